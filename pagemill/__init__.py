@@ -1,0 +1,3 @@
+"""Pagemill turns PDFs into Markdown."""
+
+__version__ = "0.1.0"

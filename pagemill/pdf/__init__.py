@@ -1,0 +1,1 @@
+"""PDFium, which runs only in child processes."""

@@ -1,0 +1,1 @@
+"""report.html: a workspace for a person to look at."""

@@ -1,0 +1,191 @@
+"""The one settings model behind the command line, the form in Prefect's UI and the docs.
+
+Each part of the library takes only its own piece. Secrets are not settings, since settings
+become flow parameters and are saved in the workspace: see `pagemill.credentials`.
+"""
+
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
+
+
+class Piece(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class EngineSettings(Piece):
+    """How pages are read"""
+
+    engine: Literal["auto", "vlm", "cpu"] = Field(
+        "auto", description="auto is the VLM when there is a server or a GPU, and else the CPU."
+    )
+    route: Literal["all", "hybrid"] = Field(
+        "all", description="hybrid spares the VLM the plain pages that have a sound text layer."
+    )
+    model: str | None = Field(
+        None,
+        description=f"Hub id, folder or S3 prefix (default {DEFAULT_MODEL}). With a server, "
+        "the served name (default: the one that it serves).",
+    )
+    profile: str | None = Field(
+        None, description="Model profile: a name or a TOML file. Default: found by model name."
+    )
+    target_longest_image_dim: int | None = Field(
+        None, ge=64, le=8192, description="Longest side of a page image. Default: the profile's."
+    )
+    guided_decoding: bool = Field(False, description="Hold the model to its answer's format.")
+    max_page_retries: int = Field(
+        8, ge=1, le=100, description="Attempts in all at one page before it falls back to the CPU."
+    )
+    keep_margins: bool = Field(
+        False, description="Keep running headers, footers and page numbers in CPU-read text."
+    )
+
+
+class ServerSettings(Piece):
+    """The model server"""
+
+    server: list[str] = Field(
+        [], description="Base URL of an OpenAI-compatible server. Several share the work."
+    )
+    api_key_block: str | None = Field(
+        None, description="Name of the Prefect Secret block that holds the server's key."
+    )
+    max_concurrent_requests: int = Field(
+        1600, ge=1, description="Most requests in flight from this run to one server."
+    )
+    max_server_ready_timeout: float = Field(
+        600, gt=0, description="Seconds to wait for a server that is starting or down."
+    )
+    request_timeout: float = Field(
+        300, gt=0, description="Seconds of silence after which a request is sent again."
+    )
+
+    @field_validator("server", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value or []
+
+    @field_validator("server")
+    @classmethod
+    def _base_urls(cls, urls: list[str]) -> list[str]:
+        return list(dict.fromkeys(map(_base_url, urls)))
+
+
+class SlotSettings(Piece):
+    """The shared GPU limit"""
+
+    gpu_limit: int | None = Field(
+        None, ge=1, description="Set Prefect's limit on the tag. Default: its live value, or 512."
+    )
+    gpu_tag: str = Field(
+        "gpu", pattern=r"^[\w.-]+$", description="The tag that names this pool of GPUs."
+    )
+    slots: Literal["leased", "per-task"] = Field(
+        "leased", description="Lease the limit's slots in blocks, or tag each page's task."
+    )
+
+
+class LaunchSettings(Piece):
+    """The vLLM that Pagemill starts when no server is given"""
+
+    vllm_command: str | None = Field(
+        None, description="Command that runs vLLM. Default: vllm on PATH, or a private install."
+    )
+    gpu_memory_utilization: float | None = Field(
+        None, gt=0, le=1, description="Share of GPU memory for vLLM."
+    )
+    max_model_len: int | None = Field(
+        None, ge=1, description="Context length. Default: the profile's."
+    )
+    tensor_parallel_size: int = Field(1, ge=1, description="GPUs that share each layer.")
+    data_parallel_size: int = Field(1, ge=1, description="Copies of the model.")
+    pipeline_parallel_size: int = Field(1, ge=1, description="Stages that the layers split into.")
+    port: int | None = Field(None, ge=1, le=65535, description="Port. Default: a free one.")
+    vllm_args: list[str] = Field([], description="Further arguments for vllm serve.")
+
+
+class InputSettings(Piece):
+    """Inputs"""
+
+    pdf_profile: str | None = Field(None, description="AWS profile for reading inputs.")
+    pdf_endpoint_url: str | None = Field(None, description="S3 endpoint for reading inputs.")
+    password_block: str | None = Field(
+        None, description="Name of the Prefect Secret block that holds the PDFs' password."
+    )
+    apply_filter: bool = Field(
+        False, description="Keep only English documents that are neither forms nor spam."
+    )
+
+
+class OutputSettings(Piece):
+    """The workspace"""
+
+    workspace_profile: str | None = Field(None, description="AWS profile for the workspace.")
+    workspace_endpoint_url: str | None = Field(None, description="S3 endpoint for the workspace.")
+    max_page_error_rate: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Keep a document out of results/ when a larger share of its pages fell back "
+        "or failed. Its Markdown and pages are kept.",
+    )
+
+
+class RunSettings(Piece):
+    """Scheduling and budgets"""
+
+    work_pool: str | None = Field(
+        None, description="Hand the batches to the workers of this Prefect work pool."
+    )
+    pages_per_group: int = Field(2000, ge=1, description="Pages in a batch, roughly.")
+    workers: int = Field(20, ge=1, description="Batches in progress at once, at the most.")
+    processes: int | None = Field(
+        None, ge=1, description="Processes that render and read pages. Default: one a core."
+    )
+    max_pages: int | None = Field(
+        None, ge=1, description="Stop cleanly after this many pages; the same command goes on."
+    )
+    max_tokens: int | None = Field(
+        None, ge=1, description="Stop cleanly after about this many tokens, in and out."
+    )
+
+
+class Limits(Piece):
+    """Limits, past which an input or a page is refused"""
+
+    max_file_mb: int = Field(4096, ge=1, description="Size of one file.")
+    max_file_pages: int = Field(50_000, ge=1, description="Pages in one file.")
+    max_image_megapixels: int = Field(300, ge=1, description="Pixels in an input image.")
+    max_page_seconds: float = Field(120, gt=0, description="Time to render or read one page.")
+    max_page_memory_mb: int = Field(4096, ge=128, description="Memory to render or read one page.")
+    max_archive_members: int = Field(1_000_000, ge=1, description="Members of one archive.")
+    max_archive_gb: float = Field(1024, gt=0, description="Unpacked size of one archive.")
+    max_answer_kb: int = Field(512, ge=1, description="Size of the model's answer for one page.")
+
+
+class Settings(
+    Limits,
+    RunSettings,
+    OutputSettings,
+    InputSettings,
+    LaunchSettings,
+    SlotSettings,
+    ServerSettings,
+    EngineSettings,
+):
+    """Everything that can be set for a conversion. The defaults suit most runs."""
+
+
+def _base_url(url: str) -> str:
+    url = url.strip()
+    parts = urlsplit(url if "://" in url else f"http://{url}")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("a URL cannot carry a key or a query; give the key with --api-key")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"{url!r} is not a URL such as http://localhost:8000/v1")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+    return f"{parts.scheme}://{parts.netloc}{path}"

@@ -1,0 +1,1 @@
+"""Paths, globs, lists, archives and object stores, turned into sources."""

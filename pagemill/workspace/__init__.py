@@ -1,0 +1,1 @@
+"""Checkpoints, the ledger and the outputs. docs/workspace.md gives the format."""

@@ -1,0 +1,1 @@
+"""Prefect tasks: retries, tags, leases and artifacts around calls into the library."""
