@@ -1,0 +1,40 @@
+"""Prefect's settings for the local server, and for Pagemill as a client of any server."""
+
+from pagemill.deployments.server_state import HOST, Address, ServerFolder
+from pagemill.home import NO_TELEMETRY
+
+CLIENT = {
+    **NO_TELEMETRY,
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+}
+
+LOCAL_CLIENT = {
+    "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false",
+    "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+}
+
+
+def server_settings(folder: ServerFolder, address: Address) -> dict[str, str]:
+    server = {
+        "API_HOST": HOST,
+        "API_PORT": str(address.port),
+        "API_AUTH_STRING": address.secret,
+        "API_CORS_ALLOWED_ORIGINS": address.ui_url,
+        "UI_API_URL": "/api",
+        "UI_STATIC_DIRECTORY": str(folder.path / "ui"),
+        "UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "REGISTER_BLOCKS_ON_START": "false",
+        # Leases kept in memory would be lost in a restart, and their slots with them.
+        "CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+        "TASKS_TAG_CONCURRENCY_SLOT_WAIT_SECONDS": "0.5",
+        "SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+        "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
+        "SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
+        "SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "2",
+    }
+    return {
+        **NO_TELEMETRY,
+        "PREFECT_HOME": str(folder.path),
+        **{f"PREFECT_SERVER_{name}": value for name, value in server.items()},
+    }

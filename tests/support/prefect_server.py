@@ -1,0 +1,113 @@
+"""Real local Prefect servers for tests: one that all share, and one of a test's own."""
+
+import base64
+import os
+import signal
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import pytest
+
+from pagemill.deployments import server_launch
+from pagemill.deployments.local_server import LocalConnection
+from pagemill.deployments.server_state import ServerFolder
+from pagemill.home import NO_TELEMETRY
+
+
+@dataclass
+class Home:
+    """A PAGEMILL_HOME. Its server starts with `start`, or with the first command that needs it."""
+
+    path: Path
+
+    @property
+    def environment(self):
+        """The whole environment for a `pagemill` subprocess."""
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("PREFECT_", "PAGEMILL_"))
+        }
+        return {
+            **inherited,
+            **NO_TELEMETRY,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "PAGEMILL_HOME": str(self.path),
+            "PREFECT_HOME": str(self.path / "prefect"),
+        }
+
+    @property
+    def folder(self):
+        return ServerFolder(self.path / "server")
+
+    @property
+    def pid(self):
+        with self.folder.changing():
+            return self.folder.server_pid()
+
+    def start(self):
+        """The answering server. Add its `environment` to ours for a plain Prefect client."""
+        address = server_launch.ensure_running(self.folder)
+        connection = LocalConnection(address.api_url, self.folder, address)
+        connection.wait()
+        return connection
+
+    def api(self, method, path, json=None):
+        """One call to the server's REST API, such as api("POST", "/flow_runs/filter")."""
+        address = self.folder.read_address()
+        credentials = base64.b64encode(address.secret.encode()).decode()
+        response = httpx.request(
+            method,
+            address.api_url + path,
+            json=json,
+            headers={"Authorization": f"Basic {credentials}"},
+            trust_env=False,
+            verify=False,  # plain HTTP: this spares loading the certificates for each call
+            timeout=120,
+        )
+        assert response.is_success, f"{response.status_code}: {response.text}"
+        return response.json() if response.content else None
+
+    def kill(self):
+        if pid := self.pid:
+            os.kill(pid, signal.SIGKILL)
+            eventually(lambda: self.pid != pid)
+
+    def stop(self):
+        server_launch.stop(self.folder)
+
+
+def eventually(condition, seconds=120, every=0.2):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(every)
+    return value
+
+
+@contextmanager
+def _home(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("home"))
+    try:
+        yield home
+    finally:
+        home.kill()
+
+
+@pytest.fixture(scope="session")
+def pagemill_home(tmp_path_factory):
+    """The running server that all end-to-end tests share. Never kill it."""
+    with _home(tmp_path_factory) as home:
+        home.start()
+        yield home
+
+
+@pytest.fixture
+def own_home(tmp_path_factory):
+    """An empty home, for a test that kills its server or changes what others depend on."""
+    with _home(tmp_path_factory) as home:
+        yield home
