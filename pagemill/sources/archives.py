@@ -1,0 +1,159 @@
+"""What a tarball or a zip file holds. Nothing is ever unpacked under a member's own name."""
+
+import bz2
+import io
+import lzma
+import posixpath
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, cast
+
+import msgspec
+from isal import igzip, isal_zlib
+
+from pagemill.settings import Limits
+from pagemill.sources.source import escape
+from pagemill.storage import RemoteError
+
+CHUNK = 1 << 20
+
+# Besides these, gzip and bz2 report bad data as an OSError without a number.
+DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    zlib.error,
+    isal_zlib.error,
+    EOFError,
+    ValueError,
+    OverflowError,
+    RuntimeError,
+)
+
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+
+
+class Member(msgspec.Struct, frozen=True, gc=False, array_like=True):
+    name: str
+    offset: int = 0
+    size: int = 0
+    problem: str = ""
+
+
+class LimitError(Exception):
+    """The archive is past one of the limits."""
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether an archive's bytes are at fault, and not the reading of them."""
+    if isinstance(error, OSError):
+        return error.errno is None and not isinstance(error, RemoteError)
+    return isinstance(error, DAMAGE)
+
+
+def unpacked(file: IO[bytes]) -> IO[bytes]:
+    """A tarball's plain bytes, whatever its name says of its compression."""
+    start = cast(io.BufferedReader, file).peek(10)
+    if start.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], igzip.IGzipFile(fileobj=file, mode="rb"))
+    if start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
+        return bz2.BZ2File(file)
+    if start.startswith(b"\xfd7zXZ\0"):
+        return lzma.LZMAFile(file)
+    return file
+
+
+def zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
+    with zipfile.ZipFile(file) as archive:
+        infos = archive.infolist()
+    _check(len(infos), sum(info.file_size for info in infos), limits)
+    for info in infos:
+        name, problem = info.filename, ""
+        if not info.flag_bits & 0x800:  # macOS and Info-ZIP write UTF-8 without saying so
+            with suppress(UnicodeError):
+                name = name.encode("cp437").decode()
+        if info.create_system == 0:  # Windows
+            name = name.replace("\\", "/")
+        if info.flag_bits & 1:
+            problem = "encrypted by its zip file; unpack that first"
+        elif info.compress_type not in _ZIP_METHODS:
+            problem = f"packed by zip method {info.compress_type}, which is not read; unpack it"
+        if not name.endswith("/"):
+            yield Member(escape(name), info.header_offset, info.file_size, problem)
+
+
+def tar_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
+    """In one pass, in the archive's order, but with links after the files that they point to."""
+    plain = unpacked(file)
+    stream = _Forward(plain, can_seek=plain is file and file.seekable())
+    files: dict[str, Member] = {}
+    links: dict[str, tuple[str, str]] = {}
+    count = 0
+    with tarfile.TarFile(fileobj=cast(IO[bytes], stream), encoding="utf-8") as archive:
+        while info := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]
+            count += 1
+            _check(count, info.offset_data + info.size, limits)
+            if info.size < 0:
+                raise tarfile.ReadError("a member has a negative size")
+            name = escape(info.name)
+            if info.isreg():
+                problem = "stored as a sparse file; unpack it first" if info.issparse() else ""
+                member = Member(name, info.offset_data, info.size, problem)
+                files[posixpath.normpath(name)] = member
+                yield member
+            elif info.islnk() or info.issym():
+                base = posixpath.dirname(name) if info.issym() else ""
+                target = posixpath.normpath(posixpath.join(base, escape(info.linkname)))
+                links[posixpath.normpath(name)] = (name, target)
+    for name, target in links.values():
+        for _ in range(8):
+            target = links[target][1] if target in links else target
+        dangling = Member(name, problem="a link to a file that its archive does not hold")
+        yield msgspec.structs.replace(files.get(target, dangling), name=name)
+    # tarfile takes a bad or absent header for the end, and would lose the rest in silence.
+    if stream.last != bytes(tarfile.BLOCKSIZE):
+        raise tarfile.ReadError("a header is bad or cut off")
+    while rest := stream.read(CHUNK):  # this also checks the compression's checksum
+        _check(count, stream.tell(), limits)
+        if rest.count(0) != len(rest):
+            raise tarfile.ReadError("more data follows its end")
+
+
+def _check(members: int, size: int, limits: Limits) -> None:
+    if members > limits.max_archive_members:
+        limit = f"{limits.max_archive_members:,}"
+        raise LimitError(f"holds more than {limit} members; raise --max-archive-members")
+    if size > limits.max_archive_gb * (1 << 30):
+        limit = f"{limits.max_archive_gb:g}"
+        raise LimitError(f"unpacks to more than {limit} GB; raise --max-archive-gb")
+
+
+class _Forward:
+    """A stream as tarfile wants a file, for as long as it only moves forward."""
+
+    def __init__(self, stream: IO[bytes], *, can_seek: bool) -> None:
+        self._stream, self._can_seek = stream, can_seek
+        self._position = 0
+        self.last = b""
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise tarfile.ReadError("its members overlap")
+        if self._can_seek:
+            self._position = self._stream.seek(position)
+        while self._position < position and self.read(min(position - self._position, CHUNK)):
+            pass
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= 16 * CHUNK:  # tarfile would hold a header of any size in memory
+            raise tarfile.ReadError("a header is too large")
+        self.last = self._stream.read(size)
+        self._position += len(self.last)
+        return self.last

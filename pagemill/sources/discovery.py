@@ -1,0 +1,255 @@
+"""From the names that the user gave to one Source for each input."""
+
+import os
+import posixpath
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from itertools import islice
+
+from msgspec.structs import replace
+
+from pagemill import storage
+from pagemill.settings import Settings
+from pagemill.sources.kinds import ARCHIVES, Kind, is_litter, kind_of
+from pagemill.sources.listings import archive_sources
+from pagemill.sources.lists import ListError, from_windows, read_list, respellings, tidy
+from pagemill.sources.source import (
+    MISSING,
+    Source,
+    escape,
+    is_missing,
+    read_problem,
+    size_problem,
+    storage_of,
+    unescape,
+)
+from pagemill.storage import Disk, Entry, is_pattern, is_url, lies_in
+from pagemill.workspace.store import Store
+
+LOOK_AHEAD = 128
+DEEPEST_LIST = 8
+
+_OUTPUTS = (
+    "markdown",
+    "results",
+    "state",
+    "report",
+    "report.html",
+    "documents.parquet",
+    "pages.parquet",
+    "workspace.json",
+)
+_REPEAT = re.compile(r"#\d+$")
+_RELISTING = threading.Lock()
+
+
+def check_inputs(inputs: Iterable[str]) -> None:
+    """Raise UsageError for a URL that carries credentials."""
+    for name in inputs:
+        storage.refuse_credentials(name)
+
+
+def discover(
+    inputs: Iterable[str], settings: Settings, *, workspace: Store, skipped: Callable[[str], None]
+) -> Iterator[Source]:
+    """Every input, in a fixed order. A bad one is a Source with a problem, never an exception.
+
+    `skipped` is told of what is no input: a file of another kind, or a list's heading.
+    """
+    return _Discovery(settings, workspace, skipped).named(inputs)
+
+
+def restat(source: Source, settings: Settings) -> Source:
+    """A known source as it is now."""
+    location = unescape(source.archive or source.location)
+    entry = storage_of(location, settings, Disk()).stat(location)
+    if entry.error:
+        if source.problem and not source.stamp and is_missing(entry.error):
+            return source  # its own reason says more
+        return replace(source, stamp="", problem=read_problem(entry.error))
+    if source.archive:
+        if entry.stamp == source.stamp and not source.problem:
+            return replace(source, problem=size_problem(source.size, settings))
+        with _RELISTING:
+            members = _relisted(source.archive, entry.stamp, settings.model_dump_json())
+        if now := members.get(source.location):
+            return replace(now, name=source.name)
+        damaged = members.get(source.archive)
+        return replace(source, stamp="", problem=damaged.problem if damaged else MISSING)
+    if entry.folder or kind_of(location) in (*ARCHIVES, Kind.LIST):
+        if entry.stamp == source.stamp and not entry.folder:
+            return source
+        return replace(source, problem="may hold inputs now; name it again with --pdfs")
+    problem = size_problem(entry.size, settings)
+    return replace(source, stamp=entry.stamp, size=entry.size, problem=problem)
+
+
+@lru_cache(maxsize=2)
+def _relisted(location: str, stamp: str, settings_json: str) -> dict[str, Source]:
+    """Cached, or a changed archive would be read once for each of its members."""
+    settings = Settings.model_validate_json(settings_json)
+    store = storage_of(location, settings, Disk())
+    members = archive_sources(Source(location, location, stamp), store, settings, None)
+    return {member.location: member for member in members}
+
+
+class _Discovery:
+    def __init__(
+        self, settings: Settings, workspace: Store, skipped: Callable[[str], None]
+    ) -> None:
+        self._settings, self._workspace, self._skipped = settings, workspace, skipped
+        self._disk = Disk()
+        self._outputs = {workspace.locate(name) for name in _OUTPUTS}
+        self._open_lists: list[str] = []
+        self._members_of = lru_cache(maxsize=2)(self._index)
+
+    def named(self, names: Iterable[str]) -> Iterator[Source]:
+        # A list may name a million objects, and each costs a round trip.
+        names = iter(names)
+        with ThreadPoolExecutor(16, "discover") as pool:
+            while group := list(islice(names, LOOK_AHEAD)):
+                remote = len(group) > 1 and any(map(is_url, group))
+                for entry in pool.map(self._stat, group) if remote else map(self._stat, group):
+                    yield from self._resolve(entry)
+
+    def _storage(self, name: str) -> storage.Storage:
+        return storage_of(name, self._settings, self._disk)
+
+    def _stat(self, name: str) -> Entry:
+        if (safe := storage.without_credentials(name)) != name:
+            cure = "give them through a profile or the environment"
+            return Entry(safe, safe, error=OSError(f"its URL carries credentials; {cure}"))
+        if not name:  # an unset shell variable must not mean the current folder
+            return Entry('""', '""', error=OSError("its name is empty"))
+        name = storage.normalise(name)
+        return self._storage(name).stat(name)
+
+    def _resolve(self, entry: Entry) -> Iterator[Source]:
+        if is_missing(entry.error) and "::" in entry.name and (member := self._member(entry.name)):
+            yield member
+        elif is_missing(entry.error) and is_pattern(entry.name) and "http" not in entry.name[:4]:
+            yield from self._glob(entry)
+        elif entry.folder:
+            yield from self._folder(entry, self._avoided(entry.location))
+        else:
+            yield from self._file(entry)
+
+    def _avoided(self, start: str) -> set[str]:
+        """The workspace or, for a user who keeps inputs inside it, just its own files."""
+        inside = lies_in(start, {self._workspace.url})
+        return self._outputs if inside else {self._workspace.url}
+
+    def _glob(self, pattern: Entry) -> Iterator[Source]:
+        avoid = self._avoided(re.split(r"[*?[]", pattern.location)[0].rpartition("/")[0])
+        suffix = posixpath.splitext(pattern.name)[1]
+        kind_is_named = bool(suffix) and not is_pattern(suffix)
+        matched = False
+        for entry in self._storage(pattern.name).glob(pattern.name):
+            if lies_in(entry.location, avoid):
+                continue
+            matched = True
+            if entry.folder:
+                yield from self._folder(entry, avoid)
+            elif entry.error or (kind_is_named and not is_litter(entry.name)):
+                yield from self._file(entry)
+            else:
+                yield from self._met(entry)
+        if not matched:
+            problem = "missing: no file matches this pattern" if "*" in pattern.name else MISSING
+            yield Source(escape(pattern.location), escape(pattern.name), problem=problem)
+
+    def _folder(self, folder: Entry, avoid: set[str]) -> Iterator[Source]:
+        for entry in self._storage(folder.location).walk(folder, avoid):
+            yield from self._met(entry)
+
+    def _met(self, entry: Entry) -> Iterator[Source]:
+        """A file that was found, not named; or a folder that could not be listed."""
+        wanted = kind_of(entry.name) in (Kind.DOCUMENT, *ARCHIVES) and not is_litter(entry.name)
+        if wanted or entry.name.endswith("/"):
+            return self._file(entry)
+        self._skipped(escape(entry.name))
+        return iter(())
+
+    def _file(self, entry: Entry) -> Iterator[Source]:
+        kind = kind_of(entry.name)
+        problem = read_problem(entry.error) if entry.error else ""
+        if kind not in ARCHIVES:
+            problem = problem or size_problem(entry.size, self._settings)
+        source = Source(
+            escape(entry.location), escape(entry.name), entry.stamp, entry.size, problem
+        )
+        if problem or kind in (Kind.DOCUMENT, Kind.OTHER):
+            yield source
+        elif kind is Kind.LIST:
+            yield from self._list(entry, source)
+        else:
+            for member in self._archive(source):
+                name = _REPEAT.sub("", member.member)
+                if not member.archive or (kind_of(name) is Kind.DOCUMENT and not is_litter(name)):
+                    yield member
+                else:
+                    self._skipped(member.name)
+
+    def _archive(self, archive: Source) -> Iterator[Source]:
+        store = self._storage(archive.location)
+        return archive_sources(archive, store, self._settings, self._workspace)
+
+    def _member(self, name: str) -> Source | None:
+        """One member, named as the outputs name it."""
+        archive, _, member = name.partition("::")
+        return self._members_of(archive).get(escape(member))
+
+    def _index(self, name: str) -> dict[str, Source]:
+        if kind_of(name) not in ARCHIVES or not (entry := self._stat(name)).stamp:
+            return {}
+        archive = Source(escape(entry.location), escape(name), entry.stamp)
+        return {member.member: member for member in self._archive(archive) if member.archive}
+
+    def _list(self, entry: Entry, source: Source) -> Iterator[Source]:
+        if entry.location in self._open_lists:
+            return  # it names itself, and is being read already
+        if len(self._open_lists) == DEEPEST_LIST:
+            yield replace(source, problem=f"lists are nested more than {DEEPEST_LIST} deep")
+            return
+        failures: list[str] = []
+        self._open_lists.append(entry.location)
+        yield from self.named(self._listed(entry, failures.append))
+        self._open_lists.pop()
+        yield from (replace(source, problem=escape(failure)) for failure in failures)
+
+    def _listed(self, entry: Entry, failed: Callable[[str], None]) -> Iterator[str]:
+        beside = "" if is_url(entry.name) else os.path.dirname(entry.name)
+
+        def exists(cell: str) -> bool:
+            return self._stat(_meaning(cell, beside)).error is None
+
+        def passed_over(row: str) -> None:
+            row = " ".join(map(storage.without_credentials, row.split()))
+            self._skipped(escape(f"{entry.name}: the line {row[:80]!r}"))
+
+        try:
+            with self._storage(entry.location).open(entry.location) as file:
+                for cell in read_list(file, exists, passed_over):
+                    yield _meaning(cell, beside)
+        except ListError as error:
+            failed(str(error))
+        except OSError as error:
+            failed(read_problem(error))
+
+
+def _meaning(cell: str, beside: str) -> str:
+    """What a list's cell names: from the current folder or, failing that, from the list's own."""
+    name = tidy(cell)
+    if is_url(name):
+        return from_windows(name)
+    for spelling in respellings(cell):
+        for path in (spelling, os.path.join(beside, spelling)):
+            if os.path.lexists(path):
+                return path
+    if beside and is_pattern(name) and not any(Disk().glob(name)):
+        nearby = os.path.join(beside, name)
+        return nearby if any(Disk().glob(nearby)) else name
+    return from_windows(name)

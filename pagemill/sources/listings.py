@@ -1,0 +1,85 @@
+"""An archive's members as sources, remembered in the workspace while the archive is unchanged."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from pagemill.settings import Limits
+from pagemill.sources.archives import (
+    DAMAGE,
+    LimitError,
+    Member,
+    is_damage,
+    tar_members,
+    zip_members,
+)
+from pagemill.sources.kinds import Kind, kind_of
+from pagemill.sources.source import Source, escape, read_problem, size_problem, unescape
+from pagemill.storage import Storage, cause, is_url
+from pagemill.workspace.store import Store
+
+
+class _Listing(msgspec.Struct):
+    basis: str  # the archive's stamp, and the limits under which it was read
+    members: list[Member] = []
+    problem: str = ""
+
+
+def archive_sources(
+    archive: Source, storage: Storage, limits: Limits, workspace: Store | None
+) -> Iterator[Source]:
+    """Every file in an archive; then the archive itself, with its problem, if it has one."""
+    listing = _Listing(f"{archive.stamp} {limits.max_archive_members} {limits.max_archive_gb:g}")
+    seen = Counter[str]()
+    for member in _members(archive, listing, storage, limits, workspace):
+        # An archive may hold several files of one name, and each is an input.
+        seen[member.name] += 1
+        name = member.name if seen[member.name] == 1 else f"{member.name}#{seen[member.name]}"
+        yield Source(
+            f"{archive.location}::{name}",
+            f"{archive.name}::{name}",
+            archive.stamp,
+            member.size,
+            member.problem or size_problem(member.size, limits),
+            archive.location,
+            member.offset,
+        )
+    if listing.problem:
+        yield msgspec.structs.replace(archive, problem=listing.problem)
+
+
+def _members(
+    archive: Source, listing: _Listing, storage: Storage, limits: Limits, workspace: Store | None
+) -> Iterator[Member]:
+    """Fills in `listing` as it goes."""
+    cache = f"state/archives/{hashlib.sha256(archive.location.encode()).hexdigest()[:32]}.json"
+    if workspace and (known := _cached(workspace, cache)) and known.basis == listing.basis:
+        listing.problem = known.problem
+        yield from known.members
+        return
+    zipped = kind_of(archive.location) is Kind.ZIP
+    location = unescape(archive.location)
+    try:
+        with storage.open(location, seekable=zipped or not is_url(location)) as file:
+            for member in (zip_members if zipped else tar_members)(file, limits):
+                listing.members.append(member)
+                yield member
+    except LimitError as error:
+        listing.problem = str(error)
+    except (OSError, *DAMAGE) as error:
+        if isinstance(error, OSError) and not is_damage(error):
+            listing.problem = read_problem(error)
+            return  # the next run may have better luck
+        read = f" after {len(listing.members):,} files" if listing.members else ""
+        listing.problem = escape(f"the archive is damaged{read}: {cause(error)}")
+    if workspace:
+        workspace.write(cache, msgspec.json.encode(listing))
+
+
+def _cached(workspace: Store, name: str) -> _Listing | None:
+    with suppress(ValueError):
+        return msgspec.json.decode(workspace.read(name) or b"", type=_Listing)
+    return None

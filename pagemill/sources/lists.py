@@ -1,0 +1,124 @@
+"""Lists of inputs: one to a line, or in one column of a table.
+
+A comma or a quote can as well belong to a file's name, so the files themselves settle how a list
+is laid out: the reading under which its first rows name things that exist.
+"""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import chain, islice
+from typing import IO, NamedTuple, cast
+
+from pagemill.sources.kinds import Kind, kind_of
+
+SAMPLE_ROWS = 30
+LONGEST_LINE = 1 << 17
+
+_PADDING = " \t\r\n\x0b\x0c\x1a\xa0\u200b\u200e\u200f\u202a\u202c\u202f\u3000\ufeff"
+_QUOTES = ('""', "''", "“”", "‘’")
+_PATH_LIKE = re.compile(r"^(?:[a-zA-Z][\w+.-]*://|[~.]*/|[A-Za-z]:\\)|^\S*[/\\*]\S*$")
+
+
+class ListError(Exception):
+    """The file is not a list of inputs."""
+
+
+class _Layout(NamedTuple):
+    delimiter: str = ""  # none: the whole line is the name
+    column: int = 0
+
+    def cells(self, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """Each row's name, with the row as a whole."""
+        if not self.delimiter:
+            return ((line.rstrip("\n"), line) for line in lines)
+        rows = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+        return (("".join(row[self.column : self.column + 1]), " ".join(row)) for row in rows)
+
+
+def read_list(
+    file: IO[bytes], exists: Callable[[str], bool], passed_over: Callable[[str], None]
+) -> Iterator[str]:
+    """The names in a list, as written. Headings and comments go to `passed_over`."""
+    exists = cache(exists)
+    headings, listed = set[str](), False
+    lines = (line for line in _lines(file) if line.strip(_PADDING + ',;"') or '"' in line)
+    try:
+        sample = list(islice(lines, SAMPLE_ROWS))
+        for cell, row in _layout(sample, exists).cells(chain(sample, lines)):
+            name = tidy(cell)
+            if not row.strip(_PADDING + ',;"'):
+                continue
+            doubtful = name in headings or name.startswith("#") or not (listed or _is_path(name))
+            if name and (not doubtful or exists(cell)):
+                listed = True
+                yield cell
+            else:
+                headings.add(name)
+                passed_over(row.strip(_PADDING))
+    except (UnicodeError, csv.Error) as error:
+        raise ListError(f"not a list of paths: {error}") from None
+    if not listed and any(not heading.startswith("#") for heading in headings):
+        raise ListError("not a list of paths: none of its lines names a file")
+
+
+def tidy(cell: str) -> str:
+    """A name without the padding and quotes that it may have been given."""
+    name = cell.strip(_PADDING)
+    if len(name) > 1 and name[0] + name[-1] in _QUOTES:
+        name = name[1:-1].replace('""', '"').strip(_PADDING)
+    return name
+
+
+def respellings(cell: str) -> Iterator[str]:
+    """What a cell may mean on this machine's disk, the likeliest first."""
+    name = tidy(cell)
+    yield cell
+    yield name
+    yield (name := name.replace("\\", "/"))
+    yield (name := from_windows(name))
+    yield unicodedata.normalize("NFC", name)
+    yield unicodedata.normalize("NFD", name)
+
+
+def from_windows(name: str) -> str:
+    """Bytes that are not UTF-8, read as Excel's plain CSV means them."""
+    if re.search("[\udc80-\udcff]", name):
+        with suppress(UnicodeError):
+            return name.encode(errors="surrogateescape").decode("cp1252")
+    return name
+
+
+def _lines(file: IO[bytes]) -> Iterator[str]:
+    encoding = json.detect_encoding(cast(io.BufferedReader, file).peek(4)[:4])
+    # Bytes that are not UTF-8 are kept, since a file's name on Linux may well have them.
+    text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+    while line := text.readline(LONGEST_LINE):
+        if "\0" in line or len(line) == LONGEST_LINE:
+            raise ListError("not a list of paths: it is not lines of text")
+        yield line
+
+
+def _layout(sample: list[str], exists: Callable[[str], bool]) -> _Layout:
+    layouts = [_Layout()]
+    for delimiter in ",;\t|":
+        width = max(map(len, csv.reader(sample, delimiter=delimiter)), default=0)
+        if width > 1:
+            layouts += (_Layout(delimiter, column) for column in range(min(width, 256)))
+
+    def merit(layout: _Layout) -> tuple[int, ...]:
+        cells = [cell for cell, _ in layout.cells(sample) if tidy(cell)]
+        files = [cell for cell in cells if kind_of(tidy(cell)) is not Kind.OTHER]
+        paths = [cell for cell in cells if _is_path(tidy(cell))]
+        return sum(map(exists, files)), len(files), sum(map(exists, cells)), len(paths)
+
+    return max(layouts, key=merit) if len(layouts) > 1 else layouts[0]
+
+
+def _is_path(name: str) -> bool:
+    return kind_of(name) is not Kind.OTHER or _PATH_LIKE.search(name) is not None

@@ -1,0 +1,62 @@
+"""One input, and the words for what can be wrong with it."""
+
+import errno
+import re
+
+import msgspec
+
+from pagemill import storage
+from pagemill.settings import InputSettings, Limits
+
+MISSING = "missing: there is no such file or folder"
+
+_UNPRINTABLE = re.compile(r"[\udc80-\udcff]|\\(?=x(?:5c|[89a-f][0-9a-f]))")
+_ESCAPE = re.compile(r"\\x(5c|[89a-f][0-9a-f])")
+
+
+class Source(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """An input as the ledger keeps it: these fields are part of the workspace's format."""
+
+    location: str  # its identity: an absolute path or URL, or archive::member
+    name: str  # as the user knows it
+    stamp: str = ""  # changes when the file does; a member has its archive's
+    size: int = 0
+    problem: str = ""  # why it cannot be read
+    archive: str = ""  # the location of the archive that holds it
+    offset: int = 0  # of its data in the unpacked tarball, or of its header in the zip file
+
+    @property
+    def member(self) -> str:
+        """Its name inside its archive."""
+        return self.location[len(self.archive) + 2 :] if self.archive else ""
+
+
+def escape(name: str) -> str:
+    r"""A file name as valid Unicode, in which a byte that is not UTF-8 reads \xe9."""
+    if name.isascii() and "\\" not in name:
+        return name
+    return _UNPRINTABLE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", name)
+
+
+def unescape(name: str) -> str:
+    return _ESCAPE.sub(lambda m: bytes.fromhex(m[1]).decode(errors="surrogateescape"), name)
+
+
+def storage_of(name: str, settings: InputSettings, disk: storage.Disk) -> storage.Storage:
+    if storage.is_url(name):
+        return storage.remote(name, settings.pdf_profile, settings.pdf_endpoint_url)
+    return disk
+
+
+def is_missing(error: OSError | None) -> bool:
+    return error is not None and error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+
+
+def read_problem(error: OSError) -> str:
+    return MISSING if is_missing(error) else escape(f"cannot be read: {storage.cause(error)}")
+
+
+def size_problem(size: int, limits: Limits) -> str:
+    if size <= limits.max_file_mb << 20:
+        return ""
+    return f"larger than the limit of {limits.max_file_mb:,} MB; raise --max-file-mb"

@@ -1,0 +1,84 @@
+"""What every kind of storage offers. A location is an absolute path or a URL."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterator, Sequence
+from typing import IO, NamedTuple
+
+
+class RemoteError(OSError):
+    """Any failure of a remote store. `errno` gives its kind, and `strerror` its cause."""
+
+
+class Entry(NamedTuple):
+    """A file or folder: where it is, what the user would call it, and its state."""
+
+    location: str
+    name: str
+    size: int = 0
+    stamp: str = ""
+    folder: bool = False
+    error: OSError | None = None
+
+
+class Storage(ABC):
+    """Thread-safe. It fails only with OSError; `stat`, `walk` and `glob` put that in an Entry."""
+
+    @abstractmethod
+    def stat(self, name: str) -> Entry:
+        """The file or folder of exactly this name."""
+
+    @abstractmethod
+    def walk(self, folder: Entry, avoid: Container[str]) -> Iterator[Entry]:
+        """Every file below a folder, in a fixed order, except at or below a location to avoid."""
+
+    @abstractmethod
+    def glob(self, pattern: str) -> Iterator[Entry]:
+        """The files and folders that match, in a fixed order."""
+
+    @abstractmethod
+    def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
+        """A file to read from start to end or, if `seekable`, in scattered pieces."""
+
+    @abstractmethod
+    def names(self, folder: str) -> list[str]:
+        """The files directly in a folder, which may be absent."""
+
+    @abstractmethod
+    def delete(self, locations: Sequence[str]) -> None:
+        """Remove those of the files that exist."""
+
+
+class Versioned(NamedTuple):
+    data: bytes
+    version: str
+    age: float | None = None  # seconds since it was written, by the store's own clock
+
+
+class Remote(Storage):
+    @abstractmethod
+    def get(self, location: str) -> Versioned | None:
+        """A whole file, or None if it is absent."""
+
+    @abstractmethod
+    def put(self, location: str, file: IO[bytes], staging: str) -> None:
+        """Write a file whole or not at all, by way of `staging` if the store needs that."""
+
+    @abstractmethod
+    def swap(self, location: str, data: bytes, version: str | None) -> None:
+        """Write a small file, unless the store can tell that it is no longer at `version`.
+
+        None stands for an absent file. Reading it back tells who won.
+        """
+
+
+def lies_in(location: str, places: Container[str]) -> bool:
+    """Whether a location is one of the places, or below one."""
+    while location:
+        if location in places:
+            return True
+        location = location.rpartition("/")[0]
+    return False
+
+
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name or "[" in name

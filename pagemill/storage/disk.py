@@ -1,0 +1,118 @@
+"""The local file system, without fsspec, which takes several times as long over a large tree."""
+
+import errno
+import os
+import stat
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import IO
+
+from pagemill.storage.base import Entry, Storage, is_pattern, lies_in
+
+
+class Disk(Storage):
+    """Links to folders are resolved in a location. A link to a file is a name of its own.
+
+    An instance remembers the links that it has resolved, so make a new one for each job.
+    """
+
+    def __init__(self) -> None:
+        self._resolve = lru_cache(maxsize=4096)(os.path.realpath)
+
+    def stat(self, name: str) -> Entry:
+        try:
+            parent, base = os.path.split(name)
+            if base in ("", ".", ".."):
+                return _entry(self._resolve(name), name)
+            return _entry(os.path.join(self._resolve(parent), base), name)
+        except (OSError, ValueError) as error:  # a NUL in the name, or no current folder
+            return Entry(name, name, error=OSError(errno.EINVAL, str(error)))
+
+    def walk(self, folder: Entry, avoid: Container[str]) -> Iterator[Entry]:
+        return (entry for entry in _tree(folder, avoid) if not entry.folder)
+
+    def glob(self, pattern: str) -> Iterator[Entry]:
+        parts = [part for part in pattern.split("/") if part]
+        names = self._expand("/" if pattern.startswith("/") else "", parts)
+        return (e for e in map(self.stat, names) if e.folder or not pattern.endswith("/"))
+
+    def _expand(self, base: str, parts: list[str]) -> Iterator[str]:
+        if parts in ([], ["**"]):
+            yield base or "."
+            return
+        part, rest = parts[0], parts[1:]
+        if part == "**":
+            for entry in _tree(self.stat(base or ".")._replace(name=base), ()):
+                if entry.folder:
+                    yield from self._expand(entry.name, rest)
+        elif os.path.lexists(literal := os.path.join(base, part)):
+            yield from self._expand(literal, rest)
+        elif is_pattern(part):
+            try:
+                names = sorted(os.listdir(base or "."))
+            except PermissionError:
+                yield base or "."  # to be walked, which reports it
+                return
+            except OSError:
+                return
+            for name in names:
+                if fnmatchcase(name, part) and (name[0] != "." or part[0] == "."):
+                    yield from self._expand(os.path.join(base, name), rest)
+
+    def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
+        # Without O_NONBLOCK, a file that has been replaced by a pipe would hang its reader.
+        return open(location, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            with os.scandir(folder) as entries:
+                return [entry.name for entry in entries if entry.is_file()]
+        except FileNotFoundError:
+            return []
+
+    def delete(self, locations: Sequence[str]) -> None:
+        for location in locations:
+            with suppress(FileNotFoundError):
+                os.unlink(location)
+
+
+def _entry(location: str, name: str) -> Entry:
+    try:
+        status = os.stat(location)
+    except OSError as error:
+        return Entry(location, name, error=error)
+    if stat.S_ISREG(status.st_mode):
+        return Entry(location, name, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(os.path.realpath(location), name, folder=True)
+    return Entry(location, name, error=OSError(errno.EINVAL, "it is a pipe, socket or device"))
+
+
+def _tree(root: Entry, avoid: Container[str]) -> Iterator[Entry]:
+    """Each folder once, then its files, then its subfolders. No recursion, no file left open."""
+    seen: set[str] = set()
+    pending, linked = [root], list[Entry]()
+    while pending or linked:
+        # Links wait their turn, so that a file goes by its plain name where it has one.
+        folder = (pending or linked).pop()
+        if folder.location in seen or lies_in(folder.location, avoid):
+            continue
+        seen.add(folder.location)
+        try:
+            children = sorted(os.listdir(folder.location))
+        except OSError as error:
+            yield Entry(folder.location, os.path.join(folder.name, ""), error=error)
+            continue
+        yield folder
+        inside, called = os.path.join(folder.location, ""), os.path.join(folder.name, "")
+        plain, links = list[Entry](), list[Entry]()
+        for child in children:
+            entry = _entry(inside + child, called + child)
+            if entry.folder:
+                (plain if entry.location == inside + child else links).append(entry)
+            elif entry.location not in avoid:
+                yield entry
+        pending += reversed(plain)
+        linked += reversed(links)

@@ -1,0 +1,287 @@
+"""S3 through s3fs's client, one request at a time.
+
+s3fs's file interface would cost a HEAD before each read, hold a whole listing in memory, and take
+a `?` or `[` in a key for syntax. Its session, event loop and credentials are used as they are.
+"""
+
+import errno
+import fnmatch
+import io
+import re
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import IO, Any
+
+import s3fs
+from botocore import exceptions as boto
+from fsspec.asyn import sync
+
+from pagemill.storage.base import Entry, Remote, RemoteError, Versioned, lies_in
+from pagemill.storage.retries import retried
+
+PAGE_KEYS = 1000
+PART_BYTES = 32 << 20
+LARGEST_READ = 16 << 20
+SMALLEST_READ = 256 << 10
+
+
+class S3(Remote):
+    def __init__(self, profile: str | None, endpoint: str | None) -> None:
+        self._fs = s3fs.S3FileSystem(
+            profile=profile,
+            endpoint_url=endpoint,
+            skip_instance_cache=True,
+            config_kwargs={
+                "retries": {"total_max_attempts": 1},
+                "max_pool_connections": 32,
+                # Many stores that speak S3 refuse the checksums that botocore adds by default.
+                "request_checksum_calculation": "when_required",
+                "response_checksum_validation": "when_required",
+            },
+        )
+        self._fs.retries = 1  # `retried` alone retries, and it also covers a body cut short
+
+    def call(self, method: str, location: str, **arguments: Any) -> dict[str, Any]:
+        """One request about a bucket or a key, with the answer's body read."""
+        bucket, key = _split(location)
+
+        async def request() -> dict[str, Any]:
+            where = {"Bucket": bucket, "Key": key} if key else {"Bucket": bucket}
+            answer: dict[str, Any] = await self._fs._call_s3(method, **where, **arguments)
+            if (body := answer.get("Body")) is not None:
+                try:
+                    answer["Body"] = await body.read()
+                finally:
+                    body.close()
+            return answer
+
+        answer: dict[str, Any] = retried(lambda: sync(self._fs.loop, request), _translate)
+        return answer
+
+    def stat(self, name: str) -> Entry:
+        bucket, key = _split(name)
+        failure = RemoteError(errno.ENOENT, "no such key")
+        if key and not key.endswith("/"):
+            try:
+                head = self.call("head_object", name)
+                return Entry(name, name, head["ContentLength"], head["ETag"].strip('"'))
+            except RemoteError as error:
+                failure = error
+            if failure.errno not in (errno.ENOENT, errno.EACCES):
+                return Entry(name, name, error=failure)
+        folder = name.removesuffix("/")
+        try:
+            prefix = _split(folder + "/")[1]
+            page = self.call("list_objects_v2", f"s3://{bucket}", Prefix=prefix, MaxKeys=1)
+        except RemoteError as error:
+            # The answer to a HEAD has no body, so the listing's says more, unless it is forbidden.
+            forbidden = error.errno == errno.EACCES and folder == name and key
+            return Entry(name, name, error=failure if forbidden else error)
+        if page.get("Contents") or folder != name or not key:
+            return Entry(folder, folder, folder=True)
+        return Entry(name, name, error=failure)
+
+    def walk(self, folder: Entry, avoid: Container[str]) -> Iterator[Entry]:
+        try:
+            yield from (e for e in self._list(folder.location + "/") if not lies_in(e.name, avoid))
+        except RemoteError as error:
+            yield Entry(folder.location, folder.name + "/", error=error)
+
+    def glob(self, pattern: str) -> Iterator[Entry]:
+        forms = {pattern, pattern.replace("/**/", "/")}
+        forms |= {form.replace("[", "[[]") for form in forms}  # a folder such as "scans [2020]"
+        tail = "*" if pattern.endswith("/") else ""
+        matches = re.compile("|".join(fnmatch.translate(form + tail) for form in forms)).match
+        prefix = re.split(r"[*?[]", pattern, maxsplit=1)[0]
+        try:
+            if prefix.count("/") < 3:
+                raise RemoteError(errno.EINVAL, "a bucket's name cannot be a pattern")
+            yield from (entry for entry in self._list(prefix) if matches(entry.name))
+        except RemoteError as error:
+            yield Entry(pattern, pattern, error=error)
+
+    def _list(self, start: str, **arguments: str) -> Iterator[Entry]:
+        bucket, prefix = _split(start)
+        while True:
+            page = self.call(
+                "list_objects_v2", f"s3://{bucket}", Prefix=prefix, MaxKeys=PAGE_KEYS, **arguments
+            )
+            for item in page.get("Contents", ()):
+                if not item["Key"].endswith("/"):  # the marker of a folder
+                    url = f"s3://{bucket}/{item['Key']}"
+                    yield Entry(url, url, item["Size"], item.get("ETag", "").strip('"'))
+            if not page.get("IsTruncated"):
+                return
+            arguments["ContinuationToken"] = page["NextContinuationToken"]
+
+    def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
+        return io.BufferedReader(_Object(self, location, seekable))
+
+    def names(self, folder: str) -> list[str]:
+        return [entry.name[len(folder) + 1 :] for entry in self._list(folder + "/", Delimiter="/")]
+
+    def delete(self, locations: Sequence[str]) -> None:
+        if len(locations) == 1:
+            self.call("delete_object", locations[0])
+            return
+        for start in range(0, len(locations), PAGE_KEYS):
+            group = locations[start : start + PAGE_KEYS]
+            bucket = _split(group[0])[0]
+            doomed = {"Objects": [{"Key": _split(url)[1]} for url in group], "Quiet": True}
+            try:
+                answer = self.call("delete_objects", f"s3://{bucket}", Delete=doomed)
+                left = [f"s3://{bucket}/{error['Key']}" for error in answer.get("Errors", ())]
+            except RemoteError as error:
+                if error.errno not in (errno.ENOTSUP, errno.EIO):
+                    raise
+                left = list(group)  # not every store deletes in bulk
+            for location in left:
+                self.call("delete_object", location)
+
+    def get(self, location: str) -> Versioned | None:
+        try:
+            answer = self.call("get_object", location)
+        except RemoteError as error:
+            if error.errno == errno.ENOENT:
+                return None
+            raise
+        age = None
+        with suppress(KeyError, TypeError, ValueError):
+            now = parsedate_to_datetime(answer["ResponseMetadata"]["HTTPHeaders"]["date"])
+            age = (now - answer["LastModified"]).total_seconds()
+        return Versioned(answer["Body"], answer["ETag"], age)
+
+    def put(self, location: str, file: IO[bytes], staging: str) -> None:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        if size <= PART_BYTES:
+            self.call("put_object", location, Body=file.read())
+            return
+        upload = {"UploadId": self.call("create_multipart_upload", location)["UploadId"]}
+        try:
+            parts: list[dict[str, object]] = []
+            while data := file.read(max(PART_BYTES, size // 9999)):
+                number = len(parts) + 1
+                sent = self.call("upload_part", location, PartNumber=number, Body=data, **upload)
+                parts.append({"PartNumber": number, "ETag": sent["ETag"]})
+            self.call(
+                "complete_multipart_upload", location, MultipartUpload={"Parts": parts}, **upload
+            )
+        except BaseException:
+            with suppress(RemoteError):
+                self.call("abort_multipart_upload", location, **upload)
+            raise
+
+    def swap(self, location: str, data: bytes, version: str | None) -> None:
+        condition = {"IfNoneMatch": "*"} if version is None else {"IfMatch": version}
+        try:
+            self.call("put_object", location, Body=data, **condition)
+        except RemoteError as error:
+            if error.errno == errno.ENOTSUP:
+                self.call("put_object", location, Body=data)
+            elif error.errno not in (errno.ESTALE, errno.ENOENT):
+                raise
+
+
+class _Object(io.RawIOBase):
+    """One version of an object, read in ranges that grow for as long as reading is in order."""
+
+    def __init__(self, s3: S3, location: str, scattered: bool) -> None:
+        self._s3, self._location = s3, location
+        self._step = SMALLEST_READ if scattered else LARGEST_READ
+        self._position = self._start = 0
+        self._block = b""
+        self._size: int | None = None
+        self._version: dict[str, str] = {}
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_END and self._size is None:
+            self._load()
+        position = offset + (0, self._position, self._size or 0)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "cannot seek to before the start")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        if self._size is not None and self._position >= self._size:
+            return 0
+        if not 0 <= self._position - self._start < len(self._block):
+            self._load()
+        piece = memoryview(self._block)[self._position - self._start :][: len(buffer)]
+        buffer[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)
+
+    def _load(self) -> None:
+        if self._block:
+            in_order = 0 <= self._position - self._start - len(self._block) <= SMALLEST_READ
+            self._step = min(self._step * 4, LARGEST_READ) if in_order else SMALLEST_READ
+        wanted = f"bytes={self._position}-{self._position + self._step - 1}"
+        try:
+            answer = self._s3.call("get_object", self._location, Range=wanted, **self._version)
+        except RemoteError as error:
+            if error.errno != errno.ERANGE:
+                raise
+            self._block, self._size = b"", self._position
+            return
+        self._block, self._version = answer["Body"], {"IfMatch": answer["ETag"]}
+        if extent := answer.get("ContentRange"):
+            self._start, self._size = self._position, int(extent.rpartition("/")[2])
+        else:
+            self._start, self._size = 0, len(self._block)
+
+
+def _split(url: str) -> tuple[str, str]:
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+def _translate(raised: Exception) -> RemoteError:
+    # s3fs wraps botocore's error in a built-in one that says less.
+    error: Any = raised.__cause__ if isinstance(raised.__cause__, boto.ClientError) else raised
+    if isinstance(error, boto.ClientError):
+        code = error.response.get("Error", {}).get("Code", "")
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        return RemoteError(*_verdict(status, code))
+    if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
+        cure = "name a profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        return RemoteError(errno.EPERM, f"no S3 credentials were found; {cure}")
+    if isinstance(error, boto.ProfileNotFound):
+        return RemoteError(errno.EPERM, f"{error}; check ~/.aws/config")
+    if isinstance(error, boto.ParamValidationError):
+        return RemoteError(errno.EINVAL, "it is not a valid S3 URL, such as s3://bucket/key")
+    network = (boto.ConnectionError, OSError, *s3fs.core.S3_RETRYABLE_ERRORS)
+    if isinstance(error, network) and not isinstance(error, boto.SSLError):
+        cure = "check the endpoint and the network"
+        return RemoteError(errno.EAGAIN, f"S3 does not answer ({error}); {cure}")
+    return RemoteError(errno.EIO, str(error))
+
+
+def _verdict(status: int, code: str) -> tuple[int, str]:
+    if code == "NoSuchBucket":
+        return errno.ENXIO, "no such bucket; create it, or check its name and the endpoint"
+    if code in ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"):
+        return errno.EPERM, f"S3 refused the credentials ({code}); renew them, or check the profile"
+    if code == "InvalidObjectState":
+        return errno.EACCES, "it is in an archival storage class; restore it first"
+    if status in (401, 403):
+        return errno.EACCES, "S3 denied access; check the credentials and the bucket's policy"
+    known = {
+        404: (errno.ENOENT, "no such key"),
+        412: (errno.ESTALE, "it changed while it was being read; run again"),
+        416: (errno.ERANGE, "it is shorter than it was"),
+        501: (errno.ENOTSUP, "the store does not support this request"),
+        507: (errno.ENOSPC, "the store is full"),
+    }
+    passing = ("RequestTimeout", "SlowDown", "ConditionalRequestConflict", "OperationAborted")
+    if status not in known and (status >= 500 or status in (408, 429) or code in passing):
+        return errno.EAGAIN, f"S3 kept answering {status} {code}; try again later"
+    return known.get(status, (errno.EIO, f"S3 answered {status} {code}"))

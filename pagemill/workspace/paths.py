@@ -1,0 +1,84 @@
+"""Where each document's Markdown goes."""
+
+import hashlib
+import itertools
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from pagemill.sources import Source
+
+ROOT = "markdown"
+NAME_BYTES = 255
+PATH_BYTES = 768  # S3 and macOS allow 1,024, and the workspace's own path needs some of that
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+
+class MarkdownPaths:
+    """Hands out olmOCR's path for a source or, if that is unfit, one with `~` and a short hash.
+
+    Paths stay apart on a file system that ignores case and Unicode form, so that a workspace can
+    be copied to one.
+    """
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._files: set[str] = set()
+        self._folders: set[str] = set()
+        for path in taken:
+            self._take(path)
+
+    def assign(self, source: Source) -> str:
+        """A relative path that is not taken, and from now on is."""
+        *folders, file = _parts(source) or ["document"]
+        folder = ROOT
+        for index, part in enumerate(folders):
+            inner = self._free(folder, part, "", part)
+            if len(inner.encode()) > PATH_BYTES - NAME_BYTES - 20:
+                folder = self._free(folder, "~" + _digest("/".join(folders[index:])), "", part)
+                break
+            folder = inner
+        path = self._free(folder, posixpath.splitext(file)[0], ".md", source.location)
+        self._take(path)
+        return path
+
+    def _free(self, folder: str, stem: str, suffix: str, identity: str) -> str:
+        """A path for a file, or with no suffix for a folder, which may be shared."""
+        name = stem + suffix
+        for attempt in itertools.count():
+            key = _key(f"{folder}/{name}")
+            in_use = key in self._files or (suffix and key in self._folders)
+            if not in_use and len(name.encode()) <= NAME_BYTES:
+                break
+            tag = f"~{_digest(identity + '+' * attempt)}{suffix}"
+            name = stem.encode()[: NAME_BYTES - len(tag)].decode(errors="ignore") + tag
+        return f"{folder}/{name}"
+
+    def _take(self, path: str) -> None:
+        key = _key(path)
+        self._files.add(key)
+        while (key := key.rpartition("/")[0]) and key not in self._folders:
+            self._folders.add(key)
+
+
+def _parts(source: Source) -> list[str]:
+    name = source.name
+    if source.archive:
+        archive = posixpath.basename(name.removesuffix(f"::{source.member}"))
+        name = f"{posixpath.splitext(archive)[0].removesuffix('.tar')}/{source.member}"
+    elif name.startswith("s3://"):
+        name = name.removeprefix("s3://").partition("/")[2]
+    elif "://" in name:
+        name = name.partition("://")[2]
+    return [part for part in _CONTROL.sub("_", name).split("/") if part not in ("", ".", "..")]
+
+
+def _key(path: str) -> str:
+    if path.isascii():
+        return path.lower()
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]

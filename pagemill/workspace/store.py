@@ -1,0 +1,160 @@
+"""A workspace's files by relative path, on disk or in a remote store."""
+
+import errno
+import io
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from pagemill import storage
+from pagemill.errors import WorkspaceError
+from pagemill.settings import OutputSettings
+
+TEMPORARY = "state/tmp"
+
+_CURES = {
+    errno.ENOSPC: "Free some space, and run the same command to continue.",
+    errno.EDQUOT: "Free some space, and run the same command to continue.",
+    errno.EACCES: "Check its owner and permissions, or choose another workspace.",
+    errno.EPERM: "Check its owner and permissions, or choose another workspace.",
+    errno.EROFS: "Choose a workspace on a disk that can be written.",
+    errno.ENOTDIR: "A file stands where a folder is needed: move it, or choose another workspace.",
+    errno.EEXIST: "A file stands where a folder is needed: move it, or choose another workspace.",
+    errno.EISDIR: "A folder stands where a file is needed: move it away.",
+    errno.EXDEV: "Keep the whole workspace on one file system.",
+    errno.EMFILE: "Raise `ulimit -n`, and run the same command to continue.",
+}
+
+
+class Store:
+    """Thread-safe. Writes are atomic and durable, and every failure is a WorkspaceError."""
+
+    def __init__(self, location: str, settings: OutputSettings) -> None:
+        storage.refuse_credentials(location)
+        storage.refuse_credentials(settings.workspace_endpoint_url or "")
+        location = storage.normalise(location)
+        self.local: Path | None = None
+        self.remote: storage.Remote | None = None
+        if storage.is_url(location):
+            self.url = location.rstrip("/")
+            self.remote = storage.remote(
+                location, settings.workspace_profile, settings.workspace_endpoint_url
+            )
+        else:
+            self.url = os.path.realpath(location)
+            self.local = Path(self.url)
+        self._storage = self.remote or storage.Disk()
+
+    def locate(self, name: str) -> str:
+        """The absolute path or URL of a file or folder of the workspace."""
+        if name.startswith("/") or ".." in name.split("/") or "\0" in name:
+            raise WorkspaceError(f"{name!r} is not a path inside the workspace {self.url}.")
+        return f"{self.url}/{name}".rstrip("/")
+
+    def read(self, name: str) -> bytes | None:
+        """A file's bytes, or None if it is absent."""
+        with self.explaining("read", name):
+            if self.remote:
+                found = self.remote.get(self.locate(name))
+                return found.data if found else None
+            try:
+                return Path(self.locate(name)).read_bytes()
+            except FileNotFoundError:
+                return None
+
+    def write(self, name: str, data: bytes) -> None:
+        if self.remote:
+            with self.explaining("write", name):
+                self.remote.put(self.locate(name), io.BytesIO(data), self.temporary())
+        else:
+            with self.writing(name) as file:
+                file.write(data)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[IO[bytes]]:
+        """A file that replaces `name` when the block ends well, and else leaves no trace."""
+        target, temporary = self.locate(name), self.temporary()
+        with self.explaining("write", name):
+            if self.remote:
+                with tempfile.TemporaryFile() as spooled, _borrowed(spooled) as file:
+                    yield file
+                    file.close()
+                    self.remote.put(target, spooled, temporary)
+                return
+            make_folder(os.path.dirname(temporary))
+            try:
+                with open(temporary, "xb") as staged:
+                    with _borrowed(staged) as file:
+                        yield file
+                    os.fsync(staged.fileno())
+                make_folder(os.path.dirname(target))
+                os.replace(temporary, target)
+            except BaseException:
+                with suppress(OSError):
+                    os.unlink(temporary)
+                raise
+            _sync_folder(os.path.dirname(target))
+
+    def list(self, folder: str) -> list[str]:
+        """The sorted names of the files directly in a folder, which may be absent."""
+        with self.explaining("list", folder):
+            return sorted(self._storage.names(self.locate(folder)))
+
+    def delete(self, *names: str) -> None:
+        """Remove those of the files that exist."""
+        if names:
+            with self.explaining("delete", names[0]):
+                self._storage.delete([self.locate(name) for name in names])
+
+    def sweep(self) -> None:
+        """Remove what a killed run left half written. Only for the holder of the lock."""
+        self.delete(*(f"{TEMPORARY}/{name}" for name in self.list(TEMPORARY)))
+
+    def temporary(self) -> str:
+        """A new location for a file in the making."""
+        return self.locate(f"{TEMPORARY}/{uuid.uuid4().hex}")
+
+    @contextmanager
+    def explaining(self, verb: str, name: str) -> Iterator[None]:
+        """Turn an OSError into a WorkspaceError that gives the cause and the cure."""
+        try:
+            yield
+        except OSError as error:
+            cure = "Once that is mended, the same command continues."
+            if not isinstance(error, storage.RemoteError):
+                cure = _CURES.get(error.errno or 0, cure)
+            raise WorkspaceError(
+                f"Cannot {verb} {self.locate(name)}: {storage.cause(error)}. {cure}"
+            ) from error
+
+
+def make_folder(folder: str) -> None:
+    """Make a folder and its parents so that they survive a power cut, as their files must."""
+    missing = []
+    while not os.path.isdir(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    for folder in reversed(missing):
+        Path(folder).mkdir(exist_ok=True)
+        _sync_folder(os.path.dirname(folder))
+
+
+def _sync_folder(folder: str) -> None:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.EACCES):  # as on network disks
+            raise
+
+
+def _borrowed(file: IO[bytes]) -> IO[bytes]:
+    """The same file for a writer that may close it, as pyarrow and TextIOWrapper do."""
+    return open(file.fileno(), "wb", closefd=False)
