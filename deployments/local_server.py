@@ -210,7 +210,7 @@ class LocalConnection(Connection):
 def _prefect_settings(environment: dict[str, str]) -> Iterator[None]:
     from prefect import settings
 
-    updates = {getattr(settings, k): v for k, v in environment.items() if k.startswith("PREFECT_")}
+    updates = {getattr(settings, k): v for k, v in environment.items() if hasattr(settings, k)}
     with settings.temporary_settings(updates):
         yield
 

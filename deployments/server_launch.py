@@ -24,7 +24,6 @@ from pagemill.errors import SetupError
 PORTS = range(20_000, 32_000)
 SECRETS = ("PAGEMILL_API_KEY", "PAGEMILL_PASSWORD")
 STOP_SECONDS = 15
-MAX_LOG_BYTES = 5_000_000
 
 
 def ensure_running(folder: ServerFolder, pinned: Address | None = None) -> Address:
@@ -109,8 +108,6 @@ def _spawn(folder: ServerFolder, listener: socket.socket) -> None:
     with folder.open("server.lock") as lock, folder.open(folder.log.name) as log:
         fcntl.flock(lock, fcntl.LOCK_EX)
         lock.truncate(0)
-        if log.tell() > MAX_LOG_BYTES:
-            log.truncate(0)
         process = subprocess.Popen(
             [sys.executable, "-m", "pagemill.deployments.server_main", str(listener.fileno())],
             cwd=folder.path,

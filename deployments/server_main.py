@@ -1,4 +1,4 @@
-"""The local server's process: Prefect's own application on the socket that it is handed."""
+"""The local server's process. It runs in its folder, on the socket that it is handed."""
 
 import asyncio
 import gc
@@ -7,27 +7,26 @@ import socket
 import sys
 from pathlib import Path
 
+from pagemill.deployments import server_database
 from pagemill.deployments.server_state import ServerFolder
 from pagemill.deployments.tuning import server_settings
 
 
-async def serve(listener: socket.socket) -> None:
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    config = uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=2)
-    gc.freeze()
-    gc.enable()
-    await uvicorn.Server(config).serve([listener])
-
-
 def main() -> None:
-    gc.disable()
+    gc.disable()  # imports make no garbage, and looking for it is a third of their cost
+    os.umask(0o077)
     folder = ServerFolder(Path.cwd())
     address = folder.read_address()
-    assert address
+    if address is None:
+        sys.exit("This server is started by `pagemill`, which gives it its address.")
     os.environ.update(server_settings(folder, address))
-    asyncio.run(serve(socket.socket(fileno=int(sys.argv[1]))))
+    server_database.prepare(folder)
+    migrate = server_database.needs_migration(folder.database)
+    os.environ["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = str(migrate)
+
+    from pagemill.deployments import server_app  # Prefect reads its settings as it is imported
+
+    asyncio.run(server_app.run(folder, socket.socket(fileno=int(sys.argv[1]))))
 
 
 if __name__ == "__main__":

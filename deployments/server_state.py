@@ -41,6 +41,10 @@ class ServerFolder:
         return self.path / "prefect.db"
 
     @property
+    def leases(self) -> Path:
+        return self.path / "concurrency_leases"
+
+    @property
     def log(self) -> Path:
         return self.path / "server.log"
 
@@ -86,6 +90,11 @@ class ServerFolder:
                 return None
             file.seek(0)
             return int(file.read() or 0)  # 0: its launcher died before it could say
+
+    def is_served_by(self, pid: int) -> bool:
+        with self.open("server.lock") as file:
+            file.seek(0)
+            return file.read() == str(pid)
 
     def log_tail(self, lines: int = 15) -> str:
         try:

@@ -5,6 +5,9 @@ from pagemill.home import NO_TELEMETRY
 
 CLIENT = {
     **NO_TELEMETRY,
+    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",  # the least allowed; silence marks a crash
+    # Spares a "Finished in state Completed()" for each page, on the console and in the database.
+    "PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL": "WARNING",
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
 }
@@ -28,6 +31,12 @@ def server_settings(folder: ServerFolder, address: Address) -> dict[str, str]:
         # Leases kept in memory would be lost in a restart, and their slots with them.
         "CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
         "TASKS_TAG_CONCURRENCY_SLOT_WAIT_SECONDS": "0.5",
+        "EVENTS_MESSAGING_BROKER": "pagemill.deployments.server_broker",
+        "SERVICES_CLEANUP_RECONCILER_LOOP_SECONDS": "60",
+        "SERVICES_FOREMAN_LOOP_SECONDS": "30",
+        "SERVICES_LATE_RUNS_LOOP_SECONDS": "30",
+        "SERVICES_PAUSE_EXPIRATIONS_LOOP_SECONDS": "60",
+        "SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "10",
         "SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
         "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
         "SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
