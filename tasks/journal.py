@@ -1,0 +1,224 @@
+"""What a process has open in Prefect, written down so that another can close it after a crash.
+
+A journal is a folder that its process holds by `flock`, which the kernel drops however the
+process ends. Each entry is an empty file, so none can be half written. Whoever gets the lock
+of a dead journal settles it, and strikes each entry as it goes: hence once, even if it dies too.
+"""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import shutil
+import time
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+from uuid import UUID
+
+import httpx
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas import filters
+from prefect.client.schemas.objects import StateType
+from prefect.exceptions import ObjectNotFound
+from prefect.settings import get_current_settings
+from prefect.states import Crashed
+
+from pagemill.home import home
+from pagemill.tasks.slots.limit import WITNESS_SECONDS, Limit, impatient_client
+
+Kind = Literal["flow", "holder", "notice", "witness", "tally"]
+
+_SCAN_SECONDS = 3
+_FINISH_SECONDS = 3
+_KEEP_SECONDS = 7 * 24 * 3600
+_DIED = "Its process died. The same command continues from the checkpoints."
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.spool = folder / "spool"
+        """A private scratch folder, removed when the journal is closed or found dead."""
+        self._tallies: dict[str, str] = {}
+
+    def flow_run(self, id: UUID | str) -> None:
+        self.note("flow", "", str(id))
+
+    def flow_run_ended(self, id: UUID | str) -> None:
+        self.strike("flow", "", str(id))
+
+    def note(self, kind: Kind, tag: str, value: str) -> None:
+        # A full disk must not stop a run here: without the entry, a lease still expires.
+        with suppress(OSError):
+            (self.folder / f"{kind}={tag}={value}").touch()
+
+    def strike(self, kind: Kind, tag: str, value: str) -> None:
+        (self.folder / f"{kind}={tag}={value}").unlink(missing_ok=True)
+
+    def tally(self, tag: str, limit_id: str, slots: int) -> None:
+        """How many slots are held, for the case that the server loses their leases."""
+        old, new = self._tallies.get(tag), f"{slots}@{limit_id}" if slots else ""
+        if old != new:
+            if old:
+                self.strike("tally", tag, old)
+            if new:
+                self.note("tally", tag, new)
+            self._tallies[tag] = new
+
+    def entries(self, kind: Kind) -> list[tuple[str, str]]:
+        """The tag and the value of each."""
+        names = (path.name.split("=") for path in self.folder.glob(f"{kind}=*=*"))
+        return [(name[1], name[2]) for name in names]
+
+    def noted_at(self, kind: Kind, tag: str, value: str) -> datetime:
+        return datetime.fromtimestamp((self.folder / f"{kind}={tag}={value}").stat().st_mtime, UTC)
+
+    def tidy(self) -> None:
+        """Removes the spool, and the journal too unless it has entries left to settle."""
+        shutil.rmtree(self.spool, ignore_errors=True)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+
+@asynccontextmanager
+async def journal() -> AsyncIterator[Journal]:
+    """This run's journal. While it is open, the journals of dead runs are settled."""
+    url = (get_current_settings().api.url or "").rstrip("/")
+    server = hashlib.sha256(url.encode()).hexdigest()[:12]
+    with ExitStack() as locks:
+        own = _open(server, locks)
+        closing = asyncio.Event()
+        watcher = asyncio.create_task(_watch(server, closing))
+        try:
+            yield own
+            closing.set()
+            await asyncio.wait([watcher], timeout=_FINISH_SECONDS)
+        finally:
+            watcher.cancel()
+            own.tidy()
+
+
+def _open(server: str, locks: ExitStack) -> Journal:
+    while True:
+        folder = home("journals") / f"{server}-{uuid.uuid4().hex}"
+        folder.mkdir(mode=0o700)
+        # Until it is locked it looks dead, and another run may remove it.
+        if _lock(folder, locks):
+            opened = Journal(folder)
+            opened.spool.mkdir(mode=0o700)
+            return opened
+
+
+def _lock(folder: Path, locks: ExitStack) -> bool:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return False
+    locks.callback(os.close, descriptor)
+    return folder.exists()
+
+
+async def _watch(server: str, closing: asyncio.Event) -> None:
+    while not closing.is_set():
+        with ExitStack() as locks, suppress(httpx.HTTPError, OSError):
+            dead = [Journal(path) for path in home("journals").iterdir() if _lock(path, locks)]
+            await _settle(dead, server)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(closing.wait(), _SCAN_SECONDS)
+
+
+async def _settle(dead: list[Journal], server: str) -> None:
+    ours = [each for each in dead if each.folder.name.startswith(server)]
+    if ours:
+        async with impatient_client() as client:
+            for each in ours:
+                await _release_slots(client, each)
+            for each in ours:
+                for _, id in each.entries("flow"):
+                    await _mark_crashed(client, UUID(id), each.noted_at("flow", "", id))
+                    each.flow_run_ended(id)
+    for each in dead:
+        if time.time() - each.folder.stat().st_mtime > _KEEP_SECONDS:
+            await asyncio.to_thread(shutil.rmtree, each.folder, ignore_errors=True)
+        else:
+            await asyncio.to_thread(each.tidy)
+
+
+async def _release_slots(client: PrefectClient, dead: Journal) -> None:
+    holders = dead.entries("holder")
+    live = {tag: await Limit(client, tag).holders() for tag in {tag for tag, _ in holders}}
+    for tag, holder in holders:
+        if holder in live[tag]:
+            await Limit(client, tag).release_holder(holder)
+        dead.strike("holder", tag, holder)
+    for tag, name in dead.entries("notice"):
+        await Limit(client, tag).withdraw(name)
+        dead.strike("notice", tag, name)
+    for tag, witness in dead.entries("witness"):
+        limit = Limit(client, tag)
+        if await limit.renew(witness, WITNESS_SECONDS):
+            dead.strike("witness", tag, witness)
+            await limit.release(witness)
+        else:
+            await _uncount(limit, dead)
+            dead.strike("witness", tag, witness)
+    for tag, tally in dead.entries("tally"):
+        dead.strike("tally", tag, tally)
+
+
+async def _uncount(limit: Limit, dead: Journal) -> None:
+    """The server has lost its leases. The dead run's slots still count, unless they expired first.
+
+    Only an idle limit tells which. A leak can be seen and mended, and a count too low cannot.
+    """
+    for tag, tally in dead.entries("tally"):
+        if tag != limit.tag:
+            continue
+        slots, limit_id = tally.split("@")
+        reading = await limit.read()
+        stuck = reading and reading.id == limit_id and reading.active_slots >= int(slots)
+        if stuck and not await limit.holders():
+            dead.strike("tally", tag, tally)
+            await limit.uncount(int(slots))
+
+
+async def _mark_crashed(client: PrefectClient, id: UUID, noted: datetime) -> None:
+    try:
+        run = await client.read_flow_run(id)
+    except ObjectNotFound:
+        return
+    state = run.state
+    # Retry in the UI runs the same flow run again, and what that has begun is alive.
+    revived = state.timestamp if state and state.is_running() and state.timestamp > noted else None
+    # A deployment's run is for its worker to report: a second report would reschedule it twice.
+    if state and not state.is_final() and not revived and not run.deployment_id:
+        with suppress(ObjectNotFound):
+            await client.set_flow_run_state(id, Crashed(message=_DIED), force=True)
+    unfinished = filters.TaskRunFilter(
+        flow_run_id=filters.TaskRunFilterFlowRunId(any_=[id]),
+        state=filters.TaskRunFilterState(
+            type=filters.TaskRunFilterStateType(
+                any_=[StateType.SCHEDULED, StateType.PENDING, StateType.RUNNING]
+            )
+        ),
+        subflow_runs=filters.TaskRunFilterSubFlowRuns(exists_=False),
+    )
+    cutoff, skipped = revived or datetime.now(UTC), 0
+    seen: set[UUID] = set()
+    while found := await client.read_task_runs(task_run_filter=unfinished, offset=skipped):
+        for task_run in found:
+            begun = task_run.expected_start_time or task_run.start_time or noted
+            if begun >= cutoff or task_run.id in seen:
+                skipped += 1
+            else:
+                seen.add(task_run.id)
+                await client.set_task_run_state(task_run.id, Crashed(message=_DIED), force=True)

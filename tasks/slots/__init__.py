@@ -1,0 +1,117 @@
+"""The hard, global ceiling on requests in flight: Prefect's concurrency limit on a tag."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import anyio
+import httpx
+from prefect.client.orchestration import get_client
+
+from pagemill.errors import SetupError
+from pagemill.settings import SlotSettings
+from pagemill.tasks.slots.keeper import SlotRefused, Slots
+from pagemill.tasks.slots.leased import LeasedSlots
+from pagemill.tasks.slots.limit import DEFAULT_LIMIT, Limit, impatient_client
+from pagemill.tasks.slots.per_task import PerTaskSlots
+from pagemill.tasks.slots.shares import Reading
+
+if TYPE_CHECKING:
+    from pagemill.tasks.journal import Journal
+
+__all__ = ["LimitStatus", "SlotRefused", "Slots", "ensure_limit", "gpu_slots", "limit_status"]
+
+_T = TypeVar("_T")
+_ENTER_SECONDS = 60
+_LEAVE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class LimitStatus:
+    limit: int
+    active_slots: int
+    holders: list[str]
+    """The ids of the task runs that hold leases."""
+
+
+async def limit_status(tag: str) -> LimitStatus | None:
+    """None if the tag has no limit yet."""
+    async with impatient_client() as client:
+        limit = Limit(client, tag)
+        if (reading := await limit.read()) is None:
+            return None
+        holders = list(dict.fromkeys(await limit.holders()))
+        return LimitStatus(reading.limit, reading.active_slots, holders)
+
+
+async def ensure_limit(settings: SlotSettings) -> int:
+    """Creates the limit, or sets it if the settings give a value. Returns its live value."""
+    async with get_client() as client:
+        return (await _ensure(Limit(client, settings.gpu_tag), settings.gpu_limit)).limit
+
+
+@asynccontextmanager
+async def gpu_slots(
+    settings: SlotSettings, journal: "Journal", say: Callable[[str], None]
+) -> AsyncIterator[Slots]:
+    """This run's part of the limit, for as long as the block lasts. Enter it in a flow run."""
+    async with get_client() as client:
+        limit = Limit(client, settings.gpu_tag)
+        reading = await _ensure(limit, settings.gpu_limit)
+        mode = PerTaskSlots if settings.slots == "per-task" else LeasedSlots
+        slots = mode(limit, reading, journal, say)
+        keeper = asyncio.create_task(_keep(slots))
+        try:
+            yield slots
+        finally:
+            slots.stop(RuntimeError("this run has given its slots back"))
+            with anyio.CancelScope(shield=True):
+                try:
+                    await asyncio.wait([keeper], timeout=_LEAVE_SECONDS)
+                finally:
+                    # What is left stays in the journal for the next run, and expires anyway.
+                    keeper.cancel()
+
+
+async def _keep(slots: Slots) -> None:
+    async with impatient_client():
+        try:
+            await slots.keep()
+        except Exception as error:
+            slots.stop(error)
+        finally:
+            with suppress(httpx.HTTPError):
+                await _insist(slots.leave, _LEAVE_SECONDS / 2)
+
+
+async def _ensure(limit: Limit, value: int | None) -> Reading:
+    async def settle() -> Reading:
+        while (reading := await limit.read()) is None:
+            await limit.create(value or DEFAULT_LIMIT)
+        if value is None or (reading.limit == value and reading.enabled):
+            return reading
+        await limit.set(value)
+        return await limit.read() or await settle()
+
+    try:
+        async with impatient_client():
+            return await _insist(settle, _ENTER_SECONDS)
+    except httpx.HTTPError as error:
+        raise SetupError(
+            f"Cannot read or set the {limit.tag} limit in Prefect: {error}. "
+            "Check that the Prefect server is up, and that PREFECT_API_URL and its key are right."
+        ) from error
+
+
+async def _insist(call: Callable[[], Awaitable[_T]], seconds: float) -> _T:
+    deadline = asyncio.get_running_loop().time() + seconds
+    while True:
+        try:
+            return await call()
+        except httpx.HTTPError as error:
+            denied = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401
+            if denied or asyncio.get_running_loop().time() > deadline:
+                raise
+            await asyncio.sleep(0.2)

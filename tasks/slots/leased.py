@@ -1,0 +1,165 @@
+"""Slots leased in blocks and reused from page to page.
+
+The gate is never wider than the blocks that Prefect counts for this run, and a block goes back
+only when the requests in flight fit in the others.
+"""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
+
+from pagemill.tasks.slots.keeper import Slots
+from pagemill.tasks.slots.limit import LEASE_SECONDS
+from pagemill.tasks.slots.shares import next_block, surplus_blocks
+
+
+@dataclass(eq=False)
+class _Block:
+    lease: str
+    size: int
+    renewed: float
+
+
+class LeasedSlots(Slots):
+    per_task = False
+    _holder: str | None = None
+    _smallest_surplus = 0
+
+    @cached_property
+    def _blocks(self) -> list[_Block]:
+        return []
+
+    @asynccontextmanager
+    async def hold(self) -> AsyncIterator[None]:
+        self._nudge(1)
+        await self._gate.enter()
+        try:
+            yield
+        finally:
+            self._gate.leave()
+            self._nudge()
+
+    def page_task(self) -> AbstractAsyncContextManager[Callable[[], None]]:
+        return nullcontext(lambda: None)
+
+    async def keep(self) -> None:
+        keep = super().keep
+
+        # The UI lists a lease under its tag only if the holder is a task run.
+        @task(name=f"lease {self._limit.tag} slots", cache_policy=NO_CACHE, persist_result=False)
+        async def lease_slots() -> None:
+            context = TaskRunContext.get()
+            assert context
+            self._holder = str(context.task_run.id)
+            self._journal.note("holder", self._limit.tag, self._holder)
+            await keep()
+
+        await lease_slots()
+
+    @property
+    def _held(self) -> int:
+        return sum(block.size for block in self._blocks)
+
+    def _nudge(self, arriving: int = 0) -> None:
+        if self._outage:
+            return
+        if self._smallest_surplus:
+            if self._held - self._gate.inside >= self._smallest_surplus:
+                self._wake.set()
+        elif next_block(self._gate.size, self._demand() + arriving, self._ceiling, self._reading):
+            self._wake.set()
+
+    async def _adjust(self, demand: int) -> None:
+        if not self._reading.enabled:
+            # Prefect counts neither grants nor releases while a limit is switched off.
+            self._smallest_surplus, self._ceiling = 0, 0
+            self._gate.resize(self._reading.limit)
+            await self._renew()
+            return
+        await self._shrink(demand)
+        await self._renew()
+        if not self._smallest_surplus:
+            await self._grow(demand)
+        self._journal.tally(self._limit.tag, self._reading.id, self._held)
+
+    async def _shrink(self, demand: int) -> None:
+        sizes = [block.size for block in self._blocks]
+        surplus = [self._blocks[place] for place in surplus_blocks(sizes, demand, self._ceiling)]
+        self._gate.resize(self._held - sum(block.size for block in surplus))
+        if surplus and self._reading.limit == 0:
+            self._smallest_surplus = self._held
+            if self._gate.inside == 0:
+                await self._release_blocks()
+            return
+        for block in surplus.copy():
+            if self._held - self._gate.inside >= block.size:
+                await self._release(block)
+                surplus.remove(block)
+        self._smallest_surplus = min((block.size for block in surplus), default=0)
+
+    async def _release(self, block: _Block) -> None:
+        self._arbiter.wrote()
+        try:
+            await self._limit.release(block.lease)
+        finally:
+            # After a failure nobody knows if it still counts. Unrenewed, it ends within a minute.
+            self._blocks.remove(block)
+        self._counted(-block.size)
+
+    async def _grow(self, demand: int) -> None:
+        assert self._holder
+        while not self._stopping and (
+            size := next_block(self._held, demand, self._ceiling, self._reading)
+        ):
+            self._arbiter.wrote()
+            asked = time.monotonic()
+            lease = await self._limit.lease(size, self._holder, self._reading.id)
+            if not lease:
+                return
+            self._blocks.append(_Block(lease, size, asked))
+            self._counted(size)
+            self._gate.resize(self._held)
+
+    def _counted(self, change: int) -> None:
+        self._reading = replace(self._reading, active_slots=self._reading.active_slots + change)
+
+    async def _renew(self) -> None:
+        for block in self._blocks.copy():
+            now = time.monotonic()
+            if now - block.renewed < LEASE_SECONDS / 2:
+                continue
+            if await self._limit.renew(block.lease):
+                block.renewed = now
+                continue
+            if await self._leases_lost(self._reading):
+                return
+            self._blocks.remove(block)
+            self._gate.resize(min(self._gate.size, self._held))
+            if time.monotonic() - block.renewed < LEASE_SECONDS:
+                # Not expired but revoked, by a reset of the tag, which leaves the counter as it is.
+                self._arbiter.wrote()
+                await self._limit.uncount(block.size)
+                self._counted(-block.size)
+
+    def _forget(self) -> None:
+        self._blocks.clear()
+        self._smallest_surplus = 0
+        self._gate.resize(0)
+
+    async def _release_blocks(self) -> None:
+        assert self._holder
+        self._arbiter.wrote()
+        await self._limit.release_holder(self._holder)
+        self._forget()
+
+    async def _release_all(self) -> None:
+        if self._holder:
+            await self._release_blocks()
+            self._journal.tally(self._limit.tag, self._reading.id, 0)
+            self._journal.strike("holder", self._limit.tag, self._holder)

@@ -1,0 +1,148 @@
+"""The calls to Prefect about one tag's limit, its leases, and the notices that runs exchange."""
+
+import hashlib
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+import httpx
+from prefect.client.orchestration import PrefectClient, get_client
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+from pydantic import TypeAdapter, ValidationError
+
+from pagemill.tasks.slots.shares import Notice, Reading
+
+DEFAULT_LIMIT = 512
+LEASE_SECONDS = 60  # the shortest that Prefect allows
+WITNESS_SECONDS = 24 * 3600  # the longest
+NOTICE_SECONDS = 25
+_CALL_SECONDS = 15
+_LIMITS = "/v2/concurrency_limits"
+_NOTICE = TypeAdapter(Notice)
+
+
+@asynccontextmanager
+async def impatient_client() -> AsyncIterator[PrefectClient]:
+    """Prefect's client without its retries, which back off for a minute and can lease twice."""
+    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+        async with get_client() as client:
+            yield client
+
+
+class Limit:
+    """Every method raises `httpx.HTTPError` when the server is down or busy."""
+
+    def __init__(self, client: PrefectClient, tag: str) -> None:
+        self.tag = tag
+        self.name = f"tag:{tag}"
+        # The server's clock, which all runs share, as of its last answer.
+        self.server_time = time.time()
+        self._client = client
+        # A tag may have characters that a variable's name may not.
+        self.board = f"pagemill-slots-{hashlib.sha256(tag.encode()).hexdigest()[:8]}"
+
+    async def read(self) -> Reading | None:
+        reply = await self._call("GET", f"{_LIMITS}/{self.name}", expect=(404,))
+        if reply.is_error:
+            return None
+        row = reply.json()
+        return Reading(row["id"], row["limit"], row["active_slots"], row["updated"], row["active"])
+
+    async def create(self, value: int) -> None:
+        """Leaves alone a limit that another run has just created."""
+        await self._call("POST", f"{_LIMITS}/", {"name": self.name, "limit": value}, expect=(409,))
+
+    async def set(self, value: int) -> None:
+        await self._call("PATCH", f"{_LIMITS}/{self.name}", {"limit": value, "active": True})
+
+    async def holders(self) -> list[str]:
+        """The task run behind each live lease."""
+        reply = await self._call("GET", f"/concurrency_limits/tag/{self.tag}", expect=(404,))
+        return [] if reply.is_error else list(reply.json()["active_slots"])
+
+    async def lease(self, slots: int, holder: str, limit_id: str) -> str | None:
+        """The new lease's id, or None if the limit `limit_id` does not have these slots."""
+        body = {
+            "names": [self.name],
+            "slots": slots,
+            "lease_duration": LEASE_SECONDS,
+            "holder": {"type": "task_run", "id": holder},
+        }
+        reply = await self._call("POST", f"{_LIMITS}/increment-with-lease", body, expect=(422, 423))
+        if reply.is_error:
+            return None
+        grant = reply.json()
+        # Prefect also grants, without counting it, a lease on a limit that is missing or off.
+        if [limit["id"] for limit in grant["limits"] if limit.get("active", True)] != [limit_id]:
+            await self.release(grant["lease_id"])
+            return None
+        return str(grant["lease_id"])
+
+    async def witness(self) -> str:
+        """A lease on nothing, too long to expire: if it goes, the server has lost its leases."""
+        body = {"names": [self.board], "slots": 1, "lease_duration": WITNESS_SECONDS}
+        reply = await self._call("POST", f"{_LIMITS}/increment-with-lease", body)
+        return str(reply.json()["lease_id"])
+
+    async def renew(self, lease: str, seconds: int = LEASE_SECONDS) -> bool:
+        body = {"lease_duration": seconds}
+        reply = await self._call("POST", f"{_LIMITS}/leases/{lease}/renew", body, expect=(404, 410))
+        return reply.is_success
+
+    async def release(self, lease: str) -> None:
+        """Fails while the limit is 0, where Prefect divides by it; `release_holder` does not."""
+        await self._call("POST", f"{_LIMITS}/decrement-with-lease", {"lease_id": lease})
+
+    async def release_holder(self, holder: str) -> None:
+        """Ends every live lease of a task run, even one whose grant never reached it."""
+        body = {"names": [self.tag], "task_run_id": holder}
+        await self._call("POST", "/concurrency_limits/decrement", body)
+
+    async def uncount(self, slots: int) -> None:
+        """Takes off the counter slots whose leases the server has lost."""
+        await self._call("POST", f"{_LIMITS}/decrement", {"names": [self.name], "slots": slots})
+
+    async def post(self, name: str, notice: Notice) -> None:
+        body = {"value": asdict(notice)}
+        reply = await self._call("PATCH", f"/variables/name/{name}", body, expect=(404,))
+        if reply.is_error:
+            await self._call("POST", "/variables/", {"name": name, **body}, expect=(409,))
+
+    async def withdraw(self, name: str) -> None:
+        await self._call("DELETE", f"/variables/name/{name}", expect=(404,))
+
+    async def notices(self) -> dict[str, Notice]:
+        """The notices of live runs. Those of runs long dead are removed."""
+        query = {"variables": {"name": {"like_": self.board}}, "sort": "UPDATED_DESC"}
+        found = {}
+        for row in (await self._call("POST", "/variables/filter", query)).json():
+            age = self.server_time - datetime.fromisoformat(row["updated"]).timestamp()
+            if age > 10 * NOTICE_SECONDS:
+                await self.withdraw(row["name"])
+            elif age <= NOTICE_SECONDS:
+                try:
+                    found[row["name"]] = _NOTICE.validate_python(row["value"])
+                except ValidationError:
+                    continue  # edited in the UI; its run posts it again in a moment
+        return found
+
+    async def _call(
+        self,
+        method: Literal["GET", "POST", "PATCH", "DELETE"],
+        path: Any,
+        body: object = None,
+        expect: tuple[int, ...] = (),
+    ) -> httpx.Response:
+        try:
+            reply = await self._client.request(method, path, json=body, timeout=_CALL_SECONDS)
+        except httpx.HTTPStatusError as error:
+            if error.response.status_code not in expect:
+                raise
+            reply = error.response
+        date = reply.headers.get("date")
+        self.server_time = parsedate_to_datetime(date).timestamp() if date else time.time()
+        return reply
