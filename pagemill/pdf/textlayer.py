@@ -1,22 +1,171 @@
-"""Lazy, cached access to what a PDF page holds."""
+"""Lazy, cached access to what a PDF page holds.
 
+All but `sheet` come from bulk calls or samples, and are cheap enough to ask of every page.
+"""
+
+import ctypes
+import math
+import textwrap
 from functools import cached_property
+from typing import NamedTuple
 
 import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from pagemill.pdf.textmarks import Objects, find_fields, find_objects, find_strokes
+from pagemill.pdf.textshapes import Box, Rect, Rule, Sheet, Word, turn
+from pagemill.pdf.textwords import SLANTED, read_words
+
+_SAMPLES = 32
+
+
+class Spot(NamedTuple):
+    """Where and how one character is drawn."""
+
+    direction: int  # counter-clockwise quarter turns, or SLANTED
+    y: float  # as a share of the page's height, with the character upright
+    size: float
+    on_page: bool
+    invisible: bool
+    unmapped: bool  # its font does not say which character it is
 
 
 class TextLayer:
     def __init__(self, page: pdfium.PdfPage) -> None:
         self.page = page
 
+    def close(self) -> None:
+        """Frees the handles that were opened here. The page stays open."""
+        self.__dict__.pop("_objects", None)
+        if textpage := self.__dict__.pop("_textpage", None):
+            textpage.close()
+
+    @cached_property
+    def text(self) -> str:
+        """In the order of drawing. Lines end in CR LF; U+FFFE stands for a hyphen at a line's end."""
+        return str(self._textpage.get_text_range()) if self.glyph_count else ""
+
+    @cached_property
+    def glyph_count(self) -> int:
+        """Includes the glyphs that `text` leaves out, for want of a character."""
+        return int(self._textpage.count_chars())
+
+    def spot(self, offset: int) -> Spot:
+        """How the character at this UTF-16 offset of `text` is drawn."""
+        textpage = self._textpage.raw
+        index = raw.FPDFText_GetCharIndexFromTextIndex(textpage, offset)
+        x, y, m = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX()
+        raw.FPDFText_GetCharOrigin(textpage, index, x, y)
+        raw.FPDFText_GetMatrix(textpage, index, m)
+        angle = math.degrees(math.atan2(m.b, m.a))
+        quarters = round(angle / 90)
+        box = self._box((x.value, y.value) * 2, quarters)
+        width, height = self._size(quarters)
+        mode = raw.FPDFTextObj_GetTextRenderMode(raw.FPDFText_GetTextObject(textpage, index))
+        return Spot(
+            direction=quarters % 4 if abs(angle - 90 * quarters) < 10 else SLANTED,
+            y=box[1] / height,
+            size=abs(raw.FPDFText_GetFontSize(textpage, index)) * math.hypot(m.c, m.d),
+            on_page=-1 <= box[0] <= width and 0 <= box[1] <= height + 1,
+            invisible=mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
+            unmapped=raw.FPDFText_HasUnicodeMapError(textpage, index) == 1,
+        )
+
+    @cached_property
+    def samples(self) -> list[Spot]:
+        """Characters from all over the text."""
+        text = self.text
+        offsets = range(0, len(text), len(text) // _SAMPLES + 1)
+        return [self.spot(offset) for offset in offsets if not text[offset].isspace()]
+
+    @cached_property
+    def image_share(self) -> float:
+        """How much of the page lies under images, from 0 to 1."""
+        width, height = self._size(0)
+        page = Box(0, 0, width, height)
+        images = (Box(*self._box(rect, 0)) for rect in set(self._objects.images))
+        area = sum(max(page.x_overlap(i), 0) * max(page.y_overlap(i), 0) for i in images)
+        return min(area / (width * height), 1)
+
+    @property
+    def path_count(self) -> int:
+        return len(self._objects.paths)
+
+    @cached_property
+    def fields(self) -> list[tuple[str, Rect]]:
+        return list(find_fields(self.page))
+
+    @cached_property
+    def is_scan(self) -> bool:
+        """Whether the text is some earlier OCR's reading of a picture of the page."""
+        hidden = sum(spot.invisible for spot in self.samples)
+        return 2 * hidden > len(self.samples) and self.image_share > 0.2
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        """Every word and rule, turned so that most of the text is upright."""
+        found, vertical = read_words(self._textpage.raw, self._bounds)
+        slanted = found.pop(SLANTED, [])
+        amounts = {way: sum(len(word.text) for word in words) for way, words in found.items()}
+        shown = self.page.get_rotation()
+        main = max(amounts, key=amounts.__getitem__, default=shown // 90)
+        strokes = find_strokes(self._objects)
+        rules = [Rule(*self._box(rect, main)) for rect in strokes.rules]
+        for rect in strokes.shades:
+            x0, y0, x1, y1 = self._box(rect, main)
+            edges = (x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)
+            rules += [Rule(*edge, shade=True) for edge in edges]
+        words = found.pop(main, [])
+        return Sheet(
+            *self._size(main),
+            words=words + self._field_words(main, words),
+            rules=rules,
+            drawings=[Box(*self._box(rect, main)) for rect in strokes.drawings],
+            images=[Box(*self._box(rect, main)) for rect in self._objects.images],
+            turned={(way - main) % 4: others for way, others in found.items()},
+            slanted=slanted,
+            rotation=(shown - (0 if vertical and main == 3 else 90 * main)) % 360,
+            scanned=self.is_scan,
+        )
+
+    def _field_words(self, quarters: int, printed: list[Word]) -> list[Word]:
+        words = []
+        for value, rect in self.fields:
+            box = Box(*self._box(rect, quarters))
+            size = min(max(0.8 * box.height, 4), 9)
+            nearest = min(
+                printed, key=lambda w: abs(w.x1 - box.x0) + 9 * abs(w.y - box.y), default=None
+            )
+            lines = [" ".join(value.split())]
+            if box.height > 3 * size:
+                lines = textwrap.wrap(value, max(int(2 * box.width / size), 10))
+            step = min(1.2 * size, box.height / len(lines))
+            for row, text in enumerate(lines):
+                base = box.y + 0.3 * size if box.height <= 3 * size else box.y0 + (row + 1) * step
+                right = box.x0 + min(max(box.width - 1, 2), 0.5 * size * len(text))
+                place = box.x0 + 1, base - 0.78 * size, right, base + 0.2 * size
+                order = nearest.order if nearest else 0
+                words.append(Word(*place, text, size, base, order, spaced=True))
+        return words
+
     @cached_property
     def _textpage(self) -> pdfium.PdfTextPage:
         return self.page.get_textpage()
 
     @cached_property
-    def text(self) -> str:
-        return str(self._textpage.get_text_range()).replace("\r\n", "\n").replace("\ufffe", "")
+    def _objects(self) -> Objects:
+        return find_objects(self.page)
 
-    def close(self) -> None:
-        if textpage := self.__dict__.pop("_textpage", None):
-            textpage.close()
+    @cached_property
+    def _bounds(self) -> Rect:
+        left, bottom, right, top = self.page.get_bbox()
+        return left, bottom, max(right, left + 1), max(top, bottom + 1)
+
+    def _size(self, quarters: int) -> tuple[float, float]:
+        left, bottom, right, top = self._bounds
+        return (top - bottom, right - left) if quarters % 2 else (right - left, top - bottom)
+
+    def _box(self, rect: Rect, quarters: int) -> Rect:
+        left, _, _, top = self._bounds
+        from_top = rect[0] - left, top - rect[3], rect[2] - left, top - rect[1]
+        return turn(from_top, quarters, *self._size(0))

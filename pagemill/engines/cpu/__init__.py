@@ -5,6 +5,7 @@ The coordinator imports this package for `running`, so the heavy modules load on
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from pagemill.pages import Reading
@@ -14,20 +15,33 @@ if TYPE_CHECKING:
 
     from pagemill.pdf.textlayer import TextLayer
 
+_LEGIBLE = 0.85
+
 
 def read_text(layer: TextLayer, *, keep_margins: bool) -> Reading:
     """The page as its text layer has it."""
-    return Reading(text=layer.text.strip(), engine="text")
+    from pagemill.engines.cpu.layout import to_reading
+
+    return to_reading(layer.sheet, "text", keep_margins=keep_margins)
 
 
 def read_scan(image: Image, *, keep_margins: bool) -> Reading:
     """The page as OCR reads it."""
-    from rapidocr import RapidOCR
+    from pagemill.engines.cpu.layout import to_reading
+    from pagemill.engines.cpu.scan import read_sheet
 
-    params = {"EngineConfig.onnxruntime.intra_op_num_threads": 1, "Global.log_level": "error"}
-    return Reading(text="\n".join(RapidOCR(params=params)(image).txts or ()), engine="ocr")
+    sheet, legible = read_sheet(image)
+    reading = to_reading(sheet, "ocr", keep_margins=keep_margins)
+    if legible < _LEGIBLE:
+        reading.doubt = f"OCR was sure of only {legible:.0%} of the text"
+    elif not reading.text:
+        reading.doubt = "OCR found no text"
+    return reading
 
 
 def scan_scale(width_pt: float, height_pt: float) -> float:
     """Pixels per point at which to render a page for `read_scan`."""
-    return min(200 / 72, 4000 / max(width_pt, height_pt, 1))
+    width, height = max(width_pt, 1), max(height_pt, 1)
+    # Scanners often state a page's size wrongly, so a small page gets no fewer pixels for it.
+    wanted = max(200 / 72, math.sqrt(2e6 / (width * height)))
+    return min(wanted, 8, math.sqrt(16e6 / (width * height)), 16_000 / max(width, height))

@@ -1,0 +1,339 @@
+"""Finds the rows and columns of tables that only white space divides, in whole or in part."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+
+from pagemill.engines.cpu.lines import Line, box_of, rows_of
+from pagemill.engines.cpu.spelling import CAPTION, MARKER
+from pagemill.engines.cpu.tables import Cell, Table
+from pagemill.pdf.textshapes import Box, Rule
+
+Row = list[Line]
+Span = tuple[float, float]
+
+_FIGURE = re.compile(r"[^\w]*\d[\d\W]*[a-zA-Z]{0,2}\W*|[-–—−]+|n/?a", re.I)
+_CURRENCY = frozenset("$€£¥")
+_FORMULA = re.compile(r"[=∑∫∂√≤≥∈]")
+
+
+def is_figure(text: str) -> bool:
+    return len(text) < 40 and bool(_FIGURE.fullmatch(text))
+
+
+def split_tables(lines: list[Line], rules: list[Rule]) -> Iterator[Table | Row]:
+    """One column of a page, from the top down, as tables and other rows."""
+    rows = rows_of(lines)
+    at = 0
+    while at < len(rows):
+        end = _extent(rows, at) if _is_parted(rows[at]) else at
+        table = table_of([x for row in rows[at:end] for x in row], rules) if end - at > 1 else None
+        if table:
+            yield table
+            at = end
+        else:
+            yield rows[at]
+            at += 1
+
+
+def _is_parted(row: Row) -> bool:
+    return len(row) > 1 + bool(MARKER.fullmatch(row[0].text)) and not CAPTION.match(row[0].text)
+
+
+def _extent(rows: list[Row], start: int) -> int:
+    """Where the table that may begin at this row ends."""
+    end = start + 1
+    parted = [rows[start]]
+    for at in range(start + 1, len(rows)):
+        row, last = rows[at], rows[at - 1]
+        em = last[0].size
+        gap = row[0].y0 - max(line.y1 for line in last)
+        if gap > 2.8 * em or CAPTION.match(row[0].text) or row[0].size > 1.35 * em:
+            break
+        if _is_parted(row):
+            if len(parted) > 2 and gap > 1.2 * em and _crossings(row, parted[-3:]) > 0.4 * len(row):
+                break
+            parted.append(row)
+            end = at + 1
+            continue
+        line = Line.joining(row)
+        if (_crossings([line], parted[-2:]) and line.prose and line.x0 < parted[-1][0].x1) or at - end > 6:
+            break
+        wraps = gap < 0.45 * em and (line.x0 > parted[-1][0].x1 or line.text[0].islower())
+        if wraps and end == at:
+            end = at + 1
+    return end
+
+
+def _crossings(row: Row, others: list[Row]) -> int:
+    return sum(any(sum(x.x_overlap(line) > 0 for x in o) > 1 for o in others) for line in row)
+
+
+def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> Table | None:
+    """The table that these lines make, if they make one. Rules above and below are its `frame`."""
+    rows = [_join_signs(row) for row in rows_of(lines)]
+    box = frame or box_of(lines)
+    columns = _columns(rows)
+    if len(columns) < 2 or len(rows) < 2:
+        return None
+    em = median(line.size for line in lines)
+    level = [r for r in rules if r.width > em and box.holds(r) and r.width < 1.3 * box.width + 4 * em]
+    placed = [_place(row, columns) for row in rows]
+    parts = [_parting(a, b, level, box) for a, b in pairwise(rows)]
+    header = _header_depth(placed, parts)
+    for at, row in enumerate(placed[: max(header - 1, 0)]):
+        _widen(row, placed[at + 1], columns, level)
+    cells = _stack_header(placed[:header])
+    depth = max((cell.row + cell.rows for cell in cells), default=0)
+    body = _merge_wraps(placed[header:], parts[header:], columns, em)
+    for at, row in enumerate(body, depth):
+        for cell in row:
+            cell.row = at
+        cells += row
+    table = Table.of(box, cells, depth, ruled=False)
+    return table if _is_plausible(table, framed=frame is not None) else None
+
+
+def _join_signs(row: Row) -> Row:
+    """Accounts set the currency sign at a cell's left edge, far from its figure."""
+    joined: Row = []
+    for line in row:
+        if len(line.words) > 1 and line.words[-1].text in _CURRENCY and not line.turned:
+            pieces = [Line.of(line.words[:-1]), Line.of(line.words[-1:])]
+        else:
+            pieces = [line]
+        for piece in pieces:
+            if joined and (joined[-1].text in _CURRENCY or piece.text in ("%", ")", ")%")):
+                joined[-1] = Line.joining([joined[-1], piece])
+            else:
+                joined.append(piece)
+    return joined
+
+
+def _columns(rows: list[Row]) -> list[Span]:
+    """The columns' extents. The fullest rows speak first, so that spanning cells merge none."""
+    columns: list[Span] = []
+    for row in sorted(reversed(rows), key=len, reverse=True):
+        if len(row) < 2:
+            break
+        for line in row:
+            hit = [c for c in columns if min(c[1], line.x1) > max(c[0], line.x0)]
+            if not hit:
+                columns.append((line.x0, line.x1))
+            elif len(hit) == 1 and not any(
+                other is not line and min(hit[0][1], other.x1) > max(hit[0][0], other.x0)
+                for other in row
+            ):
+                columns[columns.index(hit[0])] = min(hit[0][0], line.x0), max(hit[0][1], line.x1)
+    columns.sort()
+    # Neighbours that no row uses both of are one column whose cells are aligned in two ways.
+    used = [{at for at, row in enumerate(rows) for x in row if _best(x, columns) == c} for c in range(len(columns))]
+    for at in range(len(columns) - 1, 0, -1):
+        if not used[at] & used[at - 1] and (at > 1 or columns[1][0] - columns[0][1] < 2 * rows[0][0].size):
+            if min(len(used[at]), len(used[at - 1])) <= 2 and at > 1 and _heads_two(at, used):
+                continue
+            columns[at - 1 : at + 1] = [(columns[at - 1][0], columns[at][1])]
+            used[at - 1 : at + 1] = [used[at] | used[at - 1]]
+    return columns
+
+
+def _heads_two(at: int, used: list[set[int]]) -> bool:
+    return False
+
+
+def _best(line: Line, columns: list[Span]) -> int:
+    overlaps = [min(right, line.x1) - max(left, line.x0) for left, right in columns]
+    return overlaps.index(max(overlaps))
+
+
+def _place(row: Row, columns: list[Span]) -> list[Cell]:
+    cells: list[Cell] = []
+    for line in (piece for whole in row for piece in _split(whole, columns)):
+        slack = 0.3 * line.size
+        hit = [at for at, (a, b) in enumerate(columns) if min(b, line.x1) - max(a, line.x0) > slack]
+        first, last = (hit[0], hit[-1]) if hit else (_best(line, columns),) * 2
+        if cells and first < (free := cells[-1].column + cells[-1].columns):
+            if last >= free:
+                first = free
+            elif cells[-1].column < first:
+                cells[-1].columns = first - cells[-1].column
+            else:
+                cells[-1].lines.append(line)
+                continue
+        cells.append(Cell(0, first, 1, last - first + 1, [line]))
+    return cells
+
+
+def _split(line: Line, columns: list[Span]) -> list[Line]:
+    """Parts cells that stand so close that they were taken for one line."""
+    if line.turned or sum(min(b, line.x1) > max(a, line.x0) for a, b in columns) < 2:
+        return [line]
+    groups = [[line.words[0]]]
+    for left, right in pairwise(line.words):
+        gap = (right.x0 - left.x1) / line.size
+        figures = is_figure(left.text) and is_figure(right.text)
+        if gap > (0.2 if figures else 0.5) and any(
+            left.x < a[1] + 0.3 * line.size and right.x > b[0] - 0.3 * line.size
+            and left.x1 < b[0] + 1 and right.x0 > a[1] - 1
+            for a, b in pairwise(columns)
+        ):
+            groups.append([])
+        groups[-1].append(right)
+    return [Line.of(group) for group in groups] if len(groups) > 1 else [line]
+
+
+def _parting(above: Row, below: Row, rules: list[Rule], box: Box) -> bool:
+    """Whether a rule runs right across the table between two rows."""
+    top, bottom = above[0].y, below[0].y
+    return sum(rule.width for rule in rules if top < rule.y0 < bottom) > 0.72 * box.width and any(
+        top < rule.y0 < bottom and rule.x0 < box.x0 + 0.25 * box.width for rule in rules
+    )
+
+
+def _header_depth(rows: list[list[Cell]], parts: list[bool]) -> int:
+    """How many lines of text the header has."""
+
+    def is_data(row: list[Cell]) -> bool:
+        texts = [cell.lines[0].text for cell in row if cell.column]
+        figures = [t for t in texts if is_figure(t) and not re.fullmatch(r"(19|20)\d\d|\(\d\)", t)]
+        return row[0].column == 0 and 2 * len(figures) > len(texts)
+
+    first_data = next((at for at, row in enumerate(rows) if is_data(row)), len(rows))
+    ruled = [at + 1 for at, parted in enumerate(parts[:6]) if parted and at < max(first_data, 1)]
+    if ruled:
+        spans = len(rows[ruled[0] - 1]) < len(rows[ruled[0]]) and rows[ruled[0] - 1][-1].columns > 1
+        return ruled[1] if spans and len(ruled) > 1 and ruled[1] < len(rows) else ruled[0]
+    depth = 1
+    while depth < min(first_data, 5, len(rows) - 1):
+        row, last = rows[depth], rows[depth - 1]
+        if len(row) == 1 and row[0].column == 0:
+            break
+        unfinished = last[0].column > 0 and (len(last) < len(row) or row[0].column > 0)
+        bold = all(cell.lines[0].bold for cell in row) and not rows[-1][-1].lines[0].bold
+        if not (unfinished or bold or (row[0].column > 0 and first_data < 6)):
+            break
+        depth += 1
+    return depth
+
+
+def _widen(row: list[Cell], below: list[Cell], columns: list[Span], rules: list[Rule]) -> None:
+    """Stretches each heading over the columns that it is underlined or centred over."""
+    for at, cell in enumerate(row):
+        line = cell.lines[0]
+        low = row[at - 1].column + row[at - 1].columns if at else min(cell.column, 1)
+        high = row[at + 1].column if at + 1 < len(row) else len(columns)
+        under = [
+            rule
+            for rule in rules
+            if line.y < rule.y0 < below[0].lines[0].y and rule.x0 < line.x < rule.x1
+            if sum(rule.x0 < other.lines[0].x < rule.x1 for other in row) == 1
+        ]
+        covered = [c for c in range(low, high) if under and under[0].x0 < sum(columns[c]) / 2 < under[0].x1]
+        if not covered and cell.column and len(row) < len(below):
+            start, end = cell.column, cell.column + cell.columns
+            spans = [
+                (first, last)
+                for first in range(low, start + 1)
+                for last in range(end - 1, high)
+                if abs((columns[first][0] + columns[last][1]) / 2 - line.x) < 1.2 * line.size
+                and last - first < 1.4 * (len(columns) - 1) / sum(c.column > 0 for c in row)
+            ]
+            first, last = max(spans, key=lambda span: span[1] - span[0], default=(start, end - 1))
+            covered = [first, last]
+        if covered:
+            cell.column, cell.columns = covered[0], covered[-1] - covered[0] + 1
+
+
+def _stack_header(rows: list[list[Cell]]) -> list[Cell]:
+    """Joins the lines of each heading, and stands each under those that span it."""
+    cells: list[Cell] = []
+    for cell in (cell for row in rows for cell in row):
+        end = cell.column + cell.columns
+        over = [c for c in cells if c.column < end and cell.column < c.column + c.columns]
+        if over and (over[-1].column, over[-1].columns) == (cell.column, cell.columns):
+            over[-1].lines += cell.lines
+        else:
+            cell.row = max((c.row + 1 for c in over), default=0)
+            cells.append(cell)
+    depth = max((cell.row + 1 for cell in cells), default=0)
+    for cell in cells:
+        end = cell.column + cell.columns
+        under = [
+            c.row for c in cells if c.row > cell.row and c.column < end and cell.column < c.column + c.columns
+        ]
+        cell.rows = min(under, default=depth) - cell.row
+    return cells
+
+
+def _merge_wraps(
+    rows: list[list[Cell]], parts: list[bool], columns: list[Span], em: float
+) -> list[list[Cell]]:
+    """Joins the lines of cells that wrap."""
+    steps = [b[0].lines[0].base - a[0].lines[0].base for a, b in pairwise(rows)]
+    loose = max(sorted(steps)[: len(steps) * 9 // 10 + 1], default=0)
+    ruled = sum(parts) >= max(2, len(rows) / 6)
+    merged = rows[:1]
+    for row, step, parted in zip(rows[1:], steps, parts, strict=False):
+        above = {cell.column: cell for cell in merged[-1]}
+        pairs = [(above[cell.column], cell) for cell in row if cell.column in above]
+        fits = all(
+            cell.columns <= (above[cell.column].columns if cell.column in above else 1)
+            and not any(c.column < cell.column < c.column + c.columns for c in merged[-1])
+            for cell in row
+        )
+        if parted or not fits or step > 1.7 * em or not _wraps(pairs, row, merged[-1], columns, step < 0.85 * loose, ruled, step < 0.85 * em):
+            merged.append(row)
+            continue
+        for cell in row:
+            if cell.column in above:
+                above[cell.column].lines += cell.lines
+            else:
+                merged[-1].append(cell)
+    return merged
+
+
+def _wraps(
+    pairs: list[tuple[Cell, Cell]],
+    row: list[Cell],
+    above: list[Cell],
+    columns: list[Span],
+    tight: bool,
+    ruled: bool,
+    interlaced: bool,
+) -> bool:
+    texts = [(top.lines[-1].text, cell.lines[0].text) for top, cell in pairs]
+    if interlaced and not pairs:  # cells of one and of two lines, centred in their row
+        return True
+    if any(is_figure(a) and is_figure(b) and (b[0] not in "([±" or a[0] in "([") for a, b in texts):
+        return False
+    goes_on = [b[0].islower() or b[0] in "([±" or a[-1] in ",-/&" for a, b in texts]
+    if row[0].column > 0:
+        return len(pairs) == len(row) and (tight or ruled or any(goes_on) or len(row) == 1)
+    if len(above) == 1 and len(row) > 1:  # a label that wraps, with its figures on its last line
+        return bool(pairs) and texts[0][0][-1] != ":" and goes_on[0] and texts[0][0][0].isupper()
+    if len(pairs) < len(row):
+        return False
+    if len(row) < len(above):
+        return all(goes_on) or (tight and (ruled or len(row) == 1 or any(goes_on))) or interlaced
+    return tight and (ruled or any(goes_on))
+
+
+def _is_plausible(table: Table, *, framed: bool) -> bool:
+    height, width = table.shape
+    texts = [cell.text() for cell in table.cells]
+    full = sum(sum(cell.row == row for cell in table.cells) > 1 for row in range(height))
+    if height < 2 or width < 2 or full < 2:
+        return False
+    if framed:
+        return True
+    if sum(bool(_FORMULA.search(text)) for text in texts) > 0.25 * len(texts):
+        return False
+    if all(line.mono for cell in table.cells for line in cell.lines) and not (
+        full > 3 and 3 * sum(map(is_figure, texts)) > len(texts)
+    ):
+        return False
+    if sum(". . ." in text or "..." in text for text in texts) > 0.4 * height and width < 4:
+        return False
+    spanning = sum(cell.columns > 1 for cell in table.cells if cell.row >= table.header_rows)
+    return len(texts) > 0.45 * height * width and spanning < 0.25 * len(texts) and (full > 2 or width > 3)

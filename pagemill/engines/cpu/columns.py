@@ -1,0 +1,179 @@
+"""Puts a page in reading order, by cutting it at its gutters.
+
+The hard part is to tell a gutter from the gap between a table's columns. Three things speak: prose
+on both sides, rows that line up across it, and the order in which the file draws the text.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from pagemill.engines.cpu.lines import Line, box_of, rows_of
+from pagemill.engines.cpu.spelling import MARKER
+from pagemill.engines.cpu.tables import Table
+from pagemill.pdf.textshapes import Rule
+
+Item = Line | Table
+
+_CANDIDATES = 24
+_MAX_DEPTH = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    em: float
+    rules: list[Rule]
+    backwards: bool  # columns run from right to left
+    scanned: bool
+
+
+@dataclass(slots=True)
+class _Cut:
+    x: float
+    left: list[Item]
+    right: list[Item]
+
+    @property
+    def height(self) -> float:
+        return box_of(self.left).y_overlap(box_of(self.right))
+
+
+def find_regions(items: list[Item], page: Page, depth: int = 0) -> list[list[Item]]:
+    """Parts of one column each, in the order in which they are read."""
+    if len(items) < 2 or depth > _MAX_DEPTH:
+        return [items] if items else []
+    cuts = sorted(_cuts(items, page), key=lambda cut: -cut.height)
+    for cut in cuts:
+        if not _is_gutter(cut, page):
+            continue
+        inside = {*cut.left, *cut.right}
+        middle = box_of(inside).y
+        rest = [item for item in items if item not in inside]
+        above = [item for item in rest if item.y < middle]
+        below = [item for item in rest if item.y >= middle]
+        sides = (cut.right, cut.left) if page.backwards else (cut.left, cut.right)
+        parts = above, *sides, below
+        return [region for part in parts for region in find_regions(part, page, depth + 1)]
+    return [items]
+
+
+def _cuts(items: list[Item], page: Page) -> Iterator[_Cut]:
+    """Every tall strip of white that has text on both sides."""
+    em, whole = page.em, box_of(items)
+    edges: Counter[int] = Counter()
+    starts: dict[int, float] = {}
+    for item in items:
+        if item.x0 > whole.x0 + 2 * em:
+            key = round(item.x0 / em)
+            edges[key] += round(min(item.width, 20 * em) * item.height)
+            starts[key] = min(starts.get(key, item.x0), item.x0)
+    ordered = sorted(items, key=lambda item: item.y)
+    bars = [r for r in page.rules if r.width > 0.6 * whole.width and whole.holds(r) and not r.shade]
+    for key, _ in edges.most_common(_CANDIDATES):
+        x = starts[key] - 0.1 * em
+        x0 = x - 0.3 * em
+        levels = sorted(bar.y for bar in bars if bar.x0 < x - 2 * em and bar.x1 > x + 2 * em)
+        for crossing, group in groupby(ordered, key=lambda item: item.x0 < x and item.x1 > x0):
+            if crossing:
+                continue
+            for part in _storeys(list(group), x, levels, page):
+                left = [item for item in part if item.x0 < x]
+                right = [item for item in part if item.x0 >= x]
+                if left and right and (cut := _Cut(x, left, right)).height > -em:
+                    yield cut
+
+
+def _storeys(items: list[Item], x: float, bars: list[float], page: Page) -> Iterator[list[Item]]:
+    """Splits a strip where both of its sides end, and both begin anew."""
+    count = len(items)
+    if all(item.x0 < x for item in items) or all(item.x0 >= x for item in items):
+        return
+    soonest, tops = [item.order for item in items], [item.y0 for item in items]
+    for at in range(count - 2, -1, -1):
+        soonest[at], tops[at] = min(soonest[at], soonest[at + 1]), min(tops[at], tops[at + 1])
+    by_rows = page.scanned or 3 * len(_turns(items, x)) > count
+    start, latest, bottom = 0, items[0].order, items[0].y1
+    for at in range(1, count):
+        gap = (tops[at] - bottom) / page.em
+        if gap > 0.7:
+            ruled = bisect_left(bars, bottom) != bisect_left(bars, tops[at])
+            if (gap > 3 or ruled) if by_rows else latest < soonest[at]:
+                yield items[start:at]
+                start = at
+        latest, bottom = max(latest, items[at].order), max(bottom, items[at].y1)
+    yield items[start:]
+
+
+def _turns(items: list[Item], x: float) -> list[list[Item]]:
+    """The items as drawn, in one list for each stay on one side."""
+    drawn = sorted(items, key=lambda item: item.order)
+    return [list(group) for _, group in groupby(drawn, key=lambda item: item.x0 < x)]
+
+
+def _is_gutter(cut: _Cut, page: Page) -> bool:
+    left, right = (
+        [item for item in side if isinstance(item, Line)] for side in (cut.left, cut.right)
+    )
+    if len(left) < len(cut.left) or len(right) < len(cut.right):
+        return _beside_table(cut)
+    left_rows, right_rows = rows_of(left), rows_of(right)
+    inner = [row[-1] for row in left_rows], [row[0] for row in right_rows]
+    if sum(bool(MARKER.fullmatch(line.text)) for line in inner[0]) > 0.6 * len(inner[0]):
+        return False
+    fewest, most = sorted((len(left_rows), len(right_rows)))
+    if most < 2 or cut.height <= 0:
+        return False
+    prose = [_is_prose(side) for side in inner]
+    level = _share_level(*sorted(inner, key=len), page.em)
+    if page.scanned:
+        if all(prose):
+            return True
+        return fewest >= 3 and (level < 0.6 or (any(prose) and 3 * fewest > 2 * most))
+    turns = _turns([*cut.left, *cut.right], cut.x)
+    rows = sum(
+        (a[0].x0 < cut.x) != page.backwards and box_of(a).y_overlap(box_of(b)) > 0
+        for a, b in pairwise(turns)
+    )
+    if all(prose) and 3 * len(turns) > 2 * (fewest + most):
+        return fewest >= 3 and _flows(inner[0]) and _flows(inner[1])
+    if rows >= 2 and (rows > 2 or not all(prose)) and 3 * rows >= len(turns):
+        return False
+    if any(prose) or level < 0.7:
+        return fewest >= 2 or level == 0 or all(line.prose for side in inner for line in side[:1]) or most > 3
+    # Drawn column by column, with level rows: lists side by side, unless one side is figures.
+    return all(2 * sum(_is_worded(line) for line in side) > len(side) for side in inner) and all(
+        sum(map(len, rows)) < 1.5 * len(rows) or fewest > 12 for rows in (left_rows, right_rows)
+    )
+
+
+def _beside_table(cut: _Cut) -> bool:
+    return cut.height > 0
+
+
+def _is_worded(line: Line) -> bool:
+    return 2 * sum(map(str.isalpha, line.text)) > len(line.text)
+
+
+def _is_prose(lines: list[Line]) -> bool:
+    count = sum(line.prose for line in lines)
+    return count >= 2 and (2 * count >= len(lines) or (count >= 8 and 4 * count >= len(lines)))
+
+
+def _flows(lines: list[Line]) -> bool:
+    """Whether sentences go on from line to line, as they do not from row to row of a table."""
+    widest = sorted(line.width for line in lines)[len(lines) * 4 // 5]
+    full = sum(line.width > 0.85 * widest for line in lines)
+    capitals = sum(line.text[0].isupper() for line in lines)
+    return 2 * full > len(lines) and capitals < 0.7 * len(lines)
+
+
+def _share_level(few: list[Line], many: list[Line], em: float) -> float:
+    """The share of the one side's lines that have a line of the other on their baseline."""
+    bases = sorted(line.base for line in many)
+    level = 0
+    for line in few:
+        at = bisect_left(bases, line.base - 0.2 * em)
+        level += at < len(bases) and bases[at] < line.base + 0.2 * em
+    return level / len(few)

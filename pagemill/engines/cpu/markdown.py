@@ -1,0 +1,67 @@
+"""Writes blocks as Markdown, in which the page's own characters stay text."""
+
+import re
+from collections.abc import Set
+from statistics import median
+
+from pagemill.engines.cpu.blocks import Block, marker_of
+from pagemill.engines.cpu.lines import Line
+from pagemill.engines.cpu.spelling import BULLET, unwrap
+
+_MARKUP = re.compile(
+    r"<(?=[a-zA-Z/!?])|&(?=#?\w+;)|\](?=[(:])|`|\\(?=[^\w\s])"
+    r"|\*(?=[^\s*][^*]{0,200}(?<=[^\s*])\*)|(?<!\w)_(?=[^\s_][^_]{0,200}(?<=\S)_(?!\w))"
+)
+_OPENING = re.compile(r"#{1,6}(\s|$)|>|[-+*]\s|~~~|([-*_] ?){3,}$")
+
+
+def escape(text: str) -> str:
+    text = _MARKUP.sub(lambda found: "&lt;" if found[0] == "<" else f"\\{found[0]}", text)
+    return f"\\{text}" if _OPENING.match(text) else text
+
+
+def write(block: Block, known: Set[str]) -> str:
+    if block.kind == "code":
+        return _code(block.lines)
+    text = unwrap((line.text for line in block.lines), known)
+    if block.kind == "heading":
+        return f"{'#' * block.level} {escape(text)}"
+    marker = marker_of(block.lines[0]) if block.kind == "item" else ""
+    if BULLET.match(marker) or marker in ("*", "o", "-", "–"):
+        return f"{'  ' * block.level}- {escape(text[1:].strip())}"
+    return "  " * block.level + escape(text)
+
+
+def nest(items: list[Block]) -> None:
+    """Gives the items of one list their depths, from their indents."""
+    indents: list[float] = []
+    depths: list[int] = []  # in pairs of spaces: a number is wider than a dash
+    last = None
+    for item in items:
+        line = item.lines[0]
+        if last and line.y < last.y:
+            indents, depths = [], []
+        while indents and line.x0 < indents[-1] + 0.8 * line.size:
+            del indents[-1], depths[-1]
+        item.level = sum(depths)
+        marker = marker_of(line)
+        indents.append(line.x0)
+        depths.append(2 if re.fullmatch(r"\d+[.)]", marker) else 0 if len(marker) > 1 else 1)
+        last = line
+
+
+def _code(lines: list[Line]) -> str:
+    left = min(line.x0 for line in lines)
+    pitch = max(median(w.width / len(w.text) for line in lines for w in line.words), 0.1)
+    rows = []
+    for above, line in zip([lines[0], *lines], lines, strict=False):
+        if line.base - above.base > 1.9 * line.size:
+            rows.append("")
+        row, edge = "", left
+        for word in line.words:
+            row += " " * min(round((word.x0 - edge) / pitch), 120) + word.text
+            edge = word.x1
+        rows.append(row if row.isascii() else row[: len(row) - len(row.lstrip())] + line.text)
+    body = "\n".join(rows)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}\n{body}\n{fence}"

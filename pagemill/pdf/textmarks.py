@@ -1,0 +1,181 @@
+"""What a page shows besides its text layer: images, rules, drawings and form fields."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from pagemill.pdf.textshapes import Rect
+
+Point = tuple[float, float]
+
+_MAX_OBJECTS = 20_000  # a map has more, and nothing is learnt from the rest
+_MAX_SEGMENTS = 30_000
+_THIN = 3.0  # points
+
+
+@dataclass(slots=True)
+class Objects:
+    """In PDF coordinates."""
+
+    images: list[Rect] = field(default_factory=list)
+    paths: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
+    seen: int = 0
+
+
+@dataclass(slots=True)
+class Strokes:
+    """In PDF coordinates."""
+
+    rules: list[Rect] = field(default_factory=list)
+    shades: list[Rect] = field(default_factory=list)
+    drawings: list[Rect] = field(default_factory=list)
+
+
+def find_objects(page: pdfium.PdfPage) -> Objects:
+    found = Objects()
+
+    def walk(parent: Any, count: int, get: Any, matrix: pdfium.PdfMatrix, depth: int) -> None:
+        count = max(0, min(count, _MAX_OBJECTS - found.seen))
+        found.seen += count
+        for index in range(count):
+            child = get(parent, index)
+            kind = raw.FPDFPageObj_GetType(child)
+            if kind == raw.FPDF_PAGEOBJ_PATH:
+                found.paths.append((child, matrix))
+            elif kind == raw.FPDF_PAGEOBJ_IMAGE:
+                found.images.append(_bounds(child, matrix))
+            elif kind == raw.FPDF_PAGEOBJ_FORM and depth < 16:
+                inner = _matrix(child).multiply(matrix)
+                size = raw.FPDFFormObj_CountObjects(child)
+                walk(child, size, raw.FPDFFormObj_GetObject, inner, depth + 1)
+
+    handle = page.raw
+    walk(handle, raw.FPDFPage_CountObjects(handle), raw.FPDFPage_GetObject, pdfium.PdfMatrix(), 0)
+    return found
+
+
+def find_strokes(objects: Objects) -> Strokes:
+    found = Strokes(rules=[rect for rect in objects.images if _is_thin(rect)])
+    fill, stroke = ctypes.c_int(), ctypes.c_int()
+    budget = _MAX_SEGMENTS
+    for path, matrix in objects.paths:
+        raw.FPDFPath_GetDrawMode(path, fill, stroke)
+        stroked = bool(stroke.value) and _inked(raw.FPDFPageObj_GetStrokeColor, path)
+        if not stroked and not (fill.value and _inked(raw.FPDFPageObj_GetFillColor, path)):
+            continue
+        bounds = _bounds(path, matrix)
+        segments = raw.FPDFPath_CountSegments(path)
+        if segments <= 6 and _is_thin(bounds):
+            found.rules.append(bounds)
+            continue
+        budget -= segments
+        outlines = _outlines(path, segments, matrix) if budget > 0 else None
+        if outlines is None:
+            budget += segments
+            found.drawings.append(bounds)
+            continue
+        for points in outlines:
+            if stroked:
+                found.rules += filter(_is_thin, (_around(pair) for pair in pairwise(points)))
+            elif len(points) > 2:
+                rect = _around(points)
+                (found.rules if _is_thin(rect) else found.shades).append(rect)
+    return found
+
+
+def find_fields(page: pdfium.PdfPage) -> Iterator[tuple[str, Rect]]:
+    """The values of form fields and typed-on notes, which are no part of the text layer."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        try:
+            value = _shown(page, annotation).strip()
+            rect = raw.FS_RECTF()
+            if value and raw.FPDFAnnot_GetRect(annotation, rect):
+                yield value, _around([(rect.left, rect.bottom), (rect.right, rect.top)])
+        finally:
+            raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _shown(page: pdfium.PdfPage, annotation: Any) -> str:
+    subtype = raw.FPDFAnnot_GetSubtype(annotation)
+    if raw.FPDFAnnot_GetFlags(annotation) & (raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW):
+        return ""
+    if subtype == raw.FPDF_ANNOT_FREETEXT:
+        return _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
+    if subtype != raw.FPDF_ANNOT_WIDGET:
+        return ""
+    form = page.formenv
+    if not form:  # the file has widgets, but declares no form
+        return _string(raw.FPDFAnnot_GetStringValue, annotation, b"V")
+    kind = raw.FPDFAnnot_GetFormFieldType(form, annotation)
+    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+        return "☒" if raw.FPDFAnnot_IsChecked(form, annotation) else "☐"
+    is_password = raw.FPDFAnnot_GetFormFieldFlags(form, annotation) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
+    if kind in (raw.FPDF_FORMFIELD_PUSHBUTTON, raw.FPDF_FORMFIELD_SIGNATURE) or is_password:
+        return ""
+    return _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
+
+
+def _string(get: Callable[..., int], *handles: Any) -> str:
+    length = get(*handles, None, 0)
+    buffer = (ctypes.c_ushort * (length // 2 + 1))()
+    get(*handles, buffer, length)
+    return bytes(buffer).decode("utf-16-le", "ignore").rstrip("\0")
+
+
+def _outlines(path: Any, segments: int, outer: pdfium.PdfMatrix) -> list[list[Point]] | None:
+    """The path's parts, if it is made of level and plumb lines alone."""
+    matrix = _matrix(path).multiply(outer)
+    x, y = ctypes.c_float(), ctypes.c_float()
+    parts: list[list[Point]] = []
+    for index in range(segments):
+        segment = raw.FPDFPath_GetPathSegment(path, index)
+        kind = raw.FPDFPathSegment_GetType(segment)
+        raw.FPDFPathSegment_GetPoint(segment, x, y)
+        point = matrix.on_point(x.value, y.value)
+        if kind == raw.FPDF_SEGMENT_MOVETO or not parts:
+            parts.append([point])
+            continue
+        last = parts[-1][-1]
+        dx, dy = abs(point[0] - last[0]), abs(point[1] - last[1])
+        # Rounded corners and mitred borders are still part of a frame.
+        if min(dx, dy) > (1.5 if kind == raw.FPDF_SEGMENT_LINETO else 4):
+            return None
+        parts[-1].append(point)
+        if raw.FPDFPathSegment_GetClose(segment):
+            parts[-1].append(parts[-1][0])
+    return parts
+
+
+def _inked(get_colour: Any, path: Any) -> bool:
+    red, green, blue, alpha = (ctypes.c_uint() for _ in range(4))
+    if not get_colour(path, red, green, blue, alpha):
+        return True
+    return alpha.value > 0 and min(red.value, green.value, blue.value) < 252
+
+
+def _matrix(handle: Any) -> pdfium.PdfMatrix:
+    matrix = raw.FS_MATRIX()
+    raw.FPDFPageObj_GetMatrix(handle, matrix)
+    return pdfium.PdfMatrix.from_raw(matrix)
+
+
+def _bounds(handle: Any, matrix: pdfium.PdfMatrix) -> Rect:
+    x0, y0, x1, y1 = ctypes.c_float(), ctypes.c_float(), ctypes.c_float(), ctypes.c_float()
+    raw.FPDFPageObj_GetBounds(handle, x0, y0, x1, y1)
+    return _around([matrix.on_point(x0.value, y0.value), matrix.on_point(x1.value, y1.value)])
+
+
+def _around(points: list[Point] | tuple[Point, ...]) -> Rect:
+    xs, ys = zip(*points, strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def _is_thin(rect: Rect) -> bool:
+    short, long = sorted((rect[2] - rect[0], rect[3] - rect[1]))
+    return long > 1.5 and short <= max(_THIN, min(long / 12, 2 * _THIN)) and long > 1.5 * short

@@ -1,0 +1,105 @@
+"""The geometry that text layers and OCR share. The origin is the upright page's top left."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+Rect = tuple[float, float, float, float]
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+    @property
+    def width(self) -> float:
+        return self.x1 - self.x0
+
+    @property
+    def height(self) -> float:
+        return self.y1 - self.y0
+
+    @property
+    def x(self) -> float:
+        return (self.x0 + self.x1) / 2
+
+    @property
+    def y(self) -> float:
+        return (self.y0 + self.y1) / 2
+
+    @property
+    def rect(self) -> Rect:
+        return self.x0, self.y0, self.x1, self.y1
+
+    def holds(self, other: "Box", slack: float = 0) -> bool:
+        """Whether the middle of `other` lies inside."""
+        return (
+            self.y0 - slack <= other.y <= self.y1 + slack
+            and self.x0 - slack <= other.x <= self.x1 + slack
+        )
+
+    def x_overlap(self, other: "Box") -> float:
+        return min(self.x1, other.x1) - max(self.x0, other.x0)
+
+    def y_overlap(self, other: "Box") -> float:
+        return min(self.y1, other.y1) - max(self.y0, other.y0)
+
+
+def hull(boxes: Iterable[Box]) -> Rect:
+    x0, y0, x1, y1 = zip(*[(box.x0, box.y0, box.x1, box.y1) for box in boxes], strict=True)
+    return min(x0), min(y0), max(x1), max(y1)
+
+
+@dataclass(slots=True, eq=False)
+class Word(Box):
+    """Glyphs of one style with no space between them. Right-to-left glyphs come one by one."""
+
+    text: str
+    size: float
+    base: float  # the baseline
+    order: int  # its place in the order of drawing
+    spaced: bool = False  # the file puts a space before it
+    bold: bool = False
+    mono: bool = False
+    italic: bool = False
+    math: bool = False
+    artifact: bool = False  # a tagged file says that it is not content
+
+
+@dataclass(slots=True, eq=False)
+class Rule(Box):
+    """A level or plumb line; `shade` if it is only the edge of a filled area."""
+
+    shade: bool = False
+
+
+@dataclass(slots=True)
+class Sheet:
+    """All that the layout of a page is worked out from."""
+
+    width: float
+    height: float
+    words: list[Word]
+    rules: list[Rule] = field(default_factory=list)
+    drawings: list[Box] = field(default_factory=list)  # curves and slanted lines
+    images: list[Box] = field(default_factory=list)
+    # Text that runs another way, by its counter-clockwise quarter turns, each in its own frame.
+    turned: dict[int, list[Word]] = field(default_factory=dict)
+    slanted: list[Word] = field(default_factory=list)
+    rotation: int = 0
+    scanned: bool = False  # sizes are estimates, and the order of drawing means nothing
+
+
+def turn(rect: Rect, quarters: int, width: float, height: float) -> Rect:
+    """Where `rect` lies once its page of this size is turned clockwise."""
+    x0, y0, x1, y1 = rect
+    match quarters % 4:
+        case 1:
+            return height - y1, x0, height - y0, x1
+        case 2:
+            return width - x1, height - y1, width - x0, height - y0
+        case 3:
+            return y0, width - x1, y1, width - x0
+    return rect
