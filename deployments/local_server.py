@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 from pagemill.deployments import server_launch, tuning
 from pagemill.deployments.server_state import HOST, Address, ServerFolder
 from pagemill.errors import SetupError
+from pagemill.home import NO_TELEMETRY
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +71,8 @@ class Connection:
     @property
     def environment(self) -> dict[str, str]:
         """What Pagemill's own processes need in their environment before they import Prefect."""
-        return tuning.CLIENT | self.access
+        tuned = {name: os.environ.get(name, value) for name, value in tuning.CLIENT.items()}
+        return tuned | NO_TELEMETRY | self.access
 
     def wait(self) -> None:
         """Returns when the server answers, and accepts this client."""

@@ -3,11 +3,19 @@
 import shlex
 import sys
 import webbrowser
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
 from pagemill.deployments import server_launch
-from pagemill.deployments.local_server import connect
+from pagemill.deployments.local_server import Connection, connect
+from pagemill.deployments.schedule import absolute, inbox_of
 from pagemill.deployments.server_state import ServerFolder
 from pagemill.errors import ExitCode
+from pagemill.settings import Settings
+
+if TYPE_CHECKING:
+    from prefect.client.orchestration import PrefectClient
 
 
 def ui() -> ExitCode:
@@ -43,3 +51,56 @@ def stop() -> ExitCode:
     else:
         print("Stopped the local Prefect server.")
     return ExitCode.OK
+
+
+def serve(
+    *, workspace: str | None, inbox: str | None, cron: str | None, settings: Settings
+) -> ExitCode:
+    watched = inbox_of(inbox, workspace, cron)
+    connection = connect()
+    with connection.in_use():
+        from pagemill.deployments import provision
+
+        if watched:
+            provision.cron_schedule(watched.cron)  # refuses a bad one before anything is set up
+
+        async def set_up(client: "PrefectClient") -> None:
+            await provision.provision_pool(client, settings)
+            target = absolute(workspace) if workspace else None
+            await provision.provision_conversions(client, settings, target, watched)
+            _say(f"The deployments are at {connection.ui_url}/deployments")
+            if connection.is_local:
+                _say("`pagemill ui` opens the UI, and says how to log in.")
+            for line in await provision.describe_inbox(client):
+                _say(line)
+
+        return _work(connection, settings, set_up)
+
+
+def worker(*, settings: Settings) -> ExitCode:
+    connection = connect()
+    with connection.in_use():
+        from pagemill.deployments import provision
+
+        if connection.is_local:
+            _say("This is this machine's own server. To join a cluster, set PREFECT_API_URL.")
+        return _work(connection, settings, partial(provision.provision_pool, settings=settings))
+
+
+def _work(
+    connection: Connection,
+    settings: Settings,
+    set_up: Callable[["PrefectClient"], Awaitable[None]],
+) -> ExitCode:
+    import asyncio
+
+    from pagemill.deployments.provision import pool_of
+    from pagemill.deployments.worker import work
+
+    connection.wait()
+    asyncio.run(work(pool_of(settings), set_up, _say))
+    return ExitCode.INTERRUPTED
+
+
+def _say(line: str) -> None:
+    print(line, flush=True)

@@ -1,0 +1,93 @@
+"""Two automations that bring a killed deployment run back, to go on from its checkpoints."""
+
+from datetime import timedelta
+
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.objects import StateType
+from prefect.events.actions import ChangeFlowRunState
+from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
+from prefect.events.schemas.events import ResourceSpecification
+
+# Tags of deployments, which their runs inherit.
+WATCHED = "pagemill"
+COMES_BACK = "resumes-after-crash"
+
+COMEBACKS = 3
+SILENCE = timedelta(seconds=100)  # three missed heartbeats
+
+
+def automations(silence: timedelta = SILENCE) -> list[AutomationCore]:
+    notice = AutomationCore(
+        name="Pagemill: mark a silent run as crashed",
+        description="A run whose machine has died cannot say so. Its heartbeats stop.",
+        trigger=EventTrigger(
+            posture=Posture.Proactive,
+            match=ResourceSpecification({"prefect.resource.id": "prefect.flow-run.*"}),
+            match_related=_tagged(WATCHED),
+            after={"prefect.flow-run.heartbeat", "prefect.flow-run.Submitting"},
+            expect={"prefect.flow-run.*"},
+            for_each={"prefect.resource.id"},
+            within=silence,
+        ),
+        actions=[
+            ChangeFlowRunState(
+                state=StateType.CRASHED,
+                message=f"No heartbeat for {silence.total_seconds():.0f} s.",
+            )
+        ],
+    )
+    resume = AutomationCore(
+        name="Pagemill: resume a crashed run",
+        description=f"Schedules a crashed run again, up to {COMEBACKS} times.",
+        trigger=EventTrigger(
+            posture=Posture.Reactive,
+            match=ResourceSpecification(
+                {
+                    "prefect.resource.id": "prefect.flow-run.*",
+                    "prefect.run-count": [str(count + 1) for count in range(COMEBACKS)],
+                }
+            ),
+            match_related=_tagged(COMES_BACK),
+            # Each start arms the trigger once. So a crash that is reported twice counts once, and
+            # a run that cannot even start, which leaves its run count as it is, does not loop.
+            after={"prefect.flow-run.Running"},
+            expect={"prefect.flow-run.Crashed"},
+            for_each={"prefect.resource.id"},
+            within=timedelta(days=30),
+        ),
+        actions=[
+            ChangeFlowRunState(
+                state=StateType.SCHEDULED,
+                name="Resuming",
+                message="It crashed, and goes on from its checkpoints when a worker is free.",
+            )
+        ],
+    )
+    return [notice, resume]
+
+
+async def ensure_automations(client: PrefectClient) -> None:
+    """Brings them up to date, but leaves off one that an operator has switched off."""
+    for wanted in automations():
+        found = await client.read_automations_by_name(wanted.name)
+        if not found:
+            await client.create_automation(wanted)
+            found = await client.read_automations_by_name(wanted.name)
+        # Names are not unique, and workers that start together each create one.
+        kept, *twins = sorted(found, key=lambda automation: automation.id)
+        for twin in twins:
+            await client.delete_automation(twin.id)
+        # An update forgets which runs are being watched, so make none without need.
+        if _rule(kept) != _rule(wanted):
+            wanted.enabled = kept.enabled
+            await client.update_automation(kept.id, wanted)
+
+
+def _rule(automation: AutomationCore) -> object:
+    return automation.trigger.model_dump(), [action.model_dump() for action in automation.actions]
+
+
+def _tagged(tag: str) -> ResourceSpecification:
+    return ResourceSpecification(
+        {"prefect.resource.role": "tag", "prefect.resource.id": f"prefect.tag.{tag}"}
+    )

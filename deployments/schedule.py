@@ -1,0 +1,34 @@
+"""The inbox that `pagemill serve` is given, checked before anything starts."""
+
+import os
+from dataclasses import dataclass
+
+from pagemill.errors import UsageError
+
+DEFAULT_CRON = "*/5 * * * *"
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """A folder, pattern or bucket prefix, whose new files are converted on a schedule."""
+
+    path: str
+    workspace: str
+    cron: str
+
+
+def inbox_of(path: str | None, workspace: str | None, cron: str | None) -> Inbox | None:
+    if path is None:
+        if cron is not None:
+            raise UsageError("--cron says when to convert an inbox. Give --inbox and --workspace.")
+        return None
+    if not path or not workspace:
+        raise UsageError("--inbox needs a folder to watch, and a --workspace for the results.")
+    return Inbox(
+        absolute(path), absolute(workspace), DEFAULT_CRON if cron is None else cron.strip()
+    )
+
+
+def absolute(path: str) -> str:
+    """A run may start days later, from another folder."""
+    return path if "://" in path else os.path.abspath(os.path.expanduser(path))

@@ -1,0 +1,202 @@
+import shutil
+import socket
+import sqlite3
+import stat
+import subprocess
+import sys
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from pagemill.deployments import server_database, server_launch
+from pagemill.errors import SetupError
+from tests.support.prefect_server import eventually
+
+LIMITS = "/v2/concurrency_limits"
+
+
+def test_only_this_account_can_drive_it(pagemill_home):
+    folder, process = pagemill_home.folder, psutil.Process(pagemill_home.pid)
+    address = folder.read_address()
+    password = address.secret.partition(":")[2]
+
+    listening = [c.laddr for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
+    assert listening == [("127.0.0.1", address.port)]
+    with httpx.Client(base_url=address.api_url, trust_env=False, timeout=60) as client:
+        assert client.post("/flows/filter").status_code == 401
+        assert client.post("/flows/filter", auth=("pagemill", "guess")).status_code == 401
+        assert client.post("/flows/filter", auth=("pagemill", password)).status_code == 200
+        page = {"Origin": "http://example.com", "Access-Control-Request-Method": "POST"}
+        reply = client.options("/flows/filter", headers=page)
+        assert "access-control-allow-origin" not in reply.headers
+    assert stat.S_IMODE(folder.path.stat().st_mode) == 0o700
+    assert stat.S_IMODE((folder.path / "address.json").stat().st_mode) == 0o600
+    assert password not in " ".join(process.cmdline()) + folder.log.read_text() + repr(address)
+
+
+def test_racing_commands_get_one_server_that_inherits_no_secret(own_home, monkeypatch):
+    monkeypatch.setenv("PAGEMILL_API_KEY", "key")
+    monkeypatch.setenv("PREFECT_API_DATABASE_CONNECTION_URL", "sqlite+aiosqlite:///theirs.db")
+    monkeypatch.setenv("INHERITED", "yes")
+    with ThreadPoolExecutor(8) as pool:
+        addresses = set(pool.map(server_launch.ensure_running, [own_home.folder] * 8))
+    assert len(addresses) == 1
+    here = {"cwd": str(own_home.folder.path.resolve())}
+    servers = [p for p in psutil.process_iter(["cwd"]) if p.info == here]
+    assert [server.pid for server in servers] == [own_home.pid]
+    environment = servers[0].environ()
+    assert environment["INHERITED"] == "yes"
+    assert not {"PAGEMILL_API_KEY", "PREFECT_API_DATABASE_CONNECTION_URL"} & set(environment)
+
+
+def test_the_address_is_kept_unless_another_program_takes_the_port(own_home):
+    first = server_launch.ensure_running(own_home.folder)
+    assert server_launch.stop(own_home.folder)
+    assert not server_launch.stop(own_home.folder)
+    assert server_launch.ensure_running(own_home.folder) == first
+    own_home.stop()
+    with socket.create_server(("127.0.0.1", first.port)):
+        with pytest.raises(SetupError, match=f"took port {first.port}"):
+            server_launch.ensure_running(own_home.folder, first)
+        second = server_launch.ensure_running(own_home.folder)
+    assert second.port != first.port
+    assert second.secret != first.secret
+
+
+def test_a_server_that_cannot_start_shows_its_log(own_home):
+    own_home.folder.database.with_suffix(".new").mkdir(parents=True)
+    with pytest.raises(SetupError, match=r"(?s)exits as it starts.*prefect\.new"):
+        own_home.start()
+
+
+def test_a_killed_server_comes_back_and_leaks_no_slot(own_home):
+    def lease(slots):
+        body = {"names": ["tag:gpu"], "slots": slots, "lease_duration": 3600}
+        return own_home.api("POST", f"{LIMITS}/increment-with-lease", body)["lease_id"]
+
+    connection = own_home.start()
+    own_home.api("POST", f"{LIMITS}/", {"name": "tag:gpu", "limit": 20})
+    kept, lost = lease(3), lease(5)
+    # As if the kill had come after the count, and before the lease or the index was written.
+    (own_home.folder.leases / f"{lost}.json").unlink()
+    (own_home.folder.leases / "expirations.json").unlink()
+    with connection.in_use():
+        own_home.kill()
+        eventually(lambda: own_home.pid)
+    assert own_home.api("GET", f"{LIMITS}/tag:gpu")["active_slots"] == 3
+    assert kept in (own_home.folder.leases / "expirations.json").read_text()
+
+
+def _overwrite(folder):
+    with folder.database.open("r+b") as file:
+        file.write(b"\xff" * 8192)
+
+
+def test_a_lost_database_is_replaced_during_a_run(own_home):
+    connection = own_home.start()
+    with connection.in_use():
+        for damage in (
+            lambda folder: folder.database.unlink(),
+            _overwrite,
+            lambda folder: shutil.rmtree(folder.path),
+        ):
+            own_home.api("POST", "/flows/", {"name": "before"})
+            pid = own_home.pid
+            damage(own_home.folder)
+            eventually(lambda pid=pid: own_home.pid not in (None, pid))
+            assert own_home.folder.read_address() == connection.address
+            assert own_home.api("POST", "/flows/filter") == []
+
+
+@pytest.mark.parametrize("damage", ["empty", "junk", "cut", "inner page"])
+def test_a_damaged_database_is_set_aside_at_the_start(own_home, damage):
+    folder = own_home.folder
+    folder.leases.mkdir(parents=True)
+    server_database.prepare(folder)
+    sound = folder.database.read_bytes()
+    folder.leases.mkdir()
+    damaged = {
+        "empty": b"",
+        "junk": b"not a database" * 1000,
+        "cut": sound[: len(sound) // 2],
+        "inner page": sound[:8192] + b"\xff" * 8192 + sound[16384:],
+    }[damage]
+    folder.database.write_bytes(damaged)
+    server_database.prepare(folder)
+    assert folder.database.read_bytes() == sound
+    assert folder.database.with_suffix(".damaged").read_bytes() == damaged
+    assert not folder.leases.exists()
+
+
+def test_it_idles_out_but_not_in_use_nor_with_a_schedule(own_home, monkeypatch):
+    def stays():
+        with pytest.raises(psutil.TimeoutExpired):
+            psutil.Process(own_home.pid).wait(4)
+
+    monkeypatch.setenv("PAGEMILL_SERVER_IDLE_SECONDS", "1")
+    with own_home.folder.used():
+        own_home.start()
+        stays()
+        flow = own_home.api("POST", "/flows/", {"name": "nightly"})
+        schedules = [{"schedule": {"cron": "0 2 * * *"}}]
+        body = {"name": "nightly", "flow_id": flow["id"], "schedules": schedules}
+        deployment = own_home.api("POST", "/deployments/", body)
+    stays()
+    own_home.api("POST", f"/deployments/{deployment['id']}/pause_deployment")
+    eventually(lambda: own_home.pid is None)
+
+
+def test_an_automation_on_task_runs_still_fires(pagemill_home):
+    api, resource = pagemill_home.api, f"prefect.task-run.{uuid.uuid4()}"
+    trigger = {
+        "type": "event",
+        "posture": "Reactive",
+        "expect": ["prefect.task-run.Completed"],
+        "match": {"prefect.resource.id": resource},
+    }
+    body = {"name": resource, "trigger": trigger, "actions": [{"type": "do-nothing"}]}
+    automation = api("POST", "/automations/", body)["id"]
+
+    def fired():
+        event = {
+            "id": str(uuid.uuid4()),
+            "occurred": datetime.now(UTC).isoformat(),
+            "event": "prefect.task-run.Completed",
+            "resource": {"prefect.resource.id": resource},
+        }
+        api("POST", "/events", [event])
+        query = {
+            "event": {"name": ["prefect.automation.triggered"]},
+            "resource": {"id": [f"prefect.automation.{automation}"]},
+        }
+        return api("POST", "/events/filter", {"filter": query})["events"]
+
+    eventually(fired, every=1)
+    api("DELETE", f"/automations/{automation}")
+
+
+def test_the_ui_can_offer_secret_blocks(pagemill_home):
+    assert pagemill_home.api("GET", "/block_types/slug/secret")["name"] == "Secret"
+
+
+def test_the_shipped_schema_is_what_prefect_would_make():
+    shipped = server_database.SCHEMA.read_text()
+    if f"Prefect {version('prefect')} " not in shipped:
+        pytest.skip("the schema is an earlier Prefect's, and this one migrates from it")
+    script = Path(__file__).parents[2] / "scripts/dump-prefect-schema"
+    made = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+
+    def structure(sql):  # a table's constraints come out in no fixed order
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.executescript(sql)
+            statements = [line.replace(",", " ").split() for line in database.iterdump()]
+        return sorted(map(sorted, statements))
+
+    assert structure(shipped) == structure(made.stdout)
