@@ -1,6 +1,7 @@
 """What a tarball or a zip file holds. Nothing is ever unpacked under a member's own name."""
 
 import bz2
+import errno
 import io
 import lzma
 import posixpath
@@ -66,8 +67,19 @@ def unpacked(file: IO[bytes]) -> IO[bytes]:
     return file
 
 
+def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
+    """zipfile reports a failed seek or read as a bad file, which would never be tried again."""
+    file.seek(0, io.SEEK_END)
+    try:
+        return zipfile.ZipFile(file)
+    except zipfile.BadZipFile as error:
+        if isinstance(error.__context__, OSError) and error.__context__.errno != errno.EINVAL:
+            raise error.__context__ from None
+        raise
+
+
 def zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
-    with zipfile.ZipFile(file) as archive:
+    with open_zip(file) as archive:
         infos = archive.infolist()
     _check(len(infos), sum(info.file_size for info in infos), limits)
     for info in infos:

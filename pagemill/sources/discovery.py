@@ -130,7 +130,7 @@ class _Discovery:
     def _resolve(self, entry: Entry) -> Iterator[Source]:
         if is_missing(entry.error) and "::" in entry.name and (member := self._member(entry.name)):
             yield member
-        elif is_missing(entry.error) and is_pattern(entry.name) and "http" not in entry.name[:4]:
+        elif is_missing(entry.error) and is_pattern(entry.name):
             yield from self._glob(entry)
         elif entry.folder:
             yield from self._folder(entry, self._avoided(entry.location))
@@ -231,9 +231,13 @@ class _Discovery:
             self._skipped(escape(f"{entry.name}: the line {row[:80]!r}"))
 
         try:
+            empty = True
             with self._storage(entry.location).open(entry.location) as file:
                 for cell in read_list(file, exists, passed_over):
+                    empty = False
                     yield _meaning(cell, beside)
+            if empty:
+                self._skipped(escape(f"{entry.name}: an empty list"))
         except ListError as error:
             failed(str(error))
         except OSError as error:
@@ -245,7 +249,7 @@ def _meaning(cell: str, beside: str) -> str:
     name = tidy(cell)
     if is_url(name):
         return from_windows(name)
-    for spelling in respellings(cell):
+    for spelling in map(storage.native, respellings(cell)):
         for path in (spelling, os.path.join(beside, spelling)):
             if os.path.lexists(path):
                 return path

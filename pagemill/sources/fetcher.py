@@ -22,7 +22,7 @@ from pagemill.sources.source import (
     storage_of,
     unescape,
 )
-from pagemill.storage import Disk, cause, is_url
+from pagemill.storage import Disk, cause, is_url, native
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Fetcher:
         try:
             if source.archive or is_url(source.location):
                 return self._copy(source)
-            return Fetched(Path(unescape(source.location)), self._transfer(source, None))
+            return Fetched(Path(native(unescape(source.location))), self._transfer(source, None))
         except (OSError, *DAMAGE) as error:
             if isinstance(error, OSError) and not (source.archive and is_damage(error)):
                 raise DocumentError(read_problem(error), lasting=False) from error

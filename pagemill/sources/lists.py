@@ -21,6 +21,8 @@ SAMPLE_ROWS = 30
 LONGEST_LINE = 1 << 17
 
 _PADDING = " \t\r\n\x0b\x0c\x1a\xa0\u200b\u200e\u200f\u202a\u202c\u202f\u3000\ufeff"
+_END = "\0"  # a last row, which a quote left open would swallow with all the others
+_REMARK = re.compile(r"#|```|(?:grand |sub)?total:?$", re.IGNORECASE)
 _QUOTES = ('""', "''", "“”", "‘’")
 _PATH_LIKE = re.compile(r"^(?:[a-zA-Z][\w+.-]*://|[~.]*/|[A-Za-z]:\\)|^\S*[/\\*]\S*$")
 
@@ -36,25 +38,30 @@ class _Layout(NamedTuple):
     def cells(self, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
         """Each row's name, with the row as a whole."""
         if not self.delimiter:
-            return ((line.rstrip("\n"), line) for line in lines)
-        rows = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
-        return (("".join(row[self.column : self.column + 1]), " ".join(row)) for row in rows)
+            yield from ((line.rstrip("\n"), line) for line in lines)
+            return
+        for row in csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True):
+            yield "".join(row[self.column : self.column + 1]), " ".join(row)
 
 
 def read_list(
     file: IO[bytes], exists: Callable[[str], bool], passed_over: Callable[[str], None]
 ) -> Iterator[str]:
-    """The names in a list, as written. Headings and comments go to `passed_over`."""
+    """The names in a list, as written. Headings, totals and comments go to `passed_over`."""
     exists = cache(exists)
     headings, listed = set[str](), False
     lines = (line for line in _lines(file) if line.strip(_PADDING + ',;"') or '"' in line)
     try:
         sample = list(islice(lines, SAMPLE_ROWS))
-        for cell, row in _layout(sample, exists).cells(chain(sample, lines)):
+        for cell, row in _layout(sample, exists).cells(chain(sample, lines, [_END])):
+            if row == _END:
+                break
+            if _END in row:
+                raise ListError("a quote is never closed, so its later rows were not read")
             name = tidy(cell)
             if not row.strip(_PADDING + ',;"'):
                 continue
-            doubtful = name in headings or name.startswith("#") or not (listed or _is_path(name))
+            doubtful = name in headings or _REMARK.match(name) or not (listed or _is_path(name))
             if name and (not doubtful or exists(cell)):
                 listed = True
                 yield cell

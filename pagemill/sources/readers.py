@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import IO
 
 from pagemill.errors import WorkspaceError
-from pagemill.sources.archives import CHUNK, unpacked
+from pagemill.sources.archives import CHUNK, open_zip, unpacked
 from pagemill.sources.kinds import Kind, kind_of
 from pagemill.sources.source import Source
-from pagemill.storage import cause, is_url
+from pagemill.storage import cause
 
 OPEN_READERS = 4
 REWIND_BYTES = 256 << 20
@@ -108,7 +108,7 @@ class _Zip(_Reader):
     def read(self, source: Source) -> Iterator[bytes]:
         if self._files is None:
             self._files = ExitStack()
-            self._zip = zipfile.ZipFile(self._files.enter_context(self._opener(source, True)))
+            self._zip = open_zip(self._files.enter_context(self._opener(source, True)))
             self._infos = {info.header_offset: info for info in self._zip.infolist()}
         if source.offset not in self._infos:
             raise zipfile.BadZipFile("the member is not where it was")
@@ -136,7 +136,7 @@ class _Tar(_Reader):
     def _open(self, source: Source) -> None:
         self._files = ExitStack()
         # A web server may not serve ranges.
-        seekable = not is_url(source.archive) or not source.archive.startswith("http")
+        seekable = not source.archive.startswith(("http://", "https://"))
         file = self._files.enter_context(self._opener(source, seekable))
         self._stream = self._files.enter_context(unpacked(file))
         self._ring: IO[bytes] | None = None

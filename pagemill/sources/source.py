@@ -35,6 +35,8 @@ def escape(name: str) -> str:
     r"""A file name as valid Unicode, in which a byte that is not UTF-8 reads \xe9."""
     if name.isascii() and "\\" not in name:
         return name
+    # Under an ASCII locale, valid UTF-8 arrives as loose bytes too.
+    name = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
     return _UNPRINTABLE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", name)
 
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from pagemill.errors import UsageError
 from pagemill.storage.base import Entry, Remote, RemoteError, Storage, is_pattern, lies_in
-from pagemill.storage.disk import Disk
+from pagemill.storage.disk import Disk, native
 
 __all__ = [
     "Disk",
@@ -22,6 +22,7 @@ __all__ = [
     "is_pattern",
     "is_url",
     "lies_in",
+    "native",
     "normalise",
     "refuse_credentials",
     "remote",

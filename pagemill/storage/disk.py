@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -10,6 +11,14 @@ from functools import lru_cache
 from typing import IO
 
 from pagemill.storage.base import Entry, Storage, is_pattern, lies_in
+
+
+_ASCII_LOCALE = sys.getfilesystemencoding() == "ascii"
+
+
+def native(path: str) -> str:
+    """A path that the system accepts. Under an ASCII locale, names on disk are taken as UTF-8."""
+    return os.fsdecode(path.encode(errors="surrogateescape")) if _ASCII_LOCALE else path
 
 
 class Disk(Storage):
@@ -22,6 +31,7 @@ class Disk(Storage):
         self._resolve = lru_cache(maxsize=4096)(os.path.realpath)
 
     def stat(self, name: str) -> Entry:
+        name = native(name)
         try:
             parent, base = os.path.split(name)
             if base in ("", ".", ".."):
@@ -34,7 +44,7 @@ class Disk(Storage):
         return (entry for entry in _tree(folder, avoid) if not entry.folder)
 
     def glob(self, pattern: str) -> Iterator[Entry]:
-        parts = [part for part in pattern.split("/") if part]
+        parts = [part for part in native(pattern).split("/") if part]
         names = self._expand("/" if pattern.startswith("/") else "", parts)
         return (e for e in map(self.stat, names) if e.folder or not pattern.endswith("/"))
 
@@ -47,6 +57,8 @@ class Disk(Storage):
             for entry in _tree(self.stat(base or ".")._replace(name=base), ()):
                 if entry.folder:
                     yield from self._expand(entry.name, rest)
+                elif entry.name.endswith("/") and entry.error and entry.error.errno == errno.EACCES:
+                    yield entry.name  # to be walked, which reports it
         elif os.path.lexists(literal := os.path.join(base, part)):
             yield from self._expand(literal, rest)
         elif is_pattern(part):
@@ -63,7 +75,9 @@ class Disk(Storage):
 
     def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
         # Without O_NONBLOCK, a file that has been replaced by a pipe would hang its reader.
-        return open(location, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+        return open(
+            native(location), "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK)
+        )
 
     def names(self, folder: str) -> list[str]:
         try:

@@ -5,13 +5,14 @@ import hashlib
 import io
 import shutil
 from collections.abc import Callable, Container, Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import IO, Any, TypeVar
 
 import fsspec
 
 from pagemill.storage.base import Entry, Remote, RemoteError, Versioned, lies_in
-from pagemill.storage.retries import retried
+from pagemill.storage.retries import Retrier
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "Last-Modified", "modi
 class OtherStore(Remote):
     def __init__(self, root: str) -> None:
         self._root = root
+        self._call = Retrier(_translate)
         self._web = root.startswith(("http://", "https://"))
 
     @cached_property
@@ -40,7 +42,7 @@ class OtherStore(Remote):
 
     def stat(self, name: str) -> Entry:
         try:
-            info = _call(lambda: self._fs.info(self._path(name)))
+            info = self._call(lambda: self._fs.info(self._path(name)))
         except RemoteError as error:
             return Entry(name, name, error=error)
         return _described(name, info) if self._web else self._entry(info)
@@ -58,14 +60,14 @@ class OtherStore(Remote):
             pending += (entry for entry in reversed(children) if entry.folder)
 
     def _list(self, folder: str) -> list[Entry]:
-        infos = _call(lambda: self._fs.ls(self._path(folder), detail=True))
+        infos = self._call(lambda: self._fs.ls(self._path(folder), detail=True))
         return sorted(entry for entry in map(self._entry, infos) if entry.location != folder)
 
     def glob(self, pattern: str) -> Iterator[Entry]:
         if self._web:  # fsspec would follow a page's links, to hosts that the user never named
             return
         try:
-            found = _call(lambda: self._fs.glob(self._path(pattern), detail=True))
+            found = self._call(lambda: self._fs.glob(self._path(pattern), detail=True))
             yield from sorted(map(self._entry, found.values()))
         except RemoteError as error:
             yield Entry(pattern, pattern, error=error)
@@ -73,11 +75,11 @@ class OtherStore(Remote):
     def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
         # Not every web server serves ranges.
         options = {"block_size": 0} if self._web and not seekable else {}
-        file = _call(lambda: self._fs.open(self._path(location), "rb", **options))
+        file = self._call(lambda: self._fs.open(self._path(location), "rb", **options))
         return io.BufferedReader(_File(file, seekable), 1 << 16)
 
     def names(self, folder: str) -> list[str]:
-        entries = _unless_absent(lambda: self._list(folder)) or []
+        entries = self._unless_absent(lambda: self._list(folder)) or []
         return [entry.name.rpartition("/")[2] for entry in entries if not entry.folder]
 
     def delete(self, locations: Sequence[str]) -> None:
@@ -85,10 +87,10 @@ class OtherStore(Remote):
             self._delete(location)
 
     def _delete(self, location: str) -> None:
-        _unless_absent(lambda: self._fs.rm_file(self._path(location)))
+        self._unless_absent(lambda: self._fs.rm_file(self._path(location)))
 
     def get(self, location: str) -> Versioned | None:
-        data = _unless_absent(lambda: self._fs.cat_file(self._path(location)))
+        data = self._unless_absent(lambda: self._fs.cat_file(self._path(location)))
         return None if data is None else Versioned(data, hashlib.sha256(data).hexdigest())
 
     def put(self, location: str, file: IO[bytes], staging: str) -> None:
@@ -104,10 +106,18 @@ class OtherStore(Remote):
             else:
                 self._fs.mv(self._path(staging), target)
 
-        _call(upload)
+        self._call(upload)
 
     def swap(self, location: str, data: bytes, version: str | None) -> None:
-        _call(lambda: self._fs.pipe_file(self._prepared(location), data))
+        self._call(lambda: self._fs.pipe_file(self._prepared(location), data))
+
+    def _unless_absent(self, call: Callable[[], T]) -> T | None:
+        try:
+            return self._call(call)
+        except RemoteError as error:
+            if error.errno == errno.ENOENT:
+                return None
+            raise
 
     def _prepared(self, location: str) -> str:
         path = self._path(location)
@@ -153,20 +163,9 @@ def _described(location: str, info: dict[str, Any]) -> Entry:
         return Entry(location, location, folder=True)
     size = info.get("size") or 0
     version = next((info[field] for field in _VERSION_FIELDS if info.get(field)), "")
+    if isinstance(version, datetime):  # some stores give it so in one call, and not in another
+        version = version.timestamp()
     return Entry(location, location, size, f"{size}-{version}")
-
-
-def _call(call: Callable[[], T]) -> T:
-    return retried(call, _translate)
-
-
-def _unless_absent(call: Callable[[], T]) -> T | None:
-    try:
-        return _call(call)
-    except RemoteError as error:
-        if error.errno == errno.ENOENT:
-            return None
-        raise
 
 
 def _translate(raised: Exception) -> RemoteError:

@@ -11,16 +11,38 @@ from pagemill.storage.base import RemoteError
 T = TypeVar("T")
 
 PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8)
+HOPELESS_CALLS = 3
+HOPELESS_SECONDS = 30.0
 
 
-def retried(call: Callable[[], T], translate: Callable[[Exception], RemoteError]) -> T:
-    """Call until it works, for as long as its failures translate to EAGAIN and pauses are left."""
-    pauses = iter(PAUSES)
-    while True:
-        try:
-            return call()
-        except Exception as error:
-            failure = error if isinstance(error, RemoteError) else translate(error)
-            if failure.errno != errno.EAGAIN or (pause := next(pauses, None)) is None:
-                raise failure from None
-        time.sleep(pause * random.uniform(0.5, 1.5))
+class Retrier:
+    """Repeats a call whose failure translates to EAGAIN.
+
+    Once several calls in a row have used up their pauses, the store is down. For a while each call
+    then gets one try, or a list of a million objects would take months to fail.
+    """
+
+    def __init__(self, translate: Callable[[Exception], RemoteError]) -> None:
+        self._translate = translate
+        self._given_up = 0
+        self._hopeless_until = 0.0
+
+    def __call__(self, call: Callable[[], T]) -> T:
+        patient = time.monotonic() >= self._hopeless_until
+        pauses = iter(PAUSES if patient else ())
+        while True:
+            try:
+                result = call()
+            except Exception as error:
+                failure = error if isinstance(error, RemoteError) else self._translate(error)
+            else:
+                self._given_up, self._hopeless_until = 0, 0.0
+                return result
+            if failure.errno != errno.EAGAIN:
+                raise failure
+            if (pause := next(pauses, None)) is None:
+                self._given_up += 1
+                if patient and self._given_up >= HOPELESS_CALLS:
+                    self._hopeless_until = time.monotonic() + HOPELESS_SECONDS
+                raise failure
+            time.sleep(pause * random.uniform(0.5, 1.5))

@@ -18,7 +18,7 @@ from botocore import exceptions as boto
 from fsspec.asyn import sync
 
 from pagemill.storage.base import Entry, Remote, RemoteError, Versioned, lies_in
-from pagemill.storage.retries import retried
+from pagemill.storage.retries import Retrier
 
 PAGE_KEYS = 1000
 PART_BYTES = 32 << 20
@@ -40,7 +40,8 @@ class S3(Remote):
                 "response_checksum_validation": "when_required",
             },
         )
-        self._fs.retries = 1  # `retried` alone retries, and it also covers a body cut short
+        self._fs.retries = 1  # the Retrier alone retries, and it also covers a body cut short
+        self._retried = Retrier(_translate)
 
     def call(self, method: str, location: str, **arguments: Any) -> dict[str, Any]:
         """One request about a bucket or a key, with the answer's body read."""
@@ -56,7 +57,7 @@ class S3(Remote):
                     body.close()
             return answer
 
-        answer: dict[str, Any] = retried(lambda: sync(self._fs.loop, request), _translate)
+        answer: dict[str, Any] = self._retried(lambda: sync(self._fs.loop, request))
         return answer
 
     def stat(self, name: str) -> Entry:

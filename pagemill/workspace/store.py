@@ -53,7 +53,7 @@ class Store:
         """The absolute path or URL of a file or folder of the workspace."""
         if name.startswith("/") or ".." in name.split("/") or "\0" in name:
             raise WorkspaceError(f"{name!r} is not a path inside the workspace {self.url}.")
-        return f"{self.url}/{name}".rstrip("/")
+        return f"{self.url}/{name if self.remote else storage.native(name)}".rstrip("/")
 
     def read(self, name: str) -> bytes | None:
         """A file's bytes, or None if it is absent."""

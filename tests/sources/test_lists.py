@@ -1,0 +1,90 @@
+import os
+
+import pytest
+
+from tests.sources.making import touch, write
+
+NAMES = ["in/a.pdf", "in/Smith, J; café.pdf", "in/b c.pdf"]
+A, B, C = NAMES
+CLEAN = f"{A}\n{B}\n{C}\n"
+
+FORMS = {
+    "clean": CLEAN.encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "backslashes": CLEAN.replace("/", "\\").encode(),
+    "decomposed": CLEAN.replace("é", "e\u0301").encode(),
+    "padded": f"\n  {A}\t\n\n{B}\xa0\n \n{C}".encode(),
+    "quoted": f'"{A}"\n"{B}"\n\'{C}\'\n'.encode(),
+    "comments": f"# batch 1\n{A}\n#in/not.pdf\n{B}\n{C}\n".encode(),
+    "header": f'File name\n{A}\n"{B}"\n""\n{C}\n'.encode(),
+    "fenced": f"```text\n{CLEAN}```\n".encode(),
+    "total": f'{A},1\n"{B}",2\n{C},3\nTotal,6\n'.encode(),
+    "empty columns": f'{A},,\n,,\n"{B}",,\n{C},,\n'.encode(),
+    "table": f'Scans,,\n\nid,path,note\n1,{A},"two\nlines"\n2,"{B}",\n3,{C},x/y\n'.encode(),
+    "semicolons": f'sep=;\nsize;path\n1,5;{A}\n2,5;"{B}"\nsize;path\n3;{C}\n'.encode(),
+    "tabs": f"name\tfolder\tpath\na.pdf\tin\t{A}\nx.pdf\tin\t{B}\ny.pdf\tin\t{C}\n".encode(
+        "utf-16"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", ["list.txt", "LIST.CSV"])
+def test_a_list_as_people_save_it(inputs, form, name):
+    touch(*NAMES)
+    write(name, FORMS[form])
+    found = inputs.find(name)
+    assert len(found) == len(NAMES)
+    assert all(map(os.path.samefile, [source.location for source in found], NAMES))
+
+
+def test_commas_in_every_name_do_not_make_a_table(inputs):
+    touch("Doe, Jo.pdf", "Roe, Al.pdf", "Jo.pdf")
+    write("list.txt", b"Doe, Jo.pdf\nRoe, Al.pdf\nPoe, Jo.pdf\n")
+    found = [(source.name, bool(source.problem)) for source in inputs.find("list.txt")]
+    assert found == [("Doe, Jo.pdf", False), ("Roe, Al.pdf", False), ("Poe, Jo.pdf", True)]
+
+
+def test_a_missing_first_entry_is_a_row_and_a_heading_is_reported(inputs):
+    touch("a.pdf", "#2.pdf")
+    write("list.txt", b"path\ngone.pdf\na.pdf\n#2.pdf\nlost\n")
+    found = [(source.name, bool(source.problem)) for source in inputs.find("list.txt")]
+    assert found == [("gone.pdf", True), ("a.pdf", False), ("#2.pdf", False), ("lost", True)]
+    assert inputs.skipped == ["list.txt: the line 'path'"]
+
+
+def test_entries_are_sought_from_here_and_then_beside_the_list(inputs):
+    touch("a.pdf", "job/a.pdf", "job/b.pdf", "job/sub/c.png", "job/more/d.pdf")
+    write("job/list.txt", b"more\na.pdf\nb.pdf\nsub/*.png\n")
+    assert inputs.names("job/list.txt") == ["job/more/d.pdf", "a.pdf", "job/b.pdf", "job/sub/c.png"]
+
+
+def test_lists_that_name_each_other_end(inputs):
+    touch("a.pdf", "b.pdf")
+    write("one.txt", b"a.pdf\ntwo.txt\none.txt\n")
+    write("two.txt", b"b.pdf\none.txt\n")
+    assert inputs.names("one.txt") == ["a.pdf", "b.pdf"]
+
+
+@pytest.mark.parametrize("data", [b"%PDF-1.7\n\0\1\2", b"Dear Sir,\nthank you.\n", b"x" * 200_000])
+def test_what_is_not_a_list_is_one_row(inputs, data):
+    write("list.txt", data)
+    (row,) = inputs.find("list.txt")
+    assert (row.name, row.problem[:10]) == ("list.txt", "not a list")
+
+
+def test_an_unclosed_quote_does_not_swallow_rows_in_silence(inputs):
+    touch("a.pdf", "b.pdf", "c.pdf")
+    write("list.csv", b'a.pdf,fine\nb.pdf,"oops\nc.pdf,fine\n')
+    assert "quote" in inputs.find("list.csv")[-1].problem
+
+
+def test_an_empty_list_or_folder_is_nothing_to_do(inputs):
+    write("list.txt", b"")
+    os.mkdir("inbox")
+    assert inputs.find("list.txt", "inbox") == []
+    assert inputs.skipped == ["list.txt: an empty list"]
