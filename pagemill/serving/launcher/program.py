@@ -1,0 +1,126 @@
+"""Finding the `vllm` program, and learning what it can do."""
+
+import asyncio
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from pagemill.errors import SetupError, UsageError
+from pagemill.home import NO_TELEMETRY
+
+PROBE_SECONDS = 300
+
+
+class Gpu(msgspec.Struct):
+    name: str
+    memory_gb: float
+
+
+class Abilities(msgspec.Struct):
+    versions: dict[str, str] = {}  # of vllm, torch and ray, where known
+    flags: frozenset[str] = frozenset()
+    gpus: list[Gpu] | None = None  # None if torch was not asked, or could not say
+    gpu_error: str = ""
+
+
+def find(vllm_command: str | None) -> list[str] | None:
+    """The user's command, or else the vllm on PATH."""
+    if not vllm_command:
+        found = shutil.which("vllm")
+        return [os.path.abspath(found)] if found else None
+    try:
+        words = [vllm_command] if os.path.isfile(vllm_command) else shlex.split(vllm_command)
+    except ValueError as error:
+        raise UsageError(f"--vllm-command cannot be split into words: {error}.") from None
+    if not words or not (found := shutil.which(os.path.expanduser(words[0]))):
+        raise SetupError(
+            f"--vllm-command {vllm_command!r} is not a program that can be run. Give the path of "
+            "vllm, such as /opt/vllm/bin/vllm, or leave the flag out."
+        )
+    arguments = words[1:-1] if words[-1] == "serve" else words[1:]
+    return [os.path.abspath(found), *arguments]
+
+
+async def inspect(command: list[str], *, gpus: bool = False) -> Abilities:
+    if python := _interpreter(command):
+        script = Path(__file__).with_name("probe.py").read_text(encoding="utf-8")
+        # Elsewhere than the user's folder, whose files Python would import first.
+        output = await _output([python, "-c", script, *["gpus"] * gpus], cwd="/")
+        for line in reversed(output.splitlines()):
+            with suppress(msgspec.DecodeError):
+                if (abilities := msgspec.json.decode(line, type=Abilities)).flags:
+                    return abilities
+    # A wrapper or a container hides its Python, and has to be asked the slow way.
+    version, usage = await asyncio.gather(
+        _output([*command, "--version"]), _output([*command, "serve", "--help=all"])
+    )
+    numbers = re.findall(r"^\d+\.\d+\S*$", version, re.MULTILINE)
+    return Abilities(
+        versions={"vllm": numbers[-1]} if numbers else {},
+        flags=frozenset(re.findall(r"--[a-z0-9-]+", usage)),
+    )
+
+
+def is_too_old(version: str | None) -> bool:
+    """Before 0.11. A build from a checkout without tags calls itself 0.1.dev and may be new."""
+    match = re.match(r"0\.(\d+)\.\d", version or "")
+    return match is not None and int(match[1]) < 11
+
+
+@asynccontextmanager
+async def running(command: list[str], cwd: str | None) -> AsyncIterator[asyncio.subprocess.Process]:
+    """A helper program, with both its outputs on stdout, that is killed if it is left running."""
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | NO_TELEMETRY,
+            cwd=cwd,
+            start_new_session=True,
+            limit=1 << 20,
+        )
+    except OSError as error:
+        raise SetupError(
+            f"{command[0]} cannot be run: {error.strerror}. If it is a script, check the "
+            "interpreter on its first line."
+        ) from None
+    try:
+        yield process
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+
+
+async def _output(command: list[str], cwd: str | None = None) -> str:
+    try:
+        async with running(command, cwd) as process, asyncio.timeout(PROBE_SECONDS):
+            output, _ = await process.communicate()
+    except TimeoutError:
+        raise SetupError(
+            f"{command[0]} did not answer in {PROBE_SECONDS} s when asked for its version. "
+            "Check that it runs by hand."
+        ) from None
+    return output.decode(errors="replace")
+
+
+def _interpreter(command: list[str]) -> str | None:
+    program = command[0]
+    if not Path(program).name.startswith("python"):
+        if len(command) > 1:
+            return None
+        with open(program, "rb") as script:
+            shebang = re.match(rb"#!(/\S*/python[\d.]*)\s", script.readline(4096))
+        program = os.fsdecode(shebang[1]) if shebang else ""
+    return program if os.access(program, os.X_OK) else None

@@ -1,0 +1,212 @@
+"""A run's share of the machine's vLLM server.
+
+No run owns the server. Whichever holds the control lock starts, restarts or stops it, and the
+count of starts in the shared state keeps two runs from restarting it for one failure.
+"""
+
+import asyncio
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import IO, TYPE_CHECKING, Self
+
+from pagemill.errors import SetupError
+from pagemill.serving.launcher import diagnosis, engine, flags, processes
+from pagemill.serving.launcher.folder import HOST, ServerFolder, State, locked
+from pagemill.serving.launcher.plan import plan
+
+if TYPE_CHECKING:
+    from pagemill.engines.profiles import Profile
+    from pagemill.settings import Settings
+
+MAX_FRUITLESS_RESTARTS = 5
+STOP_SECONDS = 15
+KILL_SECONDS = 2  # for an engine that is dead or hung, and has nothing to finish
+HEALTH_SECONDS = 20
+REPORT_SECONDS = 30
+
+
+class ManagedServer:
+    """Entering starts or joins the server. `url` and `api_key` hold across its restarts."""
+
+    def __init__(
+        self, model: str, profile: "Profile", settings: "Settings", say: Callable[[str], None]
+    ) -> None:
+        self._model, self._settings, self._say = model, settings, say
+        self._flags = flags.wanted(profile, settings)
+        self._folder = ServerFolder.of(settings.port)
+        self._share: IO[bytes] | None = None
+        self._state: State  # of the start that this run uses, or waits for
+        self._served = 0  # the last start that this run found healthy
+        self._reviving = asyncio.Lock()
+        self._fruitless = 0
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self._state.port}/v1"
+
+    @property
+    def api_key(self) -> str:
+        return self._state.api_key
+
+    async def __aenter__(self) -> Self:
+        try:
+            async with self._control():
+                await self._start_or_join()
+            while not await self._comes_up():
+                async with self._control():
+                    if self._current().start == self._state.start:
+                        if self._state.ray_failures > 1 or not self._hit_ray_limit():
+                            raise self._failure("exited as it started")
+                        await self._restart("stopped")
+                    self._state = self._current()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        self._say(f"vLLM is ready at {self.url}.")
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if not self._share:
+            return
+        # First, so that the keeper stops the server if this is interrupted.
+        self._share.close()
+        self._share = None
+        async with self._control():
+            if not self._folder.is_held("shares"):
+                await asyncio.to_thread(engine.stop, self._folder, STOP_SECONDS)
+
+    async def revive(self, *, hung: bool, progressed: bool) -> bool:
+        """Returns when the server is healthy, after a restart if its engine was dead or hung.
+
+        `progressed` says whether a page was answered since the last call. The result says
+        whether the engine ended in an overload, so that it should be sent less from now on.
+        """
+        if progressed:
+            self._fruitless = 0
+        suspect = self._served
+        async with self._reviving:
+            if self._served == suspect and (hung or not await self._is_sound()):
+                await self._replace("hangs" if hung else "stopped")
+            return self._state.overloaded >= suspect
+
+    async def _start_or_join(self) -> None:
+        folder, state = self._folder, self._folder.read_state()
+        place = os.path.abspath(self._model) if os.path.exists(self._model) else ""
+        wishes = repr([self._model, place, self._settings.vllm_command, self._flags])
+        wish = hashlib.sha256(wishes.encode()).hexdigest()
+        in_use, alive = folder.is_held("shares"), folder.is_held("keeper")
+        if state and in_use and state.model != self._model:
+            raise SetupError(
+                f"Another run is serving {state.model} on these GPUs. Wait for it to finish, "
+                "choose other GPUs with CUDA_VISIBLE_DEVICES, or, if both models fit, give this "
+                "run a --port and a --gpu-memory-utilization of its own."
+            )
+        self._share = folder.lock("shares", shared=True)
+        if state and (in_use or (alive and state.wish == wish)):
+            differs = "" if state.wish == wish else " It keeps the flags that it was started with."
+            self._say(f"Joining the vLLM that already serves {state.model}.{differs}")
+            self._state = state
+            if not alive or self._has_failed():
+                await self._restart("stopped")
+                self._state = self._current()
+            return
+        await asyncio.to_thread(engine.stop, folder, STOP_SECONDS)
+        self._state = await plan(self._model, self._flags, wish, self._settings, self._say)
+        engine.start(folder, self._state)
+        self._say(f"Its log is {folder.log}.")
+
+    async def _replace(self, what: str) -> None:
+        while True:
+            self._fruitless += 1
+            if self._fruitless > MAX_FRUITLESS_RESTARTS:
+                raise self._failure(
+                    f"{what}, and no page was answered in {MAX_FRUITLESS_RESTARTS} restarts"
+                )
+            async with self._control():
+                if self._current().start == self._state.start:
+                    await self._restart(what)
+                self._state = self._current()
+            if await self._comes_up():
+                self._say("vLLM is ready again.")
+                return
+            what = "exited as it started"
+            await asyncio.sleep(self._fruitless / 2)  # the driver may still be freeing memory
+
+    async def _restart(self, what: str) -> None:
+        """Under the control lock."""
+        await asyncio.to_thread(engine.stop, self._folder, KILL_SECONDS)
+        state, log = self._current(), self._folder.log_end()
+        if diagnosis.hit_ray_limit(log):
+            state.ray_failures += 1
+            state.command, state.environment = flags.cure_ray(
+                state.command,
+                state.environment,
+                failures=state.ray_failures,
+                faulty=state.ray_is_faulty,
+            )
+            cure = "without Ray" if state.command[-1] == "mp" else "with a higher one"
+            self._say(f"vLLM reached Ray's limit on batches in flight. Restarting it {cure}.")
+        elif diagnosis.was_overloaded(log):
+            state.overloaded = state.start
+            self._say(f"vLLM {what} under too much load. Restarting it, to be sent less at once.")
+        else:
+            self._say(f"vLLM {what}. Restarting it; pages wait meanwhile.")
+        engine.start(self._folder, state)
+
+    async def _comes_up(self) -> bool:
+        """False if it exits first. The time-out runs only while it shows no progress."""
+        patience = self._settings.max_server_ready_timeout
+        began = moved = reported = time.monotonic()
+        progress = None
+        while not await asyncio.to_thread(engine.is_healthy, self._state.port, 2):
+            async with self._control():
+                if not self._folder.is_held("keeper"):
+                    return False
+                if self._current().start != self._state.start:
+                    return False
+            now = time.monotonic()
+            if (latest := await asyncio.to_thread(self._progress)) != progress:
+                progress, moved = latest, now
+            elif now - moved > patience:
+                raise self._failure(
+                    f"is not ready, and has shown no progress for {patience:g} s",
+                    "If it only needs longer, raise --max-server-ready-timeout.",
+                )
+            if now - reported > REPORT_SECONDS:
+                reported = now
+                last = "".join(diagnosis.tail(self._folder.log_end(), 1))
+                self._say(f"vLLM is still starting after {now - began:.0f} s. {last[:160]}")
+            await asyncio.sleep(min(0.1 + (now - began) / 20, 1))
+        self._served = self._state.start
+        return True
+
+    def _progress(self) -> tuple[frozenset[str], int]:
+        # vLLM logs nothing while it downloads a model, but writes megabytes.
+        moved = processes.bytes_moved(processes.recorded(self._folder.processes))
+        return diagnosis.news(self._folder.log_end()), moved >> 22
+
+    async def _is_sound(self) -> bool:
+        """Whether the engine that this run knows is still the one, and well."""
+        healthy = await asyncio.to_thread(engine.is_healthy, self._state.port, HEALTH_SECONDS)
+        return healthy and self._current().start == self._state.start and not self._hit_ray_limit()
+
+    def _has_failed(self) -> bool:
+        return self._hit_ray_limit() or diagnosis.engine_died(self._folder.log_end())
+
+    def _hit_ray_limit(self) -> bool:
+        return diagnosis.hit_ray_limit(self._folder.log_end())
+
+    def _current(self) -> State:
+        return self._folder.read_state() or self._state
+
+    def _control(self) -> AbstractAsyncContextManager[None]:
+        return locked(
+            self._folder.path / "control.lock",
+            lambda: self._say("Waiting for another run, which is starting or stopping vLLM."),
+        )
+
+    def _failure(self, what: str, otherwise: str = "") -> SetupError:
+        return engine.failure(self._folder, self._state, what, otherwise)

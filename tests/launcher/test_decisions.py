@@ -1,0 +1,103 @@
+"""The launcher's pure decisions: flags, environment, and what a log means."""
+
+import pytest
+
+from pagemill.engines.profiles import find_profile
+from pagemill.errors import UsageError
+from pagemill.serving.launcher import diagnosis, flags
+from pagemill.settings import Settings
+
+CAP = "--max-num-queued-reqs"
+
+
+def wanted(model="olmocr", **settings):
+    return flags.wanted(find_profile(model), Settings(**settings))
+
+
+def line(model="olmocr", gpu_limit=None, **settings):
+    given = wanted(model, **settings)
+    return " ".join(flags.arguments(given, name=model, port=1, known={CAP}, gpu_limit=gpu_limit))
+
+
+def test_the_user_overrides_the_profile_and_the_profile_our_defaults():
+    assert line().count("--limit-mm-per-prompt") == 1
+    assert '"video": 0' in line()
+    assert "--max-model-len 16384" in line()
+    mine = line(max_model_len=9000, vllm_args=["--mm_processor_cache_gb=2", "--seed", "-1"])
+    assert "16384" not in mine
+    assert "--mm-processor-cache-gb" not in mine
+    assert "--max-model-len 9000 " in mine
+    assert mine.endswith("--mm_processor_cache_gb=2 --seed -1")
+    assert "--no-enable" in line("lightonocr")
+    assert "--no-enable" not in line("lightonocr", vllm_args=["--enable-prefix-caching"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "cap"),
+    [
+        ({}, 512),
+        ({"data_parallel_size": 4}, 2048),
+        ({"vllm_args": ["--max-num-seqs=100", "-dp", "2"]}, 400),
+        ({"gpu_limit": 900}, 900),
+        ({"vllm_args": [CAP, "7"]}, 7),
+    ],
+)
+def test_the_queue_cap_leaves_room_for_every_batch(settings, cap):
+    assert f"{CAP} {cap} " in line(**settings) + " "
+    assert line(**settings).count(CAP) == 1
+
+
+@pytest.mark.parametrize("given", [["--host", "::"], ["--served_model_name=x"], ["stray"]])
+def test_arguments_that_would_cut_us_off_are_refused(given):
+    with pytest.raises(UsageError):
+        wanted(vllm_args=given)
+
+
+def test_rays_limit_covers_the_pipeline_and_never_lowers_the_users():
+    def limit(inherited, **settings):
+        return int(flags.environment(wanted(**settings), inherited)[flags.RAY_LIMIT])
+
+    assert limit({}) == 10
+    assert limit({flags.RAY_LIMIT: "5"}, vllm_args=["-pp", "16"]) >= 16
+    assert limit({flags.RAY_LIMIT: "99"}, pipeline_parallel_size=16) == 99
+
+
+def test_only_a_server_on_one_machine_is_held_to_loopback():
+    assert flags.environment(wanted(), {})["VLLM_HOST_IP"] == "127.0.0.1"
+    assert "VLLM_HOST_IP" not in flags.environment(wanted(), {"VLLM_HOST_IP": "127.0.0.2"})
+    for cluster in ([f"{flags.EXECUTOR}=ray"], ["--nnodes", "2"]):
+        assert "VLLM_HOST_IP" not in flags.environment(wanted(vllm_args=cluster), {})
+
+
+def test_a_faulty_ray_is_dropped_at_its_first_failure():
+    faulty = [v for v in ("2.4.1", "2.41.0", "2.42.1", "2.43.0", None) if flags.is_faulty_ray(v)]
+    assert faulty == ["2.41.0", "2.42.1"]
+    command, _ = flags.cure_ray(["vllm"], {flags.RAY_LIMIT: "10"}, failures=1, faulty=True)
+    assert command == ["vllm", flags.EXECUTOR, "mp"]
+
+
+@pytest.mark.parametrize(
+    ("log", "cure"),
+    [
+        ("torch.OutOfMemoryError: CUDA out of memory.", "--max-num-seqs"),
+        ("ValueError: To serve at least one request with the model's max", "--max-model-len"),
+        ("Free memory is less than desired GPU memory utilization (0.9)", "nvidia-smi"),
+        ("OSError: You are trying to access a gated repo.", "HF_TOKEN"),
+        ("vllm: error: unrecognized arguments: --x {0}", "know --x {0}"),
+        ("than the derived max_model_len (max_position_embeddings=8192.0 or", "-len 8192."),
+    ],
+)
+def test_a_known_cause_becomes_advice(log, cure):
+    assert cure in diagnosis.advice(f"INFO Starting\n{log}\nvLLM was ended by signal 9.")
+
+
+def test_a_healthy_log_gives_no_advice_and_shows_no_overload():
+    log = "INFO If you are running out of memory, lower it.\nRunning: 200 reqs, Waiting: 90 reqs,"
+    assert (diagnosis.advice(log), diagnosis.was_overloaded(log)) == (None, False)
+
+
+def test_only_the_last_queue_before_a_crash_counts():
+    long, short = "Running: 40 reqs, Waiting: 600 reqs,\n", "Running: 40 reqs, Waiting: 3 reqs,\n"
+    assert diagnosis.was_overloaded(short + long)
+    assert not diagnosis.was_overloaded(long + short)
+    assert diagnosis.was_overloaded("Stats(num_running_reqs=9, num_waiting_reqs=300, step=0)")
