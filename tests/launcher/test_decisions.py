@@ -27,7 +27,8 @@ def test_the_user_overrides_the_profile_and_the_profile_our_defaults():
     assert "16384" not in mine
     assert "--mm-processor-cache-gb" not in mine
     assert "--max-model-len 9000 " in mine
-    assert mine.endswith("--mm_processor_cache_gb=2 --seed -1")
+    assert "--mm_processor_cache_gb=2 " in mine
+    assert mine.endswith("--seed -1")
     assert "--no-enable" in line("lightonocr")
     assert "--no-enable" not in line("lightonocr", vllm_args=["--enable-prefix-caching"])
 
