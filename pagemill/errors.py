@@ -27,6 +27,10 @@ class SetupError(PagemillError):
     """No page can succeed as things are set up. The run stops, and its inputs stay pending."""
 
 
+class ServerUnavailable(SetupError):
+    """The model server has given no answer for longer than the user allows."""
+
+
 class WorkspaceError(PagemillError):
     """The workspace cannot be read or written. The run stops; what it holds stays whole."""
 

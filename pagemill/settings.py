@@ -4,10 +4,10 @@ Each part of the library takes only its own piece. Secrets are not settings, sin
 become flow parameters and are saved in the workspace: see `pagemill.credentials`.
 """
 
-from typing import Literal
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
 
@@ -107,6 +107,14 @@ class LaunchSettings(Piece):
     port: int | None = Field(None, ge=1, le=65535, description="Port. Default: a free one.")
     vllm_args: list[str] = Field([], description="Further arguments for vllm serve.")
 
+    @field_validator("vllm_args")
+    @classmethod
+    def _no_secrets(cls, arguments: list[str]) -> list[str]:
+        flags = {argument.partition("=")[0].replace("_", "-") for argument in arguments}
+        if flags & {"--hf-token", "--api-key"}:
+            raise ValueError("a secret cannot be an argument for vLLM; set HF_TOKEN instead")
+        return arguments
+
 
 class InputSettings(Piece):
     """Inputs"""
@@ -178,6 +186,31 @@ class Settings(
     EngineSettings,
 ):
     """Everything that can be set for a conversion. The defaults suit most runs."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.work_pool and (self.max_pages or self.max_tokens):
+            raise ValueError("a budget is kept by one process, so it cannot go with a work pool")
+        return self
+
+    def saved(self) -> dict[str, Any]:
+        """What differs from the defaults, as JSON."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Self:
+        """Settings that only a later release has are passed over."""
+        return cls.model_validate({k: v for k, v in saved.items() if k in cls.model_fields})
+
+    def for_retry(self, changes: "Settings") -> "Settings":
+        """These settings with the changes, less whatever belonged to what the changes replace."""
+        new = changes.saved()
+        void = {"route", "max_pages", "max_tokens", "apply_filter"}
+        if "server" in new or "vllm_command" in new:
+            void |= {"engine", "server", "model", "api_key_block"}
+        if "server" in new or "model" in new:
+            void |= {"profile", "target_longest_image_dim"}
+        return Settings.restored({k: v for k, v in self.saved().items() if k not in void} | new)
 
 
 def _base_url(url: str) -> str:

@@ -1,0 +1,3 @@
+from pagemill.cli.main import main
+
+main()

@@ -1,0 +1,111 @@
+"""From a command line, olmOCR's included, to a command with its settings and its secrets."""
+
+import argparse
+import difflib
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pagemill.cli.parser import Parser, build_parser
+from pagemill.configuration import load_settings, suggestion
+from pagemill.credentials import Credentials
+from pagemill.errors import UsageError
+from pagemill.settings import Settings
+
+_FLAG = re.compile(r"--?[A-Za-z][\w.-]*(?==|$)")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    command: str
+    options: argparse.Namespace
+    settings: Settings
+    credentials: Credentials
+
+
+def parse(arguments: Sequence[str]) -> Invocation:
+    parser, commands = build_parser()
+    if not arguments or arguments[0] in ("-h", "--help", "--version", "help"):
+        parser.parse_args(["--version" if "--version" in arguments else "--help"])
+    named = arguments[0] in commands
+    name, rest = (arguments[0], arguments[1:]) if named else ("convert", arguments)
+    command = commands[name]
+    options, unknown = command.parse_known_args(_respelt(rest, command))
+    if name == "convert":
+        if not named and options.pdfs is None and not _may_be_path(options.workspace):
+            hint = suggestion(options.workspace, commands)
+            if hint:
+                raise UsageError(f"There is no command or workspace {options.workspace}.{hint}")
+        if options.pdfs == []:
+            raise UsageError("--pdfs names nothing. Leave it out to continue the workspace.")
+    given = {key: value for key, value in vars(options).items() if key in Settings.model_fields}
+    if "server" in given:
+        given["server"] = [
+            url for urls in given["server"] for url in re.split(r"[,\s]+", urls) if url
+        ]
+    if "vllm_args" in given:
+        given["vllm_args"] = [word for words in given["vllm_args"] for word in _split(words)]
+    config = getattr(options, "config", None)
+    settings = load_settings(given, config)
+    if unknown:
+        _check_meant_for_vllm(unknown, command, settings)
+        settings = load_settings(given | {"vllm_args": [*settings.vllm_args, *unknown]}, config)
+    secrets = getattr(options, "api_key", None), *(getattr(options, "password", None) or ())
+    return Invocation(name, options, settings, Credentials.of(*secrets))
+
+
+def _respelt(arguments: Sequence[str], command: Parser) -> list[str]:
+    """Our own flags with hyphens, however they were typed; all else as it is."""
+    respelt: list[str] = []
+    known = set(_flags(command))
+    for argument in arguments:
+        if respelt and respelt[-1] == "--vllm-args":  # its value looks like a flag
+            respelt[-1] += f"={argument}"
+            continue
+        flag = found[0] if (found := _FLAG.match(argument)) else ""
+        if flag.startswith("--beaker"):
+            raise UsageError(
+                f"{flag} is for the cluster of olmOCR's makers. To use several machines, run "
+                "`pagemill worker` on each, and convert with --work-pool (docs/cluster.md)."
+            )
+        ours = flag.replace("_", "-")
+        respelt.append(ours + argument[len(flag) :] if ours in known else argument)
+    return respelt
+
+
+def _check_meant_for_vllm(unknown: list[str], command: Parser, settings: Settings) -> None:
+    """Flags that we lack go to a vLLM that we launch, unless they look like a slip for ours."""
+    flags = [found[0] for argument in unknown if (found := _FLAG.match(argument))]
+    if not _FLAG.match(unknown[0]):
+        raise UsageError(
+            f"One argument too many for `{command.prog}`. Inputs go after --pdfs, and a value "
+            "with spaces needs quotes."
+        )
+    launches = False
+    if "--vllm-args" in _flags(command) and not settings.server:
+        from pagemill.engines.choice import wants_model
+
+        launches = bool(settings.work_pool) or wants_model(settings)
+    for flag in flags:
+        spelt = f"--{flag.lstrip('-').replace('_', '-')}"
+        slip = difflib.get_close_matches(spelt, _flags(command), n=1, cutoff=0.9)
+        if slip or not launches:
+            hint = suggestion(spelt, _flags(command)) or f" See `{command.prog} --help`."
+            raise UsageError(f"There is no flag {flag}.{hint}")
+
+
+def _flags(command: Parser) -> list[str]:
+    return list(command._option_string_actions)
+
+
+def _may_be_path(word: str) -> bool:
+    return "/" in word or os.path.exists(word)
+
+
+def _split(words: str) -> list[str]:
+    try:
+        return shlex.split(words)
+    except ValueError as error:
+        raise UsageError(f"--vllm-args: {str(error).lower()}.") from None

@@ -1,0 +1,91 @@
+"""A run's progress and messages: a live line on a terminal, and plain lines anywhere else."""
+
+import logging
+import shutil
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from pagemill.cli.wording import duration, printable
+from pagemill.errors import UsageError
+from pagemill.progress import Progress
+
+_PLAIN_SECONDS = 10
+_BAR = 16
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def describe(progress: Progress) -> str:
+    about = "" if progress.documents_opened >= progress.documents else "~"
+    parts = [f"{progress.pages_done:,}/{about}{progress.pages:,} pages"]
+    if left := progress.seconds_left:
+        parts.append(f"{progress.rate:.1f}/s, {duration(left)} left")
+    if traffic := progress.traffic():
+        if traffic.down:
+            parts.append("server down" if not traffic.window else f"{traffic.down} down")
+        if traffic.running is not None:
+            parts.append(f"{traffic.running} running, {traffic.waiting} waiting")
+        elif traffic.window:
+            parts.append(f"{traffic.in_flight} in flight")
+    parts.append(f"{progress.documents_done:,}/{progress.documents:,} documents")
+    return " | ".join(parts)
+
+
+class Display(logging.Handler):
+    def __init__(self, progress: Progress, log_file: str | None) -> None:
+        super().__init__()
+        self._progress = progress
+        self._live = sys.stderr.isatty()
+        self._logger = logging.getLogger("pagemill")
+        self._handlers: list[logging.Handler] = [self]
+        self._writing = threading.Lock()
+        self._plain_at = time.monotonic()
+        if log_file:
+            try:
+                file = logging.FileHandler(log_file, encoding="utf-8", errors="backslashreplace")
+            except OSError as error:
+                raise UsageError(f"Cannot log to {log_file}: {error.strerror}.") from None
+            file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+            self._handlers.append(file)
+
+    def __enter__(self) -> "Display":
+        self._logger.setLevel(logging.INFO)
+        self._logger.propagate = False
+        for handler in self._handlers:
+            self._logger.addHandler(handler)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._to_file(str(error or "") or describe(self._progress))
+        for handler in self._handlers:
+            self._logger.removeHandler(handler)
+        self._write("")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        lines = map(printable, record.getMessage().splitlines())
+        self._write("".join(f"{line}\n" for line in lines))
+
+    def refresh(self) -> None:
+        progress = self._progress
+        if not progress.documents_opened:
+            return
+        if self._live:
+            filled = _BAR * progress.pages_done // max(progress.pages, progress.pages_done, 1)
+            line = f"[{'#' * filled:<{_BAR}}] {describe(progress)}"
+            width = shutil.get_terminal_size().columns - 1
+            self._write(line if len(line) <= width else describe(progress)[:width])
+        if time.monotonic() - self._plain_at >= _PLAIN_SECONDS:
+            self._plain_at = time.monotonic()
+            self._to_file(describe(progress))
+            if not self._live:
+                self._write(f"{time.strftime('%H:%M:%S')} {describe(progress)}\n")
+
+    def _to_file(self, message: str) -> None:
+        for handler in self._handlers[1:]:
+            handler.handle(logging.makeLogRecord({"msg": message, "levelname": "INFO"}))
+
+    def _write(self, text: str) -> None:
+        with self._writing, suppress(OSError):  # a closed terminal must not end a day's run
+            sys.stderr.write(_CLEAR_LINE + text if self._live else text)
+            sys.stderr.flush()

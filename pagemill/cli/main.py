@@ -1,0 +1,57 @@
+"""The entry point: parse, run one command, and turn its end into an exit code."""
+
+# PYTHON_ARGCOMPLETE_OK
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pagemill.cli.arguments import Invocation, parse
+from pagemill.errors import ExitCode, PagemillError
+from pagemill.home import NO_TELEMETRY
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> ExitCode:
+    os.environ.update(NO_TELEMETRY)
+    try:
+        return _dispatch(parse(arguments))
+    except PagemillError as error:
+        print(f"pagemill: {error}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return ExitCode.INTERRUPTED
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitCode.UNFINISHED
+
+
+def _dispatch(call: Invocation) -> ExitCode:
+    options, settings = call.options, call.settings
+    match "status" if getattr(options, "stats", False) else call.command:
+        case "convert" | "retry":
+            from pagemill.cli import convert
+
+            return convert.run(call)
+        case "status":
+            from pagemill.cli import status
+
+            return status.run(options.workspace, settings, as_json=getattr(options, "json", False))
+        case "doctor":
+            from pagemill.cli import doctor
+
+            return doctor.run(options.workspace, settings, call.credentials)
+    from pagemill.cli import server
+
+    if call.command == "serve":
+        return server.serve(
+            workspace=options.workspace, inbox=options.inbox, cron=options.cron, settings=settings
+        )
+    if call.command == "worker":
+        return server.worker(settings=settings)
+    return {"ui": server.ui, "env": server.env, "stop": server.stop}[call.command]()

@@ -1,0 +1,166 @@
+"""The commands and their flags. The flags for settings are made from the settings model."""
+
+import argparse
+import types
+from collections.abc import Iterable
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from pagemill import __version__
+from pagemill import settings as pieces
+from pagemill.configuration import flag_of
+from pagemill.errors import UsageError
+
+PIECES: tuple[type[pieces.Piece], ...] = (
+    pieces.EngineSettings,
+    pieces.ServerSettings,
+    pieces.SlotSettings,
+    pieces.LaunchSettings,
+    pieces.InputSettings,
+    pieces.OutputSettings,
+    pieces.RunSettings,
+    pieces.Limits,
+)
+_SHORT = {
+    "tensor_parallel_size": ["-tp"],
+    "data_parallel_size": ["-dp"],
+    "pipeline_parallel_size": ["-pp"],
+}
+_METAVARS = {"server": "URL", "vllm_args": "ARGS"}
+_EPILOG = """\
+examples:
+  pagemill out --pdfs papers/                                  this machine's GPU, or its CPU
+  pagemill out --pdfs 'scans/*.pdf' --server http://gpu:8000/v1
+  pagemill convert --help                                      every flag
+
+exit codes: 0 all done, 1 unfinished (the same command continues), 2 wrong usage,
+3 finished with partial or failed inputs, 130 interrupted"""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def build_parser() -> tuple[Parser, dict[str, Parser]]:
+    """The parser, and that of each command."""
+    parser = Parser(
+        prog="pagemill",
+        usage="pagemill [convert] WORKSPACE [--pdfs PATH ...] [flags]\n       pagemill COMMAND ...",
+        description="Turn PDFs into clean Markdown, with a vision-language model or on the CPU.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"pagemill {__version__}")
+    group = parser.add_subparsers(dest="command", title="commands", metavar="", prog="pagemill")
+
+    def command(name: str, summary: str, *, workspace: bool = False) -> Parser:
+        usage = f"pagemill {name}{' WORKSPACE' if workspace else ''} [flags]"
+        sub = group.add_parser(
+            name, help=summary, description=summary, usage=usage, allow_abbrev=False
+        )
+        if workspace:
+            sub.add_argument("workspace", metavar="WORKSPACE", help="A folder or an s3:// prefix.")
+        return sub
+
+    convert = command("convert", "Convert PDFs, or continue a conversion.", workspace=True)
+    add_inputs(convert)
+    _add_running(convert)
+    _add_olmocr_flags(convert)
+
+    status = command("status", "Show how far a workspace has come.", workspace=True)
+    status.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
+    add_settings(status, [pieces.OutputSettings])
+
+    retry = command("retry", "Redo failed inputs, and failed and fallback pages.", workspace=True)
+    retry.add_argument("--suspect", action="store_true", help="Redo suspect pages too.")
+    _add_running(retry)
+
+    serve = command("serve", "Set up the deployments in Prefect, and run a worker for them.")
+    serve.add_argument("--inbox", metavar="PATH", help="Convert what is new here, on a schedule.")
+    serve.add_argument("--workspace", metavar="PATH", help="Where the inbox's results go.")
+    serve.add_argument("--cron", metavar="SCHEDULE", help="When, such as '0 2 * * *'.")
+    add_settings(serve, PIECES)
+
+    worker = command("worker", "Add this machine to a work pool.")
+    add_settings(worker, [pieces.RunSettings, pieces.SlotSettings], only={"work_pool", "gpu_tag"})
+
+    doctor = command("doctor", "Check the GPUs, the servers and a workspace.")
+    doctor.add_argument("workspace", metavar="WORKSPACE", nargs="?", help="One to check as well.")
+    add_secrets(doctor)
+    add_settings(doctor, PIECES)
+
+    command("ui", "Open Prefect's UI.")
+    command("env", "Print the settings that let the prefect command reach the server.")
+    command("stop", "Stop the local Prefect server.")
+    return parser, group.choices
+
+
+def add_inputs(parser: Parser) -> None:
+    parser.add_argument(
+        "--pdfs",
+        nargs="*",
+        action="extend",
+        metavar="PATH",
+        help="PDFs, images, folders, globs, lists or archives, on disk or S3.",
+    )
+
+
+def add_secrets(parser: Parser) -> None:
+    _add(parser, "api_key", metavar="KEY", help="The server's key. Safer: PAGEMILL_API_KEY.")
+    _add(
+        parser,
+        "password",
+        action="append",
+        help="A password for PDFs; may be repeated. Safer: PAGEMILL_PASSWORD.",
+    )
+
+
+def add_settings(
+    parser: Parser, models: Iterable[type[pieces.Piece]], only: set[str] | None = None
+) -> None:
+    parser.add_argument("--config", metavar="FILE", help="A TOML file of settings.")
+    for model in models:
+        group = parser.add_argument_group(model.__doc__)
+        for name, field in model.model_fields.items():
+            if only is None or name in only:
+                default = f" Default: {field.default}." if field.default else ""
+                text = f"{field.description}{default}".replace("%", "%%")
+                options = _options(name, field.annotation)
+                _add(group, name, default=argparse.SUPPRESS, help=text, **options)
+
+
+def _add_running(parser: Parser) -> None:
+    add_secrets(parser)
+    _add(
+        parser,
+        "disk_logging",
+        nargs="?",
+        const="pagemill.log",
+        metavar="FILE",
+        help="Also write the messages to a file (pagemill.log).",
+    )
+    add_settings(parser, PIECES)
+
+
+def _add_olmocr_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("Accepted for olmOCR's sake")
+    _add(group, "stats", action="store_true", help="The same as `pagemill status`.")
+    _add(group, "markdown", action="store_true", help="No effect: Markdown is always written.")
+    _add(group, "target_anchor_text_len", type=int, metavar="N", help="No effect, as in olmOCR.")
+
+
+def _add(group: argparse._ActionsContainer, name: str, **options: Any) -> None:
+    group.add_argument(flag_of(name), *_SHORT.get(name, []), dest=name, **options)
+
+
+def _options(name: str, kind: Any) -> dict[str, Any]:
+    """Values stay text here: the settings model converts and checks them."""
+    if get_origin(kind) is types.UnionType:
+        kind = get_args(kind)[0]
+    if kind is bool:
+        return {"action": "store_true"}
+    if get_origin(kind) is Literal:
+        return {"choices": get_args(kind)}
+    metavar = _METAVARS.get(name, "N" if kind in (int, float) else "TEXT")
+    return {"metavar": metavar, "action": "append" if get_origin(kind) is list else "store"}

@@ -1,0 +1,52 @@
+"""`pagemill status`: it only reads the workspace, so it works during a run and without Prefect."""
+
+import dataclasses
+import json
+
+from pagemill.cli.wording import attention_lines, printable
+from pagemill.errors import ExitCode
+from pagemill.settings import Settings
+from pagemill.workspace.ledger import Ledger
+from pagemill.workspace.lock import WorkspaceLock
+from pagemill.workspace.runs import last_run
+from pagemill.workspace.store import Store
+from pagemill.workspace.summary import Summary, summarise
+from pagemill.workspace.version import require_workspace
+
+
+def run(workspace: str, settings: Settings, *, as_json: bool) -> ExitCode:
+    store = Store(workspace, settings)
+    require_workspace(store)
+    ledger = Ledger(store)
+    ledger.refresh()
+    summary = summarise(store, ledger)
+    holder = WorkspaceLock(store).holder()
+    last = last_run(store)
+    if as_json:
+        figures = dataclasses.asdict(summary)
+        del figures["exit_code"]
+        running = holder and {
+            "host": holder.host,
+            "pid": holder.pid,
+            "since": holder.since.isoformat(),
+        }
+        model = (last and last.recipe.model) or None
+        print(json.dumps(figures | {"model": model, "running": running}, indent=2))
+        return ExitCode.OK
+    print(printable(store.url + (f", read with {last.recipe.describe()}" if last else "")))
+    print(holder.describe() if holder else "No run is in progress.", end="\n\n")
+    print(*_table(summary), sep="\n", end="\n\n")
+    if summary.input_tokens:
+        print(f"Tokens: {summary.input_tokens:,} in, {summary.output_tokens:,} out.")
+    for line in attention_lines(summary, workspace):
+        print(line)
+    return ExitCode.OK
+
+
+def _table(summary: Summary) -> list[str]:
+    columns = [
+        [f"{title:<10}{sum(counts.values()):>12,}"]
+        + [f"  {status:<8}{count:>12,}" for status, count in counts.items()]
+        for title, counts in (("Documents", summary.documents), ("Pages", summary.pages))
+    ]
+    return ["      ".join(row) for row in zip(*columns, strict=True)]

@@ -1,0 +1,75 @@
+"""Which engine, model and profile a run uses."""
+
+import asyncio
+import logging
+from time import monotonic
+
+from pagemill.engines.profiles import find_profile
+from pagemill.errors import SetupError
+from pagemill.recipe import Recipe
+from pagemill.settings import DEFAULT_MODEL, Settings
+
+log = logging.getLogger(__name__)
+
+
+def wants_model(settings: Settings) -> bool:
+    if settings.engine != "auto":
+        return settings.engine == "vlm"
+    if settings.server or settings.vllm_command:
+        return True
+    from pagemill.serving.launcher import has_gpu
+
+    return has_gpu()
+
+
+async def choose_recipe(settings: Settings, api_key: str | None, *, wait: bool = True) -> Recipe:
+    """The server is asked only for what the settings leave open."""
+    if not wants_model(settings):
+        return Recipe.for_cpu(settings)
+    model = settings.model or DEFAULT_MODEL
+    profile = find_profile(model, settings.profile)
+    unknown = profile.name == "generic" and not settings.profile
+    if settings.server and (unknown or not settings.model):
+        served = await _served_models(settings, api_key, wait)
+        if not settings.model and served and model not in served:
+            if len(served) > 1:
+                raise SetupError(
+                    f"The server has several models: {', '.join(list(served)[:20])}. "
+                    "Choose one with --model."
+                )
+            (model,) = served
+        profile = find_profile(f"{model} {served.get(model, '')}", settings.profile)
+    hybrid = settings.route == "hybrid"
+    return Recipe(
+        model=model,
+        profile=profile.name,
+        fingerprint=profile.fingerprint(),
+        longest_side=settings.target_longest_image_dim or profile.longest_side,
+        hybrid=hybrid,
+        keep_margins=settings.keep_margins,
+    )
+
+
+async def _served_models(settings: Settings, api_key: str | None, wait: bool) -> dict[str, str]:
+    """Each served name, with the model that it stands for, from the first server to answer."""
+    from pagemill.serving.client import Client
+    from pagemill.serving.fleet import unavailable
+    from pagemill.serving.replies import Busy, Fault
+
+    patience = settings.max_server_ready_timeout if wait else 0
+    deadline, complaints = monotonic() + patience, dict[str, str]()
+    while True:
+        announce = not complaints
+        for url in settings.server:
+            client = Client(url, api_key)
+            try:
+                return {model.name: model.root for model in await client.models()}
+            except (Busy, Fault) as error:
+                complaints[url] = f"{url}: {error}"
+            finally:
+                await client.close()
+        if monotonic() >= deadline:
+            raise unavailable(patience, list(complaints.values()))
+        if announce:
+            log.warning("Waiting for the server at %s.", "; ".join(complaints.values()))
+        await asyncio.sleep(0.5)

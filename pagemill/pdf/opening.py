@@ -1,0 +1,81 @@
+"""Open a file by what its bytes are, whatever its name says, and keep a few open."""
+
+from collections import OrderedDict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from pagemill.errors import DocumentError
+from pagemill.pdf.handle import Handle, Inspection, stamp_of
+from pagemill.pdf.pdf_file import PdfFile, Unreadable, repair
+
+if TYPE_CHECKING:
+    from pagemill.pdf.image_file import ImageFile
+
+_IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TRUNCATED = "the PDF is truncated"
+_MOST_OPEN = 3
+_MOST_USES = 100  # PDFium keeps every font and image that it has met until the file is closed
+
+
+class OpenFiles:
+    def __init__(self) -> None:
+        self._open: OrderedDict[Handle, tuple[PdfFile | ImageFile, int]] = OrderedDict()
+
+    def get(self, handle: Handle) -> "PdfFile | ImageFile":
+        if stamp_of(handle.path) != handle.stamp:  # its pages would be filed under the old hash
+            raise DocumentError("the file changed while it was being read", lasting=False)
+        file, uses = self._open.pop(handle, None) or (_open(handle), 0)
+        if uses == _MOST_USES:
+            file.close()
+            file, uses = _open(handle), 0
+        self._open[handle] = file, uses + 1
+        if len(self._open) > _MOST_OPEN:
+            self._open.popitem(last=False)[1][0].close()
+        return file
+
+    def inspect(self, handle: Handle, spare: Path) -> Inspection:
+        """A damaged PDF gets a second try, as a repaired copy at `spare`."""
+        original = handle.path
+        try:
+            file = self.get(handle)
+            rebuilt = isinstance(file, PdfFile) and file.was_rebuilt
+        except Unreadable:
+            if not repair(original, handle.credentials.passwords, spare):
+                if _has_no_end(original):
+                    raise DocumentError(f"{_TRUNCATED}, and no page can be recovered") from None
+                raise
+            handle = replace(handle, path=spare, stamp=stamp_of(spare))
+            file, rebuilt = self.get(handle), True
+        if not file.pages:
+            raise DocumentError("the PDF has no pages")
+        cut = rebuilt and _has_no_end(original)
+        damage = f"{_TRUNCATED}, so pages may be missing" if cut else ""
+        return Inspection(handle, file.pages, file.title, damage)
+
+
+def _open(handle: Handle) -> "PdfFile | ImageFile":
+    try:
+        with handle.path.open("rb") as file:
+            head = file.read(4096)
+    except OSError as error:
+        raise DocumentError(f"the file cannot be read: {error.strerror}", lasting=False) from None
+    if head.startswith(_IMAGE_MARKS):
+        from pagemill.pdf.image_file import ImageFile
+
+        return ImageFile(handle.path, handle.max_megapixels)
+    if b"%PDF-" in head:
+        return PdfFile(handle.path, handle.credentials.passwords)
+    if not head:
+        raise DocumentError("the file is empty")
+    if b"<html" in head.lower() or b"<!doctype html" in head.lower():
+        raise DocumentError("the file is an HTML page, not a PDF")
+    raise DocumentError("the file is not a PDF, PNG, JPEG or TIFF")
+
+
+def _has_no_end(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 65536))
+        _, mark, after = file.read().rpartition(b"%%EOF")
+    return not mark or b" obj" in after

@@ -1,0 +1,102 @@
+"""A PDF, opened by PDFium."""
+
+import contextlib
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from pagemill.errors import DocumentError, PageError
+from pagemill.pdf.png import Pixels
+
+
+class PdfFile:
+    def __init__(self, path: Path, passwords: Sequence[str]) -> None:
+        self._pdf = _open(path, passwords)
+        self._pdf.init_forms()  # without it, filled fields are not drawn
+        self.pages = len(self._pdf)
+
+    @property
+    def title(self) -> str:
+        try:
+            return str(self._pdf.get_metadata_value("Title")).strip()[:500]
+        except UnicodeError:
+            return ""
+
+    @property
+    def was_rebuilt(self) -> bool:
+        """Whether PDFium had to search the file for its objects."""
+        return not raw.FPDF_DocumentHasValidCrossReferenceTable(self._pdf)
+
+    def label(self, number: int) -> str:
+        try:
+            return str(self._pdf.get_page_label(number - 1))[:100]
+        except UnicodeError:
+            return ""
+
+    @contextlib.contextmanager
+    def page(self, number: int) -> Iterator[pdfium.PdfPage]:
+        try:
+            page = self._pdf[number - 1]
+        except pdfium.PdfiumError:
+            raise PageError("the page is damaged, and PDFium cannot load it") from None
+        try:
+            yield page
+        finally:
+            page.close()
+
+    def characters(self, number: int) -> int:
+        with self.page(number) as page:
+            return int(page.get_textpage().count_chars())
+
+    def close(self) -> None:
+        self._pdf.close()
+
+
+def render(page: pdfium.PdfPage, scale: float) -> Pixels:
+    # pypdfium2 rounds sizes up, so rounding error must not add a pixel.
+    scale = math.nextafter(scale, 0) * (1 - 1e-9)
+    bitmap = page.render(scale=scale, rev_byteorder=True, prefer_bgrx=True)
+    rgbx = bitmap.to_numpy()
+    words = rgbx.view("<u4")
+    coloured = any(((part ^ (part >> 8)) & 0xFFFF).any() for part in np.array_split(words, 32))
+    return np.ascontiguousarray(rgbx[..., :3] if coloured else rgbx[..., 0])
+
+
+def repair(path: Path, passwords: Sequence[str], copy: Path) -> bool:
+    """Have pypdf write what it can find in a damaged file to `copy`."""
+    import pypdf
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    try:
+        reader = pypdf.PdfReader(path, strict=False)
+        if reader.is_encrypted and not any(map(reader.decrypt, ("", *passwords))):
+            return False
+        writer = pypdf.PdfWriter()
+        for page in reader.pages:
+            writer.add_page(page)
+        writer.write(copy)
+    except Exception:  # damage surfaces as any kind of error
+        return False
+    return len(writer.pages) > 0
+
+
+class Unreadable(DocumentError):
+    """PDFium makes no sense of the file."""
+
+
+def _open(path: Path, passwords: Sequence[str]) -> pdfium.PdfDocument:
+    for password in (None, *passwords):
+        handle = raw.FPDF_LoadDocument(bytes(path) + b"\0", password and password.encode() + b"\0")
+        if handle:
+            return pdfium.PdfDocument(handle)
+        if (code := raw.FPDF_GetLastError()) == raw.FPDF_ERR_SECURITY:
+            raise DocumentError("the PDF is encrypted with a scheme that PDFium does not support")
+        if code != raw.FPDF_ERR_PASSWORD:
+            raise Unreadable("the PDF is damaged beyond repair")
+    cure = "the password given does not open it" if passwords else "give --password"
+    raise DocumentError(f"the PDF is password-protected: {cure}", lasting=False)

@@ -1,0 +1,49 @@
+"""How pages are read, reduced to the keys under which their checkpoints are kept."""
+
+import hashlib
+
+from msgspec import Struct
+
+from pagemill.settings import EngineSettings
+
+ADOPTED = "adopted"  # the key of pages that another tool converted
+
+
+class Recipe(Struct, frozen=True, omit_defaults=True):
+    model: str = ""  # empty for the CPU engine
+    profile: str = ""
+    fingerprint: str = ""  # of the profile's prompt and sampling
+    longest_side: int = 0
+    hybrid: bool = False
+    keep_margins: bool = False
+
+    @classmethod
+    def for_cpu(cls, settings: EngineSettings) -> "Recipe":
+        return cls(keep_margins=settings.keep_margins)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The keys that make up a document: the main engine's, then that of spared pages.
+
+        The route is no part of the model's key, so a change of route repeats no request.
+        """
+        margins = "+margins" if self.keep_margins else ""
+        if not self.model:
+            return (f"cpu{margins}",)
+        parts = f"{self.model}\n{self.fingerprint}\n{self.longest_side}"
+        main = f"vlm-{hashlib.sha256(parts.encode()).hexdigest()[:12]}"
+        return (main, f"spared{margins}") if self.hybrid else (main,)
+
+    def accepts(self, keys: tuple[str, ...]) -> bool:
+        """Whether a document made under `keys` needs no more work under this recipe."""
+        return keys == (ADOPTED,) or (bool(keys) and set(keys) <= set(self.keys))
+
+    def describe(self) -> str:
+        if not self.model:
+            return "the CPU engine"
+        route = ", hybrid route" if self.hybrid else ""
+        return f"{self.model} (profile {self.profile}, {self.longest_side} px{route})"
+
+
+def used_model(keys: tuple[str, ...]) -> bool:
+    return bool(keys) and not keys[0].startswith("cpu")

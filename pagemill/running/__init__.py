@@ -1,0 +1,1 @@
+"""A run without its orchestration: planning it, converting its documents, and ending it."""

@@ -1,0 +1,87 @@
+"""Which inputs need work, given what the ledger knows of them."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from pagemill.pages import PageStatus
+from pagemill.sources import Source
+from pagemill.workspace.ledger import Entry, Ledger
+from pagemill.workspace.paths import MarkdownPaths
+
+
+class Intake:
+    """Turns sources, as they are now, into the entries that must be recorded for them."""
+
+    def __init__(self, ledger: Ledger, run: int, *, filtering: bool) -> None:
+        self._ledger, self._run, self._filtering = ledger, run, filtering
+        self._next = 1 + max((entry.number for entry in ledger.entries.values()), default=-1)
+        self._names = {entry.name for entry in ledger.entries.values()}
+        self._paths: MarkdownPaths | None = None
+        self.seen: set[str] = set()
+        self._archives: set[str] = set()
+
+    def changes(self, sources: Iterable[Source]) -> Iterator[Entry]:
+        for source in sources:
+            if source.location in self.seen:
+                continue
+            self.seen.add(source.location)
+            self._archives.add(source.archive)
+            old = self._ledger.entries.get(source.location)
+            if old is None or _has_changed(old, source, self._filtering):
+                yield self._renewed(old or self._new(source), source)
+
+    def outgrown(self, inputs: Iterable[str]) -> Iterator[Entry]:
+        """Rows for a name that stood for nothing, such as a pattern, and now stands for inputs."""
+        names = set(inputs)
+        for location, entry in list(self._ledger.entries.items()):
+            stood_for_nothing = entry.source.problem and not entry.result
+            named = entry.source.name in names or location in self._archives
+            if stood_for_nothing and named and location not in self.seen:
+                yield replace(entry, run=self._run, forgotten=True)
+
+    def _new(self, source: Source) -> Entry:
+        if self._paths is None:
+            self._paths = MarkdownPaths(entry.markdown for entry in self._ledger.entries.values())
+        name = source.location if source.name in self._names else source.name
+        self._names.add(name)
+        self._next += 1
+        return Entry(
+            source=source,
+            name=name,
+            number=self._next - 1,
+            markdown=self._paths.assign(source),
+            run=self._run,
+            status="pending",
+        )
+
+    def _renewed(self, old: Entry, source: Source) -> Entry:
+        status = "failed" if source.problem else "pending"
+        return replace(
+            old,
+            source=source,
+            run=self._run,
+            status=status,
+            reason=source.problem,
+            lasting=False,
+            started=None,
+        )
+
+
+def _has_changed(old: Entry, source: Source, filtering: bool) -> bool:
+    if source.problem:
+        # A converted file that has since been moved away is still converted.
+        gone = not source.stamp and old.status in ("done", "partial", "empty", "filtered")
+        return not gone and (old.status, old.reason) != ("failed", source.problem)
+    if (old.source.stamp, old.source.offset) != (source.stamp, source.offset):
+        return True
+    if old.status == "filtered":
+        return not filtering
+    return old.status == "failed" and not old.lasting
+
+
+def needs_retry(entry: Entry, redo: tuple[PageStatus, ...]) -> bool:
+    if entry.status == "failed":
+        return True
+    result = entry.result if entry.status != "pending" else None
+    return result is not None and any(getattr(result, status) for status in redo)

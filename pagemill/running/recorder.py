@@ -1,0 +1,68 @@
+"""Makes a process's records durable, a moment after they are made, and keeps its timeline."""
+
+import asyncio
+import dataclasses
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pagemill.progress import Progress, Traffic
+from pagemill.workspace.ledger import Ledger
+from pagemill.workspace.runs import Sample, timeline_log
+from pagemill.workspace.segments import Log
+from pagemill.workspace.store import Store
+
+_DISK_SECONDS, _REMOTE_SECONDS = 0.5, 2.0
+_SAMPLE_SECONDS = 2
+_SAMPLES_PER_SYNC = 10
+
+
+class Recorder:
+    def __init__(self, store: Store, ledger: Ledger, run: int, progress: Progress) -> None:
+        self.store, self.ledger = store, ledger
+        self._progress = progress
+        self._timeline = timeline_log(store, run)
+        self._process = uuid.uuid4().hex[:8]
+        self._logs: set[Log] = {ledger.log}
+        self._left: set[Log] = set()  # of documents that ended unfinished
+
+    @contextmanager
+    def keeping(self, log: Log) -> Iterator[None]:
+        self._logs.add(log)
+        try:
+            yield
+        finally:
+            self._logs.remove(log)
+            if log.dirty:
+                self._left.add(log)
+
+    async def keep_syncing(self) -> None:
+        while True:
+            await asyncio.sleep(_DISK_SECONDS if self.store.local else _REMOTE_SECONDS)
+            await self._sync()
+
+    async def keep_sampling(self) -> None:
+        while True:
+            for _ in range(_SAMPLES_PER_SYNC):
+                self._sample()
+                await asyncio.sleep(_SAMPLE_SECONDS)
+            await asyncio.to_thread(self._timeline.sync)
+
+    async def close(self) -> None:
+        self._sample()
+        self._left.add(self._timeline)
+        await self._sync()
+
+    async def _sync(self) -> None:
+        self._left = {log for log in self._left if log.dirty}
+        dirty = [log for log in self._logs | self._left if log.dirty]
+        await asyncio.gather(*(asyncio.to_thread(log.sync) for log in dirty))
+
+    def _sample(self) -> None:
+        progress = self._progress
+        traffic = dataclasses.asdict(progress.traffic() or Traffic())
+        now = round(time.time(), 2)
+        self._timeline.append(
+            Sample(now, self._process, progress.pages_done, progress.tokens, **traffic)
+        )

@@ -1,0 +1,54 @@
+"""This run's open requests at one server, and which of them it seems to have lost."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from pagemill.serving.window import STALE_SECONDS, Flights
+
+_LEAST_WAIT = 30.0
+
+
+@dataclass(eq=False)
+class Flight:
+    sent_at: float
+    patience: float
+    abandon: Callable[[], None]
+    heard_at: float | None = None
+
+
+class FlightLog:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self.open: set[Flight] = set()
+        self.alive_at = float("-inf")  # when the server last gave any request a token
+        self._overtaken_before = float("-inf")
+        self._first_token_delay = 0.0
+
+    def count(self, now: float) -> Flights:
+        return Flights(
+            sent=len(self.open),
+            started=sum(flight.heard_at is not None for flight in self.open),
+            aged=sum(now - flight.sent_at > STALE_SECONDS for flight in self.open),
+        )
+
+    def heard(self, flight: Flight, now: float) -> None:
+        if flight.heard_at is None:
+            delay = now - flight.sent_at
+            self._first_token_delay = max(delay, 0.98 * self._first_token_delay)
+        flight.heard_at = self.alive_at = now
+
+    def answered(self, flight: Flight) -> None:
+        self._overtaken_before = max(self._overtaken_before, flight.sent_at)
+
+    def lost(self, now: float) -> Iterator[Flight]:
+        """A request that merely waits its turn at a live server is never among them."""
+        for flight in self.open:
+            if flight.heard_at is not None:
+                since, limit = flight.heard_at, self._timeout
+            elif flight.sent_at < self._overtaken_before:
+                since = flight.sent_at
+                limit = max(min(self._timeout, _LEAST_WAIT), 4 * self._first_token_delay)
+            else:
+                since, limit = max(flight.sent_at, self.alive_at), self._timeout
+            if now - since > limit * flight.patience:
+                yield flight

@@ -1,0 +1,26 @@
+"""The three gauges that matter, from vLLM's 60 KB of Prometheus text."""
+
+import re
+
+from pagemill.serving.window import Load
+
+_GAUGE = re.compile(
+    rb"\nvllm:(num_requests_running|num_requests_waiting|(?:kv|gpu)_cache_usage_perc)"
+    rb'(?:\{(?:[^"}]|"(?:[^"\\]|\\.)*")*\})? +([0-9][0-9.eE+-]*)'
+)
+_CACHE_FULL = 0.97  # any further request would have the engine preempt a running one
+
+
+def parse_load(page: bytes) -> Load | None:
+    """The sum over data-parallel ranks, or None if this is not vLLM's page."""
+    running, waiting, cache = [], [], []
+    for name, value in _GAUGE.findall(b"\n" + page):
+        if name.endswith(b"running"):
+            running.append(float(value))
+        elif name.endswith(b"waiting"):
+            waiting.append(float(value))
+        else:
+            cache.append(float(value))
+    if not running or not waiting:
+        return None
+    return Load(round(sum(running)), round(sum(waiting)), min(cache, default=0) >= _CACHE_FULL)

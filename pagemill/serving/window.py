@@ -1,0 +1,160 @@
+"""The adaptive window: how many requests to keep in flight to one server. Pure: no I/O, no clock.
+
+The window is this run's requests that are known to be running, plus a spare. While the server has
+room the spare is wide, so the window grows by that much each time the server is seen to have taken
+it up, and can overshoot by no more. Once requests wait, the spare is just enough to refill a slot
+at once. Every run that shares a server keeps the same few requests in its queue, and so in time
+gets the same share of it.
+
+"Known to be running" never rests on an unchanged gauge, which may be old, nor on the absence of a
+queue, since requests in prefill show in neither gauge.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from statistics import median
+
+START = 8
+STALE_SECONDS = 3.0  # no gauge is thought to lag by more
+_SHORTEST_PROBE, _LONGEST_PROBE = 2.0, 30.0
+
+
+@dataclass(frozen=True)
+class Load:
+    """A server's gauges, which count every client's requests."""
+
+    running: int
+    waiting: int
+    cache_full: bool = False
+
+
+@dataclass(frozen=True)
+class Flights:
+    """This run's requests at one server."""
+
+    sent: int
+    started: int  # those that have had a token
+    aged: int = 0  # those sent more than STALE_SECONDS ago
+
+
+class Window:
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._wanted = float(START)
+        self._load: Load | None = None
+        self._load_at = self._crowded_at = self.grew_at = float("-inf")
+        self._ceiling = _Ceiling()
+        self._delay = _Delay()
+
+    @property
+    def size(self) -> int:
+        return max(1, int(min(self._wanted + 0.5, self._ceiling.level, self._most)))
+
+    def observe(self, now: float, load: Load | None, flights: Flights) -> None:
+        """Take in a reading of the gauges, or None from a server that has none."""
+        if flights.sent >= self.size:
+            self._ceiling.probe(now)
+        fresh = load != self._load or now - self._load_at >= STALE_SECONDS
+        if fresh:
+            self._load, self._load_at = load, now
+        if load is None:
+            self._widen(now, flights.started)
+            return
+        if load.waiting or load.cache_full:
+            self._crowded_at = now
+        if not load.waiting:
+            known = flights.started
+            if fresh and load.running <= flights.sent:
+                known = max(known, load.running)
+            if not self._is_crowded(now):
+                known = max(known, min(flights.aged, load.running))
+            self._widen(now, known)
+        elif fresh:
+            share = min(1, flights.sent / (load.running + load.waiting))
+            mine = max(share * load.running, flights.started)
+            self._wanted = mine + _narrow(mine)
+
+    def first_token(self, now: float, delay: float, flights: Flights, *, streamed: bool) -> None:
+        """A request has begun to be answered, `delay` seconds after it was sent."""
+        if self._load is None:  # without gauges, a longer delay is the only sign of a queue
+            slow = self._delay.is_slow_after(delay)
+            if slow:
+                self._crowded_at = now
+                floor = flights.started + _narrow(flights.started)
+                self._wanted = floor if streamed else max(floor, self._wanted - 0.5)
+            elif not streamed and flights.sent >= self.size:
+                self._wanted += 1
+        self._widen(now, flights.started)
+
+    def rejected(self, now: float, others: int) -> None:
+        """The server turned a request away while `others` of ours were in flight."""
+        self._ceiling.lower(now, max(1, others, self.size // 2))
+
+    def restart(self) -> None:
+        """The server is back after an outage, and may not be what it was."""
+        self._wanted = START
+
+    def stay_below(self, level: int) -> None:
+        """So many requests crashed the server."""
+        self._most = max(1, min(self._most, int(level * 0.75)))
+
+    def _is_crowded(self, now: float) -> bool:
+        return now - self._crowded_at < STALE_SECONDS
+
+    def _widen(self, now: float, running: int) -> None:
+        spare = _narrow(running)
+        if not self._is_crowded(now):
+            everyone = max(running, self._load.running if self._load else 0)
+            spare = max(spare, _wide(everyone) * (running / everyone if everyone else 1))
+        if running + spare > self._wanted:
+            self._wanted, self.grew_at = running + spare, now
+
+
+def _narrow(running: float) -> float:
+    return max(2, 0.05 * running)
+
+
+def _wide(running: float) -> float:
+    return max(6, 0.22 * running)
+
+
+class _Ceiling:
+    """The most that a server accepts, learnt from its refusals and tested now and then."""
+
+    def __init__(self) -> None:
+        self.level = float("inf")
+        self._accepted = float("inf")  # the level before the latest probe
+        self._step = 0
+        self._pause = _SHORTEST_PROBE
+        self._probe_at = 0.0
+
+    def lower(self, now: float, level: int) -> None:
+        if level < self._accepted:
+            self._pause = _SHORTEST_PROBE
+        elif self._step:  # a probe found the limit where it was: ask less often
+            self._pause = min(2 * self._pause, _LONGEST_PROBE)
+        self.level = self._accepted = min(self.level, level)
+        self._step, self._probe_at = 0, now + self._pause
+
+    def probe(self, now: float) -> None:
+        if now >= self._probe_at:
+            self._accepted = self.level
+            self._step = min(2 * self._step or 1, 32)
+            self.level += self._step
+            self._probe_at = now + _SHORTEST_PROBE
+
+
+class _Delay:
+    """The recent time to a first token, against the best that this server has shown."""
+
+    def __init__(self) -> None:
+        self._recent: deque[float] = deque(maxlen=9)
+        self._best = float("inf")
+
+    def is_slow_after(self, delay: float) -> bool:
+        self._recent.append(delay)
+        if len(self._recent) < 5:
+            return False
+        typical = median(self._recent)
+        self._best = min(self._best * 1.001, typical)  # it drifts up, as pages may get harder
+        return typical > 2 * self._best + 0.2

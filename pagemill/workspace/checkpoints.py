@@ -1,0 +1,63 @@
+"""The finished pages of one file's content, whatever names that content goes by."""
+
+from collections.abc import Iterable
+
+from pagemill.pages import Checkpoint
+from pagemill.workspace import segments
+from pagemill.workspace.store import Store
+
+_COMPACTED = f"pages{segments.SUFFIX}"
+_WORTH = {"failed": 0, "fallback": 1, "suspect": 2, "blank": 3, "ok": 3}
+
+
+class Checkpoints:
+    def __init__(self, store: Store, content: str) -> None:
+        self._store = store
+        self._folder = f"state/pages/{content[:2]}/{content}"
+        self._best: dict[tuple[str, int], Checkpoint] = {}
+        self._loose: list[str] = []
+        self.log = segments.Log(store, self._folder)
+
+    @classmethod
+    def load(cls, store: Store, content: str, *, finished: bool = False) -> "Checkpoints":
+        """`finished` reads only what the last `compact` wrote, in a single request."""
+        self = cls(store, content)
+        compacted = f"{self._folder}/{_COMPACTED}"
+        if finished:
+            found = {compacted: store.read(compacted) or b""}
+        else:
+            found = segments.read_folder(store, self._folder)
+        self._loose = [name for name in found if name != compacted]
+        for data in found.values():
+            for checkpoint in segments.decode(data, Checkpoint):
+                self._keep(checkpoint)
+        return self
+
+    def add(self, checkpoint: Checkpoint) -> None:
+        self.log.append(checkpoint)
+        self._keep(checkpoint)
+
+    def pages(self, recipes: Iterable[str]) -> dict[int, Checkpoint]:
+        """Each finished page under the first of the recipe keys that has it."""
+        pages: dict[int, Checkpoint] = {}
+        for wanted in recipes:
+            for (recipe, page), checkpoint in self._best.items():
+                if recipe == wanted:
+                    pages.setdefault(page, checkpoint)
+        return pages
+
+    def compact(self) -> None:
+        """Fold all segments into one. Other recipes' pages stay, so going back to one is free."""
+        if not self._loose and not self.log.names and not self.log.dirty:
+            return
+        records = (self._best[key] for key in sorted(self._best))
+        self._store.write(f"{self._folder}/{_COMPACTED}", segments.encode(records))
+        self._store.delete(*self._loose, *self.log.retire())
+        self._loose = []
+
+    def _keep(self, new: Checkpoint) -> None:
+        """The better result wins, then the later run's: a retry can never make a page worse."""
+        key = (new.recipe, new.page)
+        old = self._best.get(key)
+        if old is None or (_WORTH[new.status], new.run) >= (_WORTH[old.status], old.run):
+            self._best[key] = new

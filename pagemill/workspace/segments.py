@@ -1,0 +1,148 @@
+"""Append-only files of checksummed records, the form of everything that must survive a kill.
+
+A record is one line: the CRC-32 of its JSON in hex, a space, the JSON. Each writer makes files
+of its own, so nothing is ever appended to a torn tail.
+"""
+
+import os
+import threading
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from pagemill.errors import WorkspaceError
+from pagemill.workspace.store import Store
+
+T = TypeVar("T")
+SUFFIX = ".seg"
+PARALLEL_READS = 16
+_PIECES_PER_MERGE = 50
+
+
+def encode(records: Iterable[object]) -> bytes:
+    lines = map(msgspec.json.encode, records)
+    return b"".join(b"%08x %b\n" % (zlib.crc32(line), line) for line in lines)
+
+
+def decode(data: bytes, kind: type[T]) -> Iterator[T]:
+    """The whole records of a segment. A torn or damaged line is passed over."""
+    decoder = msgspec.json.Decoder(kind)
+    for line in data.split(b"\n"):
+        body = line[9:]
+        if body and line[:9] == b"%08x " % zlib.crc32(body):
+            yield decoder.decode(body)
+
+
+def new_name(folder: str) -> str:
+    return f"{folder}/{uuid.uuid4().hex[:16]}{SUFFIX}"
+
+
+def read_folder(store: Store, folder: str, known: Iterable[str] = ()) -> dict[str, bytes]:
+    """Every segment in a folder but the `known` ones, by name, even while it is being merged."""
+    skip = set(known)
+    found: dict[str, bytes] = {}
+    while True:
+        listed = (f"{folder}/{name}" for name in store.list(folder) if name.endswith(SUFFIX))
+        names = [name for name in listed if name not in skip]
+        if store.local or len(names) < 2:
+            contents = list(map(store.read, names))
+        else:
+            with ThreadPoolExecutor(PARALLEL_READS) as threads:
+                contents = list(threads.map(store.read, names))
+        skip.update(names)
+        found.update((n, data) for n, data in zip(names, contents, strict=True) if data is not None)
+        if None not in contents:  # else one was merged into a file that the listing lacked
+            return found
+
+
+class Log:
+    """One writer's records in one folder.
+
+    On disk a record reaches the kernel at once, so it survives a kill, and `sync` makes it
+    survive a power cut. An object store cannot append, so there `sync` uploads what is new.
+    No file stays open between calls: thousands of logs may be in use.
+    """
+
+    def __init__(self, store: Store, folder: str) -> None:
+        self._store = store
+        self._folder = folder
+        self.names: list[str] = []  # the files that it has made
+        self._path: Path | None = None
+        self._unsynced: list[bytes] = []
+        self._pieces: dict[str, bytes] = {}
+        self._syncing = threading.Lock()
+
+    @property
+    def dirty(self) -> bool:
+        return bool(self._unsynced)
+
+    def append(self, *records: object) -> None:
+        data = encode(records)
+        if self._store.local:
+            self._append_to_disk(self._store.local, data)
+            data = b""
+        self._unsynced.append(data)
+
+    def sync(self) -> None:
+        with self._syncing:
+            count = len(self._unsynced)  # another thread may append meanwhile
+            if not count:
+                return
+            if self._store.local:
+                self._sync_disk()
+            else:
+                self._upload(b"".join(self._unsynced[:count]))
+            del self._unsynced[:count]
+
+    def retire(self) -> list[str]:
+        """Start afresh because the records are safe elsewhere; gives the files to delete."""
+        with self._syncing:
+            names, self.names = self.names, []
+            self._path, self._unsynced, self._pieces = None, [], {}
+            return names
+
+    def _append_to_disk(self, root: Path, data: bytes) -> None:
+        try:
+            if self._path is None:
+                self.names.append(new_name(self._folder))
+                self._path = root / self.names[-1]
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+            with open(self._path, "ab") as file:
+                file.write(data)
+        except OSError as error:
+            self._path = None
+            raise self._cannot_write(error) from error
+
+    def _sync_disk(self) -> None:
+        for path in (self._path, self._path.parent) if self._path else ():
+            try:
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+            except OSError as error:
+                raise self._cannot_write(error) from error
+
+    def _upload(self, data: bytes) -> None:
+        name = new_name(self._folder)
+        if len(self._pieces) < _PIECES_PER_MERGE:
+            self._store.write(name, data)
+            self._pieces[name] = data
+        else:  # a day of small uploads would take minutes to read back
+            self._store.write(name, b"".join([*self._pieces.values(), data]))
+            self._store.delete(*self._pieces)
+            self.names = [kept for kept in self.names if kept not in self._pieces]
+            self._pieces = {}
+        self.names.append(name)
+
+    def _cannot_write(self, error: OSError) -> WorkspaceError:
+        return WorkspaceError(
+            f"Cannot write to {self._store.url}/{self._folder}: {error.strerror or error}. "
+            "Make room or mend the disk, then run the same command again."
+        )

@@ -1,0 +1,88 @@
+"""The state of a workspace in figures, for `status`, a run's last words and Prefect's UI."""
+
+from collections import Counter
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import get_args
+
+from pagemill.errors import ExitCode
+from pagemill.pages import PageStatus
+from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger
+from pagemill.workspace.store import Store
+
+MOST_PROBLEMS = 100
+
+
+@dataclass(frozen=True)
+class Problem:
+    source: str
+    status: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Totals over the whole workspace, not over one run."""
+
+    workspace: str
+    documents: dict[str, int]  # by status
+    pages: dict[str, int]  # by status; "pending" counts only documents that have been opened
+    spared_pages: int = 0  # by hybrid routing
+    input_tokens: int = 0
+    output_tokens: int = 0
+    problems: list[Problem] = field(default_factory=list)  # the first failed or partial inputs
+    exit_code: ExitCode = ExitCode.OK
+
+    def describe(self) -> str:
+        return f"{_counts(self.documents, 'document')}; {_counts(self.pages, 'page')}"
+
+
+def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None) -> Summary:
+    """`named` holds the locations that a run was asked for: only they decide its exit code."""
+    documents = Counter(dict.fromkeys(get_args(DocumentStatus), 0))
+    pages = Counter(dict.fromkeys((*get_args(PageStatus), "pending"), 0))
+    spared = input_tokens = output_tokens = 0
+    troubled: list[Entry] = []
+    for entry in ledger.entries.values():
+        documents[entry.status] += 1
+        if entry.status in ("partial", "failed"):
+            troubled.append(entry)
+        if entry.started:
+            done = Checkpoints.load(store, entry.started.content).pages(entry.started.recipes)
+            pages.update(page.status for page in done.values())
+            pages["pending"] += entry.started.pages - len(done)
+            input_tokens += sum(page.input_tokens for page in done.values())
+            output_tokens += sum(page.output_tokens for page in done.values())
+        elif result := entry.result:
+            flagged = result.blank + result.suspect + result.fallback + result.failed
+            pages["ok"] += result.pages - flagged
+            pages["blank"] += result.blank
+            pages["suspect"] += result.suspect
+            pages["fallback"] += result.fallback
+            pages["failed"] += result.failed
+            spared += result.spared
+            input_tokens += result.input_tokens
+            output_tokens += result.output_tokens
+    troubled.sort(key=lambda entry: entry.number)
+    attention = any(named is None or entry.source.location in named for entry in troubled)
+    finished = ExitCode.ATTENTION if attention else ExitCode.OK
+    return Summary(
+        workspace=store.url,
+        documents=dict(documents),
+        pages=dict(pages),
+        spared_pages=spared,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        problems=[Problem(e.name, e.status, e.reason) for e in troubled[:MOST_PROBLEMS]],
+        exit_code=ExitCode.UNFINISHED if documents["pending"] else finished,
+    )
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _counts(by_status: dict[str, int], noun: str) -> str:
+    parts = ", ".join(f"{count:,} {status}" for status, count in by_status.items() if count)
+    return plural(sum(by_status.values()), noun) + (f" ({parts})" if parts else "")

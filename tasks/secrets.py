@@ -1,0 +1,26 @@
+"""Where a flow's secrets come from: its caller, then Secret blocks, then the environment."""
+
+from prefect.blocks.system import Secret
+
+from pagemill import credentials
+from pagemill.credentials import Credentials
+from pagemill.errors import SetupError
+from pagemill.settings import Settings
+
+
+async def load_credentials(settings: Settings) -> Credentials:
+    blocks = Credentials.of(
+        await _load(settings.api_key_block), await _load(settings.password_block)
+    )
+    return (credentials.given.get() or Credentials()) | blocks | Credentials.from_environment()
+
+
+async def _load(block: str | None) -> str | None:
+    if not block:
+        return None
+    try:
+        return str((await Secret.aload(block)).get())
+    except ValueError:
+        raise SetupError(
+            f"Prefect has no Secret block named {block!r}. Create it on the UI's Blocks page."
+        ) from None
