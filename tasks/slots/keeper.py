@@ -26,6 +26,7 @@ _REST_SECONDS = 0.1
 _SHORT_SECONDS = 0.5
 _SHARED_SECONDS = 1.0
 _CALM_SECONDS = 2.0
+_LOOK_SECONDS = 4.0
 _PATIENCE_SECONDS = 5.0
 _REGROUP_SECONDS = 5.0
 
@@ -58,6 +59,7 @@ class Slots(ABC):
         self._posted: tuple[float, Notice] | None = None
         self._witness: tuple[float, str] | None = None
         self._outage: tuple[float, int] | None = None  # since when, and the slots counted then
+        self._looked = time.monotonic()
         self._said: set[str] = set()
         self._starved_since: float | None = None
 
@@ -145,19 +147,30 @@ class Slots(ABC):
         scarce = self._arbiter.scarce(now, reading, demand, held)
         notices = await self._limit.notices() if scarce else {}
         notices[self._arbiter.name] = Notice(demand, held, self.per_task)
+        await self._look_for_outsiders(now, scarce, notices)
         self._ceiling = self._arbiter.ceiling(now, self._limit.server_time, reading, notices)
         if now < self._regroup[0]:
             self._ceiling = min(self._ceiling, self._regroup[1])
         await self._adjust(demand)
         await self._keep_witness(now)
         if scarce:
-            await self._post(now, Notice(demand, self._held, self.per_task, self._arbiter.courtesy))
+            await self._post(now, Notice(demand, self._held, self.per_task))
         elif self._posted:
             await self._withdraw()
         self._tell_if_starved(now)
         if self._gate.size < min(demand, self._ceiling) or self._starved_since:
             return _SHORT_SECONDS if reading.limit else _SHARED_SECONDS
-        return _SHARED_SECONDS if len(notices) > 1 or self._arbiter.courtesy else _CALM_SECONDS
+        return _SHARED_SECONDS if len(notices) > 1 else _CALM_SECONDS
+
+    async def _look_for_outsiders(
+        self, now: float, scarce: bool, notices: dict[str, Notice]
+    ) -> None:
+        # A per-task run's own tasks are Pending at times. It frees a slot after each page anyway.
+        if not scarce or any(notice.per_task and notice.held for notice in notices.values()):
+            self._arbiter.saw_pending(now, frozenset())
+        elif now - self._looked >= _LOOK_SECONDS:
+            self._looked = now
+            self._arbiter.saw_pending(now, await self._limit.pending())
 
     def _demand(self) -> int:
         return max(self._expected, self._gate.inside + self._gate.waiting)
@@ -201,13 +214,11 @@ class Slots(ABC):
         # Other runs' requests are in flight uncounted too, so for a while none takes more.
         if self._posted and time.monotonic() >= self._regroup[0]:
             self._regroup = (time.monotonic() + _REGROUP_SECONDS, self._held)
-        self._arbiter.wrote()
         self._forget()
 
     def _failed(self, error: httpx.HTTPError) -> float:
         now = time.monotonic()
         self._outage = self._outage or (now, self._counted_by_prefect)
-        self._arbiter.wrote()
         if now - self._outage[0] < _PATIENCE_SECONDS:
             return _SHORT_SECONDS
         if "outage" not in self._said:

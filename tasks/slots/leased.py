@@ -104,7 +104,6 @@ class LeasedSlots(Slots):
         self._smallest_surplus = min((block.size for block in surplus), default=0)
 
     async def _release(self, block: _Block) -> None:
-        self._arbiter.wrote()
         try:
             await self._limit.release(block.lease)
         finally:
@@ -117,7 +116,6 @@ class LeasedSlots(Slots):
         while not self._stopping and (
             size := next_block(self._held, demand, self._ceiling, self._reading)
         ):
-            self._arbiter.wrote()
             asked = time.monotonic()
             lease = await self._limit.lease(size, self._holder, self._reading.id)
             if not lease:
@@ -143,7 +141,6 @@ class LeasedSlots(Slots):
             self._gate.resize(min(self._gate.size, self._held))
             if time.monotonic() - block.renewed < LEASE_SECONDS:
                 # Not expired but revoked, by a reset of the tag, which leaves the counter as it is.
-                self._arbiter.wrote()
                 await self._limit.uncount(block.size)
                 self._counted(-block.size)
 
@@ -154,7 +151,6 @@ class LeasedSlots(Slots):
 
     async def _release_blocks(self) -> None:
         assert self._holder
-        self._arbiter.wrote()
         await self._limit.release_holder(self._holder)
         self._forget()
 

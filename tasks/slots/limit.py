@@ -50,7 +50,7 @@ class Limit:
         if reply.is_error:
             return None
         row = reply.json()
-        return Reading(row["id"], row["limit"], row["active_slots"], row["updated"], row["active"])
+        return Reading(row["id"], row["limit"], row["active_slots"], row["active"])
 
     async def create(self, value: int) -> None:
         """Leaves alone a limit that another run has just created."""
@@ -63,6 +63,16 @@ class Limit:
         """The task run behind each live lease."""
         reply = await self._call("GET", f"/concurrency_limits/tag/{self.tag}", expect=(404,))
         return [] if reply.is_error else list(reply.json()["active_slots"])
+
+    async def pending(self) -> frozenset[str]:
+        """The newest task runs with the tag that have not started."""
+        query = {
+            "task_runs": {"tags": {"all_": [self.tag]}, "state": {"type": {"any_": ["PENDING"]}}},
+            "sort": "EXPECTED_START_TIME_DESC",
+            "limit": 8,
+        }
+        rows = (await self._call("POST", "/task_runs/filter", query)).json()
+        return frozenset(row["id"] for row in rows)
 
     async def lease(self, slots: int, holder: str, limit_id: str) -> str | None:
         """The new lease's id, or None if the limit `limit_id` does not have these slots."""

@@ -12,20 +12,20 @@ TURN_SECONDS = 6
 MEMORY_SECONDS = 3
 BOARD_SECONDS = 15
 # Prefect tells a refused task to come back within 30 s, give or take 30%.
-COURTESY_SECONDS = 40
-COURTESY_TAIL_SECONDS = 4
+COURTESY_SECONDS = 45
+COURTESY_TAIL_SECONDS = 6
+COURTESY_PERIOD_SECONDS = 600
 MOST_BLOCKS = 20
 _OUTSIDERS = "~"
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The limit as the server reported it. `updated` moves on every grant, release and refusal."""
+    """The limit as the server reported it."""
 
     id: str
     limit: int
     active_slots: int
-    updated: str = ""
     enabled: bool = True
 
     @property
@@ -40,7 +40,6 @@ class Notice:
     demand: int
     held: int
     per_task: bool = False
-    courtesy: bool = False
 
 
 class RecentPeak:
@@ -76,65 +75,49 @@ def fair_shares(pool: int, demands: Mapping[str, int], turn: int = 0) -> dict[st
 
 
 class Arbiter:
-    """Follows the limit and the other runs' notices, and gives this run's ceiling."""
+    """Follows the limit, the other runs and users' own tagged tasks; gives this run's ceiling."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.courtesy = False
         self._pool = RecentPeak()
-        self._scarce_until = self._courtesy_until = float("-inf")
-        self._before: tuple[Reading, dict[str, int]] | None = None
-        self._wrote = False
+        self._pending: frozenset[str] = frozenset()
+        self._scarce_until = self._pending_moved = float("-inf")
 
     def scarce(self, now: float, reading: Reading, demand: int, held: int) -> bool:
-        """Whether it is worth the calls to exchange notices with other runs."""
-        if reading.free <= max(2, reading.limit // 8, demand - held):
+        """Whether it is worth the calls to find out who else wants slots."""
+        if demand and reading.free <= max(2, reading.limit // 8, demand - held):
             self._scarce_until = now + BOARD_SECONDS
-        return now < self._scarce_until or self.courtesy
+        return now < self._scarce_until
 
-    def wrote(self) -> None:
-        """This run touched the limit, so the next changes to it are no sign of anyone else."""
-        self._before, self._wrote = None, True
+    def saw_pending(self, now: float, task_runs: frozenset[str]) -> None:
+        """Tagged task runs that are Pending. Prefect keeps no other trace of who waits."""
+        if task_runs != self._pending:
+            self._pending, self._pending_moved = task_runs, now
 
     def ceiling(
         self, now: float, server_time: float, reading: Reading, notices: Mapping[str, Notice]
     ) -> int:
         """The most that this run may hold. `notices` includes its own."""
-        self._listen(now, reading, notices)
         turn = int(server_time // TURN_SECONDS)
         demands = {name: notice.demand for name, notice in notices.items()}
-        # A notice lags its run's leases, which makes the pool look smaller for a moment.
         ours = reading.free + sum(notice.held for notice in notices.values())
+        # A notice lags its run's leases, which makes the pool look smaller for a moment.
         pool = min(self._pool.add(now, ours), reading.limit)
         share = fair_shares(pool, demands, turn)[self.name]
-        if not (self.courtesy or any(notice.courtesy for notice in notices.values())):
+        if not self._outsiders_wait(now, server_time, outsiders_hold=pool < reading.limit):
             return share
-        spare = max(1, reading.limit // 16)
-        polite = fair_shares(pool - spare, demands, turn)[self.name]
+        # Some slots stay free for their next try, until they hold as many as a run does.
+        polite = fair_shares(pool - max(1, reading.limit // 16), demands, turn)[self.name]
         owed = fair_shares(reading.limit, {**demands, _OUTSIDERS: reading.limit}, turn)[self.name]
         return min(share, max(polite, owed))
 
-    def _listen(self, now: float, reading: Reading, notices: Mapping[str, Notice]) -> None:
-        """Notices a task that Prefect turned away, so that a slot is left free for its next try.
-
-        Prefect has no queue of waiters. But runs ask only for slots that they saw free, so when a
-        full limit is touched and no run's holding has changed, somebody else was refused. Per-task
-        runs touch it all the time; they also free a slot after every page, which serves as well.
-        """
-        holdings = {name: notice.held for name, notice in notices.items()}
-        churn = any(notice.per_task and notice.held for notice in notices.values())
-        if self._before and not churn:
-            before, held_before = self._before
-            same = (before.id, before.limit, held_before) == (reading.id, reading.limit, holdings)
-            if same and before.updated != reading.updated:
-                if before.free <= 0 and reading.active_slots == before.active_slots:
-                    self._courtesy_until = now + COURTESY_SECONDS
-                elif self.courtesy:
-                    self._courtesy_until = now + COURTESY_TAIL_SECONDS
-        # A run that lost a race to this one is refused just after this one's write.
-        self._before = None if self._wrote else (reading, holdings)
-        self._wrote = False
-        self.courtesy = now < self._courtesy_until
+    def _outsiders_wait(self, now: float, server_time: float, outsiders_hold: bool) -> bool:
+        still = now - self._pending_moved
+        if not self._pending:
+            return still < COURTESY_TAIL_SECONDS
+        # Tasks that leave a free slot alone wait for something else, or are dead. Ask rarely.
+        asking_again = server_time % COURTESY_PERIOD_SECONDS < COURTESY_SECONDS
+        return still < COURTESY_SECONDS or outsiders_hold or asking_again
 
 
 def ahead_of(demand: int) -> int:
