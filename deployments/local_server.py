@@ -136,7 +136,7 @@ class LocalConnection(Connection):
 
     @property
     def ui_url(self) -> str:
-        return self.address.ui_url
+        return f"{self.address.ui_url}/v2"  # links without it lead to Prefect's older UI
 
     @property
     def access(self) -> dict[str, str]:

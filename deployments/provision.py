@@ -20,11 +20,11 @@ from tzlocal import get_localzone_name
 from pagemill import __version__
 from pagemill.deployments.automations import COMES_BACK, WATCHED, ensure_automations
 from pagemill.deployments.schedule import Inbox
+from pagemill.deployments.server_state import DEFAULT_POOL
 from pagemill.errors import SetupError, UsageError
 from pagemill.settings import Settings
 from pagemill.tasks.slots import ensure_limit
 
-DEFAULT_POOL = "pagemill"
 # Batches have a queue of their own, so that conversions that wait for them cannot starve them.
 RUNS, BATCHES = "default", "batches"
 

@@ -21,12 +21,14 @@ from prefect.server.api import background_workers
 from prefect.server.api.server import create_app
 from prefect.server.concurrency.lease_storage.filesystem import ConcurrencyLeaseStorage
 from prefect.server.database import provide_database_interface
+from prefect.server.models import workers
 from prefect.server.models.block_registration import run_block_auto_registration
+from prefect.server.schemas.actions import WorkPoolCreate
 from starlette.types import Receive, Scope, Send
 
 from pagemill.deployments import server_database
 from pagemill.deployments.pruning import Retention, prune
-from pagemill.deployments.server_state import ServerFolder
+from pagemill.deployments.server_state import DEFAULT_POOL, ServerFolder
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,7 @@ async def run(folder: ServerFolder, listener: socket.socket) -> None:
 
     _poll_less()
     await _recount_slots(folder)
+    await _create_pool()
     app = App()
     server = uvicorn.Server(
         uvicorn.Config(
@@ -82,6 +85,14 @@ class App:
 async def _register_blocks() -> None:
     async with provide_database_interface().session_context() as session:
         await run_block_auto_registration(session=session)
+
+
+async def _create_pool() -> None:
+    """`prefect deploy` refuses to create one. The first worker gives it its job template."""
+    async with provide_database_interface().session_context(begin_transaction=True) as session:
+        if not await workers.read_work_pool_by_name(session, DEFAULT_POOL):
+            pool = WorkPoolCreate(name=DEFAULT_POOL, type="process")
+            await workers.create_work_pool(session, pool)
 
 
 def _poll_less() -> None:

@@ -16,6 +16,7 @@ from typing import IO
 from pagemill.home import home
 
 HOST = "127.0.0.1"
+DEFAULT_POOL = "pagemill"
 
 
 @dataclass(frozen=True)

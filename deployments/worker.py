@@ -8,6 +8,9 @@ import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -18,20 +21,30 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
 from pagemill.deployments.provision import BATCHES, RUNS, batch_deployment, read_deployment
+from pagemill.errors import SetupError
 
 logger = logging.getLogger(__name__)
+
+SetUp = Callable[[PrefectClient], Awaitable[None]]
 
 # One batch already uses every core; a second keeps the GPU full while the first drains.
 CAPACITY = {RUNS: 4, BATCHES: 2}
 CHECK_SECONDS = 20
+STOP_SECONDS = 15
 
 
 class Worker(ProcessWorker):
     """Prefect's process worker, with other defaults, that reports a crash only once."""
 
+    def __init__(self, pool: str, queue: str) -> None:
+        name = f"{socket.gethostname()} {os.getpid()} {queue}"
+        super().__init__(pool, [queue], name, prefetch_seconds=0, limit=CAPACITY[queue])
+        self._processes: set[int] = set()
+        self._stopping = False
+
     @classmethod
-    def __dispatch_key__(cls) -> None:
-        return None  # it does not replace the stock worker in Prefect's registry
+    def __dispatch_key__(cls) -> str:
+        return "pagemill-process"  # so as not to replace the stock worker in Prefect's registry
 
     async def run(
         self,
@@ -45,30 +58,77 @@ class Worker(ProcessWorker):
             # The code is installed: this spares a second interpreter that would look for it.
             configuration.command = shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
             configuration._command_configured = True
-        result = await super().run(flow_run, configuration, task_status)
+        start = _Start(task_status, self._processes)
+        try:
+            result = await super().run(flow_run, configuration, start)
+        finally:
+            self._processes.discard(start.pid)
         # The crash is reported by now. A second report would hit the run that is resuming.
         return ProcessWorkerResult(identifier=result.identifier, status_code=0)
 
+    async def get_and_submit_flow_runs(self) -> list[FlowRun]:
+        return [] if self._stopping else await super().get_and_submit_flow_runs()
 
-async def work(
-    pool: str, set_up: Callable[[PrefectClient], Awaitable[None]], say: Callable[[str], None]
-) -> None:
+    async def wind_down(self, cause: int) -> None:
+        """Lets runs free their slots and report, where cancelling the worker would kill them."""
+        self._stopping = True
+        told: set[int] = set()
+        # Ctrl-C reaches the runs too, and a second signal would cut their clearing up short.
+        patience = anyio.current_time() + (STOP_SECONDS / 2 if cause == signal.SIGINT else 0)
+        with anyio.move_on_after(STOP_SECONDS):
+            while self.is_setup and self.limiter.borrowed_tokens:
+                for pid in self._processes - told if anyio.current_time() >= patience else ():
+                    told.add(pid)
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGTERM)
+                await anyio.sleep(0.1)
+
+
+@dataclass
+class _Start:
+    """Passes on the news that a run's process has started, and notes its id."""
+
+    listener: anyio.abc.TaskStatus[int] | None
+    processes: set[int]
+    pid: int = 0
+
+    def started(self, value: int | None = None) -> None:
+        if value:
+            self.pid = value
+            self.processes.add(value)
+        if self.listener:
+            self.listener.started(self.pid)
+
+
+async def work(pool: str, set_up: SetUp, say: Callable[[str], None]) -> None:
     """Sets up, and works until SIGINT or SIGTERM. Runs in progress end, to be resumed later."""
     async with get_client() as client:
         await set_up(client)
+        signals: asyncio.Queue[int] = asyncio.Queue()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+        workers = [Worker(pool, queue) for queue in CAPACITY]
         async with anyio.create_task_group() as group:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, group.cancel_scope.cancel)
-            for queue, limit in CAPACITY.items():
-                name = f"{socket.gethostname()} {os.getpid()} {queue}"
-                worker = Worker(pool, [queue], name, prefetch_seconds=0, limit=limit)
-                group.start_soon(worker.start, False, False, logger.debug)
+            for worker in workers:
+                group.start_soon(partial(worker.start, printer=logger.debug))
+            group.start_soon(_keep_set_up, client, pool, set_up, say)
             say(f"Waiting for runs from the work pool {pool}. Ctrl-C stops.")
-            while True:
-                await anyio.sleep(CHECK_SECONDS)
-                try:
-                    if not await read_deployment(client, batch_deployment(pool)):
-                        say("The Prefect server has lost its deployments. Setting up again.")
-                        await set_up(client)
-                except httpx.HTTPError as error:
-                    logger.warning("The Prefect server does not answer: %s", error)
+            cause = await signals.get()
+            await asyncio.gather(*(worker.wind_down(cause) for worker in workers))
+            group.cancel_scope.cancel()
+
+
+async def _keep_set_up(
+    client: PrefectClient, pool: str, set_up: SetUp, say: Callable[[str], None]
+) -> None:
+    whole = True
+    while True:
+        await anyio.sleep(CHECK_SECONDS)
+        try:
+            if not whole or not await read_deployment(client, batch_deployment(pool)):
+                say("The Prefect server has lost its deployments. Setting up again.")
+                whole = False
+                await set_up(client)
+                whole = True
+        except (httpx.HTTPError, SetupError) as error:
+            logger.warning("The Prefect server does not answer: %s", error)
