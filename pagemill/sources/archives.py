@@ -21,13 +21,13 @@ from pagemill.storage import RemoteError
 
 CHUNK = 1 << 20
 
-# Besides these, gzip and bz2 report bad data as an OSError without a number.
-DAMAGE = (
+READ_ERRORS: tuple[type[Exception], ...] = (
+    OSError,
     tarfile.TarError,
     zipfile.BadZipFile,
     lzma.LZMAError,
     zlib.error,
-    isal_zlib.error,
+    cast(type[Exception], isal_zlib.error),
     EOFError,
     ValueError,
     OverflowError,
@@ -50,16 +50,15 @@ class LimitError(Exception):
 
 def is_damage(error: Exception) -> bool:
     """Whether an archive's bytes are at fault, and not the reading of them."""
-    if isinstance(error, OSError):
-        return error.errno is None and not isinstance(error, RemoteError)
-    return isinstance(error, DAMAGE)
+    # gzip and bz2 report bad data as an OSError without a number.
+    return not isinstance(error, RemoteError) and getattr(error, "errno", None) is None
 
 
 def unpacked(file: IO[bytes]) -> IO[bytes]:
     """A tarball's plain bytes, whatever its name says of its compression."""
     start = cast(io.BufferedReader, file).peek(10)
     if start.startswith(b"\x1f\x8b"):
-        return cast(IO[bytes], igzip.IGzipFile(fileobj=file, mode="rb"))
+        return cast(IO[bytes], igzip.IGzipFile(fileobj=file, mode="rb"))  # type: ignore[no-untyped-call]
     if start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
         return bz2.BZ2File(file)
     if start.startswith(b"\xfd7zXZ\0"):

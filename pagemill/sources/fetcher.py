@@ -12,7 +12,7 @@ from typing import IO
 
 from pagemill.errors import DocumentError
 from pagemill.settings import Settings
-from pagemill.sources.archives import CHUNK, DAMAGE, is_damage
+from pagemill.sources.archives import CHUNK, READ_ERRORS, is_damage
 from pagemill.sources.readers import Readers, spooling
 from pagemill.sources.source import (
     Source,
@@ -53,7 +53,7 @@ class Fetcher:
             if source.archive or is_url(source.location):
                 return self._copy(source)
             return Fetched(Path(native(unescape(source.location))), self._transfer(source, None))
-        except (OSError, *DAMAGE) as error:
+        except READ_ERRORS as error:
             if isinstance(error, OSError) and not (source.archive and is_damage(error)):
                 raise DocumentError(read_problem(error), lasting=False) from error
             raise DocumentError(escape(f"its archive is damaged: {cause(error)}")) from error

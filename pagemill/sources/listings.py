@@ -9,7 +9,7 @@ import msgspec
 
 from pagemill.settings import Limits
 from pagemill.sources.archives import (
-    DAMAGE,
+    READ_ERRORS,
     LimitError,
     Member,
     is_damage,
@@ -69,7 +69,7 @@ def _members(
                 yield member
     except LimitError as error:
         listing.problem = str(error)
-    except (OSError, *DAMAGE) as error:
+    except READ_ERRORS as error:
         if isinstance(error, OSError) and not is_damage(error):
             listing.problem = read_problem(error)
             return  # the next run may have better luck

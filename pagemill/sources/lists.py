@@ -23,6 +23,7 @@ LONGEST_LINE = 1 << 17
 _PADDING = " \t\r\n\x0b\x0c\x1a\xa0\u200b\u200e\u200f\u202a\u202c\u202f\u3000\ufeff"
 _END = "\0"  # a last row, which a quote left open would swallow with all the others
 _REMARK = re.compile(r"#|```|(?:grand |sub)?total:?$", re.IGNORECASE)
+_HEADER = re.compile(r"\b(?:path|file|filename|name|url|source|location|pdf)s?\b", re.IGNORECASE)
 _QUOTES = ('""', "''", "“”", "‘’")
 _PATH_LIKE = re.compile(r"^(?:[a-zA-Z][\w+.-]*://|[~.]*/|[A-Za-z]:\\)|^\S*[/\\*]\S*$")
 
@@ -70,7 +71,7 @@ def read_list(
                 passed_over(row.strip(_PADDING))
     except (UnicodeError, csv.Error) as error:
         raise ListError(f"not a list of paths: {error}") from None
-    if not listed and any(not heading.startswith("#") for heading in headings):
+    if not listed and not all(_REMARK.match(text) or _HEADER.search(text) for text in headings):
         raise ListError("not a list of paths: none of its lines names a file")
 
 

@@ -12,7 +12,6 @@ from typing import IO
 
 from pagemill.storage.base import Entry, Storage, is_pattern, lies_in
 
-
 _ASCII_LOCALE = sys.getfilesystemencoding() == "ascii"
 
 

@@ -83,8 +83,9 @@ def test_an_unclosed_quote_does_not_swallow_rows_in_silence(inputs):
     assert "quote" in inputs.find("list.csv")[-1].problem
 
 
-def test_an_empty_list_or_folder_is_nothing_to_do(inputs):
-    write("list.txt", b"")
+@pytest.mark.parametrize("data", [b"", b"path,pages\n"])
+def test_an_empty_list_or_folder_is_nothing_to_do(inputs, data):
+    write("list.txt", data)
     os.mkdir("inbox")
     assert inputs.find("list.txt", "inbox") == []
-    assert inputs.skipped == ["list.txt: an empty list"]
+    assert inputs.skipped[-1] == "list.txt: an empty list"

@@ -122,9 +122,9 @@ def test_one_holder_at_a_time(store):
 
 @stores("disk", "bucket")
 def test_a_race_has_one_winner(store):
-    for _ in range(3):
-        locks = [WorkspaceLock(store) for _ in range(6)]
-        with ThreadPoolExecutor(6) as pool:
+    for _ in range(20 if store.local else 1):  # SeaweedFS makes each loser wait for seconds
+        locks = [WorkspaceLock(store) for _ in range(3)]
+        with ThreadPoolExecutor(3) as pool:
             assert sum(pool.map(WorkspaceLock.try_acquire, locks)) == 1
         for lock in locks:
             lock.release()
