@@ -78,14 +78,18 @@ def discrepancy(witness: str, answer: str) -> str:
     letters = _letters(rest).split(b"\n")
     owed = [(line[1:], part) for line, part in zip(lines, letters, strict=True) if line[0] == _OWED]
     said = html.unescape(_TAG.sub(" ", answer))
-    for _, passage in _absent(owed, _letters(said).replace(b"\n", b"")):
+    offered = _letters(said)
+    if "\\" in rest:  # a page about code, whose backslashes are no markup
+        offered += _letters(html.unescape(answer))
+    for _, passage in _absent(owed, offered.replace(b"\n", b"")):
         if _is_confirmed(passage, said):
             return f'the answer omits text that the page has: "{_quote(passage)}"'
     prose = html.unescape(_TAG.sub(" ", _MATH.sub(" ", _TABLE.sub("", _FIGURE.sub(" ", answer)))))
+    attested = b"".join(letters) + (_letters(_TAG.sub(" ", rest)).replace(b"\n", b"") if "\\" in rest else b"")
     claims = zip(prose.split("\n"), _letters(prose).split(b"\n"), strict=True)
     added = [
         (size, passage)
-        for size, passage in _absent(claims, b"".join(letters))
+        for size, passage in _absent(claims, attested)
         if _is_confirmed(passage, rest)
     ]
     if sum(size for size, _ in added) > int(unseen):

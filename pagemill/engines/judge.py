@@ -3,16 +3,13 @@
 It knows no language: it looks at how the text is drawn, and at what all writing has in common.
 """
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata
 from string import ascii_lowercase
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pagemill.pdf.textlayer import TextLayer
+from pagemill.pdf.textlayer import TextLayer
+from pagemill.pdf.textwords import SLANTED
 
 _LIMIT = 12_000  # characters looked at
 _STRETCH = 700  # characters judged together, since one font of a page may be bad alone
@@ -24,7 +21,7 @@ _ODDS = [math.log(26 * rate / sum(_RATES)) for rate in _RATES]
 _UNKNOWN = "\x00-\x08\x0b\x0c\x0e-\x1a\x80-\x9f\ufffd\ue000-\uf8ff"
 _NO_CHARACTER = re.compile(f"[{_UNKNOWN}]")
 _HOLE = re.compile(f"(?:[{_UNKNOWN}]|\r(?!\n))(?:(?<=[^\\W\\d_]{{2}}.)|(?=[^\\W\\d_]{{3}}))")
-_LATIN_1 = re.compile("[\xa1-\xff]")
+_LATIN_1 = re.compile("[\xa1-\xb6\xb8-\xff]")
 _TWICE_ENCODED = re.compile("[ÃÐÑ][\x80-\xbf]|â€")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
 _SOUP = re.compile(r"""[!"#$%&'()*+,/:;<=>?@\[\\\]^`{|}~]""")
@@ -41,9 +38,11 @@ def distrust(layer: TextLayer) -> str:
         return "" if filled else "no text layer"
     if reason := garbled(text):
         return reason
-    if layer.is_scan and is_bad_ocr(text):
-        return "bad earlier OCR"
-    return _unmapped(layer, text) or _incomplete(layer, text)
+    if reason := _incomplete(layer, text):
+        return reason
+    if layer.is_scan:
+        return "bad earlier OCR" if is_bad_ocr(text) else ""
+    return _unmapped(layer, text)
 
 
 def garbled(text: str) -> str:
@@ -112,7 +111,7 @@ def is_bad_ocr(text: str) -> bool:
     words = [token.strip(_EDGE_MARKS) for token in tokens]
     odd = sum(not _is_well_formed(word) for word in words if word)
     specks = sum(len(word) < 2 and word.isascii() for word in words)
-    return odd > 0.09 * len(words) or 3 * odd + specks > 0.4 * len(words)
+    return odd > 0.09 * len(words) or 3 * odd + specks > 0.28 * len(words)
 
 
 def _is_well_formed(word: str) -> bool:
@@ -141,12 +140,12 @@ def _unmapped(layer: TextLayer, text: str) -> str:
 
 def _incomplete(layer: TextLayer, text: str) -> str:
     """A stamp, a watermark or a header may be all the text of a page that shows much more."""
-    if len(set(text.splitlines())) > 12 or layer.is_scan:
+    if len(set(text.splitlines())) > 12:
         return ""
     spots = [spot for spot in layer.samples if spot.on_page]
     if not spots:
         return "no text layer"
-    inner = sum(0.1 < spot.y < 0.9 and spot.direction == 0 for spot in spots) / len(spots)
+    inner = sum(0.1 < spot.y < 0.9 and spot.direction != SLANTED for spot in spots) / len(spots)
     amount = inner * sum(map(len, set(text.splitlines())))
     if layer.image_share > 0.85 and amount < 120:
         return "only a stamp or watermark over an image"

@@ -39,7 +39,7 @@ def _doubts(table: Table) -> Iterator[bool]:
     """Signs that the table's cells were guessed at."""
     height, width = table.shape
     body = [cell for cell in table.cells if cell.row >= table.header_rows and cell.lines]
-    yield any(line.turned for cell in table.cells for line in cell.lines)
+    yield any(line.apart for cell in table.cells for line in cell.lines)
     yield sum(sum(is_figure(line.text) for line in cell.lines) > 1 for cell in body) > 2
     if not table.ruled:
         yield table.header_rows > 1

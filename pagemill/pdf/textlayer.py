@@ -81,11 +81,7 @@ class TextLayer:
     @cached_property
     def image_share(self) -> float:
         """How much of the page lies under images, from 0 to 1."""
-        width, height = self._size(0)
-        page = Box(0, 0, width, height)
-        images = (Box(*self._box(rect, 0)) for rect in set(self._objects.images))
-        area = sum(max(page.x_overlap(i), 0) * max(page.y_overlap(i), 0) for i in images)
-        return min(area / (width * height), 1)
+        return self._share(self._objects.images)
 
     @property
     def path_count(self) -> int:
@@ -99,7 +95,10 @@ class TextLayer:
     def is_scan(self) -> bool:
         """Whether the text is some earlier OCR's reading of a picture of the page."""
         hidden = sum(spot.invisible for spot in self.samples)
-        return 2 * hidden > len(self.samples) and self.image_share > 0.2
+        if 2 * hidden > len(self.samples):
+            return self.image_share > 0.2
+        objects = self._objects
+        return self._share([r for drawn, r in objects.on_top if 2 * drawn > objects.texts]) > 0.9
 
     @cached_property
     def sheet(self) -> Sheet:
@@ -142,6 +141,8 @@ class TextLayer:
             step = min(1.2 * size, box.height / len(lines))
             for row, text in enumerate(lines):
                 base = box.y + 0.3 * size if box.height <= 3 * size else box.y0 + (row + 1) * step
+                if nearest and len(lines) == 1 and abs(nearest.base - base) < 0.7 * size:
+                    base = nearest.base
                 right = box.x0 + min(max(box.width - 1, 2), 0.5 * size * len(text))
                 place = box.x0 + 1, base - 0.78 * size, right, base + 0.2 * size
                 order = nearest.order if nearest else 0
@@ -160,6 +161,12 @@ class TextLayer:
     def _bounds(self) -> Rect:
         left, bottom, right, top = self.page.get_bbox()
         return left, bottom, max(right, left + 1), max(top, bottom + 1)
+
+    def _share(self, rects: list[Rect]) -> float:
+        page = Box(0, 0, *self._size(0))
+        boxes = (Box(*self._box(rect, 0)) for rect in set(rects))
+        area = sum(max(page.x_overlap(box), 0) * max(page.y_overlap(box), 0) for box in boxes)
+        return min(area / (page.width * page.height), 1)
 
     def _size(self, quarters: int) -> tuple[float, float]:
         left, bottom, right, top = self._bounds

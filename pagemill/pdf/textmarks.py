@@ -25,6 +25,8 @@ class Objects:
     images: list[Rect] = field(default_factory=list)
     paths: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
     seen: int = 0
+    texts: int = 0
+    on_top: list[tuple[int, Rect]] = field(default_factory=list)  # after how many texts
 
 
 @dataclass(slots=True)
@@ -45,10 +47,13 @@ def find_objects(page: pdfium.PdfPage) -> Objects:
         for index in range(count):
             child = get(parent, index)
             kind = raw.FPDFPageObj_GetType(child)
-            if kind == raw.FPDF_PAGEOBJ_PATH:
+            if kind == raw.FPDF_PAGEOBJ_TEXT:
+                found.texts += 1
+            elif kind == raw.FPDF_PAGEOBJ_PATH:
                 found.paths.append((child, matrix))
             elif kind == raw.FPDF_PAGEOBJ_IMAGE:
                 found.images.append(_bounds(child, matrix))
+                found.on_top.append((found.texts, found.images[-1]))
             elif kind == raw.FPDF_PAGEOBJ_FORM and depth < 16:
                 inner = _matrix(child).multiply(matrix)
                 size = raw.FPDFFormObj_CountObjects(child)

@@ -61,6 +61,7 @@ class Word(Box):
     base: float  # the baseline
     order: int  # its place in the order of drawing
     spaced: bool = False  # the file puts a space before it
+    font: str = ""
     bold: bool = False
     mono: bool = False
     italic: bool = False

@@ -42,7 +42,7 @@ _object = _bare(raw.FPDFText_GetTextObject, ctypes.c_void_p)
 _loose_box = _bare(raw.FPDFText_GetLooseCharBox, ctypes.c_int)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Style:
     font: str
     size: float
@@ -94,12 +94,13 @@ def read_words(textpage: Any, bounds: Rect) -> tuple[dict[int, list[Word]], bool
         if vertical and direction == 3:
             base = (y0 + y1) / 2 + 0.3 * style.size
         word = Word(x0, y0, x1, y1, glyph.text, style.size, base, glyph.index, glyph.spaced)
-        word.bold, word.italic, word.mono = style.bold, style.italic, style.mono
+        word.font, word.bold, word.italic = style.font, style.bold, style.italic
         word.math, word.artifact = style.math, style.artifact
         found[direction].append(word)
         by_style[style].append(word)
-    for words in by_style.values():
-        _measure(words)
+    fixed = _fixed_pitch(glyphs)
+    for style, words in by_style.items():
+        _measure(words, mono=style.mono or style.font in fixed)
     return {direction: _distinct(words) for direction, words in found.items()}, vertical
 
 
@@ -120,6 +121,9 @@ def _glyphs(textpage: Any, bounds: Rect) -> list[Glyph]:
         if current != owner or style is None:
             owner, style = current, styles.of(index)
         text = chr(code) if 32 < code < 127 else _unusual(code, glyphs)
+        if code < 32 and (ligature := _TEX_LIGATURES.get(chr(code))) and not style.math:
+            beside = _unicode(textpage, index - 1), _unicode(textpage, index + 1)
+            text = ligature if any(97 <= other <= 122 for other in beside) else ""
         if text.isspace():
             spaced = True
         elif text:
@@ -143,9 +147,7 @@ def _unusual(code: int, glyphs: list[Glyph]) -> str:
     char = chr(code)
     if 0xDC00 <= code <= 0xDFFF and glyphs and "\ud800" <= glyphs[-1].text[-1] <= "\udbff":
         return (glyphs.pop().text[-1] + char).encode("utf-16", "surrogatepass").decode("utf-16")
-    if code < 32 or 127 <= code < 160:
-        return _TEX_LIGATURES.get(char, "")
-    return "" if char in "\u200b\u200e\u200f\ufeff\uffff" else char
+    return "" if code < 160 or char in "\u200b\u200e\u200f\ufeff\uffff" else char
 
 
 def _joins(last: Glyph, text: str, rect: Rect) -> bool:
@@ -172,7 +174,8 @@ class _Styles:
         raw.FPDFText_GetFontInfo(textpage, index, self._name, 256, self._flags)
         owner = raw.FPDFText_GetTextObject(textpage, index)
         outlined = raw.FPDFTextObj_GetTextRenderMode(owner) == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
-        key = self._name.value, size, m.a, m.b, m.c, m.d, outlined, _is_artifact(owner)
+        shape = round(m.a, 4), round(m.b, 4), round(m.c, 4), round(m.d, 4)
+        key = self._name.value, size, shape, outlined, _is_artifact(owner)
         if key not in self._known:
             font = self._name.value.decode("latin-1").rpartition("+")[2]
             angle = math.degrees(math.atan2(m.b * size, m.a * size))
@@ -220,7 +223,8 @@ def _set_accents(glyphs: list[Glyph]) -> list[Glyph]:
             ):
                 letter.text = unicodedata.normalize("NFC", letter.text.replace("ı", "i") + mark)
                 if near == at + 1:
-                    letter.spaced = accent.spaced
+                    gap = left - glyphs[at - 1].rect[2]
+                    letter.spaced = accent.spaced and not -0.3 < gap / (right - left) < 0.15
                 accent.text = ""
                 break
     return [glyph for glyph in glyphs if glyph.text]
@@ -245,7 +249,21 @@ def _set_vertical(glyphs: list[Glyph]) -> bool:
     return True
 
 
-def _measure(words: list[Word]) -> None:
+def _fixed_pitch(glyphs: list[Glyph]) -> set[str]:
+    """The fonts whose narrow letters are as wide as the others, whatever their names say."""
+    widths: dict[str, dict[str, float]] = defaultdict(dict)
+    for glyph in glyphs:
+        if glyph.text in "il.taenoAENI" and glyph.style.size and not glyph.style.direction:
+            widths[glyph.style.font][glyph.text] = (glyph.rect[2] - glyph.rect[0]) / glyph.style.size
+    return {
+        font
+        for font, found in widths.items()
+        if font and found.keys() & set("il.tI") and found.keys() & set("aenoAEN")
+        if max(found.values()) < 1.08 * min(found.values())
+    }
+
+
+def _measure(words: list[Word], *, mono: bool) -> None:
     """Gives words of one style boxes of one em, since fonts misstate their heights and sizes."""
     letters = sum(len(word.text) for word in words)
     advance = sum(word.width for word in words) / letters
@@ -254,6 +272,7 @@ def _measure(words: list[Word]) -> None:
         size = 2 * advance
     size = max(size, 0.1)
     for word in words:
+        word.mono = mono
         word.size, word.y0, word.y1 = size, word.base - 0.78 * size, word.base + 0.2 * size
 
 

@@ -15,7 +15,7 @@ Span = tuple[float, float]
 
 _FIGURE = re.compile(r"[^\w]*\d[\d\W]*[a-zA-Z]{0,2}\W*|[-–—−]+|n/?a", re.I)
 _CURRENCY = frozenset("$€£¥")
-_FORMULA = re.compile(r"[=∑∫∂√≤≥∈]")
+_FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
 
 
 def is_figure(text: str) -> bool:
@@ -90,6 +90,8 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
     for at, row in enumerate(body, depth):
         for cell in row:
             cell.row = at
+        if len(row) == 1 and row[0].columns > 1:  # the title of a section
+            row[0].column, row[0].columns = 0, len(columns)
         cells += row
     table = Table.of(box, cells, depth, ruled=False)
     return table if _is_plausible(table, framed=frame is not None) else None
@@ -99,7 +101,7 @@ def _join_signs(row: Row) -> Row:
     """Accounts set the currency sign at a cell's left edge, far from its figure."""
     joined: Row = []
     for line in row:
-        if len(line.words) > 1 and line.words[-1].text in _CURRENCY and not line.turned:
+        if len(line.words) > 1 and line.words[-1].text in _CURRENCY and not line.apart:
             pieces = [Line.of(line.words[:-1]), Line.of(line.words[-1:])]
         else:
             pieces = [line]
@@ -131,15 +133,9 @@ def _columns(rows: list[Row]) -> list[Span]:
     used = [{at for at, row in enumerate(rows) for x in row if _best(x, columns) == c} for c in range(len(columns))]
     for at in range(len(columns) - 1, 0, -1):
         if not used[at] & used[at - 1] and (at > 1 or columns[1][0] - columns[0][1] < 2 * rows[0][0].size):
-            if min(len(used[at]), len(used[at - 1])) <= 2 and at > 1 and _heads_two(at, used):
-                continue
             columns[at - 1 : at + 1] = [(columns[at - 1][0], columns[at][1])]
             used[at - 1 : at + 1] = [used[at] | used[at - 1]]
     return columns
-
-
-def _heads_two(at: int, used: list[set[int]]) -> bool:
-    return False
 
 
 def _best(line: Line, columns: list[Span]) -> int:
@@ -167,7 +163,7 @@ def _place(row: Row, columns: list[Span]) -> list[Cell]:
 
 def _split(line: Line, columns: list[Span]) -> list[Line]:
     """Parts cells that stand so close that they were taken for one line."""
-    if line.turned or sum(min(b, line.x1) > max(a, line.x0) for a, b in columns) < 2:
+    if line.apart or sum(min(b, line.x1) > max(a, line.x0) for a, b in columns) < 2:
         return [line]
     groups = [[line.words[0]]]
     for left, right in pairwise(line.words):
@@ -314,6 +310,9 @@ def _wraps(
         return bool(pairs) and texts[0][0][-1] != ":" and goes_on[0] and texts[0][0][0].isupper()
     if len(pairs) < len(row):
         return False
+    label, rest = pairs[0][0].lines[0], pairs[0][1].lines[0]
+    if label.text[0].isupper() and goes_on[0] and 0 < rest.x0 - label.x0 + 1 < 2 * rest.size:
+        return True
     if len(row) < len(above):
         return all(goes_on) or (tight and (ruled or len(row) == 1 or any(goes_on))) or interlaced
     return tight and (ruled or any(goes_on))
@@ -325,15 +324,23 @@ def _is_plausible(table: Table, *, framed: bool) -> bool:
     full = sum(sum(cell.row == row for cell in table.cells) > 1 for row in range(height))
     if height < 2 or width < 2 or full < 2:
         return False
+    lines = [line for cell in table.cells for line in cell.lines]
+    if sum(len(x.text) * (1 if x.mono else -3) for x in lines) > 0 and 2 * sum(map(is_figure, texts)) < len(texts):
+        return framed and len(texts) > 0.9 * height * width and not is_figure(texts[0])
     if framed:
         return True
-    if sum(bool(_FORMULA.search(text)) for text in texts) > 0.25 * len(texts):
+    if sum(bool(_FORMULA.search(text)) for text in texts) > 0.2 * len(texts):
         return False
-    if all(line.mono for cell in table.cells for line in cell.lines) and not (
-        full > 3 and 3 * sum(map(is_figure, texts)) > len(texts)
-    ):
+    if _is_running_text(lines):
         return False
     if sum(". . ." in text or "..." in text for text in texts) > 0.4 * height and width < 4:
         return False
     spanning = sum(cell.columns > 1 for cell in table.cells if cell.row >= table.header_rows)
     return len(texts) > 0.45 * height * width and spanning < 0.25 * len(texts) and (full > 2 or width > 3)
+
+
+def _is_running_text(lines: list[Line]) -> bool:
+    """Loosely justified lines, whose wide spaces happen to stand under one another."""
+    pairs = [(a, b) for row in rows_of(lines) for a, b in pairwise(row)]
+    small = sum(b.text[0].islower() for _, b in pairs)
+    return all(b.x0 - a.x1 < 1.6 * a.size for a, b in pairs) and 2 * small >= len(pairs)

@@ -12,6 +12,7 @@ from pagemill.engines.cpu.tables import Table
 
 _SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
 _CLOSED = re.compile(r"[.!?:。！？؟][\"”’')\]⁰¹²³⁴-⁹⁻,]*$")
+_NOTE = re.compile("[¹²³⁴-⁹*∗†‡]")
 _LISTED = re.compile(r"([.·] ?){4,} ?\S{1,5}$")
 
 
@@ -64,7 +65,7 @@ def _breaks(
     last, line = lines[at - 1], lines[at]
     size = max(last.size, line.size)
     step = (line.base - last.base) / size
-    if last.turned or line.turned:
+    if last.apart or line.apart:
         return True
     if last.mono and line.mono and not typed:
         return step > 3.2
@@ -83,16 +84,18 @@ def _breaks(
     first = line.text.partition(" ")[0]
     needed = line.width * (2 if UNSPACED.match(first) else len(first) + 1) / len(line.text)
     short = room > needed + 1.5 * size
+    if short and last.prose and not closed:  # a column narrows beside a figure
+        short = all(abs(x.x1 - last.x1) > 0.2 * size for x in lines[max(start, at - 2) : at + 2] if x is not last)
     marker = marker_of(line)
-    if marker and (BULLET.match(marker) or closed or short or marker_of(lines[start]) or last.text[-1] in ";"):
+    if marker and (BULLET.match(marker) or closed or short or marker_of(lines[start]) or abs(indent) > size):
         return True
-    if _LISTED.search(last.text):
+    if _LISTED.search(last.text) or (_NOTE.match(line.text) and _NOTE.match(lines[start].text)):
+        return True
+    if last.mono != line.mono and not typed and (short or (closed and abs(indent) > 0.5 * size)):
         return True
     if runs_on and not (short and room > 0.4 * around.width and abs(last.x - line.x) > size):
         return False
     if last.bold != line.bold and (short or closed or at - start == 1 and last.bold and not line.words[0].bold):
-        return True
-    if (last.mono or line.mono) and not typed and (short or closed):
         return True
     if abs(last.x - line.x) < 0.3 * size and abs(indent) > 0.5 * size:  # centred
         return closed and short
@@ -117,16 +120,18 @@ def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Bl
         len(lines) <= 3 + (size > 1.5)
         and len(text) < 200
         and letters > max(1, 0.55 * len(text.replace(" ", "")))
-        and not (CAPTION.match(text) or BULLET.match(text) or lines[0].turned or text[0].islower())
+        and not (CAPTION.match(text) or BULLET.match(text) or lines[0].apart or text[0].islower())
         and text[-1] not in ",;"
     ):
-        brief = len(text) < 100 and text[-1] != "." and size > 0.93
-        italic = all(word.italic for word in lines[0].words[1:])
-        if (size > (1.35 if scanned else 1.14) and (text[-1] != "." or size > 1.5 or bold)) or (
-            brief and (bold or (section and (text.isupper() or (italic and "." in section[1]))))
+        brief = len(text) < 100 and text[-1] != "." and size > (0.85 if section or text.isupper() else 0.93)
+        italic = all(word.italic for word in lines[0].words[bool(section) :])
+        names = "@" in text or text.count(",") + text.count("·") > 1 + bold
+        large = size > (1.35 if scanned else 1.1 if bold or section else 1.18)
+        if (large and (not names or size > 1.4) and (text[-1] != "." or size > 1.5 or bold)) or (
+            brief and not names and (bold or (section and (text.isupper() or (italic and len(lines) == 1))))
         ):
             depth = section[1].rstrip(".").count(".") if section else None
-            by_size = 1 if size > 1.55 else 2 if size > 1.14 or text.isupper() else 3
+            by_size = 1 if size > 1.4 else 2 if size > 1.1 or text.isupper() else 3
             block.kind, block.level = "heading", by_size if depth is None else min(2 + depth, 6)
             return block
     if marker_of(lines[0]):
@@ -167,7 +172,7 @@ def _head_of(tail: Block, before: list[Block | Table]) -> Block | None:
         widest = max(line.width for line in head.lines[-4:])
         if _CLOSED.search(last.text) or last.width < 0.8 * widest or _LISTED.search(last.text):
             return None
-        if first.text[0].islower():
+        if first.text[0].islower() or (first.text[0].isalpha() and not first.text[0].isupper() and first.y < last.y):
             return head if len(head.lines) > 1 or last.width > 0.8 * first.width else None
         moved = first.y < last.y and len(head.lines) > 1 and len(tail.lines) > 1
         flush = abs(first.x0 - tail.lines[-1].x0) < 0.4 * first.size

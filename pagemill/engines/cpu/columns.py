@@ -4,6 +4,7 @@ The hard part is to tell a gutter from the gap between a table's columns. Three 
 on both sides, rows that line up across it, and the order in which the file draws the text.
 """
 
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
-from pagemill.engines.cpu.spelling import MARKER
+from pagemill.engines.cpu.spelling import CAPTION, MARKER
 from pagemill.engines.cpu.tables import Table
 from pagemill.pdf.textshapes import Rule
 
@@ -54,9 +55,27 @@ def find_regions(items: list[Item], page: Page, depth: int = 0) -> list[list[Ite
         above = [item for item in rest if item.y < middle]
         below = [item for item in rest if item.y >= middle]
         sides = (cut.right, cut.left) if page.backwards else (cut.left, cut.right)
-        parts = above, *sides, below
+        parts = above, *_pair_side_heads(*sides), below
         return [region for part in parts for region in find_regions(part, page, depth + 1)]
     return [items]
+
+
+def _pair_side_heads(first: list[Item], second: list[Item]) -> list[list[Item]]:
+    """Headings in a narrow side column are each read before the text that they stand beside."""
+    if box_of(first).width > 0.45 * box_of(second).width or 2 * len(first) > len(second):
+        return [first, second]
+    side, main = (sorted(items, key=lambda item: item.y) for items in (first, second))
+    tops = [b.y0 for a, b in pairwise(main) if b.y0 - a.y1 > 0.5 * a.height]
+    heads = [
+        b.y0 - 0.5 * b.height
+        for a, b in pairwise(side)
+        if isinstance(b, Line) and b.bold and b.y0 - a.y1 > 1.5 * b.height
+    ]
+    level = [y for y in heads if any(0 < top - y < 12 for top in tops)]
+    if 2 * len(level) <= len(heads):
+        return [first, second]
+    edges = pairwise([-math.inf, *level, math.inf])
+    return [[x for x in items if a <= x.y < b] for a, b in edges for items in (side, main)]
 
 
 def _cuts(items: list[Item], page: Page) -> Iterator[_Cut]:
@@ -99,7 +118,8 @@ def _storeys(items: list[Item], x: float, bars: list[float], page: Page) -> Iter
         gap = (tops[at] - bottom) / page.em
         if gap > 0.7:
             ruled = bisect_left(bars, bottom) != bisect_left(bars, tops[at])
-            if (gap > 3 or ruled) if by_rows else latest < soonest[at]:
+            lopsided = at - start > 3 and len({item.x0 < x for item in items[start:at]}) == 1
+            if (gap > 3 or ruled) if by_rows else (latest < soonest[at] and not lopsided):
                 yield items[start:at]
                 start = at
         latest, bottom = max(latest, items[at].order), max(bottom, items[at].y1)
@@ -117,12 +137,14 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
         [item for item in side if isinstance(item, Line)] for side in (cut.left, cut.right)
     )
     if len(left) < len(cut.left) or len(right) < len(cut.right):
-        return _beside_table(cut)
+        return cut.height > 0
     left_rows, right_rows = rows_of(left), rows_of(right)
     inner = [row[-1] for row in left_rows], [row[0] for row in right_rows]
     if sum(bool(MARKER.fullmatch(line.text)) for line in inner[0]) > 0.6 * len(inner[0]):
         return False
     fewest, most = sorted((len(left_rows), len(right_rows)))
+    if all(CAPTION.match(side[0].text) for side in inner):
+        return True
     if most < 2 or cut.height <= 0:
         return False
     prose = [_is_prose(side) for side in inner]
@@ -140,16 +162,14 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
         return fewest >= 3 and _flows(inner[0]) and _flows(inner[1])
     if rows >= 2 and (rows > 2 or not all(prose)) and 3 * rows >= len(turns):
         return False
-    if any(prose) or level < 0.7:
-        return fewest >= 2 or level == 0 or all(line.prose for side in inner for line in side[:1]) or most > 3
+    if any(prose):
+        return True
+    if level < 0.7:
+        return fewest >= 2 and len(turns) <= 3 + fewest / 3
     # Drawn column by column, with level rows: lists side by side, unless one side is figures.
     return all(2 * sum(_is_worded(line) for line in side) > len(side) for side in inner) and all(
         sum(map(len, rows)) < 1.5 * len(rows) or fewest > 12 for rows in (left_rows, right_rows)
     )
-
-
-def _beside_table(cut: _Cut) -> bool:
-    return cut.height > 0
 
 
 def _is_worded(line: Line) -> bool:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from pagemill.engines.cpu.aligned import is_figure, table_of
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
@@ -116,7 +116,7 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
         row = min(max(bisect_right(ys, line.y) - 1, 0), len(ys) - 2)
         places = [
             cells[row, min(max(bisect_right(xs, word.x) - 1, 0), len(xs) - 2)]
-            for word in ([line] if line.turned else line.words)
+            for word in ([line] if line.apart else line.words)
         ]
         if len(set(places)) == 1:
             places[0].lines.append(line)
@@ -134,7 +134,33 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
     if _hides_structure(table):
         return table_of(lines, mesh, frame=box) or (table if len(filled) > 8 else None)
     longest = max(sum(line.prose for line in cell.lines) for cell in filled)
-    return None if longest > 12 and len(filled) < 6 else table
+    return None if longest > 12 and len(filled) < 6 else _unstack(table)
+
+
+def _unstack(table: Table) -> Table:
+    """Parts the rows in which one rule serves for several lines of figures."""
+    depths = []
+    for row in range(table.shape[0]):
+        cells = [rows_of(c.lines) for c in table.cells if c.row == row and c.rows == 1 and c.lines]
+        depth = max(map(len, cells), default=1)
+        stacks = sum(
+            len(rows) == depth
+            and all(is_figure(r[0].text) and r[0].text[0] not in "([±" and r[0].text[-1] not in ",-" for r in rows)
+            for rows in cells
+        )
+        is_stacked = row >= table.header_rows and stacks > 1 and 2 * stacks >= len(cells)
+        depths.append(depth if is_stacked else 1)
+    starts = [0, *accumulate(depths)]
+    parted = []
+    for cell in table.cells:
+        top, rows = starts[cell.row], rows_of(cell.lines)
+        height = starts[cell.row + cell.rows] - top
+        if cell.rows == 1 and len(rows) == height:
+            parted += [Cell(top + at, cell.column, 1, cell.columns, x) for at, x in enumerate(rows)]
+        else:
+            parted.append(Cell(top, cell.column, height, cell.columns, cell.lines))
+    table.cells = parted
+    return table
 
 
 def _cells(xs: list[float], ys: list[float], mesh: list[Rule]) -> dict[tuple[int, int], Cell]:

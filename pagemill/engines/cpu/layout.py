@@ -7,9 +7,10 @@ from pagemill.engines.cpu import markdown
 from pagemill.engines.cpu.aligned import split_tables
 from pagemill.engines.cpu.blocks import Block, find_blocks, join_broken
 from pagemill.engines.cpu.columns import Item, Page, find_regions
+from pagemill.engines.cpu.figures import gather_labels
 from pagemill.engines.cpu.grids import find_tables, join_rules
 from pagemill.engines.cpu.lines import Line, body_size, box_of, find_lines, rows_of
-from pagemill.engines.cpu.margins import split_margins
+from pagemill.engines.cpu.margins import is_imprint, split_margins
 from pagemill.engines.cpu.spelling import is_backwards, vocabulary
 from pagemill.engines.cpu.tables import Table
 from pagemill.pages import Edge, Engine, Reading
@@ -36,6 +37,7 @@ def lay_out(sheet: Sheet) -> Layout:
     turned, stamps, appended = _turned_text(sheet, lines, em)
     tables, lines = find_tables(lines + turned, rules, sheet.drawings)
     above, lines, below = split_margins(lines, [*tables], sheet, em)
+    lines = gather_labels(lines, sheet, em)
     page = Page(em, rules, backwards, sheet.scanned)
     typed = sum(len(x.text) * (1 if x.mono and x.prose else -1) for x in lines) > 0
     blocks: list[Block | Table] = []
@@ -47,6 +49,10 @@ def lay_out(sheet: Sheet) -> Layout:
             else:
                 run = [item for item in items if isinstance(item, Line)]
                 blocks += find_blocks(run, em, scanned=sheet.scanned, typed=typed or sheet.scanned)
+    for block in blocks[1:]:
+        if isinstance(block, Block) and is_imprint(block.lines, sheet, em):
+            blocks.remove(block)
+            below += block.lines
     blocks = join_broken(blocks) + appended
     if not blocks and stamps:
         blocks, stamps = [Block([stamp]) for stamp in stamps], []
@@ -89,9 +95,9 @@ def _flow(region: list[Item], page: Page) -> list[Item]:
     """One column from the top down, a line to a row, with its unruled tables found."""
     flow: list[Item] = []
     ordered = sorted(region, key=lambda item: item.y)
-    for _, group in groupby(ordered, key=lambda item: isinstance(item, Table) or item.turned):
+    for _, group in groupby(ordered, key=lambda item: isinstance(item, Table) or item.apart):
         items = list(group)
-        lines = [item for item in items if isinstance(item, Line) and not item.turned]
+        lines = [item for item in items if isinstance(item, Line) and not item.apart]
         if not lines:
             flow += items
         for part in split_tables(lines, page.rules):
@@ -112,7 +118,7 @@ def _turned_text(
         inside = []
         for line in find_lines(words, []):
             line.x0, line.y0, line.x1, line.y1 = turn(line.rect, -quarters, *size)
-            line.turned, line.prose, line.base = True, False, line.y1
+            line.apart, line.prose, line.base = True, False, line.y1
             outer = not 0.1 < line.x / sheet.width < 0.9 or not 0.07 < line.y / sheet.height < 0.93
             (stamps if text and outer and not text.holds(line) else inside).append(line)
         if sum(len(line.text) for line in inside) > 600:

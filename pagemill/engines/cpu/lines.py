@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
-from pagemill.engines.cpu.spelling import BULLET, MARKER, UNSPACED, spell
+from pagemill.engines.cpu.spelling import BULLET, UNSPACED, spell
+from pagemill.engines.cpu.initials import set_bullets, set_drop_caps
 from pagemill.pdf.textshapes import Box, Rule, Word, hull
 
 B = TypeVar("B", bound=Box)
@@ -27,7 +28,7 @@ class Line(Box):
     bold: bool
     mono: bool
     prose: bool  # long and wordy enough to be a line of a paragraph
-    turned: bool = False
+    apart: bool = False  # sideways, or a figure's labels: it joins no row and no paragraph
 
     @classmethod
     def of(cls, words: Iterable[Word]) -> "Line":
@@ -109,7 +110,7 @@ class _Index:
 
 def find_lines(words: list[Word], rules: list[Rule]) -> list[Line]:
     walls = [rule for rule in rules if rule.height > rule.width and not rule.shade][:2000]
-    runs = _runs(_set_drop_caps(words), walls)
+    runs = _runs(set_drop_caps(set_bullets(words)), walls)
     runs = _merge(runs, walls, wide=False)
     return [Line.of(run.words) for run in _merge(runs, walls, wide=True)]
 
@@ -124,14 +125,38 @@ def _walled(left: Box, right: Box, walls: list[Rule]) -> bool:
     return x1 - x0 > 3 and any(x0 < w.x1 and w.x0 < x1 and w.y0 < y < w.y1 for w in walls)
 
 
+def _justified(words: list[Word]) -> set[Word]:
+    """The words that follow a wide space, in lines whose spaces are all stretched alike."""
+    gaps = [
+        (right.x0 - left.x1, left, right)
+        for left, right in pairwise(words)
+        if right.x0 - left.x1 > 0.15 * left.size or abs(left.base - right.base) > 0.6 * left.size
+    ]
+    found: set[Word] = set()
+    start = 0
+    for at, (gap, left, right) in enumerate(gaps):
+        size = left.size
+        if not (0.45 * size < gap < 2.4 * size and abs(left.base - right.base) < 0.6 * size):
+            start = at + 1
+        elif abs(gap - gaps[start][0]) > 0.07 * size + 0.04 * gap:
+            start = at
+        elif at > start and not left.mono:
+            after = [word for _, _, word in gaps[start : at + 1]]
+            small = {word.text for word in after if word.text[:2].isalpha() and word.text.islower()}
+            if len(small) > 1:
+                found.update(after)
+    return found
+
+
 def _runs(words: list[Word], walls: list[Rule]) -> list[_Run]:
     """Words that are drawn one after another, and close together."""
     runs: list[_Run] = []
+    justified = _justified(words)
     for word in words:
         if runs:
             run = runs[-1]
             if (
-                -run.x_overlap(word) < _close(run.words[-1], word)
+                (-run.x_overlap(word) < _close(run.words[-1], word) or word in justified)
                 and run.abreast(word)
                 and not (word.x0 < run.x1 - 2 * run.size and word.x1 > run.x0 + 2 * run.size)
                 and not (walls and _walled(run, word, walls))
@@ -199,50 +224,6 @@ def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
             ) + 0.3 * (other.x1 > x0 - size and other.x0 < x1 + size)
     gap = (right.x0 - left.x1) / size
     return support < (2.5 if gap < 1.5 or crossed else 1)
-
-
-def _set_drop_caps(words: list[Word]) -> list[Word]:
-    """Shrinks each large initial, and sets it on the first of the lines that it spans."""
-    kept = []
-    for cap in words:
-        if len(cap.text.lstrip("“\"‘'«")) == 1 and cap.text[-1].isupper() and cap.size > 16:
-            beside = [
-                word
-                for word in words
-                if 1.9 * word.size < cap.size
-                and -0.6 * word.size < word.x0 - cap.x1 < 1.6 * word.size
-                and cap.y0 - 0.3 * word.size < word.y < cap.base + 0.2 * word.size
-            ]
-            if beside and (first := min(beside, key=lambda word: word.y + word.x0 / 9)).text[0].isalpha():
-                # "A" and "I" are words too: then the file has a space, or the line is indented.
-                apart = cap.text in "AI" and first.text.lower() in _AFTER_A_WORD
-                right = first.x0 - (0.3 * first.size if apart else 0)
-                first.spaced = apart
-                cap = Word(cap.x0, first.y0, right, first.y1, cap.text, first.size, first.base, first.order - 1)
-                for word in beside:  # the lines beside it are not indented paragraphs
-                    if word.y > first.y1 and word.x0 < first.x0 + first.size:
-                        word.x0 = cap.x0
-        kept.append(cap)
-    return kept
-
-
-_AFTER_A_WORD = frozenset("was am have had think remember first few new long good great recent".split())
-
-
-def join_markers(lines: list[Line]) -> list[Line]:
-    """Joins each list marker or section number to the text on its right."""
-    joined = []
-    for row in rows_of(lines):
-        skip = False
-        for left, right in pairwise([*row, None]):
-            if skip or left is None:
-                skip = False
-            elif right and MARKER.fullmatch(left.text) and right.x0 - left.x1 < 3.5 * right.size and _WORDY.search(right.text):
-                joined.append(Line.joining([left, right]))
-                skip = True
-            else:
-                joined.append(left)
-    return joined
 
 
 def box_of(boxes: Iterable[Box]) -> Box:

@@ -1,6 +1,7 @@
 """Tells headers, footers, page numbers and line numbers from the text, on one page alone."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
@@ -18,7 +19,8 @@ _IMPRINT = re.compile(
     r"|\bjournal\b|\bproceedings\b|\bconfidential\b",
     re.I,
 )
-_FOOTNOTE = re.compile(r"[*∗†‡§¹²³⁴-⁹]|(notes?|sources?)\b[:.]|(\d{1,2}|[a-z])[ .)] ?\w.{30,}\.$", re.I)
+_NOTICE = re.compile(r"©|all rights reserved|downloaded (from|by)|\bissn\b", re.I)
+_FOOTNOTE = re.compile(r"[*∗†‡§¹²³⁴-⁹]|(notes?|sources?)\b[:.]|(\d{1,2}|[a-z])[ .)] ?[^\W\d].{30,}\.$", re.I)
 _NUMBERED = re.compile(r"(\d+(\.\d+)+\.?|\d{1,2}\.|[IVX]+\.|[A-Z]\.) \w")
 
 
@@ -62,21 +64,49 @@ def _outer(
             bands.append([])
         bands[-1].append(box)
         edge = max(edge, far(box))
-    for depth, (band, inner) in enumerate(pairwise([*bands[:4], []][:5])):
+    for depth, (band, inner) in enumerate(pairwise([*bands, []][:5])):
         text = [box for box in band if isinstance(box, Line)]
         reach = max(map(far, band))
         gap = (min(map(near, inner)) - reach) / em if inner else 0
-        if len(text) == len(band) and inner and _is_furniture(
-            text, reach / sheet.height, gap, em, foot=foot, outermost=depth == 0 and not found
+        outermost = depth == 0 and not found
+        ruled = any(
+            rule.width > 0.5 * sheet.width and -0.2 * em < near(rule) - reach < min(gap, 1.3) * em
+            for rule in sheet.rules
+            if not rule.shade
+        )
+        if len(text) == len(band) and inner and (
+            _is_furniture(text, reach / sheet.height, gap, em, foot=foot, outermost=outermost)
+            or (outermost and _is_running_line(text, reach / sheet.height, gap, em, ruled=ruled, foot=foot))
         ):
             found.update(text)
             continue
-        # A page number may stand as close to the text as its lines do to each other.
-        row = rows_of(band)[-1 if foot else 0]
-        if not found and len(row) == 1 and isinstance(row[0], Line) and len(band) > 3:
-            if far(row[0]) < 0.12 * sheet.height and row[0].text.isdigit():
-                found.add(row[0])
+        if len(band) > 1:
+            found.update(_crowded(rows_of(band)[:: -1 if foot else 1][:6], far, sheet.height, em))
         break
+    return found
+
+
+def _crowded(
+    rows: list[list[Box]], far: Callable[[Box], float], height: float, em: float
+) -> list[Line]:
+    """Furniture that stands as close to the text as its lines do: a lone page number with what is
+    outside it, or an imprint in small type. The rows come from the page's edge inwards."""
+    outside: list[Line] = []
+    found: list[Line] = []
+    for row, inner in pairwise([*rows, []]):
+        lines = [box for box in row if isinstance(box, Line)]
+        if len(lines) < len(row) or far(row[0]) > 0.13 * height:
+            break
+        if any(_FOOTNOTE.match(line.text) for line in lines):
+            break
+        outside += lines
+        apart = not inner or box_of(row).y_overlap(box_of(inner)) < -0.15 * em
+        text = " ".join(line.text for line in lines)
+        small = all(line.size < 0.95 * em for line in outside)
+        if len(row) == 1 and apart and _FOLIO.fullmatch(text) and text[-1] not in ".,)]":
+            return outside if len(outside) < 8 and (len(outside) < 4 or small or "age" in text) else found
+        if small and far(row[0]) < 0.07 * height and _NOTICE.search(text):
+            found = list(outside)
     return found
 
 
@@ -95,7 +125,7 @@ def _is_furniture(
     folio = any(_FOLIO.fullmatch(end.text) and not MARKER.fullmatch(end.text) for end in ends)
     edgy = bool(re.search(r"^\d{1,4}\s+\S|\S\s+\d{1,4}$", text)) and len(rows) == 1
     imprint = bool(_IMPRINT.search(text))
-    if foot and _FOOTNOTE.match(text) and not (folio and len(rows) == 1 and rows[0][-1].x0 - rows[0][0].x1 > 2 * em):
+    if foot and any(_FOOTNOTE.match(" ".join(x.text for x in row)) for row in rows) and not (folio and len(rows) == 1 and rows[0][-1].x0 - rows[0][0].x1 > 2 * em):
         return False
     if len(rows) > 2:
         narrow = len(text) < 45 * len(rows)
@@ -121,21 +151,55 @@ def _is_furniture(
     return outermost and reach < 0.125 and gap > (1.2 if size < 0.95 else 2) and len(rows) == 1 and not (foot and text[-1] == "." and len(text) > 50)
 
 
+def _is_running_line(
+    band: list[Line], reach: float, gap: float, em: float, *, ruled: bool, foot: bool
+) -> bool:
+    """One line that is set off from the text as only a running head is, though wide margins may
+    bring it far into the page."""
+    text = " ".join(line.text for line in band)
+    size = max(line.size for line in band) / em
+    if reach > (0.12 if foot else 0.16) or gap < 1 or size > 1.08 or len(rows_of(band)) > 1:
+        return False
+    if CAPTION.match(text) or _FOOTNOTE.match(text) or text[-1] == ":":
+        return False
+    row = sorted(band, key=lambda line: line.x0)
+    spread = len(row) in (2, 3) and row[-1].x0 - row[0].x1 > 6 * em and not any(x.prose and x.text[0].islower() for x in row)
+    if spread:
+        return (ruled or gap > 1.4) and not all(line.bold and _NUMBERED.match(line.text) for line in row)
+    if _NUMBERED.match(text) and not ruled:
+        return False
+    return not row[0].bold and (ruled or (text.isupper() and size < 0.93 and gap > 1.4 and not foot))
+
+
+def is_imprint(lines: list[Line], sheet: Sheet, em: float) -> bool:
+    """A publisher's notice in small type, at the foot of one column."""
+    text = " ".join(line.text for line in lines)
+    return (
+        len(lines) <= 4
+        and all(line.y > 0.84 * sheet.height and line.size < 0.93 * em for line in lines)
+        and not (_FOOTNOTE.match(text[:9]) or CAPTION.match(text))
+        and bool(_NOTICE.search(text) or re.match(r"doi\b|https?://(dx\.)?doi", text, re.I))
+    )
+
+
 def _line_numbers(lines: list[Line], em: float) -> set[Line]:
     """Numbers that count up evenly beside the text of a manuscript or a pleading."""
     prose = [line for line in lines if line.prose]
     numbers = [line for line in lines if line.text.isdecimal() and len(line.text) < 5]
     if len(prose) < 5 or len(numbers) < 5:
         return set()
-    text = box_of(prose)
+    text, wording = box_of(prose), box_of(x for x in lines if not x.text.isdecimal())
     found: set[Line] = set()
     for side in ([n for n in numbers if n.x1 < text.x0], [n for n in numbers if n.x0 > text.x1]):
         side.sort(key=lambda line: line.y)
         steps = [int(b.text) - int(a.text) for a, b in pairwise(side)]
-        counted = steps.count(1) >= max(14, 0.8 * len(steps)) or steps.count(5) >= max(3, 0.8 * len(steps))
-        if counted and box_of(side).height > 0.7 * text.height and sum(
-            len(row) > 2 for row in rows_of(lines)
-        ) < 0.5 * len(side):
+        if len(side) < 4:
+            continue
+        counted = max(steps.count(1), steps.count(5)) >= 0.8 * len(steps)
+        small = side[0].size < 0.85 * em and box_of(side).x_overlap(wording) < 0
+        tall = box_of(side).height > 0.7 * text.height and (len(side) > 14 or steps[0] == 5)
+        tabular = 2 * sum(len(row) > 2 for row in rows_of(lines)) > len(side)
+        if counted and (small or (tall and not tabular)):
             found.update(side)
     return found
 

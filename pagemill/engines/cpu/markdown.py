@@ -27,7 +27,7 @@ def write(block: Block, known: Set[str]) -> str:
     if block.kind == "heading":
         return f"{'#' * block.level} {escape(text)}"
     marker = marker_of(block.lines[0]) if block.kind == "item" else ""
-    if BULLET.match(marker) or marker in ("*", "o", "-", "–"):
+    if BULLET.match(marker) or marker in ("o", "-", "−", "–"):
         return f"{'  ' * block.level}- {escape(text[1:].strip())}"
     return "  " * block.level + escape(text)
 

@@ -18,7 +18,7 @@ class Cell:
     lines: list[Line] = field(default_factory=list)
 
     def text(self, known: Set[str] = frozenset()) -> str:
-        if any(line.turned for line in self.lines):
+        if any(line.apart for line in self.lines):
             return unwrap((line.text for line in sorted(self.lines, key=lambda x: x.order)), known)
         return unwrap((Line.joining(row).text for row in rows_of(self.lines)), known)
 
