@@ -1,27 +1,36 @@
 """What a run shows in Prefect's UI: its progress, its summary, its failures and its last state."""
 
 import asyncio
+import json
 import re
+import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Any
+from urllib.parse import quote, urlencode
 
 import httpx
-from prefect import State
+from prefect import State, get_client
 from prefect.artifacts import (
     acreate_markdown_artifact,
     acreate_progress_artifact,
     acreate_table_artifact,
     aupdate_progress_artifact,
 )
+from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
+from prefect.settings import get_current_settings
 from prefect.states import Completed
 
 from pagemill.concurrency import in_background
+from pagemill.configuration import flag_of
 from pagemill.errors import ExitCode
 from pagemill.progress import Progress
 from pagemill.running.coordinator import Coordinator
-from pagemill.workspace.summary import Summary
+from pagemill.settings import Settings
+from pagemill.workspace.summary import Summary, plural
 
+RETRY_DEPLOYMENT = "retry/failed-pages"
 _PROGRESS_SECONDS = 5
 # The workspace is the truth, so no run fails for want of an artifact.
 _UNREACHABLE = (httpx.HTTPError, ObjectNotFound)
@@ -29,16 +38,18 @@ _UNREACHABLE = (httpx.HTTPError, ObjectNotFound)
 
 @asynccontextmanager
 async def showing_progress(progress: Progress) -> AsyncIterator[None]:
-    artifact = None
+    artifact, shown = None, ""
 
     async def show() -> None:
-        nonlocal artifact
-        percent = 100 * progress.pages_done / progress.pages if progress.pages else 0
-        with suppress(*_UNREACHABLE):
-            if artifact:
-                await aupdate_progress_artifact(artifact, percent)
-            else:
-                artifact = await acreate_progress_artifact(percent, description="Pages converted")
+        nonlocal artifact, shown
+        percent, text = describe_progress(progress)
+        if progress.documents and text != shown:
+            with suppress(*_UNREACHABLE):
+                if artifact:
+                    await aupdate_progress_artifact(artifact, percent, text)
+                else:
+                    artifact = await acreate_progress_artifact(percent, description=text)
+                shown = text
 
     async def keep_showing() -> None:
         while True:
@@ -47,17 +58,39 @@ async def showing_progress(progress: Progress) -> AsyncIterator[None]:
 
     async with in_background(keep_showing()):
         yield
-    if artifact:
-        await show()
+    await show()
+
+
+def describe_progress(progress: Progress) -> tuple[float, str]:
+    pages = max(progress.pages, progress.pages_done)
+    about = "about " if progress.documents_opened < progress.documents else ""
+    text = (
+        f"{progress.documents_done:,} of {plural(progress.documents, 'document')}, "
+        f"{progress.pages_done:,} of {about}{plural(pages, 'page')}"
+    )
+    if progress.documents_done >= progress.documents:
+        return 100, text
+    if left := progress.seconds_left:
+        text += f", {progress.rate:.1f} a second, {left / 60:,.0f} min left"
+    return 100 * progress.pages_done / max(1, pages), text
 
 
 async def publish_summary(run: Coordinator, summary: Summary) -> None:
     with suppress(*_UNREACHABLE):
-        text = f"{summary.describe()}.\n\nThe results are in {_literal(summary.workspace)}."
-        await acreate_markdown_artifact(text, description="Summary")
         if summary.problems:
-            rows = [vars(problem) for problem in summary.problems]
+            rows = [
+                {"input": _printable(p.source), "status": p.status, "reason": _printable(p.reason)}
+                for p in summary.problems
+            ]
             await acreate_table_artifact(rows, description="Inputs that need attention")
+        parts = [
+            *([f"**Stopped:** {_literal(str(run.error))}"] if run.error else []),
+            f"{summary.describe()}.",
+            f"The results are in {_literal(summary.workspace)}.",
+            *_how_to_continue(run, summary),
+            *await _how_to_redo(run, summary),
+        ]
+        await acreate_markdown_artifact("\n\n".join(parts), description="Summary")
 
 
 def final_state(run: Coordinator) -> State[Summary]:
@@ -68,5 +101,76 @@ def final_state(run: Coordinator) -> State[Summary]:
     return Completed(name=name, message=run.summary.describe(), data=run.summary)
 
 
+def flags_of(settings: dict[str, Any]) -> list[str]:
+    """The arguments that give these saved settings."""
+    flags = []
+    for name, value in settings.items():
+        if value is True:
+            flags.append(flag_of(name))
+        elif name == "vllm_args":
+            flags.append(f"{flag_of(name)}={shlex.join(value)}")
+        else:
+            values = value if isinstance(value, list) else [value]
+            flags += [f"{flag_of(name)}={one}" for one in values]
+    return flags
+
+
+def _how_to_continue(run: Coordinator, summary: Summary) -> list[str]:
+    if not run.error and summary.exit_code != ExitCode.UNFINISHED:
+        return []
+    context = FlowRunContext.get()
+    if context and context.flow_run and context.flow_run.deployment_id:
+        return ["**Retry**, in this run's menu, goes on from the checkpoints."]
+    command = ["retry" if run.redo else "convert", summary.workspace]
+    command += ["--suspect"] if "suspect" in run.redo else []
+    key = ", with the same key" if run.credentials.api_key else ""
+    return [
+        f"Prefect can retry only a deployment's run. To go on from the checkpoints{key}:",
+        _command([*command, *flags_of(run.settings.saved())]),
+    ]
+
+
+async def _how_to_redo(run: Coordinator, summary: Summary) -> list[str]:
+    troubled = summary.documents["failed"] + summary.documents["partial"]
+    if not troubled and not summary.pages["suspect"]:
+        return []
+    parts = []
+    if troubled > len(summary.problems):
+        parts.append(f"The table has the first {len(summary.problems)}: see documents.parquet.")
+    access = workspace_access(run.settings)
+    suspect = [] if troubled else ["--suspect"]
+    what = "what failed" if troubled else "the suspect pages"
+    parts += [
+        f"To redo only {what}:",
+        _command(["retry", summary.workspace, *suspect, *flags_of(access)]),
+    ]
+    try:
+        async with get_client() as client:
+            deployment = await client.read_deployment_by_name(RETRY_DEPLOYMENT)
+    except ObjectNotFound:
+        return [*parts, "`pagemill serve` adds a deployment that does this from the UI."]
+    form = {"workspace": summary.workspace, "suspect": not troubled, "settings": access or None}
+    ui = (get_current_settings().ui_url or "").rstrip("/")
+    query = urlencode({"parameters": json.dumps(form)}, quote_via=quote)
+    link = f"{ui}/deployments/deployment/{deployment.id}/run?{query}"
+    return [*parts, f"Or [run {RETRY_DEPLOYMENT}]({link})."]
+
+
+def workspace_access(settings: Settings) -> dict[str, Any]:
+    """What a retry must be told. It finds the other settings in the workspace."""
+    names = {"workspace_profile", "workspace_endpoint_url"}
+    return settings.model_dump(include=names, exclude_defaults=True)
+
+
+def _command(arguments: list[str]) -> str:
+    """An indented block, which no character in it can end."""
+    return f"    {_printable(shlex.join(['pagemill', *arguments]))}"
+
+
 def _literal(text: str) -> str:
-    return re.sub(r"([^\w\s])", r"\\\1", text)
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", _printable(" ".join(text.split())))
+
+
+def _printable(text: str) -> str:
+    """A file's name may hold bytes that JSON and PostgreSQL refuse."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
