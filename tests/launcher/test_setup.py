@@ -95,5 +95,5 @@ async def test_a_model_in_a_store_is_copied_once_and_kept_current(fake, managed,
     assert await weights.locate(url + "/", said.append) == source
     assert sorted(path.name for path in Path(source).rglob("*.*")) == ["config.json", "new.bin"]
     assert len(said) == 1
-    with pytest.raises(SetupError, match="holds no files"):
+    with pytest.raises(SetupError, match="absent cannot be copied"):
         await weights.locate(url + "/absent", said.append)

@@ -51,7 +51,7 @@ _ADVICE = {
     r"are not supported for now|does not recognize this architecture": (
         "This vLLM does not know the model's architecture. Use a newer one with --vllm-command."
     ),
-    r"pass the argument `trust_remote_code=True`": (
+    r"`trust_remote_code=True`": (
         "The model brings code of its own. If you trust it, pass --trust-remote-code."
     ),
     r"Failed to infer device type|Found no NVIDIA driver|driver on your system is too old": (
