@@ -4,9 +4,10 @@ import asyncio
 from pathlib import PurePosixPath
 
 import httpx
-from prefect import flow
+from prefect import State, flow
 from prefect.exceptions import PrefectException
 from prefect.runtime import flow_run
+from prefect.states import Cancelled
 
 from pagemill.concurrency import task_group
 from pagemill.running.coordinator import Coordinator
@@ -14,6 +15,7 @@ from pagemill.settings import OutputSettings
 from pagemill.tasks.convert_pdf import convert_document
 from pagemill.tasks.journal import Journal
 from pagemill.tasks.mill import open_batch, open_mill
+from pagemill.workspace.permits import Recalled
 
 PREFECT_FAILURES = (httpx.HTTPError, PrefectException)
 
@@ -24,7 +26,9 @@ def _run_name() -> str:
 
 
 @flow(name="batch", flow_run_name=_run_name, persist_result=False)
-async def batch(workspace: str, manifest: str, access: OutputSettings | None = None) -> None:
+async def batch(
+    workspace: str, manifest: str, access: OutputSettings | None = None
+) -> State[None] | None:
     """Convert the documents that a manifest lists, a few at a time.
 
     Args:
@@ -32,19 +36,23 @@ async def batch(workspace: str, manifest: str, access: OutputSettings | None = N
         manifest: The batch's file in the workspace.
         access: How to reach the workspace, if it is on S3.
     """
-    async with (
-        open_batch(workspace, manifest, access or OutputSettings()) as (mill, work),
-        task_group() as documents,
-    ):
-        async for ticket in mill.converter.admit(work):
-            documents.create_task(convert_document(mill.converter, ticket))
-        mill.hungry.set()
+    try:
+        async with (
+            open_batch(workspace, manifest, access or OutputSettings()) as (mill, work),
+            task_group() as documents,
+        ):
+            async for ticket in mill.converter.admit(work):
+                documents.create_task(convert_document(mill.converter, ticket))
+            mill.hungry.set()
+    except Recalled as recalled:
+        return Cancelled(message=str(recalled))
+    return None
 
 
 async def run_batches(run: Coordinator, journal: Journal) -> None:
     """Each batch starts as the one before opens its last document, so the GPU never drains."""
     if not run.rewind():
-        return None
+        return
     if run.settings.work_pool:
         from pagemill.tasks.remote import run_remotely
 

@@ -11,6 +11,7 @@ from prefect.runtime import flow_run
 
 from pagemill.running.converter import Converter
 from pagemill.running.machinery import machinery
+from pagemill.running.reporting import reporting
 from pagemill.running.run import Run
 from pagemill.settings import OutputSettings, Settings
 from pagemill.tasks.infer_page import with_slots
@@ -18,8 +19,9 @@ from pagemill.tasks.journal import Journal, journal
 from pagemill.tasks.logs import forward_logs
 from pagemill.tasks.secrets import load_credentials
 from pagemill.tasks.slots import gpu_slots
+from pagemill.workspace import version
 from pagemill.workspace.manifests import Manifest, read_manifest
-from pagemill.workspace.store import Store
+from pagemill.workspace.permits import PermittedStore
 
 log = logging.getLogger(__name__)
 
@@ -54,19 +56,22 @@ async def open_batch(
     workspace: str, name: str, access: OutputSettings
 ) -> AsyncIterator[tuple[Mill, Manifest]]:
     """The coordinator's mill if the batch runs in its process, and else one of its own."""
-    mill = _current.get()
-    store = mill.run.store if mill else Store(workspace, access)
-    manifest = await asyncio.to_thread(read_manifest, store, name)
-    if mill:
+    if mill := _current.get():
+        manifest = await asyncio.to_thread(read_manifest, mill.run.store, name)
         with noted(mill.journal):
             yield mill, manifest
         return
     forward_logs()
-    settings = Settings.restored(manifest.settings)
+    store = PermittedStore(workspace, access, name)
+    await asyncio.to_thread(version.require_workspace, store)
+    await asyncio.to_thread(store.confirm)
+    manifest = await asyncio.to_thread(read_manifest, store, name)
+    # The coordinator has set the limit. If each batch did, it would undo a live change.
+    settings = Settings.restored(manifest.settings | {"gpu_limit": None})
     run = Run(store, settings)
-    run.credentials = await load_credentials(settings)
     run.number, run.recipe = manifest.run, manifest.recipe
-    async with journal() as notes:
+    async with reporting(store, run.progress), journal() as notes:
+        run.credentials = await load_credentials(settings)
         with noted(notes):
             async with open_mill(run, notes) as mill:
                 yield mill, manifest

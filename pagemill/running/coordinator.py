@@ -21,7 +21,7 @@ from pagemill.recipe import used_model
 from pagemill.running.planning import Intake, needs_retry
 from pagemill.running.run import Run
 from pagemill.settings import Settings
-from pagemill.workspace import manifests, runs, version
+from pagemill.workspace import manifests, permits, runs, version
 from pagemill.workspace.aggregate import aggregate
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.lock import WorkspaceLock
@@ -44,7 +44,7 @@ class Coordinator(Run):
         self._last: runs.RunRecord | None = None
         self._named: set[str] | None = None  # the locations of this run's inputs
         self._todo: list[Entry] = []
-        self._backlog: deque[Entry] = deque()
+        self.backlog: deque[Entry] = deque()
         self._batches = 0
         self._closing = threading.Event()
 
@@ -111,28 +111,28 @@ class Coordinator(Run):
 
     def rewind(self) -> int:
         """Line up the planned documents that this run has not finished; gives their number."""
-        self._backlog = deque(entry for entry in self._todo if not self.has_finished(entry))
-        return len(self._backlog)
+        self.backlog = deque(entry for entry in self._todo if not self.has_finished(entry))
+        return len(self.backlog)
 
     def has_finished(self, entry: Entry) -> bool:
         now = self.ledger.entries[entry.source.location]
         return now.run >= self.number and now.status != "pending"
 
-    async def next_batch(self) -> manifests.Manifest | None:
+    async def next_batch(self, most: int = _MOST_BATCH_DOCUMENTS) -> manifests.Manifest | None:
         """Sized by the documents seen so far, since a listing does not give page counts."""
-        if not self._backlog or self.budget.reached:
+        if not self.backlog or self.budget.reached:
             return None
         size = round(self.settings.pages_per_group / self.progress.pages_per_document)
-        size = min(max(1, size), _MOST_BATCH_DOCUMENTS, len(self._backlog))
+        size = min(max(1, size), most, _MOST_BATCH_DOCUMENTS, len(self.backlog))
         self._batches += 1
         manifest = manifests.Manifest(
             run=self.number,
             number=self._batches,
             recipe=self.recipe,
             settings=self.settings.saved(),
-            entries=[self._backlog.popleft() for _ in range(size)],
+            entries=[self.backlog.popleft() for _ in range(size)],
             redo=self.redo,
-            following=len(self._backlog),
+            following=len(self.backlog),
         )
         await asyncio.to_thread(manifests.write_manifest, self.store, manifest)
         return manifest
@@ -171,6 +171,7 @@ class Coordinator(Run):
 
     def _load(self) -> None:
         version.mark_workspace(self.store)
+        permits.recall(self.store)
         self.store.sweep()
         self.ledger.refresh()
         self._last = runs.last_run(self.store)

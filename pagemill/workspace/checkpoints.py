@@ -6,7 +6,7 @@ from pagemill.pages import Checkpoint
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store
 
-_COMPACTED = f"pages{segments.SUFFIX}"
+COMPACTED = f"pages{segments.SUFFIX}"
 _WORTH = {"failed": 0, "fallback": 1, "suspect": 2, "blank": 3, "ok": 3}
 
 
@@ -22,7 +22,7 @@ class Checkpoints:
     def load(cls, store: Store, content: str, *, finished: bool = False) -> "Checkpoints":
         """`finished` reads only what the last `compact` wrote, in a single request."""
         self = cls(store, content)
-        compacted = f"{self._folder}/{_COMPACTED}"
+        compacted = f"{self._folder}/{COMPACTED}"
         if finished:
             found = {compacted: store.read(compacted) or b""}
         else:
@@ -51,7 +51,7 @@ class Checkpoints:
         if not self._loose and not self.log.names and not self.log.dirty:
             return
         records = (self._best[key] for key in sorted(self._best))
-        self._store.write(f"{self._folder}/{_COMPACTED}", segments.encode(records))
+        self._store.write(f"{self._folder}/{COMPACTED}", segments.encode(records))
         self._store.delete(*self._loose, *self.log.retire())
         self._loose = []
 

@@ -11,7 +11,7 @@ from pagemill.recipe import Recipe
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store
 
-_FOLDER = "state/batches"
+FOLDER = "state/batches"
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -25,7 +25,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        return f"{_FOLDER}/{self.run:06d}-{self.number:06d}.json"
+        return f"{FOLDER}/{self.run:06d}-{self.number:06d}.json"
 
 
 def write_manifest(store: Store, manifest: Manifest) -> None:
@@ -33,7 +33,7 @@ def write_manifest(store: Store, manifest: Manifest) -> None:
 
 
 def read_manifest(store: Store, name: str) -> Manifest:
-    data = store.read(name) if name.startswith(f"{_FOLDER}/") and ".." not in name else None
+    data = store.read(name) if name.startswith(f"{FOLDER}/") and ".." not in name else None
     if data is None:
         raise WorkspaceError(
             f"{store.url} has no batch {name}: its run is over, or this machine sees another "
@@ -43,4 +43,4 @@ def read_manifest(store: Store, name: str) -> Manifest:
 
 
 def clear_manifests(store: Store) -> None:
-    store.delete(*(f"{_FOLDER}/{name}" for name in store.list(_FOLDER)))
+    store.delete(*(f"{FOLDER}/{name}" for name in store.list(FOLDER)))

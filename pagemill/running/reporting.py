@@ -1,0 +1,56 @@
+"""A worker's side of a batch: it tells the coordinator how it goes, and stops when recalled."""
+
+import asyncio
+import itertools
+import socket
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from pagemill.concurrency import in_background
+from pagemill.errors import PagemillError, WorkspaceError
+from pagemill.progress import Progress
+from pagemill.workspace.permits import PULSE_SECONDS, PermittedStore, Pulse, Recalled, write_pulse
+
+
+@asynccontextmanager
+async def reporting(store: PermittedStore, progress: Progress) -> AsyncIterator[None]:
+    """Ends the block with Recalled if the batch's permit goes."""
+    beats, writing, over = itertools.count(1), threading.Lock(), False
+
+    def report(*, ended: bool = False, finished: bool = False, error: str = "") -> None:
+        nonlocal over
+        with writing:  # a cancelled beat goes on in its thread, and must not land last
+            if over:
+                return
+            over = ended
+            pulse = Pulse(
+                host=socket.gethostname(),
+                beat=next(beats),
+                documents_opened=progress.documents_opened,
+                documents_done=progress.documents_done,
+                pages_found=progress.pages_found,
+                pages_done=progress.pages_done,
+                tokens=progress.tokens,
+                traffic=None if ended else progress.traffic(),
+                ended=ended,
+                finished=finished,
+                error=error,
+            )
+            write_pulse(store, store.batch, pulse)
+
+    async def keep_reporting() -> None:
+        while True:
+            await asyncio.to_thread(report)
+            await asyncio.to_thread(store.confirm)
+            await asyncio.sleep(PULSE_SECONDS)
+
+    try:
+        async with in_background(keep_reporting()):
+            yield
+    except BaseException as error:
+        fatal = isinstance(error, PagemillError) and not isinstance(error, Recalled)
+        with suppress(WorkspaceError):  # the first cause is the one to report
+            await asyncio.to_thread(report, ended=True, error=str(error) if fatal else "")
+        raise
+    await asyncio.to_thread(report, ended=True, finished=True)

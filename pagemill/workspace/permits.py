@@ -1,0 +1,112 @@
+"""How a coordinator and a batch on another machine keep in touch: two small workspace files.
+
+The coordinator writes a batch's permit, and deletes it to take the batch back. The worker writes
+the batch's pulse every few seconds. Neither side reads the other's clock, or needs Prefect.
+"""
+
+import logging
+import time
+
+import msgspec
+from msgspec import Struct
+
+from pagemill.errors import WorkspaceError
+from pagemill.progress import Traffic
+from pagemill.settings import OutputSettings
+from pagemill.workspace.checkpoints import COMPACTED
+from pagemill.workspace.manifests import FOLDER
+from pagemill.workspace.store import Store
+
+log = logging.getLogger(__name__)
+
+PULSE_SECONDS = 2
+_TRUST_SECONDS = 5
+_PERMIT, _PULSE = ".permit", ".pulse"
+
+
+class Recalled(WorkspaceError):
+    """The batch's permit is gone, so its worker must stop."""
+
+
+class Pulse(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    host: str = ""
+    beat: int = 0
+    documents_opened: int = 0
+    documents_done: int = 0
+    pages_found: int = 0
+    pages_done: int = 0
+    tokens: int = 0
+    traffic: Traffic | None = None
+    ended: bool = False  # its process writes nothing more
+    finished: bool = False  # and the ledger has all of its documents
+    error: str = ""  # a fault of the set-up, which must stop the run
+
+
+def grant(store: Store, batch: str) -> None:
+    store.write(batch + _PERMIT, b"{}")
+
+
+def revoke(store: Store, *batches: str) -> None:
+    store.delete(*(batch + _PERMIT for batch in batches))
+
+
+def discard(store: Store, batch: str) -> None:
+    store.delete(batch + _PERMIT, batch + _PULSE, batch)
+
+
+def write_pulse(store: Store, batch: str, pulse: Pulse) -> None:
+    store.write(batch + _PULSE, msgspec.json.encode(pulse))
+
+
+def read_pulse(store: Store, batch: str) -> Pulse | None:
+    data = store.read(batch + _PULSE)
+    return msgspec.json.decode(data, type=Pulse) if data else None
+
+
+def recall(store: Store) -> None:
+    """Takes back every batch, and returns when none can write over a later run's work."""
+    if not (permitted := _batches_with(store, _PERMIT)) and not _batches_with(store, _PULSE):
+        return
+    revoke(store, *permitted)
+    deadline, told = time.monotonic() + 2 * _TRUST_SECONDS, False
+    while time.monotonic() < deadline:
+        pulses = (read_pulse(store, batch) for batch in _batches_with(store, _PULSE))
+        if all(pulse is None or pulse.ended for pulse in pulses):
+            return
+        if not told:
+            told = True
+            log.info("Waiting for the batches that are still on workers to stop.")
+        time.sleep(0.5)
+
+
+def _batches_with(store: Store, suffix: str) -> list[str]:
+    names = (name for name in store.list(FOLDER) if name.endswith(suffix))
+    return [f"{FOLDER}/{name.removesuffix(suffix)}" for name in names]
+
+
+class PermittedStore(Store):
+    """A worker's store. It replaces a file only if it has seen its batch's permit just now.
+
+    So a worker that was frozen or cut off, and wakes after its batch went to another, does no
+    harm. It may still add segments: those are new files, and their records have versions.
+    """
+
+    def __init__(self, location: str, settings: OutputSettings, batch: str) -> None:
+        super().__init__(location, settings)
+        self.batch = batch
+        self._seen = (float("-inf"), float("-inf"))
+
+    def confirm(self) -> None:
+        asked = (time.monotonic(), time.time())
+        if self.read(self.batch + _PERMIT) is None:
+            self._seen = (float("-inf"), float("-inf"))
+            raise Recalled("Its conversion has stopped, or has given this batch to another worker.")
+        self._seen = asked
+
+    def write(self, name: str, data: bytes) -> None:
+        # The monotonic clock stands still while a machine sleeps, and the other can be set back.
+        age = max(time.monotonic() - self._seen[0], time.time() - self._seen[1])
+        replaces = not name.startswith("state/") or name.endswith(f"/{COMPACTED}")
+        if replaces and age > _TRUST_SECONDS:
+            self.confirm()
+        super().write(name, data)
