@@ -12,7 +12,7 @@ from prefect.client.orchestration import get_client
 
 from pagemill.errors import SetupError
 from pagemill.settings import SlotSettings
-from pagemill.tasks.slots.keeper import SlotRefused, Slots
+from pagemill.tasks.slots.keeper import Slots
 from pagemill.tasks.slots.leased import LeasedSlots
 from pagemill.tasks.slots.limit import DEFAULT_LIMIT, Limit, impatient_client
 from pagemill.tasks.slots.per_task import PerTaskSlots
@@ -21,7 +21,7 @@ from pagemill.tasks.slots.shares import Reading
 if TYPE_CHECKING:
     from pagemill.tasks.journal import Journal
 
-__all__ = ["LimitStatus", "SlotRefused", "Slots", "ensure_limit", "gpu_slots", "limit_status"]
+__all__ = ["LimitStatus", "Slots", "ensure_limit", "gpu_slots", "limit_status"]
 
 _T = TypeVar("_T")
 _ENTER_SECONDS = 60

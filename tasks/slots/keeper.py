@@ -20,7 +20,8 @@ from pagemill.tasks.slots.shares import Arbiter, Notice, Reading, RecentPeak
 if TYPE_CHECKING:
     from pagemill.tasks.journal import Journal
 
-_T = TypeVar("_T")
+T = TypeVar("T")
+PageTask = Callable[[Callable[[], None]], Awaitable[T]]
 
 _REST_SECONDS = 0.1
 _SHORT_SECONDS = 0.5
@@ -29,13 +30,6 @@ _CALM_SECONDS = 2.0
 _LOOK_SECONDS = 4.0
 _PATIENCE_SECONDS = 5.0
 _REGROUP_SECONDS = 5.0
-
-
-class SlotRefused(Exception):
-    """Prefect would not start a tagged task, as the limit is 0 or its server is down.
-
-    The task's body did not run. Enter `page_task` again: it waits until there is a slot.
-    """
 
 
 class Slots(ABC):
@@ -73,15 +67,8 @@ class Slots(ABC):
         """Goes around each request to the model server."""
 
     @abstractmethod
-    def page_task(self) -> AbstractAsyncContextManager[Callable[[], None]]:
-        """Goes around each call of the page task, whose body first calls what this gives."""
-
-    async def call(self, page_task: Callable[[Callable[[], None]], Awaitable[_T]]) -> _T:
-        """Calls `page_task(started)` inside `self.page_task()`, until Prefect lets it start."""
-        while True:
-            with suppress(SlotRefused):
-                async with self.page_task() as started:
-                    return await page_task(started)
+    async def call(self, page_task: PageTask[T]) -> T:
+        """Runs a page's task, which has `tags`, and whose body first calls what it is given."""
 
     @property
     @abstractmethod

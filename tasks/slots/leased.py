@@ -5,8 +5,8 @@ only when the requests in flight fit in the others.
 """
 
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 
-from pagemill.tasks.slots.keeper import Slots
+from pagemill.tasks.slots.keeper import PageTask, Slots, T
 from pagemill.tasks.slots.limit import LEASE_SECONDS
 from pagemill.tasks.slots.shares import next_block, surplus_blocks
 
@@ -45,8 +45,8 @@ class LeasedSlots(Slots):
             self._gate.leave()
             self._nudge()
 
-    def page_task(self) -> AbstractAsyncContextManager[Callable[[], None]]:
-        return nullcontext(lambda: None)
+    async def call(self, page_task: PageTask[T]) -> T:
+        return await page_task(lambda: None)
 
     async def keep(self) -> None:
         keep = super().keep

@@ -5,15 +5,17 @@ that meets a limit of 0 fails. So the gate lets a task go to Prefect only when t
 has room for it.
 """
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+import asyncio
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
+from typing import cast
 
 import httpx
+from prefect.client.schemas.objects import TaskRun
 from prefect.concurrency.asyncio import ConcurrencySlotAcquisitionError
 from prefect.context import TaskRunContext
 
-from pagemill.tasks.slots.keeper import SlotRefused, Slots
+from pagemill.tasks.slots.keeper import PageTask, Slots, T
 
 
 class PerTaskSlots(Slots):
@@ -28,34 +30,45 @@ class PerTaskSlots(Slots):
     def hold(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
 
-    @asynccontextmanager
-    async def page_task(self) -> AsyncIterator[Callable[[], None]]:
-        holder: str | None = None
+    async def call(self, page_task: PageTask[T]) -> T:
+        while True:
+            await self._gate.enter()
+            try:
+                return await self._call_once(page_task)
+            except ConcurrencySlotAcquisitionError:  # the limit is 0, or the server is down
+                self._gate.resize(0)
+            finally:
+                self._gate.leave()
+
+    async def _call_once(self, page_task: PageTask[T]) -> T:
+        run: TaskRun | None = None
 
         def started() -> None:
-            nonlocal holder
-            context = TaskRunContext.get()
-            if context and not holder:
-                holder = str(context.task_run.id)
+            nonlocal run
+            if not run and (context := TaskRunContext.get()):
+                run = context.task_run
                 self._running += 1
-                self._journal.note("holder", self._limit.tag, holder)
+                self._journal.note("holder", self._limit.tag, str(run.id))
 
-        await self._gate.enter()
+        stray = False
         try:
-            yield started
-        except ConcurrencySlotAcquisitionError as error:
-            self._gate.resize(0)
-            raise SlotRefused(str(error)) from error
-        except BaseException as error:
-            if holder and (isinstance(error, httpx.HTTPError) or not isinstance(error, Exception)):
-                self._unreleased.add(holder)
+            return await page_task(started)
+        except httpx.HTTPError:
+            if not (run and run.state and run.state.is_final()):
+                raise
+            # Prefect failed to release the slot, and raised that in place of the page's outcome.
+            stray = True
+            return cast(T, await run.state.aresult())
+        except asyncio.CancelledError:
+            stray = True
             raise
         finally:
-            if holder:
+            if run:
                 self._running -= 1
-                if holder not in self._unreleased:
-                    self._journal.strike("holder", self._limit.tag, holder)
-            self._gate.leave()
+                if stray:
+                    self._unreleased.add(str(run.id))
+                else:
+                    self._journal.strike("holder", self._limit.tag, str(run.id))
 
     @property
     def _held(self) -> int:
