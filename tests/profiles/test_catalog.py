@@ -41,10 +41,10 @@ def test_fingerprints_never_drift():
     """A change here makes every existing workspace send its pages again."""
     names = ["olmocr-2", "lightonocr-2", "granite-docling", "generic"]
     assert [find_profile("", name).fingerprint() for name in names] == [
-        "673009fc2bb74f6d",
-        "c18b231cf037fbcd",
-        "3030547df0c2c39c",
-        "c4ac8ec22e5f8d8a",
+        "cf670eb7aa04190d",
+        "e96d73e3fecba931",
+        "59d5da5a42516ea1",
+        "9474c2eec830093f",
     ]
 
 
@@ -52,7 +52,7 @@ def test_only_what_shapes_the_answer_changes_the_fingerprint(tmp_path):
     generic = find_profile("any").fingerprint()
     same = 'longest_side = 900\nmax_tokens = 99\nserver_args = ["--enforce-eager"]'
     assert own(tmp_path, same).fingerprint() == generic
-    for change in ('prompt = "Read."', "temperatures = [0.5]", "[request]\ntop_k = 3"):
+    for change in ('prompt = "Read."', "dpi = 99", "temperatures = [0.5]", "[request]\ntop_k = 3"):
         assert own(tmp_path, change).fingerprint() != generic
 
 

@@ -51,10 +51,10 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         return self.prompt or ""
 
     def fingerprint(self) -> str:
-        """A digest of what shapes the answer to a given image. Checkpoints are keyed by it."""
+        """A digest of what shapes the answer. With the longest side, it keys the checkpoints."""
         # Limits and later attempts' temperatures are left out, so that tuning them to rescue a
         # few pages does not redo all those that succeeded.
-        shape = [self.format, self.prompt_text(), self.image_first, self.temperatures[0]]
+        shape = [self.format, self.prompt_text(), self.image_first, self.dpi, self.temperatures[0]]
         encoded = msgspec.json.encode([*shape, self.request_fields], order="sorted")
         return hashlib.sha256(encoded).hexdigest()[:16]
 
