@@ -66,7 +66,8 @@ def test_flags_and_variables(source, name):
     sent = {word.replace("--no-", "--") for word in arguments if word.startswith("--")}
     assert sent | {flags.EXECUTOR} <= known | frontend
     for variable in ["VLLM_API_KEY", *flags.environment(wanted, {})]:
-        assert f'"{variable}"' in source.files["vllm/envs.py"] or "VLLM_" not in variable
+        if variable.startswith("VLLM_"):
+            assert re.search(f"[\"']{variable}[\"']", source.files["vllm/envs.py"])
 
 
 @pytest.mark.parametrize("name", PROFILES)
