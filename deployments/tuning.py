@@ -6,8 +6,6 @@ from pagemill.home import NO_TELEMETRY
 # Each gives way to a value in the user's environment.
 CLIENT = {
     "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",  # the least allowed; silence marks a crash
-    # Spares a "Finished in state Completed()" for each page, on the console and in the database.
-    "PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL": "WARNING",
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "PREFECT_WORKER_QUERY_SECONDS": "3",
