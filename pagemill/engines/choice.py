@@ -11,6 +11,8 @@ from pagemill.settings import DEFAULT_MODEL, Settings
 
 log = logging.getLogger(__name__)
 
+_DEFAULT_MODEL_GB = 11.5  # what a card that is sold as 12 GB reports, at the least
+
 
 def wants_model(settings: Settings) -> bool:
     if settings.engine != "auto":
@@ -19,7 +21,7 @@ def wants_model(settings: Settings) -> bool:
         return True
     from pagemill.serving.launcher import has_gpu
 
-    return has_gpu()
+    return has_gpu(memory_gb=0 if settings.model else _DEFAULT_MODEL_GB)
 
 
 async def choose_recipe(settings: Settings, api_key: str | None, *, wait: bool = True) -> Recipe:
