@@ -17,6 +17,12 @@ class Inspect(Struct):
     spare: Path
 
 
+class Screen(Struct):
+    """Answered with why --apply-filter leaves the document out, or with ""."""
+
+    handle: Handle
+
+
 class Weigh(Struct):
     """Answered with the number of characters on each of the pages."""
 

@@ -8,7 +8,7 @@ import numpy as np
 import pypdfium2 as pdfium
 
 from pagemill.engines import cpu, crosscheck, judge, routing
-from pagemill.engines.jobs import Draw, ImageSize, Inspect, Prepare, Prepared, Weigh
+from pagemill.engines.jobs import Draw, ImageSize, Inspect, Prepare, Prepared, Screen, Weigh
 from pagemill.errors import PageError
 from pagemill.pdf.child import serve
 from pagemill.pdf.ink import is_blank
@@ -25,10 +25,15 @@ class Worker:
     def __init__(self) -> None:
         self._files = OpenFiles()
 
-    def __call__(self, job: Inspect | Weigh | Prepare | Draw) -> object:
+    def __call__(self, job: Inspect | Screen | Weigh | Prepare | Draw) -> object:
         match job:
             case Inspect():
                 return self._files.inspect(job.handle, job.spare)
+            case Screen():
+                from pagemill.engines.filter import screen
+
+                file = self._files.get(job.handle)
+                return screen(file) if isinstance(file, PdfFile) else ""
             case Weigh():
                 file = self._files.get(job.handle)
                 return [file.characters(n) if isinstance(file, PdfFile) else 0 for n in job.pages]

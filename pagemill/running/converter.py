@@ -19,12 +19,13 @@ from msgspec.structs import replace
 
 from pagemill.concurrency import Turn, Turnstile, task_group
 from pagemill.credentials import Credentials
-from pagemill.engines.jobs import Inspect, Weigh
+from pagemill.engines.jobs import Inspect, Screen, Weigh
 from pagemill.errors import DocumentError, PageError
 from pagemill.pages import Checkpoint, PageStatus
 from pagemill.pdf.handle import Handle, Inspection, stamp_of
 from pagemill.pdf.pool import Pool
 from pagemill.progress import Budget, Progress
+from pagemill.recipe import ADOPTED
 from pagemill.running.pages import OpenDocument, PageReader
 from pagemill.running.recorder import Recorder
 from pagemill.settings import Settings
@@ -95,7 +96,12 @@ class Converter:
             with self._scratch(fetched) as spare:
                 inspection = await self._inspect(fetched.path, spare)
                 opened = True
-                entry = await self._convert(ticket, entry, fetched.sha256, inspection)
+                if not entry.result and (why := await self._screen(inspection)):
+                    self._progress.opened(0)
+                    entry = replace(entry, status="filtered", reason=why)
+                else:
+                    content = _content(entry, fetched.sha256, inspection)
+                    entry = await self._convert(ticket, entry, content, inspection)
         except DocumentError as error:
             kept = "; the text of its earlier version is kept" if entry.result else ""
             entry = replace(entry, status="failed", reason=f"{error}{kept}", lasting=error.lasting)
@@ -131,6 +137,12 @@ class Converter:
                 lasting=False,
             )
         return inspection
+
+    async def _screen(self, inspection: Inspection) -> str:
+        if self._settings.apply_filter:
+            with suppress(PageError):  # what cannot be judged is kept
+                return str(await self._pool.run(Screen(inspection.handle)))
+        return ""
 
     async def _convert(
         self, ticket: Ticket, entry: Entry, content: str, inspection: Inspection
@@ -210,6 +222,13 @@ class Converter:
         status, reason = document.verdict(inspection.damage)
         result = document.totals(started)
         return replace(entry, status=status, reason=reason, lasting=True, result=result)
+
+
+def _content(entry: Entry, sha256: str, inspection: Inspection) -> str:
+    """Where its checkpoints are. Those of an adopted document are not under the file's hash."""
+    if entry.recipes == (ADOPTED,) and entry.result and entry.result.pages == inspection.pages:
+        return entry.result.content
+    return sha256
 
 
 def _missing(

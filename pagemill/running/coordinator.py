@@ -18,10 +18,11 @@ from pagemill.engines.choice import choose_recipe
 from pagemill.errors import PagemillError, ServerUnavailable, UsageError
 from pagemill.pages import PageStatus
 from pagemill.recipe import used_model
-from pagemill.running.planning import Intake, needs_retry
+from pagemill.running.adoption import adopt
+from pagemill.running.planning import Intake, is_adopted, is_as_adopted, needs_retry
 from pagemill.running.run import Run
 from pagemill.settings import Settings
-from pagemill.workspace import manifests, permits, runs, version
+from pagemill.workspace import manifests, olmocr, permits, runs, version
 from pagemill.workspace.aggregate import aggregate
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.lock import WorkspaceLock
@@ -106,6 +107,8 @@ class Coordinator(Run):
                 log.warning("%s cannot be retried: %s", entry.name, source.problem)
             else:
                 recipes = entry.result.recipes if entry.result else entry.recipes
+                if is_adopted(entry) and not is_as_adopted(entry, source):
+                    recipes = keys
                 todo.append(replace(entry, source=source, recipes=recipes or keys))
         self._set_todo(todo)
 
@@ -177,6 +180,8 @@ class Coordinator(Run):
         self._last = runs.last_run(self.store)
         numbers = (entry.run for entry in self.ledger.entries.values())
         self.number = 1 + max(max(numbers, default=0), self._last.number if self._last else 0)
+        if adopt(self, self._until_closed):
+            self.number += 1  # so that this run's entries outrank those
 
     def _discover(self, inputs: Sequence[str]) -> None:
         skipped: deque[str] = deque(maxlen=3)
@@ -258,7 +263,7 @@ def for_conversion(workspace: str, inputs: Sequence[str], settings: Settings) ->
     """Wrong usage is refused here, before anything is started or written."""
     sources.check_inputs(inputs)
     store = Store(workspace, settings)
-    if not version.is_workspace(store) and not inputs:
+    if not version.is_workspace(store) and not inputs and not olmocr.is_olmocr_workspace(store):
         raise UsageError(f"There is no workspace at {store.url} yet. Name its inputs with --pdfs.")
     return Coordinator(store, settings)
 
@@ -266,7 +271,8 @@ def for_conversion(workspace: str, inputs: Sequence[str], settings: Settings) ->
 def for_retry(workspace: str, changes: Settings) -> Coordinator:
     """A retry has the settings of the last conversion, but for those that `changes` sets."""
     store = Store(workspace, changes)
-    version.require_workspace(store)
+    if not olmocr.is_olmocr_workspace(store):
+        version.require_workspace(store)
     last = runs.last_run(store)
     settings = Settings.restored(last.settings if last else {}).for_retry(changes)
     return Coordinator(store, settings)

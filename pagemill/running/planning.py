@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from pagemill.pages import PageStatus
+from pagemill.recipe import ADOPTED
 from pagemill.sources import Source
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.paths import MarkdownPaths
@@ -20,6 +21,12 @@ class Intake:
         self._paths: MarkdownPaths | None = None
         self.seen: set[str] = set()
         self._archives: set[str] = set()
+        # Adopted where their files were not to be found, as from the wrong folder.
+        self._strays = {
+            entry.source.name: entry
+            for entry in ledger.entries.values()
+            if not entry.source.stamp and is_adopted(entry)
+        }
 
     def changes(self, sources: Iterable[Source]) -> Iterator[Entry]:
         for source in sources:
@@ -28,7 +35,14 @@ class Intake:
             self.seen.add(source.location)
             self._archives.add(source.archive)
             old = self._ledger.entries.get(source.location)
-            if old is None or _has_changed(old, source, self._filtering):
+            if old is None and not source.problem and source.name in self._strays:
+                stray = self._strays.pop(source.name)
+                yield replace(stray, source=source, run=self._run)
+                yield replace(stray, run=self._run, forgotten=True)
+            elif old and old.source.stamp != source.stamp and is_as_adopted(old, source):
+                self._strays.pop(old.source.name, None)
+                yield replace(old, source=source, run=self._run)
+            elif old is None or _has_changed(old, source, self._filtering):
                 yield self._renewed(old or self._new(source), source)
 
     def outgrown(self, inputs: Iterable[str]) -> Iterator[Entry]:
@@ -66,6 +80,17 @@ class Intake:
             lasting=False,
             started=None,
         )
+
+
+def is_adopted(entry: Entry) -> bool:
+    settled = entry.status in ("done", "partial", "empty")
+    return settled and entry.result is not None and entry.result.recipes == (ADOPTED,)
+
+
+def is_as_adopted(old: Entry, source: Source) -> bool:
+    """Adoption hashes no file, so only its size can tell a copy from another version."""
+    same = not old.source.stamp or old.source.size == source.size
+    return is_adopted(old) and not source.problem and same
 
 
 def _has_changed(old: Entry, source: Source, filtering: bool) -> bool:

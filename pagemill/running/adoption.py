@@ -1,0 +1,182 @@
+"""Takes over a workspace that olmOCR made, without a request and without reading a PDF.
+
+Each of olmOCR's results files is a piece of work that remains for as long as the file lies in
+results/. It moves to olmocr/results/ only once its documents are in the ledger and in Pagemill's
+own shards, so a kill at any point loses nothing, and the next run goes on.
+"""
+
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pagemill import sources, storage
+from pagemill.recipe import ADOPTED
+from pagemill.running.planning import Intake
+from pagemill.running.run import Run
+from pagemill.sources import Source
+from pagemill.sources.source import escape
+from pagemill.workspace import olmocr, segments
+from pagemill.workspace.aggregate import aggregate
+from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.document import Document
+from pagemill.workspace.ledger import Entry, Result
+from pagemill.workspace.summary import plural
+
+log = logging.getLogger(__name__)
+
+_ORIGINALS = "olmocr"
+_INDEX_TAKEN = "state/olmocr-index.sha256"
+_TRIED_PATHS = 50
+_NEWS_SECONDS = 10
+
+Watch = Callable[[Iterable[Source]], Iterable[Source]]
+
+
+def adopt(run: Run, watch: Watch = iter) -> bool:
+    """Gives whether there was anything to take over. `watch` may interrupt, by raising."""
+    store = run.store
+    index, files = store.read(olmocr.INDEX), olmocr.result_files(store)
+    digest = _digest(index or b"").encode()
+    if not files and (not index or store.read(_INDEX_TAKEN) == digest):
+        return False
+    paths = [path for item in olmocr.work_items(store, index).values() for path in item]
+    log.info("Adopting olmOCR's work on %s.", plural(len(paths), "input") if paths else "inputs")
+    adoption = _Adoption(run, watch)
+    adoption.enlist(paths)
+    taken, told = {}, time.monotonic()
+    for name in files:
+        data = store.read(name) or b""
+        adoption.take(name, data)
+        taken[name] = _digest(data)
+        if time.monotonic() - told > _NEWS_SECONDS:
+            told = time.monotonic()
+            log.info("Adopted %s of %s.", f"{len(taken):,}", plural(len(files), "results file"))
+    aggregate(store, run.ledger, run.number, run.settings.max_page_error_rate)
+    run.ledger.log.sync()
+    for name in files:
+        data = store.read(name) or b""
+        if _digest(data) == taken[name]:  # else olmOCR is still at work on it
+            adoption.keep(name, data)
+            store.delete(name)
+    store.write(_INDEX_TAKEN, digest)
+    log.info(
+        "Adopted %s, and %s left to convert. olmOCR's own results are now in %s/.",
+        plural(adoption.count, "document"),
+        f"{sum(entry.status == 'pending' for entry in run.ledger.entries.values()):,}",
+        store.locate(f"{_ORIGINALS}/results"),
+    )
+    return True
+
+
+class _Adoption:
+    def __init__(self, run: Run, watch: Watch) -> None:
+        self._run, self._store, self._ledger, self._watch = run, run.store, run.ledger, watch
+        self._intake = Intake(run.ledger, run.number, filtering=run.settings.apply_filter)
+        self._locations = {e.source.name: at for at, e in run.ledger.entries.items()}
+        self.count = 0
+
+    def enlist(self, names: Iterable[str]) -> None:
+        """Give an entry to each input that these names of olmOCR's stand for."""
+        new = [name for name in dict.fromkeys(names) if escape(name) not in self._locations]
+        unlisted = []
+        for source in self._watch(self._find(new)):
+            if source.name not in self._locations:
+                self._locations[source.name] = source.location
+                if source.location not in self._ledger.entries:
+                    unlisted.append(source)
+        self._ledger.record(*self._intake.changes(unlisted))
+        self._ledger.log.sync()
+
+    def take(self, file: str, data: bytes) -> None:
+        lines = list(olmocr.finished(data))
+        documents = [document for document in lines if document]
+        if damaged := len(lines) - len(documents):
+            log.warning("%s has %s, which cannot be adopted.", file, plural(damaged, "broken line"))
+        self.enlist(document.name for document in documents)
+        work: dict[str, olmocr.Finished] = {}
+        for document in documents:
+            location = self._locations.get(escape(document.name))
+            if location is None:
+                log.warning("%s: %s names no document, and is not adopted.", file, document.name)
+            elif not self._ledger.entries[location].result:
+                work.setdefault(location, document)
+        entries = [self._ledger.entries[location] for location in work]
+        with ThreadPoolExecutor(segments.PARALLEL_READS) as threads:
+            self._ledger.record(*threads.map(self._finish, entries, work.values()))
+        self._ledger.log.sync()
+        self.count += len(work)
+
+    def keep(self, name: str, data: bytes) -> None:
+        """Set a file of olmOCR's aside, beside any earlier one of its name."""
+        target = f"{_ORIGINALS}/{name}"
+        if self._store.read(target) not in (None, data):
+            target = f"{_ORIGINALS}/{_digest(data)[:8]}/{name}"
+        self._store.write(target, data)
+
+    def _finish(self, entry: Entry, finished: olmocr.Finished) -> Entry:
+        checkpoints = Checkpoints(self._store, finished.content)
+        for page in finished.pages:
+            checkpoints.add(page)
+        checkpoints.compact()
+        result = Result(
+            content=finished.content,
+            recipes=(ADOPTED,),
+            pages=len(finished.pages),
+            date=finished.date,
+        )
+        document = Document.assemble(checkpoints, result)
+        text, there = document.text.encode(), self._store.read(entry.markdown)
+        if there != text:
+            if there is not None:  # edited since, or another input's that had the same path
+                self.keep(entry.markdown, there)
+            self._store.write(entry.markdown, text)
+        status, reason = document.verdict()
+        return replace(
+            entry,
+            run=self._run.number,
+            status=status,
+            reason=reason,
+            lasting=True,
+            recipes=result.recipes,
+            started=None,
+            result=document.totals(result),
+        )
+
+    def _find(self, names: list[str]) -> Iterator[Source]:
+        """The sources, under the names that olmOCR knew them by."""
+        base = _start_folder(names, self._store.local)
+        spelt = {os.path.join(base, name) if _is_relative(name) else name: name for name in names}
+        original = {escape(path): escape(name) for path, name in spelt.items()}
+        settings = self._run.settings
+        for source in sources.discover(spelt, settings, workspace=self._store, skipped=_ignore):
+            archive, mark, member = source.name.partition("::")
+            name = original.get(source.name) or original.get(archive, archive) + mark + member
+            if mark and not source.archive and source.problem:  # its archive is gone
+                source = replace(source, archive=source.location.partition("::")[0])
+            yield replace(source, name=name)
+
+
+def _start_folder(names: list[str], workspace: Path | None) -> str:
+    """Where olmOCR was started, which it does not record: here, or else above the workspace."""
+    relative = [name.partition("::")[0] for name in names if _is_relative(name)]
+    tried = relative[:: len(relative) // _TRIED_PATHS + 1]
+    folders = ["", *map(str, workspace.parents if workspace else ())]
+    return max(folders, key=lambda f: sum(os.path.isfile(os.path.join(f, n)) for n in tried))
+
+
+def _is_relative(name: str) -> bool:
+    return not storage.is_url(name) and not os.path.isabs(name)
+
+
+def _ignore(name: str) -> None:
+    """A tarball's other members meant nothing to olmOCR either."""
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
