@@ -179,11 +179,13 @@ def judge_vllm(command: str, abilities: program.Abilities) -> Iterator[Finding]:
         yield Finding(f"Its torch fails with {abilities.gpu_error}. Reinstall vLLM.", True)
     elif abilities.gpus is None:
         yield Finding("Its Python is hidden behind the command, so torch cannot be asked of GPUs.")
+    elif versions.get("vllm", "").endswith("+cpu"):
+        yield Finding("It is a build for the CPU, which takes minutes a page.")
     elif not abilities.gpus:
         yield Finding(
             "Its torch sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES, and that the driver "
             "is new enough for this torch.",
-            problem=not versions.get("vllm", "").endswith("+cpu"),
+            problem=True,
         )
 
 

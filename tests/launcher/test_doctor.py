@@ -15,11 +15,22 @@ cuda = Thing(device_count=lambda: 2, get_device_properties=lambda _: card)
 
 
 def test_a_sound_set_up_is_described(pagemill_home, tmp_path):
+    api = pagemill_home.api
+    flow = api("POST", "/flows/", {"name": "holder"})
+    run = api("POST", "/flow_runs/", {"flow_id": flow["id"], "name": "busy-run"})
+    task = api(
+        "POST", "/task_runs/", {"flow_run_id": run["id"], "task_key": "a", "dynamic_key": "0"}
+    )
+    api("POST", "/v2/concurrency_limits/", {"name": "tag:held", "limit": 9})
+    lease = {"names": ["tag:held"], "slots": 4, "holder": {"type": "task_run", "id": task["id"]}}
+    api("POST", "/v2/concurrency_limits/increment-with-lease", lease)
     with Simulator(api_key="hush-hush") as server:
-        key = ["--server", server.url, "--api-key", "hush-hush"]
+        key = ["--server", server.url, "--api-key", "hush-hush", "--gpu-tag", "held"]
         output = pagemill(pagemill_home, "doctor", tmp_path / "new/workspace", *key)
     for part in ("own server answers", f"serves {MODEL}", "profile olmocr-2", "can be made"):
         assert part in output
+    assert "is 9, with 4 slots in use" in output
+    assert "held by flow run busy-run" in output
     assert output.endswith("No problems found.\n")
     assert "hush-hush" not in output
     assert not (tmp_path / "new").exists()

@@ -5,11 +5,11 @@ import sys
 import zipfile
 from pathlib import Path
 
-import fsspec
 import pytest
 
 from pagemill.errors import SetupError
 from pagemill.serving.launcher import has_gpu, install, program, weights
+from tests.support.s3 import s3  # noqa: F401
 
 
 def script(path, text):
@@ -79,21 +79,23 @@ async def test_a_wrapper_is_asked_for_its_version_and_flags(fake, tmp_path):
     assert "--stream-interval" not in abilities.flags
 
 
-async def test_a_model_in_a_store_is_copied_once_and_kept_current(fake, managed, said, tmp_path):
-    url = f"memory://{tmp_path.name}/olmocr"
-    store = fsspec.filesystem("memory")
-    store.pipe({f"{url}/config.json": b"{}", f"{url}/old.bin": b"1", f"{url}-2/other": b"2"})
+async def test_a_model_on_s3_is_copied_once_and_kept_current(fake, managed, said, s3):  # noqa: F811
+    bucket = s3.bucket()
+    url = f"{bucket}/olmocr"
+    for key in (f"{url}/config.json", f"{url}/old.bin", f"{url}-2/other"):
+        s3.put(key, b"{}")
     vllm = fake()
     async with managed(vllm, url):
         _, source, *rest = vllm.starts[0]["arguments"]
     assert rest[rest.index("--served-model-name") + 1] == url
     assert sorted(os.listdir(source)) == ["config.json", "old.bin"]
 
-    store.rm(f"{url}/old.bin")
-    store.pipe(f"{url}/deep/new.bin", b"3")
+    s3.client.delete_object(Bucket=bucket.removeprefix("s3://"), Key="olmocr/old.bin")
+    s3.put(f"{url}/deep/new.bin", b"weights")
     said.clear()
     assert await weights.locate(url + "/", said.append) == source
-    assert sorted(path.name for path in Path(source).rglob("*.*")) == ["config.json", "new.bin"]
+    copied = {path.name: path.read_bytes() for path in Path(source).rglob("*.*")}
+    assert copied == {"config.json": b"{}", "new.bin": b"weights"}
     assert len(said) == 1
     with pytest.raises(SetupError, match="absent cannot be copied"):
         await weights.locate(url + "/absent", said.append)
