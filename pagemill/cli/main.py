@@ -42,6 +42,10 @@ def _dispatch(call: Invocation) -> ExitCode:
             from pagemill.cli import status
 
             return status.run(options.workspace, settings, as_json=getattr(options, "json", False))
+        case "report":
+            from pagemill.cli import report
+
+            return report.run(options.workspace, settings, call.credentials, options.output)
         case "doctor":
             from pagemill.cli import doctor
 

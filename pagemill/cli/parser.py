@@ -76,6 +76,12 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     retry.add_argument("--suspect", action="store_true", help="Redo suspect pages too.")
     _add_running(retry)
 
+    report = command("report", "Write report.html, with more pages than a run's.", workspace=True)
+    report.add_argument("--output", metavar="FILE", help="Write it here instead.")
+    _add_password(report)
+    reach = {"workspace_profile", "workspace_endpoint_url", "pdf_profile", "pdf_endpoint_url"}
+    add_settings(report, [pieces.InputSettings, pieces.OutputSettings], only=reach)
+
     serve = command("serve", "Set up the deployments in Prefect, and run a worker for them.")
     serve.add_argument("--inbox", metavar="PATH", help="Convert what is new here, on a schedule.")
     serve.add_argument("--workspace", metavar="PATH", help="Where the inbox's results go.")
@@ -108,6 +114,10 @@ def add_inputs(parser: Parser) -> None:
 
 def add_secrets(parser: Parser) -> None:
     _add(parser, "api_key", metavar="KEY", help="The server's key. Safer: PAGEMILL_API_KEY.")
+    _add_password(parser)
+
+
+def _add_password(parser: Parser) -> None:
     _add(
         parser,
         "password",

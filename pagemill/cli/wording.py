@@ -20,6 +20,7 @@ def closing_lines(summary: Summary, workspace: str, budget: str) -> list[str]:
         f"  Markdown  {where}/markdown/",
         f"  Dolma     {where}/results/",
         f"  Tables    {where}/documents.parquet, pages.parquet",
+        f"  Report    {where}/report.html",
         *attention_lines(summary, workspace),
     ]
     if budget and summary.documents["pending"]:

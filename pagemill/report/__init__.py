@@ -1,1 +1,3 @@
 """report.html: a workspace for a person to look at."""
+
+NAME = "report.html"

@@ -12,7 +12,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from pagemill import sources
+from pagemill import report, sources
 from pagemill.concurrency import in_background
 from pagemill.engines.choice import choose_recipe
 from pagemill.errors import PagemillError, ServerUnavailable, UsageError
@@ -147,11 +147,27 @@ class Coordinator(Run):
         return self.summary
 
     def _finish(self) -> Summary:
-        aggregate(self.store, self.ledger, self.number, self.settings.max_page_error_rate)
+        changed = aggregate(self.store, self.ledger, self.number, self.settings.max_page_error_rate)
         self.ledger.log.sync()
         self.ledger.compact()
         manifests.clear_manifests(self.store)
-        return summarise(self.store, self.ledger, self._named)
+        summary = summarise(self.store, self.ledger, self._named)
+        try:
+            if changed or self._todo or self.error or report.NAME not in self.store.list(""):
+                self._write_report(summary)
+        except Exception as error:  # the pages are safe, whatever keeps them from being shown
+            log.warning("%s was not written (%s). Try `pagemill report`.", report.NAME, error)
+        return summary
+
+    def _write_report(self, summary: Summary) -> None:
+        from pagemill.report.build import Subject, build_report
+        from pagemill.report.effort import BRIEF
+
+        error = str(self.error or "")
+        subject = Subject(
+            self.store, self.ledger, summary, self.settings, self.credentials, error=error
+        )
+        self.store.write(report.NAME, build_report(subject, BRIEF))
 
     async def _take_lock(self) -> None:
         told = False

@@ -1,0 +1,129 @@
+"""From a workspace to the bytes of its report."""
+
+import asyncio
+import base64
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from pagemill import __version__
+from pagemill.credentials import Credentials
+from pagemill.report import charts, formats
+from pagemill.report.effort import FULL, Effort
+from pagemill.report.findings import FLAGS, Exhibit, find_pages
+from pagemill.report.jobs import Picture
+from pagemill.report.pictures import TOO_LARGE, TOO_LATE, draw_pictures
+from pagemill.report.reasons import group_documents
+from pagemill.report.timeline import read_timelines
+from pagemill.settings import Settings
+from pagemill.workspace.ledger import Ledger
+from pagemill.workspace.runs import last_run
+from pagemill.workspace.store import Store
+from pagemill.workspace.summary import Summary, plural
+
+_TEMPLATES = Path(__file__).parent / "templates"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The workspace as its caller has read it already."""
+
+    store: Store
+    ledger: Ledger
+    summary: Summary
+    settings: Settings
+    credentials: Credentials
+    running: str = ""  # who holds the workspace, if a run is in progress
+    error: str = ""  # what stopped the run that has just ended
+
+
+def build_report(subject: Subject, effort: Effort) -> bytes:
+    """It runs an event loop of its own, so an async caller needs a thread for it."""
+    store, entries = subject.store, subject.ledger.entries.values()
+    last = last_run(store)
+    findings = find_pages(store, entries, effort)
+
+    async def draw() -> dict[Exhibit, Picture | str]:
+        exhibits = findings.flagged + findings.sample
+        pictures, _ = await asyncio.gather(
+            draw_pictures(exhibits, subject.settings, subject.credentials, effort),
+            asyncio.to_thread(_renderer),  # while the page process starts
+        )
+        return pictures
+
+    timelines = read_timelines(store, entries, last.number if last else 0, effort)
+    pictures = asyncio.run(draw())
+    html = _renderer()(
+        subject=subject,
+        summary=subject.summary,
+        recipe=last.recipe if last else None,
+        timelines=timelines,
+        troubled=group_documents(entries, "failed", "partial"),
+        set_aside=group_documents(entries, "filtered", "empty"),
+        findings=findings,
+        anchors={
+            (e.entry.name, e.page.page): f"page-{e.entry.number}-{e.page.page}"
+            for e in findings.flagged
+        },
+        flagged_pages=sum(subject.summary.pages[flag] for flag in FLAGS),
+        pictures=pictures,
+        for_lack_of_effort=() if effort is FULL else (TOO_LARGE, TOO_LATE),
+        brief=effort is not FULL,
+        command=lambda name, *flags: _command(subject, name, *flags),
+        now=time.time(),
+    )
+    return html.encode(errors="replace")
+
+
+def _command(subject: Subject, name: str, *flags: str) -> str:
+    """It also names what is needed to reach the workspace, which cannot be looked up there."""
+    reach = {
+        "--workspace-profile": subject.settings.workspace_profile,
+        "--workspace-endpoint-url": subject.settings.workspace_endpoint_url,
+    }
+    given = (word for flag, value in reach.items() if value for word in (flag, value))
+    return formats.command("pagemill", name, subject.store.url, *flags, *given)
+
+
+@cache
+def _renderer() -> Callable[..., str]:
+    import jinja2
+
+    from pagemill.report.prose import to_html
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style = (_TEMPLATES / "report.css").read_text(encoding="utf-8")
+    environment.filters.update(
+        base64=_base64,
+        compact=formats.compact,
+        elapsed=formats.elapsed,
+        figure=formats.figure,
+        moment=formats.moment,
+        number="{:,}".format,
+        plural=plural,
+        prose=to_html,
+        visible=formats.visible,
+    )
+    environment.globals.update(
+        charts_of=charts.charts_of,
+        shares=charts.shares,
+        style=style,
+        style_hash=_base64(hashlib.sha256(style.encode()).digest()),
+        version=__version__,
+    )
+    for part in ("totals", "runs", "reasons", "pages"):
+        environment.get_template(f"{part}.jinja")
+    return environment.get_template("report.jinja").render
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

@@ -1,0 +1,41 @@
+"""How much a report may cost, whatever the size of its workspace."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Effort:
+    flagged: int  # pages shown
+    sample: int
+    runs: int  # runs charted
+    documents_read: int  # in search of the flagged pages' reasons
+    pages_read: int
+    reading_seconds: float
+    fetched_mb: int  # of sources, for their pictures
+    drawing_seconds: float
+    processes: int
+
+
+# A run's exit waits for this one.
+BRIEF = Effort(
+    flagged=8,
+    sample=4,
+    runs=4,
+    documents_read=300,
+    pages_read=20_000,
+    reading_seconds=0.7,
+    fetched_mb=64,
+    drawing_seconds=2,
+    processes=1,
+)
+FULL = Effort(
+    flagged=60,
+    sample=20,
+    runs=12,
+    documents_read=50_000,
+    pages_read=2_000_000,
+    reading_seconds=20,
+    fetched_mb=2048,
+    drawing_seconds=40,
+    processes=4,
+)

@@ -1,0 +1,142 @@
+"""Finds the flagged pages and a sample of the rest, reading as few documents as that takes."""
+
+import heapq
+import random
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from typing import TypeVar
+
+from pagemill.engines.cpu.running import strip_running
+from pagemill.pages import Checkpoint
+from pagemill.report.effort import Effort
+from pagemill.report.reasons import Group, Groups
+from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.ledger import Entry, Result
+from pagemill.workspace.segments import PARALLEL_READS
+from pagemill.workspace.store import Store
+
+T = TypeVar("T")
+FLAGS = ("failed", "fallback", "suspect")
+_NEIGHBOURS = 4  # pages on either side that tell a running header from text
+_SHOWN_PER_DOCUMENT = 2  # for one reason, before other documents have had their turn
+
+Pages = dict[int, Checkpoint]
+
+
+@dataclass(eq=False)
+class Exhibit:
+    """A page to be shown beside its text."""
+
+    entry: Entry
+    result: Result
+    page: Checkpoint
+    text: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    groups: list[Group]  # of the flagged pages in the documents that were read
+    flagged: list[Exhibit]
+    sample: list[Exhibit]
+
+
+def find_pages(store: Store, entries: Collection[Entry], effort: Effort) -> Findings:
+    deadline = time.monotonic() + effort.reading_seconds
+    converted = [(entry, result) for entry in entries if (result := entry.started or entry.result)]
+    # A quarter of the time is kept for the sample, which is read last.
+    groups, flagged = _flagged(store, converted, effort, deadline - effort.reading_seconds / 4)
+    return Findings(groups, flagged, _sample(store, converted, effort, deadline))
+
+
+def _flagged(
+    store: Store, converted: list[tuple[Entry, Result]], effort: Effort, deadline: float
+) -> tuple[list[Group], list[Exhibit]]:
+    by_flag: dict[str, list[tuple[Entry, Result]]] = {flag: [] for flag in (*FLAGS, "open")}
+    for entry, result in converted:
+        if entry.started:  # it has no totals yet
+            by_flag["open"].append((entry, result))
+        elif result.failed or result.fallback or result.suspect:
+            by_flag[next(flag for flag in FLAGS if getattr(result, flag))].append((entry, result))
+    for documents in by_flag.values():
+        documents.sort(key=lambda document: document[1].content)  # as good as a shuffle
+    chosen = _within(islice(_in_turn(by_flag.values()), effort.documents_read), effort.pages_read)
+
+    groups = Groups()
+    first: dict[int, list[Exhibit]] = defaultdict(list)
+    further: list[Exhibit] = []
+    for entry, result, pages in _read(store, chosen, deadline):
+        taken: dict[int, int] = defaultdict(int)
+        for number in sorted(n for n, page in pages.items() if page.status in FLAGS):
+            page = pages[number]
+            key = id(groups.add(page.status, entry.name, page.reason, number))
+            taken[key] += 1
+            shelf = first[key] if taken[key] <= _SHOWN_PER_DOCUMENT else further
+            if len(shelf) < effort.flagged:
+                shelf.append(_exhibit(entry, result, pages, number))
+    ranked = groups.ranked()
+    shown = [*_in_turn(first[id(group)] for group in ranked), *further][: effort.flagged]
+    shown.sort(key=lambda e: (FLAGS.index(e.page.status), e.entry.number, e.page.page))
+    return ranked, shown
+
+
+def _sample(
+    store: Store, converted: list[tuple[Entry, Result]], effort: Effort, deadline: float
+) -> list[Exhibit]:
+    """From as many documents as can be, and the same pages each time."""
+    sound = (
+        (entry, result)
+        for entry, result in converted
+        if result.blank + result.suspect + result.fallback + result.failed < result.pages
+        and result.pages <= effort.pages_read
+    )
+    few = heapq.nsmallest(effort.sample, sound, key=lambda document: document[1].content)
+    shelves = []
+    for entry, result, pages in _read(store, _within(few, effort.pages_read), deadline):
+        numbers = sorted(number for number, page in pages.items() if page.status == "ok")
+        picked = random.Random(entry.name).sample(numbers, min(len(numbers), effort.sample))
+        shelves.append([_exhibit(entry, result, pages, number) for number in picked])
+    shown = islice(_in_turn(shelves), effort.sample)
+    return sorted(shown, key=lambda exhibit: (exhibit.entry.number, exhibit.page.page))
+
+
+def _in_turn(shelves: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each, then the second of each, and so on."""
+    return (item for row in zip_longest(*shelves) for item in row if item is not None)
+
+
+def _within(documents: Iterable[tuple[Entry, Result]], pages: int) -> list[tuple[Entry, Result]]:
+    kept = []
+    for entry, result in documents:
+        if result.pages <= pages:
+            pages -= result.pages
+            kept.append((entry, result))
+    return kept
+
+
+def _read(
+    store: Store, documents: list[tuple[Entry, Result]], deadline: float
+) -> Iterator[tuple[Entry, Result, Pages]]:
+    """The first few are read however late it is."""
+
+    def load(document: tuple[Entry, Result]) -> tuple[Entry, Result, Pages]:
+        entry, result = document
+        checkpoints = Checkpoints.load(store, result.content, finished=not entry.started)
+        return entry, result, checkpoints.pages(result.recipes)
+
+    with ThreadPoolExecutor(PARALLEL_READS) as threads:
+        for start in range(0, len(documents), PARALLEL_READS):
+            some = documents[start : start + PARALLEL_READS]
+            yield from map(load, some) if store.local else threads.map(load, some)
+            if time.monotonic() > deadline:
+                return
+
+
+def _exhibit(entry: Entry, result: Result, pages: Pages, number: int) -> Exhibit:
+    """The text is as it stands in the Markdown file, without running headers."""
+    near = [n for n in range(number - _NEIGHBOURS, number + _NEIGHBOURS + 1) if n in pages]
+    readings = strip_running([pages[n].reading for n in near], keep_margins=result.keep_margins)
+    return Exhibit(entry, result, pages[number], readings[near.index(number)].text)

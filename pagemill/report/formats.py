@@ -1,0 +1,55 @@
+"""Figures, times, names and commands as the report writes them."""
+
+import re
+import shlex
+from datetime import datetime
+
+# Controls, loose surrogates, and the marks that reverse the text that follows them.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
+_MOST_CHARACTERS = 400
+
+
+def figure(value: float) -> str:
+    """Three digits that matter, or the whole number."""
+    return f"{value:,.0f}" if value >= 100 else f"{round(value, 3):.3g}"
+
+
+def compact(count: int) -> str:
+    for size, suffix in ((1e9, " B"), (1e6, " M")):
+        if count >= size:
+            return figure(count / size) + suffix
+    return f"{count:,}"
+
+
+def elapsed(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 1):g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes:02} min"
+    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def moment(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def visible(text: str) -> str:
+    """A name or reason on one line of bounded length, with nothing hidden in it."""
+    if len(text) > _MOST_CHARACTERS:
+        text = f"{text[: _MOST_CHARACTERS // 2]}…{text[-_MOST_CHARACTERS // 2 :]}"
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def command(*words: str) -> str:
+    """A line that can be copied from the page into a shell."""
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    if not _UNSEEN.search(word):
+        return shlex.quote(word)
+    plain = re.compile(r"[\w/.-]", re.ASCII).match
+    data = word.encode(errors="surrogateescape")
+    return "$'" + "".join(chr(b) if plain(chr(b)) else f"\\x{b:02x}" for b in data) + "'"

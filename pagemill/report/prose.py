@@ -1,0 +1,63 @@
+"""A page's Markdown as HTML that can do nothing but be read.
+
+Tables, emphasis and lists are laid out. Links, images and every other tag stay visible as text,
+since the report must show what the page's text holds, not act on it.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markupsafe import Markup
+
+_WRITTEN = ("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "br", "sup", "sub")
+_STYLED = ("b", "i", "em", "strong")
+_MADE = ("p", "ul", "ol", "li", "blockquote", "pre", "code", "hr")
+_KEPT_TAG = re.compile(
+    rf"""(</?(?:{"|".join(_WRITTEN + _STYLED)})(?: +(?:col|row)span=["']?\d{{1,2}}["']?)* */?>)""",
+    re.IGNORECASE,
+)
+_FORMULA = re.compile(r"\\\(.{1,2000}?\\\)|\\\[.{1,4000}?\\\]", re.DOTALL)
+
+
+def to_html(markdown: str) -> Markup:
+    # The sanitiser has the last word, and closes whatever the page's text left open.
+    return Markup(
+        nh3.clean(
+            _parser().render(markdown),
+            tags={*_WRITTEN, *_STYLED, *_MADE},
+            attributes={"*": set(), "ol": {"start"}}
+            | {cell: {"colspan", "rowspan"} for cell in ("td", "th")},
+        )
+    )
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark").enable("table")
+    parser.disable(["link", "image", "autolink", "reference"])
+    parser.inline.ruler.before("escape", "formula", _formula)
+    parser.add_render_rule("html_block", _raw)
+    parser.add_render_rule("html_inline", _raw)
+    # A page's headings must not join the outline of the report.
+    parser.add_render_rule("heading_open", lambda *_: "<p><strong>")
+    parser.add_render_rule("heading_close", lambda *_: "</strong></p>")
+    return parser
+
+
+def _raw(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
+    parts = _KEPT_TAG.split(tokens[index].content)
+    return "".join(p if odd % 2 else p.replace("<", "&lt;") for odd, p in enumerate(parts))
+
+
+def _formula(state: StateInline, silent: bool) -> bool:
+    """LaTeX is shown as it is written: Markdown would eat its backslashes and stars."""
+    found = _FORMULA.match(state.src, state.pos, state.posMax)
+    if found and not silent:
+        state.push("code_inline", "code", 0).content = found[0]
+    state.pos = found.end() if found else state.pos
+    return bool(found)
