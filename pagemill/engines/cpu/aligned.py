@@ -27,7 +27,8 @@ def split_tables(lines: list[Line], rules: list[Rule]) -> Iterator[Table | Row]:
     rows = rows_of(lines)
     at = 0
     while at < len(rows):
-        end = _extent(rows, at) if _is_parted(rows[at]) else at
+        start = at + (at + 1 < len(rows) and _is_spanner(rows[at], rows[at + 1]))
+        end = _extent(rows, start) if _is_parted(rows[start]) else at
         table = table_of([x for row in rows[at:end] for x in row], rules) if end - at > 1 else None
         if table:
             yield table
@@ -35,6 +36,19 @@ def split_tables(lines: list[Line], rules: list[Rule]) -> Iterator[Table | Row]:
         else:
             yield rows[at]
             at += 1
+
+
+def _is_spanner(row: Row, below: Row) -> bool:
+    """A lone heading over the columns of the next row."""
+    line = row[0]
+    return (
+        len(row) == 1 < len(below)
+        and line.x0 > below[0].x1 - line.size * (len(below) > 2)
+        and below[0].y0 - line.y1 < 1.2 * line.size
+        and abs(line.size - below[0].size) < 0.05 * line.size
+        and not CAPTION.match(line.text)
+        and line.width < 0.6 * (below[-1].x1 - below[0].x0)
+    )
 
 
 def _is_parted(row: Row) -> bool:
@@ -58,7 +72,8 @@ def _extent(rows: list[Row], start: int) -> int:
             end = at + 1
             continue
         line = Line.joining(row)
-        if (_crossings([line], parted[-2:]) and line.prose and line.x0 < parted[-1][0].x1) or at - end > 6:
+        is_text = line.prose and (_crossings([line], parted[-2:]) or line.size > 1.08 * parted[-1][0].size)
+        if (is_text and line.x0 < parted[-1][0].x1) or at - end > 6:
             break
         wraps = gap < 0.45 * em and (line.x0 > parted[-1][0].x1 or line.text[0].islower())
         if wraps and end == at:
@@ -232,13 +247,24 @@ def _widen(row: list[Cell], below: list[Cell], columns: list[Span], rules: list[
                 (first, last)
                 for first in range(low, start + 1)
                 for last in range(end - 1, high)
-                if abs((columns[first][0] + columns[last][1]) / 2 - line.x) < 1.2 * line.size
+                if _is_centred(line, columns, first, last)
                 and last - first < 1.4 * (len(columns) - 1) / sum(c.column > 0 for c in row)
             ]
             first, last = max(spans, key=lambda span: span[1] - span[0], default=(start, end - 1))
             covered = [first, last]
         if covered:
             cell.column, cell.columns = covered[0], covered[-1] - covered[0] + 1
+
+
+def _is_centred(line: Line, columns: list[Span], first: int, last: int) -> bool:
+    """Cells are wider than their text, on whichever side their alignment leaves room."""
+    middle = (columns[first][0] + columns[last][1]) / 2
+    before = columns[first][0] - columns[first - 1][1] if first else 0
+    after = columns[last + 1][0] - columns[last][1] if last + 1 < len(columns) else before
+    slack = 1.2 * line.size
+    if first == 1 and last + 1 == len(columns) and last > 1:
+        slack += max(columns[2][0] - columns[1][1], 0) / 2
+    return -slack - min(before, after) / 4 < line.x - middle < slack + min(before, after) / 4
 
 
 def _stack_header(rows: list[list[Cell]]) -> list[Cell]:

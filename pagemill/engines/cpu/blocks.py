@@ -126,7 +126,7 @@ def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Bl
         brief = len(text) < 100 and text[-1] != "." and size > (0.85 if section or text.isupper() else 0.93)
         italic = all(word.italic for word in lines[0].words[bool(section) :])
         names = "@" in text or text.count(",") + text.count("·") > 1 + bold
-        large = size > (1.35 if scanned else 1.1 if bold or section else 1.18)
+        large = size > (1.17 if scanned else 1.1 if bold or section else 1.18)
         if (large and (not names or size > 1.4) and (text[-1] != "." or size > 1.5 or bold)) or (
             brief and not names and (bold or (section and (text.isupper() or (italic and len(lines) == 1))))
         ):
@@ -152,13 +152,16 @@ def join_broken(blocks: list[Block | Table]) -> list[Block | Table]:
 
 def _head_of(tail: Block, before: list[Block | Table]) -> Block | None:
     first = tail.lines[0]
-    if not (first.prose or (first.text[0].islower() and _CLOSED.search(tail.lines[-1].text))):
+    is_end = first.text[0].islower() and _CLOSED.search(tail.lines[-1].text)
+    if not (first.prose or is_end):
         return None
     for distance, head in enumerate(reversed(before[-40:])):
         if isinstance(head, Table) or head.kind == "code":
             continue
         last = head.lines[-1]
         alike = abs(head.size - tail.size) < 0.06 * tail.size and last.bold == first.bold
+        if distance == 0 and last.text[-1] == "-" and first.text[0].islower():
+            return head
         if head.kind == "heading":
             if distance == 0 and not first.text[0].islower():
                 return None
@@ -173,7 +176,7 @@ def _head_of(tail: Block, before: list[Block | Table]) -> Block | None:
         if _CLOSED.search(last.text) or last.width < 0.8 * widest or _LISTED.search(last.text):
             return None
         if first.text[0].islower() or (first.text[0].isalpha() and not first.text[0].isupper() and first.y < last.y):
-            return head if len(head.lines) > 1 or last.width > 0.8 * first.width else None
+            return head if len(head.lines) > 1 or abs(last.width - first.width) < 0.2 * first.width else None
         moved = first.y < last.y and len(head.lines) > 1 and len(tail.lines) > 1
         flush = abs(first.x0 - tail.lines[-1].x0) < 0.4 * first.size
         return head if moved and flush and abs(first.width - widest) < 0.15 * widest else None

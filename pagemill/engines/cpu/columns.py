@@ -106,23 +106,42 @@ def _cuts(items: list[Item], page: Page) -> Iterator[_Cut]:
 
 def _storeys(items: list[Item], x: float, bars: list[float], page: Page) -> Iterator[list[Item]]:
     """Splits a strip where both of its sides end, and both begin anew."""
-    count = len(items)
-    if all(item.x0 < x for item in items) or all(item.x0 >= x for item in items):
+    if len({item.x0 < x for item in items}) == 1:
         return
-    soonest, tops = [item.order for item in items], [item.y0 for item in items]
-    for at in range(count - 2, -1, -1):
-        soonest[at], tops[at] = min(soonest[at], soonest[at + 1]), min(tops[at], tops[at + 1])
-    by_rows = page.scanned or 3 * len(_turns(items, x)) > count
-    start, latest, bottom = 0, items[0].order, items[0].y1
-    for at in range(1, count):
-        gap = (tops[at] - bottom) / page.em
-        if gap > 0.7:
-            ruled = bisect_left(bars, bottom) != bisect_left(bars, tops[at])
-            lopsided = at - start > 3 and len({item.x0 < x for item in items[start:at]}) == 1
-            if (gap > 3 or ruled) if by_rows else (latest < soonest[at] and not lopsided):
+    storey: list[Item] = []
+    was_rows = False
+    for part in _parts(items, x, page):
+        box = box_of(part)
+        is_rows = page.scanned or box.height < 7 * page.em or 3 * len(_turns(part, x)) > len(part)
+        if storey:
+            bottom = max(item.y1 for item in storey[-20:])
+            ruled = bisect_left(bars, bottom) != bisect_left(bars, box.y0)
+            if ruled or box.y0 - bottom > 3 * page.em or not (was_rows and is_rows):
+                yield storey
+                storey = []
+        storey += part
+        was_rows = is_rows
+    yield storey
+
+
+def _parts(items: list[Item], x: float, page: Page) -> Iterator[list[Item]]:
+    """Splits at white bands, where all that is above is also drawn before all that is below."""
+    soonest, tops = list(items), [item.y0 for item in items]
+    for at in range(len(items) - 2, -1, -1):
+        tops[at] = min(tops[at], tops[at + 1])
+        if soonest[at + 1].order < soonest[at].order:
+            soonest[at] = soonest[at + 1]
+    start, latest, bottom = 0, items[0], items[0].y1
+    for at, item in enumerate(items):
+        if tops[at] - bottom > 0.7 * page.em and latest.order < soonest[at].order:
+            one_sided = len({other.x0 < x for other in items[start:at]}) == 1
+            runs_on = min(latest.x0, soonest[at].x0) >= x
+            if page.scanned or at - start <= 3 or not (one_sided or runs_on):
                 yield items[start:at]
                 start = at
-        latest, bottom = max(latest, items[at].order), max(bottom, items[at].y1)
+        bottom = max(bottom, item.y1)
+        if item.order > latest.order:
+            latest = item
     yield items[start:]
 
 
@@ -148,7 +167,11 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
     if most < 2 or cut.height <= 0:
         return False
     prose = [_is_prose(side) for side in inner]
-    level = _share_level(*sorted(inner, key=len), page.em)
+    if min(box_of(left).width, box_of(right).width) < 3 * page.em:
+        return False  # labels, or the numbers of equations
+    if not all(prose) and any(_is_formula(side) for side in (left, right)):
+        return sum(prose) == 1 and fewest > 8
+    level = _share_level(*sorted(inner, key=len), page.em * (2 if page.scanned else 1))
     if page.scanned:
         if all(prose):
             return True
@@ -170,6 +193,11 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
     return all(2 * sum(_is_worded(line) for line in side) > len(side) for side in inner) and all(
         sum(map(len, rows)) < 1.5 * len(rows) or fewest > 12 for rows in (left_rows, right_rows)
     )
+
+
+def _is_formula(lines: list[Line]) -> bool:
+    words = [word for line in lines for word in line.words]
+    return 4 * sum(word.math for word in words) > len(words)
 
 
 def _is_worded(line: Line) -> bool:

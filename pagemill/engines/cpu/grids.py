@@ -62,10 +62,14 @@ def find_tables(
     for mesh in sorted(_meshes(rules), key=lambda mesh: box_of(mesh).width * box_of(mesh).height):
         box = box_of(mesh)
         inside = [line for line in lines if box.holds(line)]
-        if len(inside) >= 3 and is_free(box) and (table := _lattice(box, mesh, inside)):
-            claim(table)
+        if len(inside) < 3 or not is_free(box) or not (table := _lattice(box, mesh, inside)):
+            continue
+        if (grown := _grown(box, lines)).rect != box.rect and all(r.shade for r in mesh if r.width):
+            table = table_of([x for x in lines if grown.holds(x)], rules, frame=grown) or table
+        claim(table)
     for stack in _stacks(rules):
-        for box in _banded(stack, lines):
+        for band in _banded(stack, lines):
+            box = _grown(band, lines)
             inside = [line for line in lines if box.holds(line)]
             if inside and is_free(box) and (table := table_of(inside, rules, frame=box)):
                 claim(table)
@@ -248,6 +252,45 @@ def _banded(stack: list[Rule], lines: list[Line]) -> list[Box]:
     return boxes
 
 
+def _grown(box: Box, lines: list[Line]) -> Box:
+    """Takes in a header above the first rule, and rows below the last."""
+    inside = rows_of(line for line in lines if box.holds(line))
+    if not inside:
+        return box
+    fullest = max(inside, key=len)
+    em = fullest[0].size
+    pitch = max((b[0].y - a[0].y for a, b in pairwise(inside[:4])), default=2 * em)
+    near = [x for x in lines if box.x_overlap(x) > 0 and not box.holds(x) and box.y_overlap(x) > -30 * em]
+    grown = Box(*box.rect)
+    for upwards in (True, False):
+        rows = _clumps([line for line in near if (line.y < box.y) == upwards])
+        last = inside[0 if upwards else -1]
+        for taken, row in enumerate(rows[:-5:-1] if upwards else rows):
+            span = box_of(row)
+            is_close = -span.y_overlap(grown) < 1.1 * em or (taken and abs(span.y - last[0].y) < 1.1 * pitch)
+            is_within = span.x0 > box.x0 - em and span.x1 < box.x1 + em
+            if not (is_close and is_within and abs(row[0].size - em) < 0.15 * em) or CAPTION.match(row[0].text):
+                break
+            under = [sum(x.x_overlap(line) > 0 for x in fullest) for line in row]
+            fits = len(row) > max(1, len(fullest) / 2 - 1) and sum(n == 1 for n in under) > 0.6 * len(row)
+            spans = upwards and taken and span.x0 > fullest[0].x1 and span.width < 0.7 * box.width
+            if not ((fits and not all(line.prose for line in row)) or spans):
+                break
+            grown.y0, grown.y1, last = min(grown.y0, span.y0), max(grown.y1, span.y1), row
+    return grown
+
+
+def _clumps(lines: list[Line]) -> list[list[Line]]:
+    """Rows, with the lines of cells that are centred against one another kept together."""
+    clumps: list[list[Line]] = []
+    for row in rows_of(lines):
+        if clumps and box_of(clumps[-1]).y_overlap(box_of(row)) > 0.15 * row[0].size:
+            clumps[-1] += row
+        else:
+            clumps.append(row)
+    return clumps
+
+
 def _band_kind(band: Box, rows: list[list[Line]]) -> str:
     """ "cells", a "label" that may stand between rows of cells, or "" for other text."""
     lines = [line for row in rows for line in row]
@@ -256,6 +299,13 @@ def _band_kind(band: Box, rows: list[list[Line]]) -> str:
         return ""
     if any(CAPTION.match(row[0].text) for row in rows):
         return ""
+    if len(rows[0]) == 1 and rows[0][0].y0 - band.y0 > 2 * em:
+        return ""
+    smallest = min((row[0].size for row in rows if len(row) > 1), default=em)
+    for line in (row[0] for row in rows if len(row) == 1 and row[0].x0 < band.x0 + 3 * em):
+        is_sentence = line.prose and line.text[-1] in ".:" and line.width > 0.55 * band.width
+        if is_sentence or line.size > 1.15 * smallest:
+            return ""
     parted = sum(len(row) > 1 + bool(MARKER.fullmatch(row[0].text)) for row in rows)
     if not parted:
         return "label" if len(rows) <= 2 and band.height < 4 * em else ""

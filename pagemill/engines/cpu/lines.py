@@ -64,7 +64,7 @@ def body_size(lines: Iterable[Line]) -> float:
     """The size that most of the text is set in."""
     sizes: Counter[float] = Counter()
     for line in lines:
-        sizes[round(line.size, 1)] += len(line.text) * (3 if line.prose else 1)
+        sizes[round(line.size, 1)] += len(line.text) * (6 if line.prose else 1)
     return max(sizes, key=lambda a: sum(n for b, n in sizes.items() if abs(a - b) < 0.04 * a) + sizes[a] / 9, default=10) or 0.1
 
 

@@ -1,22 +1,23 @@
 """OCR: sets a picture of a page upright, and reads it into placed words and rules."""
 
 import math
-from itertools import groupby
-from statistics import fmean, median
+from statistics import median
 
 import cv2
 import numpy as np
 from PIL.Image import Image
 
-from pagemill.engines.cpu.recognizer import Grey, Letter, Strip, cut_out, detect, recognize
-from pagemill.pdf.textshapes import Rule, Sheet, Word
+from pagemill.engines.cpu.recognizer import Grey, Strip, cut_out, detect, recognize
+from pagemill.engines.cpu.scanwords import ReadLine, place_words
+from pagemill.pdf.textshapes import Rule, Sheet
 
 _DETECT_PIXELS = 900_000
 _MAX_DETECT_PIXELS = 5_000_000
 _MAX_PIXELS = 24_000_000
 _SMALL_PRINT = 10  # pixels of line height, under which the detector merges and misses lines
-_SQUEEZE = 0.7
-_SURE = 0.93
+_AFFORDABLE = 1300  # the length of all lines, in line heights, past which they are narrowed
+_NARROWEST = 0.75
+_SURE = 0.9
 
 
 def read_sheet(image: Image) -> tuple[Sheet, float]:
@@ -30,21 +31,15 @@ def read_sheet(image: Image) -> tuple[Sheet, float]:
     page, strips = _straighten(page, strips, rotation + skew)
     em = median(strip.height for strip in strips)
     unit = 12 / em  # the layout's tolerances are in points
-    words: list[Word] = []
-    sure = total = 0.0
-    for strip in sorted(strips, key=lambda strip: strip.y):
-        line = cut_out(page, strip)
-        letters = _read(line)
-        confidence = _confidence(letters)
-        weight = strip.length / strip.height
-        total += weight
-        sure += weight * (confidence > 0.88)
-        if confidence > (0.5 if len(letters) > 3 else 0.75):
-            words += _words(letters, line, strip, unit, len(words))
-    _even_sizes(words)
+    total = sum(strip.length / strip.height for strip in strips)
+    squeeze = min(max(_AFFORDABLE / total, _NARROWEST), 1)
+    read = [_read(page, strip, squeeze) for strip in sorted(strips, key=lambda strip: strip.y)]
+    sure = sum(x.strip.length / x.strip.height for x in read if x.confidence > _SURE)
+    kept = [x for x in read if x.confidence > (0.5 if len(x.letters) > 3 else 0.75)]
     height, width = page.shape
-    sheet = Sheet(width * unit, height * unit, words, _rules(page, em, unit), scanned=True)
-    sheet.rotation = rotation
+    words = place_words(kept, width, height, unit)
+    sheet = Sheet(width * unit, height * unit, words.pop(0, []), _rules(page, em, unit))
+    sheet.turned, sheet.rotation, sheet.scanned = words, rotation, True
     return sheet, sure / total
 
 
@@ -71,7 +66,8 @@ def _orientation(page: Grey, strips: list[Strip]) -> tuple[int, float]:
         forwards += sum(letter.confidence**4 for letter in recognize(line))
         backwards += sum(letter.confidence**4 for letter in recognize(line[::-1, ::-1]))
     rotation = 90 * sideways + 180 * (backwards > (1 if sideways else 1.15) * forwards)
-    return rotation, median(strip.angle for strip in lines) - 90 * sideways
+    angles = [strip.angle for strip in lines if strip.length > 0.6 * lines[0].length]
+    return rotation, median(angles) - 90 * sideways
 
 
 def _straighten(page: Grey, strips: list[Strip], angle: float) -> tuple[Grey, list[Strip]]:
@@ -92,68 +88,18 @@ def _straighten(page: Grey, strips: list[Strip], angle: float) -> tuple[Grey, li
     return page, moved
 
 
-def _read(line: Grey) -> list[Letter]:
+def _read(page: Grey, strip: Strip, squeeze: float) -> ReadLine:
     """Most print reads as well when narrowed, which is cheaper; the rest gets a second look."""
-    if line.shape[1] < 5 * line.shape[0]:
-        return recognize(line)
-    letters = recognize(line, _SQUEEZE)
-    if _confidence(letters) < _SURE:
-        return max(letters, recognize(line), key=_confidence)
-    return letters
-
-
-def _confidence(letters: list[Letter]) -> float:
-    return fmean([letter.confidence for letter in letters if letter.text != " "] or [0])
-
-
-def _words(letters: list[Letter], line: Grey, strip: Strip, unit: float, order: int) -> list[Word]:
-    """The recognizer says roughly where each letter is; the ink says where each word ends."""
-    ink = cv2.threshold(line, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
-    ink = 1 - ink if ink.mean() > 0.5 else ink
-    height, width = ink.shape
-    inked = np.flatnonzero(ink[height // 4 : height - height // 5].any(axis=0))
-    groups = [list(group) for space, group in groupby(letters, lambda x: x.text == " ") if not space]
-    size, base = _size(ink, letters)
-    size, base = size * unit, (strip.y - height / 2 + base) * unit
-    words = []
-    for at, group in enumerate(groups):
-        start, end = group[0].at * width, group[-1].at * width
-        low = max(start - 0.45 * height, (groups[at - 1][-1].at * width + start) / 2 + 1) if at else 0
-        high = width
-        if at + 1 < len(groups):
-            high = min(end + 0.45 * height, (groups[at + 1][0].at * width + end) / 2 - 1)
-        own = inked[(inked >= low) & (inked <= high)]
-        x0, x1 = (int(own[0]), int(own[-1]) + 1) if len(own) else (start - 1, end + 1)
-        if abs(strip.angle) > 45:
-            x0, x1 = width / 2 + at * height / len(groups), width / 2 + (at + 0.9) * height / len(groups)
-        left = strip.x - width / 2
-        box = (left + x0) * unit, base - 0.78 * size, (left + x1) * unit, base + 0.2 * size
-        text = "".join(letter.text for letter in group)
-        words.append(Word(*box, text, size, base, order + at, spaced=True))
-    return words
-
-
-def _size(ink: Grey, letters: list[Letter]) -> tuple[float, float]:
-    """The line's font size and baseline, in pixels, from the band in which its ink is densest."""
-    rows = ink.sum(axis=1)
-    dense = rows >= 0.4 * rows.max()
-    bands = [[at for at, _ in group] for on, group in groupby(enumerate(dense), lambda x: x[1]) if on]
-    band = max(bands, key=len)
-    text = "".join(letter.text for letter in letters).replace(" ", "")
-    small = sum(char.islower() for char in text) > 0.5 * len(text)
-    size = len(band) / (0.49 if small else 0.7 if text.isascii() else 0.85)
-    if len(text) < 8 or not 0.55 * len(rows) < size < 1.3 * len(rows):
-        return 0.8 * len(rows), 0.75 * len(rows)
-    return size, band[-1] + 1
-
-
-def _even_sizes(words: list[Word]) -> None:
-    """Sizes near the usual one differ from it only by the error of measuring them."""
-    usual = median([word.size for word in words] or [1])
-    for word in words:
-        if 0.84 * usual < word.size < 1.25 * usual:
-            word.size = usual
-            word.y0, word.y1 = word.base - 0.78 * usual, word.base + 0.2 * usual
+    image = cut_out(page, strip)
+    if abs(strip.angle) > 45:
+        ways = (1, image), (3, image[::-1, ::-1])
+        tries = [ReadLine(strip, way, recognize(way), quarters) for quarters, way in ways]
+        return max(tries, key=lambda line: line.confidence)
+    narrowed = squeeze < 1 and strip.length > 5 * strip.height
+    line = ReadLine(strip, image, recognize(image, squeeze if narrowed else 1))
+    if narrowed and line.confidence < _SURE:
+        return max(line, ReadLine(strip, image, recognize(image)), key=lambda x: x.confidence)
+    return line
 
 
 def _rules(page: Grey, em: float, unit: float) -> list[Rule]:

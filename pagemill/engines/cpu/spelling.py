@@ -11,7 +11,7 @@ from pagemill.pdf.textwords import RIGHT_TO_LEFT
 _BULLETS = "•◦▪▫■□●○◆◇❖►▶▸‣⁃∙·➢➤➔✓✔\ue000-\uf8ff"
 BULLET = re.compile(f"[{_BULLETS}]")
 MARKER = re.compile(
-    rf"[{_BULLETS}☐☒*o−–—-]|\(?(\d{{1,3}}|[a-zA-Z]|[ivx]{{1,5}}|[IVX]{{1,5}})[.)]|\[\d{{1,3}}\]"
+    rf"[{_BULLETS}☐☒*o−–—-]|\(?([A-Z]?\d{{1,3}}(\.\d\d?)*|[a-zA-Z]|[ivx]{{1,5}}|[IVX]{{1,5}})[.)]|\[\d{{1,3}}\]"
 )
 CAPTION = re.compile(
     r"(tab(le|la|elle|ela|leau)?|fig(ure|ura)?|abb(ildung)?|exhibit|chart|scheme|таблица|рис|[表图図])"
