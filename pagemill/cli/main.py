@@ -13,6 +13,10 @@ from pagemill.home import NO_TELEMETRY
 
 
 def main() -> NoReturn:
+    if "_ARGCOMPLETE" in os.environ:
+        from pagemill.cli import completion
+
+        completion.answer()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))
 
@@ -39,9 +43,19 @@ def _dispatch(call: Invocation) -> ExitCode:
 
             return convert.run(call)
         case "status":
-            from pagemill.cli import status
+            from pagemill.cli import olmocr_status, status
 
-            return status.run(options.workspace, settings, as_json=getattr(options, "json", False))
+            theirs = olmocr_status.applies(options.workspace, settings)
+            show = olmocr_status.run if theirs else status.run
+            return show(options.workspace, settings, as_json=getattr(options, "json", False))
+        case "estimate":
+            from pagemill.cli import estimate
+
+            return estimate.run(call)
+        case "completion":
+            from pagemill.cli import completion
+
+            return completion.print_script(options.shell)
         case "report":
             from pagemill.cli import report
 

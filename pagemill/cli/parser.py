@@ -7,6 +7,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pagemill import __version__
 from pagemill import settings as pieces
+from pagemill.cli.values import file_count, price, sample_size
 from pagemill.configuration import flag_of
 from pagemill.errors import UsageError
 
@@ -82,6 +83,8 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     reach = {"workspace_profile", "workspace_endpoint_url", "pdf_profile", "pdf_endpoint_url"}
     add_settings(report, [pieces.InputSettings, pieces.OutputSettings], only=reach)
 
+    _add_estimating(command("estimate", "Foretell pages, tokens, time and cost from a sample."))
+
     serve = command("serve", "Set up the deployments in Prefect, and run a worker for them.")
     serve.add_argument("--inbox", metavar="PATH", help="Convert what is new here, on a schedule.")
     serve.add_argument("--workspace", metavar="PATH", help="Where the inbox's results go.")
@@ -99,6 +102,8 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     command("ui", "Open Prefect's UI.")
     command("env", "Print the settings that let the prefect command reach the server.")
     command("stop", "Stop the local Prefect server.")
+    completion = command("completion", "Print the script for a shell's tab completion.")
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser, group.choices
 
 
@@ -150,6 +155,23 @@ def _add_running(parser: Parser) -> None:
         metavar="FILE",
         help="Also write the messages to a file (pagemill.log).",
     )
+    add_settings(parser, PIECES)
+
+
+def _add_estimating(parser: Parser) -> None:
+    add_inputs(parser)
+    text = "Pages to read: a share, such as 10%%, or a number. Default: 10%%, from 200 to 1,000."
+    _add(parser, "sample", type=sample_size, metavar="SIZE", help=text)
+    text = "Most files to open, for their page counts. Default: 1000."
+    _add(parser, "sample_files", type=file_count, default=1000, metavar="N", help=text)
+    for name, text in (
+        ("price_per_hour", "Price of the model servers for an hour."),
+        ("price_input", "Price of a million input tokens."),
+        ("price_output", "Price of a million output tokens."),
+    ):
+        _add(parser, name, type=price, default=0.0, metavar="PRICE", help=text)
+    parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
+    add_secrets(parser)
     add_settings(parser, PIECES)
 
 

@@ -1,0 +1,160 @@
+"""`pagemill estimate`."""
+
+import asyncio
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from pagemill.cli.arguments import Invocation
+from pagemill.cli.display import Display
+from pagemill.cli.wording import duration, printable
+from pagemill.credentials import Credentials
+from pagemill.deployments.local_server import connect
+from pagemill.engines.choice import wants_model
+from pagemill.errors import ExitCode, UsageError
+from pagemill.estimating.forecast import Forecast, Prices, forecast
+from pagemill.estimating.sampling import Figure
+from pagemill.estimating.trial import Trial
+from pagemill.progress import Progress
+from pagemill.recipe import Recipe
+from pagemill.sources import check_inputs
+
+
+def run(call: Invocation) -> ExitCode:
+    options = call.options
+    if not options.pdfs:
+        raise UsageError("Name the inputs with --pdfs.")
+    check_inputs(options.pdfs)
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    with Display(Progress(), None), tempfile.TemporaryDirectory(prefix="pagemill-") as scratch:
+        found = asyncio.run(_estimate(call, Path(scratch)))
+    if not found.pages.value and not found.filtered_documents.value:
+        why = printable(found.problem) or "--pdfs names no document"
+        raise UsageError(f"There is no page to estimate from ({why}).")
+    prices = Prices(options.price_per_hour, options.price_input, options.price_output)
+    print(json.dumps(as_json(found, prices), indent=2) if options.json else describe(found, prices))
+    return ExitCode.OK
+
+
+async def _estimate(call: Invocation, scratch: Path) -> Forecast:
+    settings, options = call.settings, call.options
+    credentials = call.credentials | Credentials.from_environment()
+    with_model = wants_model(settings)
+    async with AsyncExitStack() as stack:
+        trial = await stack.enter_async_context(Trial(settings, credentials, scratch))
+        if with_model or settings.password_block:
+            connection = connect()
+            stack.enter_context(connection.in_use())
+            from pagemill.flows import estimate as flow
+
+            await asyncio.to_thread(connection.wait)
+            await flow.unlock(trial)
+        await trial.survey(options.pdfs, options.sample, options.sample_files)
+        if with_model and trial.pages:
+            await flow.read_sample(trial)
+        elif settings.engine == "cpu":
+            await trial.read(Recipe.for_cpu(settings))
+        return forecast(trial)
+
+
+def describe(found: Forecast, prices: Prices) -> str:
+    def count(value: float) -> str:
+        return f"{value:,.0f}"
+
+    def rough(value: float) -> str:
+        return count(float(f"{value:.3g}"))
+
+    def share(value: float) -> str:
+        return f"{min(value, 1):.0%}"
+
+    rows: list[tuple[str, Figure | None, Callable[[float], str]]] = [
+        ("Documents", Figure(found.documents), count),
+        ("  unreadable", _if_any(found.failed_documents), count),
+        ("  filtered out", _if_any(found.filtered_documents), count),
+        ("Pages", found.pages, count),
+        ("  blank", found.blank_share, share),
+        ("  spared by hybrid", found.hybrid_share, share),
+        ("  flagged", found.flagged_share, share),
+        ("Input tokens", _if_any(found.input_tokens), rough),
+        ("Output tokens", _if_any(found.output_tokens), rough),
+        ("Time", found.hours, lambda hours: duration(3600 * hours)),
+        ("Cost", found.cost(prices), lambda cost: f"{cost:,.2f}"),
+    ]
+    lines = []
+    for title, figure, show in rows:
+        if figure is None:
+            continue
+        low, high = show(figure.low), show(figure.high)
+        spread = f"{low} to {high}" if low != high else ""
+        if title in _bounded(found, prices):
+            spread = "or less"
+        lines.append(f"{title:<20}{show(figure.value):>16}   {spread}".rstrip())
+    return "\n".join([*lines, "", *_notes(found, prices)])
+
+
+def as_json(found: Forecast, prices: Prices) -> dict[str, object]:
+    def spread(figure: Figure | None, title: str = "", most: float = float("inf")) -> object:
+        if figure is None:
+            return None
+        low = None if title in _bounded(found, prices) else figure.low
+        return {"estimate": figure.value, "low": low, "high": min(figure.high, most)}
+
+    return {
+        "documents": found.documents,
+        "opened_documents": found.opened_documents,
+        "sampled_pages": found.sampled_pages,
+        "failed_documents": spread(found.failed_documents),
+        "filtered_documents": spread(found.filtered_documents),
+        "pages": spread(found.pages),
+        "blank_share": spread(found.blank_share, most=1),
+        "hybrid_share": spread(found.hybrid_share, most=1),
+        "flagged_share": spread(found.flagged_share, most=1),
+        "tokens": found.tokens,
+        "input_tokens": spread(found.input_tokens),
+        "output_tokens": spread(found.output_tokens),
+        "hours": spread(found.hours, "Time"),
+        "cost": spread(found.cost(prices), "Cost"),
+        "notes": _notes(found, prices),
+    }
+
+
+def _notes(found: Forecast, prices: Prices) -> list[str]:
+    notes = [
+        f"From {found.opened_documents:,} of the documents and {found.sampled_pages:,} of their "
+        "pages. Ranges are 95% intervals."
+    ]
+    if found.problem:
+        notes.append(f"An unreadable input: {printable(found.problem)}")
+    if found.hours is None:
+        unknown = "Time and cost are" if prices.hour else "Time is"
+        notes.append(
+            f"{unknown} not measured, and tokens are guessed from the pages' text: there is no "
+            "--server and no GPU. With --engine cpu, this machine's CPU is timed."
+        )
+    elif found.is_upper_bound:
+        notes.append(
+            "The sample was too small to fill the server, so the conversion may be much faster. "
+            "Try a larger --sample."
+        )
+    elif found.pace:
+        notes.append(
+            f"The server read {1 / found.pace.seconds_per_page.value:.3g} pages a second, with "
+            f"{found.pace.in_flight:.0f} in flight. The time leaves out its start."
+        )
+    if prices == Prices() and found.hours:
+        notes.append("For the cost, give --price-per-hour, or --price-input and --price-output.")
+    return notes
+
+
+def _bounded(found: Forecast, prices: Prices) -> tuple[str, ...]:
+    """The rows that have only an upper bound."""
+    if not found.is_upper_bound:
+        return ()
+    return ("Time", "Cost") if prices.hour else ("Time",)
+
+
+def _if_any(figure: Figure) -> Figure | None:
+    return figure if figure.value else None

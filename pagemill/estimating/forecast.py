@@ -1,0 +1,120 @@
+"""From a trial's files and pages to figures for the whole conversion. No I/O."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from pagemill.estimating.pace import Pace, find_pace
+from pagemill.estimating.sampling import Figure, mean, total
+from pagemill.estimating.trial import Page, Trial
+
+# Where no model is at hand: the default one, on letter-size pages.
+_DEFAULT_SIDE, _PAGE_ASPECT, _PIXELS_PER_TOKEN, _PROMPT_TOKENS = 1288, 8.5 / 11, 28 * 28, 150
+_CHARACTERS_PER_TOKEN, _ANSWER_HEAD_TOKENS, _USUAL_CHARACTERS = 3.5, 30, 2500
+_GUESS = Figure(1, 0.15)
+
+
+@dataclass(frozen=True)
+class Prices:
+    hour: float = 0
+    million_input_tokens: float = 0
+    million_output_tokens: float = 0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    documents: int
+    opened_documents: int
+    sampled_pages: int
+    failed_documents: Figure
+    filtered_documents: Figure
+    problem: str  # of one of those that fail
+    pages: Figure
+    blank_share: Figure
+    hybrid_share: Figure  # of the pages that are not blank
+    tokens: Literal["measured", "guessed"]
+    input_tokens: Figure
+    output_tokens: Figure
+    flagged_share: Figure | None  # suspect, fallback or failed
+    hours: Figure | None
+    pace: Pace | None  # None where no request was sent
+
+    @property
+    def is_upper_bound(self) -> bool:
+        """Whether the sample left the server with room to spare, which the rest could use."""
+        partial = self.sampled_pages < round(self.pages.value)
+        return self.pace is not None and not self.pace.full and partial
+
+    def cost(self, prices: Prices) -> Figure | None:
+        if prices == Prices() or (prices.hour and self.hours is None):
+            return None
+        return (
+            (self.hours or Figure(0)) * Figure(prices.hour)
+            + self.input_tokens * Figure(prices.million_input_tokens / 1e6)
+            + self.output_tokens * Figure(prices.million_output_tokens / 1e6)
+        )
+
+
+def forecast(trial: Trial) -> Forecast:
+    files = trial.files
+    pages = total(trial.strata, trial.page_counts)
+
+    def per_page(value: Callable[[Page], float]) -> Figure:
+        return mean([value(page) for page in trial.pages for _ in range(page.draws)], pages.value)
+
+    blank = per_page(lambda page: page.blank)
+    inked = [page.plain for page in trial.pages if not page.blank for _ in range(page.draws)]
+    hours = pace = flagged = None
+    if trial.recipe:
+        inputs = per_page(lambda page: page.read.input_tokens if page.read else 0)
+        outputs = per_page(lambda page: page.read.output_tokens if page.read else 0)
+        flagged = per_page(lambda page: not page.read or page.read.status not in ("ok", "blank"))
+        seconds = (
+            pages * per_page(_cpu_seconds) * Figure(1 / trial.processes, 0.1 / trial.processes)
+        )
+        if sent := [page.requests for page in trial.pages if page.requests]:
+            pace = find_pace(sent, trial.queued_at)
+            requests = pages * per_page(lambda page: bool(page.requests))
+            on_server = requests * pace.seconds_per_page + Figure(pace.ends)
+            seconds = max(seconds, on_server, key=lambda figure: figure.value)
+        hours = seconds * Figure(1 / 3600)
+    else:
+        inputs, outputs = (per_page(guess) * _GUESS for guess in _guesses(trial))
+    return Forecast(
+        documents=len(trial.sources),
+        opened_documents=len(files),
+        sampled_pages=len(trial.pages),
+        failed_documents=total(trial.strata, {i: bool(f.problem) for i, f in files.items()}),
+        filtered_documents=total(trial.strata, {i: f.filtered for i, f in files.items()}),
+        problem=next((file.problem for file in files.values() if file.problem), ""),
+        pages=pages,
+        blank_share=blank,
+        hybrid_share=mean(inked, pages.value * (1 - blank.value)),
+        tokens="measured" if trial.recipe else "guessed",
+        input_tokens=pages * inputs,
+        output_tokens=pages * outputs,
+        flagged_share=flagged,
+        hours=hours,
+        pace=pace,
+    )
+
+
+def _cpu_seconds(page: Page) -> float:
+    """A page that goes to the model is drawn while others are in flight, and so is in the pace."""
+    return page.read.seconds if page.read and not page.requests else 0
+
+
+def _guesses(trial: Trial) -> tuple[Callable[[Page], float], Callable[[Page], float]]:
+    """A page's input and output tokens, from the image's size and the text layer's length."""
+    side = trial.settings.target_longest_image_dim or _DEFAULT_SIDE
+    image = side * side * _PAGE_ASPECT / _PIXELS_PER_TOKEN
+    known = [page.characters for page in trial.pages if page.characters]
+    usual = sum(known) / len(known) if known else _USUAL_CHARACTERS
+
+    def is_sent(page: Page) -> bool:
+        return not page.blank and not (page.plain and trial.settings.route == "hybrid")
+
+    def answer(page: Page) -> float:
+        return _ANSWER_HEAD_TOKENS + (page.characters or usual) / _CHARACTERS_PER_TOKEN
+
+    return lambda page: is_sent(page) * (image + _PROMPT_TOKENS), lambda p: is_sent(p) * answer(p)
