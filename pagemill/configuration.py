@@ -24,6 +24,8 @@ def load_settings(given: Mapping[str, object], config: str | os.PathLike[str] | 
     path = config or os.environ.get(CONFIG_VARIABLE)
     environment = _from_environment()
     values = {**(_from_file(Path(path)) if path else {}), **environment, **given}
+    if "server" in values:
+        values["server"] = _urls(values["server"])
     try:
         return Settings.model_validate(values)
     except ValidationError as invalid:
@@ -51,6 +53,14 @@ def variable_of(name: str) -> str:
 def suggestion(word: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.7)
     return f" Did you mean {close[0]}?" if close else ""
+
+
+def _urls(value: object) -> object:
+    """Several may stand in one text, with commas or spaces between them."""
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        return value
+    return [url for text in texts for url in text.replace(",", " ").split()]
 
 
 def _from_environment() -> dict[str, object]:

@@ -76,7 +76,7 @@ class Job:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task
         self._cancel = lambda: loop.call_soon_threadsafe(task.cancel)
-        connection = connect()
+        connection = _of_calling_flow() or connect()
         with connection.in_use():
             async with self.run.holding():
                 if self._suspect is None:
@@ -119,6 +119,19 @@ class Job:
         if self._suspect is None:  # the workspace lists the inputs by now, however many they are
             return convert(workspace, settings=settings)
         return retry(workspace, self._suspect, settings)
+
+
+def _of_calling_flow() -> Connection | None:
+    """A subflow must join its parent, even on a temporary server that no setting names."""
+    if "prefect" not in sys.modules:
+        return None
+    from prefect.context import FlowRunContext, TaskRunContext
+    from prefect.settings import get_current_settings
+
+    caller = FlowRunContext.get() or TaskRunContext.get()
+    if caller is None or get_current_settings().api.url:
+        return None
+    return Connection(str(caller.client.api_url).rstrip("/"))
 
 
 def _import_flows() -> None:

@@ -41,10 +41,6 @@ def parse(arguments: Sequence[str]) -> Invocation:
         if options.pdfs == []:
             raise UsageError("--pdfs names nothing. Leave it out to continue the workspace.")
     given = {key: value for key, value in vars(options).items() if key in Settings.model_fields}
-    if "server" in given:
-        given["server"] = [
-            url for urls in given["server"] for url in re.split(r"[,\s]+", urls) if url
-        ]
     if "vllm_args" in given:
         given["vllm_args"] = [word for words in given["vllm_args"] for word in _split(words)]
     config = getattr(options, "config", None)
@@ -90,10 +86,20 @@ def _check_meant_for_vllm(unknown: list[str], command: Parser, settings: Setting
         launches = bool(settings.work_pool) or wants_model(settings)
     for flag in flags:
         spelt = f"--{flag.lstrip('-').replace('_', '-')}"
-        slip = difflib.get_close_matches(spelt, _flags(command), n=1, cutoff=0.9)
-        if slip or not launches:
-            hint = suggestion(spelt, _flags(command)) or f" See `{command.prog} --help`."
-            raise UsageError(f"There is no flag {flag}.{hint}")
+        slips = [ours for ours in _flags(command) if _is_slip(spelt, ours)]
+        if slips or not launches:
+            hint = suggestion(spelt, slips or _flags(command))
+            hint = hint or (f" Did you mean {slips[0]}?" if slips else "")
+            raise UsageError(f"There is no flag {flag}.{hint or f' See `{command.prog} --help`.'}")
+
+
+def _is_slip(typed: str, ours: str) -> bool:
+    """Cut short, which olmOCR allows, or jumbled, or a letter or two off."""
+    if typed.startswith(f"{ours}-"):  # vLLM has --data-parallel-size-local, for one
+        return False
+    if (len(typed) > 4 and ours.startswith(typed)) or sorted(typed) == sorted(ours):
+        return True
+    return difflib.SequenceMatcher(None, typed.lower(), ours).ratio() >= 0.86
 
 
 def _flags(command: Parser) -> list[str]:

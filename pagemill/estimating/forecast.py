@@ -62,6 +62,7 @@ def forecast(trial: Trial) -> Forecast:
     def per_page(value: Callable[[Page], float]) -> Figure:
         return mean([value(page) for page in trial.pages for _ in range(page.draws)], pages.value)
 
+    failed = total(trial.strata, {index: bool(file.problem) for index, file in files.items()})
     blank = per_page(lambda page: page.blank)
     inked = [page.plain for page in trial.pages if not page.blank for _ in range(page.draws)]
     hours = pace = flagged = None
@@ -81,12 +82,12 @@ def forecast(trial: Trial) -> Forecast:
     else:
         inputs, outputs = (per_page(guess) * _GUESS for guess in _guesses(trial))
     return Forecast(
-        documents=len(trial.sources),
+        documents=len(trial.sources) + len(trial.refused),
         opened_documents=len(files),
         sampled_pages=len(trial.pages),
-        failed_documents=total(trial.strata, {i: bool(f.problem) for i, f in files.items()}),
+        failed_documents=failed + Figure(len(trial.refused)),
         filtered_documents=total(trial.strata, {i: f.filtered for i, f in files.items()}),
-        problem=next((file.problem for file in files.values() if file.problem), ""),
+        problem=next(filter(None, [*trial.refused, *(f.problem for f in files.values())]), ""),
         pages=pages,
         blank_share=blank,
         hybrid_share=mean(inked, pages.value * (1 - blank.value)),

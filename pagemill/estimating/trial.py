@@ -70,6 +70,7 @@ class Trial:
         self._chance = random.Random(0)
         self._stack = AsyncExitStack()
         self.sources: list[sources.Source] = []
+        self.refused: list[str] = []  # known without opening them, so they are not sampled
         self.strata: list[sampling.Stratum] = []
         self.files: dict[int, File] = {}
         self.pages: list[Page] = []
@@ -95,7 +96,8 @@ class Trial:
         listed: dict[str, sources.Source] = {}
         while some := await asyncio.to_thread(list, islice(found, _LISTED_AT_ONCE)):
             listed.update((source.location, source) for source in some)
-        self.sources = list(listed.values())
+        self.sources = [source for source in listed.values() if not source.problem]
+        self.refused = [f"{s.name}: {s.problem}" for s in listed.values() if s.problem]
         self.strata = sampling.choose_files([s.size for s in self.sources], files, self._chance)
         # In their own order, so that a tarball is unpacked only once.
         chosen = sorted(index for stratum in self.strata for index in stratum.chosen)
