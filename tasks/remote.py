@@ -134,6 +134,8 @@ class _Dispatcher:
         self.batches.remove(batch)
         if verdict == "lost":
             await self._replace(batch)
+        with suppress(httpx.HTTPError):
+            await self._pool.prune()
 
     async def _replace(self, batch: Delegated) -> None:
         run = self._run

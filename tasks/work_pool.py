@@ -7,7 +7,8 @@ from uuid import UUID
 
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas import filters
-from prefect.client.schemas.objects import FlowRun, StateType, WorkerStatus
+from prefect.client.schemas.objects import StateType, WorkerStatus
+from prefect.client.schemas.sorting import FlowRunSort
 from prefect.deployments import arun_deployment
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed
@@ -16,6 +17,7 @@ from pagemill.running.delegation import Delegated, Stage
 from pagemill.running.run import Run
 from pagemill.settings import OutputSettings
 
+KEPT_BATCHES = 50
 _PAGE = 200  # the most that Prefect lists at once
 _STAGES: dict[StateType | None, Stage] = {
     StateType.SCHEDULED: "queued",
@@ -80,16 +82,31 @@ class WorkPool:
             with suppress(ObjectNotFound):
                 await self._client.set_flow_run_state(batch.flow_run, state, force=True)
 
+    async def prune(self) -> None:
+        """Deletes this workspace's older completed batches, with the task runs of their pages.
+
+        Prefect's own vacuum waits for the top-level run to end, and that may take weeks.
+        """
+        old = await self._client.read_flow_runs(
+            flow_run_filter=self._in_state(StateType.COMPLETED),
+            sort=FlowRunSort.END_TIME_DESC,
+            offset=KEPT_BATCHES,
+            limit=10,
+        )
+        for run in old:
+            with suppress(ObjectNotFound):
+                await self._client.delete_flow_run(run.id)
+
+    def _in_state(self, state: StateType) -> filters.FlowRunFilter:
+        return filters.FlowRunFilter(
+            tags=filters.FlowRunFilterTags(all_=[self._tag]),
+            state=filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=[state])),
+        )
+
     async def cancel_queued(self) -> None:
         """This run's and any earlier run's. One that has started stops when its permit goes."""
-        queued = filters.FlowRunFilter(
-            tags=filters.FlowRunFilterTags(all_=[self._tag]),
-            state=filters.FlowRunFilterState(
-                type=filters.FlowRunFilterStateType(any_=[StateType.SCHEDULED])
-            ),
-        )
-        found: list[FlowRun] = await self._client.read_flow_runs(flow_run_filter=queued)
-        for run in found:
+        queued = self._in_state(StateType.SCHEDULED)
+        for run in await self._client.read_flow_runs(flow_run_filter=queued):
             state = Cancelled(message="Its conversion has stopped.")
             with suppress(ObjectNotFound):
                 await self._client.set_flow_run_state(run.id, state, force=True)

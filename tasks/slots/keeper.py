@@ -60,7 +60,6 @@ class Slots(ABC):
     def expect(self, requests: int) -> None:
         """How many requests the run would have in flight now, if slots were no object."""
         self._expected = requests
-        self._nudge()
 
     @abstractmethod
     def hold(self) -> AbstractAsyncContextManager[None]:
@@ -78,10 +77,6 @@ class Slots(ABC):
     @property
     def _counted_by_prefect(self) -> int:
         return self._held
-
-    @abstractmethod
-    def _nudge(self) -> None:
-        """Wakes the loop if it has something to do at once."""
 
     @abstractmethod
     async def _adjust(self, demand: int) -> None:
@@ -130,7 +125,7 @@ class Slots(ABC):
         held = self._held
         reading = await self._read()
         now, held = time.monotonic(), max(held, self._held)
-        demand = self._demands.add(now, min(self._demand(), reading.limit))
+        demand = min(self._demands.add(now, self._demand()), reading.limit)
         scarce = self._arbiter.scarce(now, reading, demand, held)
         notices = await self._limit.notices() if scarce else {}
         notices[self._arbiter.name] = Notice(demand, held, self.per_task)
@@ -138,8 +133,8 @@ class Slots(ABC):
         self._ceiling = self._arbiter.ceiling(now, self._limit.server_time, reading, notices)
         if now < self._regroup[0]:
             self._ceiling = min(self._ceiling, self._regroup[1])
-        await self._adjust(demand)
         await self._keep_witness(now)
+        await self._adjust(demand)
         if scarce:
             await self._post(now, Notice(demand, self._held, self.per_task))
         elif self._posted:
@@ -159,8 +154,8 @@ class Slots(ABC):
             self._looked = now
             self._arbiter.saw_pending(now, await self._limit.pending())
 
-    def _demand(self) -> int:
-        return max(self._expected, self._gate.inside + self._gate.waiting)
+    def _demand(self, arriving: int = 0) -> int:
+        return max(self._expected, self._gate.inside + self._gate.waiting + arriving)
 
     async def _read(self) -> Reading:
         last, tag = self._reading, self._limit.tag

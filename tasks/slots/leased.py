@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import httpx
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
@@ -23,7 +24,7 @@ from pagemill.tasks.slots.shares import next_block, surplus_blocks
 class _Block:
     lease: str
     size: int
-    renewed: float
+    renewed: float  # by the wall clock, which goes on while a laptop sleeps, as the lease does
 
 
 class LeasedSlots(Slots):
@@ -34,6 +35,15 @@ class LeasedSlots(Slots):
     @cached_property
     def _blocks(self) -> list[_Block]:
         return []
+
+    @cached_property
+    def _emptied(self) -> list[_Block]:
+        """Blocks that are out of use, and that Prefect has yet to take back."""
+        return []
+
+    def expect(self, requests: int) -> None:
+        super().expect(requests)
+        self._nudge()
 
     @asynccontextmanager
     async def hold(self) -> AsyncIterator[None]:
@@ -66,13 +76,19 @@ class LeasedSlots(Slots):
     def _held(self) -> int:
         return sum(block.size for block in self._blocks)
 
+    @property
+    def _counted_by_prefect(self) -> int:
+        return self._held + sum(block.size for block in self._emptied)
+
     def _nudge(self, arriving: int = 0) -> None:
+        """Wakes the loop if it has something to do at once."""
+        demand = self._demands.add(time.monotonic(), self._demand(arriving))
         if self._outage:
             return
         if self._smallest_surplus:
             if self._held - self._gate.inside >= self._smallest_surplus:
                 self._wake.set()
-        elif next_block(self._gate.size, self._demand() + arriving, self._ceiling, self._reading):
+        elif next_block(self._gate.size, demand, self._ceiling, self._reading):
             self._wake.set()
 
     async def _adjust(self, demand: int) -> None:
@@ -92,31 +108,35 @@ class LeasedSlots(Slots):
         sizes = [block.size for block in self._blocks]
         surplus = [self._blocks[place] for place in surplus_blocks(sizes, demand, self._ceiling)]
         self._gate.resize(self._held - sum(block.size for block in surplus))
-        if surplus and self._reading.limit == 0:
+        if self._counted_by_prefect and self._reading.limit == 0:
             self._smallest_surplus = self._held
             if self._gate.inside == 0:
                 await self._release_blocks()
             return
         for block in surplus.copy():
             if self._held - self._gate.inside >= block.size:
-                await self._release(block)
+                self._blocks.remove(block)
+                self._emptied.append(block)
                 surplus.remove(block)
         self._smallest_surplus = min((block.size for block in surplus), default=0)
+        await self._release_emptied()
 
-    async def _release(self, block: _Block) -> None:
-        try:
-            await self._limit.release(block.lease)
-        finally:
-            # After a failure nobody knows if it still counts. Unrenewed, it ends within a minute.
-            self._blocks.remove(block)
-        self._counted(-block.size)
+    async def _release_emptied(self) -> None:
+        while self._emptied:
+            try:
+                await self._limit.release(self._emptied[-1].lease)
+            except httpx.ReadTimeout:
+                # It may yet be carried out, and two releases at once both count. It will expire.
+                self._emptied.pop()
+                raise
+            self._counted(-self._emptied.pop().size)
 
     async def _grow(self, demand: int) -> None:
         assert self._holder
         while not self._stopping and (
             size := next_block(self._held, demand, self._ceiling, self._reading)
         ):
-            asked = time.monotonic()
+            asked = time.time()
             lease = await self._limit.lease(size, self._holder, self._reading.id)
             if not lease:
                 return
@@ -126,10 +146,11 @@ class LeasedSlots(Slots):
 
     def _counted(self, change: int) -> None:
         self._reading = replace(self._reading, active_slots=self._reading.active_slots + change)
+        self._journal.tally(self._limit.tag, self._reading.id, self._held)
 
     async def _renew(self) -> None:
         for block in self._blocks.copy():
-            now = time.monotonic()
+            now = time.time()
             if now - block.renewed < LEASE_SECONDS / 2:
                 continue
             if await self._limit.renew(block.lease):
@@ -139,13 +160,14 @@ class LeasedSlots(Slots):
                 return
             self._blocks.remove(block)
             self._gate.resize(min(self._gate.size, self._held))
-            if time.monotonic() - block.renewed < LEASE_SECONDS:
+            if time.time() - block.renewed < LEASE_SECONDS:
                 # Not expired but revoked, by a reset of the tag, which leaves the counter as it is.
                 await self._limit.uncount(block.size)
                 self._counted(-block.size)
 
     def _forget(self) -> None:
         self._blocks.clear()
+        self._emptied.clear()
         self._smallest_surplus = 0
         self._gate.resize(0)
 

@@ -78,11 +78,8 @@ class PerTaskSlots(Slots):
     def _counted_by_prefect(self) -> int:
         return self._running + len(self._unreleased)
 
-    def _demand(self) -> int:
-        return self._gate.inside + self._gate.waiting
-
-    def _nudge(self) -> None:
-        pass
+    def expect(self, requests: int) -> None:
+        """The tasks at the gate say it better: each holds its slot while it waits to be sent."""
 
     async def _adjust(self, demand: int) -> None:
         reading = self._reading
