@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pagemill import __version__
 from pagemill.credentials import Credentials
+from pagemill.recipe import ADOPTED
 from pagemill.report import charts, formats
 from pagemill.report.effort import FULL, Effort
 from pagemill.report.findings import FLAGS, Exhibit, find_pages
@@ -98,7 +99,6 @@ def _renderer() -> Callable[..., str]:
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     style = (_TEMPLATES / "report.css").read_text(encoding="utf-8")
@@ -114,6 +114,7 @@ def _renderer() -> Callable[..., str]:
         visible=formats.visible,
     )
     environment.globals.update(
+        adopted=ADOPTED,
         charts_of=charts.charts_of,
         shares=charts.shares,
         style=style,

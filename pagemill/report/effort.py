@@ -25,7 +25,7 @@ BRIEF = Effort(
     pages_read=20_000,
     reading_seconds=0.7,
     fetched_mb=64,
-    drawing_seconds=2,
+    drawing_seconds=2.5,
     processes=1,
 )
 FULL = Effort(

@@ -15,6 +15,7 @@ from pagemill.credentials import Credentials
 from pagemill.errors import DocumentError, PagemillError
 from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.pool import Pool, usable_cores
+from pagemill.recipe import ADOPTED
 from pagemill.report.effort import Effort
 from pagemill.report.findings import Exhibit
 from pagemill.report.jobs import PAINTER, Paint, Picture
@@ -114,7 +115,8 @@ def _local_file(exhibit: Exhibit) -> Path | None:
 
 def _fetch(fetcher: sources.Fetcher, exhibit: Exhibit) -> Path:
     fetched = fetcher.fetch(exhibit.entry.source)
-    if fetched.sha256 != exhibit.result.content:
+    hashed = exhibit.result.recipes != (ADOPTED,)  # olmOCR kept no hash of the file
+    if hashed and fetched.sha256 != exhibit.result.content:
         raise DocumentError("its source has changed since it was converted")
     return fetched.path
 

@@ -83,11 +83,15 @@ def merge(run: int, samples: Sequence[Sample]) -> Timeline | None:
         for before, after in pairwise([*own[:-1:stride], own[-1]]):
             for index, share in _spread(before.time - began, after.time - began, width, count):
                 pages[index] += (after.pages - before.pages) * share
-                overlap = share * (after.time - before.time)
-                for name in series:
-                    if overlap and (value := _between(before, after, name)) is not None:
-                        sums[name, index] += value * overlap
-                        weights[name, index] += overlap
+            # A gauge's reading stands for the time that is nearer to it than to the next.
+            middle = (before.time + after.time) / 2
+            for sample, start, end in ((before, before.time, middle), (after, middle, after.time)):
+                for index, share in _spread(start - began, end - began, width, count):
+                    overlap = share * (end - start)
+                    for name in series:
+                        if overlap and (value := getattr(sample, name)) is not None:
+                            sums[name, index] += value * overlap
+                            weights[name, index] += overlap
         for (name, index), total in sums.items():
             so_far = series[name][index] or 0
             if name in ("running", "waiting"):
@@ -110,12 +114,6 @@ def merge(run: int, samples: Sequence[Sample]) -> Timeline | None:
         ),
         **series,
     )
-
-
-def _between(before: Sample, after: Sample, gauge: str) -> float | None:
-    first, second = getattr(before, gauge), getattr(after, gauge)
-    value = second if first is None else first if second is None else (first + second) / 2
-    return None if value is None else float(value)
 
 
 def _spread(start: float, end: float, width: float, count: int) -> Iterator[tuple[int, float]]:
