@@ -93,7 +93,11 @@ def test_a_known_cause_becomes_advice(log, cure):
 
 
 def test_a_healthy_log_gives_no_advice_and_shows_no_overload():
-    log = "INFO If you are running out of memory, lower it.\nRunning: 200 reqs, Waiting: 90 reqs,"
+    log = (
+        "(APIServer pid=1) WARNING 01-02 03:04:05 This can cause `MemoryError: no room`.\n"
+        "(APIServer pid=1) INFO 01-02 03:04:15 Running: 200 reqs, Waiting: 90 reqs,"
+    )
+    assert diagnosis.first_error(log) is None
     assert (diagnosis.advice(log), diagnosis.was_overloaded(log)) == (None, False)
 
 

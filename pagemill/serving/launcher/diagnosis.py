@@ -68,11 +68,13 @@ _ADVICE = {
     ),
 }
 _LOAD = re.compile(r"(?:Running: |num_running_reqs=)(\d+)\D+?(?:Waiting: |num_waiting_reqs=)(\d+)")
+_REMARK = re.compile(r"\b(?:DEBUG|INFO|WARNING) \d\d-\d\d ")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TIMESTAMP = re.compile(r"\d\d-\d\d \d\d:\d\d:\d\d[.,\d]*")
 
 
 def advice(log: str) -> str | None:
+    log = _without_remarks(log)
     for pattern, text in _ADVICE.items():
         if match := re.search(pattern, log):
             return text.format(*(group.strip() for group in match.groups()))
@@ -91,7 +93,8 @@ def engine_died(log: str) -> bool:
 def was_overloaded(log: str) -> bool:
     """Whether the engine ran out of memory, or last reported a queue longer than its batch."""
     running, waiting = map(int, [("0", "0"), *_LOAD.findall(log)][-1])
-    return re.search(OUT_OF_MEMORY, log) is not None or waiting > max(running, LONG_QUEUE)
+    out_of_memory = re.search(OUT_OF_MEMORY, _without_remarks(log)) is not None
+    return out_of_memory or waiting > max(running, LONG_QUEUE)
 
 
 def news(log: str) -> frozenset[str]:
@@ -106,5 +109,11 @@ def tail(log: str, count: int = 25) -> list[str]:
 
 def first_error(log: str) -> str | None:
     """The first exception, which the tracebacks of the processes above it push out of the tail."""
-    match = re.search(r"\b\w+(?:Error|Exception): .{1,400}", _COLOUR.sub("", log))
+    match = re.search(r"\b\w+(?:Error|Exception): .{1,400}", _without_remarks(log))
     return match[0] if match else None
+
+
+def _without_remarks(log: str) -> str:
+    """A healthy vLLM names errors too, in warnings of what might happen."""
+    lines = _COLOUR.sub("", log).splitlines()
+    return "\n".join(line for line in lines if not _REMARK.search(line))
