@@ -21,7 +21,7 @@ from pagemill import __version__
 from pagemill.deployments.automations import COMES_BACK, WATCHED, ensure_automations
 from pagemill.deployments.schedule import Inbox
 from pagemill.deployments.server_state import DEFAULT_POOL
-from pagemill.errors import SetupError, UsageError
+from pagemill.errors import SetupError
 from pagemill.settings import Settings
 from pagemill.tasks.artifacts import workspace_access
 from pagemill.tasks.slots import ensure_limit
@@ -60,19 +60,12 @@ def pool_of(settings: Settings) -> str:
     return settings.work_pool or DEFAULT_POOL
 
 
-def cron_schedule(cron: str) -> CronSchedule:
+def _cron_schedule(cron: str) -> CronSchedule:
     """In this machine's time zone, as cron itself has it."""
     try:
-        zone = CronSchedule(cron="0 0 * * *", timezone=get_localzone_name()).timezone
-    except (LookupError, ValueError):
-        zone = None
-    try:
-        return CronSchedule(cron=cron, timezone=zone or "UTC")
-    except ValueError as error:
-        raise UsageError(
-            f"--cron {cron!r} is not a schedule. Give five fields in quotes: '0 2 * * *' is "
-            "two o'clock each night."
-        ) from error
+        return CronSchedule(cron=cron, timezone=get_localzone_name() or "UTC")
+    except (LookupError, ValueError):  # a zone without a name that Prefect knows
+        return CronSchedule(cron=cron, timezone="UTC")
 
 
 async def provision_pool(client: PrefectClient, settings: Settings) -> None:
@@ -110,7 +103,7 @@ async def provision_conversions(
     )
     if inbox:
         parameters |= {"workspace": inbox.workspace, "pdfs": [inbox.path]}
-        schedule = DeploymentScheduleCreate(schedule=cron_schedule(inbox.cron))
+        schedule = DeploymentScheduleCreate(schedule=_cron_schedule(inbox.cron))
         await _deploy(client, INBOX, pool, parameters, [schedule])
     elif earlier := await read_deployment(client, INBOX):
         await _deploy(client, INBOX, earlier.work_pool_name or pool, earlier.parameters, [])

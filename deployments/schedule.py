@@ -24,11 +24,25 @@ def inbox_of(path: str | None, workspace: str | None, cron: str | None) -> Inbox
         return None
     if not path or not workspace:
         raise UsageError("--inbox needs a folder to watch, and a --workspace for the results.")
-    return Inbox(
-        absolute(path), absolute(workspace), DEFAULT_CRON if cron is None else cron.strip()
-    )
+    cron = DEFAULT_CRON if cron is None else " ".join(cron.split())
+    if not _is_cron(cron):
+        raise UsageError(
+            f"--cron {cron!r} is not a schedule. Give five fields in quotes: '0 2 * * *' is "
+            "two o'clock each night."
+        )
+    return Inbox(absolute(path), absolute(workspace), cron)
 
 
 def absolute(path: str) -> str:
     """A run may start days later, from another folder."""
     return path if "://" in path else os.path.abspath(os.path.expanduser(path))
+
+
+def _is_cron(cron: str) -> bool:
+    from prefect.client.schemas.schedules import CronSchedule
+
+    try:
+        CronSchedule(cron=cron)
+    except ValueError:
+        return False
+    return True

@@ -61,9 +61,6 @@ def serve(
     with connection.in_use():
         from pagemill.deployments import provision
 
-        if watched:
-            provision.cron_schedule(watched.cron)  # refuses a bad one before anything is set up
-
         async def set_up(client: "PrefectClient") -> None:
             await provision.provision_pool(client, settings)
             target = absolute(workspace) if workspace else None

@@ -1,13 +1,15 @@
 """Headless Chromium, which can reach only loopback and local files."""
 
 import os
+import re
 import shutil
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
+# A pattern is matched by the driver. A function would stall every request while the test sleeps.
+OUTSIDE = re.compile(r"^(?!file:|data:|blob:|about:|https?://(127\.0\.0\.1|localhost)(:\d+)?/)")
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -42,18 +44,13 @@ def blocked():
 def tab(browser, blocked):
     """A Playwright page."""
 
-    def is_outside(url):
-        parts = urlsplit(url)
-        local = parts.scheme in ("file", "data", "blob", "about")
-        return not local and parts.hostname not in ("127.0.0.1", "localhost")
-
     def refuse(route):
         blocked.append(route.request.url)
         route.abort()
 
     context = browser.new_context(viewport={"width": 1400, "height": 1000})
     context.set_default_timeout(90_000)
-    context.route(is_outside, refuse)
+    context.route(OUTSIDE, refuse)
     return context.new_page()
 
 

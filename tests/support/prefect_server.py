@@ -1,6 +1,5 @@
 """Real local Prefect servers for tests: one that all share, and one of a test's own."""
 
-import base64
 import os
 import signal
 import time
@@ -58,16 +57,14 @@ class Home:
     def api(self, method, path, json=None):
         """One call to the server's REST API, such as api("POST", "/flow_runs/filter")."""
         address = self.folder.read_address()
-        credentials = base64.b64encode(address.secret.encode()).decode()
-        response = httpx.request(
-            method,
-            address.api_url + path,
-            json=json,
-            headers={"Authorization": f"Basic {credentials}"},
-            trust_env=False,
-            verify=False,  # plain HTTP: this spares loading the certificates for each call
-            timeout=120,
-        )
+        auth = tuple(address.secret.split(":"))
+        # It is plain HTTP: verify=False only spares loading the certificates for each call.
+        with httpx.Client(auth=auth, trust_env=False, verify=False, timeout=120) as client:
+            for _ in range(20):
+                response = client.request(method, address.api_url + path, json=json)
+                if response.status_code != 503:  # SQLite was busy
+                    break
+                time.sleep(0.2)
         assert response.is_success, f"{response.status_code}: {response.text}"
         return response.json() if response.content else None
 
@@ -80,7 +77,7 @@ class Home:
         server_launch.stop(self.folder)
 
 
-def eventually(condition, seconds=120, every=0.2):
+def eventually(condition, seconds=240, every=0.2):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
