@@ -117,7 +117,7 @@ class _Dispatcher:
         # A small run is cut finer, so that every worker gets some of it.
         most = math.ceil(documents / (_BATCHES_PER_WORKER * self._workers))
         while len(self.batches) < run.settings.workers and (manifest := await run.next_batch(most)):
-            self.batches.append(Delegated(manifest))
+            self.batches.append(Delegated(manifest, self._most_losses(manifest.entries)))
             await asyncio.to_thread(permits.grant, run.store, manifest.name)
         for batch in self.batches:
             if not batch.flow_run:
@@ -151,7 +151,7 @@ class _Dispatcher:
         cause = batch.message if batch.stage != "taken" and batch.message else "It went silent."
         if left and not batch.pulse.pages_done:
             self._losses.update(entry.source.location for entry in left)
-            if max(self._losses[entry.source.location] for entry in left) >= _FRUITLESS_LOSSES:
+            if self._most_losses(left) >= _FRUITLESS_LOSSES:
                 raise SetupError(
                     f"{_title(batch)}, which begins with {left[0].name}, was lost "
                     f"{_FRUITLESS_LOSSES} times without finishing a page. {cause} "
@@ -164,6 +164,9 @@ class _Dispatcher:
             cause,
         )
         run.backlog.extendleft(reversed(left))
+
+    def _most_losses(self, entries: list[Entry]) -> int:
+        return max(self._losses[entry.source.location] for entry in entries)
 
     def _check_for_a_stall(self, now: float) -> None:
         if not self._trouble or any(batch.pulse.beat for batch in self.batches):

@@ -22,6 +22,7 @@ class Delegated:
     """A batch in the hands of a work pool."""
 
     manifest: Manifest
+    losses: int = 0  # fruitless tries at its documents, which may only have been slow to start
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
     flow_run: str = ""
     stage: Stage = "queued"  # as Prefect last had it
@@ -62,7 +63,7 @@ class Delegated:
         if self.stage in ("failed", "gone"):
             patience = 3 * PULSE_SECONDS if pulse.beat else 0
         else:
-            patience = SILENT_SECONDS if pulse.beat else STARTING_SECONDS
+            patience = SILENT_SECONDS if pulse.beat else STARTING_SECONDS * (1 + self.losses)
         return "lost" if pulse.ended or self.silence > patience else "wait"
 
 

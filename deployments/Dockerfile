@@ -1,0 +1,22 @@
+# One image for the Prefect server, the workers and the command, so that their versions agree.
+# From the top of the repository: docker build -f deployments/Dockerfile -t pagemill .
+FROM python:3.11-slim-bookworm AS build
+RUN python -m venv /opt/pagemill
+COPY . /src
+RUN /opt/pagemill/bin/pip install --no-cache-dir "/src[olmocr]"
+
+FROM python:3.11-slim-bookworm
+# OpenCV, which the OCR engine loads, needs the libraries. The fonts stand in for those that a
+# PDF names and does not embed. tini reaps the processes of a run that crashed.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        fonts-liberation fonts-noto-cjk libgl1 libglib2.0-0 tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 pagemill \
+    && install -d -o pagemill /home/pagemill/.prefect
+COPY --from=build /opt/pagemill /opt/pagemill
+ENV PATH=/opt/pagemill/bin:$PATH
+USER 1000
+WORKDIR /home/pagemill
+ENTRYPOINT ["tini", "--"]
+CMD ["pagemill", "worker"]

@@ -1,0 +1,40 @@
+import uuid
+
+from prefect import flow
+from prefect.client.orchestration import get_client
+from prefect.states import Completed, Running
+
+from pagemill.recipe import Recipe
+from pagemill.running.delegation import Delegated
+from pagemill.running.run import Run
+from pagemill.settings import Settings
+from pagemill.tasks import work_pool
+from pagemill.workspace.manifests import Manifest
+from pagemill.workspace.store import Store
+
+
+@flow(name="batch")
+def stand_in():
+    pass
+
+
+async def test_only_our_older_completed_batches_go(pagemill_home, tmp_path, monkeypatch):
+    monkeypatch.setattr(work_pool, "KEPT_BATCHES", 1)
+    name, settings = uuid.uuid4().hex, Settings()
+    manifest = Manifest(run=1, number=1, recipe=Recipe(), settings={}, entries=[])
+    with pagemill_home.start().in_use():
+        async with get_client() as client:
+            await client.create_deployment(await client.create_flow(stand_in), name)
+            ours, theirs = (
+                work_pool.WorkPool(client, name, Run(Store(str(path), settings), settings))
+                for path in (tmp_path / "ours", tmp_path / "theirs")
+            )
+            batches = [Delegated(manifest) for _ in range(4)]
+            for pool, batch in zip([theirs, ours, ours, ours], batches, strict=True):
+                await pool.submit(batch)
+                await client.set_flow_run_state(batch.flow_run, Running(), force=True)
+            for batch in batches[:3]:
+                await client.set_flow_run_state(batch.flow_run, Completed(), force=True)
+            await ours.prune()
+            await ours.follow(batches)
+    assert ["lost" in batch.message for batch in batches] == [False, True, False, False]

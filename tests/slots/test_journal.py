@@ -1,0 +1,68 @@
+"""Whose flow runs a dead journal may mark as crashed."""
+
+import asyncio
+import uuid
+
+import pytest
+from prefect import flow, task
+from prefect.client.orchestration import get_client
+from prefect.states import Pending, Running, Scheduled
+
+from pagemill.settings import SlotSettings
+from pagemill.tasks.journal import journal
+from pagemill.tasks.slots import ensure_limit, limit_status
+
+
+@flow
+def some_flow():
+    pass
+
+
+@task
+def some_task():
+    pass
+
+
+@pytest.fixture(autouse=True)
+def connected(pagemill_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("PAGEMILL_HOME", str(tmp_path))
+    with pagemill_home.start().in_use():
+        yield
+
+
+async def open_task(client, run):
+    created = await client.create_task_run(some_task, run.id, uuid.uuid4().hex, state=Running())
+    return created.id
+
+
+async def test_a_deployments_run_is_left_to_its_worker_and_a_retry_to_itself(tmp_path):
+    async with get_client() as client:
+        deployment = await client.create_deployment(await client.create_flow(some_flow), "d")
+        run = await client.create_flow_run_from_deployment(deployment, state=Pending())
+        await client.set_flow_run_state(run.id, Running(), force=True)
+        async with journal() as dead:
+            dead.flow_run(uuid.uuid4())  # lost with the database
+            await asyncio.sleep(0.05)  # files' times are coarse
+            dead.flow_run(run.id)
+            old = await open_task(client, run)
+            await client.set_flow_run_state(run.id, Scheduled(), force=True)
+            await client.set_flow_run_state(run.id, Running(), force=True)
+            new = await open_task(client, run)
+
+        async with journal(), asyncio.timeout(120):
+            while dead.folder.exists():
+                await asyncio.sleep(0.1)
+        assert (await client.read_flow_run(run.id)).state.is_running()
+        assert (await client.read_task_run(old)).state.is_crashed()
+        assert (await client.read_task_run(new)).state.is_running()
+    assert not list((tmp_path / "journals").iterdir())
+
+
+async def test_the_limit_is_created_once_and_a_live_value_stands(tag):
+    assert await limit_status(tag) is None
+    racers = [ensure_limit(SlotSettings(gpu_tag=tag)) for _ in range(4)]
+    assert await asyncio.gather(*racers) == [512] * 4
+    assert await ensure_limit(SlotSettings(gpu_tag=tag, gpu_limit=7)) == 7
+    assert await ensure_limit(SlotSettings(gpu_tag=tag)) == 7
+    status = await limit_status(tag)
+    assert (status.limit, status.active_slots, status.holders) == (7, 0, [])
