@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from pagemill.errors import DocumentError
 from pagemill.pdf.handle import Handle, Inspection, stamp_of
-from pagemill.pdf.pdf_file import PdfFile, Unreadable, repair
+from pagemill.pdf.pdf_file import PdfFile, Unreadable
 
 if TYPE_CHECKING:
     from pagemill.pdf.image_file import ImageFile
 
 _IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TRUNCATED = "the PDF is truncated"
+_SCATTERED = "the PDF's list of pages is damaged, so pages may be missing or out of order"
 _MOST_OPEN = 3
 _MOST_USES = 100  # PDFium keeps every font and image that it has met until the file is closed
 
@@ -26,7 +27,7 @@ class OpenFiles:
     def get(self, handle: Handle) -> "PdfFile | ImageFile":
         if stamp_of(handle.path) != handle.stamp:  # its pages would be filed under the old hash
             raise DocumentError("the file changed while it was being read", lasting=False)
-        file, uses = self._open.pop(handle, None) or (_open(handle), 0)
+        file, uses = self._open.pop(handle) if handle in self._open else (_open(handle), 0)
         if uses == _MOST_USES:
             file.close()
             file, uses = _open(handle), 0
@@ -37,21 +38,25 @@ class OpenFiles:
 
     def inspect(self, handle: Handle, spare: Path) -> Inspection:
         """A damaged PDF gets a second try, as a repaired copy at `spare`."""
-        original = handle.path
+        cut = f"{_TRUNCATED}, so pages may be missing"
         try:
             file = self.get(handle)
             rebuilt = isinstance(file, PdfFile) and file.was_rebuilt
+            damage = cut if rebuilt and _has_no_end(handle.path) else ""
         except Unreadable:
-            if not repair(original, handle.credentials.passwords, spare):
-                if _has_no_end(original):
-                    raise DocumentError(f"{_TRUNCATED}, and no page can be recovered") from None
+            from pagemill.pdf.repair import repair
+
+            truncated = _has_no_end(handle.path)
+            whole = repair(handle.path, handle.credentials.passwords, spare, truncated=truncated)
+            if whole is None and truncated:
+                raise DocumentError(f"{_TRUNCATED}, and no page can be recovered") from None
+            if whole is None:
                 raise
+            damage = cut if truncated else "" if whole else _SCATTERED
             handle = replace(handle, path=spare, stamp=stamp_of(spare))
-            file, rebuilt = self.get(handle), True
+            file = self.get(handle)
         if not file.pages:
             raise DocumentError("the PDF has no pages")
-        cut = rebuilt and _has_no_end(original)
-        damage = f"{_TRUNCATED}, so pages may be missing" if cut else ""
         return Inspection(handle, file.pages, file.title, damage)
 
 

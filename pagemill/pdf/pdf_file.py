@@ -1,7 +1,6 @@
 """A PDF, opened by PDFium."""
 
 import contextlib
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -65,24 +64,6 @@ def render(page: pdfium.PdfPage, scale: float) -> Pixels:
     words = rgbx.view("<u4")
     coloured = any(((part ^ (part >> 8)) & 0xFFFF).any() for part in np.array_split(words, 32))
     return np.ascontiguousarray(rgbx[..., :3] if coloured else rgbx[..., 0])
-
-
-def repair(path: Path, passwords: Sequence[str], copy: Path) -> bool:
-    """Have pypdf write what it can find in a damaged file to `copy`."""
-    import pypdf
-
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    try:
-        reader = pypdf.PdfReader(path, strict=False)
-        if reader.is_encrypted and not any(map(reader.decrypt, ("", *passwords))):
-            return False
-        writer = pypdf.PdfWriter()
-        for page in reader.pages:
-            writer.add_page(page)
-        writer.write(copy)
-    except Exception:  # damage surfaces as any kind of error
-        return False
-    return len(writer.pages) > 0
 
 
 class Unreadable(DocumentError):

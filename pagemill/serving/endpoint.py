@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable
+from functools import partial
 from time import monotonic
 from typing import Protocol
 
@@ -107,7 +108,7 @@ class Endpoint:
                     async with await self.client.post(body) as response:
                         del body
                         answer = await self.client.read(
-                            response, lambda answer, f=flight: self._heard(f, request, answer)
+                            response, partial(self._heard, flight, request)
                         )
             except TimeoutError:
                 request.patience *= 2

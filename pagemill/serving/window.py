@@ -82,6 +82,8 @@ class Window:
                 self._crowded_at = now
                 floor = flights.started + _narrow(flights.started)
                 self._wanted = floor if streamed else max(floor, self._wanted - 0.5)
+                if self._wanted == floor and not streamed:
+                    self._delay = _Delay()  # still slow with nothing queued: the pages are harder
             elif not streamed and flights.sent >= self.size:
                 self._wanted += 1
         self._widen(now, flights.started)
@@ -156,5 +158,5 @@ class _Delay:
         if len(self._recent) < 5:
             return False
         typical = median(self._recent)
-        self._best = min(self._best * 1.001, typical)  # it drifts up, as pages may get harder
+        self._best = min(self._best, typical)
         return typical > 2 * self._best + 0.2

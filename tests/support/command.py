@@ -1,5 +1,6 @@
 """The `pagemill` command in a process of its own, and the outputs that it leaves."""
 
+import atexit
 import json
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pandas as pd
 
 def start(home, *arguments, environment=None, **options):
     """A running command, in a process group of its own. stderr is merged into stdout."""
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [sys.executable, "-m", "pagemill", *map(str, arguments)],
         env=home.environment | (environment or {}),
         stdin=subprocess.DEVNULL,
@@ -19,6 +20,8 @@ def start(home, *arguments, environment=None, **options):
         start_new_session=True,
         **options,
     )
+    atexit.register(process.kill)  # for the case that its test fails first
+    return process
 
 
 def finish(process, expect=0):

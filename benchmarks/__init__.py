@@ -1,0 +1,1 @@
+"""Measurements of Pagemill. Run each with `python -m benchmarks.NAME`."""

@@ -1,0 +1,138 @@
+"""What a model does wrong is retried, and then flagged; what it does right is kept whole."""
+
+import random
+
+import pypdf
+import pytest
+from PIL import Image, ImageDraw
+
+from tests.support.command import documents, pages, records
+from tests.support.corpus import answer_text, page_text
+from tests.support.direct import convert, markdown
+from tests.support.simulator import Reply, Simulator
+
+
+def scan(path, word="", specks=0):
+    sheet = Image.new("L", (850, 1100), "white")
+    pen, chance = ImageDraw.Draw(sheet), random.Random(1)
+    pen.text((400, 500), word, font_size=11)
+    pen.point([(chance.randrange(850), chance.randrange(1100)) for _ in range(specks)], fill=190)
+    sheet.save(path, resolution=100)
+    return path
+
+
+@pytest.mark.parametrize("version", ["0.35.0", "0.11.0"], ids=["by server", "by client"])
+async def test_a_loop_is_cut_and_retried_warmer_and_then_falls_back(workspace, pdf, version):
+    temperatures = []
+
+    def script(page, attempt, body):
+        if page == (1, 2):
+            temperatures.append(body["temperature"])
+        loops = page == (1, 2) or (page, attempt) == ((1, 3), 1)
+        return Reply(loop="and then once more, ") if loops else None
+
+    with Simulator(script=script, version=version, seconds=0.1) as server:
+        summary = await convert(workspace, pdf(), server=server.url, max_page_retries=4)
+    table = pages(workspace)
+    assert table[["status", "engine", "attempts"]].values.tolist() == [
+        ["ok", "vlm", 1],
+        ["fallback", "text", 4],
+        ["ok", "vlm", 2],
+    ]
+    assert "repeated itself" in table.reason[1]
+    assert temperatures == sorted(temperatures)
+    assert temperatures[-1] > temperatures[0]
+    assert any("repetition_detection" in body for body in server.bodies) == (version == "0.35.0")
+    (record,) = records(workspace)
+    assert record["text"][table.start[1] : table.end[1]].split() == page_text(1, 2).split()
+    assert record["metadata"]["total-fallback-pages"] == 1
+    assert (list(documents(workspace).status), summary.exit_code) == (["partial"], 3)
+
+
+async def test_a_table_of_equal_rows_survives_the_servers_blunt_test(workspace, tmp_path, server):
+    table = "<table>\n" + "<tr><td>none</td><td>0.00</td><td>0.00</td></tr>\n" * 60 + "</table>"
+    server.script = lambda _, n, body: Reply(
+        table, finish="repetition" if "repetition_detection" in body else "stop"
+    )
+    await convert(workspace, scan(tmp_path / "table.png", "Ledger"), server=server.url)
+    assert markdown(workspace) == {"table.md": table}
+
+
+async def test_blank_pages_make_no_request(workspace, tmp_path, server):
+    files = [
+        scan(tmp_path / "white.pdf"),
+        scan(tmp_path / "speckled.pdf", specks=1500),
+        scan(tmp_path / "word.pdf", "Void"),
+    ]
+    summary = await convert(workspace, *files, server=server.url)
+    assert list(pages(workspace).status) == ["blank", "blank", "ok"]
+    assert list(documents(workspace).status) == ["empty", "empty", "done"]
+    assert (len(server.bodies), len(records(workspace)), summary.exit_code) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("reply", [Reply(text=""), Reply(raw="")])
+async def test_an_empty_answer_for_a_page_with_ink_is_never_blank(workspace, pdf, server, reply):
+    server.script = lambda *_: reply
+    await convert(workspace, pdf(pages=1), server=server.url)
+    (row,) = pages(workspace).itertuples()
+    assert (row.status, row.attempts) == ("fallback", 3)
+    assert "no text" in row.reason
+
+
+async def test_dropped_or_invented_text_earns_one_more_try(workspace, pdf, server):
+    def script(page, attempt, body):
+        right = answer_text(*page)
+        short = right.rpartition("\n\n")[0]
+        long = (
+            right + "\n\n" + " ".join(f"Ministers postponed vote {n} yesterday." for n in range(9))
+        )
+        return {1: short, 2: long, 3: short if attempt == 1 else right}[page.page]
+
+    server.script = script
+    summary = await convert(workspace, pdf(), server=server.url)
+    table = pages(workspace)
+    assert list(table.status) == ["suspect", "suspect", "ok"]
+    assert list(table.attempts) == [2, 2, 2]
+    assert table.reason[0] != table.reason[1]
+    assert all(table.reason[:2])
+    assert summary.exit_code == 0
+
+
+async def test_a_figure_keeps_its_description_and_loses_its_link(workspace, tmp_path, server):
+    server.script = lambda *_: "![A map of the harbour](page_9000_9000_10_10.png)"
+    await convert(workspace, scan(tmp_path / "map.png", "Map"), server=server.url)
+    assert "A map of the harbour" in markdown(workspace)["map.md"]
+    assert ".png" not in markdown(workspace)["map.md"]
+
+
+async def test_sideways_pages_are_read_and_their_turn_recorded(workspace, pdf, server):
+    writer = pypdf.PdfWriter(clone_from=pdf(sideways=[2]))
+    writer.pages[2].rotate(180)
+    writer.write(path := pdf())
+    await convert(workspace, path, server=server.url, max_page_retries=1)
+    assert markdown(workspace)["1.md"] == "\n".join(answer_text(1, page) for page in (1, 2, 3))
+    assert list(pages(workspace).rotation) == [0, 90, 180]
+    assert records(workspace)[0]["attributes"]["rotation_correction"] == [0, 90, 180]
+
+
+async def test_a_model_that_turns_a_page_for_ever_is_stopped(workspace, pdf, server):
+    server.script = lambda *_: Reply(rotation=90)
+    await convert(workspace, pdf(pages=1), server=server.url)
+    assert (list(pages(workspace).status), len(server.bodies)) == (["suspect"], 4)
+
+
+async def test_an_answer_past_the_limit_is_cut(workspace, pdf, server):
+    server.script = lambda *_: answer_text(1, 1) * 3
+    await convert(workspace, pdf(pages=1), server=server.url, max_answer_kb=2, max_page_retries=1)
+    assert "--max-answer-kb" in pages(workspace).reason[0]
+
+
+async def test_hybrid_routing_sends_only_what_needs_the_model(workspace, pdf, tmp_path, server):
+    files = pdf(), scan(tmp_path / "scan.pdf", "Void")
+    summary = await convert(workspace, *files, server=server.url, route="hybrid")
+    assert list(pages(workspace).engine) == ["text"] * 3 + ["vlm"]
+    assert summary.spared_pages == 3
+    await convert(workspace, *files, server=server.url, route="all")
+    await convert(workspace, *files, server=server.url, route="hybrid")
+    assert list(pages(workspace).engine) == ["vlm"] * 4
+    assert len(server.bodies) == 4

@@ -1,0 +1,65 @@
+import asyncio
+import os
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from pagemill.errors import PageError, SetupError
+from pagemill.pdf.pool import Pool
+from pagemill.settings import Limits
+
+
+@pytest.fixture(autouse=True)
+def importable(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    monkeypatch.chdir(tmp_path)  # for core dumps
+
+
+@pytest.mark.parametrize(
+    ("job", "limits", "reason"),
+    [
+        ("abort", {}, "crashed on it"),
+        ("hang", {"max_page_seconds": 2}, "more than 2 s"),
+        ("balloon", {"max_page_memory_mb": 200}, "more than 200 MB"),
+    ],
+)
+async def test_a_process_that_misbehaves_is_ended_and_replaced(job, limits, reason):
+    async with Pool("misbehaving", 1, Limits(**limits)) as pool:
+        first = await pool.run("pid")
+        with pytest.raises(PageError, match=reason):
+            await pool.run(job)
+        second = await pool.run("pid")
+        assert second != first
+        assert not psutil.pid_exists(first)
+    assert not psutil.pid_exists(second)
+
+
+async def test_an_error_costs_only_its_job():
+    async with Pool("misbehaving", 1, Limits()) as pool:
+        before = await pool.run("pid")
+        with pytest.raises(PageError, match="odd page"):
+            await pool.run("raise")
+        assert await pool.run("pid") == before
+
+
+async def test_a_process_killed_from_outside_costs_nothing():
+    async with Pool("misbehaving", 1, Limits()) as pool:
+        os.kill(first := await pool.run("pid"), signal.SIGKILL)
+        assert await pool.run("pid") != first
+
+
+async def test_a_cancelled_jobs_answer_reaches_no_other_job():
+    async with Pool("misbehaving", 1, Limits()) as pool:
+        await pool.run("pid")
+        job = asyncio.create_task(pool.run("raise"))
+        await asyncio.sleep(0)
+        job.cancel()
+        assert isinstance(await pool.run("pid"), int)
+
+
+async def test_a_broken_install_is_the_set_ups_fault():
+    async with Pool("no_such_module", 1, Limits()) as pool:
+        with pytest.raises(SetupError, match="no_such_module"):
+            await pool.run("pid")
