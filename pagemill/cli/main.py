@@ -17,7 +17,8 @@ def main() -> NoReturn:
         from pagemill.cli import completion
 
         completion.answer()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # a script's background job starts deaf to SIGINT
+        signal.signal(stop, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))
 
 
