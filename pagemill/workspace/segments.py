@@ -126,6 +126,8 @@ class Log:
                     os.fsync(descriptor)
                 finally:
                     os.close(descriptor)
+            except FileNotFoundError:
+                return  # another process has compacted it
             except OSError as error:
                 raise self._cannot_write(error) from error
 
