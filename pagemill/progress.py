@@ -76,7 +76,7 @@ class Budget:
         self._pages = settings.max_pages
         self._tokens = settings.max_tokens
         self._progress = progress
-        self._under_way = 0
+        self._under_way = self._admitted = 0
         self.reached = ""  # the flag that stopped the run
 
     async def admit(self) -> bool:
@@ -89,10 +89,11 @@ class Budget:
             await asyncio.sleep(0.05)  # the pages under way may use it up: wait and see
         if self._tokens and progress.tokens >= self._tokens:
             self.reached = "--max-tokens"
-        elif self._pages and progress.pages_done + self._under_way >= self._pages:
+        elif self._pages and self._admitted >= self._pages:
             self.reached = "--max-pages"
         else:
             self._under_way += 1
+            self._admitted += 1
         return not self.reached
 
     def settle(self) -> None:
