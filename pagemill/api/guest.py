@@ -75,7 +75,13 @@ def _import_prefect() -> None:
         return
     root, prefect = logging.getLogger(), logging.getLogger("prefect")
     handlers, level = root.handlers.copy(), root.level
-    import_module("prefect.main")
+    # Its `dictConfig` closes every handler on this list, and a log file would fall silent.
+    known: list[object] = getattr(logging, "_handlerList", [])
+    hidden, known[:] = known.copy(), []
+    try:
+        import_module("prefect.main")
+    finally:
+        known[:0] = hidden
     if not handlers:
         prefect.handlers, prefect.propagate = root.handlers, False
     root.handlers = handlers
