@@ -49,10 +49,9 @@ def build_report(subject: Subject, effort: Effort) -> bytes:
 
     async def draw() -> dict[Exhibit, Picture | str]:
         exhibits = findings.flagged + findings.sample
-        pictures, _ = await asyncio.gather(
-            draw_pictures(exhibits, subject.settings, subject.credentials, effort),
-            asyncio.to_thread(_renderer),  # while the page process starts
-        )
+        compiled = asyncio.create_task(asyncio.to_thread(_renderer))  # as the page process starts
+        pictures = await draw_pictures(exhibits, subject.settings, subject.credentials, effort)
+        await compiled
         return pictures
 
     timelines = read_timelines(store, entries, last.number if last else 0, effort)

@@ -23,12 +23,11 @@ def compact(count: int) -> str:
 
 def elapsed(seconds: float) -> str:
     if seconds < 10:
-        return f"{round(seconds, 1):g} s"
+        return f"{round(seconds, 1):g}\xa0s"
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
-    if hours:
-        return f"{hours} h {minutes:02} min"
-    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+    parts = ((hours, "h"), (minutes, "min"), (0 if hours else rest, "s"))
+    return " ".join(f"{count}\xa0{unit}" for count, unit in parts if count)
 
 
 def moment(unix_time: float) -> str:

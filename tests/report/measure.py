@@ -1,7 +1,8 @@
 """The report's cost on a synthetic workspace: python -m tests.report.measure FOLDER DOCUMENTS PAGES
 
 One page in a hundred is flagged, every document is a link to one PDF, and four processes wrote a
-timeline of 16 hours. The workspace is made once. This is a measurement, not a test.
+timeline of 16 hours. The workspace is made once. The brief report has no time limits here, so
+that a busy machine does the same work as an idle one. This is a measurement, not a test.
 """
 
 import hashlib
@@ -15,13 +16,13 @@ from pagemill import sources
 from pagemill.credentials import Credentials
 from pagemill.pages import Checkpoint
 from pagemill.report.build import Subject, build_report
-from pagemill.report.effort import BRIEF, FULL
+from pagemill.report.effort import FULL
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.ledger import Ledger, Result
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import summarise
-from tests.report.making import RECIPE, Workspace, page, steady
+from tests.report.making import PATIENT, RECIPE, Workspace, page, steady
 from tests.support.corpus import answer_text, write_pdf
 
 
@@ -72,7 +73,7 @@ def main(folder, documents, pages):
     ledger = Ledger(store)
     summary = timed("ledger", lambda: ledger.refresh() or summarise(store, ledger))
     subject = Subject(store, ledger, summary, Settings(), Credentials())
-    for name, effort in (("brief", BRIEF), ("full", FULL)):
+    for name, effort in (("brief", PATIENT), ("full", FULL)):
         html = timed(name, lambda effort=effort: build_report(subject, effort))
         (folder / f"{name}.html").write_bytes(html)
         whole = b"These counts cover" not in html
