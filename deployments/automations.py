@@ -1,4 +1,4 @@
-"""Two automations that bring a killed deployment run back, to go on from its checkpoints."""
+"""The automations that bring a killed deployment run back, to go on from its checkpoints."""
 
 from datetime import timedelta
 
@@ -14,6 +14,7 @@ COMES_BACK = "resumes-after-crash"
 
 COMEBACKS = 3
 SILENCE = timedelta(seconds=100)  # three missed heartbeats
+_SILENT = "No heartbeat"
 
 
 def automations(silence: timedelta = SILENCE) -> list[AutomationCore]:
@@ -22,7 +23,7 @@ def automations(silence: timedelta = SILENCE) -> list[AutomationCore]:
         description="A run whose machine has died cannot say so. Its heartbeats stop.",
         trigger=EventTrigger(
             posture=Posture.Proactive,
-            match=ResourceSpecification({"prefect.resource.id": "prefect.flow-run.*"}),
+            match=_runs(),
             match_related=_tagged(WATCHED),
             after={"prefect.flow-run.heartbeat", "prefect.flow-run.Submitting"},
             expect={"prefect.flow-run.*"},
@@ -31,39 +32,29 @@ def automations(silence: timedelta = SILENCE) -> list[AutomationCore]:
         ),
         actions=[
             ChangeFlowRunState(
-                state=StateType.CRASHED,
-                message=f"No heartbeat for {silence.total_seconds():.0f} s.",
+                state=StateType.CRASHED, message=f"{_SILENT} for {silence.total_seconds():.0f} s."
             )
         ],
     )
-    resume = AutomationCore(
-        name="Pagemill: resume a crashed run",
-        description=f"Schedules a crashed run again, up to {COMEBACKS} times.",
-        trigger=EventTrigger(
-            posture=Posture.Reactive,
-            match=ResourceSpecification(
-                {
-                    "prefect.resource.id": "prefect.flow-run.*",
-                    "prefect.run-count": [str(count + 1) for count in range(COMEBACKS)],
-                }
-            ),
-            match_related=_tagged(COMES_BACK),
-            # Each start arms the trigger once. So a crash that is reported twice counts once, and
-            # a run that cannot even start, which leaves its run count as it is, does not loop.
-            after={"prefect.flow-run.Running"},
-            expect={"prefect.flow-run.Crashed"},
-            for_each={"prefect.resource.id"},
-            within=timedelta(days=30),
-        ),
-        actions=[
-            ChangeFlowRunState(
-                state=StateType.SCHEDULED,
-                name="Resuming",
-                message="It crashed, and goes on from its checkpoints when a worker is free.",
-            )
-        ],
+    # Prefect can notice one silence twice, so each notice is answered, however late it comes.
+    silent = EventTrigger(
+        posture=Posture.Reactive,
+        match=_runs(below_cap=True, message=f"{_SILENT}*"),
+        match_related=_tagged(COMES_BACK),
+        expect={"prefect.flow-run.Crashed"},
     )
-    return [notice, resume]
+    # Each start arms this once. So a run that cannot even start, which leaves its run count as it
+    # is, does not loop.
+    reported = EventTrigger(
+        posture=Posture.Reactive,
+        match=_runs(below_cap=True, message=f"!{_SILENT}*"),
+        match_related=_tagged(COMES_BACK),
+        after={"prefect.flow-run.Running"},
+        expect={"prefect.flow-run.Crashed"},
+        for_each={"prefect.resource.id"},
+        within=timedelta(days=30),
+    )
+    return [notice, _resuming("silent", silent), _resuming("crashed", reported)]
 
 
 async def ensure_automations(client: PrefectClient) -> None:
@@ -90,4 +81,23 @@ def _rule(automation: AutomationCore) -> object:
 def _tagged(tag: str) -> ResourceSpecification:
     return ResourceSpecification(
         {"prefect.resource.role": "tag", "prefect.resource.id": f"prefect.tag.{tag}"}
+    )
+
+
+def _runs(*, below_cap: bool = False, message: str | None = None) -> ResourceSpecification:
+    labels: dict[str, str | list[str]] = {"prefect.resource.id": "prefect.flow-run.*"}
+    if below_cap:
+        labels["prefect.run-count"] = [str(count) for count in range(COMEBACKS + 1)]
+    if message:
+        labels["prefect.state-message"] = message
+    return ResourceSpecification(labels)
+
+
+def _resuming(kind: str, trigger: EventTrigger) -> AutomationCore:
+    message = "It crashed, and goes on from its checkpoints when a worker is free."
+    return AutomationCore(
+        name=f"Pagemill: resume a {kind} run",
+        description=f"Schedules it again, up to {COMEBACKS} times.",
+        trigger=trigger,
+        actions=[ChangeFlowRunState(state=StateType.SCHEDULED, name="Resuming", message=message)],
     )

@@ -28,6 +28,7 @@ from starlette.types import Receive, Scope, Send
 
 from pagemill.deployments import server_database
 from pagemill.deployments.pruning import Retention, prune
+from pagemill.deployments.server_patience import patiently
 from pagemill.deployments.server_state import DEFAULT_POOL, ServerFolder
 
 logger = logging.getLogger(__name__)
@@ -79,7 +80,10 @@ class App:
         if scope.get("path", "").startswith(("/api/block_types", "/api/block_schemas")):
             self._catalogue = self._catalogue or asyncio.create_task(_register_blocks())
             await asyncio.wait([self._catalogue])
-        await self._prefect(scope, receive, send)
+        if scope["type"] == "http":
+            await patiently(self._prefect, scope, receive, send)
+        else:
+            await self._prefect(scope, receive, send)
 
 
 async def _register_blocks() -> None:

@@ -1,0 +1,42 @@
+from functools import partial
+
+import httpx
+import pytest
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Route
+
+from pagemill.deployments.server_patience import PAUSES, patiently
+
+
+@pytest.mark.parametrize(
+    ("error", "failures", "status", "attempts"),
+    [
+        (TimeoutError, 0, 200, 1),
+        (TimeoutError, 2, 200, 3),
+        (TimeoutError, 99, 503, len(PAUSES) + 1),
+        (ValueError, 1, 500, 1),
+    ],
+)
+async def test_only_a_busy_answer_is_tried_again(error, failures, status, attempts):
+    bodies = []
+
+    async def endpoint(request):
+        bodies.append(await request.body())
+        if len(bodies) <= failures:
+            raise error
+        return Response()
+
+    async def on_error(request, cause):
+        return Response(status_code=503 if isinstance(cause, TimeoutError) else 500)
+
+    async def body():
+        yield b"in two "
+        yield b"parts"
+
+    routes = [Route("/", endpoint, methods=["POST"])]
+    app = partial(patiently, Starlette(routes=routes, exception_handlers={Exception: on_error}))
+    transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+    async with httpx.AsyncClient(transport=transport) as client:
+        assert (await client.post("http://127.0.0.1/", content=body())).status_code == status
+    assert bodies == [b"in two parts"] * attempts
