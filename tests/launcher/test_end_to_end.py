@@ -39,10 +39,10 @@ def test_a_server_that_exits_at_the_start_ends_the_run_with_its_log(fake, conver
 
 
 def test_a_server_that_keeps_dying_costs_no_page_an_attempt(fake, convert, tmp_path):
-    vllm = fake(lives=[{"die_after": 20}], slots=4, seconds=0.005)
-    command.finish(convert(vllm, 140))
+    vllm = fake(lives=[{"die_after": 10}], slots=4, seconds=0.005)
+    command.finish(convert(vllm, 65))
     assert len(vllm.starts) > 6
-    assert read_by_model(tmp_path) == list(range(1, 141))
+    assert read_by_model(tmp_path) == list(range(1, 66))
     assert set(command.pages(tmp_path / "workspace").attempts) == {1}
 
 
@@ -62,18 +62,18 @@ def test_a_page_that_kills_the_engine_is_singled_out(fake, convert, tmp_path):
 
 def test_after_an_overload_the_server_is_sent_less(fake, convert, tmp_path):
     vllm = fake(slots=2, seconds=0.2, crash_at=3, metrics=False)
-    output = command.finish(convert(vllm, 30))
+    output = command.finish(convert(vllm, 16))
     assert "under too much load" in output
     assert len(vllm.starts) <= 6
-    assert read_by_model(tmp_path) == list(range(1, 31))
+    assert read_by_model(tmp_path) == list(range(1, 17))
 
 
 def test_a_killed_run_is_continued_on_the_same_server(fake, convert, tmp_path):
     vllm = fake(slots=2, seconds=0.2)
-    first = convert(vllm, 30)
+    first = convert(vllm, 16)
     eventually(lambda: len(vllm.requests) > 8, every=0.02)
     first.kill()
     first.wait()
-    assert "Joining the vLLM" in command.finish(convert(vllm, 30))
+    assert "Joining the vLLM" in command.finish(convert(vllm, 16))
     assert len(vllm.starts) == 1
-    assert read_by_model(tmp_path) == list(range(1, 31))
+    assert read_by_model(tmp_path) == list(range(1, 17))

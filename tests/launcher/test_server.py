@@ -142,8 +142,8 @@ async def test_what_cannot_start_is_refused_with_the_cause(fake, managed):
 async def test_a_slow_start_that_shows_progress_is_waited_for(fake, managed, loading):
     if loading == "download" and sys.platform != "linux":
         pytest.skip("only Linux counts a process's writes")
-    vllm = fake(lives=[{"load_seconds": 7, "loading": loading}])
-    async with managed(vllm, max_server_ready_timeout=5) as server:
+    vllm = fake(lives=[{"load_seconds": 6, "loading": loading}])
+    async with managed(vllm, max_server_ready_timeout=4.5) as server:
         assert await ask(server) == 200
 
 

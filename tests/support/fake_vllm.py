@@ -96,7 +96,6 @@ def main(folder):
     print(life.get("log", "INFO Starting the simulated vLLM"))
     if "exit" in life:
         sys.exit(life["exit"])
-    _load(life)
     _serve(folder, plan, life, options, engine)
 
 
@@ -132,6 +131,8 @@ def _load(life):
 
 def _serve(folder, plan, life, options, engine):
     from tests.support.simulator import Reply, Simulator
+
+    _load(life)  # after the import, so that a start ends with its last sign of progress
 
     def script(page, attempt, body):
         _append(folder / "requests.jsonl", page)

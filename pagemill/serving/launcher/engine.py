@@ -16,7 +16,7 @@ from pagemill.serving.launcher import diagnosis, processes
 from pagemill.serving.launcher.folder import HOST, ServerFolder, State
 
 LINGER_VARIABLE = "PAGEMILL_VLLM_LINGER"
-LINGER_SECONDS = 20
+LINGER_SECONDS = 30
 # Below the ports that systems give to outgoing connections, which could take it during a restart.
 PORTS = range(20000, 32000)
 
