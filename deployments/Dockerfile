@@ -3,14 +3,13 @@
 FROM python:3.11-slim-bookworm AS build
 RUN python -m venv /opt/pagemill
 COPY . /src
-RUN /opt/pagemill/bin/pip install --no-cache-dir "/src[olmocr]"
+RUN /opt/pagemill/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[olmocr]"
 
 FROM python:3.11-slim-bookworm
-# OpenCV, which the OCR engine loads, needs the libraries. The fonts stand in for those that a
-# PDF names and does not embed. tini reaps the processes of a run that crashed.
+# The fonts stand in for those that a PDF names and does not embed. tini reaps the processes of a
+# run that crashed.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends \
-        fonts-liberation fonts-noto-cjk libgl1 libglib2.0-0 tini \
+    && apt-get install -y --no-install-recommends fonts-liberation fonts-noto-cjk tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 pagemill \
     && install -d -o pagemill /home/pagemill/.prefect

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas import filters
-from prefect.client.schemas.objects import StateType, WorkerStatus
+from prefect.client.schemas.objects import State, StateType, WorkerStatus
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.deployments import arun_deployment
 from prefect.exceptions import ObjectNotFound
@@ -78,7 +78,9 @@ class WorkPool:
 
     async def mark_lost(self, batch: Delegated) -> None:
         if batch.stage == "taken":
-            state = Crashed(message="Its worker went silent. What is left goes to another.")
+            state: State[None] = Crashed(
+                message="Its worker went silent. What is left goes to another."
+            )
             with suppress(ObjectNotFound):
                 await self._client.set_flow_run_state(batch.flow_run, state, force=True)
 
@@ -107,6 +109,6 @@ class WorkPool:
         """This run's and any earlier run's. One that has started stops when its permit goes."""
         queued = self._in_state(StateType.SCHEDULED)
         for run in await self._client.read_flow_runs(flow_run_filter=queued):
-            state = Cancelled(message="Its conversion has stopped.")
+            state: State[None] = Cancelled(message="Its conversion has stopped.")
             with suppress(ObjectNotFound):
                 await self._client.set_flow_run_state(run.id, state, force=True)
