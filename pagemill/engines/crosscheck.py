@@ -16,18 +16,25 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pagemill.pdf.textlayer import Spot, TextLayer
 
-_PIECE = 12  # bytes of UTF-8: two or three English words, or four ideographs
-_ALARM = 6  # pieces: about fifteen English words
+_PIECE = 20  # bytes of UTF-8: about four English words, or seven ideographs
+_ALARM = 4  # pieces
 _PAGE_CAPACITY = 5000  # letters that an image of a whole page may show
 _OWED, _OPTIONAL = "+", "-"
 
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha() and code != 10)
 _FOREIGN_MARKS = re.compile(r"[^\w\x00-\x7f]|\d|[ˆˇ]")
-_FIGURE = re.compile(r"!\[(?:[^\[\]]|\[[^\[\]]*\])*\](?:\([^)\n]*\))?|<(figure|img)\b.*?(</\1>|/>)", re.S)
+_FIGURE = re.compile(
+    r"!\[(?:[^\[\]]|\[[^\[\]]*\])*\](?:\([^)\n]*\))?|<figure\b.{0,5000}?</figure>|<img\b[^<>]*>"
+    r"|^[\[(*_]*(?:(?:The|This|An?) )?(?:figure|image|photo\w*|picture|diagram|chart|description)"
+    r"(?: (?:shows|showing|depicts|of)\b|[*_]*:)[^\n]*",
+    re.S | re.M | re.I,
+)
 _MATH = re.compile(r"\$\$.{1,3000}?\$\$|\\\[.{1,3000}?\\\]|\\\(.{1,600}?\\\)|\$[^$\n]{0,200}[\\^_][^$\n]{0,200}\$", re.S)
 _TAG = re.compile(r"</?[a-zA-Z][^<>\n]{0,200}>|\\[a-zA-Z]+|(?<=\])\([^)\s]*\)")
+_COMMAND = re.compile(r"\\(?:begin|end)\{\w+\*?\}|\\(?:var)?([a-zA-Z]+)")
+_FUNCTIONS = frozenset("sin cos tan exp log ln lim max min sup inf det dim ker arg mod".split())
 _TABLE = re.compile(r"<table\b.*?(?:</table>|\Z)|^\|.*?$", re.S | re.M)
-_WORD = re.compile(r"[^\W\d_]{3,}")
+_WORD = re.compile(r"[^\W\d_]+")
 _BACKWARDS = re.compile("[\u0590-\u08ff\ufb1d-\ufefc]")
 
 
@@ -47,8 +54,8 @@ def witness(layer: TextLayer) -> str:
         marked.append((_OWED if owed else _OPTIONAL) + line.replace("\n", " "))
         offset += len(line.encode("utf-16-le", "replace")) // 2 + 2
     marked += [_OPTIONAL + " ".join(value.split()) for value, _ in layer.fields]
-    # Lettering may also be drawn as outlines, a path to a letter.
-    unseen = int(_PAGE_CAPACITY * layer.image_share**1.5) + layer.path_count // 2
+    # Small images are seldom of running text. Lettering may also be drawn, a path to a letter.
+    unseen = int(_PAGE_CAPACITY * layer.image_share**2.5) + layer.outline_count
     return "\n".join([str(unseen), *marked]).replace("\ufffe", "").encode(errors="ignore").decode()
 
 
@@ -77,14 +84,14 @@ def discrepancy(witness: str, answer: str) -> str:
     lines = rest.split("\n")
     letters = _letters(rest).split(b"\n")
     owed = [(line[1:], part) for line, part in zip(lines, letters, strict=True) if line[0] == _OWED]
-    said = html.unescape(_TAG.sub(" ", answer))
+    said = html.unescape(_TAG.sub(" ", _COMMAND.sub(_as_printed, answer)))
     offered = _letters(said)
     if "\\" in rest:  # a page about code, whose backslashes are no markup
         offered += _letters(html.unescape(answer))
     for _, passage in _absent(owed, offered.replace(b"\n", b"")):
         if _is_confirmed(passage, said):
             return f'the answer omits text that the page has: "{_quote(passage)}"'
-    prose = html.unescape(_TAG.sub(" ", _MATH.sub(" ", _TABLE.sub("", _FIGURE.sub(" ", answer)))))
+    prose = html.unescape(_TAG.sub(" ", _MATH.sub("\n", _TABLE.sub("", _FIGURE.sub("\n", answer)))))
     attested = b"".join(letters) + (_letters(_TAG.sub(" ", rest)).replace(b"\n", b"") if "\\" in rest else b"")
     claims = zip(prose.split("\n"), _letters(prose).split(b"\n"), strict=True)
     added = [
@@ -95,6 +102,15 @@ def discrepancy(witness: str, answer: str) -> str:
     if sum(size for size, _ in added) > int(unseen):
         return f'the answer has text that the page lacks: "{_quote(max(added)[1])}"'
     return ""
+
+
+def _as_printed(command: re.Match[str]) -> str:
+    """The letters that a LaTeX command puts on the page."""
+    name = command[1] or ""
+    try:
+        return unicodedata.lookup(f"GREEK SMALL LETTER {name.lower().replace('mbd', 'md')}")
+    except KeyError:
+        return name if name in _FUNCTIONS else " "
 
 
 def _letters(text: str) -> bytes:
@@ -140,16 +156,17 @@ def _absent(lines: Iterable[tuple[str, bytes]], other: bytes) -> Iterator[tuple[
 
 
 def _is_confirmed(passage: str, other: str) -> bool:
-    """Layers hold right-to-left text in either order, so there the words must be missing too."""
-    if 3 * len(_BACKWARDS.findall(passage)) < len(passage):
-        return True
+    """A second look, by words: wrong symbols here and there can spoil every piece of a passage."""
+    if 3 * len(_BACKWARDS.findall(passage)) > len(passage):
+        # Layers hold right-to-left text in either order, so only anagrams can be compared.
+        mine, theirs = (["".join(sorted(word)) for word in _words(x)] for x in (passage, other))
+        return 3 * len(set(mine) - set(theirs)) > len(set(mine))
+    own, others = (set(zip(w, w[1:], w[2:], strict=False)) for w in map(_words, (passage, other)))
+    return len(own & others) <= 0.45 * len(own)
 
-    def anagrams(text: str) -> list[str]:
-        plain = re.sub(r"[^\w\s]", "", unicodedata.normalize("NFKD", text))
-        return ["".join(sorted(word)) for word in _WORD.findall(plain)]
 
-    words, known = anagrams(passage), set(anagrams(other))
-    return 3 * sum(word not in known for word in words) > len(words)
+def _words(text: str) -> list[str]:
+    return _WORD.findall(re.sub("[\u0300-\u036f\u0591-\u05c7\u064b-\u0655]", "", unicodedata.normalize("NFKD", text).casefold()))
 
 
 def _quote(passage: str) -> str:

@@ -24,6 +24,7 @@ _HOLE = re.compile(f"(?:[{_UNKNOWN}]|\r(?!\n))(?:(?<=[^\\W\\d_]{{2}}.)|(?=[^\\W\
 _LATIN_1 = re.compile("[\xa1-\xb6\xb8-\xff]")
 _TWICE_ENCODED = re.compile("[ÃÐÑ][\x80-\xbf]|â€")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
+_CASELESS = re.compile("[\u0590-\u1cff\u3000-\ud7ff]")
 _SOUP = re.compile(r"""[!"#$%&'()*+,/:;<=>?@\[\\\]^`{|}~]""")
 _EDGE_MARKS = ".,;:!?()[]{}\"'“”‘’«»„—–-*•|।"
 _NUMBER = re.compile(r"[$€£§#±+<>]?\d[\d.,:/%°–-]*[^\W\d_]{0,3}|[A-Z]{1,4}-?\d[\d.-]*[A-Za-z]?")
@@ -34,7 +35,7 @@ def distrust(layer: TextLayer) -> str:
     """Why the layer cannot be trusted, or "" if it is sound."""
     text = layer.text[:_LIMIT]
     if not text.strip():
-        filled = layer.fields and layer.image_share < 0.25 and layer.path_count < 200
+        filled = layer.fields and layer.image_share < 0.25 and layer.outline_count < 100
         return "" if filled else "no text layer"
     if reason := garbled(text):
         return reason
@@ -115,7 +116,7 @@ def is_bad_ocr(text: str) -> bool:
 
 
 def _is_well_formed(word: str) -> bool:
-    if _NUMBER.fullmatch(word) or word in "&=+×%$§<>/" or _IDEOGRAPH.search(word):
+    if _NUMBER.fullmatch(word) or word in "&=+×%$§<>/" or _CASELESS.search(word):
         return True
     for part in _JOINERS.split(word):
         if not part.isascii():
@@ -151,6 +152,6 @@ def _incomplete(layer: TextLayer, text: str) -> str:
         return "only a stamp or watermark over an image"
     if layer.image_share > 0.3 and amount < 15:
         return "only a stamp or watermark over an image"
-    if layer.path_count > 300 and amount < 15:
+    if layer.outline_count > 100 and amount < 15:
         return "text drawn as outlines"
     return ""

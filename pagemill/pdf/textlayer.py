@@ -88,6 +88,13 @@ class TextLayer:
         return len(self._objects.paths)
 
     @cached_property
+    def outline_count(self) -> int:
+        """About how many paths are intricate enough to be letters, judged by a sample."""
+        step = self.path_count // _SAMPLES + 1
+        paths = self._objects.paths[::step]
+        return step * sum(raw.FPDFPath_CountSegments(path) > 16 for path, _ in paths)
+
+    @cached_property
     def fields(self) -> list[tuple[str, Rect]]:
         return list(find_fields(self.page))
 

@@ -121,7 +121,9 @@ def _glyphs(textpage: Any, bounds: Rect) -> list[Glyph]:
         if current != owner or style is None:
             owner, style = current, styles.of(index)
         text = chr(code) if 32 < code < 127 else _unusual(code, glyphs)
-        if code < 32 and (ligature := _TEX_LIGATURES.get(chr(code))) and not style.math:
+        if code == 2 and raw.FPDFText_IsHyphen(textpage, index):  # at the end of a line
+            text = "-"
+        elif code < 32 and (ligature := _TEX_LIGATURES.get(chr(code))) and not style.math:
             beside = _unicode(textpage, index - 1), _unicode(textpage, index + 1)
             text = ligature if any(97 <= other <= 122 for other in beside) else ""
         if text.isspace():
@@ -140,7 +142,7 @@ def _glyphs(textpage: Any, bounds: Rect) -> list[Glyph]:
 
 
 def _unusual(code: int, glyphs: list[Glyph]) -> str:
-    if code in (2, 0xAD, 0xFFFE):  # PDFium marks a hyphen that ends a line
+    if code in (0xAD, 0xFFFE):
         return "-"
     if code > 0x10FFFF:
         return ""

@@ -21,8 +21,10 @@ _LEGIBLE = 0.85
 def read_text(layer: TextLayer, *, keep_margins: bool) -> Reading:
     """The page as its text layer has it."""
     from pagemill.engines.cpu.layout import to_reading
+    from pagemill.engines.cpu.levelling import levelled
 
-    return to_reading(layer.sheet, "text", keep_margins=keep_margins)
+    sheet = levelled(layer.sheet) if layer.is_scan else layer.sheet
+    return to_reading(sheet, "text", keep_margins=keep_margins)
 
 
 def read_scan(image: Image, *, keep_margins: bool) -> Reading:

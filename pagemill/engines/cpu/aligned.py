@@ -22,7 +22,12 @@ def is_figure(text: str) -> bool:
     return len(text) < 40 and bool(_FIGURE.fullmatch(text))
 
 
-def split_tables(lines: list[Line], rules: list[Rule]) -> Iterator[Table | Row]:
+def is_drawn_over(box: Box, drawings: list[Box]) -> bool:
+    """Charts and diagrams have labels in rows too, but tables have no curves larger than a tick."""
+    return sum(box.holds(drawing) and drawing.width + drawing.height > 26 for drawing in drawings) > 2
+
+
+def split_tables(lines: list[Line], rules: list[Rule], drawings: list[Box]) -> Iterator[Table | Row]:
     """One column of a page, from the top down, as tables and other rows."""
     rows = rows_of(lines)
     at = 0
@@ -30,7 +35,7 @@ def split_tables(lines: list[Line], rules: list[Rule]) -> Iterator[Table | Row]:
         start = at + (at + 1 < len(rows) and _is_spanner(rows[at], rows[at + 1]))
         end = _extent(rows, start) if _is_parted(rows[start]) else at
         table = table_of([x for row in rows[at:end] for x in row], rules) if end - at > 1 else None
-        if table:
+        if table and not is_drawn_over(table, drawings):
             yield table
             at = end
         else:

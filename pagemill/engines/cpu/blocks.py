@@ -1,7 +1,6 @@
 """Gathers the rows of each column into paragraphs, headings, list items and code."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -38,10 +37,8 @@ def marker_of(line: Line) -> str:
     return first if apart or not re.fullmatch(r"[A-Z]\.|o", first) else ""
 
 
-def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Iterator[Block]:
+def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> list[Block]:
     """`lines` run down one column. On a `typed` page, fixed pitch does not mean code."""
-    if not lines:
-        return
     steps = sorted(
         (b.base - a.base) / b.size for a, b in pairwise(lines) if a.prose and b.text[0].islower()
     )
@@ -51,11 +48,34 @@ def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> 
     else:
         leading = min(steps[len(steps) // 2], 2.8)
     leading = max(leading, 1.1)
-    start = 0
+    blocks, start = [], 0
     for at in range(1, len(lines) + 1):
         if at == len(lines) or _breaks(lines, start, at, leading, scanned=scanned, typed=typed):
-            yield _classify(lines[start:at], em, scanned=scanned, typed=typed)
+            blocks.append(_classify(lines[start:at], em, scanned=scanned, typed=typed))
             start = at
+    for block, after in pairwise(blocks):
+        if not scanned and _stands_out(block, after):
+            block.kind, block.level = "heading", 3
+    return blocks
+
+
+def _stands_out(block: Block, after: Block) -> bool:
+    """A short line in a font of its own, over a paragraph. Many fonts do not say they are bold."""
+    line, first = block.lines[0], after.lines[0]
+    if block.kind != "text" or len(block.lines) > 1 or len(after.lines) < 2 or not first.prose:
+        return False
+    usual = max((word for x in after.lines[:3] for word in x.words), key=lambda w: len(w.text)).font
+    return (
+        len(line.text) < 70
+        and line.text[0].isupper()
+        and line.text[-1].isalnum()
+        and "," not in line.text
+        and not CAPTION.match(line.text)
+        and line.size > 0.95 * first.size
+        and abs(line.x0 - first.x0) < 2 * first.size
+        and first.base - line.base < 2.6 * first.size
+        and not any(word.font == usual or word.math or word.mono for word in line.words)
+    )
 
 
 def _breaks(

@@ -14,7 +14,7 @@ from itertools import groupby, pairwise
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
 from pagemill.engines.cpu.spelling import CAPTION, MARKER
 from pagemill.engines.cpu.tables import Table
-from pagemill.pdf.textshapes import Rule
+from pagemill.pdf.textshapes import Box, Rule
 
 Item = Line | Table
 
@@ -26,6 +26,7 @@ _MAX_DEPTH = 40
 class Page:
     em: float
     rules: list[Rule]
+    drawings: list[Box]
     backwards: bool  # columns run from right to left
     scanned: bool
 
@@ -62,16 +63,17 @@ def find_regions(items: list[Item], page: Page, depth: int = 0) -> list[list[Ite
 
 def _pair_side_heads(first: list[Item], second: list[Item]) -> list[list[Item]]:
     """Headings in a narrow side column are each read before the text that they stand beside."""
-    if box_of(first).width > 0.45 * box_of(second).width or 2 * len(first) > len(second):
+    filled = [sum(item.height for item in side) for side in (first, second)]
+    if box_of(first).width > 0.45 * box_of(second).width or 2 * filled[0] > filled[1]:
         return [first, second]
     side, main = (sorted(items, key=lambda item: item.y) for items in (first, second))
-    tops = [b.y0 for a, b in pairwise(main) if b.y0 - a.y1 > 0.5 * a.height]
+    tops = [b.y0 for a, b in pairwise(main) if b.y0 - a.y1 > min(0.5 * a.height, 6)]
     heads = [
         b.y0 - 0.5 * b.height
-        for a, b in pairwise(side)
-        if isinstance(b, Line) and b.bold and b.y0 - a.y1 > 1.5 * b.height
+        for a, b in pairwise([None, *side])
+        if isinstance(b, Line) and b.bold and (not a or b.y0 - a.y1 > 1.5 * b.height)
     ]
-    level = [y for y in heads if any(0 < top - y < 12 for top in tops)]
+    level = [y for y in heads if any(-2 < top - y < 14 for top in tops)]
     if 2 * len(level) <= len(heads):
         return [first, second]
     edges = pairwise([-math.inf, *level, math.inf])
@@ -173,7 +175,7 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
         return sum(prose) == 1 and fewest > 8
     level = _share_level(*sorted(inner, key=len), page.em * (2 if page.scanned else 1))
     if page.scanned:
-        if all(prose):
+        if all(prose) or (any(prose) and fewest > 8 and _is_ruled(cut, page)):
             return True
         return fewest >= 3 and (level < 0.6 or (any(prose) and 3 * fewest > 2 * most))
     turns = _turns([*cut.left, *cut.right], cut.x)
@@ -193,6 +195,13 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
     return all(2 * sum(_is_worded(line) for line in side) > len(side) for side in inner) and all(
         sum(map(len, rows)) < 1.5 * len(rows) or fewest > 12 for rows in (left_rows, right_rows)
     )
+
+
+def _is_ruled(cut: _Cut, page: Page) -> bool:
+    """Newspapers draw a line down the gutter."""
+    box = box_of(cut.right)
+    near = (rule for rule in page.rules if rule.height and -2 * page.em < rule.x0 - cut.x < page.em)
+    return sum(max(rule.y_overlap(box), 0) for rule in near) > 0.6 * cut.height
 
 
 def _is_formula(lines: list[Line]) -> bool:

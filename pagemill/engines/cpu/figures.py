@@ -7,7 +7,8 @@ from pagemill.engines.cpu.lines import Line, box_of
 from pagemill.engines.cpu.spelling import CAPTION
 from pagemill.pdf.textshapes import Box, Sheet, hull
 
-_MAX_CLUSTERS = 200
+_MAX_CLUSTERS = 100
+_MAX_DRAWINGS = 1000
 
 
 def gather_labels(lines: list[Line], sheet: Sheet, em: float) -> list[Line]:
@@ -39,10 +40,10 @@ def gather_labels(lines: list[Line], sheet: Sheet, em: float) -> list[Line]:
 def _figures(sheet: Sheet, em: float) -> list[Box]:
     """Where several curves touch."""
     clusters: list[tuple[Box, int]] = []
-    for box in sheet.drawings:
+    for box in sheet.drawings[:: len(sheet.drawings) // _MAX_DRAWINGS + 1]:
         if box.width * box.height > 0.4 * sheet.width * sheet.height:
             continue
-        near = [c for c in clusters if box.x_overlap(c[0]) > -1 and box.y_overlap(c[0]) > -1]
+        near = [c for c in clusters if box.x_overlap(c[0]) > -em and box.y_overlap(c[0]) > -em]
         if near or len(clusters) < _MAX_CLUSTERS:
             clusters = [cluster for cluster in clusters if cluster not in near]
             clusters.append((box_of([box, *(c[0] for c in near)]), 1 + sum(c[1] for c in near)))

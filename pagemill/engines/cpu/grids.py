@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, groupby, pairwise
 
-from pagemill.engines.cpu.aligned import is_figure, table_of
+from pagemill.engines.cpu.aligned import is_drawn_over, is_figure, table_of
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
 from pagemill.engines.cpu.spelling import CAPTION, MARKER
 from pagemill.engines.cpu.tables import Cell, Table
@@ -55,14 +55,15 @@ def find_tables(
         lines[:] = [line for line in lines if not table.holds(line)]
 
     def is_free(box: Box) -> bool:
-        drawn = sum(box.holds(d) and d.width + d.height > 30 for d in drawings)
-        return drawn < 3 and not any(box.holds(table) for table in tables)
+        return not is_drawn_over(box, drawings) and not any(box.holds(table) for table in tables)
 
     lines = list(lines)
     for mesh in sorted(_meshes(rules), key=lambda mesh: box_of(mesh).width * box_of(mesh).height):
         box = box_of(mesh)
         inside = [line for line in lines if box.holds(line)]
-        if len(inside) < 3 or not is_free(box) or not (table := _lattice(box, mesh, inside)):
+        if len(inside) < 3 or not is_free(box) or _is_inline(box, lines):
+            continue
+        if not (table := _lattice(box, mesh, inside)):
             continue
         if (grown := _grown(box, lines)).rect != box.rect and all(r.shade for r in mesh if r.width):
             table = table_of([x for x in lines if grown.holds(x)], rules, frame=grown) or table
@@ -74,6 +75,13 @@ def find_tables(
             if inside and is_free(box) and (table := table_of(inside, rules, frame=box)):
                 claim(table)
     return tables, lines
+
+
+def _is_inline(box: Box, lines: list[Line]) -> bool:
+    """Boxes around words of running text may touch, and make a mesh."""
+    beside = [line for line in lines if box.y0 < line.y < box.y1 and not box.holds(line)]
+    touching = sum(box.x_overlap(line) > -0.45 * line.size for line in beside)
+    return touching > 1 or (touching == 1 and box.height < 4 * beside[0].size)
 
 
 def _meshes(rules: list[Rule]) -> Iterator[list[Rule]]:

@@ -38,7 +38,7 @@ def lay_out(sheet: Sheet) -> Layout:
     tables, lines = find_tables(lines + turned, rules, sheet.drawings)
     above, lines, below = split_margins(lines, [*tables], sheet, em)
     lines = gather_labels(lines, sheet, em)
-    page = Page(em, rules, backwards, sheet.scanned)
+    page = Page(em, rules, sheet.drawings, backwards, sheet.scanned)
     typed = sum(len(x.text) * (1 if x.mono and x.prose else -1) for x in lines) > 0
     blocks: list[Block | Table] = []
     for region in find_regions([*lines, *tables], page):
@@ -100,7 +100,7 @@ def _flow(region: list[Item], page: Page) -> list[Item]:
         lines = [item for item in items if isinstance(item, Line) and not item.apart]
         if not lines:
             flow += items
-        for part in split_tables(lines, page.rules):
+        for part in split_tables(lines, page.rules, page.drawings):
             flow.append(part if isinstance(part, Table) else Line.joining(part))
     return flow
 

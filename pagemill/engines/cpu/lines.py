@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
-from pagemill.engines.cpu.spelling import BULLET, UNSPACED, spell
 from pagemill.engines.cpu.initials import set_bullets, set_drop_caps
+from pagemill.engines.cpu.spelling import BULLET, UNSPACED, spell
 from pagemill.pdf.textshapes import Box, Rule, Word, hull
 
 B = TypeVar("B", bound=Box)

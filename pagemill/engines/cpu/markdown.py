@@ -23,13 +23,26 @@ def escape(text: str) -> str:
 def write(block: Block, known: Set[str]) -> str:
     if block.kind == "code":
         return _code(block.lines)
-    text = unwrap((line.text for line in block.lines), known)
+    text = unwrap(_texts(block.lines), known)
     if block.kind == "heading":
         return f"{'#' * block.level} {escape(text)}"
     marker = marker_of(block.lines[0]) if block.kind == "item" else ""
     if BULLET.match(marker) or marker in ("o", "-", "−", "–"):
         return f"{'  ' * block.level}- {escape(text[1:].strip())}"
     return "  " * block.level + escape(text)
+
+
+def _texts(lines: list[Line]) -> list[str]:
+    """Korean breaks lines inside words; a file that keeps spaces at line ends shows where."""
+    texts = [lines[0].text]
+    keeps_spaces = any(line.words[0].spaced for line in lines[1:])
+    for line in lines[1:]:
+        ends = texts[-1][-1] + line.text[0]
+        if keeps_spaces and not line.words[0].spaced and all("가" <= end <= "힣" for end in ends):
+            texts[-1] += line.text
+        else:
+            texts.append(line.text)
+    return texts
 
 
 def nest(items: list[Block]) -> None:

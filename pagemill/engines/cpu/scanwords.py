@@ -48,7 +48,7 @@ def _sizes(lines: list[ReadLine]) -> list[float]:
     sizes = []
     for height, pitch in zip(heights, pitches, strict=True):
         ratio = median([height / usual_height, pitch / usual_pitch, 1])
-        sizes.append((usual_height * usual_pitch) ** 0.5 * (1 if 0.9 < ratio < 1.13 else ratio))
+        sizes.append((usual_height * usual_pitch) ** 0.5 * (1 if 0.92 < ratio < 1.13 else ratio))
     return sizes
 
 

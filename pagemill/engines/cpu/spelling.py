@@ -26,7 +26,7 @@ _RAISABLE = re.compile(r"[\d+\-−–(),]+")
 _MIRRORED = str.maketrans("()[]{}<>«»", ")(][}{><»«")
 _PRESENTATION = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_DOTS = re.compile(r"\s*(?:[.·…] ?){6,}\s*")
+_DOTS = re.compile(r"\s*(?:[.·…] ?){4,}\s*")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _TAIL = re.compile(r"([^\W_]+(?:-[^\W_]+)*)[-‐¬]$")
 # Symbol fonts are given private code points, at 0xF000 above their own.

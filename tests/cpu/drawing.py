@@ -1,0 +1,100 @@
+"""Pages drawn for a test. Coordinates run from the top left."""
+
+import io
+import string
+import textwrap
+
+import pypdfium2 as pdfium
+from PIL import Image
+from pypdf import PdfWriter
+from pypdf.generic import DecodedStreamObject, NameObject
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
+
+from pagemill.engines import cpu
+from pagemill.pdf.textlayer import TextLayer
+
+HARBOUR = (
+    "The harbour was dredged twice during the winter, and the spoil was carried out beyond the "
+    "bar in open barges. Nobody had expected that the channel would fill again before the spring "
+    "tides, yet the soundings taken in March showed barely two fathoms at low water."
+)
+ORCHARD = (
+    "An orchard needs shelter from the wind more than it needs rich soil. Growers along the river "
+    "plant alders in double rows, prune them hard every third year, and sell the poles to pay for "
+    "the labour that the pruning costs them."
+)
+RAILWAY = (
+    "When the railway reached the valley, wages rose within a single season. Farmers who had kept "
+    "six men now managed with four, and several bought their first reaping machines with money "
+    "borrowed against the coming harvest."
+)
+
+
+class Page:
+    def __init__(self, width=612, height=792):
+        self.height = height
+        self.file = io.BytesIO()
+        self.canvas = Canvas(self.file, (width, height))
+
+    def text(self, x, y, text, font="Times-Roman", size=10, mode=0):
+        line = self.canvas.beginText(x, self.height - y)
+        line.setFont(font, size)
+        line.setTextRenderMode(mode)
+        line.textOut(text)
+        self.canvas.drawText(line)
+        return self
+
+    def paragraph(self, x, y, text, width=100, **style):
+        for row, line in enumerate(textwrap.wrap(text, width)):
+            self.text(x, y + 12 * row, line, **style)
+        return self
+
+    def rows(self, xs, y, rows, step=16):
+        for at, row in enumerate(rows):
+            for x, cell in zip(xs, row, strict=True):
+                self.text(x, y + at * step, cell)
+        return self
+
+    def rule(self, x0, y0, x1, y1):
+        self.canvas.line(x0, self.height - y0, x1, self.height - y1)
+        return self
+
+    def picture(self, x=0, y=0, width=612, height=792):
+        image = ImageReader(Image.new("L", (20, 20), 200))
+        self.canvas.drawImage(image, x, self.height - y - height, width, height)
+        return self
+
+    def layer(self, rotate=0):
+        self.canvas.showPage()
+        self.canvas.save()
+        document = pdfium.PdfDocument(self.file.getvalue())
+        document.init_forms()
+        page = document[0]
+        page.set_rotation(rotate)
+        return TextLayer(page)
+
+    def read(self, keep_margins=False):
+        return cpu.read_text(self.layer(), keep_margins=keep_margins)
+
+    def blocks(self):
+        return self.read().text.split("\n\n")
+
+
+def foreign(pieces):
+    """A layer of (x, y, text) in any script. Latin glyphs stand in, so that no font is needed."""
+    chars = sorted({char for _, _, text in pieces for char in text} - {" "})
+    codes = dict(zip(chars, string.ascii_letters, strict=False))
+    page = Page()
+    for x, y, text in pieces:
+        page.text(x, y, text.translate(str.maketrans(codes)), "Courier", 12)
+    page.canvas.save()
+    writer = PdfWriter(clone_from=io.BytesIO(page.file.getvalue()))
+    pairs = " ".join(f"<{ord(code):02x}> <{ord(char):04x}>" for char, code in codes.items())
+    cmap = DecodedStreamObject()
+    cmap.set_data(f"begincmap {len(codes)} beginbfchar {pairs} endbfchar endcmap".encode())
+    for font in writer.pages[0]["/Resources"]["/Font"].values():
+        font.get_object()[NameObject("/ToUnicode")] = writer._add_object(cmap)
+    file = io.BytesIO()
+    writer.write(file)
+    return TextLayer(pdfium.PdfDocument(file.getvalue())[0])
