@@ -1,5 +1,7 @@
 """Where a flow's secrets come from: its caller, then Secret blocks, then the environment."""
 
+from typing import Any, cast
+
 from prefect.blocks.system import Secret
 
 from pagemill import credentials
@@ -19,7 +21,8 @@ async def _load(block: str | None) -> str | None:
     if not block:
         return None
     try:
-        return str((await Secret.aload(block)).get())
+        secret: Secret[object] = await cast(Any, Secret).aload(block)
+        return str(secret.get())
     except ValueError:
         raise SetupError(
             f"Prefect has no Secret block named {block!r}. Create it on the UI's Blocks page."

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TRUNCATED = "the PDF is truncated"
-_SCATTERED = "the PDF's list of pages is damaged, so pages may be missing or out of order"
+_SCATTERED = "the PDF is damaged, so pages may be missing or out of order"
 _MOST_OPEN = 3
 _MOST_USES = 100  # PDFium keeps every font and image that it has met until the file is closed
 
@@ -55,8 +55,6 @@ class OpenFiles:
             damage = cut if truncated else "" if whole else _SCATTERED
             handle = replace(handle, path=spare, stamp=stamp_of(spare))
             file = self.get(handle)
-        if not file.pages:
-            raise DocumentError("the PDF has no pages")
         return Inspection(handle, file.pages, file.title, damage)
 
 

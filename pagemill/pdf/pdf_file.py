@@ -18,6 +18,8 @@ class PdfFile:
         self._pdf = _open(path, passwords)
         self._pdf.init_forms()  # without it, filled fields are not drawn
         self.pages = len(self._pdf)
+        if not self.pages:
+            raise Unreadable("the PDF has no pages")
 
     @property
     def title(self) -> str:
@@ -62,7 +64,7 @@ def render(page: pdfium.PdfPage, scale: float) -> Pixels:
     bitmap = page.render(scale=scale, rev_byteorder=True, prefer_bgrx=True)
     rgbx = bitmap.to_numpy()
     words = rgbx.view("<u4")
-    coloured = any(((part ^ (part >> 8)) & 0xFFFF).any() for part in np.array_split(words, 32))
+    coloured = any(((part ^ (part >> 8)) & 0xFFFF).any() for part in np.array_split(words, 8))
     return np.ascontiguousarray(rgbx[..., :3] if coloured else rgbx[..., 0])
 
 

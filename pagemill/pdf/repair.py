@@ -20,17 +20,20 @@ def repair(path: Path, passwords: Sequence[str], copy: Path, *, truncated: bool)
         reader = pypdf.PdfReader(io.BytesIO(path.read_bytes() + _NEW_END) if truncated else path)
         if reader.is_encrypted and not any(map(reader.decrypt, ("", *passwords))):
             return None
-        try:
-            pages, whole = list(reader.pages), True
-        except Exception:  # damage surfaces as any kind of error
-            pages, whole = list(_stray_pages(reader)), False
-        writer = pypdf.PdfWriter()
-        for page in pages:
-            writer.add_page(page)
+        listed: list[pypdf.PageObject] = []
+        with suppress(Exception):  # damage surfaces as any kind of error
+            listed = list(reader.pages)
+        writer, copied = pypdf.PdfWriter(), 0
+        for page in listed or _stray_pages(reader):
+            try:
+                writer.add_page(page)
+                copied += 1
+            except Exception:
+                writer.add_blank_page(612, 792)  # so that later pages keep their numbers
         writer.write(copy)
     except Exception:
         return None
-    return whole if pages else None
+    return copied == len(listed) if copied else None
 
 
 def _stray_pages(reader: pypdf.PdfReader) -> Iterator[pypdf.PageObject]:
