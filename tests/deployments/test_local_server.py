@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 from pagemill.deployments import server_database, server_launch
+from pagemill.deployments.pruning import Retention
 from pagemill.errors import SetupError
 from tests.support.prefect_server import eventually
 
@@ -76,7 +77,7 @@ def test_a_server_that_cannot_start_shows_its_log(own_home):
         own_home.start()
 
 
-def test_a_killed_server_comes_back_and_leaks_no_slot(own_home):
+def test_a_killed_server_comes_back_leaks_no_slot_and_prunes(own_home):
     def lease(slots):
         body = {"names": ["tag:gpu"], "slots": slots, "lease_duration": 3600}
         return own_home.api("POST", f"{LIMITS}/increment-with-lease", body)["lease_id"]
@@ -87,11 +88,17 @@ def test_a_killed_server_comes_back_and_leaks_no_slot(own_home):
     # As if the kill had come after the count, and before the lease or the index was written.
     (own_home.folder.leases / f"{lost}.json").unlink()
     (own_home.folder.leases / "expirations.json").unlink()
+    flow = own_home.api("POST", "/flows/", {"name": "batch"})["id"]
+    for _ in range(Retention.batches + 2):
+        own_home.api("POST", "/flow_runs/", {"flow_id": flow, "state": {"type": "COMPLETED"}})
+    with closing(server_database.connect(own_home.folder.database)) as database, database:
+        database.execute("UPDATE flow_run SET state_timestamp = datetime('now', '-1 hour')")
     with connection.in_use():
         own_home.kill()
         eventually(lambda: own_home.pid)
     assert own_home.api("GET", f"{LIMITS}/tag:gpu")["active_slots"] == 3
     assert kept in (own_home.folder.leases / "expirations.json").read_text()
+    eventually(lambda: own_home.api("POST", "/flow_runs/count") == Retention.batches)
 
 
 def _overwrite(folder):
