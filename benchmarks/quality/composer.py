@@ -64,12 +64,20 @@ class Composer:
 
     def note(self, prefix: str = "") -> Piece:
         text = plain(self.words.sentence())
-        return Piece(Paragraph(prefix + text, self.style(0.85, spaceBefore=self.size)), prefix + text, [text])
+        return Piece(
+            Paragraph(prefix + text, self.style(0.85, spaceBefore=self.size)), prefix + text, [text]
+        )
 
     def item(self, marker: str = "•", depth: int = 0) -> Piece:
         text = plain(self.words.sentence())
         indent = self.size * 1.8
-        style = self.style(leftIndent=indent * (depth + 1), bulletIndent=indent * depth, bulletFontName=self.font, bulletFontSize=self.size, spaceAfter=0.3 * self.size)
+        style = self.style(
+            leftIndent=indent * (depth + 1),
+            bulletIndent=indent * depth,
+            bulletFontName=self.font,
+            bulletFontSize=self.size,
+            spaceAfter=0.3 * self.size,
+        )
         return Piece(Paragraph(text, style, bulletText=marker), f"- {text}", [text])
 
     def table(self, width: float, rows: int, columns: int, *, money: bool = False) -> Piece:
@@ -89,12 +97,19 @@ class Composer:
             widths = [0.25 * width, *[0.35 * width / (columns - 1)] * (columns - 1), 0.4 * width]
         size = min(0.9 * self.size, min(widths) / 5.2)
         wrapped = self.style(size / self.size)
-        cells = [grid[0]] + [[Paragraph(x, wrapped) if len(x) > 12 else x for x in row] for row in grid[1:]]
+        cells = [grid[0]] + [
+            [Paragraph(x, wrapped) if len(x) > 12 else x for x in row] for row in grid[1:]
+        ]
         top = int(columns > 2 and not wordy and luck.random() < 0.4)
         rules = [
             ("FONT", (0, 0), (-1, -1), self.font, size),
             ("FONT", (0, 0), (-1, top), self.bold, size),
-            ("ALIGN", (1, 0), (-1 - wordy, -1), "RIGHT" if money else luck.choice(("CENTER", "LEFT"))),
+            (
+                "ALIGN",
+                (1, 0),
+                (-1 - wordy, -1),
+                "RIGHT" if money else luck.choice(("CENTER", "LEFT")),
+            ),
             ("VALIGN", (0, 0), (-1, -1), luck.choice(("TOP", "MIDDLE"))),
             *_look(look, top),
         ]
@@ -111,7 +126,9 @@ class Composer:
         amount = f"{self.luck.randint(1000, 99999):,}"
         return f"${amount}" if first else f"({amount})" if self.luck.random() < 0.2 else amount
 
-    def columns(self, count: int, top: float, bottom: float = 72, margin: float = 60) -> list[Frame]:
+    def columns(
+        self, count: int, top: float, bottom: float = 72, margin: float = 60
+    ) -> list[Frame]:
         gutter = self.luck.uniform(1.2, 2.4) * self.size
         width = (self.width - 2 * margin - gutter * (count - 1)) / count
         return [(margin + at * (width + gutter), top, width, bottom) for at in range(count)]
@@ -153,7 +170,8 @@ class Composer:
     def furnish(self, margin: float = 60) -> None:
         """Adds a running head, a page number and, now and then, an imprint or a stamp."""
         luck, canvas = self.luck, self.canvas
-        head = f"{luck.choice(('Annals', 'Bulletin', 'Review'))} of {self.words.label().title()} Studies"
+        series = luck.choice(("Annals", "Bulletin", "Review"))
+        head = f"{series} of {self.words.label().title()} Studies"
         number = str(luck.randint(1001, 1900))
         top, foot = self.height - luck.uniform(28, 46), luck.uniform(24, 42)
         canvas.setFont(self.font, min(self.size, 11) * luck.choice((0.8, 0.9, 1)))

@@ -1,4 +1,4 @@
-"""Measures the cross-check on right answers and spoilt ones: python -m benchmarks.quality.crosscheck
+"""Measures the cross-check on right and spoilt answers: python -m benchmarks.quality.crosscheck
 
 By default the pages are synthetic, and their truth is the right answer. With --answers, each
 NAME.md in a folder is the right answer for the first page of the NAME.pdf beside it.

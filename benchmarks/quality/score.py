@@ -79,10 +79,16 @@ def main() -> None:
         chosen = [at for at, page in enumerate(pages) if (page.kind == "scan") == scans]
         if chosen:
             rows = [
-                row(name, [(pages[at], found[at]) for at in chosen], verbose=args.verbose and name == "Pagemill")
+                row(
+                    name,
+                    [(pages[at], found[at]) for at in chosen],
+                    verbose=args.verbose and name == "Pagemill",
+                )
                 for name, found in results.items()
             ]
-            print(f"\n| {title}, {len(chosen)} pages | {' | '.join(CHECKS)} | mean | CPU s a page |")
+            print(
+                f"\n| {title}, {len(chosen)} pages | {' | '.join(CHECKS)} | mean | CPU s a page |"
+            )
             print("|---" * 7 + "|", *rows, sep="\n")
 
 

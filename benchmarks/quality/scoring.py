@@ -67,4 +67,6 @@ def _html_grids(markdown: str) -> Iterator[list[list[str]]]:
 
 def _pipe_grids(markdown: str) -> Iterator[list[list[str]]]:
     for table in re.findall(r"(?:^\|.*\n?)+", markdown, re.M):
-        yield [[_normal(cell) for cell in row.strip().split("|")[1:-1]] for row in table.splitlines()]
+        yield [
+            [_normal(cell) for cell in row.strip().split("|")[1:-1]] for row in table.splitlines()
+        ]

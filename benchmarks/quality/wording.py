@@ -3,15 +3,22 @@
 import random
 
 # A dash marks where a word may break at the end of a line.
-_ADJECTIVES = """sea-son-al north-ern tem-po-rary in-de-pen-dent coast-al ef-fi-cient ear-lier mod-est
-com-mer-cial ex-per-i-men-tal re-gion-al un-ex-pected lo-cal per-ma-nent dif-fi-cult ru-ral naïve
-fi-nan-cial shal-low an-nual pro-vi-sion-al re-li-able quiet for-eign""".split()
-_NOUNS = """har-bour com-mit-tee mea-sure-ment res-er-voir work-shop li-brary sur-vey or-chard café
-in-stru-ment rail-way pop-u-la-tion fac-tory ar-chive sed-i-ment con-tract vil-lage en-gi-neer
-lab-o-ra-tory mar-ket bridge cat-a-logue or-ches-tra hos-pi-tal pipe-line for-est""".split()
-_VERBS = """de-scribed re-placed sup-ported ex-am-ined de-layed in-flu-enced re-corded pro-tected
-sur-rounded fol-lowed im-proved over-looked con-firmed ac-com-pa-nied fi-nanced""".split()
-_LINKS = "near beside without after before despite beyond within".split()
+_ADJECTIVES = (
+    "sea-son-al north-ern tem-po-rary in-de-pen-dent coast-al ef-fi-cient ear-lier mod-est "
+    "com-mer-cial ex-per-i-men-tal re-gion-al un-ex-pected lo-cal per-ma-nent dif-fi-cult "
+    "ru-ral naïve fi-nan-cial shal-low an-nual pro-vi-sion-al re-li-able quiet for-eign "
+)
+_NOUNS = (
+    "har-bour com-mit-tee mea-sure-ment res-er-voir work-shop li-brary sur-vey or-chard café "
+    "in-stru-ment rail-way pop-u-la-tion fac-tory ar-chive sed-i-ment con-tract vil-lage "
+    "en-gi-neer lab-o-ra-tory mar-ket bridge cat-a-logue or-ches-tra hos-pi-tal pipe-line "
+    "for-est "
+)
+_VERBS = (
+    "de-scribed re-placed sup-ported ex-am-ined de-layed in-flu-enced re-corded pro-tected "
+    "sur-rounded fol-lowed im-proved over-looked con-firmed ac-com-pa-nied fi-nanced "
+)
+_LINKS = "near beside without after before despite beyond within "
 _SOFT_HYPHEN = "\xad"
 
 
@@ -19,8 +26,8 @@ class Wording:
     def __init__(self, luck: random.Random) -> None:
         self._luck = luck
 
-    def _pick(self, words: list[str]) -> str:
-        return self._luck.choice(words).replace("-", _SOFT_HYPHEN)
+    def _pick(self, words: str) -> str:
+        return self._luck.choice(words.split()).replace("-", _SOFT_HYPHEN)
 
     def phrase(self) -> str:
         return f"{self._pick(_ADJECTIVES)} {self._pick(_NOUNS)}"
@@ -36,7 +43,8 @@ class Wording:
         if self._luck.random() < 0.6:
             text += f" {self._pick(_LINKS)} the {self.phrase()}"
         if self._luck.random() < 0.4:
-            text += f", which {self._pick(_VERBS)} {self._luck.randint(2, 900)} {self._pick(_NOUNS)} sites"
+            text += f", which {self._pick(_VERBS)} {self._luck.randint(2, 900)}"
+            text += f" {self._pick(_NOUNS)} sites"
         return f"{text}."
 
     def sentences(self, fewest: int, most: int) -> list[str]:

@@ -29,10 +29,33 @@ _FIGURE = re.compile(
     r"(?: (?:shows|showing|depicts|of)\b|[*_]*:)[^\n]*",
     re.S | re.M | re.I,
 )
-_MATH = re.compile(r"\$\$.{1,3000}?\$\$|\\\[.{1,3000}?\\\]|\\\(.{1,600}?\\\)|\$[^$\n]{0,200}[\\^_][^$\n]{0,200}\$", re.S)
+_MATH = re.compile(
+    r"\$\$.{1,3000}?\$\$|\\\[.{1,3000}?\\\]|\\\(.{1,600}?\\\)"
+    r"|\$[^$\n]{0,200}[\\^_][^$\n]{0,200}\$",
+    re.S,
+)
 _TAG = re.compile(r"</?[a-zA-Z][^<>\n]{0,200}>|\\[a-zA-Z]+|(?<=\])\([^)\s]*\)")
 _COMMAND = re.compile(r"\\(?:begin|end)\{\w+\*?\}|\\(?:var)?([a-zA-Z]+)")
-_FUNCTIONS = frozenset("sin cos tan exp log ln lim max min sup inf det dim ker arg mod".split())
+_FUNCTIONS = frozenset(
+    [
+        "sin",
+        "cos",
+        "tan",
+        "exp",
+        "log",
+        "ln",
+        "lim",
+        "max",
+        "min",
+        "sup",
+        "inf",
+        "det",
+        "dim",
+        "ker",
+        "arg",
+        "mod",
+    ]
+)
 _TABLE = re.compile(r"<table\b.*?(?:</table>|\Z)|^\|.*?$", re.S | re.M)
 _WORD = re.compile(r"[^\W\d_]+")
 _BACKWARDS = re.compile("[\u0590-\u08ff\ufb1d-\ufefc]")
@@ -92,7 +115,9 @@ def discrepancy(witness: str, answer: str) -> str:
         if _is_confirmed(passage, said):
             return f'the answer omits text that the page has: "{_quote(passage)}"'
     prose = html.unescape(_TAG.sub(" ", _MATH.sub("\n", _TABLE.sub("", _FIGURE.sub("\n", answer)))))
-    attested = b"".join(letters) + (_letters(_TAG.sub(" ", rest)).replace(b"\n", b"") if "\\" in rest else b"")
+    attested = b"".join(letters) + (
+        _letters(_TAG.sub(" ", rest)).replace(b"\n", b"") if "\\" in rest else b""
+    )
     claims = zip(prose.split("\n"), _letters(prose).split(b"\n"), strict=True)
     added = [
         (size, passage)
@@ -166,7 +191,13 @@ def _is_confirmed(passage: str, other: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(re.sub("[\u0300-\u036f\u0591-\u05c7\u064b-\u0655]", "", unicodedata.normalize("NFKD", text).casefold()))
+    return _WORD.findall(
+        re.sub(
+            "[\u0300-\u036f\u0591-\u05c7\u064b-\u0655]",
+            "",
+            unicodedata.normalize("NFKD", text).casefold(),
+        )
+    )
 
 
 def _quote(passage: str) -> str:

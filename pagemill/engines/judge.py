@@ -15,7 +15,34 @@ _LIMIT = 12_000  # characters looked at
 _STRETCH = 700  # characters judged together, since one font of a page may be bad alone
 
 # Letters in a thousand, from a to z, blended roughly over the languages that use them.
-_RATES = (95, 15, 32, 40, 125, 14, 18, 24, 80, 7, 17, 47, 30, 74, 69, 24, 4, 63, 64, 68, 40, 15, 11, 3, 13, 10)
+_RATES = (
+    95,
+    15,
+    32,
+    40,
+    125,
+    14,
+    18,
+    24,
+    80,
+    7,
+    17,
+    47,
+    30,
+    74,
+    69,
+    24,
+    4,
+    63,
+    64,
+    68,
+    40,
+    15,
+    11,
+    3,
+    13,
+    10,
+)
 _ODDS = [math.log(26 * rate / sum(_RATES)) for rate in _RATES]
 
 _UNKNOWN = "\x00-\x08\x0b\x0c\x0e-\x1a\x80-\x9f\ufffd\ue000-\uf8ff"
@@ -102,7 +129,9 @@ def _has_odd_ideographs(text: str) -> bool:
     """Real Chinese or Japanese keeps to the characters of one national standard."""
     found = "".join(_IDEOGRAPH.findall(text))
     codecs = "gb2312", "big5", "shift_jis"
-    return len(found) > 40 and all(len(found.encode(c, "ignore")) < 1.5 * len(found) for c in codecs)
+    return len(found) > 40 and all(
+        len(found.encode(c, "ignore")) < 1.5 * len(found) for c in codecs
+    )
 
 
 def is_bad_ocr(text: str) -> bool:

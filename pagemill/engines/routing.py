@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from pagemill.engines.cpu.aligned import is_figure
 from pagemill.engines.cpu.layout import lay_out
-from pagemill.engines.cpu.tables import Table
+from pagemill.engines.cpu.tables.table import Table, is_figure
 from pagemill.pdf.textlayer import TextLayer
 
 # What only typeset mathematics has, and what prose also has now and then.

@@ -42,7 +42,7 @@ class TextLayer:
 
     @cached_property
     def text(self) -> str:
-        """In the order of drawing. Lines end in CR LF; U+FFFE stands for a hyphen at a line's end."""
+        """As drawn. Lines end in CR LF; U+FFFE stands for a hyphen at the end of one."""
         return str(self._textpage.get_text_range()) if self.glyph_count else ""
 
     @cached_property

@@ -108,7 +108,9 @@ def find_fields(page: pdfium.PdfPage) -> Iterator[tuple[str, Rect]]:
 
 def _shown(page: pdfium.PdfPage, annotation: Any) -> str:
     subtype = raw.FPDFAnnot_GetSubtype(annotation)
-    if raw.FPDFAnnot_GetFlags(annotation) & (raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW):
+    if raw.FPDFAnnot_GetFlags(annotation) & (
+        raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+    ):
         return ""
     if subtype == raw.FPDF_ANNOT_FREETEXT:
         return _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
@@ -120,7 +122,9 @@ def _shown(page: pdfium.PdfPage, annotation: Any) -> str:
     kind = raw.FPDFAnnot_GetFormFieldType(form, annotation)
     if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
         return "☒" if raw.FPDFAnnot_IsChecked(form, annotation) else "☐"
-    is_password = raw.FPDFAnnot_GetFormFieldFlags(form, annotation) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
+    is_password = (
+        raw.FPDFAnnot_GetFormFieldFlags(form, annotation) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
+    )
     if kind in (raw.FPDF_FORMFIELD_PUSHBUTTON, raw.FPDF_FORMFIELD_SIGNATURE) or is_password:
         return ""
     return _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -15,6 +16,7 @@ from pagemill.pdf.textshapes import Rect, Word, turn
 SLANTED = 4  # a direction besides the four quarter turns
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
+_SEAM = re.compile(r"([^\W\d_]|[,;])[^\W_]|[a-z.][A-Z(]")
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi$|-mediital|cmbx|cmb\d|sfbx|[-.]b[di]?\b", re.I)
 _ITALIC = re.compile(r"ital|obli|cmti|sfti|[-.](b|bold)?it?\b", re.I)
 _MONO = re.compile(r"mono(?!type)|courier|consol|menlo|cmtt|sftt|txtt|typewr|nimbusmon", re.I)
@@ -28,7 +30,11 @@ _ACCENTS = dict(
 )
 # TeX's two font encodings put ligatures where Unicode has control characters.
 _TEX_LIGATURES = dict(
-    zip("\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f", "ff fi ffi ffl ff fi fl ffi ffl".split(), strict=True)
+    zip(
+        "\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f",
+        ["ff", "fi", "ffi", "ffl", "ff", "fi", "fl", "ffi", "ffl"],
+        strict=True,
+    )
 )
 
 
@@ -73,21 +79,25 @@ def read_words(textpage: Any, bounds: Rect) -> tuple[dict[int, list[Word]], bool
     found: dict[int, list[Word]] = defaultdict(list)
     by_style: dict[Style, list[Word]] = defaultdict(list)
     x, y = ctypes.c_double(), ctypes.c_double()
-    word, style, single = None, None, False
+    word, style, single, touching = None, None, False, False
     for glyph in glyphs:
         direction = glyph.style.direction
         x0, y0, x1, y1 = turn(glyph.rect, direction, width, height) if direction else glyph.rect
         alone = glyph.text >= "\u0590" and bool(RIGHT_TO_LEFT.match(glyph.text))
         if word and glyph.style is style and not (glyph.spaced or alone or single):
             reach = max(word.size, y1 - y0)
+            gap = (x0 - word.x1) / style.size if style.size > 0.5 * reach else 0
+            # A tight line's spaces are too narrow for PDFium, but stand out among touching letters.
+            glyph.spaced = gap > 0.11 and touching and bool(_SEAM.match(word.text[-1] + glyph.text))
             if direction == SLANTED or (
                 word.x0 - 0.1 * reach <= x0 < word.x1 + 0.2 * reach
                 and abs(y1 - word.y1) < 0.3 * reach
+                and not glyph.spaced
             ):
                 word.text += glyph.text
-                word.x1 = max(word.x1, x1)
+                word.x1, touching = max(word.x1, x1), gap < 0.03 and glyph.text < "\u0590"
                 continue
-        style, single = glyph.style, alone
+        style, single, touching = glyph.style, alone, False
         raw.FPDFText_GetCharOrigin(textpage, glyph.index, x, y)
         origin = (x.value - left, top - y.value) * 2
         base = turn(origin, direction, width, height)[1]
@@ -235,7 +245,7 @@ def _set_accents(glyphs: list[Glyph]) -> list[Glyph]:
 def _set_vertical(glyphs: list[Glyph]) -> bool:
     """Upright ideographs that run down the page read like a page turned clockwise."""
     down = across = 0
-    for first, second in zip(glyphs, glyphs[1:], strict=False):
+    for first, second in pairwise(glyphs):
         if "\u3000" <= second.text < "\ua000" and not second.style.direction:
             dx, dy = second.rect[0] - first.rect[0], second.rect[1] - first.rect[1]
             down += abs(dx) < 0.3 * dy < 0.5 * second.style.size
@@ -246,7 +256,9 @@ def _set_vertical(glyphs: list[Glyph]) -> bool:
     turned = {style: replace(style, direction=3) for style in turned}
     for at, glyph in enumerate(glyphs):
         others = glyphs[max(at - 1, 0) : at] + glyphs[at + 1 : at + 2]
-        if any(abs(o.rect[0] - glyph.rect[0]) < 0.6 * abs(o.rect[1] - glyph.rect[1]) for o in others):
+        if any(
+            abs(o.rect[0] - glyph.rect[0]) < 0.6 * abs(o.rect[1] - glyph.rect[1]) for o in others
+        ):
             glyph.style = turned.get(glyph.style, glyph.style)
     return True
 
@@ -256,7 +268,9 @@ def _fixed_pitch(glyphs: list[Glyph]) -> set[str]:
     widths: dict[str, dict[str, float]] = defaultdict(dict)
     for glyph in glyphs:
         if glyph.text in "il.taenoAENI" and glyph.style.size and not glyph.style.direction:
-            widths[glyph.style.font][glyph.text] = (glyph.rect[2] - glyph.rect[0]) / glyph.style.size
+            widths[glyph.style.font][glyph.text] = (
+                glyph.rect[2] - glyph.rect[0]
+            ) / glyph.style.size
     return {
         font
         for font, found in widths.items()

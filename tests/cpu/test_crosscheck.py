@@ -26,7 +26,10 @@ def attested():
         f"{ORCHARD}\n\n{HARBOUR}",
         RIGHT.replace("harbour", "**harbor**").replace("two", "2").upper(),
         f"{RIGHT}\n\n![{RAILWAY}](page_1_2_3_4.png)",
-        RIGHT + r" \[ " + r"\text{depth}_{\mathrm{low\ water}} = \frac{\alpha}{\beta} + " * 9 + r"\]",
+        RIGHT
+        + r" \[ "
+        + r"\text{depth}_{\mathrm{low\ water}} = \frac{\alpha}{\beta} + " * 9
+        + r"\]",
         f"<table><tr><td>{HARBOUR}</td><td>{ORCHARD}</td></tr></table>",
     ],
 )

@@ -81,5 +81,10 @@ def test_formulas_images_and_hard_tables_need_the_model():
 
     assert needs_model(page().text(72, 300, "∑ ∫ ∂ ∇ ∈", "Symbol").layer()) == "formulas"
     assert "images" in needs_model(page().picture(0, 300, 612, 400).layer())
-    rows = [("Port", "A", "B", "C"), ("Ayr", "1", "", ""), ("Wick", "", "2", ""), ("Oban", "", "", "3")]
+    rows = [
+        ("Port", "A", "B", "C"),
+        ("Ayr", "1", "", ""),
+        ("Wick", "", "2", ""),
+        ("Oban", "", "", "3"),
+    ]
     assert needs_model(page().rows((72, 180, 280, 380), 300, rows).layer()) == "a hard table"

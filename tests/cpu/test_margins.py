@@ -44,7 +44,10 @@ def test_the_line_numbers_of_a_manuscript_leave_the_text():
 def test_a_header_that_only_its_repetition_betrays():
     texts = HARBOUR, ORCHARD, RAILWAY
     pages = [
-        Page().text(72, 95, f"Estuary Review, sheet {at}.", "Times-Bold").paragraph(72, 140, text).read()
+        Page()
+        .text(72, 95, f"Estuary Review, sheet {at}.", "Times-Bold")
+        .paragraph(72, 140, text)
+        .read()
         for at, text in enumerate(texts, 9)
     ]
     assert all("Estuary" in page.text for page in pages)

@@ -1,6 +1,11 @@
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page
 
-ROWS = [("Port", "Ships", "Tons"), ("Leith", "12", "4,100"), ("Wick", "7", "950"), ("Ayr", "9", "<1")]
+ROWS = [
+    ("Port", "Ships", "Tons"),
+    ("Leith", "12", "4,100"),
+    ("Wick", "7", "950"),
+    ("Ayr", "9", "<1"),
+]
 HTML = """<table>
 <tr><th>Port</th><th>Ships</th><th>Tons</th></tr>
 <tr><td>Leith</td><td>12</td><td>4,100</td></tr>

@@ -130,7 +130,10 @@ def test_the_benchmark_pages_pass_nearly_every_check():
         assert sum(passed) > 0.95 * len(passed), wanted
 
 
-_xs, _ys = st.sampled_from([0, 60, 72, 150, 230, 320, 500]), st.integers(0, 65).map(lambda y: 12 * y)
+_xs, _ys = (
+    st.sampled_from([0, 60, 72, 150, 230, 320, 500]),
+    st.integers(0, 65).map(lambda y: 12 * y),
+)
 _texts = st.sampled_from(["qq", "Qq", "1.", "•", "12", "$", "qq qqq qqqq qq qqqqq qqq q", "שq"])
 
 

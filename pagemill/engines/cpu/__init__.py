@@ -30,7 +30,7 @@ def read_text(layer: TextLayer, *, keep_margins: bool) -> Reading:
 def read_scan(image: Image, *, keep_margins: bool) -> Reading:
     """The page as OCR reads it."""
     from pagemill.engines.cpu.layout import to_reading
-    from pagemill.engines.cpu.scan import read_sheet
+    from pagemill.engines.cpu.ocr.scan import read_sheet
 
     sheet, legible = read_sheet(image)
     reading = to_reading(sheet, "ocr", keep_margins=keep_margins)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pagemill.engines.cpu.lines import Line, box_of
 from pagemill.engines.cpu.spelling import BULLET, CAPTION, MARKER, UNSPACED, is_backwards
-from pagemill.engines.cpu.tables import Table
+from pagemill.engines.cpu.tables.table import Table
 
 _SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
 _CLOSED = re.compile(r"[.!?:。！？؟][\"”’')\]⁰¹²³⁴-⁹⁻,]*$")
@@ -43,7 +43,9 @@ def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> 
         (b.base - a.base) / b.size for a, b in pairwise(lines) if a.prose and b.text[0].islower()
     )
     if len(steps) < 3:
-        steps = sorted((b.base - a.base) / b.size for a, b in pairwise(lines) if a.prose and b.prose)
+        steps = sorted(
+            (b.base - a.base) / b.size for a, b in pairwise(lines) if a.prose and b.prose
+        )
         leading = min(steps[len(steps) // 4], 1.6 if len(steps) < 6 else 2.4) if steps else 1.3
     else:
         leading = min(steps[len(steps) // 2], 2.8)
@@ -95,9 +97,17 @@ def _breaks(
         return True
     if step > leading * (1.5 if runs_on else 1.2) + 0.1 or last.x_overlap(line) < 0:
         return True
-    if at - start > 1 and not runs_on and step > 1.2 * (last.base - lines[at - 2].base) / size + 0.15 * (1 + scanned):
+    if (
+        at - start > 1
+        and not runs_on
+        and step > 1.2 * (last.base - lines[at - 2].base) / size + 0.15 * (1 + scanned)
+    ):
         return True
-    around = box_of(lines[max(start, at - 4) : at + 3]) if at - start > 1 else box_of(lines[max(at - 3, 0) : at + 3])
+    around = (
+        box_of(lines[max(start, at - 4) : at + 3])
+        if at - start > 1
+        else box_of(lines[max(at - 3, 0) : at + 3])
+    )
     backwards = is_backwards(line.text)
     room = last.x0 - around.x0 if backwards else around.x1 - last.x1
     indent = last.x1 - line.x1 if backwards else line.x0 - last.x0
@@ -105,9 +115,15 @@ def _breaks(
     needed = line.width * (2 if UNSPACED.match(first) else len(first) + 1) / len(line.text)
     short = room > needed + 1.5 * size
     if short and last.prose and not closed:  # a column narrows beside a figure
-        short = all(abs(x.x1 - last.x1) > 0.2 * size for x in lines[max(start, at - 2) : at + 2] if x is not last)
+        short = all(
+            abs(x.x1 - last.x1) > 0.2 * size
+            for x in lines[max(start, at - 2) : at + 2]
+            if x is not last
+        )
     marker = marker_of(line)
-    if marker and (BULLET.match(marker) or closed or short or marker_of(lines[start]) or abs(indent) > size):
+    if marker and (
+        BULLET.match(marker) or closed or short or marker_of(lines[start]) or abs(indent) > size
+    ):
         return True
     if _LISTED.search(last.text) or (_NOTE.match(line.text) and _NOTE.match(lines[start].text)):
         return True
@@ -115,7 +131,9 @@ def _breaks(
         return True
     if runs_on and not (short and room > 0.4 * around.width and abs(last.x - line.x) > size):
         return False
-    if last.bold != line.bold and (short or closed or at - start == 1 and last.bold and not line.words[0].bold):
+    if last.bold != line.bold and (
+        short or closed or (at - start == 1 and last.bold and not line.words[0].bold)
+    ):
         return True
     if abs(last.x - line.x) < 0.3 * size and abs(indent) > 0.5 * size:  # centred
         return closed and short
@@ -123,14 +141,20 @@ def _breaks(
         return closed or room > 0.25 * around.width or abs(indent) > 0.6 * size
     if at - start == 1:  # after a first line, either indent is natural
         return closed and indent > 0.6 * size and room > size and not marker_of(last)
-    return abs(indent) > 0.6 * size and (closed or (indent < 0 and lines[start].x0 < last.x0 - 0.6 * size))
+    return abs(indent) > 0.6 * size and (
+        closed or (indent < 0 and lines[start].x0 < last.x0 - 0.6 * size)
+    )
 
 
 def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Block:
     block = Block(lines)
     text = " ".join(line.text for line in lines)
     size = block.size / em
-    if not typed and all(line.mono for line in lines) and (len(lines) > 1 or not re.search("@|://", text)):
+    if (
+        not typed
+        and all(line.mono for line in lines)
+        and (len(lines) > 1 or not re.search("@|://", text))
+    ):
         block.kind = "code"
         return block
     letters = sum(map(str.isalpha, text))
@@ -143,12 +167,18 @@ def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Bl
         and not (CAPTION.match(text) or BULLET.match(text) or lines[0].apart or text[0].islower())
         and text[-1] not in ",;"
     ):
-        brief = len(text) < 100 and text[-1] != "." and size > (0.85 if section or text.isupper() else 0.93)
+        brief = (
+            len(text) < 100
+            and text[-1] != "."
+            and size > (0.85 if section or text.isupper() else 0.93)
+        )
         italic = all(word.italic for word in lines[0].words[bool(section) :])
         names = "@" in text or text.count(",") + text.count("·") > 1 + bold
         large = size > (1.17 if scanned else 1.1 if bold or section else 1.18)
         if (large and (not names or size > 1.4) and (text[-1] != "." or size > 1.5 or bold)) or (
-            brief and not names and (bold or (section and (text.isupper() or (italic and len(lines) == 1))))
+            brief
+            and not names
+            and (bold or (section and (text.isupper() or (italic and len(lines) == 1))))
         ):
             depth = section[1].rstrip(".").count(".") if section else None
             by_size = 1 if size > 1.4 else 2 if size > 1.1 or text.isupper() else 3
@@ -186,7 +216,9 @@ def _head_of(tail: Block, before: list[Block | Table]) -> Block | None:
             if distance == 0 and not first.text[0].islower():
                 return None
             continue
-        if CAPTION.match(head.lines[0].text) and (distance or not alike or _CLOSED.search(last.text)):
+        if CAPTION.match(head.lines[0].text) and (
+            distance or not alike or _CLOSED.search(last.text)
+        ):
             continue
         if not alike or not any(line.prose for line in head.lines):
             if alike and distance == 0 and last.y < first.y:  # a displayed formula
@@ -195,8 +227,14 @@ def _head_of(tail: Block, before: list[Block | Table]) -> Block | None:
         widest = max(line.width for line in head.lines[-4:])
         if _CLOSED.search(last.text) or last.width < 0.8 * widest or _LISTED.search(last.text):
             return None
-        if first.text[0].islower() or (first.text[0].isalpha() and not first.text[0].isupper() and first.y < last.y):
-            return head if len(head.lines) > 1 or abs(last.width - first.width) < 0.2 * first.width else None
+        if first.text[0].islower() or (
+            first.text[0].isalpha() and not first.text[0].isupper() and first.y < last.y
+        ):
+            return (
+                head
+                if len(head.lines) > 1 or abs(last.width - first.width) < 0.2 * first.width
+                else None
+            )
         moved = first.y < last.y and len(head.lines) > 1 and len(tail.lines) > 1
         flush = abs(first.x0 - tail.lines[-1].x0) < 0.4 * first.size
         return head if moved and flush and abs(first.width - widest) < 0.15 * widest else None

@@ -13,7 +13,7 @@ from itertools import groupby, pairwise
 
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
 from pagemill.engines.cpu.spelling import CAPTION, MARKER
-from pagemill.engines.cpu.tables import Table
+from pagemill.engines.cpu.tables.table import Table
 from pagemill.pdf.textshapes import Box, Rule
 
 Item = Line | Table
@@ -173,7 +173,8 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
         return False  # labels, or the numbers of equations
     if not all(prose) and any(_is_formula(side) for side in (left, right)):
         return sum(prose) == 1 and fewest > 8
-    level = _share_level(*sorted(inner, key=len), page.em * (2 if page.scanned else 1))
+    few, many = sorted(inner, key=len)
+    level = _share_level(few, many, page.em * (2 if page.scanned else 1))
     if page.scanned:
         if all(prose) or (any(prose) and fewest > 8 and _is_ruled(cut, page)):
             return True

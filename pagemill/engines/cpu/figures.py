@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from pagemill.engines.cpu.aligned import is_figure
 from pagemill.engines.cpu.lines import Line, box_of
 from pagemill.engines.cpu.spelling import CAPTION
+from pagemill.engines.cpu.tables.table import is_figure
 from pagemill.pdf.textshapes import Box, Sheet, hull
 
 _MAX_CLUSTERS = 100

@@ -1,25 +1,44 @@
 """Mends what stands at the start of lines: drop caps, and bullets from symbol fonts."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 from pagemill.pdf.textshapes import Word
 
 _NO_BULLETS = frozenset("$€£¥§¶<>=+±#%&*†‡/\\|{}[]()\"'“‘«„¿¡.,:;~≤≥×©®☐☒—–-")
 # "A" and "I" are words too, and files draw no space after a drop cap.
 _AFTER = {
-    "I": frozenset("am was have had think remember first never once grew".split()),
-    "A": frozenset("few new good great recent year decade century lot number small large".split()),
+    "I": frozenset(
+        ["am", "was", "have", "had", "think", "remember", "first", "never", "once", "grew"]
+    ),
+    "A": frozenset(
+        [
+            "few",
+            "new",
+            "good",
+            "great",
+            "recent",
+            "year",
+            "decade",
+            "century",
+            "lot",
+            "number",
+            "small",
+            "large",
+        ]
+    ),
 }
 
 
 def set_bullets(words: list[Word]) -> list[Word]:
-    """A sign of another font that opens several lines is a bullet, whatever its code."""
+    """A sign of another font that opens several lines is a bullet with a wrong code."""
     lettered = {word.font for word in words if len(word.text) > 1 or word.math}
     signs: dict[tuple[str, str], list[Word]] = defaultdict(list)
-    for at, (sign, after) in enumerate(zip(words, words[1:], strict=False)):
+    for at, (sign, after) in enumerate(pairwise(words)):
         if (
             len(sign.text) == 1
             and sign.font != after.font
+            and (sign.text < "\u0100" or sign.text >= "\ue000")
             and sign.text not in _NO_BULLETS
             and not (sign.math or (sign.text.isalnum() and sign.font in lettered))
             and not sign.text.isdigit()

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from pagemill.engines.cpu import markdown
-from pagemill.engines.cpu.aligned import split_tables
 from pagemill.engines.cpu.blocks import Block, find_blocks, join_broken
 from pagemill.engines.cpu.columns import Item, Page, find_regions
 from pagemill.engines.cpu.figures import gather_labels
-from pagemill.engines.cpu.grids import find_tables, join_rules
 from pagemill.engines.cpu.lines import Line, body_size, box_of, find_lines, rows_of
 from pagemill.engines.cpu.margins import is_imprint, split_margins
 from pagemill.engines.cpu.spelling import is_backwards, vocabulary
-from pagemill.engines.cpu.tables import Table
+from pagemill.engines.cpu.tables.aligned import split_tables
+from pagemill.engines.cpu.tables.grids import find_tables, join_rules
+from pagemill.engines.cpu.tables.table import Table
 from pagemill.pages import Edge, Engine, Reading
 from pagemill.pdf.textshapes import Sheet, turn
 
@@ -73,7 +73,12 @@ def to_reading(sheet: Sheet, engine: Engine, *, keep_margins: bool) -> Reading:
             continue
         parts.append(markdown.write(block, layout.known))
         y = box_of(block.lines).y / sheet.height
-        if len(block.lines) <= 3 and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE:
+        if (
+            len(block.lines) <= 3
+            and block.level != 1
+            and block.kind != "item"
+            and not _EDGE < y < 1 - _EDGE
+        ):
             edges.append(Edge(parts[-1], round(y, 3)))
     if keep_margins:
         parts = [*map(markdown.escape, layout.above), *parts, *map(markdown.escape, layout.below)]
@@ -115,7 +120,7 @@ def _turned_text(
     text = box_of(upright) if upright else None
     for quarters, words in sheet.turned.items():
         size = (sheet.height, sheet.width) if quarters % 2 else (sheet.width, sheet.height)
-        inside = []
+        inside: list[Line] = []
         for line in find_lines(words, []):
             line.x0, line.y0, line.x1, line.y1 = turn(line.rect, -quarters, *size)
             line.apart, line.prose, line.base = True, False, line.y1

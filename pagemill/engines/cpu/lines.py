@@ -65,7 +65,14 @@ def body_size(lines: Iterable[Line]) -> float:
     sizes: Counter[float] = Counter()
     for line in lines:
         sizes[round(line.size, 1)] += len(line.text) * (6 if line.prose else 1)
-    return max(sizes, key=lambda a: sum(n for b, n in sizes.items() if abs(a - b) < 0.04 * a) + sizes[a] / 9, default=10) or 0.1
+    return (
+        max(
+            sizes,
+            key=lambda a: sum(n for b, n in sizes.items() if abs(a - b) < 0.04 * a) + sizes[a] / 9,
+            default=10,
+        )
+        or 0.1
+    )
 
 
 def rows_of(boxes: Iterable[B]) -> list[list[B]]:
@@ -204,7 +211,7 @@ def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
         return True
     if abs(left.y1 - right.y1) > 0.25 * size or min(left.size, right.size) < 0.75 * size:
         return right.x0 - left.x1 < 0.8 * size
-    support = crossed = 0
+    support, crossed = 0.0, 0
     reach = 5.5 * size
     for others in (
         reversed(index.between(left.y - reach, left.y - 0.6 * size)),
@@ -220,7 +227,10 @@ def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
             support += (
                 abs(other.x0 - right.x0) < 0.12 * size
                 or abs(other.x1 - left.x1) < 0.12 * size
-                or (not (len(left.words) > 3 and len(right.words) > 3) and abs(other.x - right.x) < 0.12 * size)
+                or (
+                    not (len(left.words) > 3 and len(right.words) > 3)
+                    and abs(other.x - right.x) < 0.12 * size
+                )
             ) + 0.3 * (other.x1 > x0 - size and other.x0 < x1 + size)
     gap = (right.x0 - left.x1) / size
     return support < (2.5 if gap < 1.5 or crossed else 1)

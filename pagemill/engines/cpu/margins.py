@@ -10,17 +10,21 @@ from pagemill.pdf.textshapes import Box, Sheet
 
 _FOLIO = re.compile(
     r"\W*((page|p\.|seite|página|pagina|pág\.|стр\.|第) ?)?([A-Z]{1,2}[-–]?)?"
-    r"(\d{1,4}([-–.]\d{1,3})?|(?=[ivxl])x{0,3}(ix|iv|v?i{0,3}))( ?(of|/|von|de|sur|di) ?\d{1,4})? ?[页頁]?\W*",
+    r"(\d{1,4}([-–.]\d{1,3})?|(?=[ivxl])x{0,3}(ix|iv|v?i{0,3}))"
+    r"( ?(of|/|von|de|sur|di) ?\d{1,4})? ?[页頁]?\W*",
     re.I,
 )
 _IMPRINT = re.compile(
-    r"©|\bcopyright\b|all rights reserved|\bdoi\b|https?://|www\.|\bis[sb]n\b|downloaded (from|by|on)"
+    r"©|\bcopyright\b|all rights reserved|\bdoi\b|https?://|www\.|\bis[sb]n\b"
+    r"|downloaded (from|by|on)"
     r"|\bvol(\.|ume) ?\d|\bpage \d+|\barxiv:|\bpreprint\b|creative ?commons|\b(tel|fax|phone)\b[.:]"
     r"|\bjournal\b|\bproceedings\b|\bconfidential\b",
     re.I,
 )
 _NOTICE = re.compile(r"©|all rights reserved|downloaded (from|by)|\bissn\b", re.I)
-_FOOTNOTE = re.compile(r"[*∗†‡§¹²³⁴-⁹]|(notes?|sources?)\b[:.]|(\d{1,2}|[a-z])[ .)] ?[^\W\d].{30,}\.$", re.I)
+_FOOTNOTE = re.compile(
+    r"[*∗†‡§¹²³⁴-⁹]|(notes?|sources?)\b[:.]|(\d{1,2}|[a-z])[ .)] ?[^\W\d].{30,}\.$", re.I
+)
 _NUMBERED = re.compile(r"(\d+(\.\d+)+\.?|\d{1,2}\.|[IVX]+\.|[A-Z]\.) \w")
 
 
@@ -74,9 +78,18 @@ def _outer(
             for rule in sheet.rules
             if not rule.shade
         )
-        if len(text) == len(band) and inner and (
-            _is_furniture(text, reach / sheet.height, gap, em, foot=foot, outermost=outermost)
-            or (outermost and _is_running_line(text, reach / sheet.height, gap, em, ruled=ruled, foot=foot))
+        if (
+            len(text) == len(band)
+            and inner
+            and (
+                _is_furniture(text, reach / sheet.height, gap, em, foot=foot, outermost=outermost)
+                or (
+                    outermost
+                    and _is_running_line(
+                        text, reach / sheet.height, gap, em, ruled=ruled, foot=foot
+                    )
+                )
+            )
         ):
             found.update(text)
             continue
@@ -104,7 +117,11 @@ def _crowded(
         text = " ".join(line.text for line in lines)
         small = all(line.size < 0.95 * em for line in outside)
         if len(row) == 1 and apart and _FOLIO.fullmatch(text) and text[-1] not in ".,)]":
-            return outside if len(outside) < 8 and (len(outside) < 4 or small or "age" in text) else found
+            return (
+                outside
+                if len(outside) < 8 and (len(outside) < 4 or small or "age" in text)
+                else found
+            )
         if small and far(row[0]) < 0.07 * height and _NOTICE.search(text):
             found = list(outside)
     return found
@@ -118,24 +135,39 @@ def _is_furniture(
     text = " ".join(line.text for row in rows for line in row)
     size = max(line.size for line in band if len(line.text) * 9 > len(text) / len(band)) / em
     if _FOLIO.fullmatch(text):
-        return reach < (0.3 if outermost and foot else 0.2 if outermost else 0.14) and (size < 1.7 or reach < 0.1)
+        return reach < (0.3 if outermost and foot else 0.2 if outermost else 0.14) and (
+            size < 1.7 or reach < 0.1
+        )
     if CAPTION.match(text) or len(rows) > 6:
         return False
     ends = [end for row in (rows[0], rows[-1]) for end in (row[0], row[-1])]
     folio = any(_FOLIO.fullmatch(end.text) and not MARKER.fullmatch(end.text) for end in ends)
     edgy = bool(re.search(r"^\d{1,4}\s+\S|\S\s+\d{1,4}$", text)) and len(rows) == 1
     imprint = bool(_IMPRINT.search(text))
-    if foot and any(_FOOTNOTE.match(" ".join(x.text for x in row)) for row in rows) and not (folio and len(rows) == 1 and rows[0][-1].x0 - rows[0][0].x1 > 2 * em):
+    if (
+        foot
+        and any(_FOOTNOTE.match(" ".join(x.text for x in row)) for row in rows)
+        and not (folio and len(rows) == 1 and rows[0][-1].x0 - rows[0][0].x1 > 2 * em)
+    ):
         return False
     if len(rows) > 2:
         narrow = len(text) < 45 * len(rows)
-        return size < 1.03 and gap > 0.9 and (
-            (imprint and reach < 0.15 and (narrow or size < 0.93 or gap > 2)) or (reach < 0.1 and gap > 1.5 and (folio or (narrow and size < 0.93)))
+        return (
+            size < 1.03
+            and gap > 0.9
+            and (
+                (imprint and reach < 0.15 and (narrow or size < 0.93 or gap > 2))
+                or (reach < 0.1 and gap > 1.5 and (folio or (narrow and size < 0.93)))
+            )
         )
     if size > 1.25:
-        return (folio and len(band) > 1 and reach < 0.09 and size < 1.6) or (imprint and reach < 0.11)
+        return (folio and len(band) > 1 and reach < 0.09 and size < 1.6) or (
+            imprint and reach < 0.11
+        )
     heading = not foot and (size > 1.08 or band[0].bold or bool(_NUMBERED.match(text)))
-    if imprint and not (size > 0.97 and text[0].islower() and not text.startswith(("http", "www", "doi"))):
+    if imprint and not (
+        size > 0.97 and text[0].islower() and not text.startswith(("http", "www", "doi"))
+    ):
         return reach < (0.16 if size < 0.97 or gap > 2 else 0.1)
     if folio and len(band) > 1 and len(rows[0]) < 5:
         spread = rows[0][-1].x0 - rows[0][0].x1 > 2.5 * em
@@ -148,7 +180,13 @@ def _is_furniture(
         return reach < 0.062 and gap > 1.2 and not _NUMBERED.match(text)
     if reach < 0.08:
         return gap > 0.9 or size < 0.95
-    return outermost and reach < 0.125 and gap > (1.2 if size < 0.95 else 2) and len(rows) == 1 and not (foot and text[-1] == "." and len(text) > 50)
+    return (
+        outermost
+        and reach < 0.125
+        and gap > (1.2 if size < 0.95 else 2)
+        and len(rows) == 1
+        and not (foot and text[-1] == "." and len(text) > 50)
+    )
 
 
 def _is_running_line(
@@ -163,12 +201,20 @@ def _is_running_line(
     if CAPTION.match(text) or _FOOTNOTE.match(text) or text[-1] == ":":
         return False
     row = sorted(band, key=lambda line: line.x0)
-    spread = len(row) in (2, 3) and row[-1].x0 - row[0].x1 > 6 * em and not any(x.prose and x.text[0].islower() for x in row)
+    spread = (
+        len(row) in (2, 3)
+        and row[-1].x0 - row[0].x1 > 6 * em
+        and not any(x.prose and x.text[0].islower() for x in row)
+    )
     if spread:
-        return (ruled or gap > 1.4) and not all(line.bold and _NUMBERED.match(line.text) for line in row)
+        return (ruled or gap > 1.4) and not all(
+            line.bold and _NUMBERED.match(line.text) for line in row
+        )
     if _NUMBERED.match(text) and not ruled:
         return False
-    return not row[0].bold and (ruled or (text.isupper() and size < 0.93 and gap > 1.4 and not foot))
+    return not row[0].bold and (
+        ruled or (text.isupper() and size < 0.93 and gap > 1.4 and not foot)
+    )
 
 
 def is_imprint(lines: list[Line], sheet: Sheet, em: float) -> bool:

@@ -31,13 +31,46 @@ _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _TAIL = re.compile(r"([^\W_]+(?:-[^\W_]+)*)[-‐¬]$")
 # Symbol fonts are given private code points, at 0xF000 above their own.
 _SYMBOLS = str.maketrans(
-    "".join(chr(0xF000 + code) for code in (*range(0x61, 0x7B), 0x44, 0x57, 0xA3, 0xB0, 0xB1, 0xB3, 0xB4)),
+    "".join(
+        chr(0xF000 + code)
+        for code in (*range(0x61, 0x7B), 0x44, 0x57, 0xA3, 0xB0, 0xB1, 0xB3, 0xB4)
+    ),
     "αβχδεφγηιϕκλμνοπθρστυϖωξψζΔΩ≤°±≥×",
 ) | {0xF000 + code: chr(code) for code in range(0x20, 0x3F)}
 # Beginnings and ends of English compounds that keep their hyphen when a line breaks at it.
-_HEADS = frozenset("self well non cross high low long short two three four half so ill".split())
+_HEADS = frozenset(
+    [
+        "self",
+        "well",
+        "non",
+        "cross",
+        "high",
+        "low",
+        "long",
+        "short",
+        "two",
+        "three",
+        "four",
+        "half",
+        "so",
+        "ill",
+    ]
+)
 _ENDS = frozenset(
-    "based specific related like dependent induced driven scale term free level known".split()
+    [
+        "based",
+        "specific",
+        "related",
+        "like",
+        "dependent",
+        "induced",
+        "driven",
+        "scale",
+        "term",
+        "free",
+        "level",
+        "known",
+    ]
 )
 
 
@@ -57,7 +90,13 @@ def spell(words: list[Word], size: float, base: float) -> str:
         elif UNSPACED.match(left.text[-1]) and UNSPACED.match(right.text):
             spaced = gap > 0.45
         else:
-            spaced = gap > (-0.15 if right.spaced and left.size == right.size else 0.04 if right.spaced else 0.15)
+            spaced = gap > (
+                -0.15
+                if right.spaced and left.size == right.size
+                else 0.04
+                if right.spaced
+                else 0.15
+            )
         if spaced:
             pieces.append(" ")
         pieces.append(_piece(right, size, base))
@@ -97,7 +136,13 @@ def is_backwards(text: str) -> bool:
 def _logical(pieces: list[str]) -> list[str]:
     """Undoes the bidirectional reordering of a line, which is given as it is seen."""
     ways = [
-        "R" if RIGHT_TO_LEFT.search(piece) else "L" if any(map(str.isalpha, piece)) else "D" if any(map(str.isdigit, piece)) else ""
+        "R"
+        if RIGHT_TO_LEFT.search(piece)
+        else "L"
+        if any(map(str.isalpha, piece))
+        else "D"
+        if any(map(str.isdigit, piece))
+        else ""
         for piece in pieces
     ]
     size = [sum(len(p) for p, w in zip(pieces, ways, strict=True) if w == way) for way in "RL"]
@@ -113,7 +158,9 @@ def _logical(pieces: list[str]) -> list[str]:
     for inside, group in groupby(zip(embedded, pieces, strict=True), key=lambda pair: pair[0]):
         run = [piece for _, piece in group]
         if inside == (main == "L"):
-            run = [p if RIGHT_TO_LEFT.search(p) else p[::-1].translate(_MIRRORED) for p in run[::-1]]
+            run = [
+                p if RIGHT_TO_LEFT.search(p) else p[::-1].translate(_MIRRORED) for p in run[::-1]
+            ]
         elif main == "R":
             run = _shed(run)
         runs.append("".join(run))

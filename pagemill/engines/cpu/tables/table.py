@@ -1,12 +1,21 @@
 """A table, and its HTML."""
 
 import html
+import re
 from collections.abc import Set
 from dataclasses import dataclass, field
 
 from pagemill.engines.cpu.lines import Line, rows_of
 from pagemill.engines.cpu.spelling import unwrap
 from pagemill.pdf.textshapes import Box
+
+Span = tuple[float, float]  # a column's left and right
+
+_FIGURE = re.compile(r"[^\w]*\d[\d\W]*[a-zA-Z]{0,2}\W*|[-–—−]+|n/?a", re.I)
+
+
+def is_figure(text: str) -> bool:
+    return len(text) < 40 and bool(_FIGURE.fullmatch(text))
 
 
 @dataclass(slots=True, eq=False)

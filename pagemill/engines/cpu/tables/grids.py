@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, groupby, pairwise
 
-from pagemill.engines.cpu.aligned import is_drawn_over, is_figure, table_of
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
-from pagemill.engines.cpu.spelling import CAPTION, MARKER
-from pagemill.engines.cpu.tables import Cell, Table
+from pagemill.engines.cpu.spelling import MARKER
+from pagemill.engines.cpu.tables.aligned import is_drawn_over, table_of
+from pagemill.engines.cpu.tables.bands import find_bands, find_stacks, grow
+from pagemill.engines.cpu.tables.table import Cell, Table, is_figure
 from pagemill.pdf.textshapes import Box, Rule
 
 _SNAP = 2.5  # points within which two rules are one
@@ -65,12 +66,12 @@ def find_tables(
             continue
         if not (table := _lattice(box, mesh, inside)):
             continue
-        if (grown := _grown(box, lines)).rect != box.rect and all(r.shade for r in mesh if r.width):
+        if (grown := grow(box, lines)).rect != box.rect and all(r.shade for r in mesh if r.width):
             table = table_of([x for x in lines if grown.holds(x)], rules, frame=grown) or table
         claim(table)
-    for stack in _stacks(rules):
-        for band in _banded(stack, lines):
-            box = _grown(band, lines)
+    for stack in find_stacks(rules):
+        for band in find_bands(stack, lines):
+            box = grow(band, lines)
             inside = [line for line in lines if box.holds(line)]
             if inside and is_free(box) and (table := table_of(inside, rules, frame=box)):
                 claim(table)
@@ -124,6 +125,7 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
     if len(xs) < 3 or len(ys) < 3:
         return None
     cells = _cells(xs, ys, mesh)
+    severed = 0
     for line in lines:
         row = min(max(bisect_right(ys, line.y) - 1, 0), len(ys) - 2)
         places = [
@@ -133,11 +135,12 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
         if len(set(places)) == 1:
             places[0].lines.append(line)
             continue
+        severed += line.prose
         for cell, group in groupby(zip(places, line.words, strict=True), key=lambda pair: pair[0]):
             cell.lines.append(Line.of(word for _, word in group))
     distinct = list(dict.fromkeys(cells.values()))
     filled = [cell for cell in distinct if cell.lines]
-    if len(filled) < 3 or len(filled) < 0.12 * len(distinct):
+    if severed > 2 + len(lines) / 20 or len(filled) < 3 or len(filled) < 0.12 * len(distinct):
         return None
     table = Table.of(box, distinct, ruled=True)
     height, width = table.shape
@@ -146,7 +149,9 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
     if _hides_structure(table):
         return table_of(lines, mesh, frame=box) or (table if len(filled) > 8 else None)
     longest = max(sum(line.prose for line in cell.lines) for cell in filled)
-    return None if longest > 12 and len(filled) < 6 else _unstack(table)
+    return (
+        None if longest > 12 and (len(filled) < 6 or 2 * longest > len(lines)) else _unstack(table)
+    )
 
 
 def _unstack(table: Table) -> Table:
@@ -157,7 +162,10 @@ def _unstack(table: Table) -> Table:
         depth = max(map(len, cells), default=1)
         stacks = sum(
             len(rows) == depth
-            and all(is_figure(r[0].text) and r[0].text[0] not in "([±" and r[0].text[-1] not in ",-" for r in rows)
+            and all(
+                is_figure(r[0].text) and r[0].text[0] not in "([±" and r[0].text[-1] not in ",-"
+                for r in rows
+            )
             for rows in cells
         )
         is_stacked = row >= table.header_rows and stacks > 1 and 2 * stacks >= len(cells)
@@ -177,7 +185,8 @@ def _unstack(table: Table) -> Table:
 
 def _cells(xs: list[float], ys: list[float], mesh: list[Rule]) -> dict[tuple[int, int], Cell]:
     """The cell at each place of the grid. A cell spans the places that no rule parts."""
-    walls, floors = set(), set()
+    walls: set[tuple[int, int]] = set()
+    floors: set[tuple[int, int]] = set()
     for rule in mesh:
         if rule.height:
             column = bisect_right(xs, rule.x0) - 1
@@ -215,7 +224,12 @@ def _hides_structure(table: Table) -> bool:
         figures = sum(all(is_figure(line.text) for line in row) for row in rows)
         if cell.row and figures > 1 and figures > 0.6 * len(rows):
             stacked[cell.row].append(figures)
-        elif cell.row and len(rows) > 5 and table.shape[0] < 4 and not any(x.prose for x in cell.lines):
+        elif (
+            cell.row
+            and len(rows) > 5
+            and table.shape[0] < 4
+            and not any(x.prose for x in cell.lines)
+        ):
             stacked[cell.row].append(len(rows))
         parted += sum(
             sum(is_figure(line.text) and not MARKER.fullmatch(line.text) for line in row) > 1
@@ -224,105 +238,3 @@ def _hides_structure(table: Table) -> bool:
     deep = sum(max(counts) for counts in stacked.values() if len(counts) > 1 or counts[0] > 3)
     tall = any(max(counts) > 2 for counts in stacked.values())
     return (tall and deep > 0.6 * table.shape[0]) or parted > max(2, 0.5 * table.shape[0])
-
-
-def _stacks(rules: list[Rule]) -> list[list[Rule]]:
-    """Level rules of one extent, from the top down."""
-    stacks: list[list[Rule]] = []
-    for rule in sorted((rule for rule in rules if rule.width > 60), key=lambda rule: rule.y0):
-        for stack in stacks:
-            if abs(stack[0].x0 - rule.x0) < 5 and abs(stack[0].x1 - rule.x1) < 5:
-                stack.append(rule)
-                break
-        else:
-            stacks.append([rule])
-    return sorted((stack for stack in stacks if len(stack) > 1), key=lambda stack: -stack[0].width)
-
-
-def _banded(stack: list[Rule], lines: list[Line]) -> list[Box]:
-    """The stretches between a stack's rules that have only rows of cells in them."""
-    boxes: list[Box] = []
-    is_open = False
-    for top, bottom in pairwise(stack):
-        band = Box(top.x0 - 2, top.y0, top.x1 + 2, bottom.y0)
-        inside = [x for x in lines if band.y0 < x.y < band.y1 and band.x_overlap(x) > 0]
-        if not inside:
-            is_open = is_open and band.height < 14
-            continue
-        rows = rows_of(inside)
-        kind = _band_kind(band, rows)
-        if is_open and kind:
-            if kind == "cells" or bottom is not stack[-1]:
-                boxes[-1].y1 = band.y1
-        elif kind == "cells":
-            boxes.append(band)
-        is_open = kind == "cells" or (is_open and bool(kind))
-    return boxes
-
-
-def _grown(box: Box, lines: list[Line]) -> Box:
-    """Takes in a header above the first rule, and rows below the last."""
-    inside = rows_of(line for line in lines if box.holds(line))
-    if not inside:
-        return box
-    fullest = max(inside, key=len)
-    em = fullest[0].size
-    pitch = max((b[0].y - a[0].y for a, b in pairwise(inside[:4])), default=2 * em)
-    near = [x for x in lines if box.x_overlap(x) > 0 and not box.holds(x) and box.y_overlap(x) > -30 * em]
-    grown = Box(*box.rect)
-    for upwards in (True, False):
-        rows = _clumps([line for line in near if (line.y < box.y) == upwards])
-        last = inside[0 if upwards else -1]
-        for taken, row in enumerate(rows[:-5:-1] if upwards else rows):
-            span = box_of(row)
-            is_close = -span.y_overlap(grown) < 1.1 * em or (taken and abs(span.y - last[0].y) < 1.1 * pitch)
-            is_within = span.x0 > box.x0 - em and span.x1 < box.x1 + em
-            if not (is_close and is_within and abs(row[0].size - em) < 0.15 * em) or CAPTION.match(row[0].text):
-                break
-            under = [sum(x.x_overlap(line) > 0 for x in fullest) for line in row]
-            fits = len(row) > max(1, len(fullest) / 2 - 1) and sum(n == 1 for n in under) > 0.6 * len(row)
-            spans = upwards and taken and span.x0 > fullest[0].x1 and span.width < 0.7 * box.width
-            if not ((fits and not all(line.prose for line in row)) or spans):
-                break
-            grown.y0, grown.y1, last = min(grown.y0, span.y0), max(grown.y1, span.y1), row
-    return grown
-
-
-def _clumps(lines: list[Line]) -> list[list[Line]]:
-    """Rows, with the lines of cells that are centred against one another kept together."""
-    clumps: list[list[Line]] = []
-    for row in rows_of(lines):
-        if clumps and box_of(clumps[-1]).y_overlap(box_of(row)) > 0.15 * row[0].size:
-            clumps[-1] += row
-        else:
-            clumps.append(row)
-    return clumps
-
-
-def _band_kind(band: Box, rows: list[list[Line]]) -> str:
-    """ "cells", a "label" that may stand between rows of cells, or "" for other text."""
-    lines = [line for row in rows for line in row]
-    em = lines[0].size
-    if any(line.x0 < band.x0 - em or line.x1 > band.x1 + em for line in lines):
-        return ""
-    if any(CAPTION.match(row[0].text) for row in rows):
-        return ""
-    if len(rows[0]) == 1 and rows[0][0].y0 - band.y0 > 2 * em:
-        return ""
-    smallest = min((row[0].size for row in rows if len(row) > 1), default=em)
-    for line in (row[0] for row in rows if len(row) == 1 and row[0].x0 < band.x0 + 3 * em):
-        is_sentence = line.prose and line.text[-1] in ".:" and line.width > 0.55 * band.width
-        if is_sentence or line.size > 1.15 * smallest:
-            return ""
-    parted = sum(len(row) > 1 + bool(MARKER.fullmatch(row[0].text)) for row in rows)
-    if not parted:
-        return "label" if len(rows) <= 2 and band.height < 4 * em else ""
-    wide = sum(len(row) == 1 and row[0].prose and row[0].width > 0.85 * band.width for row in rows)
-    columns = sum(line.prose and 0.28 < line.width / band.width < 0.5 for line in lines)
-    starts = sum(row[0].prose and row[0].x0 < band.x0 + 2 * em and row[0].text[0].islower() for row in rows)
-    edges = [band.y0, *(row[0].y for row in rows), band.y1]
-    if wide > 1 or max(b - a for a, b in pairwise(edges)) > 7 * em:
-        return ""
-    if len(rows) > 5 and starts > 0.3 * len(rows) and 2 * columns > len(lines):
-        return ""
-    return "cells" if parted > 0.25 * len(rows) or len(rows) < 12 else ""

@@ -7,27 +7,27 @@ from statistics import median
 
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
 from pagemill.engines.cpu.spelling import CAPTION, MARKER
-from pagemill.engines.cpu.tables import Cell, Table
+from pagemill.engines.cpu.tables.headers import header_depth, stack_header, widen
+from pagemill.engines.cpu.tables.table import Cell, Span, Table, is_figure
+from pagemill.engines.cpu.tables.wraps import merge_wraps
 from pagemill.pdf.textshapes import Box, Rule
 
 Row = list[Line]
-Span = tuple[float, float]
 
-_FIGURE = re.compile(r"[^\w]*\d[\d\W]*[a-zA-Z]{0,2}\W*|[-–—−]+|n/?a", re.I)
 _CURRENCY = frozenset("$€£¥")
 _FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
 
 
-def is_figure(text: str) -> bool:
-    return len(text) < 40 and bool(_FIGURE.fullmatch(text))
-
-
 def is_drawn_over(box: Box, drawings: list[Box]) -> bool:
     """Charts and diagrams have labels in rows too, but tables have no curves larger than a tick."""
-    return sum(box.holds(drawing) and drawing.width + drawing.height > 26 for drawing in drawings) > 2
+    return (
+        sum(box.holds(drawing) and drawing.width + drawing.height > 26 for drawing in drawings) > 2
+    )
 
 
-def split_tables(lines: list[Line], rules: list[Rule], drawings: list[Box]) -> Iterator[Table | Row]:
+def split_tables(
+    lines: list[Line], rules: list[Rule], drawings: list[Box]
+) -> Iterator[Table | Row]:
     """One column of a page, from the top down, as tables and other rows."""
     rows = rows_of(lines)
     at = 0
@@ -77,7 +77,9 @@ def _extent(rows: list[Row], start: int) -> int:
             end = at + 1
             continue
         line = Line.joining(row)
-        is_text = line.prose and (_crossings([line], parted[-2:]) or line.size > 1.08 * parted[-1][0].size)
+        is_text = line.prose and (
+            _crossings([line], parted[-2:]) or line.size > 1.08 * parted[-1][0].size
+        )
         if (is_text and line.x0 < parted[-1][0].x1) or at - end > 6:
             break
         wraps = gap < 0.45 * em and (line.x0 > parted[-1][0].x1 or line.text[0].islower())
@@ -98,15 +100,17 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
     if len(columns) < 2 or len(rows) < 2:
         return None
     em = median(line.size for line in lines)
-    level = [r for r in rules if r.width > em and box.holds(r) and r.width < 1.3 * box.width + 4 * em]
+    level = [
+        r for r in rules if r.width > em and box.holds(r) and r.width < 1.3 * box.width + 4 * em
+    ]
     placed = [_place(row, columns) for row in rows]
     parts = [_parting(a, b, level, box) for a, b in pairwise(rows)]
-    header = _header_depth(placed, parts)
+    header = header_depth(placed, parts)
     for at, row in enumerate(placed[: max(header - 1, 0)]):
-        _widen(row, placed[at + 1], columns, level)
-    cells = _stack_header(placed[:header])
+        widen(row, placed[at + 1], columns, level)
+    cells = stack_header(placed[:header])
     depth = max((cell.row + cell.rows for cell in cells), default=0)
-    body = _merge_wraps(placed[header:], parts[header:], columns, em)
+    body = merge_wraps(placed[header:], parts[header:], em)
     for at, row in enumerate(body, depth):
         for cell in row:
             cell.row = at
@@ -136,7 +140,7 @@ def _join_signs(row: Row) -> Row:
 def _columns(rows: list[Row]) -> list[Span]:
     """The columns' extents. The fullest rows speak first, so that spanning cells merge none."""
     columns: list[Span] = []
-    for row in sorted(reversed(rows), key=len, reverse=True):
+    for row in sorted(rows[::-1], key=len, reverse=True):
         if len(row) < 2:
             break
         for line in row:
@@ -150,9 +154,14 @@ def _columns(rows: list[Row]) -> list[Span]:
                 columns[columns.index(hit[0])] = min(hit[0][0], line.x0), max(hit[0][1], line.x1)
     columns.sort()
     # Neighbours that no row uses both of are one column whose cells are aligned in two ways.
-    used = [{at for at, row in enumerate(rows) for x in row if _best(x, columns) == c} for c in range(len(columns))]
+    used = [
+        {at for at, row in enumerate(rows) for x in row if _best(x, columns) == c}
+        for c in range(len(columns))
+    ]
     for at in range(len(columns) - 1, 0, -1):
-        if not used[at] & used[at - 1] and (at > 1 or columns[1][0] - columns[0][1] < 2 * rows[0][0].size):
+        if not used[at] & used[at - 1] and (
+            at > 1 or columns[1][0] - columns[0][1] < 2 * rows[0][0].size
+        ):
             columns[at - 1 : at + 1] = [(columns[at - 1][0], columns[at][1])]
             used[at - 1 : at + 1] = [used[at] | used[at - 1]]
     return columns
@@ -190,8 +199,10 @@ def _split(line: Line, columns: list[Span]) -> list[Line]:
         gap = (right.x0 - left.x1) / line.size
         figures = is_figure(left.text) and is_figure(right.text)
         if gap > (0.2 if figures else 0.5) and any(
-            left.x < a[1] + 0.3 * line.size and right.x > b[0] - 0.3 * line.size
-            and left.x1 < b[0] + 1 and right.x0 > a[1] - 1
+            left.x < a[1] + 0.3 * line.size
+            and right.x > b[0] - 0.3 * line.size
+            and left.x1 < b[0] + 1
+            and right.x0 > a[1] - 1
             for a, b in pairwise(columns)
         ):
             groups.append([])
@@ -207,148 +218,6 @@ def _parting(above: Row, below: Row, rules: list[Rule], box: Box) -> bool:
     )
 
 
-def _header_depth(rows: list[list[Cell]], parts: list[bool]) -> int:
-    """How many lines of text the header has."""
-
-    def is_data(row: list[Cell]) -> bool:
-        texts = [cell.lines[0].text for cell in row if cell.column]
-        figures = [t for t in texts if is_figure(t) and not re.fullmatch(r"(19|20)\d\d|\(\d\)", t)]
-        return row[0].column == 0 and 2 * len(figures) > len(texts)
-
-    first_data = next((at for at, row in enumerate(rows) if is_data(row)), len(rows))
-    ruled = [at + 1 for at, parted in enumerate(parts[:6]) if parted and at < max(first_data, 1)]
-    if ruled:
-        spans = len(rows[ruled[0] - 1]) < len(rows[ruled[0]]) and rows[ruled[0] - 1][-1].columns > 1
-        return ruled[1] if spans and len(ruled) > 1 and ruled[1] < len(rows) else ruled[0]
-    depth = 1
-    while depth < min(first_data, 5, len(rows) - 1):
-        row, last = rows[depth], rows[depth - 1]
-        if len(row) == 1 and row[0].column == 0:
-            break
-        unfinished = last[0].column > 0 and (len(last) < len(row) or row[0].column > 0)
-        bold = all(cell.lines[0].bold for cell in row) and not rows[-1][-1].lines[0].bold
-        if not (unfinished or bold or (row[0].column > 0 and first_data < 6)):
-            break
-        depth += 1
-    return depth
-
-
-def _widen(row: list[Cell], below: list[Cell], columns: list[Span], rules: list[Rule]) -> None:
-    """Stretches each heading over the columns that it is underlined or centred over."""
-    for at, cell in enumerate(row):
-        line = cell.lines[0]
-        low = row[at - 1].column + row[at - 1].columns if at else min(cell.column, 1)
-        high = row[at + 1].column if at + 1 < len(row) else len(columns)
-        under = [
-            rule
-            for rule in rules
-            if line.y < rule.y0 < below[0].lines[0].y and rule.x0 < line.x < rule.x1
-            if sum(rule.x0 < other.lines[0].x < rule.x1 for other in row) == 1
-        ]
-        covered = [c for c in range(low, high) if under and under[0].x0 < sum(columns[c]) / 2 < under[0].x1]
-        if not covered and cell.column and len(row) < len(below):
-            start, end = cell.column, cell.column + cell.columns
-            spans = [
-                (first, last)
-                for first in range(low, start + 1)
-                for last in range(end - 1, high)
-                if _is_centred(line, columns, first, last)
-                and last - first < 1.4 * (len(columns) - 1) / sum(c.column > 0 for c in row)
-            ]
-            first, last = max(spans, key=lambda span: span[1] - span[0], default=(start, end - 1))
-            covered = [first, last]
-        if covered:
-            cell.column, cell.columns = covered[0], covered[-1] - covered[0] + 1
-
-
-def _is_centred(line: Line, columns: list[Span], first: int, last: int) -> bool:
-    """Cells are wider than their text, on whichever side their alignment leaves room."""
-    middle = (columns[first][0] + columns[last][1]) / 2
-    before = columns[first][0] - columns[first - 1][1] if first else 0
-    after = columns[last + 1][0] - columns[last][1] if last + 1 < len(columns) else before
-    slack = 1.2 * line.size
-    if first == 1 and last + 1 == len(columns) and last > 1:
-        slack += max(columns[2][0] - columns[1][1], 0) / 2
-    return -slack - min(before, after) / 4 < line.x - middle < slack + min(before, after) / 4
-
-
-def _stack_header(rows: list[list[Cell]]) -> list[Cell]:
-    """Joins the lines of each heading, and stands each under those that span it."""
-    cells: list[Cell] = []
-    for cell in (cell for row in rows for cell in row):
-        end = cell.column + cell.columns
-        over = [c for c in cells if c.column < end and cell.column < c.column + c.columns]
-        if over and (over[-1].column, over[-1].columns) == (cell.column, cell.columns):
-            over[-1].lines += cell.lines
-        else:
-            cell.row = max((c.row + 1 for c in over), default=0)
-            cells.append(cell)
-    depth = max((cell.row + 1 for cell in cells), default=0)
-    for cell in cells:
-        end = cell.column + cell.columns
-        under = [
-            c.row for c in cells if c.row > cell.row and c.column < end and cell.column < c.column + c.columns
-        ]
-        cell.rows = min(under, default=depth) - cell.row
-    return cells
-
-
-def _merge_wraps(
-    rows: list[list[Cell]], parts: list[bool], columns: list[Span], em: float
-) -> list[list[Cell]]:
-    """Joins the lines of cells that wrap."""
-    steps = [b[0].lines[0].base - a[0].lines[0].base for a, b in pairwise(rows)]
-    loose = max(sorted(steps)[: len(steps) * 9 // 10 + 1], default=0)
-    ruled = sum(parts) >= max(2, len(rows) / 6)
-    merged = rows[:1]
-    for row, step, parted in zip(rows[1:], steps, parts, strict=False):
-        above = {cell.column: cell for cell in merged[-1]}
-        pairs = [(above[cell.column], cell) for cell in row if cell.column in above]
-        fits = all(
-            cell.columns <= (above[cell.column].columns if cell.column in above else 1)
-            and not any(c.column < cell.column < c.column + c.columns for c in merged[-1])
-            for cell in row
-        )
-        if parted or not fits or step > 1.7 * em or not _wraps(pairs, row, merged[-1], columns, step < 0.85 * loose, ruled, step < 0.85 * em):
-            merged.append(row)
-            continue
-        for cell in row:
-            if cell.column in above:
-                above[cell.column].lines += cell.lines
-            else:
-                merged[-1].append(cell)
-    return merged
-
-
-def _wraps(
-    pairs: list[tuple[Cell, Cell]],
-    row: list[Cell],
-    above: list[Cell],
-    columns: list[Span],
-    tight: bool,
-    ruled: bool,
-    interlaced: bool,
-) -> bool:
-    texts = [(top.lines[-1].text, cell.lines[0].text) for top, cell in pairs]
-    if interlaced and not pairs:  # cells of one and of two lines, centred in their row
-        return True
-    if any(is_figure(a) and is_figure(b) and (b[0] not in "([±" or a[0] in "([") for a, b in texts):
-        return False
-    goes_on = [b[0].islower() or b[0] in "([±" or a[-1] in ",-/&" for a, b in texts]
-    if row[0].column > 0:
-        return len(pairs) == len(row) and (tight or ruled or any(goes_on) or len(row) == 1)
-    if len(above) == 1 and len(row) > 1:  # a label that wraps, with its figures on its last line
-        return bool(pairs) and texts[0][0][-1] != ":" and goes_on[0] and texts[0][0][0].isupper()
-    if len(pairs) < len(row):
-        return False
-    label, rest = pairs[0][0].lines[0], pairs[0][1].lines[0]
-    if label.text[0].isupper() and goes_on[0] and 0 < rest.x0 - label.x0 + 1 < 2 * rest.size:
-        return True
-    if len(row) < len(above):
-        return all(goes_on) or (tight and (ruled or len(row) == 1 or any(goes_on))) or interlaced
-    return tight and (ruled or any(goes_on))
-
-
 def _is_plausible(table: Table, *, framed: bool) -> bool:
     height, width = table.shape
     texts = [cell.text() for cell in table.cells]
@@ -356,7 +225,9 @@ def _is_plausible(table: Table, *, framed: bool) -> bool:
     if height < 2 or width < 2 or full < 2:
         return False
     lines = [line for cell in table.cells for line in cell.lines]
-    if sum(len(x.text) * (1 if x.mono else -3) for x in lines) > 0 and 2 * sum(map(is_figure, texts)) < len(texts):
+    if sum(len(x.text) * (1 if x.mono else -3) for x in lines) > 0 and 2 * sum(
+        map(is_figure, texts)
+    ) < len(texts):
         return framed and len(texts) > 0.9 * height * width and not is_figure(texts[0])
     if framed:
         return True
@@ -367,7 +238,11 @@ def _is_plausible(table: Table, *, framed: bool) -> bool:
     if sum(". . ." in text or "..." in text for text in texts) > 0.4 * height and width < 4:
         return False
     spanning = sum(cell.columns > 1 for cell in table.cells if cell.row >= table.header_rows)
-    return len(texts) > 0.45 * height * width and spanning < 0.25 * len(texts) and (full > 2 or width > 3)
+    return (
+        len(texts) > 0.45 * height * width
+        and spanning < 0.25 * len(texts)
+        and (full > 2 or width > 3)
+    )
 
 
 def _is_running_text(lines: list[Line]) -> bool:

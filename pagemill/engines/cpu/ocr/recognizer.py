@@ -45,7 +45,11 @@ def _model(kind: str) -> Any:
     import onnxruntime
 
     spec = find_spec("rapidocr")
-    paths = sorted(Path(spec.origin).parent.glob(f"models/*_{kind}_*.onnx")) if spec and spec.origin else []
+    paths = (
+        sorted(Path(spec.origin).parent.glob(f"models/*_{kind}_*.onnx"))
+        if spec and spec.origin
+        else []
+    )
     if not paths:
         raise SetupError(
             "OCR cannot start, because rapidocr's models are missing. "
@@ -79,7 +83,9 @@ def detect(page: Grey, scale: float) -> list[Strip]:
     odds = _run("det", np.pad(small, padding, constant_values=int(np.median(small))))[0]
     mask = (odds > 0.3).astype(np.uint8)
     count, labels = cv2.connectedComponents(mask)
-    means = np.bincount(labels.ravel(), odds.ravel(), count) / np.bincount(labels.ravel(), None, count).clip(1)
+    means = np.bincount(labels.ravel(), odds.ravel(), count) / np.bincount(
+        labels.ravel(), None, count
+    ).clip(1)
     strips = []
     for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         (x, y), (length, height), angle = cv2.minAreaRect(contour)
@@ -98,9 +104,11 @@ def detect(page: Grey, scale: float) -> list[Strip]:
 
 def cut_out(page: Grey, strip: Strip) -> Grey:
     size = max(round(strip.length), 2), max(round(strip.height), 2)
-    matrix = cv2.getRotationMatrix2D((strip.x - 0.5, strip.y - 0.5), strip.angle, 1)
+    matrix: NDArray[Any] = cv2.getRotationMatrix2D((strip.x - 0.5, strip.y - 0.5), strip.angle, 1)
     matrix[:, 2] += size[0] / 2 - strip.x, size[1] / 2 - strip.y
-    return cv2.warpAffine(page, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(
+        page, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def recognize(line: Grey, squeeze: float = 1) -> list[Letter]:
@@ -108,7 +116,9 @@ def recognize(line: Grey, squeeze: float = 1) -> list[Letter]:
     height, width = line.shape
     width = min(max(round(squeeze * width * _LINE_HEIGHT / height / 8) * 8, 16), _MAX_LINE_WIDTH)
     shrinks = height > _LINE_HEIGHT
-    line = cv2.resize(line, (width, _LINE_HEIGHT), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+    line = cv2.resize(
+        line, (width, _LINE_HEIGHT), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    )
     odds = _run("rec", line)
     best, alphabet = odds.argmax(axis=1), _alphabet()
     return [

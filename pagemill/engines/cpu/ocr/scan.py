@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from PIL.Image import Image
 
-from pagemill.engines.cpu.recognizer import Grey, Strip, cut_out, detect, recognize
-from pagemill.engines.cpu.scanwords import ReadLine, place_words
+from pagemill.engines.cpu.ocr.recognizer import Grey, Strip, cut_out, detect, recognize
+from pagemill.engines.cpu.ocr.words import ReadLine, place_words
 from pagemill.pdf.textshapes import Rule, Sheet
 
 _DETECT_PIXELS = 900_000
@@ -23,7 +23,9 @@ _SURE = 0.9
 def read_sheet(image: Image) -> tuple[Sheet, float]:
     """The page's words, and the share of its letters that were read with confidence."""
     shrink = math.ceil(math.sqrt(image.width * image.height / _MAX_PIXELS))
-    page: Grey = np.asarray(image.convert("L").reduce(max(shrink, math.ceil(max(image.size) / 30_000))))
+    page: Grey = np.asarray(
+        image.convert("L").reduce(max(shrink, math.ceil(max(image.size) / 30_000)))
+    )
     strips = _find_strips(page)
     if not strips:
         return Sheet(image.width, image.height, [], scanned=True), 1
@@ -83,7 +85,9 @@ def _straighten(page: Grey, strips: list[Strip], angle: float) -> tuple[Grey, li
         x, y = (matrix @ (strip.x, strip.y, 1)).tolist()
         length, tall, slope = strip.length, strip.height, (strip.angle - angle + 45) % 180 - 45
         if slope > 45:  # a narrow letter on its own, or a label that reads upwards
-            length, tall, slope = (tall, length, 0) if length < 2 * tall else (length, tall, slope - 180)
+            length, tall, slope = (
+                (tall, length, 0) if length < 2 * tall else (length, tall, slope - 180)
+            )
         moved.append(Strip(x, y, length, tall, slope if length > 2 * tall else 0))
     return page, moved
 

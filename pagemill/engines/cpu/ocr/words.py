@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pagemill.engines.cpu.recognizer import Grey, Letter, Strip
+from pagemill.engines.cpu.ocr.recognizer import Grey, Letter, Strip
 from pagemill.pdf.textshapes import Word, turn
 
 
@@ -24,7 +24,9 @@ class ReadLine(NamedTuple):
         return fmean([letter.confidence for letter in self.letters if letter.text != " "] or [0])
 
 
-def place_words(lines: list[ReadLine], width: int, height: int, unit: float) -> dict[int, list[Word]]:
+def place_words(
+    lines: list[ReadLine], width: int, height: int, unit: float
+) -> dict[int, list[Word]]:
     """The words by direction, each upright in its own frame, with `unit` points to a pixel."""
     words: dict[int, list[Word]] = defaultdict(list)
     order = count()
@@ -42,7 +44,9 @@ def _sizes(lines: list[ReadLine]) -> list[float]:
     if not lines:
         return []
     heights = [0.85 * line.strip.height for line in lines]
-    pitches = [line.strip.length / (0.4 + sum(_advance(x.text) for x in line.letters)) for line in lines]
+    pitches = [
+        line.strip.length / (0.4 + sum(_advance(x.text) for x in line.letters)) for line in lines
+    ]
     long = [at for at, line in enumerate(lines) if len(line.letters) > 20] or range(len(lines))
     usual_height, usual_pitch = (median(values[at] for at in long) for values in (heights, pitches))
     sizes = []
@@ -61,11 +65,15 @@ def _advance(char: str) -> float:
 
 def _extents(line: ReadLine) -> Iterator[tuple[str, float, float]]:
     """The recognizer says roughly where each letter is; the ink says where each word ends."""
-    ink = cv2.threshold(np.ascontiguousarray(line.image), 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
+    ink = cv2.threshold(
+        np.ascontiguousarray(line.image), 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU
+    )[1]
     ink = 1 - ink if ink.mean() > 0.5 else ink
     height, width = ink.shape
     inked = np.flatnonzero(ink[height // 4 : height - height // 5].any(axis=0))
-    groups = [list(group) for gap, group in groupby(line.letters, lambda x: x.text == " ") if not gap]
+    groups = [
+        list(group) for gap, group in groupby(line.letters, lambda x: x.text == " ") if not gap
+    ]
     spans = [(group[0].at * width, group[-1].at * width) for group in groups]
     for at, (start, end) in enumerate(spans):
         low, high = 0.0, float(width)

@@ -1,0 +1,1 @@
+"""Reads a picture of a page into placed words."""

@@ -1,0 +1,1 @@
+"""Finds tables, ruled or not, and writes them as HTML."""
