@@ -1,8 +1,8 @@
-"""The report's cost on a synthetic workspace: python -m tests.report.measure FOLDER DOCUMENTS PAGES
+"""The report's cost on a synthetic workspace: python -m benchmarks.report FOLDER DOCUMENTS PAGES
 
 One page in a hundred is flagged, every document is a link to one PDF, and four processes wrote a
 timeline of 16 hours. The workspace is made once. The brief report has no time limits here, so
-that a busy machine does the same work as an idle one. This is a measurement, not a test.
+that a busy machine does the same work as an idle one.
 """
 
 import hashlib
