@@ -148,7 +148,9 @@ class _Dispatcher:
         missed = len(batch.manifest.entries) - len(left) - batch.pulse.documents_done
         run.progress.documents_done += missed
         run.progress.documents_opened += missed
-        cause = batch.message if batch.stage != "taken" and batch.message else "It went silent."
+        cause = "It was stopped." if batch.pulse.ended else "It went silent."
+        if batch.stage != "taken":
+            cause = batch.message or cause
         if left and not batch.pulse.pages_done:
             self._losses.update(entry.source.location for entry in left)
             if self._most_losses(left) >= _FRUITLESS_LOSSES:
