@@ -15,6 +15,7 @@ def run(call: Invocation) -> ExitCode:
     options = call.options
     # The display says what matters. Prefect's own lines still reach its UI.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
     if call.command == "retry":
         job = Job(
             for_retry(options.workspace, call.settings), call.credentials, suspect=options.suspect
