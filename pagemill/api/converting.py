@@ -117,7 +117,7 @@ def _conversion(
     from pagemill.running.coordinator import for_conversion
 
     named = [pdfs] if isinstance(pdfs, str | os.PathLike) else pdfs
-    inputs = [] if named is None else list(map(os.fspath, named))
+    inputs = [] if named is None else [os.fspath(name) for name in named]
     if pdfs is not None and not inputs:
         raise UsageError("`pdfs` names nothing. Leave it out to continue the workspace.")
     return Job(for_conversion(os.fspath(workspace), inputs, settings), secrets, inputs=inputs)

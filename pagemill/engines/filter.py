@@ -86,7 +86,8 @@ def _foreign(words: list[str]) -> str:
         scripts[unicodedata.name(letter, "UNKNOWN").split()[0]] += count
     if 2 * scripts["LATIN"] < scripts.total():
         del scripts["LATIN"]
-        return f"it is mostly in {scripts.most_common(1)[0][0].title()} script"
+        script = scripts.most_common(1)[0][0]
+        return f"it is mostly in {'Han' if script == 'CJK' else script.title()} script"
     english = sum(word in _ENGLISH for word in words)
     foreign = [word for word in words if word in _FOREIGN]
     accented = sum(not word.isascii() for word in words)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 _Z = 1.96  # a range holds the truth 19 times in 20
-_FILES_PER_STRATUM = 10
+_FILES_PER_STRATUM = 2  # the fewest that give a spread
 _USUAL_SHARE, _USUAL_LEAST, _USUAL_MOST = 0.1, 200, 1000
 
 
