@@ -11,6 +11,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -24,13 +25,13 @@ _OWED, _OPTIONAL = "+", "-"
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha() and code != 10)
 _FOREIGN_MARKS = re.compile(r"[^\w\x00-\x7f]|\d|[ˆˇ]")
 _FIGURE = re.compile(
-    r"!\[(?:[^\[\]]|\[[^\[\]]*\])*\](?:\([^)\n]*\))?|<figure\b.{0,5000}?</figure>|<img\b[^<>]*>"
+    r"!\[(?:[^\[\]]|\[[^\[\]]*\])*\](?:\([^)\n]*\))?|<figure\b(?:(?!<figure).)*?</figure>|<img\b[^<>]*>"
     r"|^[\[(*_]*(?:(?:The|This|An?) )?(?:figure|image|photo\w*|picture|diagram|chart|description)"
     r"(?: (?:shows|showing|depicts|of)\b|[*_]*:)[^\n]*",
     re.S | re.M | re.I,
 )
 _MATH = re.compile(
-    r"\$\$.{1,3000}?\$\$|\\\[.{1,3000}?\\\]|\\\(.{1,600}?\\\)"
+    r"\$\$.{1,3000}?\$\$|\\\[(?:(?!\\\[).)+?\\\]|\\\((?:(?!\\\().)+?\\\)"
     r"|\$[^$\n]{0,200}[\\^_][^$\n]{0,200}\$",
     re.S,
 )
@@ -106,7 +107,9 @@ def discrepancy(witness: str, answer: str) -> str:
         return ""
     lines = rest.split("\n")
     letters = _letters(rest).split(b"\n")
-    owed = [(line[1:], part) for line, part in zip(lines, letters, strict=True) if line[0] == _OWED]
+    owed = [
+        (line[1:], part) for line, part in zip(lines, letters, strict=True) if line[:1] == _OWED
+    ]
     said = html.unescape(_TAG.sub(" ", _COMMAND.sub(_as_printed, answer)))
     offered = _letters(said)
     if "\\" in rest:  # a page about code, whose backslashes are no markup
@@ -190,6 +193,7 @@ def _is_confirmed(passage: str, other: str) -> bool:
     return len(own & others) <= 0.45 * len(own)
 
 
+@lru_cache(maxsize=2)
 def _words(text: str) -> list[str]:
     return _WORD.findall(
         re.sub(

@@ -177,7 +177,9 @@ def _incomplete(layer: TextLayer, text: str) -> str:
         return "no text layer"
     inner = sum(0.1 < spot.y < 0.9 and spot.direction != SLANTED for spot in spots) / len(spots)
     amount = inner * sum(map(len, set(text.splitlines())))
-    if layer.image_share > 0.85 and amount < 120:
+    width, height = layer.page.get_size()
+    # A slide often has a few true lines over a picture; an upright page seldom has.
+    if layer.image_share > 0.85 and amount < (120 if width > height or layer.is_scan else 300):
         return "only a stamp or watermark over an image"
     if layer.image_share > 0.3 and amount < 15:
         return "only a stamp or watermark over an image"

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import textwrap
 
 from pagemill.engines.cpu.running import strip_running
 from pagemill.pages import Edge, Reading
@@ -70,3 +71,15 @@ def test_the_coordinator_imports_nothing_heavy():
         "print(*{'pypdfium2', 'numpy', 'PIL', 'cv2'} & sys.modules.keys())"
     )
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()
+
+
+def test_a_table_that_runs_to_the_foot_of_the_page_keeps_its_last_row():
+    rows = [(f"Berth {name}", str(10 + at), str(900 + at)) for at, name in enumerate("ABCDEFG")]
+    reading = Page().rows((72, 250, 400), 610, rows, 24).read()
+    assert (reading.margins, reading.text.count("<tr>")) == ([], 7)
+
+
+def test_a_double_spaced_line_that_ends_in_a_number_is_no_header():
+    lines = ["Dredging of the outer harbour began in 1898", *textwrap.wrap(HARBOUR, 45)]
+    reading = Page().rows([72], 80, zip(lines), 24).read()
+    assert not reading.margins

@@ -23,7 +23,9 @@ _IMPRINT = re.compile(
 )
 _NOTICE = re.compile(r"©|all rights reserved|downloaded (from|by)|\bissn\b", re.I)
 _FOOTNOTE = re.compile(
-    r"[*∗†‡§¹²³⁴-⁹]|(notes?|sources?)\b[:.]|(\d{1,2}|[a-z])[ .)] ?[^\W\d].{30,}\.$", re.I
+    r"[*∗†‡§¹²³⁴-⁹]|(notes?|sources?)\b[:.]|(\d{1,2}|[a-z])[ .)] ?[^\W\d].{30,}\.$"
+    r"|\d{1,2}\.? (https?:|www\.)\S+$|\d{1,2}\. [^\W\d].{45}|\[\d{1,3}\] ",
+    re.I,
 )
 _NUMBERED = re.compile(r"(\d+(\.\d+)+\.?|\d{1,2}\.|[IVX]+\.|[A-Z]\.) \w")
 
@@ -73,6 +75,8 @@ def _outer(
         reach = max(map(far, band))
         gap = (min(map(near, inner)) - reach) / em if inner else 0
         outermost = depth == 0 and not found
+        if len(text) == len(band) and _belongs(text, bands[depth + 1 : depth + 3], em):
+            break
         ruled = any(
             rule.width > 0.5 * sheet.width and -0.2 * em < near(rule) - reach < min(gap, 1.3) * em
             for rule in sheet.rules
@@ -97,6 +101,31 @@ def _outer(
             found.update(_crowded(rows_of(band)[:: -1 if foot else 1][:6], far, sheet.height, em))
         break
     return found
+
+
+def _belongs(band: list[Line], inner: list[list[Box]], em: float) -> bool:
+    """Whether the band only goes on with what is inside it: a table, a list or spaced lines."""
+    if not inner or (len(band) == 1 and _FOLIO.fullmatch(band[0].text)):
+        return False
+    lines = [box for box in inner[0] if isinstance(box, Line)]
+    if not any(abs(line.size - band[0].size) < 0.04 * em for line in lines):
+        return False
+    gap = -box_of(band).y_overlap(box_of(inner[0]))
+    aligned = sum(
+        any(
+            min(abs(a.x0 - b.x0), abs(a.x1 - b.x1), abs(a.x - b.x)) < 1
+            for b in lines
+            if not b.prose
+        )
+        for a in band
+    )
+    if (aligned > 2 and gap < 3 * em) or (
+        gap < 2.5 * em and "...." in band[0].text.replace(" ", "")
+    ):
+        return True
+    usual = -box_of(inner[0]).y_overlap(box_of(inner[-1]))
+    is_body = band[0].size > 0.96 * em and len(rows_of(inner[0])) == 1
+    return is_body and gap < 1.2 * usual and usual < 2.5 * em
 
 
 def _crowded(
@@ -198,7 +227,7 @@ def _is_running_line(
     size = max(line.size for line in band) / em
     if reach > (0.12 if foot else 0.16) or gap < 1 or size > 1.08 or len(rows_of(band)) > 1:
         return False
-    if CAPTION.match(text) or _FOOTNOTE.match(text) or text[-1] == ":":
+    if CAPTION.match(text) or _FOOTNOTE.match(text) or text[-1] == ":" or band[0].mono:
         return False
     row = sorted(band, key=lambda line: line.x0)
     spread = (

@@ -140,7 +140,7 @@ def _join_signs(row: Row) -> Row:
 def _columns(rows: list[Row]) -> list[Span]:
     """The columns' extents. The fullest rows speak first, so that spanning cells merge none."""
     columns: list[Span] = []
-    for row in sorted(rows[::-1], key=len, reverse=True):
+    for row in sorted(rows, key=lambda row: (-len(row), -row[0].y)):
         if len(row) < 2:
             break
         for line in row:
