@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 from uuid import UUID
 
 import docket
@@ -93,10 +93,11 @@ async def _register_blocks() -> None:
 
 async def _create_pool() -> None:
     """`prefect deploy` refuses to create one. The first worker gives it its job template."""
+    pools: Any = workers  # Prefect's decorator hides their signatures from mypy
     async with provide_database_interface().session_context(begin_transaction=True) as session:
-        if not await workers.read_work_pool_by_name(session, DEFAULT_POOL):
+        if not await pools.read_work_pool_by_name(session, DEFAULT_POOL):
             pool = WorkPoolCreate(name=DEFAULT_POOL, type="process")
-            await workers.create_work_pool(session, pool)
+            await pools.create_work_pool(session, pool)
 
 
 def _poll_less() -> None:

@@ -15,6 +15,7 @@ from pagemill.deployments.server_state import ServerFolder
 # Prefect's migrations take twice as long as the rest of a cold start. This is what they leave
 # behind; a later Prefect migrates on from there. scripts/dump-prefect-schema writes it.
 SCHEMA = Path(__file__).with_name("prefect_schema.sql")
+CACHE_BYTES = 16_000_000
 HEADER = b"SQLite format 3\0"
 
 
@@ -35,6 +36,12 @@ def prepare(folder: ServerFolder) -> None:
         database.executescript(f"BEGIN; {SCHEMA.read_text(encoding='utf-8')} COMMIT;")
         database.execute("PRAGMA journal_mode = WAL")
     new.replace(folder.database)
+
+
+def limit_memory() -> None:
+    """For the whole process. Prefect lets each connection cache 80 MB, as the system does too."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"PRAGMA soft_heap_limit = {CACHE_BYTES}")
 
 
 def needs_migration(path: Path) -> bool:

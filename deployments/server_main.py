@@ -21,6 +21,7 @@ def main() -> None:
         sys.exit("This server is started by `pagemill`, which gives it its address.")
     os.environ.update(server_settings(folder, address))
     server_database.prepare(folder)
+    server_database.limit_memory()
     migrate = server_database.needs_migration(folder.database)
     os.environ["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = str(migrate)
 
