@@ -10,6 +10,7 @@ import gc
 import logging
 import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -91,9 +92,9 @@ class Job:
         from pagemill.flows.batch import PREFECT_FAILURES
 
         fruitless = 0
+        await asyncio.to_thread(connection.wait)
         while True:
             done = self.run.progress.pages_done
-            await asyncio.to_thread(connection.wait)
             try:
                 await self._flow()
             except PREFECT_FAILURES as failure:
@@ -105,11 +106,22 @@ class Job:
                         ) from failure
                     log.warning("Prefect lost track of the run. Going on in a new flow run.")
                     await asyncio.sleep(fruitless)
+                    await self._await_return(connection)
                     continue
             if self.run.error:
                 raise self.run.error
             assert self.run.summary
             return self.run.summary
+
+    async def _await_return(self, connection: Connection) -> None:
+        deadline = time.monotonic() + self.run.settings.max_server_ready_timeout
+        while True:
+            try:
+                return await asyncio.to_thread(connection.wait)
+            except SetupError:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(2)
 
     def _flow(self) -> Awaitable[object]:
         from pagemill.flows.convert import convert

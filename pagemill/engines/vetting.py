@@ -43,7 +43,8 @@ class Vetting:
             except Refused:  # that says nothing about the model, so the pages' record decides
                 if unsound and (many or not self._proven):
                     raise self._broken(error) from None
-                self._streak.clear()
+                if not unsound:
+                    self._streak.clear()
             except PageError as also:
                 raise self._broken(also) from None
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from pagemill.errors import PageError, PagemillError
+from pagemill.errors import PageError, PagemillError, SetupError
 
 HEADER = struct.Struct("<Q")
 OUT_OF_MEMORY = 86  # exit status
@@ -38,6 +38,8 @@ def serve(handle: Callable[[Any], object]) -> None:
                 outcome = handle(job)
             except PagemillError as error:
                 outcome = error
+            except ImportError as error:
+                outcome = SetupError(f"A package that Pagemill needs does not load: {error}")
             except MemoryError:
                 os._exit(OUT_OF_MEMORY)
             except Exception as error:  # one odd page must never end a run

@@ -28,6 +28,7 @@ from pagemill.progress import Budget, Progress
 from pagemill.recipe import ADOPTED
 from pagemill.running.pages import OpenDocument, PageReader
 from pagemill.running.recorder import Recorder
+from pagemill.running.supply import Supply
 from pagemill.settings import Settings
 from pagemill.sources import Fetched, Fetcher
 from pagemill.workspace.checkpoints import Checkpoints
@@ -69,13 +70,14 @@ class Converter:
         self._pool, self._ahead, self._spool = pool, ahead, spool
         self._progress, self._budget = progress, budget
         self._passwords = Credentials(passwords=credentials.passwords)
-        self._fetcher = Fetcher(settings, spool)
-        self._door = Turnstile(lambda: max(_OPEN_DOCUMENTS, 2 * pool.size))
+        open_documents = max(_OPEN_DOCUMENTS, 2 * pool.size)
+        self._supply = Supply(Fetcher(settings, spool), open_documents)
+        self._door = Turnstile(lambda: open_documents)
         self._order = itertools.count(1)
         self._twins: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def close(self) -> None:
-        self._fetcher.close()
+        self._supply.close()
 
     async def admit(self, manifest: Manifest) -> AsyncIterator[Ticket]:
         """The batch's documents, each when there is room for it."""
@@ -92,7 +94,7 @@ class Converter:
         entry = replace(ticket.entry, run=ticket.manifest.run, reason="", started=None)
         opened = False
         try:
-            fetched = await asyncio.to_thread(self._fetcher.fetch, entry.source)
+            fetched = await self._supply.fetch(entry.source)
             with self._scratch(fetched) as spare:
                 inspection = await self._inspect(fetched.path, spare)
                 opened = True
@@ -129,7 +131,7 @@ class Converter:
         try:
             inspection: Inspection = await self._pool.run(Inspect(handle, spare))
         except PageError as error:
-            raise DocumentError(f"the file cannot be opened: {error}") from None
+            raise DocumentError(f"the file cannot be opened: {error}", lasting=False) from None
         if inspection.pages > limits.max_file_pages:
             raise DocumentError(
                 f"it has {inspection.pages:,} pages, over the limit of "

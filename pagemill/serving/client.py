@@ -12,7 +12,7 @@ import msgspec
 
 from pagemill.errors import SetupError
 from pagemill.serving.metrics import parse_load
-from pagemill.serving.replies import Answer, Event, Fault, Gone, error_message, failure
+from pagemill.serving.replies import Answer, Event, Fault, error_message, failure
 from pagemill.serving.window import Load
 
 _EVENTS = msgspec.json.Decoder(Event)
@@ -33,6 +33,7 @@ class Client:
         self.url = url
         self._root = url.removesuffix("/v1")
         self._api_key = api_key
+        self._has_answered = False
         self._session = aiohttp.ClientSession(
             # vLLM closes an idle connection after 5 s; ours must be dropped first.
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
@@ -64,7 +65,7 @@ class Client:
     async def check_health(self) -> None:
         status, _ = await self._get(f"{self._root}/health")
         if status >= 500:
-            raise Gone(f"its health check answers HTTP {status}")
+            raise Fault(f"its health check answers HTTP {status}")
 
     async def load(self) -> Load | None:
         status, body = await self._get(f"{self._root}/metrics")
@@ -94,13 +95,14 @@ class Client:
             async for events in _events(response):
                 for event in events:
                     self._take(answer, event)
-                if (answer.text or answer.finish) and (cut := heard(answer)):
+                if (answer.text or answer.finish or answer.thinking) and (cut := heard(answer)):
                     answer.finish = cut
                     break
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._gone(error) from None
         if answer.finish in (None, "abort", "error"):
             raise Fault(f"the answer broke off (finish reason: {answer.finish})")
+        self._has_answered = True
         return answer
 
     def _take(self, answer: Answer, data: bytes) -> None:
@@ -112,8 +114,9 @@ class Client:
             code = event.error.get("code") if isinstance(event.error, dict) else None
             raise self._failure(int(str(code)) if str(code).isdigit() else 500, data)
         for choice in (event.choices or [])[:1]:
-            piece = choice.delta or choice.message
-            answer.text += (piece and piece.content) or ""
+            if piece := choice.delta or choice.message:
+                answer.text += piece.content or ""
+                answer.thinking |= bool(piece.reasoning or piece.reasoning_content)
             answer.finish = choice.finish_reason or answer.finish
         if event.usage:
             answer.input_tokens = event.usage.prompt_tokens or 0
@@ -131,14 +134,16 @@ class Client:
         return (message.replace(self._api_key, "***") if self._api_key else message)[:300]
 
     def _failure(self, status: int, body: bytes, retry_after: str | None = None) -> Exception:
+        if self._has_answered and status in (403, 404):  # a gateway's mood, or one page's filter
+            return Fault(f"HTTP {status}: {self._quote(body)}")
         return failure(self.url, status, self._quote(body), retry_after)
 
     def _gone(self, error: Exception) -> Exception:
-        if isinstance(error, aiohttp.ClientSSLError):
+        if isinstance(error, aiohttp.ClientSSLError) and not self._has_answered:
             return SetupError(f"No secure connection to {self.url}: {error}. Check --server.")
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            return Gone("it takes no connection", accepted=False)
-        return Gone(f"the connection broke ({type(error).__name__})")
+            return Fault("it takes no connection", accepted=False)
+        return Fault(f"the connection broke ({type(error).__name__})")
 
 
 async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[list[bytes]]:

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _FAULTS_FOR_OUTAGE = 3  # different pages in a row
 _REPEATED_CRASH_SECONDS = 300
+_MORE_PATIENCE = 1.5  # for a request that has timed out before
 _POLL_GROWING, _POLL_STEADY, _POLL_NO_GAUGES = 0.1, 0.5, 30
 
 
@@ -66,11 +67,15 @@ class Endpoint:
             if not self.up:
                 await self._recover()
             await self._read_gauges()
-            now = monotonic()
-            for flight in list(self.flights.lost(now)):
-                flight.abandon()
             self._changed()
-            await asyncio.sleep(_POLL_GROWING if now - self.window.grew_at < 1.5 else _POLL_STEADY)
+            growing = monotonic() - self.window.grew_at < 1.5
+            await asyncio.sleep(_POLL_GROWING if growing else _POLL_STEADY)
+
+    def absolve(self) -> None:
+        """A page was to blame for the recent crashes, not the load or the server."""
+        self.window.forgive()
+        self.faulted.clear()
+        self._progressed = True
 
     async def send(self, request: Request) -> Answer:
         """Raises Busy or Fault for the server's failures, once it has drawn its own lessons."""
@@ -102,7 +107,7 @@ class Endpoint:
             body, fields = self._dialect.encode(request)
             try:
                 async with asyncio.timeout(None) as deadline:
-                    flight = Flight(monotonic(), request.patience, lambda: deadline.reschedule(0))
+                    flight = Flight(monotonic(), request.patience, partial(_expire, deadline))
                     self.flights.open.add(flight)
                     request.sent()
                     async with await self.client.post(body) as response:
@@ -111,7 +116,7 @@ class Endpoint:
                             response, partial(self._heard, flight, request)
                         )
             except TimeoutError:
-                request.patience *= 2
+                request.patience = _MORE_PATIENCE
                 self._hung = monotonic() - self.flights.alive_at > self._timeout
                 fault = Fault("it accepted a request and fell silent")
                 fault.costly = True
@@ -122,7 +127,7 @@ class Endpoint:
                 raise
             finally:
                 self.flights.open.discard(flight)
-            self.flights.answered(flight)
+            self.flights.answered(flight, monotonic())
             answer.seconds = monotonic() - flight.sent_at
             return answer
 
@@ -236,3 +241,8 @@ class Endpoint:
 
     def _backoff(self) -> float:
         return min(5, 0.1 * 2.0 ** min(self._setbacks, 6))
+
+
+def _expire(deadline: asyncio.Timeout) -> None:
+    if not deadline.expired():
+        deadline.reschedule(0)

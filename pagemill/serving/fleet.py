@@ -96,6 +96,9 @@ class Fleet:
                     group.create_task(endpoint.watch())
                 while True:
                     await asyncio.sleep(0.25)
+                    for endpoint in self._endpoints:  # also those that are down
+                        for flight in list(endpoint.flights.lost(monotonic())):
+                            flight.abandon()
                     self._take_stock()
 
     @property
@@ -112,26 +115,32 @@ class Fleet:
 
     async def _insist(self, request: Request, urgent: bool) -> Answer:
         faults, faulted_at = 0, 0.0
-        while True:
-            try:
-                if faults < _FAULTS_FOR_QUARANTINE:
-                    answer = await self._send(request, urgent)
-                else:
-                    async with self._quarantine:
+        async with AsyncExitStack() as quarantine:
+            while True:
+                try:
+                    if faults >= _FAULTS_FOR_QUARANTINE:
                         await self._await_proof(since=faulted_at)
-                        answer = await self._send(request, urgent)
-                self._answered_at = monotonic()
-                return answer
-            except Busy:
-                pass
-            except Fault as fault:
-                faulted_at = monotonic()
-                faults += fault.accepted
-                if faults >= _FAULTS_FOR_BLAME:
-                    await self._await_proof(since=faulted_at)
-                    reason = f"the server fails on this page and on no other ({fault})"
-                    raise PageError(reason, final=fault.costly) from None
-            urgent = True
+                    answer = await self._send(request, urgent)
+                    self._answered_at = monotonic()
+                    return answer
+                except Busy:
+                    pass
+                except Fault as fault:
+                    faulted_at = monotonic()
+                    faults += fault.accepted
+                    if fault.accepted and faults == _FAULTS_FOR_QUARANTINE:
+                        await quarantine.enter_async_context(self._quarantine)
+                    elif faults == _FAULTS_FOR_BLAME:
+                        raise await self._blame(fault, faulted_at) from None
+                urgent = True
+
+    async def _blame(self, fault: Fault, since: float) -> PageError:
+        await self._await_proof(since)
+        if fault.costly:
+            for endpoint in self._endpoints:
+                endpoint.absolve()
+        reason = f"the server fails on this page and on no other ({fault})"
+        return PageError(reason, final=fault.costly)
 
     async def _await_proof(self, since: float) -> None:
         """Wait until a server has answered some request later than `since`."""

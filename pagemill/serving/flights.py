@@ -13,6 +13,7 @@ class Flight:
     sent_at: float
     patience: float
     abandon: Callable[[], None]
+    started_at: float | None = None
     heard_at: float | None = None
 
 
@@ -23,6 +24,7 @@ class FlightLog:
         self.alive_at = float("-inf")  # when the server last gave any request a token
         self._overtaken_before = float("-inf")
         self._first_token_delay = 0.0
+        self._streams = False  # whether tokens come as they are made, and not all at the end
 
     def count(self, now: float) -> Flights:
         return Flights(
@@ -33,11 +35,12 @@ class FlightLog:
 
     def heard(self, flight: Flight, now: float) -> None:
         if flight.heard_at is None:
-            delay = now - flight.sent_at
+            flight.started_at, delay = now, now - flight.sent_at
             self._first_token_delay = max(delay, 0.98 * self._first_token_delay)
         flight.heard_at = self.alive_at = now
 
-    def answered(self, flight: Flight) -> None:
+    def answered(self, flight: Flight, now: float) -> None:
+        self._streams |= now - (flight.started_at or now) > 0.3 * (now - flight.sent_at)
         self._overtaken_before = max(self._overtaken_before, flight.sent_at)
 
     def lost(self, now: float) -> Iterator[Flight]:
@@ -47,7 +50,8 @@ class FlightLog:
                 since, limit = flight.heard_at, self._timeout
             elif flight.sent_at < self._overtaken_before:
                 since = flight.sent_at
-                limit = max(min(self._timeout, _LEAST_WAIT), 4 * self._first_token_delay)
+                least = min(self._timeout, _LEAST_WAIT) if self._streams else self._timeout
+                limit = max(least, 4 * self._first_token_delay)
             else:
                 since, limit = max(flight.sent_at, self.alive_at), self._timeout
             if now - since > limit * flight.patience:

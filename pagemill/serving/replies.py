@@ -17,6 +17,7 @@ class Answer:
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0
+    thinking: bool = False  # the model has sent reasoning, which is no part of the text
 
 
 class Busy(Exception):
@@ -36,16 +37,14 @@ class Fault(Exception):
         self.costly = False  # the server went down with it, or it hung
 
 
-class Gone(Fault):
-    """The connection failed or broke."""
-
-
 class Refused(PageError):
     """The server will not take this request as it stands."""
 
 
 class _Text(Struct):
     content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
 
 
 class _Choice(Struct):

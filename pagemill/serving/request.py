@@ -20,7 +20,7 @@ class Request:
     repetition_detection: dict[str, int] | None = None
     sent: Callable[[], None] = lambda: None
     heard: Callable[[Answer], str | None] = lambda _: None
-    patience: float = 1  # multiplies the time-outs, and grows with each that strikes
+    patience: float = 1  # multiplies the time-outs
 
 
 class Dialect:

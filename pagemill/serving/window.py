@@ -39,7 +39,7 @@ class Flights:
 
 class Window:
     def __init__(self, most: int) -> None:
-        self._most = most
+        self._most = self._allowed = most
         self._wanted = float(START)
         self._load: Load | None = None
         self._load_at = self._crowded_at = self.grew_at = float("-inf")
@@ -99,6 +99,10 @@ class Window:
     def stay_below(self, level: int) -> None:
         """So many requests crashed the server."""
         self._most = max(1, min(self._most, int(level * 0.75)))
+
+    def forgive(self) -> None:
+        """The crashes had another cause after all."""
+        self._most = self._allowed
 
     def _is_crowded(self, now: float) -> bool:
         return now - self._crowded_at < STALE_SECONDS

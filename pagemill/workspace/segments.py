@@ -4,7 +4,6 @@ A record is one line: the CRC-32 of its JSON in hex, a space, the JSON. Each wri
 of its own, so nothing is ever appended to a torn tail.
 """
 
-import os
 import threading
 import uuid
 import zlib
@@ -16,7 +15,7 @@ from typing import TypeVar
 import msgspec
 
 from pagemill.errors import WorkspaceError
-from pagemill.workspace.store import Store
+from pagemill.workspace.store import Store, sync_path
 
 T = TypeVar("T")
 SUFFIX = ".seg"
@@ -121,11 +120,7 @@ class Log:
     def _sync_disk(self) -> None:
         for path in (self._path, self._path.parent) if self._path else ():
             try:
-                descriptor = os.open(path, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+                sync_path(path)
             except FileNotFoundError:
                 return  # another process has compacted it
             except OSError as error:

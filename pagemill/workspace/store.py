@@ -97,7 +97,7 @@ class Store:
                 with suppress(OSError):
                     os.unlink(temporary)
                 raise
-            _sync_folder(os.path.dirname(target))
+            sync_path(os.path.dirname(target))
 
     def list(self, folder: str) -> list[str]:
         """The sorted names of the files directly in a folder, which may be absent."""
@@ -140,12 +140,12 @@ def make_folder(folder: str) -> None:
         folder = os.path.dirname(folder)
     for folder in reversed(missing):
         Path(folder).mkdir(exist_ok=True)
-        _sync_folder(os.path.dirname(folder))
+        sync_path(os.path.dirname(folder))
 
 
-def _sync_folder(folder: str) -> None:
+def sync_path(path: str | Path) -> None:
     try:
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

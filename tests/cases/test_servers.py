@@ -95,6 +95,40 @@ async def test_a_page_that_breaks_the_server_is_singled_out(workspace, pdf, serv
     assert server.crashes <= 4
 
 
+async def test_several_pages_that_kill_the_engine_are_each_singled_out(workspace, pdf, server):
+    server.restart_seconds = 0.1
+    server.script = lambda page, *_: Reply(die=page is not None and page.page > 1)
+    await convert(workspace, pdf(pages=4), server=server.url)
+    assert list(pages(workspace).status) == ["ok"] + ["fallback"] * 3
+
+
+async def test_a_gateways_passing_404_is_a_pause(workspace, pdf, server):
+    calls = iter(range(1000))
+    server.script = lambda *_: Reply(status=404) if 2 <= next(calls) < 4 else None
+    await convert(workspace, pdf(pages=5), server=server.url, max_concurrent_requests=1)
+    assert_first_try(workspace, 5)
+
+
+async def test_a_provider_that_starts_to_refuse_everything_stops_the_run(workspace, pdf, server):
+    calls = iter(range(1000))
+    server.script = lambda *_: Reply(status=400, message="no credit") if next(calls) > 1 else None
+    with pytest.raises(SetupError, match="no credit"):
+        await convert(workspace, pdf(pages=30), server=server.url, max_concurrent_requests=1)
+    assert list(documents(workspace).status) == ["pending"]
+
+
+async def test_requests_at_a_server_that_stays_down_go_to_another(workspace, pdf, server):
+    def freeze(page, attempt, body):  # it keeps its connections, and fails its health check
+        frozen.dead = len(frozen.bodies) == 3
+        return Reply(status=500) if frozen.dead else Reply(hang=True)
+
+    with Simulator(script=freeze) as frozen:
+        urls = [frozen.url, server.url]
+        await convert(workspace, pdf(pages=24), server=urls, request_timeout=1)
+    assert_first_try(workspace, 24)
+    assert frozen.dead
+
+
 async def test_a_request_that_is_never_answered_is_sent_again(workspace, pdf, server):
     server.script = lambda page, n, _: Reply(hang=True) if (page, n) == ((1, 2), 1) else None
     await convert(workspace, pdf(), server=server.url, request_timeout=1)

@@ -62,5 +62,16 @@ def test_a_queued_request_is_lost_only_once_it_is_overtaken_or_all_is_silent():
     flights.heard(first, 999)
     assert not list(flights.lost(1000))
     assert set(flights.lost(1300)) == {first, queued}
-    flights.answered(later)
+    flights.heard(later, 1000.1)
+    flights.answered(later, 1001)
     assert list(flights.lost(1001)) == [queued]
+
+
+@pytest.mark.parametrize(("first_token", "lost"), [(1.5, True), (4, False)])
+def test_a_long_page_is_not_hurried_where_answers_come_in_one_piece(first_token, lost):
+    flights = FlightLog(timeout=300)
+    long, short = Flight(0, 1, abandon=None), Flight(1, 1, abandon=None)
+    flights.open.add(long)
+    flights.heard(short, first_token)
+    flights.answered(short, 4)
+    assert any(flights.lost(100)) == lost
