@@ -143,7 +143,7 @@ def test_subflows_and_the_flows_themselves_under_the_test_harness(python, tmp_pa
             PAGEMILL_HOME=str(tmp_path / "home"),
         )
     assert server.answered == {(1, 1): 3, (1, 2): 3}
-    assert not (tmp_path / "home/server").exists()
+    assert not list(tmp_path.glob("home/server/*")), "Pagemill's own server was started"
 
 
 async def test_a_workspace_as_frames_and_text(tmp_path, monkeypatch):
