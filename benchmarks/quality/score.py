@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import subprocess
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -68,13 +69,14 @@ def main() -> None:
     parser.add_argument("--each", type=int, default=12, help="pages of each of the six kinds")
     parser.add_argument("--no-scans", action="store_true")
     parser.add_argument("--peers", metavar="PYTHON", help="has pymupdf4llm and liteparse")
-    parser.add_argument("--cache", type=Path, default=Path("build/quality"), help="for the peers")
+    parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps the peers' outputs")
     parser.add_argument("--verbose", action="store_true", help="list Pagemill's failed checks")
     args = parser.parse_args()
     pages = list(samples(args.seed, args.each, scans=not args.no_scans))
     results = {"Pagemill": [pagemill(page) for page in pages]}
-    for name in ("pymupdf4llm", "liteparse") if args.peers else ():
-        results[name] = peer(name, args.peers, pages, args.cache)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in ("pymupdf4llm", "liteparse") if args.peers else ():
+            results[name] = peer(name, args.peers, pages, args.cache or Path(scratch))
     for title, scans in (("Text layers", False), ("Scans", True)):
         chosen = [at for at, page in enumerate(pages) if (page.kind == "scan") == scans]
         if chosen:

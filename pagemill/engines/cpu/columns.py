@@ -159,6 +159,14 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
     )
     if len(left) < len(cut.left) or len(right) < len(cut.right):
         return cut.height > 0
+    # Only text that has the other side beside it, or nearly, can tell.
+    spans = box_of(left), box_of(right)
+    left, right = (
+        [line for line in side if line.y_overlap(other) > -page.em]
+        for side, other in zip((left, right), spans[::-1], strict=True)
+    )
+    if not left or not right:
+        return False
     left_rows, right_rows = rows_of(left), rows_of(right)
     inner = [row[-1] for row in left_rows], [row[0] for row in right_rows]
     if sum(bool(MARKER.fullmatch(line.text)) for line in inner[0]) > 0.6 * len(inner[0]):
