@@ -23,7 +23,6 @@ from pagemill.deployments.schedule import Inbox
 from pagemill.deployments.server_state import DEFAULT_POOL
 from pagemill.errors import SetupError
 from pagemill.settings import Settings
-from pagemill.tasks.artifacts import workspace_access
 from pagemill.tasks.slots import ensure_limit
 
 # Batches have a queue of their own, so that conversions that wait for them cannot starve them.
@@ -99,7 +98,7 @@ async def provision_conversions(
     parameters: dict[str, Any] = {**target, "settings": chosen}
     await _deploy(client, ON_DEMAND, pool, parameters, [])
     await _deploy(
-        client, RETRY, pool, {**target, "settings": workspace_access(settings) or None}, []
+        client, RETRY, pool, {**target, "settings": settings.workspace_access() or None}, []
     )
     if inbox:
         parameters |= {"workspace": inbox.workspace, "pdfs": [inbox.path]}

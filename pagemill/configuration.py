@@ -6,7 +6,7 @@ import shlex
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import get_origin
+from typing import Any, get_origin
 
 from pydantic import ValidationError
 
@@ -44,6 +44,20 @@ def load_settings(given: Mapping[str, object], config: str | os.PathLike[str] | 
 
 def flag_of(name: str) -> str:
     return f"--{name.replace('_', '-')}"
+
+
+def flags_of(saved: Mapping[str, Any]) -> list[str]:
+    """The arguments that give these saved settings."""
+    flags = []
+    for name, value in saved.items():
+        if value is True:
+            flags.append(flag_of(name))
+        elif name == "vllm_args":
+            flags.append(f"{flag_of(name)}={shlex.join(value)}")
+        else:
+            values = value if isinstance(value, list) else [value]
+            flags += [f"{flag_of(name)}={one}" for one in values]
+    return flags
 
 
 def variable_of(name: str) -> str:

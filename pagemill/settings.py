@@ -202,6 +202,11 @@ class Settings(
         """Settings that only a later release has are passed over."""
         return cls.model_validate({k: v for k, v in saved.items() if k in cls.model_fields})
 
+    def workspace_access(self) -> dict[str, Any]:
+        """What a later command must be told. It finds the other settings in the workspace."""
+        names = {"workspace_profile", "workspace_endpoint_url"}
+        return self.model_dump(include=names, exclude_defaults=True)
+
     def for_retry(self, changes: "Settings") -> "Settings":
         """These settings with the changes, less whatever belonged to what the changes replace."""
         new = changes.saved()

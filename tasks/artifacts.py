@@ -3,10 +3,8 @@
 import asyncio
 import json
 import re
-import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -22,13 +20,14 @@ from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 from prefect.states import Completed
 
+from pagemill import wording
 from pagemill.concurrency import in_background
-from pagemill.configuration import flag_of
+from pagemill.configuration import flags_of
 from pagemill.errors import ExitCode
 from pagemill.progress import Progress
 from pagemill.running.coordinator import Coordinator
-from pagemill.settings import Settings
-from pagemill.workspace.summary import Summary, plural
+from pagemill.wording import plural, printable
+from pagemill.workspace.summary import Summary
 
 RETRY_DEPLOYMENT = "retry/failed-pages"
 _PROGRESS_SECONDS = 5
@@ -79,7 +78,7 @@ async def publish_summary(run: Coordinator, summary: Summary) -> None:
     with suppress(*_UNREACHABLE):
         if summary.problems:
             rows = [
-                {"input": _printable(p.source), "status": p.status, "reason": _printable(p.reason)}
+                {"input": printable(p.source), "status": p.status, "reason": printable(p.reason)}
                 for p in summary.problems
             ]
             await acreate_table_artifact(rows, description="Inputs that need attention")
@@ -99,20 +98,6 @@ def final_state(run: Coordinator) -> State[Summary]:
     names = {ExitCode.ATTENTION: "NeedsAttention", ExitCode.UNFINISHED: "Unfinished"}
     name = names.get(run.summary.exit_code, "Completed")
     return Completed(name=name, message=run.summary.describe(), data=run.summary)
-
-
-def flags_of(settings: dict[str, Any]) -> list[str]:
-    """The arguments that give these saved settings."""
-    flags = []
-    for name, value in settings.items():
-        if value is True:
-            flags.append(flag_of(name))
-        elif name == "vllm_args":
-            flags.append(f"{flag_of(name)}={shlex.join(value)}")
-        else:
-            values = value if isinstance(value, list) else [value]
-            flags += [f"{flag_of(name)}={one}" for one in values]
-    return flags
 
 
 def _how_to_continue(run: Coordinator, summary: Summary) -> list[str]:
@@ -137,7 +122,7 @@ async def _how_to_redo(run: Coordinator, summary: Summary) -> list[str]:
     parts = []
     if troubled > len(summary.problems):
         parts.append(f"The table has the first {len(summary.problems)}: see documents.parquet.")
-    access = workspace_access(run.settings)
+    access = run.settings.workspace_access()
     suspect = [] if troubled else ["--suspect"]
     what = "what failed" if troubled else "the suspect pages"
     parts += [
@@ -156,21 +141,10 @@ async def _how_to_redo(run: Coordinator, summary: Summary) -> list[str]:
     return [*parts, f"Or [run {RETRY_DEPLOYMENT}]({link})."]
 
 
-def workspace_access(settings: Settings) -> dict[str, Any]:
-    """What a retry must be told. It finds the other settings in the workspace."""
-    names = {"workspace_profile", "workspace_endpoint_url"}
-    return settings.model_dump(include=names, exclude_defaults=True)
-
-
 def _command(arguments: list[str]) -> str:
     """An indented block, which no character in it can end."""
-    return f"    {_printable(shlex.join(['pagemill', *arguments]))}"
+    return f"    {wording.command('pagemill', *arguments)}"
 
 
 def _literal(text: str) -> str:
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", _printable(" ".join(text.split())))
-
-
-def _printable(text: str) -> str:
-    """A file's name may hold bytes that JSON and PostgreSQL refuse."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", printable(" ".join(text.split())))

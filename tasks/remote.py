@@ -22,9 +22,9 @@ from pagemill.running.delegation import Delegated, originals_and_copies, total_t
 from pagemill.tasks.slots import ensure_limit
 from pagemill.tasks.slots.limit import impatient_client
 from pagemill.tasks.work_pool import WorkPool
+from pagemill.wording import plural
 from pagemill.workspace import permits
 from pagemill.workspace.ledger import Entry
-from pagemill.workspace.summary import plural
 
 log = logging.getLogger(__name__)
 

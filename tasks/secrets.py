@@ -21,7 +21,7 @@ async def _load(block: str | None) -> str | None:
     if not block:
         return None
     try:
-        secret: Secret[object] = await cast(Any, Secret).aload(block)
+        secret: Secret[str] = await cast(Any, Secret).aload(block)
         return str(secret.get())
     except ValueError:
         raise SetupError(

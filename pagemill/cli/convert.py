@@ -5,7 +5,7 @@ import sys
 
 from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
-from pagemill.cli.wording import closing_lines
+from pagemill.cli.summary import closing_lines
 from pagemill.errors import ExitCode, PagemillError
 from pagemill.runner import Job
 from pagemill.running.coordinator import for_conversion, for_retry
@@ -13,9 +13,6 @@ from pagemill.running.coordinator import for_conversion, for_retry
 
 def run(call: Invocation) -> ExitCode:
     options = call.options
-    # The display says what matters. Prefect's own lines still reach its UI.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
     if call.command == "retry":
         job = Job(
             for_retry(options.workspace, call.settings), call.credentials, suspect=options.suspect
@@ -40,5 +37,8 @@ def run(call: Invocation) -> ExitCode:
         if job.run.summary:
             print(f"Stopped with {job.run.summary.describe()}.")
         raise
-    print(*closing_lines(summary, options.workspace, job.run.budget.reached), sep="\n")
+    print(
+        *closing_lines(summary, options.workspace, job.run.settings, job.run.budget.reached),
+        sep="\n",
+    )
     return summary.exit_code

@@ -1,15 +1,16 @@
 """A run's progress and messages: a live line on a terminal, and plain lines anywhere else."""
 
 import logging
+import os
 import shutil
 import sys
 import threading
 import time
 from contextlib import suppress
 
-from pagemill.cli.wording import duration, printable
 from pagemill.errors import UsageError
 from pagemill.progress import Progress
+from pagemill.wording import duration, printable
 
 _PLAIN_SECONDS = 10
 _BAR = 16
@@ -50,6 +51,9 @@ class Display(logging.Handler):
             self._handlers.append(file)
 
     def __enter__(self) -> "Display":
+        # This display says what matters. Prefect's own lines still reach its UI.
+        for name in ("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "PREFECT_INTERNAL_LOGGING_LEVEL"):
+            os.environ.setdefault(name, "CRITICAL")
         self._logger.setLevel(logging.INFO)
         self._logger.propagate = False
         for handler in self._handlers:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack
@@ -10,7 +9,6 @@ from pathlib import Path
 
 from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
-from pagemill.cli.wording import duration, printable
 from pagemill.credentials import Credentials
 from pagemill.deployments.local_server import connect
 from pagemill.engines.choice import wants_model
@@ -21,6 +19,7 @@ from pagemill.estimating.trial import Trial
 from pagemill.progress import Progress
 from pagemill.recipe import Recipe
 from pagemill.sources import check_inputs
+from pagemill.wording import duration, printable
 
 
 def run(call: Invocation) -> ExitCode:
@@ -28,7 +27,6 @@ def run(call: Invocation) -> ExitCode:
     if not options.pdfs:
         raise UsageError("Name the inputs with --pdfs.")
     check_inputs(options.pdfs)
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     with Display(Progress(), None), tempfile.TemporaryDirectory(prefix="pagemill-") as scratch:
         found = asyncio.run(_estimate(call, Path(scratch)))
     if not found.pages.value and not found.filtered_documents.value:

@@ -5,14 +5,14 @@ import shlex
 from collections import Counter
 from typing import get_args
 
-from pagemill.cli.wording import printable
 from pagemill.errors import ExitCode
 from pagemill.pages import PageStatus
 from pagemill.settings import Settings
+from pagemill.wording import plural, printable
 from pagemill.workspace import olmocr
 from pagemill.workspace.ledger import DocumentStatus
 from pagemill.workspace.store import Store
-from pagemill.workspace.summary import Summary, plural
+from pagemill.workspace.summary import Summary
 from pagemill.workspace.version import is_workspace
 
 

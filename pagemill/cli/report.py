@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from pagemill.cli.wording import printable
 from pagemill.credentials import Credentials
 from pagemill.errors import ExitCode, UsageError
 from pagemill.report import NAME
@@ -10,6 +9,7 @@ from pagemill.report.build import Subject, build_report
 from pagemill.report.effort import FULL
 from pagemill.settings import Settings
 from pagemill.storage import cause
+from pagemill.wording import printable
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.runs import last_run

@@ -3,9 +3,10 @@
 import dataclasses
 import json
 
-from pagemill.cli.wording import attention_lines, printable
+from pagemill.cli.summary import attention_lines
 from pagemill.errors import ExitCode
 from pagemill.settings import Settings
+from pagemill.wording import printable
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.runs import last_run
@@ -38,7 +39,7 @@ def run(workspace: str, settings: Settings, *, as_json: bool) -> ExitCode:
     print(*_table(summary), sep="\n", end="\n\n")
     if summary.input_tokens:
         print(f"Tokens: {summary.input_tokens:,} in, {summary.output_tokens:,} out.")
-    for line in attention_lines(summary, workspace):
+    for line in attention_lines(summary, workspace, settings):
         print(line)
     return ExitCode.OK
 

@@ -27,8 +27,8 @@ from pagemill.recipe import Recipe
 from pagemill.running.pages import Infer, OpenDocument, PageReader, infer_directly
 from pagemill.serving.fleet import NoSlots, Slots
 from pagemill.settings import Settings
+from pagemill.wording import plural
 from pagemill.workspace.store import Store
-from pagemill.workspace.summary import plural
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from pagemill import __version__
+from pagemill.configuration import flags_of
 from pagemill.credentials import Credentials
 from pagemill.recipe import ADOPTED
 from pagemill.report import charts, formats
@@ -20,10 +21,11 @@ from pagemill.report.pictures import TOO_LARGE, TOO_LATE, draw_pictures
 from pagemill.report.reasons import group_documents
 from pagemill.report.timeline import read_timelines
 from pagemill.settings import Settings
+from pagemill.wording import command, plural
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.runs import last_run
 from pagemill.workspace.store import Store
-from pagemill.workspace.summary import Summary, plural
+from pagemill.workspace.summary import Summary
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -80,12 +82,8 @@ def build_report(subject: Subject, effort: Effort) -> bytes:
 
 def _command(subject: Subject, name: str, *flags: str) -> str:
     """It also names what is needed to reach the workspace, which cannot be looked up there."""
-    reach = {
-        "--workspace-profile": subject.settings.workspace_profile,
-        "--workspace-endpoint-url": subject.settings.workspace_endpoint_url,
-    }
-    given = (word for flag, value in reach.items() if value for word in (flag, value))
-    return formats.command("pagemill", name, subject.store.url, *flags, *given)
+    access = flags_of(subject.settings.workspace_access())
+    return command("pagemill", name, subject.store.url, *flags, *access)
 
 
 @cache

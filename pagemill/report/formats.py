@@ -1,7 +1,6 @@
 """Figures, times, names and commands as the report writes them."""
 
 import re
-import shlex
 from datetime import datetime
 
 # Controls, loose surrogates, and the marks that reverse the text that follows them.
@@ -39,16 +38,3 @@ def visible(text: str) -> str:
     if len(text) > _MOST_CHARACTERS:
         text = f"{text[: _MOST_CHARACTERS // 2]}…{text[-_MOST_CHARACTERS // 2 :]}"
     return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def command(*words: str) -> str:
-    """A line that can be copied from the page into a shell."""
-    return " ".join(map(_quoted, words))
-
-
-def _quoted(word: str) -> str:
-    if not _UNSEEN.search(word):
-        return shlex.quote(word)
-    plain = re.compile(r"[\w/.-]", re.ASCII).match
-    data = word.encode(errors="surrogateescape")
-    return "$'" + "".join(chr(b) if plain(chr(b)) else f"\\x{b:02x}" for b in data) + "'"

@@ -21,12 +21,12 @@ from pagemill.running.planning import Intake
 from pagemill.running.run import Run
 from pagemill.sources import Source
 from pagemill.sources.source import escape
+from pagemill.wording import plural
 from pagemill.workspace import olmocr, segments
 from pagemill.workspace.aggregate import aggregate
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.document import Document
 from pagemill.workspace.ledger import Entry, Result
-from pagemill.workspace.summary import plural
 
 log = logging.getLogger(__name__)
 

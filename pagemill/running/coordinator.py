@@ -22,12 +22,13 @@ from pagemill.running.adoption import adopt
 from pagemill.running.planning import Intake, is_adopted, is_as_adopted, needs_retry
 from pagemill.running.run import Run
 from pagemill.settings import Settings
+from pagemill.wording import plural
 from pagemill.workspace import manifests, olmocr, permits, runs, version
 from pagemill.workspace.aggregate import aggregate
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.store import Store
-from pagemill.workspace.summary import Summary, plural, summarise
+from pagemill.workspace.summary import Summary, summarise
 
 log = logging.getLogger(__name__)
 

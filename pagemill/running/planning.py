@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from pagemill.pages import PageStatus
-from pagemill.recipe import ADOPTED
 from pagemill.sources import Source
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.paths import MarkdownPaths
@@ -84,7 +83,7 @@ class Intake:
 
 def is_adopted(entry: Entry) -> bool:
     settled = entry.status in ("done", "partial", "empty")
-    return settled and entry.result is not None and entry.result.recipes == (ADOPTED,)
+    return settled and entry.result is not None and entry.result.is_adopted
 
 
 def is_as_adopted(old: Entry, source: Source) -> bool:

@@ -24,7 +24,7 @@ def record(entry: Entry, result: Result, document: Document) -> bytes:
         {
             "id": hashlib.sha1(document.text.encode()).hexdigest(),
             "text": document.text,
-            "source": "pagemill",
+            "source": "olmocr" if result.is_adopted else "pagemill",
             "added": result.date,
             "created": result.date,
             "metadata": {

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pagemill.recipe import ADOPTED
 from pagemill.sources import Source
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store
@@ -17,7 +18,7 @@ _MOST_SEGMENTS = 8
 class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """A conversion of a document: where its pages are, and their totals."""
 
-    content: str  # SHA-256 of the file
+    content: str  # SHA-256 of the file; for an adopted document, a stand-in
     recipes: tuple[str, ...]
     pages: int
     date: str = ""
@@ -31,6 +32,10 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     spared: int = 0  # pages that hybrid routing kept from the model
     input_tokens: int = 0
     output_tokens: int = 0
+
+    @property
+    def is_adopted(self) -> bool:
+        return self.recipes == (ADOPTED,)
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):

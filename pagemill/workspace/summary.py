@@ -7,6 +7,7 @@ from typing import get_args
 
 from pagemill.errors import ExitCode
 from pagemill.pages import PageStatus
+from pagemill.wording import plural
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger
 from pagemill.workspace.store import Store
@@ -77,10 +78,6 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
         problems=[Problem(e.name, e.status, e.reason) for e in troubled[:MOST_PROBLEMS]],
         exit_code=ExitCode.UNFINISHED if documents["pending"] else finished,
     )
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _counts(by_status: dict[str, int], noun: str) -> str:

@@ -72,7 +72,7 @@ def document_row(entry: Entry, shard: str, max_page_error_rate: float | None) ->
         shard if dolma.is_wanted(result, max_page_error_rate) else None,
         entry.source.location,
         entry.source.size,
-        result.content or None,
+        None if result.is_adopted else result.content or None,
         result.title,
         result.characters,
         result.blank,

@@ -95,7 +95,7 @@ def test_on_s3_to_a_local_file(s3, tmp_path):
     assert run(["report", f"{bucket}/out", *flags]) == 0
     html = (tmp_path / "r.html").read_text()
     assert pictured(html) == [(9, 1)] and workspace.store.read("report.html") is None
-    assert f"retry {bucket}/out --suspect --workspace-endpoint-url {s3.endpoint}" in html
+    assert f"retry {bucket}/out --suspect --workspace-endpoint-url={s3.endpoint}" in html
 
 
 def test_an_empty_workspace_and_wrong_usage(workspace, tmp_path, capsys):

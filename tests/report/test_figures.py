@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from pagemill import wording
 from pagemill.pages import Edge
-from pagemill.report import charts, formats
+from pagemill.report import charts
 from pagemill.report.findings import find_pages
 from pagemill.report.prose import to_html
 from pagemill.report.reasons import MOST_LISTED, group_documents
@@ -145,7 +146,7 @@ def test_tables_are_laid_out_and_formulas_and_unknown_tags_stay_as_written():
 
 @pytest.mark.parametrize("word", ["my out", "it's $(echo x) `y`", "a\r\nb'\\", "café\udce9"])
 def test_a_shell_reads_a_command_back_exactly(word):
-    line = formats.command("printf", "%s", word)
+    line = wording.command("printf", "%s", word)
     assert line.isprintable()
     printed = subprocess.run(["bash", "-c", line], capture_output=True, check=True).stdout
     assert printed == word.encode(errors="surrogateescape")

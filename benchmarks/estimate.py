@@ -1,6 +1,6 @@
 """Compares a 10% sample's estimate with the full run, on the simulator. It takes minutes.
 
-python -m tests.estimate.accuracy [SLOTS [SECONDS_A_PAGE]]
+python -m benchmarks.estimate [SLOTS [SECONDS_A_PAGE]]
 """
 
 import json

@@ -1,13 +1,14 @@
 """A workspace's state in sentences, for the end of a run and for `status`."""
 
-import shlex
-
-from pagemill.workspace.summary import Summary, plural
+from pagemill.configuration import flags_of
+from pagemill.settings import Settings
+from pagemill.wording import command, plural, printable
+from pagemill.workspace.summary import Summary
 
 _PROBLEMS_SHOWN = 10
 
 
-def closing_lines(summary: Summary, workspace: str, budget: str) -> list[str]:
+def closing_lines(summary: Summary, workspace: str, settings: Settings, budget: str) -> list[str]:
     where = printable(workspace.rstrip("/"))
     lines = [f"{summary.describe()}."]
     if summary.spared_pages:
@@ -21,7 +22,7 @@ def closing_lines(summary: Summary, workspace: str, budget: str) -> list[str]:
         f"  Dolma     {where}/results/",
         f"  Tables    {where}/documents.parquet, pages.parquet",
         f"  Report    {where}/report.html",
-        *attention_lines(summary, workspace),
+        *attention_lines(summary, workspace, settings),
     ]
     if budget and summary.documents["pending"]:
         lines.append(f"Stopped at the budget of {budget}. The same command continues.")
@@ -30,9 +31,9 @@ def closing_lines(summary: Summary, workspace: str, budget: str) -> list[str]:
     return lines
 
 
-def attention_lines(summary: Summary, workspace: str) -> list[str]:
+def attention_lines(summary: Summary, workspace: str, settings: Settings) -> list[str]:
     lines = []
-    retry = f"pagemill retry {printable(shlex.quote(workspace))}"
+    retry = command("pagemill", "retry", workspace, *flags_of(settings.workspace_access()))
     if troubled := summary.documents["failed"] + summary.documents["partial"]:
         lines.append("Needs attention:")
         lines += [
@@ -46,20 +47,3 @@ def attention_lines(summary: Summary, workspace: str) -> list[str]:
         lines.append(f"{plural(suspect, 'suspect page')}, with reasons in pages.parquet.")
         lines.append(f"To try these again: {retry} --suspect")
     return lines
-
-
-def printable(text: str) -> str:
-    """A file's name must not be able to drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return (
-        f"{hours} h {minutes:02} min"
-        if hours
-        else f"{minutes} min {rest:02} s"
-        if minutes
-        else f"{rest} s"
-    )
