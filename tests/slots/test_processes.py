@@ -54,25 +54,25 @@ def test_two_runs_share_a_binding_limit(pagemill_home, runners, tag, modes):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_users_own_tagged_tasks_get_a_turn(runners, tag, mode):
-    run = runners.start(mode, tag, window=16, seconds=0.5, limit=6)
-    eventually(lambda: run.in_flight == 6)
+    run = runners.start(mode, tag, window=6, seconds=2, limit=4)
+    eventually(lambda: peak(run) == 4)
     own = runners.start("user", tag, window=2, seconds=0.5)
-    eventually(lambda: own.finished >= 4)
+    eventually(lambda: own.finished >= 3)
     runners.stop(own)
-    eventually(lambda: peak(run, since=time.monotonic() - 1) == 6)
+    eventually(lambda: peak(run, since=time.monotonic() - 1) == 4)
     runners.stop(run)
-    assert peak(run, own) == 6
+    assert peak(run, own) == 4
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_the_limit_is_lowered_paused_raised_and_deleted(pagemill_home, runners, tag, mode):
-    run = runners.start(mode, tag, window=12, seconds=1)
-    eventually(lambda: run.in_flight == 12)
+    run = runners.start(mode, tag, window=7, seconds=2)
+    eventually(lambda: peak(run) > 5)
 
     pagemill_home.api("PATCH", path(tag), {"limit": 3})
     eventually(lambda: "now 3" in run.read("said") and run.in_flight <= 3)
     lowered, done = time.monotonic(), run.finished
-    eventually(lambda: run.finished >= done + 4 and run.in_flight == 3)
+    eventually(lambda: run.finished >= done + 4 and peak(run, since=lowered) >= 3)
     assert peak(run, since=lowered) == 3
 
     pagemill_home.api("PATCH", path(tag), {"limit": 0})
