@@ -13,7 +13,7 @@ from itertools import groupby, pairwise
 
 from pagemill.engines.cpu.lines import Line, box_of, rows_of
 from pagemill.engines.cpu.spelling import CAPTION, MARKER
-from pagemill.engines.cpu.tables.table import Table
+from pagemill.engines.cpu.tables.table import Table, is_figure
 from pagemill.pdf.textshapes import Box, Rule
 
 Item = Line | Table
@@ -183,6 +183,8 @@ def _is_gutter(cut: _Cut, page: Page) -> bool:
         return sum(prose) == 1 and fewest > 8
     few, many = sorted(inner, key=len)
     level = _share_level(few, many, page.em * (2 if page.scanned else 1))
+    if level > 0.8 and any(sum(is_figure(x.text) for x in s) > 0.8 * len(s) for s in (left, right)):
+        return False  # figures with no labels of their own belong to the rows beside them
     if page.scanned:
         if all(prose) or (any(prose) and fewest > 8 and _is_ruled(cut, page)):
             return True

@@ -104,6 +104,7 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
         r for r in rules if r.width > em and box.holds(r) and r.width < 1.3 * box.width + 4 * em
     ]
     placed = [_place(row, columns) for row in rows]
+    rows, placed = _lower_openings(rows, placed)
     parts = [_parting(a, b, level, box) for a, b in pairwise(rows)]
     header = header_depth(placed, parts)
     for at, row in enumerate(placed[: max(header - 1, 0)]):
@@ -208,6 +209,34 @@ def _split(line: Line, columns: list[Span]) -> list[Line]:
             groups.append([])
         groups[-1].append(right)
     return [Line.of(group) for group in groups] if len(groups) > 1 else [line]
+
+
+def _lower_openings(
+    rows: list[Row], placed: list[list[Cell]]
+) -> tuple[list[Row], list[list[Cell]]]:
+    """A tall cell may begin above its row's label. That it is drawn after the label betrays it."""
+    kept: list[int] = []
+    for at in reversed(range(len(rows))):
+        label = placed[kept[-1]] if kept else []
+        order = min(line.order for line in rows[at])
+        is_opening = (
+            at
+            and label
+            and label[0].column == 0 < placed[at][0].column
+            and len(rows[at]) <= 2
+            and label[0].lines[0].order < order
+            and all(order < placed[below][0].lines[0].order for below in kept[-2:-1])
+            and all(cell.columns == 1 for cell in (*label, *placed[at]))
+        )
+        if not is_opening:
+            kept.append(at)
+            continue
+        for cell in placed[at]:
+            if same := [other for other in label if other.column == cell.column]:
+                same[0].lines[:0] = cell.lines
+            else:
+                label.append(cell)
+    return [rows[at] for at in kept[::-1]], [placed[at] for at in kept[::-1]]
 
 
 def _parting(above: Row, below: Row, rules: list[Rule], box: Box) -> bool:
