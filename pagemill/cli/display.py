@@ -61,7 +61,9 @@ class Display(logging.Handler):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._to_file(str(error or "") or describe(self._progress))
+        self._to_file(describe(self._progress))
+        if error:
+            self._to_file("Interrupted." if isinstance(error, KeyboardInterrupt) else str(error))
         for handler in self._handlers:
             self._logger.removeHandler(handler)
         self._write("")

@@ -111,7 +111,10 @@ async def _limit(tag: str) -> AsyncIterator[Finding]:
         return
     if not status.limit:
         yield Finding(f"The {tag} limit is 0, so no page is sent. Raise it with --gpu-limit.", True)
-    yield Finding(f"The {tag} limit is {status.limit}, with {status.active_slots} slots in use.")
+    else:
+        yield Finding(
+            f"The {tag} limit is {status.limit}, with {status.active_slots} slots in use."
+        )
     names = set()
     async with get_client() as client:
         for holder in status.holders[:MOST_NAMES]:

@@ -79,7 +79,7 @@ def describe(found: Forecast, prices: Prices) -> str:
         ("Input tokens", _if_any(found.input_tokens), rough),
         ("Output tokens", _if_any(found.output_tokens), rough),
         ("Time", found.hours, lambda hours: duration(3600 * hours)),
-        ("Cost", found.cost(prices), lambda cost: f"{cost:,.2f}"),
+        ("Cost", found.cost(prices), lambda cost: f"{cost:,.{2 if cost >= 0.1 else 4}f}"),
     ]
     lines = []
     for title, figure, show in rows:

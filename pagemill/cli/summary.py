@@ -42,7 +42,7 @@ def attention_lines(summary: Summary, workspace: str, settings: Settings) -> lis
         ]
         if troubled > _PROBLEMS_SHOWN:
             lines.append(f"  and {troubled - _PROBLEMS_SHOWN:,} more, in documents.parquet")
-        lines.append(f"To try these again: {retry}")
+        lines.append(f"Once the causes are mended: {retry}")
     if suspect := summary.pages["suspect"]:
         lines.append(f"{plural(suspect, 'suspect page')}, with reasons in pages.parquet.")
         lines.append(f"To try these again: {retry} --suspect")

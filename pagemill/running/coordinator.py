@@ -248,10 +248,24 @@ class Coordinator(Run):
 
     async def _begin(self, kept: Settings, *, wait: bool) -> None:
         self.recipe = await choose_recipe(self.settings, self.credentials.api_key, wait=wait)
-        recipe = self._last.recipe if self.redo and self._last else self.recipe
+        recipe, last = self.recipe, self._last
+        if last and last.recipe.model and self._fell_to_cpu and not self.redo:
+            self._refuse_to_downgrade(last.recipe.model)
+            recipe, kept = last.recipe, Settings.restored(last.settings)
+        elif last and self.redo:
+            recipe = last.recipe
         await asyncio.to_thread(runs.begin_run, self.store, self.number, recipe, kept.saved())
         why = ", as there is no --server and no GPU" if self._fell_to_cpu else ""
         log.info("Reading with %s%s.", self.recipe.describe(), why)
+
+    def _refuse_to_downgrade(self, model: str) -> None:
+        entries = self.ledger.entries.values()
+        if begun := sum(e.status == "pending" and e.run < self.number for e in entries):
+            raise UsageError(
+                f"This workspace has {plural(begun, 'document')} left from a run on {model}, and "
+                "there is no GPU here. Give --server to go on, or --engine cpu to read the whole "
+                "workspace on the CPU instead."
+            )
 
     @property
     def _fell_to_cpu(self) -> bool:
@@ -280,8 +294,10 @@ def for_conversion(workspace: str, inputs: Sequence[str], settings: Settings) ->
     """Wrong usage is refused here, before anything is started or written."""
     sources.check_inputs(inputs)
     store = Store(workspace, settings)
-    if not version.is_workspace(store) and not inputs and not olmocr.is_olmocr_workspace(store):
-        raise UsageError(f"There is no workspace at {store.url} yet. Name its inputs with --pdfs.")
+    if not version.is_workspace(store) and not olmocr.is_olmocr_workspace(store):
+        if not inputs:
+            raise UsageError(f"There is no workspace at {store.url}. Name its inputs with --pdfs.")
+        version.refuse_foreign_files(store)
     return Coordinator(store, settings)
 
 

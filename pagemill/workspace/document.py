@@ -28,7 +28,7 @@ class Document:
         except KeyError as missing:
             raise WorkspaceError(f"the checkpoint of page {missing} is lost or damaged") from None
         readings = strip_running([p.reading for p in pages], keep_margins=result.keep_margins)
-        texts = [f"{reading.text}\n" if reading.text else "" for reading in readings]
+        texts = [_ended(reading.text, result) for reading in readings]
         if texts:
             texts[-1] = readings[-1].text
         ends = list(accumulate(map(len, texts)))
@@ -66,3 +66,9 @@ class Document:
             return "done", ""
         blank = all(page.status == "blank" for page in self.pages)
         return "empty", "every page is blank" if blank else "no text was found"
+
+
+def _ended(text: str, result: Result) -> str:
+    """In Markdown, HTML runs on until a blank line, and would swallow the next page's start."""
+    gap = text.endswith("</table>") and not result.is_adopted  # adopted text stays as it was
+    return text and text + ("\n\n" if gap else "\n")

@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -112,7 +113,8 @@ class Store:
 
     def sweep(self) -> None:
         """Remove what a killed run left half written. Only for the holder of the lock."""
-        self.delete(*(f"{TEMPORARY}/{name}" for name in self.list(TEMPORARY)))
+        ours = (name for name in self.list(TEMPORARY) if re.fullmatch("[0-9a-f]{32}", name))
+        self.delete(*(f"{TEMPORARY}/{name}" for name in ours))
 
     def temporary(self) -> str:
         """A new location for a file in the making."""

@@ -8,10 +8,17 @@ from pagemill.workspace.store import Store
 
 FORMAT = 1
 _NAME = "workspace.json"
+_FILES = ("documents.parquet", "pages.parquet", "report.html")
+_FOLDERS = ("markdown", "results", "pages.parquet")
 
 
 def is_workspace(store: Store) -> bool:
     """Whether a workspace is there. One in a format that this release lacks is refused."""
+    if store.local and store.local.is_file():
+        raise UsageError(
+            f"{store.url} is a file, and a workspace is a folder. Name the workspace first, and "
+            "the inputs after --pdfs: pagemill out --pdfs paper.pdf"
+        )
     data = store.read(_NAME)
     if data is None:
         return False
@@ -34,6 +41,19 @@ def require_workspace(store: Store) -> None:
     if not is_workspace(store):
         raise UsageError(
             f"There is no workspace at {store.url}. To make one: pagemill WORKSPACE --pdfs PATH"
+        )
+
+
+def refuse_foreign_files(store: Store) -> None:
+    """A new workspace must not take the place of anything that is there."""
+    taken = [name for name in store.list("") if name in _FILES]
+    for folder in _FOLDERS:
+        if store.list(folder) or (store.local and any((store.local / folder).glob("*"))):
+            taken.append(f"{folder}/")
+    if taken and not is_workspace(store):  # a rival may have begun it meanwhile
+        raise UsageError(
+            f"{store.url} is not a workspace, but has {', '.join(taken)}, which a run would "
+            "write over. Name a new folder as the workspace."
         )
 
 

@@ -4,6 +4,7 @@ import random
 
 import pypdf
 import pytest
+from markdown_it import MarkdownIt
 from PIL import Image, ImageDraw
 
 from tests.support.command import documents, pages, records
@@ -56,6 +57,13 @@ async def test_a_table_of_equal_rows_survives_the_servers_blunt_test(workspace, 
     )
     await convert(workspace, scan(tmp_path / "table.png", "Ledger"), server=server.url)
     assert markdown(workspace) == {"table.md": table}
+
+
+async def test_a_table_at_a_pages_end_does_not_swallow_the_next_page(workspace, pdf, server):
+    table = "\n\n<table><tr><td>1</td></tr></table>"
+    server.script = lambda page, *_: answer_text(*page) + table
+    await convert(workspace, pdf(pages=2), server=server.url)
+    assert "<strong>Document 1 page 2" in MarkdownIt().render(markdown(workspace)["1.md"])
 
 
 async def test_blank_pages_make_no_request(workspace, tmp_path, server):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from pagemill.errors import ServerUnavailable, SetupError, WorkspaceError
+from pagemill.errors import ServerUnavailable, SetupError, UsageError, WorkspaceError
 from pagemill.workspace import aggregate
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text
@@ -82,6 +82,23 @@ async def test_a_forgotten_server_flag_does_not_undo_the_models_work(
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     await convert(workspace, path, pdf(2), engine="auto")
     assert list(pages(workspace).engine) == ["vlm"] * 3 + ["text"] * 3
+
+
+async def test_nor_does_it_finish_the_models_work_on_the_cpu(workspace, pdf, server, monkeypatch):
+    await convert(workspace, pdf(), server=server.url, max_pages=2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(UsageError, match="Give --server"):
+        await convert(workspace, engine="auto")
+    assert list(documents(workspace).status) == ["pending"]
+
+
+@pytest.mark.parametrize("name", ["report.html", "markdown/in/1.md", "results/mine.jsonl", ""])
+async def test_a_folder_with_somebodys_files_is_not_taken_over(workspace, pdf, name):
+    (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+    (workspace / name).write_text("mine")
+    with pytest.raises(UsageError, match="workspace"):
+        await convert(workspace, pdf())
+    assert (workspace / name).read_text() == "mine"
 
 
 async def test_nothing_new_needs_no_server(workspace, pdf):

@@ -48,6 +48,10 @@ async def test_without_a_vllm_one_is_installed_once(fake, managed, said, tmp_pat
     monkeypatch.setattr(install, "REQUIREMENTS", tmp_path / "pins.txt")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PATH", os.defpath)
+    monkeypatch.setattr(install, "has_gpu", lambda: False)
+    with pytest.raises(SetupError, match="no GPU"):
+        await managed(None).__aenter__()
+    monkeypatch.setattr(install, "has_gpu", lambda: True)
     with pytest.raises(SetupError, match=r"(?s)could not be installed.*vllm-0\.35"):
         await managed(None).__aenter__()
     assert not install.installed()

@@ -72,10 +72,11 @@ def test_a_file_is_whole_or_as_it_was(store):
 
 
 def test_sweep_clears_only_what_a_kill_left(store):
-    store.write("state/tmp/left", b"half")
+    store.write(store.temporary().removeprefix(f"{store.url}/"), b"half")
+    store.write("state/tmp/notes.txt", b"somebody's own")
     store.write("state/kept", b"whole")
     store.sweep()
-    assert (store.list("state/tmp"), store.list("state")) == ([], ["kept"])
+    assert (store.list("state/tmp"), store.list("state")) == (["notes.txt"], ["kept"])
 
 
 def test_looking_creates_nothing(disk):

@@ -11,6 +11,7 @@ from pathlib import Path
 from pagemill.errors import SetupError
 from pagemill.home import home
 from pagemill.serving.launcher.folder import locked
+from pagemill.serving.launcher.gpus import has_gpu
 from pagemill.serving.launcher.program import running
 
 REQUIREMENTS = Path(__file__).with_name("vllm-requirements.txt")
@@ -41,6 +42,11 @@ async def install(say: Callable[[str], None]) -> list[str]:
                 raise SetupError(
                     "vLLM's published builds are for Linux. Use --server with a model served "
                     "elsewhere, --vllm-command with a build of your own, or --engine cpu."
+                )
+            if not has_gpu():
+                raise SetupError(
+                    "There is no GPU here for vLLM. Use --server with a model served elsewhere, "
+                    "--vllm-command with a build of your own, or --engine cpu."
                 )
             say(
                 f"There is no vllm on PATH. Installing {', '.join(pins())} into {folder}, once. "
