@@ -55,9 +55,15 @@ class Cluster:
         return self.machines[-1]
 
     def workers(self, count, **environment):
-        started = [self.start("worker", **environment) for _ in range(count)]
-        for worker in started:
-            eventually(lambda worker=worker: "Waiting for runs" in worker.output)
+        def is_ready(worker):
+            assert worker.process.poll() is None, worker.output
+            return "Waiting for runs" in worker.output
+
+        # The first sets the pool up, and the others join it.
+        started = [self.start("worker", **environment)]
+        eventually(lambda: is_ready(started[0]))
+        started += [self.start("worker", **environment) for _ in range(count - 1)]
+        eventually(lambda: all(map(is_ready, started)))
         path = f"/work_pools/{self.pool}/workers/filter"
         eventually(lambda: len(self.server.api("POST", path, {})) >= 2 * count)
         return started
