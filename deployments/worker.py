@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import random
 import shlex
 import signal
 import socket
@@ -18,6 +19,7 @@ import anyio.abc
 import httpx
 from prefect.client.orchestration import PrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
 from pagemill.deployments.provision import BATCHES, RUNS, batch_deployment, read_deployment
@@ -31,6 +33,7 @@ SetUp = Callable[[PrefectClient], Awaitable[None]]
 CAPACITY = {RUNS: 4, BATCHES: 2}
 CHECK_SECONDS = 20
 STOP_SECONDS = 15
+SET_UP_TRIES = 6
 
 
 class Worker(ProcessWorker):
@@ -103,7 +106,7 @@ class _Start:
 async def work(pool: str, set_up: SetUp, say: Callable[[str], None]) -> None:
     """Sets up, and works until SIGINT or SIGTERM. Runs in progress end, to be resumed later."""
     async with get_client() as client:
-        await set_up(client)
+        await set_up_beside_others(client, set_up)
         signals: asyncio.Queue[int] = asyncio.Queue()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
@@ -118,6 +121,17 @@ async def work(pool: str, set_up: SetUp, say: Callable[[str], None]) -> None:
             group.cancel_scope.cancel()
 
 
+async def set_up_beside_others(client: PrefectClient, set_up: SetUp) -> None:
+    """Workers that start together create and delete the same things, and trip over each other."""
+    for tries_left in reversed(range(SET_UP_TRIES)):
+        try:
+            return await set_up(client)
+        except (httpx.HTTPStatusError, ObjectAlreadyExists, ObjectNotFound) as error:
+            if not tries_left:
+                raise SetupError(f"The Prefect server refuses the set-up: {error!r}") from error
+            await anyio.sleep(random.uniform(0.1, 1))
+
+
 async def _keep_set_up(
     client: PrefectClient, pool: str, set_up: SetUp, say: Callable[[str], None]
 ) -> None:
@@ -128,7 +142,7 @@ async def _keep_set_up(
             if not whole or not await read_deployment(client, batch_deployment(pool)):
                 say("The Prefect server has lost its deployments. Setting up again.")
                 whole = False
-                await set_up(client)
+                await set_up_beside_others(client, set_up)
                 whole = True
         except (httpx.HTTPError, SetupError) as error:
             logger.warning("The Prefect server does not answer: %s", error)

@@ -59,10 +59,7 @@ class Cluster:
             assert worker.process.poll() is None, worker.output
             return "Waiting for runs" in worker.output
 
-        # The first sets the pool up, and the others join it.
-        started = [self.start("worker", **environment)]
-        eventually(lambda: is_ready(started[0]))
-        started += [self.start("worker", **environment) for _ in range(count - 1)]
+        started = [self.start("worker", **environment) for _ in range(count)]
         eventually(lambda: all(map(is_ready, started)))
         path = f"/work_pools/{self.pool}/workers/filter"
         eventually(lambda: len(self.server.api("POST", path, {})) >= 2 * count)
