@@ -125,7 +125,8 @@ async def set_up_beside_others(client: PrefectClient, set_up: SetUp) -> None:
     """Workers that start together create and delete the same things, and trip over each other."""
     for tries_left in reversed(range(SET_UP_TRIES)):
         try:
-            return await set_up(client)
+            await set_up(client)
+            return
         except (httpx.HTTPStatusError, ObjectAlreadyExists, ObjectNotFound) as error:
             if not tries_left:
                 raise SetupError(f"The Prefect server refuses the set-up: {error!r}") from error
