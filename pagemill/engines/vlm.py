@@ -40,6 +40,8 @@ class Vlm:
 
     def request(self, draw: Callable[[], Awaitable[bytes]], attempt: int) -> Request:
         guided = self.settings.guided_decoding
+        # If the cuts were wrong, and the page does repeat, its last attempt gets through.
+        patience = 2 if 1 < attempt == self.settings.max_page_retries else 1
         checked = 0
 
         def heard(answer: Answer) -> str | None:
@@ -49,8 +51,7 @@ class Vlm:
                 return OVERSIZED
             if not 0 <= length - checked < _LOOP_CHECK_CHARACTERS:
                 checked = length
-                # If one cut was wrong, and the page does repeat, a later attempt gets through.
-                if loops.is_looping(answer.text, patience=1 + (attempt - 1) / 8):
+                if loops.is_looping(answer.text, patience):
                     return LOOPED
             return None
 
