@@ -1,4 +1,3 @@
-import shutil
 import socket
 import sqlite3
 import stat
@@ -112,7 +111,7 @@ def test_a_lost_database_is_replaced_during_a_run(own_home):
         for damage in (
             lambda folder: folder.database.unlink(),
             _overwrite,
-            lambda folder: shutil.rmtree(folder.path),
+            lambda folder: folder.path.rename(folder.path.with_name("gone")),  # all at once
         ):
             own_home.api("POST", "/flows/", {"name": "before"})
             pid = own_home.pid
