@@ -11,7 +11,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Retention:
     batches: int = 5
-    batch_seconds: int = 300  # a coordinator must have time to read how its batch ended
+    batch_seconds: int = 60  # a coordinator must have time to read how its batch ended
     runs: int = 200  # of each deployment, so that a busy schedule pushes out no other run
     days: int = 30
     logs: int = 50_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pagemill.settings import RunSettings
 
-_GUESSED_PAGES = 20  # in a document, until one has been opened
+_GUESSED_PAGES = 80  # in a document, until one is opened; high, to keep the first batch small
 _GUESSED_TOKENS = 2500  # for a page, until one has been read
 _RATE_SECONDS = 60
 

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+__all__ = ["Settings"]
+
 DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
 
 

@@ -33,7 +33,7 @@ from pagemill.tasks.slots.limit import WITNESS_SECONDS, Limit, impatient_client
 Kind = Literal["flow", "holder", "notice", "witness", "tally"]
 
 _SCAN_SECONDS = 3
-_FINISH_SECONDS = 3
+_FINISH_SECONDS = 10
 _KEEP_SECONDS = 7 * 24 * 3600
 _DIED = "Its process died. The same command continues from the checkpoints."
 
@@ -131,17 +131,22 @@ async def _watch(server: str, closing: asyncio.Event) -> None:
     while not closing.is_set():
         with ExitStack() as locks, suppress(httpx.HTTPError, OSError):
             dead = [Journal(path) for path in home("journals").iterdir() if _lock(path, locks)]
-            await _settle(dead, server)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(closing.wait(), _SCAN_SECONDS)
+            await _settle(dead, server, closing)
+        await _pause(closing)
 
 
-async def _settle(dead: list[Journal], server: str) -> None:
+async def _pause(closing: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(closing.wait(), _SCAN_SECONDS)
+
+
+async def _settle(dead: list[Journal], server: str, closing: asyncio.Event) -> None:
     ours = [each for each in dead if each.folder.name.startswith(server)]
     if ours:
         async with impatient_client() as client:
             for each in ours:
                 await _release_slots(client, each)
+            await _pause(closing)  # dozens of writes would hold up this run's first batch
             for each in ours:
                 for _, id in each.entries("flow"):
                     await _mark_crashed(client, UUID(id), each.noted_at("flow", "", id))

@@ -24,6 +24,7 @@ def main() -> NoReturn:
 
 def run(arguments: Sequence[str]) -> ExitCode:
     os.environ.update(NO_TELEMETRY)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what it frees
     try:
         return _dispatch(parse(arguments))
     except PagemillError as error:
