@@ -41,11 +41,11 @@ class Scenario:
 
 
 PEER_SCENARIOS = [
-    Scenario("16 slots", slots=16, seconds=8, documents=3),
+    Scenario("16 slots", slots=16, seconds=6, documents=3),
     Scenario("96 slots", slots=96, seconds=8, documents=8),
     Scenario("kill", slots=16, seconds=4, documents=2, pages=60, kill=True),
 ]
-SLOT_SCENARIO = Scenario("48 slots", slots=48, seconds=4, documents=6)
+SLOT_SCENARIO = Scenario("48 slots", slots=48, seconds=4, documents=5)
 
 
 def play(scenario: Scenario, program: Sequence[object], meter: Meter, folder: Path) -> Row:

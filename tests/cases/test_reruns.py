@@ -4,6 +4,7 @@ import json
 import logging
 import shutil
 
+import pypdf
 import pytest
 
 from pagemill.errors import ServerUnavailable, SetupError, UsageError, WorkspaceError
@@ -199,3 +200,11 @@ async def test_a_newer_format_is_refused_untouched(workspace, pdf):
 async def test_servers_with_different_models_are_refused(workspace, pdf):
     with Simulator(model=OTHER) as one, Simulator() as two, pytest.raises(SetupError, match=OTHER):
         await convert(workspace, pdf(pages=30), server=[one.url, two.url])
+
+
+async def test_long_pages_are_not_left_for_the_end(workspace, pdf, server):
+    writer = pypdf.PdfWriter(clone_from=pdf(1, pages=30, sparse=True))
+    writer.append(pdf(2, pages=1))
+    writer.write(path := pdf(3))
+    await convert(workspace, path, server=server.url, max_concurrent_requests=1)
+    assert next(iter(server.requests)) == (2, 1)
