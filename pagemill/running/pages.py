@@ -66,8 +66,8 @@ class PageReader:
                 await self._infer(self._for_model(self._vlm, page, turn))
             elif page.prepared.reading:
                 page.save_reading(page.prepared.reading, document.recipes[-1])
-            elif damage := document.inspection.damage:
-                page.save("failed", Reading(), f"it is empty, and {damage}")
+            elif document.inspection.damage:
+                page.save("failed", Reading(), "it is empty, probably through damage to the file")
             else:
                 page.save("blank", Reading())
         except PageError as error:
