@@ -18,7 +18,7 @@ from prefect.exceptions import ObjectNotFound
 
 from pagemill.errors import PagemillError, SetupError
 from pagemill.running.coordinator import Coordinator
-from pagemill.running.delegation import Delegated, originals_and_copies, total_traffic
+from pagemill.running.delegation import RemoteBatch, originals_and_copies, total_traffic
 from pagemill.tasks.slots import ensure_limit
 from pagemill.tasks.slots.limit import impatient_client
 from pagemill.tasks.work_pool import WorkPool
@@ -29,8 +29,8 @@ from pagemill.workspace.ledger import Entry
 log = logging.getLogger(__name__)
 
 _BATCHES_PER_WORKER = 2
-_CENSUS_SECONDS = 10
-_FRUITLESS_LOSSES = 5
+_COUNT_WORKERS_SECONDS = 10
+_MAX_LOSSES_WITHOUT_PROGRESS = 5
 _CANCEL_SECONDS = 5
 
 
@@ -50,8 +50,8 @@ async def run_remotely(run: Coordinator) -> None:
                 await dispatcher.convert(entries)
         except BaseException as error:
             with anyio.move_on_after(_CANCEL_SECONDS, shield=True):
-                await dispatcher.call_off()
-            if isinstance(error, Exception):  # what is aggregated or resumed next must be still
+                await dispatcher.cancel()
+            if isinstance(error, Exception):  # workers must stop writing before the next step
                 with suppress(PagemillError):
                     await asyncio.to_thread(permits.recall, run.store)
                     await asyncio.to_thread(run.ledger.refresh)
@@ -61,44 +61,47 @@ async def run_remotely(run: Coordinator) -> None:
 
 class _Dispatcher:
     def __init__(self, run: Coordinator, pool: WorkPool) -> None:
-        self.batches: list[Delegated] = []
+        self.batches: list[RemoteBatch] = []
         self._run, self._pool = run, pool
         self._losses: Counter[str] = Counter()
-        self._workers, self._counted = 0, float("-inf")
-        self._trouble = ""  # what keeps batches from starting
+        self._workers, self._counted_at = 0, float("-inf")
+        self._blocker = ""  # what keeps batches from starting
         self._stalled_since: float | None = None
-        self._told = ""
+        self._last_warning = ""
 
     async def convert(self, entries: list[Entry]) -> None:
-        run, heard = self._run, time.monotonic()
+        run, last_read = self._run, time.monotonic()
         run.backlog.clear()
         run.backlog.extend(entries)
         while run.backlog or self.batches:
             await self._exchange_with_prefect(len(entries))
-            await asyncio.sleep(permits.PULSE_SECONDS)
-            reads = (self._read_pulse(batch) for batch in self.batches)
-            pulses, now = await asyncio.gather(*reads), time.monotonic()
-            for batch, pulse in zip(self.batches, pulses, strict=True):
-                batch.hear(pulse, now - heard, run.progress)
-            heard = now
+            await asyncio.sleep(permits.HEARTBEAT_SECONDS)
+            reads = (self._read_heartbeat(batch) for batch in self.batches)
+            heartbeats, now = await asyncio.gather(*reads), time.monotonic()
+            for batch, heartbeat in zip(self.batches, heartbeats, strict=True):
+                batch.update(heartbeat, now - last_read, run.progress)
+            last_read = now
             for batch in self.batches.copy():
-                await self._judge(batch)
+                await self._act_on_verdict(batch)
             self._check_for_a_stall(now)
 
-    async def call_off(self) -> None:
+    async def cancel(self) -> None:
         names = [batch.manifest.name for batch in self.batches]
         with suppress(PagemillError):
             await asyncio.to_thread(permits.revoke, self._run.store, *names)
         with suppress(httpx.HTTPError):
             await self._pool.cancel_queued()
 
-    async def _read_pulse(self, batch: Delegated) -> permits.Pulse | None:
-        return await asyncio.to_thread(permits.read_pulse, self._run.store, batch.manifest.name)
+    async def _read_heartbeat(self, batch: RemoteBatch) -> permits.Heartbeat | None:
+        return await asyncio.to_thread(permits.read_heartbeat, self._run.store, batch.manifest.name)
 
     async def _exchange_with_prefect(self, documents: int) -> None:
         try:
-            if not self._workers or time.monotonic() - self._counted > _CENSUS_SECONDS:
-                self._workers, self._counted = await self._pool.workers_online(), time.monotonic()
+            if not self._workers or time.monotonic() - self._counted_at > _COUNT_WORKERS_SECONDS:
+                self._workers, self._counted_at = (
+                    await self._pool.workers_online(),
+                    time.monotonic(),
+                )
             await self._pool.follow(self.batches)
             if self._workers:
                 await self._hand_out(documents)
@@ -106,29 +109,29 @@ class _Dispatcher:
             self._workers = 0
         except httpx.HTTPError as error:
             if isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
-                raise  # such as for this flow run, lost with the database: a new one goes on
+                raise  # Prefect may have lost this flow run, and a new one must take over
             cause = str(error).partition("\n")[0] or type(error).__name__
-            self._trouble = f"The Prefect server fails ({cause})."
+            self._blocker = f"The Prefect server fails ({cause})."
             return
-        self._trouble = "" if self._workers else _no_worker(self._pool.name)
+        self._blocker = "" if self._workers else _no_worker(self._pool.name)
 
     async def _hand_out(self, documents: int) -> None:
         run = self._run
-        # A small run is cut finer, so that every worker gets some of it.
+        # A small run gets smaller batches, so that every worker gets some of it.
         most = math.ceil(documents / (_BATCHES_PER_WORKER * self._workers))
         while len(self.batches) < run.settings.workers and (manifest := await run.next_batch(most)):
-            self.batches.append(Delegated(manifest, self._most_losses(manifest.entries)))
+            self.batches.append(RemoteBatch(manifest, self._most_losses(manifest.entries)))
             await asyncio.to_thread(permits.grant, run.store, manifest.name)
         for batch in self.batches:
             if not batch.flow_run:
                 await self._pool.submit(batch)
 
-    async def _judge(self, batch: Delegated) -> None:
+    async def _act_on_verdict(self, batch: RemoteBatch) -> None:
         verdict = batch.verdict
         if verdict == "wait":
             return
         if verdict == "fatal":
-            cause = batch.pulse.error or batch.message
+            cause = batch.heartbeat.error or batch.message
             raise SetupError(f"{_title(batch)} failed: {cause}")
         await asyncio.to_thread(permits.discard, self._run.store, batch.manifest.name)
         self.batches.remove(batch)
@@ -137,26 +140,26 @@ class _Dispatcher:
         with suppress(httpx.HTTPError):
             await self._pool.prune()
 
-    async def _replace(self, batch: Delegated) -> None:
+    async def _replace(self, batch: RemoteBatch) -> None:
         run = self._run
         with suppress(httpx.HTTPError):
             await self._pool.mark_lost(batch)
-        batch.write_off(run.progress)
+        batch.discount_unfinished(run.progress)
         await asyncio.to_thread(run.ledger.refresh)
         left = [entry for entry in batch.manifest.entries if not run.has_finished(entry)]
-        # The ledger and the pulse are written at different moments, and the ledger is right.
-        missed = len(batch.manifest.entries) - len(left) - batch.pulse.documents_done
+        # The ledger and the heartbeat are written at different moments, and the ledger is right.
+        missed = len(batch.manifest.entries) - len(left) - batch.heartbeat.documents_done
         run.progress.documents_done += missed
         run.progress.documents_opened += missed
-        cause = "It was stopped." if batch.pulse.ended else "It went silent."
+        cause = "It was stopped." if batch.heartbeat.ended else "It went silent."
         if batch.stage != "taken":
             cause = batch.message or cause
-        if left and not batch.pulse.pages_done:
+        if left and not batch.heartbeat.pages_done:
             self._losses.update(entry.source.location for entry in left)
-            if self._most_losses(left) >= _FRUITLESS_LOSSES:
+            if self._most_losses(left) >= _MAX_LOSSES_WITHOUT_PROGRESS:
                 raise SetupError(
                     f"{_title(batch)}, which begins with {left[0].name}, was lost "
-                    f"{_FRUITLESS_LOSSES} times without finishing a page. {cause} "
+                    f"{_MAX_LOSSES_WITHOUT_PROGRESS} times without finishing a page. {cause} "
                     "See the log of `pagemill worker`; the same command continues."
                 )
         log.warning(
@@ -171,20 +174,20 @@ class _Dispatcher:
         return max(self._losses[entry.source.location] for entry in entries)
 
     def _check_for_a_stall(self, now: float) -> None:
-        if not self._trouble or any(batch.pulse.beat for batch in self.batches):
-            self._stalled_since, self._told = None, ""
+        if not self._blocker or any(batch.heartbeat.beat for batch in self.batches):
+            self._stalled_since, self._last_warning = None, ""
             return
         self._stalled_since = self._stalled_since or now
-        patience = self._run.settings.max_server_ready_timeout
-        if now - self._stalled_since >= patience:
-            raise SetupError(f"{self._trouble} The same command then continues.")
-        if self._trouble != self._told:
-            self._told = self._trouble
-            log.warning("%s Waiting for up to %.0f s.", self._trouble, patience)
+        timeout = self._run.settings.max_server_ready_timeout
+        if now - self._stalled_since >= timeout:
+            raise SetupError(f"{self._blocker} The same command then continues.")
+        if self._blocker != self._last_warning:
+            self._last_warning = self._blocker
+            log.warning("%s Waiting for up to %.0f s.", self._blocker, timeout)
 
 
-def _title(batch: Delegated) -> str:
-    where = f" on {batch.pulse.host}" if batch.pulse.host else ""
+def _title(batch: RemoteBatch) -> str:
+    where = f" on {batch.heartbeat.host}" if batch.heartbeat.host else ""
     return f"Batch {batch.manifest.number}{where}"
 
 

@@ -13,12 +13,12 @@ from prefect.deployments import arun_deployment
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed
 
-from pagemill.running.delegation import Delegated, Stage
+from pagemill.running.delegation import RemoteBatch, Stage
 from pagemill.running.run import Run
 from pagemill.settings import OutputSettings
 
 KEPT_BATCHES = 50
-_PAGE = 200  # the most that Prefect lists at once
+_LIST_LIMIT = 200  # the most that Prefect lists at once
 _STAGES: dict[StateType | None, Stage] = {
     StateType.SCHEDULED: "queued",
     StateType.PENDING: "taken",
@@ -46,7 +46,7 @@ class WorkPool:
         # `pagemill worker` shows as two, of which the one for the default queue takes no batches.
         return sum(not worker.name.endswith(" default") for worker in workers)
 
-    async def submit(self, batch: Delegated) -> None:
+    async def submit(self, batch: RemoteBatch) -> None:
         manifest, url = batch.manifest, self._run.store.url
         access = self._run.settings.model_dump(
             mode="json", include=set(OutputSettings.model_fields), exclude_defaults=True
@@ -63,11 +63,11 @@ class WorkPool:
         )
         batch.flow_run = str(created.id)
 
-    async def follow(self, batches: Sequence[Delegated]) -> None:
+    async def follow(self, batches: Sequence[RemoteBatch]) -> None:
         """Brings each batch's stage up to date."""
         submitted = [batch for batch in batches if batch.flow_run]
-        for start in range(0, len(submitted), _PAGE):
-            some = submitted[start : start + _PAGE]
+        for start in range(0, len(submitted), _LIST_LIMIT):
+            some = submitted[start : start + _LIST_LIMIT]
             ids = filters.FlowRunFilterId(any_=[UUID(batch.flow_run) for batch in some])
             found = await self._client.read_flow_runs(flow_run_filter=filters.FlowRunFilter(id=ids))
             states = {str(run.id): run.state for run in found}
@@ -76,7 +76,7 @@ class WorkPool:
                 batch.stage = _STAGES.get(state.type if state else None, "gone")
                 batch.message = (state.message or "") if state else "Prefect has lost its flow run."
 
-    async def mark_lost(self, batch: Delegated) -> None:
+    async def mark_lost(self, batch: RemoteBatch) -> None:
         if batch.stage == "taken":
             state: State[None] = Crashed(
                 message="Its worker went silent. What is left goes to another."
@@ -106,7 +106,7 @@ class WorkPool:
         )
 
     async def cancel_queued(self) -> None:
-        """This run's and any earlier run's. One that has started stops when its permit goes."""
+        """This run's and any earlier run's. One that has started stops without its permit."""
         queued = self._in_state(StateType.SCHEDULED)
         for run in await self._client.read_flow_runs(flow_run_filter=queued):
             state: State[None] = Cancelled(message="Its conversion has stopped.")

@@ -8,7 +8,7 @@ from typing import Literal
 from pagemill.progress import Progress, Traffic
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.manifests import Manifest
-from pagemill.workspace.permits import PULSE_SECONDS, Pulse
+from pagemill.workspace.permits import HEARTBEAT_SECONDS, Heartbeat
 
 SILENT_SECONDS = 30
 STARTING_SECONDS = 60
@@ -18,53 +18,55 @@ Verdict = Literal["wait", "finished", "fatal", "lost"]
 
 
 @dataclass(eq=False)
-class Delegated:
-    """A batch in the hands of a work pool."""
+class RemoteBatch:
+    """A batch that was handed to a work pool."""
 
     manifest: Manifest
-    losses: int = 0  # fruitless tries at its documents, which may only have been slow to start
+    # Earlier tries at its documents that finished no page. They may only have been slow to start.
+    losses: int = 0
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
     flow_run: str = ""
-    stage: Stage = "queued"  # as Prefect last had it
+    stage: Stage = "queued"  # as Prefect last reported it
     message: str = ""
-    pulse: Pulse = field(default_factory=Pulse)
+    heartbeat: Heartbeat = field(default_factory=Heartbeat)
     silence: float = 0
 
-    def hear(self, pulse: Pulse | None, elapsed: float, progress: Progress) -> None:
-        if pulse and pulse != self.pulse:
-            before, self.pulse, self.silence = self.pulse, pulse, 0
+    def update(self, heartbeat: Heartbeat | None, elapsed: float, progress: Progress) -> None:
+        if heartbeat and heartbeat != self.heartbeat:
+            before, self.heartbeat, self.silence = self.heartbeat, heartbeat, 0
             progress.opened(
-                pulse.pages_found - before.pages_found,
-                pulse.documents_opened - before.documents_opened,
+                heartbeat.pages_found - before.pages_found,
+                heartbeat.documents_opened - before.documents_opened,
             )
-            progress.documents_done += pulse.documents_done - before.documents_done
-            progress.pages_done += pulse.pages_done - before.pages_done
-            progress.tokens += pulse.tokens - before.tokens
-        elif self.pulse.beat or self.stage != "queued":
+            progress.documents_done += heartbeat.documents_done - before.documents_done
+            progress.pages_done += heartbeat.pages_done - before.pages_done
+            progress.tokens += heartbeat.tokens - before.tokens
+        elif self.heartbeat.beat or self.stage != "queued":
             # A long gap is this machine's own stall or the store's, and not the worker's silence.
-            self.silence += min(elapsed, 3 * PULSE_SECONDS)
+            self.silence += min(elapsed, 3 * HEARTBEAT_SECONDS)
 
-    def write_off(self, progress: Progress) -> None:
+    def discount_unfinished(self, progress: Progress) -> None:
         """Its unfinished documents will be opened, and counted, again."""
-        pulse = self.pulse
+        heartbeat = self.heartbeat
         progress.opened(
-            pulse.pages_done - pulse.pages_found, pulse.documents_done - pulse.documents_opened
+            heartbeat.pages_done - heartbeat.pages_found,
+            heartbeat.documents_done - heartbeat.documents_opened,
         )
 
     @property
     def verdict(self) -> Verdict:
-        """A live pulse outranks Prefect, which may have lost its database or a few heartbeats."""
-        pulse = self.pulse
-        if pulse.finished:
+        """The heartbeat counts before Prefect's state, since Prefect may have lost its database."""
+        heartbeat = self.heartbeat
+        if heartbeat.finished:
             return "finished"
-        # A batch that fails before its first pulse cannot even reach the workspace.
-        if pulse.error or (self.stage == "failed" and not pulse.beat):
+        # A batch that fails before its first heartbeat cannot even reach the workspace.
+        if heartbeat.error or (self.stage == "failed" and not heartbeat.beat):
             return "fatal"
         if self.stage in ("failed", "gone"):
-            patience = 3 * PULSE_SECONDS if pulse.beat else 0
+            timeout = 3 * HEARTBEAT_SECONDS if heartbeat.beat else 0
         else:
-            patience = SILENT_SECONDS if pulse.beat else STARTING_SECONDS * (1 + self.losses)
-        return "lost" if pulse.ended or self.silence > patience else "wait"
+            timeout = SILENT_SECONDS if heartbeat.beat else STARTING_SECONDS * (1 + self.losses)
+        return "lost" if heartbeat.ended or self.silence > timeout else "wait"
 
 
 def originals_and_copies(entries: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
@@ -81,9 +83,9 @@ def originals_and_copies(entries: Iterable[Entry]) -> tuple[list[Entry], list[En
     return originals, copies
 
 
-def total_traffic(batches: Iterable[Delegated]) -> Traffic | None:
-    """Each worker has its own window, but the gauges that it reads count everyone's requests."""
-    parts = [batch.pulse.traffic for batch in batches if batch.pulse.traffic]
+def total_traffic(batches: Iterable[RemoteBatch]) -> Traffic | None:
+    """Windows add up. The server's gauges do not: each reading counts everyone's requests."""
+    parts = [batch.heartbeat.traffic for batch in batches if batch.heartbeat.traffic]
     if not parts:
         return None
     return Traffic(

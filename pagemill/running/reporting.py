@@ -1,4 +1,4 @@
-"""A worker's side of a batch: it tells the coordinator how it goes, and stops when recalled."""
+"""A worker's side of a batch: it writes heartbeats, and stops when its permit is revoked."""
 
 import asyncio
 import itertools
@@ -10,21 +10,27 @@ from contextlib import asynccontextmanager, suppress
 from pagemill.concurrency import in_background
 from pagemill.errors import PagemillError, WorkspaceError
 from pagemill.progress import Progress
-from pagemill.workspace.permits import PULSE_SECONDS, PermittedStore, Pulse, Recalled, write_pulse
+from pagemill.workspace.permits import (
+    HEARTBEAT_SECONDS,
+    Heartbeat,
+    PermittedStore,
+    Recalled,
+    write_heartbeat,
+)
 
 
 @asynccontextmanager
 async def reporting(store: PermittedStore, progress: Progress) -> AsyncIterator[None]:
-    """Ends the block with Recalled if the batch's permit goes."""
+    """Ends the block with Recalled if the batch's permit is revoked."""
     beats, writing, over = itertools.count(1), threading.Lock(), False
 
     def report(*, ended: bool = False, finished: bool = False, error: str = "") -> None:
         nonlocal over
-        with writing:  # a cancelled beat goes on in its thread, and must not land last
+        with writing:  # a cancelled write goes on in its thread, and must not come last
             if over:
                 return
             over = ended
-            pulse = Pulse(
+            heartbeat = Heartbeat(
                 host=socket.gethostname(),
                 beat=next(beats),
                 documents_opened=progress.documents_opened,
@@ -37,13 +43,13 @@ async def reporting(store: PermittedStore, progress: Progress) -> AsyncIterator[
                 finished=finished,
                 error=error,
             )
-            write_pulse(store, store.batch, pulse)
+            write_heartbeat(store, store.batch, heartbeat)
 
     async def keep_reporting() -> None:
         while True:
             await asyncio.to_thread(report)
             await asyncio.to_thread(store.confirm)
-            await asyncio.sleep(PULSE_SECONDS)
+            await asyncio.sleep(HEARTBEAT_SECONDS)
 
     try:
         async with in_background(keep_reporting()):

@@ -1,7 +1,7 @@
 """How a coordinator and a batch on another machine keep in touch: two small workspace files.
 
 The coordinator writes a batch's permit, and deletes it to take the batch back. The worker writes
-the batch's pulse every few seconds. Neither side reads the other's clock, or needs Prefect.
+the batch's heartbeat every few seconds. Neither side reads the other's clock, or needs Prefect.
 """
 
 import logging
@@ -19,18 +19,18 @@ from pagemill.workspace.store import Store
 
 log = logging.getLogger(__name__)
 
-PULSE_SECONDS = 2
-_TRUST_SECONDS = 5
-_PERMIT, _PULSE = ".permit", ".pulse"
+HEARTBEAT_SECONDS = 2
+_PERMIT_CACHE_SECONDS = 5
+_PERMIT, _HEARTBEAT = ".permit", ".pulse"
 
 
 class Recalled(WorkspaceError):
     """The batch's permit is gone, so its worker must stop."""
 
 
-class Pulse(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Heartbeat(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host: str = ""
-    beat: int = 0
+    beat: int = 0  # counts from 1, so 0 means that none has come yet
     documents_opened: int = 0
     documents_done: int = 0
     pages_found: int = 0
@@ -51,30 +51,30 @@ def revoke(store: Store, *batches: str) -> None:
 
 
 def discard(store: Store, batch: str) -> None:
-    store.delete(batch + _PERMIT, batch + _PULSE, batch)
+    store.delete(batch + _PERMIT, batch + _HEARTBEAT, batch)
 
 
-def write_pulse(store: Store, batch: str, pulse: Pulse) -> None:
-    store.write(batch + _PULSE, msgspec.json.encode(pulse))
+def write_heartbeat(store: Store, batch: str, heartbeat: Heartbeat) -> None:
+    store.write(batch + _HEARTBEAT, msgspec.json.encode(heartbeat))
 
 
-def read_pulse(store: Store, batch: str) -> Pulse | None:
-    data = store.read(batch + _PULSE)
-    return msgspec.json.decode(data, type=Pulse) if data else None
+def read_heartbeat(store: Store, batch: str) -> Heartbeat | None:
+    data = store.read(batch + _HEARTBEAT)
+    return msgspec.json.decode(data, type=Heartbeat) if data else None
 
 
 def recall(store: Store) -> None:
     """Takes back every batch, and returns when none can write over a later run's work."""
-    if not (permitted := _batches_with(store, _PERMIT)) and not _batches_with(store, _PULSE):
+    if not (permitted := _batches_with(store, _PERMIT)) and not _batches_with(store, _HEARTBEAT):
         return
     revoke(store, *permitted)
-    deadline, told = time.monotonic() + 2 * _TRUST_SECONDS, False
+    deadline, logged = time.monotonic() + 2 * _PERMIT_CACHE_SECONDS, False
     while time.monotonic() < deadline:
-        pulses = (read_pulse(store, batch) for batch in _batches_with(store, _PULSE))
-        if all(pulse is None or pulse.ended for pulse in pulses):
+        heartbeats = (read_heartbeat(store, batch) for batch in _batches_with(store, _HEARTBEAT))
+        if all(heartbeat is None or heartbeat.ended for heartbeat in heartbeats):
             return
-        if not told:
-            told = True
+        if not logged:
+            logged = True
             log.info("Waiting for the batches that are still on workers to stop.")
         time.sleep(0.5)
 
@@ -107,6 +107,6 @@ class PermittedStore(Store):
         # The monotonic clock stands still while a machine sleeps, and the other can be set back.
         age = max(time.monotonic() - self._seen[0], time.time() - self._seen[1])
         replaces = not name.startswith("state/") or name.endswith(f"/{COMPACTED}")
-        if replaces and age > _TRUST_SECONDS:
+        if replaces and age > _PERMIT_CACHE_SECONDS:
             self.confirm()
         super().write(name, data)

@@ -4,46 +4,46 @@ import pytest
 
 from pagemill.progress import Progress
 from pagemill.recipe import Recipe
-from pagemill.running.delegation import Delegated, originals_and_copies
+from pagemill.running.delegation import RemoteBatch, originals_and_copies
 from pagemill.settings import OutputSettings
 from pagemill.sources import Source
 from pagemill.workspace import permits
 from pagemill.workspace.checkpoints import COMPACTED
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.manifests import Manifest
-from pagemill.workspace.permits import Pulse
+from pagemill.workspace.permits import Heartbeat
 from pagemill.workspace.store import Store
 
 MANIFEST = Manifest(run=1, number=1, recipe=Recipe(), settings={}, entries=[])
 
 
 @pytest.mark.parametrize(
-    ("stage", "pulse", "seconds", "verdict"),
+    ("stage", "heartbeat", "seconds", "verdict"),
     [
         ("queued", None, 3600, "wait"),
         ("taken", None, 50, "wait"),
         ("taken", None, 70, "lost"),
-        ("taken", Pulse(beat=3), 20, "wait"),
-        ("taken", Pulse(beat=3), 40, "lost"),
-        ("taken", Pulse(beat=3, ended=True), 2, "lost"),
-        ("taken", Pulse(beat=3, ended=True, error="bad key"), 2, "fatal"),
-        ("gone", Pulse(beat=3, ended=True, finished=True), 2, "finished"),
-        ("gone", Pulse(beat=3), 4, "wait"),
-        ("gone", Pulse(beat=3), 10, "lost"),
+        ("taken", Heartbeat(beat=3), 20, "wait"),
+        ("taken", Heartbeat(beat=3), 40, "lost"),
+        ("taken", Heartbeat(beat=3, ended=True), 2, "lost"),
+        ("taken", Heartbeat(beat=3, ended=True, error="bad key"), 2, "fatal"),
+        ("gone", Heartbeat(beat=3, ended=True, finished=True), 2, "finished"),
+        ("gone", Heartbeat(beat=3), 4, "wait"),
+        ("gone", Heartbeat(beat=3), 10, "lost"),
         ("gone", None, 2, "lost"),
         ("failed", None, 2, "fatal"),
     ],
 )
-def test_the_verdict_on_a_batch(stage, pulse, seconds, verdict):
-    batch = Delegated(MANIFEST, stage=stage)
+def test_the_verdict_on_a_batch(stage, heartbeat, seconds, verdict):
+    batch = RemoteBatch(MANIFEST, stage=stage)
     for _ in range(seconds // 2):
-        batch.hear(pulse, 2, Progress())
+        batch.update(heartbeat, 2, Progress())
     assert batch.verdict == verdict
 
 
 def test_a_coordinator_that_slept_blames_no_worker():
-    batch = Delegated(MANIFEST, stage="taken", pulse=Pulse(beat=1))
-    batch.hear(Pulse(beat=1), 3600, Progress())
+    batch = RemoteBatch(MANIFEST, stage="taken", heartbeat=Heartbeat(beat=1))
+    batch.update(Heartbeat(beat=1), 3600, Progress())
     assert batch.verdict == "wait"
 
 

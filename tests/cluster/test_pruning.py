@@ -5,7 +5,7 @@ from prefect.client.orchestration import get_client
 from prefect.states import Completed, Running
 
 from pagemill.recipe import Recipe
-from pagemill.running.delegation import Delegated
+from pagemill.running.delegation import RemoteBatch
 from pagemill.running.run import Run
 from pagemill.settings import Settings
 from pagemill.tasks import work_pool
@@ -29,7 +29,7 @@ async def test_only_our_older_completed_batches_go(pagemill_home, tmp_path, monk
                 work_pool.WorkPool(client, name, Run(Store(str(path), settings), settings))
                 for path in (tmp_path / "ours", tmp_path / "theirs")
             )
-            batches = [Delegated(manifest) for _ in range(4)]
+            batches = [RemoteBatch(manifest) for _ in range(4)]
             for pool, batch in zip([theirs, ours, ours, ours], batches, strict=True):
                 await pool.submit(batch)
                 await client.set_flow_run_state(batch.flow_run, Running(), force=True)
