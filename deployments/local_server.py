@@ -18,7 +18,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from pagemill.deployments import server_launch, tuning
-from pagemill.deployments.server_state import HOST, Address, ServerFolder
+from pagemill.deployments.server_state import HOST, Address, PrefectHome
 from pagemill.errors import SetupError
 from pagemill.home import NO_TELEMETRY
 
@@ -34,7 +34,7 @@ def connect() -> "Connection":
     url = _named_server()
     if url and not _is_ours(url):
         return Connection(url)
-    folder = ServerFolder()
+    folder = PrefectHome()
     address = server_launch.ensure_running(folder)
     return LocalConnection(address.api_url, folder, address)
 
@@ -127,7 +127,7 @@ class Connection:
 class LocalConnection(Connection):
     """The server of PAGEMILL_HOME."""
 
-    folder: ServerFolder
+    folder: PrefectHome
     address: Address = field(repr=False)
 
     @property
@@ -229,7 +229,7 @@ def _is_ours(url: str) -> bool:
     """True after `eval "$(pagemill env)"`, and in the runs that `pagemill serve` starts."""
     if urlsplit(url).hostname != HOST:
         return False
-    address = ServerFolder().read_address()
+    address = PrefectHome().read_address()
     return address is not None and url == address.api_url
 
 

@@ -29,7 +29,7 @@ from starlette.types import Receive, Scope, Send
 from pagemill.deployments import server_database
 from pagemill.deployments.pruning import Retention, prune
 from pagemill.deployments.server_patience import patiently
-from pagemill.deployments.server_state import DEFAULT_POOL, ServerFolder
+from pagemill.deployments.server_state import DEFAULT_POOL, PrefectHome
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ PRUNE_SECONDS = 60
 MAX_LOG_BYTES = 5_000_000
 
 
-async def run(folder: ServerFolder, listener: socket.socket) -> None:
+async def run(folder: PrefectHome, listener: socket.socket) -> None:
     sentinel = server_database.Sentinel(folder.database)
 
     @sqlalchemy.event.listens_for(sqlalchemy.Engine, "handle_error")
@@ -109,7 +109,7 @@ def _poll_less() -> None:
     )
 
 
-async def _recount_slots(folder: ServerFolder) -> None:
+async def _recount_slots(folder: PrefectHome) -> None:
     """A count, a lease and the index of leases are three writes, and a kill can fall between."""
     storage = ConcurrencyLeaseStorage()
     held: Counter[UUID] = Counter()
@@ -128,7 +128,7 @@ async def _recount_slots(folder: ServerFolder) -> None:
 
 
 async def _keep_up(
-    folder: ServerFolder, sentinel: server_database.Sentinel, app: App, server: uvicorn.Server
+    folder: PrefectHome, sentinel: server_database.Sentinel, app: App, server: uvicorn.Server
 ) -> None:
     idle_seconds = float(os.environ.get("PAGEMILL_SERVER_IDLE_SECONDS") or IDLE_SECONDS)
     next_pruning = 0.0
@@ -155,14 +155,14 @@ async def _keep_up(
             logger.exception("Upkeep failed, and will be tried again")
 
 
-def _tidy(folder: ServerFolder) -> None:
+def _tidy(folder: PrefectHome) -> None:
     with closing(server_database.connect(folder.database)) as database:
         prune(database, Retention())
     if folder.log.stat().st_size > MAX_LOG_BYTES:
         os.truncate(folder.log, 0)
 
 
-def _give_up(folder: ServerFolder) -> NoReturn:
+def _give_up(folder: PrefectHome) -> NoReturn:
     """Whoever is using the server starts it again, with a new database."""
     print("The database was deleted or damaged. Stopping.", flush=True)
     if folder.is_served_by(os.getpid()):  # the whole folder may be a successor's by now

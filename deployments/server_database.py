@@ -10,7 +10,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from pagemill.deployments.server_state import ServerFolder
+from pagemill.deployments.server_state import PrefectHome
 
 # Prefect's migrations take twice as long as the rest of a cold start. This is what they leave
 # behind; a later Prefect migrates on from there. scripts/dump-prefect-schema writes it.
@@ -25,7 +25,7 @@ def connect(path: Path) -> sqlite3.Connection:
     return database
 
 
-def prepare(folder: ServerFolder) -> None:
+def prepare(folder: PrefectHome) -> None:
     """Leaves a sound database in place: the old one if possible."""
     if folder.database.exists() and _is_sound(folder.database):
         return
@@ -52,7 +52,7 @@ def needs_migration(path: Path) -> bool:
     return not (f"Prefect {version('prefect')} " in schema and f"'{revision}'" in schema)
 
 
-def discard(folder: ServerFolder) -> None:
+def discard(folder: PrefectHome) -> None:
     if folder.database.exists():
         aside = folder.database.with_suffix(".damaged")
         print(f"The database is damaged. It is kept as {aside}.", flush=True)

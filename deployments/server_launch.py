@@ -17,7 +17,7 @@ import threading
 import time
 from contextlib import suppress
 
-from pagemill.deployments.server_state import HOST, Address, ServerFolder
+from pagemill.deployments.server_state import HOST, Address, PrefectHome
 from pagemill.errors import SetupError
 
 # Below the ports that the system gives to outgoing connections, so ours is free after a restart.
@@ -26,7 +26,7 @@ SECRETS = ("PAGEMILL_API_KEY", "PAGEMILL_PASSWORD")
 STOP_SECONDS = 15
 
 
-def ensure_running(folder: ServerFolder, pinned: Address | None = None) -> Address:
+def ensure_running(folder: PrefectHome, pinned: Address | None = None) -> Address:
     """The address of the folder's server, which is started if need be. `pinned` is an address
     that clients already use: the server then starts there or not at all."""
     try:
@@ -53,18 +53,18 @@ def ensure_running(folder: ServerFolder, pinned: Address | None = None) -> Addre
         ) from error
 
 
-def is_running(folder: ServerFolder) -> bool:
+def is_running(folder: PrefectHome) -> bool:
     with folder.changing():
         return folder.server_pid() is not None
 
 
-def stop(folder: ServerFolder) -> bool:
+def stop(folder: PrefectHome) -> bool:
     """Whether there was a server to stop."""
     with folder.changing():
         return _end(folder)
 
 
-def _end(folder: ServerFolder) -> bool:
+def _end(folder: PrefectHome) -> bool:
     if folder.server_pid() is None:
         return False
     for how in (signal.SIGTERM, signal.SIGKILL):
@@ -98,7 +98,7 @@ def _new_address() -> tuple[Address, socket.socket]:
     raise OSError(errno.EADDRINUSE, "no port is free")
 
 
-def _spawn(folder: ServerFolder, listener: socket.socket) -> None:
+def _spawn(folder: PrefectHome, listener: socket.socket) -> None:
     # The user's Prefect settings are for their own server, whose database ours must never prune.
     environment = {
         name: value

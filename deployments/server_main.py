@@ -8,14 +8,14 @@ import sys
 from pathlib import Path
 
 from pagemill.deployments import server_database
-from pagemill.deployments.server_state import ServerFolder
+from pagemill.deployments.server_state import PrefectHome
 from pagemill.deployments.tuning import server_settings
 
 
 def main() -> None:
     gc.disable()  # imports make no garbage, and looking for it is a third of their cost
     os.umask(0o077)
-    folder = ServerFolder(Path.cwd())
+    folder = PrefectHome(Path.cwd())
     address = folder.read_address()
     if address is None:
         sys.exit("This server is started by `pagemill`, which gives it its address.")

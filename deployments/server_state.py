@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO
 
+from pagemill.flock import try_flock
 from pagemill.home import home
 
 HOST = "127.0.0.1"
@@ -34,7 +35,7 @@ class Address:
 
 
 @dataclass(frozen=True)
-class ServerFolder:
+class PrefectHome:
     path: Path = field(default_factory=lambda: home("server"))
 
     @property
@@ -82,12 +83,12 @@ class ServerFolder:
 
     def is_used(self) -> bool:
         with self.open("users.lock") as file:
-            return not try_lock(file)
+            return not try_flock(file)
 
     def server_pid(self) -> int | None:
         """The living server's process id. Call it inside `changing`."""
         with self.open("server.lock") as file:
-            if try_lock(file):
+            if try_flock(file):
                 return None
             file.seek(0)
             return int(file.read() or 0)  # 0: its launcher died before it could say
@@ -102,11 +103,3 @@ class ServerFolder:
             return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:])
         except FileNotFoundError:
             return ""
-
-
-def try_lock(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

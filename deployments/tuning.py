@@ -1,6 +1,6 @@
 """Prefect's settings for the local server, and for Pagemill as a client of any server."""
 
-from pagemill.deployments.server_state import HOST, Address, ServerFolder
+from pagemill.deployments.server_state import HOST, Address, PrefectHome
 from pagemill.home import NO_TELEMETRY
 
 # Each gives way to a value in the user's environment.
@@ -17,7 +17,7 @@ LOCAL_CLIENT = {
 }
 
 
-def server_settings(folder: ServerFolder, address: Address) -> dict[str, str]:
+def server_settings(folder: PrefectHome, address: Address) -> dict[str, str]:
     server = {
         "API_HOST": HOST,
         "API_PORT": str(address.port),

@@ -6,7 +6,6 @@ of a dead journal settles it, and strikes each entry as it goes: hence once, eve
 """
 
 import asyncio
-import fcntl
 import hashlib
 import os
 import shutil
@@ -27,6 +26,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
+from pagemill.flock import try_flock
 from pagemill.home import home
 from pagemill.tasks.slots.limit import WITNESS_SECONDS, Limit, impatient_client
 
@@ -118,9 +118,7 @@ def _lock(folder: Path, locks: ExitStack) -> bool:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except (FileNotFoundError, NotADirectoryError):
         return False
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not try_flock(descriptor):
         os.close(descriptor)
         return False
     locks.callback(os.close, descriptor)

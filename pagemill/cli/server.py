@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pagemill.deployments import server_launch
 from pagemill.deployments.local_server import Connection, connect
 from pagemill.deployments.schedule import absolute, inbox_of
-from pagemill.deployments.server_state import ServerFolder
+from pagemill.deployments.server_state import PrefectHome
 from pagemill.errors import ExitCode
 from pagemill.settings import Settings
 
@@ -41,7 +41,7 @@ def env() -> ExitCode:
 
 
 def stop() -> ExitCode:
-    folder = ServerFolder()
+    folder = PrefectHome()
     if not server_launch.stop(folder):
         print("The local Prefect server is not running.")
     elif folder.is_used():

@@ -26,7 +26,7 @@ from pagemill.sources.source import (
     storage_of,
     unescape,
 )
-from pagemill.storage import Disk, Entry, is_pattern, is_url, lies_in
+from pagemill.storage import Disk, FileInfo, is_pattern, is_url, lies_in
 from pagemill.workspace.store import Store
 
 LOOK_AHEAD = 128
@@ -118,16 +118,16 @@ class _Discovery:
     def _storage(self, name: str) -> storage.Storage:
         return storage_of(name, self._settings, self._disk)
 
-    def _stat(self, name: str) -> Entry:
+    def _stat(self, name: str) -> FileInfo:
         if (safe := storage.without_credentials(name)) != name:
             cure = "give them through a profile or the environment"
-            return Entry(safe, safe, error=OSError(f"its URL carries credentials; {cure}"))
+            return FileInfo(safe, safe, error=OSError(f"its URL carries credentials; {cure}"))
         if not name:  # an unset shell variable must not mean the current folder
-            return Entry('""', '""', error=OSError("its name is empty"))
+            return FileInfo('""', '""', error=OSError("its name is empty"))
         name = storage.normalise(name)
         return self._storage(name).stat(name)
 
-    def _resolve(self, entry: Entry) -> Iterator[Source]:
+    def _resolve(self, entry: FileInfo) -> Iterator[Source]:
         if is_missing(entry.error) and "::" in entry.name and (member := self._member(entry.name)):
             yield member
         elif is_missing(entry.error) and is_pattern(entry.name):
@@ -142,7 +142,7 @@ class _Discovery:
         inside = lies_in(start, {self._workspace.url})
         return self._outputs if inside else {self._workspace.url}
 
-    def _glob(self, pattern: Entry) -> Iterator[Source]:
+    def _glob(self, pattern: FileInfo) -> Iterator[Source]:
         avoid = self._avoided(re.split(r"[*?[]", pattern.location)[0].rpartition("/")[0])
         suffix = posixpath.splitext(pattern.name)[1]
         kind_is_named = bool(suffix) and not is_pattern(suffix)
@@ -161,11 +161,11 @@ class _Discovery:
             problem = "missing: no file matches this pattern" if "*" in pattern.name else MISSING
             yield Source(escape(pattern.location), escape(pattern.name), problem=problem)
 
-    def _folder(self, folder: Entry, avoid: set[str]) -> Iterator[Source]:
+    def _folder(self, folder: FileInfo, avoid: set[str]) -> Iterator[Source]:
         for entry in self._storage(folder.location).walk(folder, avoid):
             yield from self._met(entry)
 
-    def _met(self, entry: Entry) -> Iterator[Source]:
+    def _met(self, entry: FileInfo) -> Iterator[Source]:
         """A file that was found, not named; or a folder that could not be listed."""
         wanted = kind_of(entry.name) in (Kind.DOCUMENT, *ARCHIVES) and not is_litter(entry.name)
         if wanted or entry.name.endswith("/"):
@@ -173,7 +173,7 @@ class _Discovery:
         self._skipped(escape(entry.name))
         return iter(())
 
-    def _file(self, entry: Entry) -> Iterator[Source]:
+    def _file(self, entry: FileInfo) -> Iterator[Source]:
         kind = kind_of(entry.name)
         problem = read_problem(entry.error) if entry.error else ""
         if kind not in ARCHIVES:
@@ -208,7 +208,7 @@ class _Discovery:
         archive = Source(escape(entry.location), escape(name), entry.stamp)
         return {member.member: member for member in self._archive(archive) if member.archive}
 
-    def _list(self, entry: Entry, source: Source) -> Iterator[Source]:
+    def _list(self, entry: FileInfo, source: Source) -> Iterator[Source]:
         if entry.location in self._open_lists:
             return  # it names itself, and is being read already
         if len(self._open_lists) == DEEPEST_LIST:
@@ -220,7 +220,7 @@ class _Discovery:
         self._open_lists.pop()
         yield from (replace(source, problem=escape(failure)) for failure in failures)
 
-    def _listed(self, entry: Entry, failed: Callable[[str], None]) -> Iterator[str]:
+    def _listed(self, entry: FileInfo, failed: Callable[[str], None]) -> Iterator[str]:
         beside = "" if is_url(entry.name) else os.path.dirname(entry.name)
 
         def exists(cell: str) -> bool:

@@ -9,12 +9,12 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from pagemill.errors import UsageError
-from pagemill.storage.base import Entry, Remote, RemoteError, Storage, is_pattern, lies_in
+from pagemill.storage.base import FileInfo, Remote, RemoteError, Storage, is_pattern, lies_in
 from pagemill.storage.disk import Disk, native
 
 __all__ = [
     "Disk",
-    "Entry",
+    "FileInfo",
     "Remote",
     "RemoteError",
     "Storage",

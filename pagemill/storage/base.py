@@ -9,7 +9,7 @@ class RemoteError(OSError):
     """Any failure of a remote store. `errno` gives its kind, and `strerror` its cause."""
 
 
-class Entry(NamedTuple):
+class FileInfo(NamedTuple):
     """A file or folder: where it is, what the user would call it, and its state."""
 
     location: str
@@ -21,18 +21,18 @@ class Entry(NamedTuple):
 
 
 class Storage(ABC):
-    """Thread-safe. It fails only with OSError; `stat`, `walk` and `glob` put that in an Entry."""
+    """Thread-safe. It fails only with OSError; `stat`, `walk` and `glob` put that in a FileInfo."""
 
     @abstractmethod
-    def stat(self, name: str) -> Entry:
+    def stat(self, name: str) -> FileInfo:
         """The file or folder of exactly this name."""
 
     @abstractmethod
-    def walk(self, folder: Entry, avoid: Container[str]) -> Iterator[Entry]:
+    def walk(self, folder: FileInfo, avoid: Container[str]) -> Iterator[FileInfo]:
         """Every file below a folder, in a fixed order, except at or below a location to avoid."""
 
     @abstractmethod
-    def glob(self, pattern: str) -> Iterator[Entry]:
+    def glob(self, pattern: str) -> Iterator[FileInfo]:
         """The files and folders that match, in a fixed order."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import IO
 
-from pagemill.storage.base import Entry, Storage, is_pattern, lies_in
+from pagemill.storage.base import FileInfo, Storage, is_pattern, lies_in
 
 _ASCII_LOCALE = sys.getfilesystemencoding() == "ascii"
 
@@ -29,7 +29,7 @@ class Disk(Storage):
     def __init__(self) -> None:
         self._resolve = lru_cache(maxsize=4096)(os.path.realpath)
 
-    def stat(self, name: str) -> Entry:
+    def stat(self, name: str) -> FileInfo:
         name = native(name)
         try:
             parent, base = os.path.split(name)
@@ -37,12 +37,12 @@ class Disk(Storage):
                 return _entry(self._resolve(name), name)
             return _entry(os.path.join(self._resolve(parent), base), name)
         except (OSError, ValueError) as error:  # a NUL in the name, or no current folder
-            return Entry(name, name, error=OSError(errno.EINVAL, str(error)))
+            return FileInfo(name, name, error=OSError(errno.EINVAL, str(error)))
 
-    def walk(self, folder: Entry, avoid: Container[str]) -> Iterator[Entry]:
+    def walk(self, folder: FileInfo, avoid: Container[str]) -> Iterator[FileInfo]:
         return (entry for entry in _tree(folder, avoid) if not entry.folder)
 
-    def glob(self, pattern: str) -> Iterator[Entry]:
+    def glob(self, pattern: str) -> Iterator[FileInfo]:
         parts = [part for part in native(pattern).split("/") if part]
         names = self._expand("/" if pattern.startswith("/") else "", parts)
         return (e for e in map(self.stat, names) if e.folder or not pattern.endswith("/"))
@@ -91,22 +91,22 @@ class Disk(Storage):
                 os.unlink(location)
 
 
-def _entry(location: str, name: str) -> Entry:
+def _entry(location: str, name: str) -> FileInfo:
     try:
         status = os.stat(location)
     except OSError as error:
-        return Entry(location, name, error=error)
+        return FileInfo(location, name, error=error)
     if stat.S_ISREG(status.st_mode):
-        return Entry(location, name, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
+        return FileInfo(location, name, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
     if stat.S_ISDIR(status.st_mode):
-        return Entry(os.path.realpath(location), name, folder=True)
-    return Entry(location, name, error=OSError(errno.EINVAL, "it is a pipe, socket or device"))
+        return FileInfo(os.path.realpath(location), name, folder=True)
+    return FileInfo(location, name, error=OSError(errno.EINVAL, "it is a pipe, socket or device"))
 
 
-def _tree(root: Entry, avoid: Container[str]) -> Iterator[Entry]:
+def _tree(root: FileInfo, avoid: Container[str]) -> Iterator[FileInfo]:
     """Each folder once, then its files, then its subfolders. No recursion, no file left open."""
     seen: set[str] = set()
-    pending, linked = [root], list[Entry]()
+    pending, linked = [root], list[FileInfo]()
     while pending or linked:
         # Links wait their turn, so that a file goes by its plain name where it has one.
         folder = (pending or linked).pop()
@@ -116,11 +116,11 @@ def _tree(root: Entry, avoid: Container[str]) -> Iterator[Entry]:
         try:
             children = sorted(os.listdir(folder.location))
         except OSError as error:
-            yield Entry(folder.location, os.path.join(folder.name, ""), error=error)
+            yield FileInfo(folder.location, os.path.join(folder.name, ""), error=error)
             continue
         yield folder
         inside, called = os.path.join(folder.location, ""), os.path.join(folder.name, "")
-        plain, links = list[Entry](), list[Entry]()
+        plain, links = list[FileInfo](), list[FileInfo]()
         for child in children:
             entry = _entry(inside + child, called + child)
             if entry.folder:

@@ -11,7 +11,7 @@ from typing import IO, Any, TypeVar
 
 import fsspec
 
-from pagemill.storage.base import Entry, Remote, RemoteError, Versioned, lies_in
+from pagemill.storage.base import FileInfo, Remote, RemoteError, Versioned, lies_in
 from pagemill.storage.retries import Retrier
 
 T = TypeVar("T")
@@ -35,42 +35,42 @@ class OtherStore(Remote):
     def _path(self, location: str) -> str:
         return str(self._fs._strip_protocol(location))
 
-    def _entry(self, info: dict[str, Any]) -> Entry:
+    def _entry(self, info: dict[str, Any]) -> FileInfo:
         # A store's own paths may lack the scheme and the host, which a location needs.
         below = info["name"].removeprefix(self._path(self._root + "/").rstrip("/"))
         return _described(f"{self._root}/{below.strip('/')}".rstrip("/"), info)
 
-    def stat(self, name: str) -> Entry:
+    def stat(self, name: str) -> FileInfo:
         try:
             info = self._call(lambda: self._fs.info(self._path(name)))
         except RemoteError as error:
-            return Entry(name, name, error=error)
+            return FileInfo(name, name, error=error)
         return _described(name, info) if self._web else self._entry(info)
 
-    def walk(self, folder: Entry, avoid: Container[str]) -> Iterator[Entry]:
+    def walk(self, folder: FileInfo, avoid: Container[str]) -> Iterator[FileInfo]:
         pending = [folder]
         while pending:
             here = pending.pop()
             try:
                 children = [e for e in self._list(here.location) if not lies_in(e.name, avoid)]
             except RemoteError as error:
-                yield Entry(here.location, here.name + "/", error=error)
+                yield FileInfo(here.location, here.name + "/", error=error)
                 continue
             yield from (entry for entry in children if not entry.folder)
             pending += (entry for entry in reversed(children) if entry.folder)
 
-    def _list(self, folder: str) -> list[Entry]:
+    def _list(self, folder: str) -> list[FileInfo]:
         infos = self._call(lambda: self._fs.ls(self._path(folder), detail=True))
         return sorted(entry for entry in map(self._entry, infos) if entry.location != folder)
 
-    def glob(self, pattern: str) -> Iterator[Entry]:
+    def glob(self, pattern: str) -> Iterator[FileInfo]:
         if self._web:  # fsspec would follow a page's links, to hosts that the user never named
             return
         try:
             found = self._call(lambda: self._fs.glob(self._path(pattern), detail=True))
             yield from sorted(map(self._entry, found.values()))
         except RemoteError as error:
-            yield Entry(pattern, pattern, error=error)
+            yield FileInfo(pattern, pattern, error=error)
 
     def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
         # Not every web server serves ranges.
@@ -158,14 +158,14 @@ class _File(io.RawIOBase):
             raise _translate(error) from None
 
 
-def _described(location: str, info: dict[str, Any]) -> Entry:
+def _described(location: str, info: dict[str, Any]) -> FileInfo:
     if info["type"] == "directory":
-        return Entry(location, location, folder=True)
+        return FileInfo(location, location, folder=True)
     size = info.get("size") or 0
     version = next((info[field] for field in _VERSION_FIELDS if info.get(field)), "")
     if isinstance(version, datetime):  # some stores give it so in one call, and not in another
         version = version.timestamp()
-    return Entry(location, location, size, f"{size}-{version}")
+    return FileInfo(location, location, size, f"{size}-{version}")
 
 
 def _translate(raised: Exception) -> RemoteError:

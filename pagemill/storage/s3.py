@@ -17,7 +17,7 @@ import s3fs
 from botocore import exceptions as boto
 from fsspec.asyn import sync
 
-from pagemill.storage.base import Entry, Remote, RemoteError, Versioned, lies_in
+from pagemill.storage.base import FileInfo, Remote, RemoteError, Versioned, lies_in
 from pagemill.storage.retries import Retrier
 
 PAGE_KEYS = 1000
@@ -60,17 +60,17 @@ class S3(Remote):
         answer: dict[str, Any] = self._retried(lambda: sync(self._fs.loop, request))
         return answer
 
-    def stat(self, name: str) -> Entry:
+    def stat(self, name: str) -> FileInfo:
         bucket, key = _split(name)
         failure = RemoteError(errno.ENOENT, "no such key")
         if key and not key.endswith("/"):
             try:
                 head = self.call("head_object", name)
-                return Entry(name, name, head["ContentLength"], head["ETag"].strip('"'))
+                return FileInfo(name, name, head["ContentLength"], head["ETag"].strip('"'))
             except RemoteError as error:
                 failure = error
             if failure.errno not in (errno.ENOENT, errno.EACCES):
-                return Entry(name, name, error=failure)
+                return FileInfo(name, name, error=failure)
         folder = name.removesuffix("/")
         try:
             prefix = _split(folder + "/")[1]
@@ -78,18 +78,18 @@ class S3(Remote):
         except RemoteError as error:
             # The answer to a HEAD has no body, so the listing's says more, unless it is forbidden.
             forbidden = error.errno == errno.EACCES and folder == name and key
-            return Entry(name, name, error=failure if forbidden else error)
+            return FileInfo(name, name, error=failure if forbidden else error)
         if page.get("Contents") or folder != name or not key:
-            return Entry(folder, folder, folder=True)
-        return Entry(name, name, error=failure)
+            return FileInfo(folder, folder, folder=True)
+        return FileInfo(name, name, error=failure)
 
-    def walk(self, folder: Entry, avoid: Container[str]) -> Iterator[Entry]:
+    def walk(self, folder: FileInfo, avoid: Container[str]) -> Iterator[FileInfo]:
         try:
             yield from (e for e in self._list(folder.location + "/") if not lies_in(e.name, avoid))
         except RemoteError as error:
-            yield Entry(folder.location, folder.name + "/", error=error)
+            yield FileInfo(folder.location, folder.name + "/", error=error)
 
-    def glob(self, pattern: str) -> Iterator[Entry]:
+    def glob(self, pattern: str) -> Iterator[FileInfo]:
         forms = {pattern, pattern.replace("/**/", "/")}
         forms |= {form.replace("[", "[[]") for form in forms}  # a folder such as "scans [2020]"
         tail = "*" if pattern.endswith("/") else ""
@@ -100,9 +100,9 @@ class S3(Remote):
                 raise RemoteError(errno.EINVAL, "a bucket's name cannot be a pattern")
             yield from (entry for entry in self._list(prefix) if matches(entry.name))
         except RemoteError as error:
-            yield Entry(pattern, pattern, error=error)
+            yield FileInfo(pattern, pattern, error=error)
 
-    def _list(self, start: str, **arguments: str) -> Iterator[Entry]:
+    def _list(self, start: str, **arguments: str) -> Iterator[FileInfo]:
         bucket, prefix = _split(start)
         while True:
             page = self.call(
@@ -111,7 +111,7 @@ class S3(Remote):
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):  # the marker of a folder
                     url = f"s3://{bucket}/{item['Key']}"
-                    yield Entry(url, url, item["Size"], item.get("ETag", "").strip('"'))
+                    yield FileInfo(url, url, item["Size"], item.get("ETag", "").strip('"'))
             if not page.get("IsTruncated"):
                 return
             arguments["ContinuationToken"] = page["NextContinuationToken"]

@@ -15,6 +15,7 @@ from typing import IO
 import msgspec
 
 from pagemill.errors import WorkspaceError
+from pagemill.flock import try_flock
 from pagemill.storage import Remote
 from pagemill.workspace.store import Store, make_folder
 
@@ -41,7 +42,7 @@ class Holder(msgspec.Struct, frozen=True):
         return f"Process {self.pid} on {where} has held the workspace since {since}."
 
 
-class _Record(msgspec.Struct, frozen=True):
+class _LockRecord(msgspec.Struct, frozen=True):
     holder: Holder | None = None
     token: str = ""
     beat: int = 0  # makes each heartbeat a new version
@@ -90,11 +91,11 @@ class _Flock:
         make_folder(os.path.dirname(staged))
         with ExitStack() as files:
             lock = files.enter_context(open(self._store.locate(LOCK), "ab", buffering=0))
-            if not _flock(lock, fcntl.LOCK_EX):
+            if not try_flock(lock):
                 return False
             record = files.enter_context(open(staged, "xb", buffering=0))
-            _flock(record, fcntl.LOCK_EX)
-            record.write(msgspec.json.encode(_Record(_this_process())))
+            try_flock(record)
+            record.write(msgspec.json.encode(_LockRecord(_this_process())))
             os.replace(staged, self._store.locate(RECORD))
             files.pop_all()
         self._files = [record, lock]
@@ -104,7 +105,7 @@ class _Flock:
     def holder(self) -> Holder | None:
         try:
             with open(self._store.locate(RECORD), "rb") as record:
-                return None if _flock(record, fcntl.LOCK_SH) else _parse(record.read()).holder
+                return None if try_flock(record, shared=True) else _parse(record.read()).holder
         except FileNotFoundError:
             return None
 
@@ -142,13 +143,15 @@ class _Lease:
         if not self._lost:
             return True
         found = self._remote.get(self._location)
-        record = _parse(found.data) if found else _Record()
+        record = _parse(found.data) if found else _LockRecord()
         if found and record.holder and record.token != self._token and not _is_dead(record.holder):
             if not self._watched or self._watched[0] != found.version:
                 self._watched = (found.version, time.monotonic())
             if time.monotonic() - self._watched[1] < LEASE_SECONDS:
                 return False
-        if not self._write(_Record(_this_process(), self._token), found.version if found else None):
+        if not self._write(
+            _LockRecord(_this_process(), self._token), found.version if found else None
+        ):
             return False
         self._lost, self._watched, self._stop = "", None, threading.Event()
         self._heart = threading.Thread(
@@ -157,7 +160,7 @@ class _Lease:
         self._heart.start()
         return True
 
-    def _write(self, record: _Record, version: str | None) -> bool:
+    def _write(self, record: _LockRecord, version: str | None) -> bool:
         started, data = time.monotonic(), msgspec.json.encode(record)
         self._remote.swap(self._location, data, version)
         # Reading back also settles a write whose answer was lost, or whose condition was ignored.
@@ -170,12 +173,14 @@ class _Lease:
         while not stop.wait(LEASE_SECONDS / BEATS_PER_LEASE):
             with suppress(OSError):  # `loss` notices if this goes on for too long
                 found = self._remote.get(self._location)
-                record = _parse(found.data) if found else _Record()
+                record = _parse(found.data) if found else _LockRecord()
                 if not found or record.token != self._token:
                     self._lost = "another run took it over" if found else "its lock was deleted"
                     return
                 if not stop.is_set():
-                    self._write(_Record(record.holder, self._token, record.beat + 1), found.version)
+                    self._write(
+                        _LockRecord(record.holder, self._token, record.beat + 1), found.version
+                    )
 
     def holder(self) -> Holder | None:
         found = self._remote.get(self._location)
@@ -208,22 +213,14 @@ class _Lease:
         with suppress(OSError):
             found = self._remote.get(self._location)
             if found and _parse(found.data).token == token:
-                self._remote.swap(self._location, msgspec.json.encode(_Record()), found.version)
+                self._remote.swap(self._location, msgspec.json.encode(_LockRecord()), found.version)
 
 
-def _flock(file: IO[bytes], kind: int) -> bool:
+def _parse(data: bytes) -> _LockRecord:
     try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _parse(data: bytes) -> _Record:
-    try:
-        return msgspec.json.decode(data, type=_Record)
+        return msgspec.json.decode(data, type=_LockRecord)
     except ValueError:
-        return _Record()
+        return _LockRecord()
 
 
 def _this_process() -> Holder:

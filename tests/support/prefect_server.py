@@ -12,7 +12,7 @@ import pytest
 
 from pagemill.deployments import server_launch
 from pagemill.deployments.local_server import LocalConnection
-from pagemill.deployments.server_state import ServerFolder
+from pagemill.deployments.server_state import PrefectHome
 from pagemill.home import NO_TELEMETRY
 
 
@@ -40,7 +40,7 @@ class Home:
 
     @property
     def folder(self):
-        return ServerFolder(self.path / "server")
+        return PrefectHome(self.path / "server")
 
     @property
     def pid(self):

@@ -8,7 +8,6 @@ The locks are flocks, which the kernel releases however their holder ends:
 """
 
 import asyncio
-import fcntl
 import hashlib
 import os
 import socket
@@ -20,6 +19,7 @@ from typing import IO
 
 import msgspec
 
+from pagemill.flock import try_flock
 from pagemill.home import home
 from pagemill.serving.launcher.gpus import SELECTORS
 
@@ -87,9 +87,7 @@ class ServerFolder:
 def try_lock(path: Path, *, shared: bool = False) -> IO[bytes] | None:
     """The locked file, which is released by closing it, or None if another holds it."""
     file = path.open("ab")
-    try:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not try_flock(file, shared=shared):
         file.close()
         return None
     return file
