@@ -59,7 +59,7 @@ async def _mirror(url: str, copy: Path, say: Callable[[str], None]) -> None:
             path.unlink()
 
 
-def _files(store: storage.Remote, url: str) -> dict[str, storage.Entry]:
+def _files(store: storage.Remote, url: str) -> dict[str, storage.FileInfo]:
     files = {}
     root = store.stat(url)
     for entry in store.walk(root, ()) if root.folder else [root]:
