@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pagemill import sources
 from pagemill.credentials import Credentials
-from pagemill.pages import Checkpoint
+from pagemill.document import Page
 from pagemill.report.build import Subject, build_report
 from pagemill.report.effort import FULL
 from pagemill.settings import Settings
@@ -44,7 +44,7 @@ def make(folder, documents, pages):
         content = hashlib.sha256(b"%d" % number).hexdigest()
         file = folder / f"out/state/pages/{content[:2]}/{content}/pages.seg"
         file.parent.mkdir(parents=True)
-        records = (Checkpoint(page=n, recipe=RECIPE.keys[0], **p) for n, p in enumerate(drawn, 1))
+        records = (Page(number=n, recipe=RECIPE.keys[0], **p) for n, p in enumerate(drawn, 1))
         file.write_bytes(segments.encode(records))
         flags = {"suspect": drawn.count(kinds[1]), "fallback": drawn.count(kinds[2])}
         workspace.record(

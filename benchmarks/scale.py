@@ -16,7 +16,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.harness import PAGEMILL, Meter, print_table, write_corpus
-from pagemill.pages import Checkpoint, Reading
+from pagemill.document import Page, Reading, parse_blocks
 from pagemill.running.coordinator import for_conversion
 from pagemill.settings import Settings
 from pagemill.workspace import segments
@@ -96,10 +96,12 @@ def many_inputs(root: Path, count: int = 100_000) -> Iterator[Row]:
 
 def _as_done(workspace: Path, entry: Entry, recipes: tuple[str, ...]) -> Entry:
     content = hashlib.sha256(Path(entry.source.location).read_bytes()).hexdigest()
-    reading = Reading(text=page_text(entry.number + 1, 1, sparse=True), engine="text")
+    reading = Reading(
+        blocks=parse_blocks(page_text(entry.number + 1, 1, sparse=True)), engine="text"
+    )
     folder = workspace / "state/pages" / content[:2] / content
     folder.mkdir(parents=True)
-    checkpoint = Checkpoint(page=1, recipe=recipes[0], status="ok", reading=reading)
+    checkpoint = Page(number=1, recipe=recipes[0], status="ok", reading=reading)
     (folder / "pages.seg").write_bytes(segments.encode([checkpoint]))
     result = Result(content=content, recipes=recipes, pages=1, characters=len(reading.text))
     return replace(entry, status="done", recipes=recipes, result=result)

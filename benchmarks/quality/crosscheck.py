@@ -14,7 +14,8 @@ from pathlib import Path
 import pypdfium2 as pdfium
 
 from benchmarks.quality.pages import samples
-from pagemill.engines import crosscheck, judge
+from pagemill.engines.text import judge
+from pagemill.engines.vlm import crosscheck
 from pagemill.pdf.textlayer import TextLayer
 
 SHORTEST = 20  # words in a paragraph that is removed or added

@@ -14,7 +14,10 @@ import pypdfium2 as pdfium
 
 from benchmarks.quality.pages import Sample, samples
 from benchmarks.quality.scoring import CHECKS, check
-from pagemill.engines import cpu, judge
+from pagemill.engines.ocr.reader import read_scan
+from pagemill.engines.text import judge
+from pagemill.engines.text.reader import read_text
+from pagemill.engines.worker import scan_scale
 from pagemill.pdf.textlayer import TextLayer
 
 Result = tuple[str, float]  # Markdown, and CPU seconds
@@ -26,10 +29,10 @@ def pagemill(sample: Sample) -> Result:
         page = document[0]
         layer = TextLayer(page)
         if judge.distrust(layer):
-            image = page.render(cpu.scan_scale(*page.get_size())).to_pil()
-            reading = cpu.read_scan(image, keep_margins=False)
+            image = page.render(scan_scale(*page.get_size())).to_pil()
+            reading = read_scan(image, keep_margins=False)
         else:
-            reading = cpu.read_text(layer, keep_margins=False)
+            reading = read_text(layer, keep_margins=False)
     return reading.text, time.process_time() - start
 
 

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from pagemill.configuration import load_settings
+from pagemill.document import Document
 from pagemill.errors import UsageError
 from pagemill.settings import OutputSettings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.document import Document
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary, summarise
@@ -58,7 +58,7 @@ class Workspace:
         frame = self._table([f"pages.parquet/{name}" for name in parts], PAGES)
         if text:
             texts = {
-                (name, page.page): page.reading.text
+                (name, page.number): page.reading.text
                 for name, document in self._assembled().items()
                 for page in document.pages
             }
@@ -123,4 +123,4 @@ def open_workspace(
 def _assemble(store: Store, entry: Entry) -> Document:
     assert entry.result
     checkpoints = Checkpoints.load(store, entry.result.content, finished=True)
-    return Document.assemble(checkpoints, entry.result)
+    return checkpoints.document(entry.name, entry.result)

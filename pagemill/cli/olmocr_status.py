@@ -5,8 +5,8 @@ import shlex
 from collections import Counter
 from typing import get_args
 
+from pagemill.document import PageStatus
 from pagemill.errors import ExitCode
-from pagemill.pages import PageStatus
 from pagemill.settings import Settings
 from pagemill.wording import plural, printable
 from pagemill.workspace import olmocr

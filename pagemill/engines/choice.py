@@ -4,7 +4,7 @@ import asyncio
 import logging
 from time import monotonic
 
-from pagemill.engines.profiles import find_profile
+from pagemill.engines.vlm.profiles import find_profile
 from pagemill.errors import SetupError
 from pagemill.recipe import Recipe
 from pagemill.settings import DEFAULT_MODEL, Settings

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.engines import judge
+from pagemill.engines.text import judge
 from pagemill.errors import PageError
 from pagemill.pdf.pdf_file import PdfFile
 from pagemill.pdf.textlayer import TextLayer

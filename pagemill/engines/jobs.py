@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pagemill.pages import Reading
+from pagemill.document import Reading
 from pagemill.pdf.handle import Handle
 
 WORKER = "pagemill.engines.worker"

@@ -1,14 +1,17 @@
 """A page process: decides each page's route, and does the part of it that needs the CPU."""
 
 import base64
+import math
 import time
 from contextlib import closing
 
 import numpy as np
 import pypdfium2 as pdfium
 
-from pagemill.engines import cpu, crosscheck, judge, routing
 from pagemill.engines.jobs import Draw, ImageSize, Inspect, Prepare, Prepared, Screen, Weigh
+from pagemill.engines.text import judge, routing
+from pagemill.engines.text.reader import read_text
+from pagemill.engines.vlm import crosscheck
 from pagemill.errors import PageError
 from pagemill.pdf.child import serve
 from pagemill.pdf.ink import is_blank
@@ -72,7 +75,7 @@ def _route(job: Prepare, page: pdfium.PdfPage, layer: TextLayer) -> Prepared:
     if doubt := "unreadable text layer" if job.ignore_layer else judge.distrust(layer):
         return _from_pixels(job, render(page, _scale(page, job.size)), doubt)
     if job.size is None or (job.hybrid and not routing.needs_model(layer)):
-        return Prepared(reading=cpu.read_text(layer, keep_margins=job.keep_margins))
+        return Prepared(reading=read_text(layer, keep_margins=job.keep_margins))
     image = _for_model(render(page, _scale(page, job.size)))
     return Prepared(image=image, witness=crosscheck.witness(layer))
 
@@ -84,7 +87,9 @@ def _from_pixels(job: Prepare, pixels: Pixels, doubt: str) -> Prepared:
         return Prepared(layer=doubt, image=_for_model(pixels))
     from PIL import Image
 
-    reading = cpu.read_scan(Image.fromarray(pixels), keep_margins=job.keep_margins)
+    from pagemill.engines.ocr.reader import read_scan
+
+    reading = read_scan(Image.fromarray(pixels), keep_margins=job.keep_margins)
     return Prepared(layer=doubt, reading=reading)
 
 
@@ -94,9 +99,17 @@ def _scale(page: pdfium.PdfPage, size: ImageSize | None) -> float:
     if not min(width, height) > 0:
         raise PageError(f"the page measures {width:g} x {height:g} pt")
     if size is None:
-        return float(min(cpu.scan_scale(width, height), _MOST_OCR_SIDE / max(width, height)))
+        return float(min(scan_scale(width, height), _MOST_OCR_SIDE / max(width, height)))
     fit = float(size.longest_side / max(width, height))
     return min(fit, size.dpi / 72) if size.dpi else fit
+
+
+def scan_scale(width_pt: float, height_pt: float) -> float:
+    """Pixels per point at which to render a page for `read_scan`."""
+    width, height = max(width_pt, 1), max(height_pt, 1)
+    # Scanners often state a page's size wrongly, so a small page gets no fewer pixels for it.
+    wanted = max(200 / 72, math.sqrt(2e6 / (width * height)))
+    return min(wanted, 8, math.sqrt(16e6 / (width * height)), 16_000 / max(width, height))
 
 
 def _for_model(pixels: Pixels) -> bytes:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pagemill.estimating.pace import Pace, find_pace
 from pagemill.estimating.sampling import Figure, mean, total
-from pagemill.estimating.trial import Page, Trial
+from pagemill.estimating.trial import SampledPage, Trial
 
 # Where no model is at hand: the default one, on letter-size pages.
 _DEFAULT_SIDE, _PAGE_ASPECT, _PIXELS_PER_TOKEN, _PROMPT_TOKENS = 1288, 8.5 / 11, 28 * 28, 150
@@ -59,7 +59,7 @@ def forecast(trial: Trial) -> Forecast:
     files = trial.files
     pages = total(trial.strata, trial.page_counts)
 
-    def per_page(value: Callable[[Page], float]) -> Figure:
+    def per_page(value: Callable[[SampledPage], float]) -> Figure:
         return mean([value(page) for page in trial.pages for _ in range(page.draws)], pages.value)
 
     failed = total(trial.strata, {index: bool(file.problem) for index, file in files.items()})
@@ -100,22 +100,22 @@ def forecast(trial: Trial) -> Forecast:
     )
 
 
-def _cpu_seconds(page: Page) -> float:
+def _cpu_seconds(page: SampledPage) -> float:
     """A page that goes to the model is drawn while others are in flight, and so is in the pace."""
     return page.read.seconds if page.read and not page.requests else 0
 
 
-def _guesses(trial: Trial) -> tuple[Callable[[Page], float], Callable[[Page], float]]:
+def _guesses(trial: Trial) -> tuple[Callable[[SampledPage], float], Callable[[SampledPage], float]]:
     """A page's input and output tokens, from the image's size and the text layer's length."""
     side = trial.settings.target_longest_image_dim or _DEFAULT_SIDE
     image = side * side * _PAGE_ASPECT / _PIXELS_PER_TOKEN
     known = [page.characters for page in trial.pages if page.characters]
     usual = sum(known) / len(known) if known else _USUAL_CHARACTERS
 
-    def is_sent(page: Page) -> bool:
+    def is_sent(page: SampledPage) -> bool:
         return not page.blank and not (page.plain and trial.settings.route == "hybrid")
 
-    def answer(page: Page) -> float:
+    def answer(page: SampledPage) -> float:
         return _ANSWER_HEAD_TOKENS + (page.characters or usual) / _CHARACTERS_PER_TOKEN
 
     return lambda page: is_sent(page) * (image + _PROMPT_TOKENS), lambda p: is_sent(p) * answer(p)

@@ -15,12 +15,12 @@ from typing import TypeVar
 from pagemill import sources
 from pagemill.concurrency import Turnstile, in_background, task_group
 from pagemill.credentials import Credentials
+from pagemill.document import Page
 from pagemill.engines.jobs import WORKER, ImageSize, Inspect, Prepare, Prepared, Screen
-from pagemill.engines.vlm import Vlm
+from pagemill.engines.vlm.engine import Vlm
 from pagemill.errors import DocumentError, PageError
 from pagemill.estimating import sampling
 from pagemill.estimating.pace import Span
-from pagemill.pages import Checkpoint
 from pagemill.pdf.handle import Handle, Inspection, stamp_of
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.recipe import Recipe
@@ -47,18 +47,18 @@ class File:
 
 
 @dataclass
-class Page:
+class SampledPage:
     file: File
     number: int
     draws: int
     blank: bool = False
     plain: bool = False  # hybrid routing would spare it
     characters: int | None = None  # in its text layer, if that is sound
-    read: Checkpoint | None = None
+    read: Page | None = None
     requests: list[Span] = field(default_factory=list)
 
 
-_page: ContextVar[Page] = ContextVar("page")
+_page: ContextVar[SampledPage] = ContextVar("page")
 
 
 class Trial:
@@ -73,7 +73,7 @@ class Trial:
         self.refused: list[str] = []  # known without opening them, so they are not sampled
         self.strata: list[sampling.Stratum] = []
         self.files: dict[int, File] = {}
-        self.pages: list[Page] = []
+        self.pages: list[SampledPage] = []
         self.recipe: Recipe | None = None  # once the pages have been read
         self.queued_at: list[float] = []
 
@@ -106,7 +106,9 @@ class Trial:
         counts = self.page_counts
         wanted = sampling.pages_wanted(sample, sampling.total(self.strata, counts).value)
         drawn = sampling.choose_pages(self.strata, counts, wanted, self._chance)
-        self.pages = [Page(self.files[index], n, draws) for (index, n), draws in drawn.items()]
+        self.pages = [
+            SampledPage(self.files[index], n, draws) for (index, n), draws in drawn.items()
+        ]
         log.info("Looking at %s.", plural(len(self.pages), "page"))
         await _each(sorted(self.pages, key=lambda page: page.file.name), self._glance)
 
@@ -120,7 +122,7 @@ class Trial:
         reader = PageReader(recipe, self._pool, vlm, infer)
         ahead = Turnstile(lambda: max(12, 2 * self.processes, vlm.fleet.window // 4 if vlm else 0))
 
-        async def read(page: Page) -> None:
+        async def read(page: SampledPage) -> None:
             assert page.file.inspection
             _page.set(page)
             document = OpenDocument(
@@ -169,7 +171,7 @@ class Trial:
                 file.filtered = bool(await self._pool.run(Screen(inspection.handle)))
         file.inspection = None if file.filtered else inspection
 
-    async def _glance(self, page: Page) -> None:
+    async def _glance(self, page: SampledPage) -> None:
         assert page.file.inspection
         job = Prepare(page.file.inspection.handle, page.number, _GLANCE, hybrid=True)
         with suppress(DocumentError, PageError):

@@ -67,7 +67,7 @@ def build_report(subject: Subject, effort: Effort) -> bytes:
         set_aside=group_documents(entries, "filtered", "empty"),
         findings=findings,
         anchors={
-            (e.entry.name, e.page.page): f"page-{e.entry.number}-{e.page.page}"
+            (e.entry.name, e.page.number): f"page-{e.entry.number}-{e.page.number}"
             for e in findings.flagged
         },
         flagged_pages=sum(subject.summary.pages[flag] for flag in FLAGS),

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TypeVar
 
-from pagemill.engines.cpu.running import strip_running
-from pagemill.pages import Checkpoint
+from pagemill.document import Page
+from pagemill.document.margins import move_running_margins
 from pagemill.report.effort import Effort
 from pagemill.report.reasons import Group, Groups
 from pagemill.workspace.checkpoints import Checkpoints
@@ -24,7 +24,7 @@ FLAGS = ("failed", "fallback", "suspect")
 _NEIGHBOURS = 4  # pages on either side that tell a running header from text
 _SHOWN_PER_DOCUMENT = 2  # for one reason, before other documents have had their turn
 
-Pages = dict[int, Checkpoint]
+Pages = dict[int, Page]
 
 
 @dataclass(eq=False)
@@ -33,7 +33,7 @@ class Exhibit:
 
     entry: Entry
     result: Result
-    page: Checkpoint
+    page: Page
     text: str
 
 
@@ -79,7 +79,7 @@ def _flagged(
                 shelf.append(_exhibit(entry, result, pages, number))
     ranked = groups.ranked()
     shown = [*_in_turn(first[id(group)] for group in ranked), *further][: effort.flagged]
-    shown.sort(key=lambda e: (FLAGS.index(e.page.status), e.entry.number, e.page.page))
+    shown.sort(key=lambda e: (FLAGS.index(e.page.status), e.entry.number, e.page.number))
     return ranked, shown
 
 
@@ -100,7 +100,7 @@ def _sample(
         picked = random.Random(entry.name).sample(numbers, min(len(numbers), effort.sample))
         shelves.append([_exhibit(entry, result, pages, number) for number in picked])
     shown = islice(_in_turn(shelves), effort.sample)
-    return sorted(shown, key=lambda exhibit: (exhibit.entry.number, exhibit.page.page))
+    return sorted(shown, key=lambda exhibit: (exhibit.entry.number, exhibit.page.number))
 
 
 def _in_turn(shelves: Iterable[Iterable[T]]) -> Iterator[T]:
@@ -138,5 +138,7 @@ def _read(
 def _exhibit(entry: Entry, result: Result, pages: Pages, number: int) -> Exhibit:
     """The text is as it stands in the Markdown file, without running headers."""
     near = [n for n in range(number - _NEIGHBOURS, number + _NEIGHBOURS + 1) if n in pages]
-    readings = strip_running([pages[n].reading for n in near], keep_margins=result.keep_margins)
+    readings = move_running_margins(
+        [pages[n].reading for n in near], keep_margins=result.keep_margins
+    )
     return Exhibit(entry, result, pages[number], readings[near.index(number)].text)

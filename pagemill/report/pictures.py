@@ -63,7 +63,7 @@ async def draw_pictures(
         handle = Handle(path, stamp_of(path), passwords, settings.max_image_megapixels)
         spare = Path(spool, f"repaired-{uuid.uuid4().hex}.pdf")
         for exhibit in pages:
-            job = Paint(handle, spare, exhibit.page.page, exhibit.page.reading.rotation)
+            job = Paint(handle, spare, exhibit.page.number, exhibit.page.reading.rotation)
             try:
                 pictures[exhibit] = await pool.run(job)
             except PagemillError as error:

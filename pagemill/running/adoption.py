@@ -25,8 +25,8 @@ from pagemill.wording import plural
 from pagemill.workspace import olmocr, segments
 from pagemill.workspace.aggregate import aggregate
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.document import Document
 from pagemill.workspace.ledger import Entry, Result
+from pagemill.workspace.totals import totals, verdict
 
 log = logging.getLogger(__name__)
 
@@ -130,13 +130,13 @@ class _Adoption:
             pages=len(finished.pages),
             date=finished.date,
         )
-        document = Document.assemble(checkpoints, result)
+        document = checkpoints.document(entry.name, result)
         text, there = document.text.encode(), self._store.read(entry.markdown)
         if there != text:
             if there is not None:  # edited since, or another input's that had the same path
                 self.keep(entry.markdown, there)
             self._store.write(entry.markdown, text)
-        status, reason = document.verdict()
+        status, reason = verdict(document)
         return replace(
             entry,
             run=self._run.number,
@@ -145,7 +145,7 @@ class _Adoption:
             lasting=True,
             recipes=result.recipes,
             started=None,
-            result=document.totals(result),
+            result=totals(document, result),
         )
 
     def _find(self, names: list[str]) -> Iterator[Source]:

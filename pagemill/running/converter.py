@@ -19,9 +19,9 @@ from msgspec.structs import replace
 
 from pagemill.concurrency import Turn, Turnstile, task_group
 from pagemill.credentials import Credentials
+from pagemill.document import Page, PageStatus
 from pagemill.engines.jobs import Inspect, Screen, Weigh
 from pagemill.errors import DocumentError, PageError
-from pagemill.pages import Checkpoint, PageStatus
 from pagemill.pdf.handle import Handle, Inspection, stamp_of
 from pagemill.pdf.pool import Pool
 from pagemill.progress import Budget, Progress
@@ -32,9 +32,9 @@ from pagemill.running.supply import Supply
 from pagemill.settings import Settings
 from pagemill.sources import Fetched, Fetcher
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.document import Document
 from pagemill.workspace.ledger import Entry, Result
 from pagemill.workspace.manifests import Manifest
+from pagemill.workspace.totals import totals, verdict
 
 _OPEN_DOCUMENTS = 8
 _TAIL_PAGES = 300  # the end of a run, within which long pages go first
@@ -179,7 +179,7 @@ class Converter:
     ) -> bool:
         """False if the budget left some unread."""
 
-        def save(checkpoint: Checkpoint) -> None:
+        def save(checkpoint: Page) -> None:
             checkpoints.add(checkpoint)
             self._progress.pages_done += 1
             self._progress.tokens += checkpoint.input_tokens + checkpoint.output_tokens
@@ -218,11 +218,11 @@ class Converter:
     def _finish(
         self, entry: Entry, started: Result, inspection: Inspection, checkpoints: Checkpoints
     ) -> Entry:
-        document = Document.assemble(checkpoints, started)
+        document = checkpoints.document(entry.name, started)
         checkpoints.compact()
         self._recorder.store.write(entry.markdown, document.text.encode())
-        status, reason = document.verdict(inspection.damage)
-        result = document.totals(started)
+        status, reason = verdict(document, inspection.damage)
+        result = totals(document, started)
         return replace(entry, status=status, reason=reason, lasting=True, result=result)
 
 

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from pagemill import report, sources
 from pagemill.concurrency import in_background
+from pagemill.document import PageStatus
 from pagemill.engines.choice import choose_recipe
 from pagemill.errors import PagemillError, ServerUnavailable, UsageError
-from pagemill.pages import PageStatus
 from pagemill.recipe import used_model
 from pagemill.running.adoption import adopt
 from pagemill.running.planning import Intake, is_adopted, is_as_adopted, needs_retry

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pagemill.concurrency import Turnstile, in_background
 from pagemill.engines.jobs import WORKER
-from pagemill.engines.vlm import Vlm
+from pagemill.engines.vlm.engine import Vlm
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.running.converter import Converter
 from pagemill.running.pages import Infer, PageReader, infer_directly

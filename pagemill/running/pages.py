@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pagemill.concurrency import Turn
-from pagemill.engines.answers import Empty
+from pagemill.document import Page, PageStatus, Reading
 from pagemill.engines.jobs import Draw, Prepare, Prepared
-from pagemill.engines.vlm import Cost, Inference, Vlm
+from pagemill.engines.vlm.answers import Empty
+from pagemill.engines.vlm.engine import Cost, Inference, Vlm
 from pagemill.errors import PageError
-from pagemill.pages import Checkpoint, PageStatus, Reading
 from pagemill.pdf.handle import Inspection
 from pagemill.pdf.pool import Pool
 from pagemill.recipe import Recipe
@@ -22,7 +22,7 @@ class OpenDocument:
     inspection: Inspection
     recipes: tuple[str, ...]
     run: int
-    save: Callable[[Checkpoint], None]
+    save: Callable[[Page], None]
 
 
 class InferencePage:
@@ -122,8 +122,8 @@ class _Page:
         self, status: PageStatus, reading: Reading, reason: str = "", recipe: str = ""
     ) -> None:
         self.document.save(
-            Checkpoint(
-                page=self.number,
+            Page(
+                number=self.number,
                 recipe=recipe or self.document.recipes[0],
                 status=status,
                 reading=reading,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from pagemill.pages import PageStatus
+from pagemill.document import PageStatus
 from pagemill.sources import Source
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.paths import MarkdownPaths

@@ -17,7 +17,6 @@ from msgspec.structs import replace
 from pagemill.errors import WorkspaceError
 from pagemill.workspace import dolma, segments
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.document import Document
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.store import Store
 
@@ -83,7 +82,7 @@ def _write_shard(
         for entry, checkpoints in _load(store, [entry for entry in entries if entry.result]):
             assert entry.result
             try:
-                document = Document.assemble(checkpoints, entry.result)
+                document = checkpoints.document(entry.name, entry.result)
             except WorkspaceError as error:
                 log.warning("%s: %s. The next run reads that page again.", entry.name, error)
                 lost = replace(entry, run=run + 1, status="pending", reason=str(error), result=None)

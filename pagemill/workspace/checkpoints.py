@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
-from pagemill.pages import Checkpoint
+from pagemill.document import Document, Page
+from pagemill.errors import WorkspaceError
 from pagemill.workspace import segments
+from pagemill.workspace.format_1 import StoredPage
+from pagemill.workspace.ledger import Result
 from pagemill.workspace.store import Store
 
 COMPACTED = f"pages{segments.SUFFIX}"
@@ -14,7 +17,7 @@ class Checkpoints:
     def __init__(self, store: Store, content: str) -> None:
         self._store = store
         self._folder = f"state/pages/{content[:2]}/{content}"
-        self._best: dict[tuple[str, int], Checkpoint] = {}
+        self._best: dict[tuple[str, int], Page] = {}
         self._loose: list[str] = []
         self.log = segments.Log(store, self._folder)
 
@@ -29,22 +32,32 @@ class Checkpoints:
             found = segments.read_folder(store, self._folder)
         self._loose = [name for name in found if name != compacted]
         for data in found.values():
-            for checkpoint in segments.decode(data, Checkpoint):
-                self._keep(checkpoint)
+            for stored in segments.decode(data, StoredPage):
+                self._keep(stored.migrated())
         return self
 
-    def add(self, checkpoint: Checkpoint) -> None:
+    def add(self, checkpoint: Page) -> None:
         self.log.append(checkpoint)
         self._keep(checkpoint)
 
-    def pages(self, recipes: Iterable[str]) -> dict[int, Checkpoint]:
+    def pages(self, recipes: Iterable[str]) -> dict[int, Page]:
         """Each finished page under the first of the recipe keys that has it."""
-        pages: dict[int, Checkpoint] = {}
+        pages: dict[int, Page] = {}
         for wanted in recipes:
             for (recipe, page), checkpoint in self._best.items():
                 if recipe == wanted:
                     pages.setdefault(page, checkpoint)
         return pages
+
+    def document(self, name: str, result: Result) -> Document:
+        found = self.pages(result.recipes)
+        try:
+            pages = [found[number] for number in range(1, result.pages + 1)]
+        except KeyError as missing:
+            raise WorkspaceError(f"the checkpoint of page {missing} is lost or damaged") from None
+        return Document.assemble(
+            name, pages, keep_margins=result.keep_margins, verbatim=result.is_adopted
+        )
 
     def compact(self) -> None:
         """Fold all segments into one. Other recipes' pages stay, so going back to one is free."""
@@ -55,9 +68,9 @@ class Checkpoints:
         self._store.delete(*self._loose, *self.log.retire())
         self._loose = []
 
-    def _keep(self, new: Checkpoint) -> None:
+    def _keep(self, new: Page) -> None:
         """The better result wins, then the later run's: a retry can never make a page worse."""
-        key = (new.recipe, new.page)
+        key = (new.recipe, new.number)
         old = self._best.get(key)
         if old is None or (_WORTH[new.status], new.run) >= (_WORTH[old.status], old.run):
             self._best[key] = new

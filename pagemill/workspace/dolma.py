@@ -5,7 +5,7 @@ import hashlib
 import msgspec
 
 from pagemill import __version__
-from pagemill.workspace.document import Document
+from pagemill.document import Document
 from pagemill.workspace.ledger import Entry, Result
 
 # The olmOCR release whose records these match.

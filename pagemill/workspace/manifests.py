@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from pagemill.document import PageStatus
 from pagemill.errors import WorkspaceError
-from pagemill.pages import PageStatus
 from pagemill.recipe import Recipe
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store

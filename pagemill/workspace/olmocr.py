@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from pagemill.document import Page, PageStatus, Reading, parse_blocks
 from pagemill.errors import WorkspaceError
-from pagemill.pages import Checkpoint, PageStatus, Reading
 from pagemill.recipe import ADOPTED
 from pagemill.workspace.store import Store
 
@@ -56,7 +56,7 @@ class Finished:
     name: str
     content: str  # stands in for the file's hash, which would mean fetching every file
     date: str
-    pages: list[Checkpoint]
+    pages: list[Page]
 
 
 def is_olmocr_workspace(store: Store) -> bool:
@@ -98,7 +98,7 @@ def finished(results: bytes) -> Iterator[Finished | None]:
         yield Finished(record.metadata.source, content, record.added, pages)
 
 
-def _pages(record: _Record) -> list[Checkpoint]:
+def _pages(record: _Record) -> list[Page]:
     texts = _page_texts(record.text, record.attributes.pdf_page_numbers)
     readings = [_reading(record.attributes, index, text) for index, text in enumerate(texts)]
     statuses = _statuses(record, readings)
@@ -110,8 +110,8 @@ def _pages(record: _Record) -> list[Checkpoint]:
     for index, (reading, status) in enumerate(zip(readings, statuses, strict=True)):
         reading.engine = "text" if status == "fallback" else "vlm"
         pages.append(
-            Checkpoint(
-                page=index + 1,
+            Page(
+                number=index + 1,
                 recipe=ADOPTED,
                 status=status,
                 reading=reading,
@@ -148,7 +148,7 @@ def _reading(attributes: _Attributes, index: int, text: str) -> Reading:
 
     language, rotation = of(attributes.primary_language), of(attributes.rotation_correction)
     return Reading(
-        text=text,
+        blocks=parse_blocks(text),
         language=None if language is None else "no" if language is False else str(language),
         rotation=int(rotation) if rotation in (90, 180, 270) else 0,
         is_table=bool(of(attributes.is_table)),

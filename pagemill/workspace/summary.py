@@ -5,8 +5,8 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import get_args
 
+from pagemill.document import PageStatus
 from pagemill.errors import ExitCode
-from pagemill.pages import PageStatus
 from pagemill.wording import plural
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger

@@ -6,8 +6,8 @@ from typing import IO
 import pandas as pd
 import pyarrow as pa
 
+from pagemill.document import Document
 from pagemill.workspace import dolma
-from pagemill.workspace.document import Document
 from pagemill.workspace.ledger import Entry, Result
 
 Row = tuple[object, ...]
@@ -89,8 +89,8 @@ def page_rows(entry: Entry, document: Document) -> Iterator[Row]:
         reading = page.reading
         yield (
             entry.name,
-            page.page,
-            page.label or str(page.page),
+            page.number,
+            page.label or str(page.number),
             page.status,
             reading.engine,
             page.reason,

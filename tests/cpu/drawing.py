@@ -11,7 +11,7 @@ from pypdf.generic import DecodedStreamObject, NameObject
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from pagemill.engines import cpu
+from pagemill.engines.text.reader import read_text
 from pagemill.pdf.textlayer import TextLayer
 
 HARBOUR = (
@@ -75,7 +75,7 @@ class Page:
         return TextLayer(page)
 
     def read(self, keep_margins=False):
-        return cpu.read_text(self.layer(), keep_margins=keep_margins)
+        return read_text(self.layer(), keep_margins=keep_margins)
 
     def blocks(self):
         return self.read().text.split("\n\n")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.engines.crosscheck import discrepancy, witness
+from pagemill.engines.vlm.crosscheck import discrepancy, witness
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
 RIGHT = f"{HARBOUR}\n\n{ORCHARD}"

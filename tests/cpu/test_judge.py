@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from pagemill.engines.judge import distrust, garbled
-from pagemill.engines.routing import needs_model
+from pagemill.engines.text.judge import distrust, garbled
+from pagemill.engines.text.routing import needs_model
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
 TEXT = f"{HARBOUR} {ORCHARD} {RAILWAY}"

@@ -2,8 +2,10 @@ import subprocess
 import sys
 import textwrap
 
-from pagemill.engines.cpu.running import strip_running
-from pagemill.pages import Edge, Reading
+from msgspec.structs import replace
+
+from pagemill.document import Block, Reading, parse_blocks
+from pagemill.document.margins import move_running_margins
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
 
@@ -52,22 +54,27 @@ def test_a_header_that_only_its_repetition_betrays():
         for at, text in enumerate(texts, 9)
     ]
     assert all("Estuary" in page.text for page in pages)
-    stripped = strip_running([*pages, Reading(text="By a model")], keep_margins=False)
+    stripped = move_running_margins(
+        [*pages, Reading(blocks=parse_blocks("By a model"))], keep_margins=False
+    )
     assert [page.text for page in stripped] == [*texts, "By a model"]
     assert stripped[1].margins == ["Estuary Review, sheet 10."]
-    kept = strip_running(pages, keep_margins=True)
+    kept = move_running_margins(pages, keep_margins=True)
     assert (kept[1].text, kept[1].margins) == (pages[1].text, stripped[1].margins)
 
 
 def test_numbered_headings_and_changing_figures_are_not_running():
     for tops in (["## Exercise 1", "## Exercise 2", "## Exercise 3"], ["Sum 5", "Sum 90", "Sum 2"]):
-        pages = [Reading(text=f"{top}\n\nBody", edges=[Edge(top, 0.1)]) for top in tops]
-        assert [p.text for p in strip_running(pages, keep_margins=False)] == [p.text for p in pages]
+        edges = [replace(parse_blocks(top)[0], edge_y=0.1) for top in tops]
+        pages = [Reading(blocks=[edge, Block("paragraph", "Body")]) for edge in edges]
+        assert [p.text for p in move_running_margins(pages, keep_margins=False)] == [
+            p.text for p in pages
+        ]
 
 
 def test_the_coordinator_imports_nothing_heavy():
     code = (
-        "import sys, pagemill.engines.cpu.running, pagemill.engines.crosscheck;"
+        "import sys, pagemill.document.margins, pagemill.engines.vlm.crosscheck;"
         "print(*{'pypdfium2', 'numpy', 'PIL', 'cv2'} & sys.modules.keys())"
     )
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from benchmarks.quality.pages import samples
 from benchmarks.quality.score import pagemill
 from benchmarks.quality.scoring import CHECKS, check
-from pagemill.engines import cpu
-from pagemill.engines.cpu.layout import to_reading
-from pagemill.engines.cpu.spelling import unwrap
+from pagemill.engines.text.reader import read_text
+from pagemill.layout.reading import to_reading
+from pagemill.layout.spelling import unwrap
 from pagemill.pdf.textshapes import Box, Rule, Sheet, Word
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign
 
@@ -79,20 +79,20 @@ def test_line_breaks(lines, known, joined):
 
 def test_right_to_left_text_comes_in_logical_order():
     seen = f"{'שלום'[::-1]} 2024 Pagemill {'עולם גדול'[::-1]}"
-    reading = cpu.read_text(foreign([(72, 200, seen)]), keep_margins=False)
+    reading = read_text(foreign([(72, 200, seen)]), keep_margins=False)
     assert reading.text == "עולם גדול 2024 Pagemill שלום"
 
 
 def test_vertical_japanese_runs_down_and_then_leftwards():
     columns = {384: "春には再び浅くなってしまった。", 400: "港は冬の間に二度浚渫されたが、"}
     pieces = [(x, 200 + 12 * at, char) for x in columns for at, char in enumerate(columns[x])]
-    reading = cpu.read_text(foreign(pieces), keep_margins=False)
+    reading = read_text(foreign(pieces), keep_margins=False)
     assert (reading.text, reading.rotation) == (columns[400] + columns[384], 0)
 
 
 @pytest.mark.parametrize("turn", [90, 180, 270])
 def test_a_page_turned_by_its_rotate_entry(turn):
-    reading = cpu.read_text(Page().paragraph(72, 140, HARBOUR).layer(turn), keep_margins=False)
+    reading = read_text(Page().paragraph(72, 140, HARBOUR).layer(turn), keep_margins=False)
     assert (reading.text, reading.rotation) == (HARBOUR, turn)
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.engines.answers import is_junk
-from pagemill.engines.loops import is_looping
+from pagemill.engines.vlm.answers import is_junk
+from pagemill.engines.vlm.loops import is_looping
 from tests.support.corpus import page_text
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pagemill.engines.profiles import find_profile
+from pagemill.engines.vlm.profiles import find_profile
 from pagemill.serving.launcher import ManagedServer
 from pagemill.settings import DEFAULT_MODEL, Settings
 from tests.support.fake_vllm import FakeVllm

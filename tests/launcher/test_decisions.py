@@ -2,7 +2,7 @@
 
 import pytest
 
-from pagemill.engines.profiles import find_profile
+from pagemill.engines.vlm.profiles import find_profile
 from pagemill.errors import UsageError
 from pagemill.serving.launcher import diagnosis, flags
 from pagemill.settings import Settings

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from pagemill.engines.profiles import find_profile
+from pagemill.engines.vlm.profiles import find_profile
 from pagemill.home import NO_TELEMETRY
 from pagemill.serving.launcher import diagnosis, flags
 from pagemill.settings import Settings

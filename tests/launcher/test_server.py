@@ -17,7 +17,7 @@ from tests.support import fake_vllm
 
 A_RUN = """
 import asyncio, sys
-from pagemill.engines.profiles import find_profile
+from pagemill.engines.vlm.profiles import find_profile
 from pagemill.serving.launcher import ManagedServer
 from pagemill.settings import DEFAULT_MODEL, Settings
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import pytest
 
-from pagemill.engines.loops import server_detection
-from pagemill.engines.profiles import find_profile
+from pagemill.engines.vlm.loops import server_detection
+from pagemill.engines.vlm.profiles import find_profile
 from pagemill.serving.launcher import flags, install
 from pagemill.serving.request import IMAGE_URL, Dialect, Request
 from pagemill.settings import Settings

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.engines.profiles import find_profile
+from pagemill.engines.vlm.profiles import find_profile
 from pagemill.errors import PageError
 from tests.support.answers import in_format
 from tests.support.corpus import answer_text

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pagemill.engines.profiles import find_profile, olmocr
+from pagemill.engines.vlm.profiles import find_profile, olmocr
 from pagemill.errors import SetupError, UsageError
 
 

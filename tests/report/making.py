@@ -7,25 +7,25 @@ from pathlib import Path
 
 from pagemill import sources
 from pagemill.credentials import Credentials
-from pagemill.pages import Checkpoint, Reading
+from pagemill.document import Page, Reading, parse_blocks
 from pagemill.recipe import Recipe
 from pagemill.report.build import Subject, build_report
 from pagemill.report.effort import BRIEF
 from pagemill.settings import Settings
 from pagemill.workspace import runs, segments, version
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.document import Document
 from pagemill.workspace.ledger import Entry, Ledger, Result
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import summarise
+from pagemill.workspace.totals import totals, verdict
 
 RECIPE = Recipe(model="some/model", profile="generic", longest_side=1288)
 PATIENT = changed(BRIEF, reading_seconds=200, drawing_seconds=200)  # for a loaded machine
 NO_PICTURES = changed(PATIENT, drawing_seconds=0)
 
 
-def page(text="Some text.", status="ok", reason="", **reading):
-    reading = Reading(text=text, engine="vlm", **reading)
+def page(text="Some text.", status="ok", reason="", header=(), **reading):
+    reading = Reading(blocks=[*header, *parse_blocks(text)], engine="vlm", **reading)
     return {"status": status, "reason": reason, "reading": reading}
 
 
@@ -49,16 +49,16 @@ class Workspace:
             source = sources.Source(f"/gone/{len(self.ledger.entries)}.pdf", source, "stamp")
         content = hashlib.sha256(data or source.location.encode()).hexdigest()
         result = Result(content=content, recipes=recipes, pages=len(pages) + unfinished)
-        records = [Checkpoint(page=n, recipe=recipes[0], **p) for n, p in enumerate(pages, 1)]
+        records = [Page(number=n, recipe=recipes[0], **p) for n, p in enumerate(pages, 1)]
         checkpoints = Checkpoints(self.store, content)
         for record in records:
             checkpoints.add(record)
         if unfinished:
             return self.record(source, status="pending", started=result)
         checkpoints.compact()
-        document = Document.assemble(checkpoints, result)
-        status, reason = document.verdict()
-        return self.record(source, status=status, reason=reason, result=document.totals(result))
+        document = checkpoints.document(source.name, result)
+        status, reason = verdict(document)
+        return self.record(source, status=status, reason=reason, result=totals(document, result))
 
     def fail(self, name, reason):
         source = sources.Source(f"/gone/{len(self.ledger.entries)}.pdf", name)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from pagemill import wording
-from pagemill.pages import Edge
+from pagemill.document import Block
 from pagemill.report import charts
 from pagemill.report.findings import find_pages
 from pagemill.report.prose import to_html
@@ -128,8 +128,8 @@ def test_only_a_few_documents_are_read_and_the_report_says_so(workspace, monkeyp
 
 
 def test_a_page_has_the_text_of_its_markdown_file(workspace):
-    edges = [Edge("Annual report", 0.03)]
-    workspace.add("a.pdf", *(page(f"Annual report\n\nBody {n}", edges=edges) for n in range(1, 13)))
+    header = [Block("paragraph", "Annual report", edge_y=0.03)]
+    workspace.add("a.pdf", *(page(f"Body {n}", header=header) for n in range(1, 13)))
     sample = found(workspace, sample=12).sample
     assert [exhibit.text for exhibit in sample] == [f"Body {n}" for n in range(1, 13)]
 

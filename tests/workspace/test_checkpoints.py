@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.pages import Checkpoint, Reading
+from pagemill.document import Page, Reading, parse_blocks
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
@@ -15,8 +15,12 @@ quick = settings(derandomize=True, max_examples=15, deadline=None)
 
 
 def page(number, text="", status="ok", run=1, recipe="r"):
-    return Checkpoint(
-        page=number, recipe=recipe, status=status, reading=Reading(text=text), run=run
+    return Page(
+        number=number,
+        recipe=recipe,
+        status=status,
+        reading=Reading(blocks=parse_blocks(text)),
+        run=run,
     )
 
 
@@ -51,7 +55,7 @@ def test_a_flipped_bit_never_gives_a_wrong_record(texts, bit):
     whole = segments.encode(pages)
     for at in range(len(whole)):
         damaged = whole[:at] + bytes([whole[at] ^ 1 << bit]) + whole[at + 1 :]
-        found = list(segments.decode(damaged, Checkpoint))
+        found = list(segments.decode(damaged, Page))
         assert all(checkpoint in pages for checkpoint in found)
         assert len(found) >= len(pages) - 2  # a lost newline joins two
 
@@ -79,4 +83,4 @@ def test_compaction_leaves_one_file_with_every_recipes_pages(store):
 
 def test_fields_of_a_later_release_are_passed_over():
     later = msgspec.to_builtins(page(1, "text")) | {"confidence": 0.9}
-    assert list(segments.decode(segments.encode([later]), Checkpoint)) == [page(1, "text")]
+    assert list(segments.decode(segments.encode([later]), Page)) == [page(1, "text")]

@@ -10,7 +10,7 @@ from pagemill.home import NO_TELEMETRY
 from pagemill.serving.launcher.folder import HOST
 
 if TYPE_CHECKING:
-    from pagemill.engines.profiles import Profile
+    from pagemill.engines.vlm.profiles import Profile
     from pagemill.settings import Settings
 
 RAY_LIMIT = "RAY_CGRAPH_max_inflight_executions"

@@ -18,7 +18,7 @@ from pagemill.serving.launcher.folder import HOST, ServerFolder, State, locked
 from pagemill.serving.launcher.plan import plan
 
 if TYPE_CHECKING:
-    from pagemill.engines.profiles import Profile
+    from pagemill.engines.vlm.profiles import Profile
     from pagemill.settings import Settings
 
 MAX_FRUITLESS_RESTARTS = 5

@@ -1,0 +1,62 @@
+"""The unit of a page's content: a heading, a paragraph, a table and so on, with its place."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+BlockKind = Literal[
+    "heading",
+    "paragraph",
+    "list_item",
+    "table",
+    "formula",
+    "code",
+    "figure",
+    "caption",
+    "footnote",
+    "margin",
+]
+
+
+class BoundingBox(NamedTuple):
+    """In shares of the page as it is displayed, from its top left."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+    @classmethod
+    def clipped(cls, *edges: float) -> "BoundingBox":
+        """Within the page, and no more exact than is worth storing."""
+        return cls(*(round(min(max(edge, 0.0), 1.0), 4) for edge in edges))
+
+    @classmethod
+    def around(cls, boxes: Sequence["BoundingBox"]) -> "BoundingBox":
+        x0, y0, x1, y1 = zip(*boxes, strict=True)
+        return cls(min(x0), min(y0), max(x1), max(y1))
+
+
+class Block(Struct, frozen=True, omit_defaults=True, gc=False):
+    kind: BlockKind
+    text: str  # Markdown without a heading's or an item's marker; tables are HTML, formulas LaTeX
+    boxes: tuple[BoundingBox, ...] = ()  # one for each column that it runs through, if known
+    level: int = 0  # of a heading or a list item, from 1
+    marker: str = ""  # a list item's indent, and its bullet or number, such as "  - "
+    gap: str = "\n\n"  # the white space between the block before and this one
+    # Set on a short block near the top or the foot of the upright page, which is a running header
+    # or footer if other pages repeat it: its middle, as a share of the page's height.
+    edge_y: float | None = None
+
+    @property
+    def box(self) -> BoundingBox | None:
+        return BoundingBox.around(self.boxes) if self.boxes else None
+
+    @property
+    def markdown(self) -> str:
+        return ("#" * self.level + " " if self.kind == "heading" else self.marker) + self.text
+
+
+def to_markdown(blocks: Sequence[Block]) -> str:
+    return "".join(block.gap * bool(index) + block.markdown for index, block in enumerate(blocks))

@@ -1,0 +1,53 @@
+"""What an engine makes of a page, and the finished page that a checkpoint keeps."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from pagemill.document.blocks import Block, to_markdown
+
+PageStatus = Literal["ok", "blank", "suspect", "fallback", "failed"]
+
+
+class Reading(Struct, kw_only=True, omit_defaults=True):
+    """One engine's result for one page."""
+
+    blocks: list[Block] = []  # in reading order
+    margin_blocks: list[Block] = []  # headers, footers, page numbers and stamps
+    engine: str | None = None  # None if no engine read it
+    doubt: str = ""  # why the text may be wrong; it makes the page suspect
+    rotation: int = 0  # the counter-clockwise turn, in degrees, that set the page upright
+    language: str | None = None
+    is_table: bool = False
+    is_diagram: bool = False
+
+    @property
+    def text(self) -> str:
+        return to_markdown(self.blocks)
+
+    @property
+    def margins(self) -> list[str]:
+        return [block.text for block in self.margin_blocks]
+
+
+class Page(Struct, kw_only=True, omit_defaults=True):
+    """A finished page. Its checkpoint's key is the file's content hash, `number` and `recipe`."""
+
+    number: int = field(name="page")  # from 1
+    recipe: str
+    status: PageStatus
+    reading: Reading = field(name="content", default_factory=Reading)
+    reason: str = ""
+    label: str = ""
+    layer: str = ""  # why the page's text layer was not trusted; empty if it was
+    model: str = ""
+    attempts: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0
+    run: int = 0  # the workspace's run that made it
+    cpu_version: int = 1  # of the CPU engine, if that read it
+
+    @property
+    def was_read_on_cpu(self) -> bool:
+        return self.reading.engine in ("text", "ocr")

@@ -1,0 +1,1 @@
+"""The engine that has a vision-language model read a page."""

@@ -1,0 +1,85 @@
+"""One model's prompt, image size, sampling, answer format and server flags."""
+
+import hashlib
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from pagemill.document import Reading, parse_blocks
+from pagemill.engines.vlm.profiles import doctags, markdown, olmocr
+
+Temperature = Annotated[float, Meta(ge=0, le=2)]
+
+# The client depends on these, or the profile has a key of its own for them.
+RESERVED_FIELDS = frozenset(
+    {"model", "messages", "stream", "stream_options", "n", "temperature", "max_tokens"}
+)
+
+
+class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The fields are the keys of a profile's TOML file."""
+
+    name: str
+    served_as: tuple[str, ...] = ()  # parts of a model's name, in lower case, that select it
+    format: Literal["markdown", "olmocr", "doctags"] = "markdown"
+    prompt: str | None = None  # None: olmOCR's own, for that format, and else no prompt
+    image_first: bool = False
+    longest_side: Annotated[int, Meta(ge=64, le=8192)]
+    dpi: Annotated[float, Meta(gt=0, le=1200)] | None = None
+    max_tokens: Annotated[int, Meta(ge=1)]
+    max_model_len: Annotated[int, Meta(ge=1)]
+    temperatures: Annotated[tuple[Temperature, ...], Meta(min_length=1)]  # one an attempt
+    request_fields: dict[str, object] = msgspec.field(name="request", default_factory=dict)
+    server_args: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if reserved := sorted(RESERVED_FIELDS & self.request_fields.keys()):
+            raise ValueError(
+                f"[request] cannot set {', '.join(reserved)} (the keys temperatures and "
+                "max_tokens go above it, and the rest belongs to Pagemill)"
+            )
+        if self.max_tokens >= self.max_model_len:
+            raise ValueError(
+                f"max_tokens ({self.max_tokens}) leaves no room for the image within "
+                f"max_model_len ({self.max_model_len})"
+            )
+
+    def prompt_text(self) -> str:
+        if self.prompt is None and self.format == "olmocr":
+            return olmocr.trained_prompt()
+        return self.prompt or ""
+
+    def fingerprint(self) -> str:
+        """A digest of what shapes the answer. With the longest side, it keys the checkpoints."""
+        # Limits and later attempts' temperatures are left out, so that tuning them to rescue a
+        # few pages does not redo all those that succeeded.
+        shape = [self.format, self.prompt_text(), self.image_first, self.dpi, self.temperatures[0]]
+        encoded = msgspec.json.encode([*shape, self.request_fields], order="sorted")
+        return hashlib.sha256(encoded).hexdigest()[:16]
+
+    def request(self, image_url: str, *, attempt: int, guided: bool) -> dict[str, object]:
+        """The model's own part of a chat completion request. Attempts count from 1."""
+        content: list[object] = [{"type": "image_url", "image_url": {"url": image_url}}]
+        if prompt := self.prompt_text():
+            content.insert(int(self.image_first), {"type": "text", "text": prompt})
+        body: dict[str, object] = {
+            "messages": [{"role": "user", "content": content}],
+            "temperature": self.temperatures[min(attempt, len(self.temperatures)) - 1],
+            "max_tokens": self.max_tokens,
+        }
+        if guided and self.format == "olmocr":
+            body["structured_outputs"] = {"regex": olmocr.GRAMMAR}
+        return body | self.request_fields
+
+    def parse(self, answer: str) -> Reading:
+        """Raises PageError for an answer that is not in the model's format.
+
+        A `rotation` asks for the page to be turned counter-clockwise by so much and sent again.
+        """
+        answer = markdown.unwrap(answer)
+        if self.format == "olmocr":
+            return olmocr.parse(answer)
+        if self.format == "doctags":
+            return doctags.parse(answer)
+        return Reading(engine="vlm", blocks=parse_blocks(markdown.normalise(answer)))

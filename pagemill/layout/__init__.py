@@ -1,0 +1,1 @@
+"""Page geometry: from placed words to lines, columns, tables and blocks."""

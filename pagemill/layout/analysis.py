@@ -1,0 +1,105 @@
+"""From placed words to a page's layout. The text layer and OCR both come this way."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from pagemill.layout.columns import Item, PageGeometry, find_regions
+from pagemill.layout.figures import gather_labels
+from pagemill.layout.lines import Line, body_size, box_of, find_lines, rows_of
+from pagemill.layout.margins import is_imprint, split_margins
+from pagemill.layout.paragraphs import TextBlock, find_blocks, join_broken
+from pagemill.layout.spelling import is_backwards, vocabulary
+from pagemill.layout.tables.aligned import split_tables
+from pagemill.layout.tables.grids import find_tables, join_rules
+from pagemill.layout.tables.table import Table
+from pagemill.pdf.textshapes import Sheet, turn
+
+
+@dataclass(slots=True)
+class Layout:
+    blocks: list[TextBlock | Table]
+    above: list[list[Line]]  # the rows of the top margin
+    below: list[list[Line]]  # and those of the foot and the sides
+    known: set[str]
+    backwards: bool
+
+
+def lay_out(sheet: Sheet) -> Layout:
+    rules = join_rules(sheet.rules)
+    lines = find_lines(sheet.words, rules)
+    em = body_size(lines)
+    known = vocabulary(line.text for line in lines)
+    backwards = is_backwards("".join(line.text for line in lines))
+    turned, stamps, appended = _turned_text(sheet, lines, em)
+    tables, lines = find_tables(lines + turned, rules, sheet.drawings)
+    above, lines, below = split_margins(lines, [*tables], sheet, em)
+    lines = gather_labels(lines, sheet, em)
+    page = PageGeometry(em, rules, sheet.drawings, backwards, sheet.scanned)
+    typed = sum(len(x.text) * (1 if x.mono and x.prose else -1) for x in lines) > 0
+    blocks: list[TextBlock | Table] = []
+    for region in find_regions([*lines, *tables], page):
+        for is_table, group in groupby(_flow(region, page), key=lambda x: isinstance(x, Table)):
+            items = list(group)
+            if is_table:
+                blocks += [item for item in items if isinstance(item, Table)]
+            else:
+                run = [item for item in items if isinstance(item, Line)]
+                blocks += find_blocks(run, em, scanned=sheet.scanned, typed=typed or sheet.scanned)
+    for block in blocks[1:]:
+        if isinstance(block, TextBlock) and is_imprint(block.lines, sheet, em):
+            blocks.remove(block)
+            below += block.lines
+    blocks = join_broken(blocks) + appended
+    if not blocks and stamps:
+        blocks, stamps = [TextBlock([stamp]) for stamp in stamps], []
+    margins = [*rows_of(below), *([stamp] for stamp in stamps)]
+    return Layout(blocks, rows_of(above), margins, known, backwards)
+
+
+def _flow(region: list[Item], page: PageGeometry) -> list[Item]:
+    """One column from the top down, a line to a row, with its unruled tables found."""
+    flow: list[Item] = []
+    ordered = sorted(region, key=lambda item: item.y)
+    for _, group in groupby(ordered, key=lambda item: isinstance(item, Table) or item.apart):
+        items = list(group)
+        lines = [item for item in items if isinstance(item, Line) and not item.apart]
+        if not lines:
+            flow += items
+        for part in split_tables(lines, page.rules, page.drawings):
+            flow.append(part if isinstance(part, Table) else Line.joining(part))
+    return flow
+
+
+def _turned_text(
+    sheet: Sheet, upright: list[Line], em: float
+) -> tuple[list[Line], list[Line], list[TextBlock | Table]]:
+    """Sorts the text that is not upright into labels, stamps, and passages of its own."""
+    labels: list[Line] = []
+    stamps: list[Line] = []
+    passages: list[TextBlock | Table] = []
+    text = box_of(upright) if upright else None
+    for quarters, words in sheet.turned.items():
+        size = (sheet.height, sheet.width) if quarters % 2 else (sheet.width, sheet.height)
+        inside: list[Line] = []
+        for line in find_lines(words, []):
+            line.x0, line.y0, line.x1, line.y1 = turn(line.rect, -quarters, *size)
+            line.apart, line.prose, line.base = True, False, line.y1
+            outer = not 0.1 < line.x / sheet.width < 0.9 or not 0.07 < line.y / sheet.height < 0.93
+            (stamps if text and outer and not text.holds(line) else inside).append(line)
+        if sum(len(line.text) for line in inside) > 600:
+            rest = [word for line in inside for word in line.words]
+            for block in lay_out(Sheet(*size, rest, scanned=sheet.scanned)).blocks:
+                block.quarters = quarters
+                passages.append(block)
+        else:
+            labels += inside
+    for is_mark, group in groupby(sheet.slanted, key=lambda word: word.size > 1.6 * em):
+        words = list(group)
+        line = Line.of(words)
+        line.text = "".join(" " * word.spaced + word.text for word in words).strip()
+        line.text = line.text.encode(errors="replace").decode()
+        if is_mark:
+            stamps.append(line)
+        else:
+            passages.append(TextBlock([line]))
+    return labels, stamps, passages

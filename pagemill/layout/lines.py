@@ -1,0 +1,240 @@
+"""Gathers words into lines: runs of text that stop at a gutter, a rule or a cell's edge."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+from pagemill.layout.initials import set_bullets, set_drop_caps
+from pagemill.layout.spelling import BULLET, UNSPACED, spell
+from pagemill.pdf.textshapes import Box, Rule, Word, hull
+
+B = TypeVar("B", bound=Box)
+
+_WORDY = re.compile(r"[^\W\d_]{2,}")
+_LEADER = re.compile(r"[.·…_]+")
+
+
+@dataclass(slots=True, eq=False)
+class Line(Box):
+    words: list[Word]  # from left to right
+    text: str
+    size: float
+    base: float
+    order: int
+    bold: bool
+    mono: bool
+    prose: bool  # long and wordy enough to be a line of a paragraph
+    apart: bool = False  # sideways, or a figure's labels: it joins no row and no paragraph
+
+    @classmethod
+    def of(cls, words: Iterable[Word]) -> "Line":
+        words = sorted(words, key=lambda word: word.x0)
+        sizes: dict[float, int] = {}
+        letters = bold = mono = 0
+        for word in words:
+            count = len(word.text)
+            sizes[word.size] = sizes.get(word.size, 0) + count
+            letters += count
+            bold += count * word.bold
+            mono += count * word.mono
+        size = max(sizes, key=lambda size: sizes[size] * size)
+        main = max((w for w in words if w.size == size), key=lambda word: len(word.text))
+        text = spell(words, size, main.base)
+        x0, x1 = words[0].x0, max(word.x1 for word in words)
+        wordy = _WORDY.findall(text)
+        prose = (
+            x1 - x0 > 8 * size
+            and 2 * sum(map(len, wordy)) > len(text)
+            and (len(wordy) >= 4 or len(UNSPACED.findall(text)) >= 8)
+        )
+        order = min(word.order for word in words)
+        styles = bold > 0.85 * letters, mono > 0.85 * letters, prose
+        return cls(x0, main.y0, x1, main.y1, words, text, size, main.base, order, *styles)
+
+    @classmethod
+    def joining(cls, lines: Sequence["Line"]) -> "Line":
+        return lines[0] if len(lines) == 1 else cls.of(w for line in lines for w in line.words)
+
+
+def body_size(lines: Iterable[Line]) -> float:
+    """The size that most of the text is set in."""
+    sizes: Counter[float] = Counter()
+    for line in lines:
+        sizes[round(line.size, 1)] += len(line.text) * (6 if line.prose else 1)
+    return (
+        max(
+            sizes,
+            key=lambda a: sum(n for b, n in sizes.items() if abs(a - b) < 0.04 * a) + sizes[a] / 9,
+            default=10,
+        )
+        or 0.1
+    )
+
+
+def rows_of(boxes: Iterable[B]) -> list[list[B]]:
+    """Boxes that stand side by side, from the top down and from left to right."""
+    rows: list[list[B]] = []
+    anchor = None
+    for box in sorted(boxes, key=lambda box: box.y):
+        if anchor and anchor.y_overlap(box) > 0.5 * min(anchor.height, box.height):
+            rows[-1].append(box)
+            if box.width > anchor.width:
+                anchor = box
+        else:
+            rows.append([box])
+            anchor = box
+    return [sorted(row, key=lambda box: box.x0) for row in rows]
+
+
+@dataclass(slots=True, eq=False)
+class _Run(Box):
+    words: list[Word]
+    size: float
+
+    def take(self, other: "_Run | Word") -> None:
+        if other.width > self.width and other.size > self.size:
+            self.y0, self.y1, self.size = other.y0, other.y1, other.size
+        self.words += other.words if isinstance(other, _Run) else [other]
+        self.x0, self.x1 = min(self.x0, other.x0), max(self.x1, other.x1)
+
+    def abreast(self, other: "_Run | Word") -> bool:
+        small, large = sorted((self.size, other.size))
+        return self.y_overlap(other) > 0.42 * small and large < 2.1 * small
+
+
+class _Index:
+    def __init__(self, runs: list[_Run]) -> None:
+        self.runs = sorted(runs, key=lambda run: run.y)
+        self._ys = [run.y for run in self.runs]
+
+    def between(self, top: float, bottom: float) -> list[_Run]:
+        return self.runs[bisect_left(self._ys, top) : bisect_right(self._ys, bottom)]
+
+
+def find_lines(words: list[Word], rules: list[Rule]) -> list[Line]:
+    walls = [rule for rule in rules if rule.height > rule.width and not rule.shade][:2000]
+    runs = _runs(set_drop_caps(set_bullets(words)), walls)
+    runs = _merge(runs, walls, wide=False)
+    return [Line.of(run.words) for run in _merge(runs, walls, wide=True)]
+
+
+def _close(left: Word, right: Word) -> float:
+    """The widest gap that is surely a space between words."""
+    return (0.75 if left.mono and right.mono else 0.55) * max(left.size, right.size)
+
+
+def _walled(left: Box, right: Box, walls: list[Rule]) -> bool:
+    x0, x1, y = left.x1 - 1, right.x0 + 1, right.y
+    return x1 - x0 > 3 and any(x0 < w.x1 and w.x0 < x1 and w.y0 < y < w.y1 for w in walls)
+
+
+def _justified(words: list[Word]) -> set[Word]:
+    """The words that follow a wide space, in lines whose spaces are all stretched alike."""
+    gaps = [
+        (right.x0 - left.x1, left, right)
+        for left, right in pairwise(words)
+        if right.x0 - left.x1 > 0.15 * left.size or abs(left.base - right.base) > 0.6 * left.size
+    ]
+    found: set[Word] = set()
+    start = 0
+    for at, (gap, left, right) in enumerate(gaps):
+        size = left.size
+        if not (0.45 * size < gap < 2.4 * size and abs(left.base - right.base) < 0.6 * size):
+            start = at + 1
+        elif abs(gap - gaps[start][0]) > 0.07 * size + 0.04 * gap:
+            start = at
+        elif at > start and not left.mono:
+            after = [word for _, _, word in gaps[start : at + 1]]
+            small = {word.text for word in after if word.text[:2].isalpha() and word.text.islower()}
+            if len(small) > 1:
+                found.update(after)
+    return found
+
+
+def _runs(words: list[Word], walls: list[Rule]) -> list[_Run]:
+    """Words that are drawn one after another, and close together."""
+    runs: list[_Run] = []
+    justified = _justified(words)
+    for word in words:
+        if runs:
+            run = runs[-1]
+            if (
+                (-run.x_overlap(word) < _close(run.words[-1], word) or word in justified)
+                and run.abreast(word)
+                and not (word.x0 < run.x1 - 2 * run.size and word.x1 > run.x0 + 2 * run.size)
+                and not (walls and _walled(run, word, walls))
+            ):
+                run.take(word)
+                continue
+        runs.append(_Run(*word.rect, [word], word.size))
+    return runs
+
+
+def _merge(runs: list[_Run], walls: list[Rule], *, wide: bool) -> list[_Run]:
+    """Joins runs across narrow gaps or, if `wide`, across those that justification left."""
+    index = _Index(runs)
+    heads: dict[_Run, _Run] = {}
+    taken = set()
+    for run in sorted(runs, key=lambda run: run.x0):
+        size = run.size
+        near = [
+            other
+            for other in index.between(run.y - 0.8 * size, run.y + 0.8 * size)
+            if other.x0 > run.x0 and -0.7 * size < other.x0 - run.x1 < 2.6 * size
+            if other not in taken and run.abreast(other)
+        ]
+        if not near:
+            continue
+        other = min(near, key=lambda other: other.x0 + abs(other.y - run.y))
+        if _walled(run, other, walls):
+            continue
+        if other.x0 - run.x1 < _close(run.words[-1], other.words[0]) or (
+            wide and _is_space(run, other, index)
+        ):
+            heads[other] = heads.get(run, run)
+            taken.add(other)
+    for run, head in heads.items():
+        head.take(run)
+    return [run for run in runs if run not in taken]
+
+
+def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
+    """A gap is a space unless it goes on through the lines above and below, along an edge."""
+    size = max(left.size, right.size)
+    if len(left.words) == 1 and BULLET.fullmatch(left.words[0].text):
+        return True
+    if _LEADER.fullmatch(left.words[-1].text) and _LEADER.fullmatch(right.words[0].text):
+        return True
+    if abs(left.y1 - right.y1) > 0.25 * size or min(left.size, right.size) < 0.75 * size:
+        return right.x0 - left.x1 < 0.8 * size
+    support, crossed = 0.0, 0
+    reach = 5.5 * size
+    for others in (
+        reversed(index.between(left.y - reach, left.y - 0.6 * size)),
+        index.between(left.y + 0.6 * size, left.y + reach),
+    ):
+        x0, x1 = left.x1, right.x0
+        for other in others:
+            if other.x1 > x0 and other.x0 < x1:
+                x0, x1 = (x0, other.x0) if other.x0 - x0 > x1 - other.x1 else (other.x1, x1)
+                if x1 - x0 < 0.45 * size:
+                    crossed += abs(other.y - left.y) < 2 * size
+                    break
+            support += (
+                abs(other.x0 - right.x0) < 0.12 * size
+                or abs(other.x1 - left.x1) < 0.12 * size
+                or (
+                    not (len(left.words) > 3 and len(right.words) > 3)
+                    and abs(other.x - right.x) < 0.12 * size
+                )
+            ) + 0.3 * (other.x1 > x0 - size and other.x0 < x1 + size)
+    gap = (right.x0 - left.x1) / size
+    return support < (2.5 if gap < 1.5 or crossed else 1)
+
+
+def box_of(boxes: Iterable[Box]) -> Box:
+    return Box(*hull(boxes))

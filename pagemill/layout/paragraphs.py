@@ -1,0 +1,247 @@
+"""Gathers the rows of each column into paragraphs, headings, list items and code."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from pagemill.layout.lines import Line, box_of
+from pagemill.layout.spelling import BULLET, CAPTION, MARKER, UNSPACED, is_backwards
+from pagemill.layout.tables.table import Table
+
+_SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
+_CLOSED = re.compile(r"[.!?:。！？؟][\"”’')\]⁰¹²³⁴-⁹⁻,]*$")
+_NOTE = re.compile("[¹²³⁴-⁹*∗†‡]")
+_LISTED = re.compile(r"([.·] ?){4,} ?\S{1,5}$")
+
+
+@dataclass(slots=True, eq=False)
+class TextBlock:
+    lines: list[Line]
+    kind: Literal["text", "heading", "item", "code"] = "text"
+    level: int = 0
+    indent: int = 0  # of a list item, in spaces
+    quarters: int = 0  # its lines are in the frame of `Sheet.turned[quarters]`
+
+    @property
+    def size(self) -> float:
+        return sorted(line.size for line in self.lines)[len(self.lines) // 2]
+
+
+def marker_of(line: Line) -> str:
+    """The bullet or number that the line begins with."""
+    if BULLET.match(line.text) and len(line.text) > 1:
+        return line.text[0]
+    first, _, rest = line.text.partition(" ")
+    if not rest or not MARKER.fullmatch(first):
+        return ""
+    apart = len(line.words) > 1 and line.words[1].x0 - line.words[0].x1 > 0.6 * line.size
+    return first if apart or not re.fullmatch(r"[A-Z]\.|o", first) else ""
+
+
+def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> list[TextBlock]:
+    """`lines` run down one column. On a `typed` page, fixed pitch does not mean code."""
+    steps = sorted(
+        (b.base - a.base) / b.size for a, b in pairwise(lines) if a.prose and b.text[0].islower()
+    )
+    if len(steps) < 3:
+        steps = sorted(
+            (b.base - a.base) / b.size for a, b in pairwise(lines) if a.prose and b.prose
+        )
+        leading = min(steps[len(steps) // 4], 1.6 if len(steps) < 6 else 2.4) if steps else 1.3
+    else:
+        leading = min(steps[len(steps) // 2], 2.8)
+    leading = max(leading, 1.1)
+    blocks, start = [], 0
+    for at in range(1, len(lines) + 1):
+        if at == len(lines) or _breaks(lines, start, at, leading, scanned=scanned, typed=typed):
+            blocks.append(_classify(lines[start:at], em, scanned=scanned, typed=typed))
+            start = at
+    for block, after in pairwise(blocks):
+        if not scanned and _stands_out(block, after):
+            block.kind, block.level = "heading", 3
+    return blocks
+
+
+def _stands_out(block: TextBlock, after: TextBlock) -> bool:
+    """A short line in a font of its own, over a paragraph. Many fonts do not say they are bold."""
+    line, first = block.lines[0], after.lines[0]
+    if block.kind != "text" or len(block.lines) > 1 or len(after.lines) < 2 or not first.prose:
+        return False
+    usual = max((word for x in after.lines[:3] for word in x.words), key=lambda w: len(w.text)).font
+    return (
+        len(line.text) < 70
+        and line.text[0].isupper()
+        and line.text[-1].isalnum()
+        and "," not in line.text
+        and not CAPTION.match(line.text)
+        and line.size > 0.95 * first.size
+        and abs(line.x0 - first.x0) < 2 * first.size
+        and first.base - line.base < 2.6 * first.size
+        and not any(word.font == usual or word.math or word.mono for word in line.words)
+    )
+
+
+def _breaks(
+    lines: list[Line], start: int, at: int, leading: float, *, scanned: bool, typed: bool
+) -> bool:
+    """Whether the line at `at` begins a new block."""
+    last, line = lines[at - 1], lines[at]
+    size = max(last.size, line.size)
+    step = (line.base - last.base) / size
+    if last.apart or line.apart:
+        return True
+    if last.mono and line.mono and not typed:
+        return step > 3.2
+    closed = bool(_CLOSED.search(last.text))
+    runs_on = line.text[0].islower() and not closed
+    if abs(last.size - line.size) > (0.3 if scanned or runs_on else 0.07) * size:
+        return True
+    if step > leading * (1.5 if runs_on else 1.2) + 0.1 or last.x_overlap(line) < 0:
+        return True
+    if (
+        at - start > 1
+        and not runs_on
+        and step > 1.2 * (last.base - lines[at - 2].base) / size + 0.15 * (1 + scanned)
+    ):
+        return True
+    around = (
+        box_of(lines[max(start, at - 4) : at + 3])
+        if at - start > 1
+        else box_of(lines[max(at - 3, 0) : at + 3])
+    )
+    backwards = is_backwards(line.text)
+    room = last.x0 - around.x0 if backwards else around.x1 - last.x1
+    indent = last.x1 - line.x1 if backwards else line.x0 - last.x0
+    first = line.text.partition(" ")[0]
+    needed = line.width * (2 if UNSPACED.match(first) else len(first) + 1) / len(line.text)
+    short = room > needed + 1.5 * size
+    if short and last.prose and not closed:  # a column narrows beside a figure
+        short = all(
+            abs(x.x1 - last.x1) > 0.2 * size
+            for x in lines[max(start, at - 2) : at + 2]
+            if x is not last
+        )
+    marker = marker_of(line)
+    if marker and (
+        BULLET.match(marker) or closed or short or marker_of(lines[start]) or abs(indent) > size
+    ):
+        return True
+    if _LISTED.search(last.text) or (_NOTE.match(line.text) and _NOTE.match(lines[start].text)):
+        return True
+    if last.mono != line.mono and not typed and (short or (closed and abs(indent) > 0.5 * size)):
+        return True
+    if runs_on and not (short and room > 0.4 * around.width and abs(last.x - line.x) > size):
+        return False
+    if last.bold != line.bold and (
+        short or closed or (at - start == 1 and last.bold and not line.words[0].bold)
+    ):
+        return True
+    if abs(last.x - line.x) < 0.3 * size and abs(indent) > 0.5 * size:  # centred
+        return closed and short
+    if short:
+        return closed or room > 0.25 * around.width or abs(indent) > 0.6 * size
+    if at - start == 1:  # after a first line, either indent is natural
+        return closed and indent > 0.6 * size and room > size and not marker_of(last)
+    return abs(indent) > 0.6 * size and (
+        closed or (indent < 0 and lines[start].x0 < last.x0 - 0.6 * size)
+    )
+
+
+def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> TextBlock:
+    block = TextBlock(lines)
+    text = " ".join(line.text for line in lines)
+    size = block.size / em
+    if (
+        not typed
+        and all(line.mono for line in lines)
+        and (len(lines) > 1 or not re.search("@|://", text))
+    ):
+        block.kind = "code"
+        return block
+    letters = sum(map(str.isalpha, text))
+    section = _SECTION.match(text)
+    bold = all(line.bold for line in lines)
+    if (
+        len(lines) <= 3 + (size > 1.5)
+        and len(text) < 200
+        and letters > max(1, 0.55 * len(text.replace(" ", "")))
+        and not (CAPTION.match(text) or BULLET.match(text) or lines[0].apart or text[0].islower())
+        and text[-1] not in ",;"
+    ):
+        brief = (
+            len(text) < 100
+            and text[-1] != "."
+            and size > (0.85 if section or text.isupper() else 0.93)
+        )
+        italic = all(word.italic for word in lines[0].words[bool(section) :])
+        names = "@" in text or text.count(",") + text.count("·") > 1 + bold
+        large = size > (1.17 if scanned else 1.1 if bold or section else 1.18)
+        if (large and (not names or size > 1.4) and (text[-1] != "." or size > 1.5 or bold)) or (
+            brief
+            and not names
+            and (bold or (section and (text.isupper() or (italic and len(lines) == 1))))
+        ):
+            depth = section[1].rstrip(".").count(".") if section else None
+            by_size = 1 if size > 1.4 else 2 if size > 1.1 or text.isupper() else 3
+            block.kind, block.level = "heading", by_size if depth is None else min(2 + depth, 6)
+            return block
+    if marker_of(lines[0]):
+        block.kind = "item"
+    return block
+
+
+def join_broken(blocks: list[TextBlock | Table]) -> list[TextBlock | Table]:
+    """Rejoins the paragraphs that a column's end, a figure or an inset has cut in two."""
+    joined: list[TextBlock | Table] = []
+    for block in blocks:
+        if (
+            isinstance(block, TextBlock)
+            and block.kind == "text"
+            and (head := _head_of(block, joined))
+        ):
+            head.lines += block.lines
+        else:
+            joined.append(block)
+    return joined
+
+
+def _head_of(tail: TextBlock, before: list[TextBlock | Table]) -> TextBlock | None:
+    first = tail.lines[0]
+    is_end = first.text[0].islower() and _CLOSED.search(tail.lines[-1].text)
+    if not (first.prose or is_end):
+        return None
+    for distance, head in enumerate(reversed(before[-40:])):
+        if isinstance(head, Table) or head.kind == "code":
+            continue
+        last = head.lines[-1]
+        alike = abs(head.size - tail.size) < 0.06 * tail.size and last.bold == first.bold
+        if distance == 0 and last.text[-1] == "-" and first.text[0].islower():
+            return head
+        if head.kind == "heading":
+            if distance == 0 and not first.text[0].islower():
+                return None
+            continue
+        if CAPTION.match(head.lines[0].text) and (
+            distance or not alike or _CLOSED.search(last.text)
+        ):
+            continue
+        if not alike or not any(line.prose for line in head.lines):
+            if alike and distance == 0 and last.y < first.y:  # a displayed formula
+                return None
+            continue
+        widest = max(line.width for line in head.lines[-4:])
+        if _CLOSED.search(last.text) or last.width < 0.8 * widest or _LISTED.search(last.text):
+            return None
+        if first.text[0].islower() or (
+            first.text[0].isalpha() and not first.text[0].isupper() and first.y < last.y
+        ):
+            return (
+                head
+                if len(head.lines) > 1 or abs(last.width - first.width) < 0.2 * first.width
+                else None
+            )
+        moved = first.y < last.y and len(head.lines) > 1 and len(tail.lines) > 1
+        flush = abs(first.x0 - tail.lines[-1].x0) < 0.4 * first.size
+        return head if moved and flush and abs(first.width - widest) < 0.15 * widest else None
+    return None

@@ -1,0 +1,75 @@
+"""Turns a page's layout into typed blocks, with their boxes on the page as it is displayed."""
+
+from itertools import groupby, pairwise
+
+from msgspec.structs import replace
+
+from pagemill.document import Block, BoundingBox, Reading
+from pagemill.layout import markdown
+from pagemill.layout.analysis import Layout, lay_out
+from pagemill.layout.lines import Line, box_of
+from pagemill.layout.paragraphs import TextBlock
+from pagemill.layout.tables.table import Table
+from pagemill.pdf.textshapes import Rect, Sheet, hull, turn
+
+_EDGE = 0.16  # of the page's height: where a running header or footer may stand
+
+
+def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
+    layout = lay_out(sheet)
+    for is_item, group in groupby(layout.blocks, key=lambda b: getattr(b, "kind", "") == "item"):
+        if is_item:
+            markdown.nest([block for block in group if isinstance(block, TextBlock)])
+    blocks = [_block(block, layout, sheet) for block in layout.blocks]
+    above, below = ([_margin(row, sheet) for row in rows] for rows in (layout.above, layout.below))
+    if keep_margins:
+        blocks = [*map(_escaped, above), *blocks, *map(_escaped, below)]
+    cells = (cell for block in layout.blocks if isinstance(block, Table) for cell in block.cells)
+    in_tables = sum(len(line.text) for cell in cells for line in cell.lines)
+    return Reading(
+        blocks=blocks,
+        margin_blocks=above + below,
+        engine=engine,
+        rotation=sheet.rotation,
+        is_table=2 * in_tables > sum(len(word.text) for word in sheet.words),
+    )
+
+
+def displayed_box(rect: Rect, sheet: Sheet, quarters: int = 0) -> BoundingBox:
+    """Undoes the turn of text that runs another way, then the sheet's own skew and rotation."""
+    width, height = sheet.width, sheet.height
+    x0, y0, x1, y1 = turn(rect, -quarters, *((height, width) if quarters % 2 else (width, height)))
+    corners = [(x, y) for x in (x0, x1) for y in (y0, y1)]
+    xs = [(x - sheet.skew * (y - height / 2)) / width for x, y in corners]
+    ys = [(y + sheet.skew * (x - width / 2)) / height for x, y in corners]
+    upright = min(xs), min(ys), max(xs), max(ys)
+    return BoundingBox.clipped(*turn(upright, sheet.rotation // 90, 1, 1))
+
+
+def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:
+    if isinstance(block, Table):
+        html = block.html(layout.known, backwards=layout.backwards)
+        return Block("table", html, (displayed_box(block.rect, sheet, block.quarters),))
+    boxes = tuple(displayed_box(hull(part), sheet, block.quarters) for part in _by_column(block))
+    written = markdown.write(block, layout.known)
+    y = box_of(block.lines).y / sheet.height
+    short = len(block.lines) <= 3 and "\n\n" not in written.text
+    may_run = short and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE
+    return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None)
+
+
+def _by_column(block: TextBlock) -> list[list[Line]]:
+    parts = [[block.lines[0]]]
+    for last, line in pairwise(block.lines):
+        if line.y1 < last.y0 or line.y0 > last.y1 + 3 * line.size:
+            parts.append([])
+        parts[-1].append(line)
+    return parts
+
+
+def _margin(row: list[Line], sheet: Sheet) -> Block:
+    return Block("margin", " ".join(line.text for line in row), (displayed_box(hull(row), sheet),))
+
+
+def _escaped(margin: Block) -> Block:
+    return replace(margin, text=markdown.escape(margin.text))

@@ -1,0 +1,121 @@
+"""Finds the extent of tables that have level rules or stripes, but no grid."""
+
+from itertools import pairwise
+
+from pagemill.layout.lines import Line, box_of, rows_of
+from pagemill.layout.spelling import CAPTION, MARKER
+from pagemill.pdf.textshapes import Box, Rule
+
+
+def find_stacks(rules: list[Rule]) -> list[list[Rule]]:
+    """Level rules of one extent, from the top down."""
+    stacks: list[list[Rule]] = []
+    for rule in sorted((rule for rule in rules if rule.width > 60), key=lambda rule: rule.y0):
+        for stack in stacks:
+            if abs(stack[0].x0 - rule.x0) < 5 and abs(stack[0].x1 - rule.x1) < 5:
+                stack.append(rule)
+                break
+        else:
+            stacks.append([rule])
+    return sorted((stack for stack in stacks if len(stack) > 1), key=lambda stack: -stack[0].width)
+
+
+def find_bands(stack: list[Rule], lines: list[Line]) -> list[Box]:
+    """The stretches between a stack's rules that have only rows of cells in them."""
+    boxes: list[Box] = []
+    is_open = False
+    for top, bottom in pairwise(stack):
+        band = Box(top.x0 - 2, top.y0, top.x1 + 2, bottom.y0)
+        inside = [x for x in lines if band.y0 < x.y < band.y1 and band.x_overlap(x) > 0]
+        if not inside:
+            is_open = is_open and band.height < 14
+            continue
+        rows = rows_of(inside)
+        kind = _band_kind(band, rows)
+        if is_open and kind:
+            if kind == "cells" or bottom is not stack[-1]:
+                boxes[-1].y1 = band.y1
+        elif kind == "cells":
+            boxes.append(band)
+        is_open = kind == "cells" or (is_open and bool(kind))
+    return boxes
+
+
+def grow(box: Box, lines: list[Line]) -> Box:
+    """Takes in a header above the first rule, and rows below the last."""
+    inside = rows_of(line for line in lines if box.holds(line))
+    if not inside:
+        return box
+    fullest = max(inside, key=len)
+    em = fullest[0].size
+    pitch = max((b[0].y - a[0].y for a, b in pairwise(inside[:4])), default=2 * em)
+    near = [
+        x
+        for x in lines
+        if box.x_overlap(x) > 0 and not box.holds(x) and box.y_overlap(x) > -30 * em
+    ]
+    grown = Box(*box.rect)
+    for upwards in (True, False):
+        rows = _clumps([line for line in near if (line.y < box.y) == upwards])
+        last = inside[0 if upwards else -1]
+        for taken, row in enumerate(rows[:-5:-1] if upwards else rows):
+            span = box_of(row)
+            is_close = -span.y_overlap(grown) < 1.1 * em or (
+                taken and abs(span.y - last[0].y) < 1.1 * pitch
+            )
+            is_within = span.x0 > box.x0 - em and span.x1 < box.x1 + em
+            if not (is_close and is_within and abs(row[0].size - em) < 0.15 * em) or CAPTION.match(
+                row[0].text
+            ):
+                break
+            under = [sum(x.x_overlap(line) > 0 for x in fullest) for line in row]
+            fits = len(row) > max(1, len(fullest) / 2 - 1) and sum(
+                n == 1 for n in under
+            ) > 0.6 * len(row)
+            spans = upwards and taken and span.x0 > fullest[0].x1 and span.width < 0.7 * box.width
+            if not ((fits and not all(line.prose for line in row)) or spans):
+                break
+            grown.y0, grown.y1, last = min(grown.y0, span.y0), max(grown.y1, span.y1), row
+    return grown
+
+
+def _clumps(lines: list[Line]) -> list[list[Line]]:
+    """Rows, with the lines of cells that are centred against one another kept together."""
+    clumps: list[list[Line]] = []
+    for row in rows_of(lines):
+        if clumps and box_of(clumps[-1]).y_overlap(box_of(row)) > 0.15 * row[0].size:
+            clumps[-1] += row
+        else:
+            clumps.append(row)
+    return clumps
+
+
+def _band_kind(band: Box, rows: list[list[Line]]) -> str:
+    """Either "cells", a "label" that may stand between rows of cells, or "" for other text."""
+    lines = [line for row in rows for line in row]
+    em = lines[0].size
+    if any(line.x0 < band.x0 - em or line.x1 > band.x1 + em for line in lines):
+        return ""
+    if any(CAPTION.match(row[0].text) for row in rows):
+        return ""
+    if len(rows[0]) == 1 and rows[0][0].y0 - band.y0 > 2 * em:
+        return ""
+    smallest = min((row[0].size for row in rows if len(row) > 1), default=em)
+    for line in (row[0] for row in rows if len(row) == 1 and row[0].x0 < band.x0 + 3 * em):
+        is_sentence = line.prose and line.text[-1] in ".:" and line.width > 0.55 * band.width
+        if is_sentence or line.size > 1.15 * smallest:
+            return ""
+    parted = sum(len(row) > 1 + bool(MARKER.fullmatch(row[0].text)) for row in rows)
+    if not parted:
+        return "label" if len(rows) <= 2 and band.height < 4 * em else ""
+    wide = sum(len(row) == 1 and row[0].prose and row[0].width > 0.85 * band.width for row in rows)
+    columns = sum(line.prose and 0.28 < line.width / band.width < 0.5 for line in lines)
+    starts = sum(
+        row[0].prose and row[0].x0 < band.x0 + 2 * em and row[0].text[0].islower() for row in rows
+    )
+    edges = [band.y0, *(row[0].y for row in rows), band.y1]
+    if wide > 1 or max(b - a for a, b in pairwise(edges)) > 7 * em:
+        return ""
+    if len(rows) > 5 and starts > 0.3 * len(rows) and 2 * columns > len(lines):
+        return ""
+    return "cells" if parted > 0.25 * len(rows) or len(rows) < 12 else ""

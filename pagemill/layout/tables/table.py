@@ -1,0 +1,105 @@
+"""A table, and its HTML."""
+
+import html
+import re
+from collections.abc import Set
+from dataclasses import dataclass, field
+
+from pagemill.layout.lines import Line, rows_of
+from pagemill.layout.spelling import unwrap
+from pagemill.pdf.textshapes import Box
+
+Span = tuple[float, float]  # a column's left and right
+
+_NUMBER = re.compile(r"[^\w]*\d[\d\W]*[a-zA-Z]{0,2}\W*|[-–—−]+|n/?a", re.I)
+
+
+def is_number(text: str) -> bool:
+    return len(text) < 40 and bool(_NUMBER.fullmatch(text))
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    row: int
+    column: int
+    rows: int = 1
+    columns: int = 1
+    lines: list[Line] = field(default_factory=list)
+
+    def text(self, known: Set[str] = frozenset()) -> str:
+        if any(line.apart for line in self.lines):
+            return unwrap((line.text for line in sorted(self.lines, key=lambda x: x.order)), known)
+        return unwrap((Line.joining(row).text for row in rows_of(self.lines)), known)
+
+
+@dataclass(slots=True, eq=False)
+class Table(Box):
+    cells: list[Cell]
+    header_rows: int
+    order: int
+    ruled: bool
+    quarters: int = 0  # it is in the frame of `Sheet.turned[quarters]`
+
+    @classmethod
+    def of(cls, box: Box, cells: list[Cell], header_rows: int = 0, *, ruled: bool) -> "Table":
+        """Drops the rows and columns in which no text begins, and finds the header if not told."""
+        filled = [cell for cell in cells if cell.lines]
+        rows, columns = sorted({c.row for c in filled}), sorted({c.column for c in filled})
+        kept = []
+        for cell in cells:
+            down = [at for at, row in enumerate(rows) if 0 <= row - cell.row < cell.rows]
+            across = [at for at, x in enumerate(columns) if 0 <= x - cell.column < cell.columns]
+            if down and across:
+                kept.append(Cell(down[0], across[0], len(down), len(across), cell.lines))
+        order = min(line.order for cell in filled for line in cell.lines)
+        return cls(*box.rect, kept, header_rows or _header_rows(kept), order, ruled)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return (
+            max(cell.row + cell.rows for cell in self.cells),
+            max(cell.column + cell.columns for cell in self.cells),
+        )
+
+    def html(self, known: Set[str], *, backwards: bool) -> str:
+        height, width = self.shape
+        starts = {(cell.row, cell.column): cell for cell in self.cells}
+        covered = {
+            (cell.row + down, cell.column + across)
+            for cell in self.cells
+            for down in range(cell.rows)
+            for across in range(cell.columns)
+        }
+        rows = []
+        for row in range(height):
+            tag = "th" if row < self.header_rows else "td"
+            cells = []
+            for column in range(width):
+                if cell := starts.get((row, column)):
+                    spans = f' rowspan="{cell.rows}"' * (cell.rows > 1)
+                    spans += f' colspan="{cell.columns}"' * (cell.columns > 1)
+                    text = html.escape(cell.text(known), quote=False)
+                    cells.append(f"<{tag}{spans}>{text}</{tag}>")
+                elif (row, column) not in covered:
+                    cells.append(f"<{tag}></{tag}>")
+            rows.append(f"<tr>{''.join(cells[::-1] if backwards else cells)}</tr>")
+        return "\n".join(["<table>", *rows, "</table>"])
+
+
+def _header_rows(cells: list[Cell]) -> int:
+    """The first row, and those that its spanning cells reach or stand over."""
+    height = max(cell.row + cell.rows for cell in cells)
+    count = 1
+    while count < min(height - 1, 4):
+        above = [cell for cell in cells if cell.row < count and cell.lines]
+        row = [cell for cell in cells if cell.row == count and cell.lines]
+        reached = any(cell.row + cell.rows > count for cell in above)
+        divided = any(
+            top.row + top.rows == count
+            and sum(0 <= cell.column - top.column < top.columns for cell in row) > 1
+            for top in above
+        )
+        if not (reached or divided):
+            break
+        count += 1
+    return count

@@ -1,0 +1,40 @@
+"""What the ledger records of a finished document: its totals, and its status with the reason."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from pagemill.document import Document
+from pagemill.workspace.ledger import DocumentStatus, Result
+
+
+def totals(document: Document, started: Result) -> Result:
+    pages = document.pages
+    count = Counter(page.status for page in pages)
+    return replace(
+        started,
+        characters=len(document.text),
+        blank=count["blank"],
+        suspect=count["suspect"],
+        fallback=count["fallback"],
+        failed=count["failed"],
+        spared=sum(page.recipe in started.recipes[1:] for page in pages),
+        input_tokens=sum(page.input_tokens for page in pages),
+        output_tokens=sum(page.output_tokens for page in pages),
+    )
+
+
+def verdict(document: Document, damage: str = "") -> tuple[DocumentStatus, str]:
+    """`damage` says why the file may lack whole pages."""
+    bad = [page for page in document.pages if page.status in ("fallback", "failed")]
+    reasons = [damage] if damage else []
+    if bad:
+        more = f" (and {len(bad) - 1} more)" if len(bad) > 1 else ""
+        reasons.append(f"page {bad[0].number}{more}: {bad[0].reason}")
+    if reasons:
+        nothing = all(page.status == "failed" for page in document.pages)
+        return "failed" if nothing else "partial", "; ".join(reasons)
+    if document.text.strip():
+        return "done", ""
+    blank = all(page.status == "blank" for page in document.pages)
+    return "empty", "every page is blank" if blank else "no text was found"
