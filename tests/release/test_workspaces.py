@@ -1,0 +1,77 @@
+"""Workspaces that the release wrote, continued by today's command."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as parquet
+
+from tests.release.released import DOCUMENT_COLUMNS, PAGE_COLUMNS
+from tests.support.command import documents, pages, records
+from tests.support.corpus import answer_text
+from tests.support.simulator import Simulator
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def convert(home, workspace, *flags):
+    script = Path(__file__).with_name("with_library.py")
+    command = [sys.executable, script, workspace, "--processes", "1", *flags]
+    done = subprocess.run(command, env=home.environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def markdown(workspace):
+    return {path.stem: path.read_text() for path in workspace.glob("markdown/library/*.md")}
+
+
+def dolma(workspace):
+    return {Path(r["metadata"]["Source-File"]).stem: r for r in records(workspace)}
+
+
+def dolma_text(workspace):
+    return {name: record["text"] for name, record in dolma(workspace).items()}
+
+
+def test_a_killed_run_sends_only_its_missing_pages(pagemill_home, tmp_path):
+    fixture = FIXTURES / "workspace-1-killed"
+    workspace = shutil.copytree(fixture, tmp_path / "workspace")
+    with Simulator() as server:
+        convert(pagemill_home, workspace, "--server", server.url)
+    assert sorted(server.requests.elements()) == [(2, 4), (2, 5), (2, 6), (3, 1), (3, 2)]
+    assert markdown(workspace) == {
+        name: "\n".join(answer_text(number, page + 1, sparse=True) for page in range(count))
+        for name, number, count in [("first", 1, 2), ("second", 2, 6), ("third", 3, 2)]
+    }
+    assert dolma_text(workspace) == markdown(workspace)
+    assert list(pages(workspace).status) == ["ok"] * 10
+
+
+def test_a_finished_document_is_the_same_in_rewritten_shards(pagemill_home, tmp_path):
+    """The new input joins the old one's shard, which must therefore be written again."""
+    fixture = FIXTURES / "workspace-1-hybrid"
+    workspace = shutil.copytree(fixture, tmp_path / "workspace")
+    inputs = ["memory://library/survey.pdf", "memory://library/first.pdf"]
+    with Simulator() as server:
+        flags = ["--server", server.url, "--route", "hybrid", "--pdfs", *inputs]
+        convert(pagemill_home, workspace, *flags)
+    assert set(server.requests) <= {(1, 1), (1, 2)}, "a page of survey.pdf was sent"
+    assert list(documents(workspace).status) == ["done", "done"]
+    assert markdown(workspace)["survey"] == markdown(fixture)["survey"]
+    assert dolma_text(workspace) == markdown(workspace)
+
+    old, new = dolma(fixture)["survey"], dolma(workspace)["survey"]
+    old["metadata"]["pagemill-version"] = new["metadata"]["pagemill-version"]
+    for field, value in old.items():
+        kept = {key: new[field][key] for key in value} if isinstance(value, dict) else new[field]
+        assert kept == value, field
+
+    for name, columns in ("documents.parquet", DOCUMENT_COLUMNS), ("pages.parquet", PAGE_COLUMNS):
+        table = parquet.read_table(workspace / name, columns=list(columns))
+        assert {field.name: str(field.type) for field in table.schema} == columns
+        rows = parquet.read_table(fixture / name).to_pylist()
+        assert table.to_pylist()[: len(rows)] == rows
+    assert json.loads((workspace / "workspace.json").read_text())["format"] == 1
+    assert (workspace / "report.html").stat().st_size
