@@ -9,7 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from pagemill.errors import PageError
 from pagemill.running.pages import Infer, InferencePage
 from pagemill.settings import EngineSettings
-from pagemill.tasks.slots import Slots
+from pagemill.tasks.slots import SlotManager
 
 
 @task(task_run_name="{page.title}", cache_policy=NO_CACHE, persist_result=False)
@@ -19,7 +19,7 @@ async def infer_page(page: InferencePage, started: Callable[[], None]) -> None:
     await page.attempt()
 
 
-def with_slots(slots: Slots, settings: EngineSettings) -> Infer:
+def with_slots(slots: SlotManager, settings: EngineSettings) -> Infer:
     configured = infer_page.with_options(
         tags=slots.tags, retries=settings.max_page_retries - 1, retry_condition_fn=_deserves_retry
     )

@@ -28,7 +28,7 @@ from prefect.states import Crashed
 
 from pagemill.flock import try_flock
 from pagemill.home import home
-from pagemill.tasks.slots.limit import WITNESS_SECONDS, Limit, impatient_client
+from pagemill.tasks.slots.limit import CANARY_SECONDS, Limit, impatient_client
 
 Kind = Literal["flow", "holder", "notice", "witness", "tally"]
 
@@ -168,7 +168,7 @@ async def _release_slots(client: PrefectClient, dead: Journal) -> None:
         dead.strike("notice", tag, name)
     for tag, witness in dead.entries("witness"):
         limit = Limit(client, tag)
-        if await limit.renew(witness, WITNESS_SECONDS):
+        if await limit.renew(witness, CANARY_SECONDS):
             dead.strike("witness", tag, witness)
             await limit.release(witness)
         else:

@@ -12,20 +12,20 @@ from prefect.client.orchestration import get_client
 
 from pagemill.errors import SetupError
 from pagemill.settings import SlotSettings
-from pagemill.tasks.slots.keeper import Slots
 from pagemill.tasks.slots.leased import LeasedSlots
 from pagemill.tasks.slots.limit import DEFAULT_LIMIT, Limit, impatient_client
+from pagemill.tasks.slots.manager import SlotManager
 from pagemill.tasks.slots.per_task import PerTaskSlots
-from pagemill.tasks.slots.shares import Reading
+from pagemill.tasks.slots.shares import LimitState
 
 if TYPE_CHECKING:
     from pagemill.tasks.journal import Journal
 
-__all__ = ["LimitStatus", "Slots", "ensure_limit", "gpu_slots", "limit_status"]
+__all__ = ["LimitStatus", "SlotManager", "ensure_limit", "gpu_slots", "limit_status"]
 
 _T = TypeVar("_T")
-_ENTER_SECONDS = 60
-_LEAVE_SECONDS = 5
+_CONNECT_SECONDS = 60
+_CLOSE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ async def limit_status(tag: str) -> LimitStatus | None:
     """None if the tag has no limit yet."""
     async with impatient_client() as client:
         limit = Limit(client, tag)
-        if (reading := await limit.read()) is None:
+        if (state := await limit.read()) is None:
             return None
         holders = list(dict.fromkeys(await limit.holders()))
-        return LimitStatus(reading.limit, reading.active_slots, holders)
+        return LimitStatus(state.limit, state.active_slots, holders)
 
 
 async def ensure_limit(settings: SlotSettings) -> int:
@@ -55,49 +55,49 @@ async def ensure_limit(settings: SlotSettings) -> int:
 @asynccontextmanager
 async def gpu_slots(
     settings: SlotSettings, journal: "Journal", say: Callable[[str], None]
-) -> AsyncIterator[Slots]:
+) -> AsyncIterator[SlotManager]:
     """This run's part of the limit, for as long as the block lasts. Enter it in a flow run."""
     async with get_client() as client:
         limit = Limit(client, settings.gpu_tag)
-        reading = await _ensure(limit, settings.gpu_limit)
+        state = await _ensure(limit, settings.gpu_limit)
         mode = PerTaskSlots if settings.slots == "per-task" else LeasedSlots
-        slots = mode(limit, reading, journal, say)
-        keeper = asyncio.create_task(_keep(slots))
+        slots = mode(limit, state, journal, say)
+        background = asyncio.create_task(_manage(slots))
         try:
             yield slots
         finally:
             slots.stop(RuntimeError("this run has given its slots back"))
             with anyio.CancelScope(shield=True):
                 try:
-                    await asyncio.wait([keeper], timeout=_LEAVE_SECONDS)
+                    await asyncio.wait([background], timeout=_CLOSE_SECONDS)
                 finally:
                     # What is left stays in the journal for the next run, and expires anyway.
-                    keeper.cancel()
+                    background.cancel()
 
 
-async def _keep(slots: Slots) -> None:
+async def _manage(slots: SlotManager) -> None:
     async with impatient_client():
         try:
-            await slots.keep()
+            await slots.follow_limit()
         except Exception as error:
             slots.stop(error)
         finally:
             with suppress(httpx.HTTPError):
-                await _insist(slots.leave, _LEAVE_SECONDS / 2)
+                await _retry_for(slots.close, _CLOSE_SECONDS / 2)
 
 
-async def _ensure(limit: Limit, value: int | None) -> Reading:
-    async def settle() -> Reading:
-        while (reading := await limit.read()) is None:
+async def _ensure(limit: Limit, value: int | None) -> LimitState:
+    async def apply() -> LimitState:
+        while (state := await limit.read()) is None:
             await limit.create(value or DEFAULT_LIMIT)
-        if value is None or (reading.limit == value and reading.enabled):
-            return reading
+        if value is None or (state.limit == value and state.enabled):
+            return state
         await limit.set(value)
-        return await limit.read() or await settle()
+        return await limit.read() or await apply()
 
     try:
         async with impatient_client():
-            return await _insist(settle, _ENTER_SECONDS)
+            return await _retry_for(apply, _CONNECT_SECONDS)
     except httpx.HTTPError as error:
         raise SetupError(
             f"Cannot read or set the {limit.tag} limit in Prefect: {error}. "
@@ -105,7 +105,7 @@ async def _ensure(limit: Limit, value: int | None) -> Reading:
         ) from error
 
 
-async def _insist(call: Callable[[], Awaitable[_T]], seconds: float) -> _T:
+async def _retry_for(call: Callable[[], Awaitable[_T]], seconds: float) -> _T:
     deadline = asyncio.get_running_loop().time() + seconds
     while True:
         try:

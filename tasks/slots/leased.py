@@ -1,7 +1,7 @@
 """Slots leased in blocks and reused from page to page.
 
-The gate is never wider than the blocks that Prefect counts for this run, and a block goes back
-only when the requests in flight fit in the others.
+The semaphore is never larger than the blocks that Prefect counts for this run, and a block goes
+back only when the requests in flight fit in the others.
 """
 
 import time
@@ -15,8 +15,8 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 
-from pagemill.tasks.slots.keeper import PageTask, Slots, T
 from pagemill.tasks.slots.limit import LEASE_SECONDS
+from pagemill.tasks.slots.manager import PageTask, SlotManager, T
 from pagemill.tasks.slots.shares import next_block, surplus_blocks
 
 
@@ -27,7 +27,7 @@ class _Block:
     renewed: float  # by the wall clock, which goes on while a laptop sleeps, as the lease does
 
 
-class LeasedSlots(Slots):
+class LeasedSlots(SlotManager):
     per_task = False
     _holder: str | None = None
     _smallest_surplus = 0
@@ -43,23 +43,23 @@ class LeasedSlots(Slots):
 
     def expect(self, requests: int) -> None:
         super().expect(requests)
-        self._nudge()
+        self._wake_if_needed()
 
     @asynccontextmanager
     async def hold(self) -> AsyncIterator[None]:
-        self._nudge(1)
-        await self._gate.enter()
+        self._wake_if_needed(1)
+        await self._semaphore.acquire()
         try:
             yield
         finally:
-            self._gate.leave()
-            self._nudge()
+            self._semaphore.release()
+            self._wake_if_needed()
 
     async def call(self, page_task: PageTask[T]) -> T:
         return await page_task(lambda: None)
 
-    async def keep(self) -> None:
-        keep = super().keep
+    async def follow_limit(self) -> None:
+        follow_limit = super().follow_limit
 
         # The UI lists a lease under its tag only if the holder is a task run.
         @task(name=f"lease {self._limit.tag} slots", cache_policy=NO_CACHE, persist_result=False)
@@ -68,7 +68,7 @@ class LeasedSlots(Slots):
             assert context
             self._holder = str(context.task_run.id)
             self._journal.note("holder", self._limit.tag, self._holder)
-            await keep()
+            await follow_limit()
 
         await lease_slots()
 
@@ -80,41 +80,41 @@ class LeasedSlots(Slots):
     def _counted_by_prefect(self) -> int:
         return self._held + sum(block.size for block in self._emptied)
 
-    def _nudge(self, arriving: int = 0) -> None:
+    def _wake_if_needed(self, arriving: int = 0) -> None:
         """Wakes the loop if it has something to do at once."""
         demand = self._demands.add(time.monotonic(), self._demand(arriving))
         if self._outage:
             return
         if self._smallest_surplus:
-            if self._held - self._gate.inside >= self._smallest_surplus:
+            if self._held - self._semaphore.in_use >= self._smallest_surplus:
                 self._wake.set()
-        elif next_block(self._gate.size, demand, self._ceiling, self._reading):
+        elif next_block(self._semaphore.size, demand, self._ceiling, self._state):
             self._wake.set()
 
     async def _adjust(self, demand: int) -> None:
-        if not self._reading.enabled:
+        if not self._state.enabled:
             # Prefect counts neither grants nor releases while a limit is switched off.
             self._smallest_surplus, self._ceiling = 0, 0
-            self._gate.resize(self._reading.limit)
+            self._semaphore.resize(self._state.limit)
             await self._renew()
             return
         await self._shrink(demand)
         await self._renew()
         if not self._smallest_surplus:
             await self._grow(demand)
-        self._journal.tally(self._limit.tag, self._reading.id, self._held)
+        self._journal.tally(self._limit.tag, self._state.id, self._held)
 
     async def _shrink(self, demand: int) -> None:
         sizes = [block.size for block in self._blocks]
         surplus = [self._blocks[place] for place in surplus_blocks(sizes, demand, self._ceiling)]
-        self._gate.resize(self._held - sum(block.size for block in surplus))
-        if self._counted_by_prefect and self._reading.limit == 0:
+        self._semaphore.resize(self._held - sum(block.size for block in surplus))
+        if self._counted_by_prefect and self._state.limit == 0:
             self._smallest_surplus = self._held
-            if self._gate.inside == 0:
+            if self._semaphore.in_use == 0:
                 await self._release_blocks()
             return
         for block in surplus.copy():
-            if self._held - self._gate.inside >= block.size:
+            if self._held - self._semaphore.in_use >= block.size:
                 self._blocks.remove(block)
                 self._emptied.append(block)
                 surplus.remove(block)
@@ -134,19 +134,19 @@ class LeasedSlots(Slots):
     async def _grow(self, demand: int) -> None:
         assert self._holder
         while not self._stopping and (
-            size := next_block(self._held, demand, self._ceiling, self._reading)
+            size := next_block(self._held, demand, self._ceiling, self._state)
         ):
             asked = time.time()
-            lease = await self._limit.lease(size, self._holder, self._reading.id)
+            lease = await self._limit.lease(size, self._holder, self._state.id)
             if not lease:
                 return
             self._blocks.append(_Block(lease, size, asked))
             self._counted(size)
-            self._gate.resize(self._held)
+            self._semaphore.resize(self._held)
 
     def _counted(self, change: int) -> None:
-        self._reading = replace(self._reading, active_slots=self._reading.active_slots + change)
-        self._journal.tally(self._limit.tag, self._reading.id, self._held)
+        self._state = replace(self._state, active_slots=self._state.active_slots + change)
+        self._journal.tally(self._limit.tag, self._state.id, self._held)
 
     async def _renew(self) -> None:
         for block in self._blocks.copy():
@@ -156,10 +156,10 @@ class LeasedSlots(Slots):
             if await self._limit.renew(block.lease):
                 block.renewed = now
                 continue
-            if await self._leases_lost(self._reading):
+            if await self._leases_lost(self._state):
                 return
             self._blocks.remove(block)
-            self._gate.resize(min(self._gate.size, self._held))
+            self._semaphore.resize(min(self._semaphore.size, self._held))
             if time.time() - block.renewed < LEASE_SECONDS:
                 # Not expired but revoked, by a reset of the tag, which leaves the counter as it is.
                 await self._limit.uncount(block.size)
@@ -169,7 +169,7 @@ class LeasedSlots(Slots):
         self._blocks.clear()
         self._emptied.clear()
         self._smallest_surplus = 0
-        self._gate.resize(0)
+        self._semaphore.resize(0)
 
     async def _release_blocks(self) -> None:
         assert self._holder
@@ -179,5 +179,5 @@ class LeasedSlots(Slots):
     async def _release_all(self) -> None:
         if self._holder:
             await self._release_blocks()
-            self._journal.tally(self._limit.tag, self._reading.id, 0)
+            self._journal.tally(self._limit.tag, self._state.id, 0)
             self._journal.strike("holder", self._limit.tag, self._holder)

@@ -1,4 +1,4 @@
-"""The calls to Prefect about one tag's limit, its leases, and the notices that runs exchange."""
+"""The calls to Prefect about one tag's limit, its leases, and the claims that runs exchange."""
 
 import hashlib
 import time
@@ -14,15 +14,15 @@ from prefect.client.orchestration import PrefectClient, get_client
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 from pydantic import TypeAdapter, ValidationError
 
-from pagemill.tasks.slots.shares import Notice, Reading
+from pagemill.tasks.slots.shares import Claim, LimitState
 
 DEFAULT_LIMIT = 512
 LEASE_SECONDS = 60  # the shortest that Prefect allows
-WITNESS_SECONDS = 24 * 3600  # the longest
-NOTICE_SECONDS = 25
+CANARY_SECONDS = 24 * 3600  # the longest
+CLAIM_SECONDS = 25
 _CALL_SECONDS = 15
 _LIMITS = "/v2/concurrency_limits"
-_NOTICE = TypeAdapter(Notice)
+_CLAIM = TypeAdapter(Claim)
 
 
 @asynccontextmanager
@@ -43,17 +43,17 @@ class Limit:
         self.server_time = time.time()
         self._client = client
         # A tag may have characters that a variable's name may not.
-        self.board = f"pagemill-slots-{hashlib.sha256(tag.encode()).hexdigest()[:8]}"
+        self.variable_prefix = f"pagemill-slots-{hashlib.sha256(tag.encode()).hexdigest()[:8]}"
 
-    async def read(self) -> Reading | None:
+    async def read(self) -> LimitState | None:
         reply = await self._call("GET", f"{_LIMITS}/{self.name}", expect=(404,))
         if reply.is_error:
             return None
         row = reply.json()
-        return Reading(row["id"], row["limit"], row["active_slots"], row["active"])
+        return LimitState(row["id"], row["limit"], row["active_slots"], row["active"])
 
     async def create(self, value: int) -> None:
-        """Leaves alone a limit that another run has just created."""
+        """Does nothing if another run has just created it."""
         await self._call("POST", f"{_LIMITS}/", {"name": self.name, "limit": value}, expect=(409,))
 
     async def set(self, value: int) -> None:
@@ -92,9 +92,9 @@ class Limit:
             return None
         return str(grant["lease_id"])
 
-    async def witness(self) -> str:
-        """A lease on nothing, too long to expire: if it goes, the server has lost its leases."""
-        body = {"names": [self.board], "slots": 1, "lease_duration": WITNESS_SECONDS}
+    async def lease_canary(self) -> str:
+        """A day-long lease that holds no slot. If it is gone, the server has lost its leases."""
+        body = {"names": [self.variable_prefix], "slots": 1, "lease_duration": CANARY_SECONDS}
         reply = await self._call("POST", f"{_LIMITS}/increment-with-lease", body)
         return str(reply.json()["lease_id"])
 
@@ -113,11 +113,11 @@ class Limit:
         await self._call("POST", "/concurrency_limits/decrement", body)
 
     async def uncount(self, slots: int) -> None:
-        """Takes off the counter slots whose leases the server has lost."""
+        """Lowers the count of active slots, for leases that the server has lost."""
         await self._call("POST", f"{_LIMITS}/decrement", {"names": [self.name], "slots": slots})
 
-    async def post(self, name: str, notice: Notice) -> None:
-        body = {"value": asdict(notice)}
+    async def publish(self, name: str, claim: Claim) -> None:
+        body = {"value": asdict(claim)}
         reply = await self._call("PATCH", f"/variables/name/{name}", body, expect=(404,))
         if reply.is_error:
             await self._call("POST", "/variables/", {"name": name, **body}, expect=(409,))
@@ -125,19 +125,19 @@ class Limit:
     async def withdraw(self, name: str) -> None:
         await self._call("DELETE", f"/variables/name/{name}", expect=(404,))
 
-    async def notices(self) -> dict[str, Notice]:
-        """The notices of live runs. Those of runs long dead are removed."""
-        query = {"variables": {"name": {"like_": self.board}}, "sort": "UPDATED_DESC"}
+    async def claims(self) -> dict[str, Claim]:
+        """The claims of live runs. Those of runs long dead are removed."""
+        query = {"variables": {"name": {"like_": self.variable_prefix}}, "sort": "UPDATED_DESC"}
         found = {}
         for row in (await self._call("POST", "/variables/filter", query)).json():
             age = self.server_time - datetime.fromisoformat(row["updated"]).timestamp()
-            if age > 10 * NOTICE_SECONDS:
+            if age > 10 * CLAIM_SECONDS:
                 await self.withdraw(row["name"])
-            elif age <= NOTICE_SECONDS:
+            elif age <= CLAIM_SECONDS:
                 try:
-                    found[row["name"]] = _NOTICE.validate_python(row["value"])
+                    found[row["name"]] = _CLAIM.validate_python(row["value"])
                 except ValidationError:
-                    continue  # edited in the UI; its run posts it again in a moment
+                    continue  # edited in the UI; its run publishes it again in a moment
         return found
 
     async def _call(

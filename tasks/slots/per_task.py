@@ -1,8 +1,8 @@
-"""The literal form: each page's task carries the tag, and Prefect's engine takes its slot.
+"""`--slots per-task`: each page's task carries the tag, and Prefect's engine takes its slot.
 
 A task that Prefect turns away sleeps for up to 30 s and holds up all those behind it, and one
-that meets a limit of 0 fails. So the gate lets a task go to Prefect only when this run's share
-has room for it.
+that meets a limit of 0 fails. So the semaphore lets a task go to Prefect only when this run's
+share has room for it.
 """
 
 import asyncio
@@ -15,10 +15,10 @@ from prefect.client.schemas.objects import TaskRun
 from prefect.concurrency.asyncio import ConcurrencySlotAcquisitionError
 from prefect.context import TaskRunContext
 
-from pagemill.tasks.slots.keeper import PageTask, Slots, T
+from pagemill.tasks.slots.manager import PageTask, SlotManager, T
 
 
-class PerTaskSlots(Slots):
+class PerTaskSlots(SlotManager):
     per_task = True
     _running = 0
 
@@ -32,13 +32,13 @@ class PerTaskSlots(Slots):
 
     async def call(self, page_task: PageTask[T]) -> T:
         while True:
-            await self._gate.enter()
+            await self._semaphore.acquire()
             try:
                 return await self._call_once(page_task)
             except ConcurrencySlotAcquisitionError:  # the limit is 0, or the server is down
-                self._gate.resize(0)
+                self._semaphore.resize(0)
             finally:
-                self._gate.leave()
+                self._semaphore.release()
 
     async def _call_once(self, page_task: PageTask[T]) -> T:
         run: TaskRun | None = None
@@ -72,25 +72,25 @@ class PerTaskSlots(Slots):
 
     @property
     def _held(self) -> int:
-        return self._gate.inside
+        return self._semaphore.in_use
 
     @property
     def _counted_by_prefect(self) -> int:
         return self._running + len(self._unreleased)
 
     def expect(self, requests: int) -> None:
-        """The tasks at the gate say it better: each holds its slot while it waits to be sent."""
+        """Ignored. A task holds its slot even before it is sent, so the tasks are the demand."""
 
     async def _adjust(self, demand: int) -> None:
-        reading = self._reading
-        room = min(self._ceiling, self._held + reading.free) if reading.enabled else reading.limit
-        self._gate.resize(max(room, 0))
-        self._journal.tally(self._limit.tag, reading.id, self._running)
+        state = self._state
+        room = min(self._ceiling, self._held + state.free) if state.enabled else state.limit
+        self._semaphore.resize(max(room, 0))
+        self._journal.tally(self._limit.tag, state.id, self._running)
         await self._release_strays()
 
     def _failed(self, error: httpx.HTTPError) -> float:
         if isinstance(error, httpx.TransportError):
-            self._gate.resize(0)
+            self._semaphore.resize(0)
         return super()._failed(error)
 
     def _forget(self) -> None:
@@ -109,4 +109,4 @@ class PerTaskSlots(Slots):
 
     async def _release_all(self) -> None:
         await self._release_strays()
-        self._journal.tally(self._limit.tag, self._reading.id, 0)
+        self._journal.tally(self._limit.tag, self._state.id, 0)

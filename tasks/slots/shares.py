@@ -1,26 +1,26 @@
-"""How many slots a run may hold, and in which blocks. Pure: time and readings are arguments.
+"""How many slots a run may hold, and in which blocks. Pure: the time and the limit are arguments.
 
 Prefect's counter alone enforces the ceiling. What is decided here is only fairness, so a stale
-or missing notice can cost a moment's throughput but never a request too many.
+or missing claim can cost a moment's throughput but never a request too many.
 """
 
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-TURN_SECONDS = 6
-MEMORY_SECONDS = 3
-BOARD_SECONDS = 15
+ROTATION_SECONDS = 6  # between rotations of the slots that cannot be divided evenly
+PEAK_SECONDS = 3
+SCARCE_SECONDS = 15  # how long slots count as scarce after they last were
 # Prefect tells a refused task to come back within 30 s, give or take 30%.
-COURTESY_SECONDS = 45
-COURTESY_TAIL_SECONDS = 6
-COURTESY_PERIOD_SECONDS = 600
+HEADROOM_SECONDS = 45
+HEADROOM_TAIL_SECONDS = 6
+HEADROOM_PERIOD_SECONDS = 600
 MOST_BLOCKS = 20
-_OUTSIDERS = "~"
+_USER_TASKS = "~"
 
 
 @dataclass(frozen=True)
-class Reading:
+class LimitState:
     """The limit as the server reported it."""
 
     id: str
@@ -34,8 +34,8 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Notice:
-    """What a run tells the others while slots are scarce."""
+class Claim:
+    """What a run wants and holds. While slots are scarce, it is published for the other runs."""
 
     demand: int
     held: int
@@ -52,7 +52,7 @@ class RecentPeak:
         while self._seen and self._seen[-1][1] <= value:
             self._seen.pop()
         self._seen.append((now, value))
-        while self._seen[0][0] < now - MEMORY_SECONDS:
+        while self._seen[0][0] < now - PEAK_SECONDS:
             self._seen.popleft()
         return self._seen[0][1]
 
@@ -67,73 +67,73 @@ def fair_shares(pool: int, demands: Mapping[str, int], turn: int = 0) -> dict[st
         left -= demands[name]
     takers = sorted(wanting or demands)
     level, odd = divmod(left, len(takers))
-    # A handover idles a slot briefly, so odd slots change hands only where one slot matters.
+    # A handover idles a slot briefly, so the remainder rotates only where one slot matters.
     first = turn if wanting and level < 3 else 0
     for place, name in enumerate(takers):
         shares[name] = shares.get(name, 0) + level + ((place - first) % len(takers) < odd)
     return shares
 
 
-class Arbiter:
-    """Follows the limit, the other runs and users' own tagged tasks; gives this run's ceiling."""
+class FairShare:
+    """Works out this run's ceiling from the limit, the other runs and users' tagged tasks."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self._pool = RecentPeak()
         self._pending: frozenset[str] = frozenset()
-        self._scarce_until = self._pending_moved = float("-inf")
+        self._scarce_until = self._pending_changed = float("-inf")
 
-    def scarce(self, now: float, reading: Reading, demand: int, held: int) -> bool:
+    def scarce(self, now: float, state: LimitState, demand: int, held: int) -> bool:
         """Whether it is worth the calls to find out who else wants slots."""
-        if demand and reading.free <= max(2, reading.limit // 8, demand - held):
-            self._scarce_until = now + BOARD_SECONDS
+        if demand and state.free <= max(2, state.limit // 8, demand - held):
+            self._scarce_until = now + SCARCE_SECONDS
         return now < self._scarce_until
 
     def saw_pending(self, now: float, task_runs: frozenset[str]) -> None:
         """Tagged task runs that are Pending. Prefect keeps no other trace of who waits."""
         if task_runs != self._pending:
-            self._pending, self._pending_moved = task_runs, now
+            self._pending, self._pending_changed = task_runs, now
 
     def ceiling(
-        self, now: float, server_time: float, reading: Reading, notices: Mapping[str, Notice]
+        self, now: float, server_time: float, state: LimitState, claims: Mapping[str, Claim]
     ) -> int:
-        """The most that this run may hold. `notices` includes its own."""
-        turn = int(server_time // TURN_SECONDS)
-        demands = {name: notice.demand for name, notice in notices.items()}
-        ours = reading.free + sum(notice.held for notice in notices.values())
-        # A notice lags its run's leases, which makes the pool look smaller for a moment.
-        pool = min(self._pool.add(now, ours), reading.limit)
+        """The most that this run may hold. `claims` includes its own."""
+        turn = int(server_time // ROTATION_SECONDS)
+        demands = {name: claim.demand for name, claim in claims.items()}
+        ours = state.free + sum(claim.held for claim in claims.values())
+        # A claim lags its run's leases, which makes the pool look smaller for a moment.
+        pool = min(self._pool.add(now, ours), state.limit)
         share = fair_shares(pool, demands, turn)[self.name]
-        if not self._outsiders_wait(now, server_time, outsiders_hold=pool < reading.limit):
+        if not self._user_tasks_wait(now, server_time, user_tasks_hold=pool < state.limit):
             return share
         # Some slots stay free for their next try, until they hold as many as a run does.
-        polite = fair_shares(pool - max(1, reading.limit // 16), demands, turn)[self.name]
-        owed = fair_shares(reading.limit, {**demands, _OUTSIDERS: reading.limit}, turn)[self.name]
-        return min(share, max(polite, owed))
+        with_headroom = fair_shares(pool - max(1, state.limit // 16), demands, turn)[self.name]
+        owed = fair_shares(state.limit, {**demands, _USER_TASKS: state.limit}, turn)[self.name]
+        return min(share, max(with_headroom, owed))
 
-    def _outsiders_wait(self, now: float, server_time: float, outsiders_hold: bool) -> bool:
-        still = now - self._pending_moved
+    def _user_tasks_wait(self, now: float, server_time: float, user_tasks_hold: bool) -> bool:
+        unchanged = now - self._pending_changed
         if not self._pending:
-            return still < COURTESY_TAIL_SECONDS
-        # Tasks that leave a free slot alone wait for something else, or are dead. Ask rarely.
-        asking_again = server_time % COURTESY_PERIOD_SECONDS < COURTESY_SECONDS
-        return still < COURTESY_SECONDS or outsiders_hold or asking_again
+            return unchanged < HEADROOM_TAIL_SECONDS
+        # Tasks that do not take a free slot are blocked elsewhere or dead: seldom offer one again.
+        offering_again = server_time % HEADROOM_PERIOD_SECONDS < HEADROOM_SECONDS
+        return unchanged < HEADROOM_SECONDS or user_tasks_hold or offering_again
 
 
-def ahead_of(demand: int) -> int:
-    """What to have in hand so that a window that doubles need not wait for a lease."""
+def with_reserve(demand: int) -> int:
+    """How many slots to hold, so that a window that doubles need not wait for a lease."""
     return 2 * demand + 4 if demand else 0
 
 
-def next_block(held: int, demand: int, ceiling: int, reading: Reading) -> int:
+def next_block(held: int, demand: int, ceiling: int, state: LimitState) -> int:
     """The size of the next block to lease, or 0.
 
     A lease cannot be released in part. So sizes double from 4 up to an eighth of the limit:
     few calls reach a large window, and a lower ceiling can still be met closely.
     """
-    if held >= ahead_of(demand):
+    if held >= with_reserve(demand):
         return 0
-    return max(0, min(max(4, held), max(1, reading.limit // 8), ceiling - held, reading.free))
+    return max(0, min(max(4, held), max(1, state.limit // 8), ceiling - held, state.free))
 
 
 def surplus_blocks(sizes: Sequence[int], demand: int, ceiling: int) -> list[int]:
@@ -150,7 +150,7 @@ def surplus_blocks(sizes: Sequence[int], demand: int, ceiling: int) -> list[int]
     while held > ceiling:
         give_back(next((place for place in kept if sizes[place] >= held - ceiling), kept[-1]))
     # The margin keeps a wavering window from leasing and releasing the same block.
-    while kept and held - sizes[kept[-1]] >= ahead_of(demand) * 5 // 4:
+    while kept and held - sizes[kept[-1]] >= with_reserve(demand) * 5 // 4:
         give_back(kept[-1])
     if len(kept) > MOST_BLOCKS:
         for place in kept[:4]:

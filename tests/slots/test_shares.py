@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.tasks.slots.gate import Gate
+from pagemill.tasks.slots.semaphore import ResizableSemaphore
 from pagemill.tasks.slots.shares import (
-    COURTESY_PERIOD_SECONDS,
+    HEADROOM_PERIOD_SECONDS,
     MOST_BLOCKS,
-    Arbiter,
-    Notice,
-    Reading,
+    Claim,
+    FairShare,
+    LimitState,
     fair_shares,
     next_block,
     surplus_blocks,
@@ -32,39 +32,39 @@ def test_shares_use_the_whole_pool_and_are_max_min_fair(pool, wants, turn):
 
 
 class World:
-    """Runs that step at random moments on a fake clock, each seeing the others' last notices."""
+    """Runs that step at random moments on a fake clock, each seeing the others' last claims."""
 
     def __init__(self, limit, demands, seed=0):
         self.limit, self.demands = limit, dict(enumerate(demands))
         self.chance = random.Random(seed)
-        self.arbiters = {n: Arbiter(str(n)) for n in self.demands}
+        self.fair_shares = {n: FairShare(str(n)) for n in self.demands}
         self.blocks = {n: [] for n in self.demands}
-        self.board, self.pending = {}, frozenset()
-        self.now, self.outsiders, self.calls = 100.0, 0, 0
+        self.claims, self.pending = {}, frozenset()
+        self.now, self.user_tasks, self.calls = 100.0, 0, 0
 
     def held(self, n):
         return sum(self.blocks[n])
 
     @property
-    def reading(self):
-        return Reading("id", self.limit, self.outsiders + sum(map(self.held, self.blocks)))
+    def state(self):
+        return LimitState("id", self.limit, self.user_tasks + sum(map(self.held, self.blocks)))
 
     def step(self, n):
-        arbiter, demand = self.arbiters[n], min(self.demands[n], self.limit)
-        scarce = arbiter.scarce(self.now, self.reading, demand, self.held(n))
-        notices = (self.board if scarce else {}) | {str(n): Notice(demand, self.held(n))}
-        arbiter.saw_pending(self.now, self.pending if scarce else frozenset())
-        ceiling = arbiter.ceiling(self.now, self.now, self.reading, notices)
+        fair_share, demand = self.fair_shares[n], min(self.demands[n], self.limit)
+        scarce = fair_share.scarce(self.now, self.state, demand, self.held(n))
+        claims = (self.claims if scarce else {}) | {str(n): Claim(demand, self.held(n))}
+        fair_share.saw_pending(self.now, self.pending if scarce else frozenset())
+        ceiling = fair_share.ceiling(self.now, self.now, self.state, claims)
         for place in sorted(surplus_blocks(self.blocks[n], demand, ceiling), reverse=True):
             del self.blocks[n][place]
             self.calls += 1
-        while size := next_block(self.held(n), demand, ceiling, self.reading):
-            assert size <= self.reading.free
+        while size := next_block(self.held(n), demand, ceiling, self.state):
+            assert size <= self.state.free
             self.blocks[n].append(size)
             self.calls += 1
-        self.board.pop(str(n), None)
+        self.claims.pop(str(n), None)
         if scarce:
-            self.board[str(n)] = Notice(demand, self.held(n))
+            self.claims[str(n)] = Claim(demand, self.held(n))
 
     def run(self, seconds):
         """The mean holding of each run."""
@@ -107,9 +107,9 @@ def test_waiting_tagged_tasks_get_as_much_as_a_run_and_no_more():
     for second in range(60):
         world.pending = frozenset([str(second)])
         world.run(1)
-        world.outsiders += world.reading.free
-    assert (world.held(0), world.outsiders) == (16, 16)
-    world.pending, world.outsiders = frozenset(), 0
+        world.user_tasks += world.state.free
+    assert (world.held(0), world.user_tasks) == (16, 16)
+    world.pending, world.user_tasks = frozenset(), 0
     world.run(8)
     assert world.held(0) == 32
 
@@ -117,7 +117,7 @@ def test_waiting_tagged_tasks_get_as_much_as_a_run_and_no_more():
 def test_a_task_that_stays_pending_for_ever_costs_next_to_nothing():
     world = World(10, [100])
     world.pending = frozenset(["dead"])
-    assert 9.8 < world.run(2 * COURTESY_PERIOD_SECONDS)[0] < 10
+    assert 9.8 < world.run(2 * HEADROOM_PERIOD_SECONDS)[0] < 10
 
 
 def test_a_window_that_doubles_finds_its_slots_leased():
@@ -137,23 +137,23 @@ def test_a_creeping_limit_leaves_few_blocks():
     assert world.held(0) == 199
 
 
-async def test_the_gate_is_first_come_first_served_and_survives_cancelling():
-    gate, order = Gate(), []
+async def test_the_semaphore_is_first_come_first_served_and_survives_cancelling():
+    semaphore, order = ResizableSemaphore(), []
 
     async def visit(number):
-        await gate.enter()
+        await semaphore.acquire()
         order.append(number)
 
     visits = [asyncio.create_task(visit(number)) for number in range(5)]
     await asyncio.sleep(0)
     visits[1].cancel()
-    gate.resize(2)
+    semaphore.resize(2)
     visits[0].cancel()  # admitted, but not yet awake
     await asyncio.wait(visits[:4])
-    assert (order, gate.inside, gate.waiting) == ([2, 3], 2, 1)
-    gate.resize(1)
-    gate.leave()
-    assert gate.waiting == 1
-    gate.close(RuntimeError("closed"))
+    assert (order, semaphore.in_use, semaphore.waiting) == ([2, 3], 2, 1)
+    semaphore.resize(1)
+    semaphore.release()
+    assert semaphore.waiting == 1
+    semaphore.close(RuntimeError("closed"))
     with pytest.raises(RuntimeError, match="closed"):
         await visits[4]
