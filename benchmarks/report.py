@@ -15,8 +15,8 @@ from pathlib import Path
 from pagemill import sources
 from pagemill.credentials import Credentials
 from pagemill.document import Page
-from pagemill.report.build import Subject, build_report
-from pagemill.report.effort import FULL
+from pagemill.report.build import ReportInput, build_report
+from pagemill.report.limits import FULL
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.ledger import Ledger, Result
@@ -40,13 +40,13 @@ def make(folder, documents, pages):
         path = folder / f"{number}.pdf"
         path.symlink_to(pdf)
         count = pages // documents + (number < pages % documents)
-        drawn = chance.choices(kinds, [990, 8, 2], k=count)
+        rendered = chance.choices(kinds, [990, 8, 2], k=count)
         content = hashlib.sha256(b"%d" % number).hexdigest()
         file = folder / f"out/state/pages/{content[:2]}/{content}/pages.seg"
         file.parent.mkdir(parents=True)
-        records = (Page(number=n, recipe=RECIPE.keys[0], **p) for n, p in enumerate(drawn, 1))
+        records = (Page(number=n, recipe=RECIPE.keys[0], **p) for n, p in enumerate(rendered, 1))
         file.write_bytes(segments.encode(records))
-        flags = {"suspect": drawn.count(kinds[1]), "fallback": drawn.count(kinds[2])}
+        flags = {"suspect": rendered.count(kinds[1]), "fallback": rendered.count(kinds[2])}
         workspace.record(
             sources.Source(str(path), path.name, stamp),
             status="partial" if flags["fallback"] else "done",
@@ -72,9 +72,9 @@ def main(folder, documents, pages):
     store = Store(str(folder / "out"), Settings())
     ledger = Ledger(store)
     summary = timed("ledger", lambda: ledger.refresh() or summarise(store, ledger))
-    subject = Subject(store, ledger, summary, Settings(), Credentials())
-    for name, effort in (("brief", PATIENT), ("full", FULL)):
-        html = timed(name, lambda effort=effort: build_report(subject, effort))
+    report = ReportInput(store, ledger, summary, Settings(), Credentials())
+    for name, limits in (("brief", PATIENT), ("full", FULL)):
+        html = timed(name, lambda limits=limits: build_report(report, limits))
         (folder / f"{name}.html").write_bytes(html)
         whole = b"These counts cover" not in html
         print(f"  {len(html) / 1e6:.1f} MB, {html.count(b'<img')} pictures, all counted: {whole}")

@@ -46,8 +46,11 @@ class Progress:
         return self.pages_found / self.documents_opened if self.pages_found else _GUESSED_PAGES
 
     @property
+    def pages_are_estimated(self) -> bool:
+        return self.documents_opened < self.documents
+
+    @property
     def pages(self) -> int:
-        """An estimate, until every document has been opened."""
         unopened = max(0, self.documents - self.documents_opened)
         return self.pages_found + round(unopened * self.pages_per_document)
 

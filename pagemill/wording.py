@@ -4,6 +4,8 @@ import re
 import shlex
 
 _PLAIN = re.compile(r"[\w/.-]", re.ASCII)
+# Control characters, lone surrogates, and the marks that reverse the text that follows them.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
 
 def plural(count: int, noun: str) -> str:
@@ -11,16 +13,17 @@ def plural(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 1):g} s"
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
-    if hours:
-        return f"{hours} h {minutes:02} min"
-    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+    parts = ((hours, "h"), (minutes, "min"), (0 if hours else rest, "s"))
+    return " ".join(f"{count} {unit}" for count, unit in parts if count)
 
 
 def printable(text: str) -> str:
-    """A file's name must not drive a terminal, nor hold what JSON and PostgreSQL refuse."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    """Escapes what would control a terminal, disguise a name, or break JSON and PostgreSQL."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def command(*words: str) -> str:

@@ -62,7 +62,7 @@ async def showing_progress(progress: Progress) -> AsyncIterator[None]:
 
 def describe_progress(progress: Progress) -> tuple[float, str]:
     pages = max(progress.pages, progress.pages_done)
-    about = "about " if progress.documents_opened < progress.documents else ""
+    about = "about " if progress.pages_are_estimated else ""
     text = (
         f"{progress.documents_done:,} of {plural(progress.documents, 'document')}, "
         f"{progress.pages_done:,} of {about}{plural(pages, 'page')}"

@@ -32,7 +32,7 @@ def parse(arguments: Sequence[str]) -> Invocation:
     named = arguments[0] in commands
     name, rest = (arguments[0], arguments[1:]) if named else ("convert", arguments)
     command = commands[name]
-    options, unknown = command.parse_known_args(_respelt(rest, command))
+    options, unknown = command.parse_known_args(_with_hyphens(rest, command))
     if name == "convert":
         if not named and options.pdfs is None and not _may_be_path(options.workspace):
             hint = suggestion(options.workspace, commands)
@@ -52,13 +52,13 @@ def parse(arguments: Sequence[str]) -> Invocation:
     return Invocation(name, options, settings, Credentials.of(*secrets))
 
 
-def _respelt(arguments: Sequence[str], command: Parser) -> list[str]:
-    """Our own flags with hyphens, however they were typed; all else as it is."""
-    respelt: list[str] = []
+def _with_hyphens(arguments: Sequence[str], command: Parser) -> list[str]:
+    """Turns the underscores in Pagemill's own flags into hyphens."""
+    result: list[str] = []
     known = set(_flags(command))
     for argument in arguments:
-        if respelt and respelt[-1] == "--vllm-args":  # its value looks like a flag
-            respelt[-1] += f"={argument}"
+        if result and result[-1] == "--vllm-args":  # its value looks like a flag
+            result[-1] += f"={argument}"
             continue
         flag = found[0] if (found := _FLAG.match(argument)) else ""
         if flag.startswith("--beaker"):
@@ -67,12 +67,12 @@ def _respelt(arguments: Sequence[str], command: Parser) -> list[str]:
                 "`pagemill worker` on each, and convert with --work-pool (docs/cluster.md)."
             )
         ours = flag.replace("_", "-")
-        respelt.append(ours + argument[len(flag) :] if ours in known else argument)
-    return respelt
+        result.append(ours + argument[len(flag) :] if ours in known else argument)
+    return result
 
 
 def _check_meant_for_vllm(unknown: list[str], command: Parser, settings: Settings) -> None:
-    """Flags that we lack go to a vLLM that we launch, unless they look like a slip for ours."""
+    """Unknown flags go to a vLLM that Pagemill starts, unless they look like typos."""
     flags = [found[0] for argument in unknown if (found := _FLAG.match(argument))]
     if not _FLAG.match(unknown[0]):
         raise UsageError(
@@ -85,16 +85,16 @@ def _check_meant_for_vllm(unknown: list[str], command: Parser, settings: Setting
 
         launches = bool(settings.work_pool) or wants_model(settings)
     for flag in flags:
-        spelt = f"--{flag.lstrip('-').replace('_', '-')}"
-        slips = [ours for ours in _flags(command) if _is_slip(spelt, ours)]
-        if slips or not launches:
-            hint = suggestion(spelt, slips or _flags(command))
-            hint = hint or (f" Did you mean {slips[0]}?" if slips else "")
+        hyphenated = f"--{flag.lstrip('-').replace('_', '-')}"
+        similar = [ours for ours in _flags(command) if _is_typo(hyphenated, ours)]
+        if similar or not launches:
+            hint = suggestion(hyphenated, similar or _flags(command))
+            hint = hint or (f" Did you mean {similar[0]}?" if similar else "")
             raise UsageError(f"There is no flag {flag}.{hint or f' See `{command.prog} --help`.'}")
 
 
-def _is_slip(typed: str, ours: str) -> bool:
-    """Cut short, which olmOCR allows, or jumbled, or a letter or two off."""
+def _is_typo(typed: str, ours: str) -> bool:
+    """Abbreviated, which olmOCR allows, or transposed, or a letter or two off."""
     if typed.startswith(f"{ours}-"):  # vLLM has --data-parallel-size-local, for one
         return False
     if (len(typed) > 4 and ours.startswith(typed)) or sorted(typed) == sorted(ours):

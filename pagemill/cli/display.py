@@ -18,10 +18,10 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 def describe(progress: Progress) -> str:
-    about = "" if progress.documents_opened >= progress.documents else "~"
+    about = "~" if progress.pages_are_estimated else ""
     parts = [f"{progress.pages_done:,}/{about}{progress.pages:,} pages"]
     if left := progress.seconds_left:
-        parts.append(f"{progress.rate:.1f}/s, {duration(left)} left")
+        parts.append(f"{progress.rate:.1f}/s, {duration(round(left))} left")
     if traffic := progress.traffic():
         if traffic.down:
             parts.append("server down" if not traffic.window else f"{traffic.down} down")
@@ -51,7 +51,7 @@ class Display(logging.Handler):
             self._handlers.append(file)
 
     def __enter__(self) -> "Display":
-        # This display says what matters. Prefect's own lines still reach its UI.
+        # Prefect's own log lines would clutter the terminal. They still reach its UI.
         for name in ("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "PREFECT_INTERNAL_LOGGING_LEVEL"):
             os.environ.setdefault(name, "CRITICAL")
         self._logger.setLevel(logging.INFO)
@@ -92,6 +92,6 @@ class Display(logging.Handler):
             handler.handle(logging.makeLogRecord({"msg": message, "levelname": "INFO"}))
 
     def _write(self, text: str) -> None:
-        with self._writing, suppress(OSError):  # a closed terminal must not end a day's run
+        with self._writing, suppress(OSError):  # a closed terminal must not end the run
             sys.stderr.write(_CLEAR_LINE + text if self._live else text)
             sys.stderr.flush()

@@ -14,7 +14,7 @@ from pagemill.deployments.local_server import connect
 from pagemill.engines.choice import wants_model
 from pagemill.errors import ExitCode, UsageError
 from pagemill.estimating.forecast import Forecast, Prices, forecast
-from pagemill.estimating.sampling import Figure
+from pagemill.estimating.sampling import Estimate
 from pagemill.estimating.trial import Trial
 from pagemill.progress import Progress
 from pagemill.recipe import Recipe
@@ -68,8 +68,8 @@ def describe(found: Forecast, prices: Prices) -> str:
     def share(value: float) -> str:
         return f"{min(value, 1):.0%}"
 
-    rows: list[tuple[str, Figure | None, Callable[[float], str]]] = [
-        ("Documents", Figure(found.documents), count),
+    rows: list[tuple[str, Estimate | None, Callable[[float], str]]] = [
+        ("Documents", Estimate(found.documents), count),
         ("  unreadable", _if_any(found.failed_documents), count),
         ("  filtered out", _if_any(found.filtered_documents), count),
         ("Pages", found.pages, count),
@@ -82,23 +82,23 @@ def describe(found: Forecast, prices: Prices) -> str:
         ("Cost", found.cost(prices), lambda cost: f"{cost:,.{2 if cost >= 0.1 else 4}f}"),
     ]
     lines = []
-    for title, figure, show in rows:
-        if figure is None:
+    for title, estimate, show in rows:
+        if estimate is None:
             continue
-        low, high = show(figure.low), show(figure.high)
+        low, high = show(estimate.low), show(estimate.high)
         spread = f"{low} to {high}" if low != high else ""
         if title in _bounded(found, prices):
             spread = "or less"
-        lines.append(f"{title:<20}{show(figure.value):>16}   {spread}".rstrip())
+        lines.append(f"{title:<20}{show(estimate.value):>16}   {spread}".rstrip())
     return "\n".join([*lines, "", *_notes(found, prices)])
 
 
 def as_json(found: Forecast, prices: Prices) -> dict[str, object]:
-    def spread(figure: Figure | None, title: str = "", most: float = float("inf")) -> object:
-        if figure is None:
+    def spread(estimate: Estimate | None, title: str = "", most: float = float("inf")) -> object:
+        if estimate is None:
             return None
-        low = None if title in _bounded(found, prices) else figure.low
-        return {"estimate": figure.value, "low": low, "high": min(figure.high, most)}
+        low = None if title in _bounded(found, prices) else estimate.low
+        return {"estimate": estimate.value, "low": low, "high": min(estimate.high, most)}
 
     return {
         "documents": found.documents,
@@ -137,10 +137,10 @@ def _notes(found: Forecast, prices: Prices) -> list[str]:
             "The sample was too small to fill the server, so the conversion may be much faster. "
             "Try a larger --sample."
         )
-    elif found.pace:
+    elif measured := found.throughput:
         notes.append(
-            f"The server read {1 / found.pace.seconds_per_page.value:.3g} pages a second, with "
-            f"{found.pace.in_flight:.0f} in flight. The time leaves out its start."
+            f"The server read {1 / measured.seconds_per_page.value:.3g} pages a second, with "
+            f"{measured.in_flight:.0f} in flight. The time leaves out its start."
         )
     if prices == Prices() and found.hours:
         notes.append("For the cost, give --price-per-hour, or --price-input and --price-output.")
@@ -154,5 +154,5 @@ def _bounded(found: Forecast, prices: Prices) -> tuple[str, ...]:
     return ("Time", "Cost") if prices.hour else ("Time",)
 
 
-def _if_any(figure: Figure) -> Figure | None:
-    return figure if figure.value else None
+def _if_any(estimate: Estimate) -> Estimate | None:
+    return estimate if estimate.value else None

@@ -17,14 +17,17 @@ def main() -> NoReturn:
         from pagemill.cli import completion
 
         completion.answer()
-    for stop in (signal.SIGINT, signal.SIGTERM):  # a script's background job starts deaf to SIGINT
+    for stop in (
+        signal.SIGINT,
+        signal.SIGTERM,
+    ):  # a script's background job inherits SIGINT ignored
         signal.signal(stop, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))
 
 
 def run(arguments: Sequence[str]) -> ExitCode:
     os.environ.update(NO_TELEMETRY)
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what it frees
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own hoards memory
     try:
         return _dispatch(parse(arguments))
     except PagemillError as error:
@@ -45,11 +48,9 @@ def _dispatch(call: Invocation) -> ExitCode:
 
             return convert.run(call)
         case "status":
-            from pagemill.cli import olmocr_status, status
+            from pagemill.cli import status
 
-            theirs = olmocr_status.applies(options.workspace, settings)
-            show = olmocr_status.run if theirs else status.run
-            return show(options.workspace, settings, as_json=getattr(options, "json", False))
+            return status.run(options.workspace, settings, as_json=getattr(options, "json", False))
         case "estimate":
             from pagemill.cli import estimate
 

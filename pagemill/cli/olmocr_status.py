@@ -1,44 +1,28 @@
 """`pagemill status` for a workspace that olmOCR made and Pagemill has not yet adopted."""
 
-import json
-import shlex
 from collections import Counter
+from collections.abc import Iterator
 from typing import get_args
 
 from pagemill.document import PageStatus
-from pagemill.errors import ExitCode
-from pagemill.settings import Settings
-from pagemill.wording import plural, printable
+from pagemill.wording import command, plural, printable
 from pagemill.workspace import olmocr
 from pagemill.workspace.ledger import DocumentStatus
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary
-from pagemill.workspace.version import is_workspace
 
 
-def applies(workspace: str, settings: Settings) -> bool:
-    store = Store(workspace, settings)
-    return not is_workspace(store) and olmocr.is_olmocr_workspace(store)
-
-
-def run(workspace: str, settings: Settings, *, as_json: bool) -> ExitCode:
-    summary, dropped = _survey(Store(workspace, settings))
-    if as_json:
-        figures = {key: value for key, value in vars(summary).items() if key != "exit_code"}
-        print(json.dumps(figures | {"model": None, "running": None}, indent=2))
-        return ExitCode.OK
-    print(f"{printable(summary.workspace)} is olmOCR's: {summary.describe()}.")
-    print(f"Tokens: {summary.input_tokens:,} in, {summary.output_tokens:,} out.")
+def describe(summary: Summary, dropped: int, workspace: str) -> Iterator[str]:
+    yield f"{printable(summary.workspace)} is olmOCR's: {summary.describe()}."
+    yield f"Tokens: {summary.input_tokens:,} in, {summary.output_tokens:,} out."
     if pending := summary.documents["pending"]:
-        print(
-            f"olmOCR dropped {plural(dropped, 'input')}, and never reached {pending - dropped:,}."
-        )
-    print(f"To adopt it and convert the rest: pagemill {printable(shlex.quote(workspace))}")
-    return ExitCode.OK
+        unreached = pending - dropped
+        yield f"olmOCR dropped {plural(dropped, 'input')}, and never reached {unreached:,}."
+    yield f"To adopt it and convert the rest: {command('pagemill', workspace)}"
 
 
-def _survey(store: Store) -> tuple[Summary, int]:
-    """No input is opened, so a tarball of which nothing is finished counts as one input."""
+def survey(store: Store) -> tuple[Summary, int]:
+    """The totals, and how many inputs olmOCR dropped. An untouched tarball counts as one."""
     documents = Counter(dict.fromkeys(get_args(DocumentStatus), 0))
     pages = Counter(dict.fromkeys((*get_args(PageStatus), "pending"), 0))
     names: set[str] = set()

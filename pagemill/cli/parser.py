@@ -83,7 +83,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     reach = {"workspace_profile", "workspace_endpoint_url", "pdf_profile", "pdf_endpoint_url"}
     add_settings(report, [pieces.InputSettings, pieces.OutputSettings], only=reach)
 
-    _add_estimating(command("estimate", "Foretell pages, tokens, time and cost from a sample."))
+    _add_estimating(command("estimate", "Estimate pages, tokens, time and cost from a sample."))
 
     serve = command("serve", "Set up the deployments in Prefect, and run a worker for them.")
     serve.add_argument("--inbox", metavar="PATH", help="Convert what is new here, on a schedule.")
@@ -176,7 +176,7 @@ def _add_estimating(parser: Parser) -> None:
 
 
 def _add_olmocr_flags(parser: Parser) -> None:
-    group = parser.add_argument_group("Accepted for olmOCR's sake")
+    group = parser.add_argument_group("For compatibility with olmOCR")
     _add(group, "stats", action="store_true", help="The same as `pagemill status`.")
     _add(group, "markdown", action="store_true", help="No effect: Markdown is always written.")
     _add(group, "target_anchor_text_len", type=int, metavar="N", help="No effect, as in olmOCR.")

@@ -5,8 +5,8 @@ from pathlib import Path
 from pagemill.credentials import Credentials
 from pagemill.errors import ExitCode, UsageError
 from pagemill.report import NAME
-from pagemill.report.build import Subject, build_report
-from pagemill.report.effort import FULL
+from pagemill.report.build import ReportInput, build_report
+from pagemill.report.limits import FULL
 from pagemill.settings import Settings
 from pagemill.storage import cause
 from pagemill.wording import printable
@@ -25,7 +25,7 @@ def run(workspace: str, given: Settings, credentials: Credentials, output: str |
     ledger.refresh()
     last = last_run(store)
     holder = WorkspaceLock(store).holder()
-    subject = Subject(
+    report = ReportInput(
         store,
         ledger,
         summarise(store, ledger),
@@ -34,7 +34,7 @@ def run(workspace: str, given: Settings, credentials: Credentials, output: str |
         credentials | Credentials.from_environment(),
         running=holder.describe() if holder else "",
     )
-    html = build_report(subject, FULL)
+    html = build_report(report, FULL)
     if output:
         try:
             Path(output).expanduser().write_bytes(html)

@@ -1,4 +1,4 @@
-"""The values of flags that are no settings."""
+"""Parsers for the values of `pagemill estimate`'s own flags."""
 
 import math
 from argparse import ArgumentTypeError

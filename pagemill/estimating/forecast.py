@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from pagemill.estimating.pace import Pace, find_pace
-from pagemill.estimating.sampling import Figure, mean, total
+from pagemill.estimating.pace import Throughput, measure_throughput
+from pagemill.estimating.sampling import Estimate, mean, total
 from pagemill.estimating.trial import SampledPage, Trial
 
-# Where no model is at hand: the default one, on letter-size pages.
+# For guessing tokens without a server: the default model, on letter-size pages.
 _DEFAULT_SIDE, _PAGE_ASPECT, _PIXELS_PER_TOKEN, _PROMPT_TOKENS = 1288, 8.5 / 11, 28 * 28, 150
 _CHARACTERS_PER_TOKEN, _ANSWER_HEAD_TOKENS, _USUAL_CHARACTERS = 3.5, 30, 2500
-_GUESS = Figure(1, 0.15)
+_GUESS = Estimate(1, 0.15)
 
 
 @dataclass(frozen=True)
@@ -26,32 +26,32 @@ class Forecast:
     documents: int
     opened_documents: int
     sampled_pages: int
-    failed_documents: Figure
-    filtered_documents: Figure
-    problem: str  # of one of those that fail
-    pages: Figure
-    blank_share: Figure
-    hybrid_share: Figure  # of the pages that are not blank
+    failed_documents: Estimate
+    filtered_documents: Estimate
+    problem: str  # why one of the unreadable inputs failed
+    pages: Estimate
+    blank_share: Estimate
+    hybrid_share: Estimate  # of the pages that are not blank
     tokens: Literal["measured", "guessed"]
-    input_tokens: Figure
-    output_tokens: Figure
-    flagged_share: Figure | None  # suspect, fallback or failed
-    hours: Figure | None
-    pace: Pace | None  # None where no request was sent
+    input_tokens: Estimate
+    output_tokens: Estimate
+    flagged_share: Estimate | None  # suspect, fallback or failed
+    hours: Estimate | None
+    throughput: Throughput | None  # None where no request was sent
 
     @property
     def is_upper_bound(self) -> bool:
         """Whether the sample left the server with room to spare, which the rest could use."""
         partial = self.sampled_pages < round(self.pages.value)
-        return self.pace is not None and not self.pace.full and partial
+        return self.throughput is not None and not self.throughput.saturated and partial
 
-    def cost(self, prices: Prices) -> Figure | None:
+    def cost(self, prices: Prices) -> Estimate | None:
         if prices == Prices() or (prices.hour and self.hours is None):
             return None
         return (
-            (self.hours or Figure(0)) * Figure(prices.hour)
-            + self.input_tokens * Figure(prices.million_input_tokens / 1e6)
-            + self.output_tokens * Figure(prices.million_output_tokens / 1e6)
+            (self.hours or Estimate(0)) * Estimate(prices.hour)
+            + self.input_tokens * Estimate(prices.million_input_tokens / 1e6)
+            + self.output_tokens * Estimate(prices.million_output_tokens / 1e6)
         )
 
 
@@ -59,49 +59,50 @@ def forecast(trial: Trial) -> Forecast:
     files = trial.files
     pages = total(trial.strata, trial.page_counts)
 
-    def per_page(value: Callable[[SampledPage], float]) -> Figure:
+    def per_page(value: Callable[[SampledPage], float]) -> Estimate:
         return mean([value(page) for page in trial.pages for _ in range(page.draws)], pages.value)
 
     failed = total(trial.strata, {index: bool(file.problem) for index, file in files.items()})
     blank = per_page(lambda page: page.blank)
-    inked = [page.plain for page in trial.pages if not page.blank for _ in range(page.draws)]
-    hours = pace = flagged = None
+    not_blank = [page.plain for page in trial.pages if not page.blank for _ in range(page.draws)]
+    hours = throughput = flagged = None
     if trial.recipe:
         inputs = per_page(lambda page: page.read.input_tokens if page.read else 0)
         outputs = per_page(lambda page: page.read.output_tokens if page.read else 0)
         flagged = per_page(lambda page: not page.read or page.read.status not in ("ok", "blank"))
         seconds = (
-            pages * per_page(_cpu_seconds) * Figure(1 / trial.processes, 0.1 / trial.processes)
+            pages * per_page(_cpu_seconds) * Estimate(1 / trial.processes, 0.1 / trial.processes)
         )
         if sent := [page.requests for page in trial.pages if page.requests]:
-            pace = find_pace(sent, trial.queued_at)
+            throughput = measure_throughput(sent, trial.queued_at)
             requests = pages * per_page(lambda page: bool(page.requests))
-            on_server = requests * pace.seconds_per_page + Figure(pace.ends)
-            seconds = max(seconds, on_server, key=lambda figure: figure.value)
-        hours = seconds * Figure(1 / 3600)
+            overhead = Estimate(throughput.overhead_seconds)
+            on_server = requests * throughput.seconds_per_page + overhead
+            seconds = max(seconds, on_server, key=lambda estimate: estimate.value)
+        hours = seconds * Estimate(1 / 3600)
     else:
         inputs, outputs = (per_page(guess) * _GUESS for guess in _guesses(trial))
     return Forecast(
         documents=len(trial.sources) + len(trial.refused),
         opened_documents=len(files),
         sampled_pages=len(trial.pages),
-        failed_documents=failed + Figure(len(trial.refused)),
+        failed_documents=failed + Estimate(len(trial.refused)),
         filtered_documents=total(trial.strata, {i: f.filtered for i, f in files.items()}),
         problem=next(filter(None, [*trial.refused, *(f.problem for f in files.values())]), ""),
         pages=pages,
         blank_share=blank,
-        hybrid_share=mean(inked, pages.value * (1 - blank.value)),
+        hybrid_share=mean(not_blank, pages.value * (1 - blank.value)),
         tokens="measured" if trial.recipe else "guessed",
         input_tokens=pages * inputs,
         output_tokens=pages * outputs,
         flagged_share=flagged,
         hours=hours,
-        pace=pace,
+        throughput=throughput,
     )
 
 
 def _cpu_seconds(page: SampledPage) -> float:
-    """A page that goes to the model is drawn while others are in flight, and so is in the pace."""
+    """A page for the model is rendered while others are in flight, which costs no extra time."""
     return page.read.seconds if page.read and not page.requests else 0
 
 

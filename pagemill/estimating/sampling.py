@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-_Z = 1.96  # a range holds the truth 19 times in 20
-_FILES_PER_STRATUM = 2  # the fewest that give a spread
-_USUAL_SHARE, _USUAL_LEAST, _USUAL_MOST = 0.1, 200, 1000
+_Z = 1.96  # for a 95% confidence interval
+_FILES_PER_STRATUM = 2  # the fewest that give a variance
+_DEFAULT_SHARE, _DEFAULT_MIN, _DEFAULT_MAX = 0.1, 200, 1000
 
 
 @dataclass(frozen=True)
-class Figure:
+class Estimate:
     """An estimate, and its standard error."""
 
     value: float
@@ -29,13 +29,13 @@ class Figure:
     def high(self) -> float:
         return self.value + _Z * self.error
 
-    def __mul__(self, other: "Figure") -> "Figure":
+    def __mul__(self, other: "Estimate") -> "Estimate":
         error = math.hypot(self.error * other.value, other.error * self.value)
-        return Figure(self.value * other.value, error)
+        return Estimate(self.value * other.value, error)
 
-    def __add__(self, other: "Figure") -> "Figure":
-        """The parts come from one sample, so their errors are taken to go together."""
-        return Figure(self.value + other.value, self.error + other.error)
+    def __add__(self, other: "Estimate") -> "Estimate":
+        """Both come from one sample, so their errors are taken as fully correlated."""
+        return Estimate(self.value + other.value, self.error + other.error)
 
 
 @dataclass(frozen=True)
@@ -50,62 +50,67 @@ class Stratum:
         return self.files / len(self.chosen)
 
 
-def choose_files(sizes: Sequence[int], most: int, chance: random.Random) -> list[Stratum]:
+def choose_files(sizes: Sequence[int], most: int, rng: random.Random) -> list[Stratum]:
     """Larger files are likelier to be chosen, since a few of them may hold most of the pages."""
     if len(sizes) <= most:
         return [Stratum(len(sizes), list(range(len(sizes))))] if sizes else []
     order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
-    # The root, because a large file may be a scan, with few pages for its size.
-    reach = [0, *accumulate(math.sqrt(max(sizes[index], 1)) for index in order)]
+    # The square root, because a large file may be a scan, with few pages for its size.
+    cumulative = [0, *accumulate(math.sqrt(max(sizes[index], 1)) for index in order)]
     strata: list[Stratum] = []
     start = 0
     for left in range(max(1, most // _FILES_PER_STRATUM), 0, -1):
         count = most // left
-        end = bisect_right(reach, reach[start] + (reach[-1] - reach[start]) / left) - 1
+        end = (
+            bisect_right(
+                cumulative, cumulative[start] + (cumulative[-1] - cumulative[start]) / left
+            )
+            - 1
+        )
         files = order[start:] if left == 1 else order[start : max(end, start + count)]
         if files:
-            strata.append(Stratum(len(files), chance.sample(files, min(count, len(files)))))
+            strata.append(Stratum(len(files), rng.sample(files, min(count, len(files)))))
         start, most = start + len(files), most - count
     return strata
 
 
-def total(strata: Sequence[Stratum], values: Mapping[int, float]) -> Figure:
+def total(strata: Sequence[Stratum], values: Mapping[int, float]) -> Estimate:
     """The sum over all files of a value that is known for the chosen ones."""
     parts = [
-        mean([values[index] for index in stratum.chosen], stratum.files) * Figure(stratum.files)
+        mean([values[index] for index in stratum.chosen], stratum.files) * Estimate(stratum.files)
         for stratum in strata
     ]
-    return Figure(sum(part.value for part in parts), math.hypot(*(part.error for part in parts)))
+    return Estimate(sum(part.value for part in parts), math.hypot(*(part.error for part in parts)))
 
 
-def mean(values: Sequence[float], among: float) -> Figure:
-    """The mean of `among` things, of which `values` is a sample."""
+def mean(values: Sequence[float], population: float) -> Estimate:
+    """The mean of a population of this size, of which `values` is a sample."""
     if not values:
-        return Figure(0)
-    unseen = max(0, 1 - len(values) / max(among, 1))
+        return Estimate(0)
+    unseen = max(0, 1 - len(values) / max(population, 1))
     spread = statistics.stdev(values) if len(values) > 1 else values[0]
-    return Figure(statistics.fmean(values), spread * math.sqrt(unseen / len(values)))
+    return Estimate(statistics.fmean(values), spread * math.sqrt(unseen / len(values)))
 
 
 def pages_wanted(sample: float | int | None, pages: float) -> int:
     """`sample` is a share if it is a float, and a number of pages if it is an int."""
     if sample is None:
-        sample = min(max(round(_USUAL_SHARE * pages), _USUAL_LEAST), _USUAL_MOST)
+        sample = min(max(round(_DEFAULT_SHARE * pages), _DEFAULT_MIN), _DEFAULT_MAX)
     return min(sample if isinstance(sample, int) else math.ceil(sample * pages), round(pages))
 
 
 def choose_pages(
-    strata: Sequence[Stratum], pages: Mapping[int, int], count: int, chance: random.Random
+    strata: Sequence[Stratum], pages: Mapping[int, int], count: int, rng: random.Random
 ) -> dict[tuple[int, int], int]:
     """(file, page), shuffled, with the times that each was drawn. All draws count the same."""
     files = [(index, s.weight) for s in strata for index in s.chosen if pages[index]]
     ends = list(accumulate(pages[index] * weight for index, weight in files))
     drawn = []
-    for step in range(count):  # one from each stretch: a fixed stride might hit only covers
-        point = (step + chance.random()) * ends[-1] / count
+    for step in range(count):  # one from each interval: a fixed stride might hit only covers
+        point = (step + rng.random()) * ends[-1] / count
         place = min(bisect_right(ends, point), len(files) - 1)
         index, weight = files[place]
         page = int((point - (ends[place - 1] if place else 0)) / weight) + 1
         drawn.append((index, min(page, pages[index])))
-    chance.shuffle(drawn)
+    rng.shuffle(drawn)
     return dict(Counter(drawn))

@@ -14,10 +14,10 @@ from pagemill.configuration import flags_of
 from pagemill.credentials import Credentials
 from pagemill.recipe import ADOPTED
 from pagemill.report import charts, formats
-from pagemill.report.effort import FULL, Effort
-from pagemill.report.findings import FLAGS, Exhibit, find_pages
+from pagemill.report.findings import FLAGS, ShownPage, find_pages
 from pagemill.report.jobs import Picture
-from pagemill.report.pictures import TOO_LARGE, TOO_LATE, draw_pictures
+from pagemill.report.limits import FULL, ReportLimits
+from pagemill.report.pictures import TOO_LARGE, TOO_LATE, render_pictures
 from pagemill.report.reasons import group_documents
 from pagemill.report.timeline import read_timelines
 from pagemill.settings import Settings
@@ -31,8 +31,8 @@ _TEMPLATES = Path(__file__).parent / "templates"
 
 
 @dataclass(frozen=True)
-class Subject:
-    """The workspace as its caller has read it already."""
+class ReportInput:
+    """What the caller has already read from the workspace."""
 
     store: Store
     ledger: Ledger
@@ -43,24 +43,25 @@ class Subject:
     error: str = ""  # what stopped the run that has just ended
 
 
-def build_report(subject: Subject, effort: Effort) -> bytes:
+def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
     """It runs an event loop of its own, so an async caller needs a thread for it."""
-    store, entries = subject.store, subject.ledger.entries.values()
+    store, entries = report.store, report.ledger.entries.values()
     last = last_run(store)
-    findings = find_pages(store, entries, effort)
+    findings = find_pages(store, entries, limits)
 
-    async def draw() -> dict[Exhibit, Picture | str]:
-        exhibits = findings.flagged + findings.sample
-        compiled = asyncio.create_task(asyncio.to_thread(_renderer))  # as the page process starts
-        pictures = await draw_pictures(exhibits, subject.settings, subject.credentials, effort)
+    async def render() -> dict[ShownPage, Picture | str]:
+        shown_pages = findings.flagged + findings.sample
+        # The template compiles while the page process starts.
+        compiled = asyncio.create_task(asyncio.to_thread(_template))
+        pictures = await render_pictures(shown_pages, report.settings, report.credentials, limits)
         await compiled
         return pictures
 
-    timelines = read_timelines(store, entries, last.number if last else 0, effort)
-    pictures = asyncio.run(draw())
-    html = _renderer()(
-        subject=subject,
-        summary=subject.summary,
+    timelines = read_timelines(store, entries, last.number if last else 0, limits)
+    pictures = asyncio.run(render())
+    html = _template()(
+        report=report,
+        summary=report.summary,
         recipe=last.recipe if last else None,
         timelines=timelines,
         troubled=group_documents(entries, "failed", "partial"),
@@ -70,24 +71,24 @@ def build_report(subject: Subject, effort: Effort) -> bytes:
             (e.entry.name, e.page.number): f"page-{e.entry.number}-{e.page.number}"
             for e in findings.flagged
         },
-        flagged_pages=sum(subject.summary.pages[flag] for flag in FLAGS),
+        flagged_pages=sum(report.summary.pages[flag] for flag in FLAGS),
         pictures=pictures,
-        for_lack_of_effort=() if effort is FULL else (TOO_LARGE, TOO_LATE),
-        brief=effort is not FULL,
-        command=lambda name, *flags: _command(subject, name, *flags),
+        over_limit=() if limits is FULL else (TOO_LARGE, TOO_LATE),
+        brief=limits is not FULL,
+        command=lambda name, *flags: _command(report, name, *flags),
         now=time.time(),
     )
     return html.encode(errors="replace")
 
 
-def _command(subject: Subject, name: str, *flags: str) -> str:
-    """It also names what is needed to reach the workspace, which cannot be looked up there."""
-    access = flags_of(subject.settings.workspace_access())
-    return command("pagemill", name, subject.store.url, *flags, *access)
+def _command(report: ReportInput, name: str, *flags: str) -> str:
+    """Includes the flags for reaching the workspace, since they cannot be read from it."""
+    access = flags_of(report.settings.workspace_access())
+    return command("pagemill", name, report.store.url, *flags, *access)
 
 
 @cache
-def _renderer() -> Callable[..., str]:
+def _template() -> Callable[..., str]:
     import jinja2
 
     from pagemill.report.prose import to_html
@@ -102,13 +103,13 @@ def _renderer() -> Callable[..., str]:
     environment.filters.update(
         base64=_base64,
         compact=formats.compact,
-        elapsed=formats.elapsed,
-        figure=formats.figure,
-        moment=formats.moment,
+        duration=formats.unbroken_duration,
+        rounded=formats.rounded,
+        timestamp=formats.timestamp,
         number="{:,}".format,
         plural=plural,
         prose=to_html,
-        visible=formats.visible,
+        one_line=formats.one_line,
     )
     environment.globals.update(
         adopted=ADOPTED,

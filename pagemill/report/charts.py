@@ -1,11 +1,11 @@
-"""The geometry of the charts. Places are percentages, so a chart fits any width without script."""
+"""The charts' geometry. Positions are percentages, so a chart fits any width without script."""
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
-from pagemill.report.formats import elapsed, figure
+from pagemill.report.formats import rounded, unbroken_duration
 from pagemill.report.timeline import Series, Timeline
 
 _MOST_TIME_STEPS = 6
@@ -15,7 +15,7 @@ _LEAST_WIDTH = 0.5  # one failure in a million, or a short outage in a long run,
 
 
 @dataclass(frozen=True)
-class Line:
+class ChartLine:
     name: str
     style: str
     path: str
@@ -27,9 +27,9 @@ class Line:
 @dataclass(frozen=True)
 class Chart:
     title: str
-    lines: list[Line]
-    levels: list[tuple[float, str]]  # from the top
-    moments: list[tuple[float, str]]  # from the left
+    lines: list[ChartLine]
+    y_ticks: list[tuple[float, str]]  # from the top
+    x_ticks: list[tuple[float, str]]  # from the left
     outages: list[tuple[float, float]]  # left edge and width
     readouts: list[str]  # one for each bin
 
@@ -56,7 +56,7 @@ def shares(counts: Mapping[str, int]) -> Iterator[tuple[str, float, float]]:
         left += width * scale
 
 
-def round_levels(peak: float) -> list[float]:
+def y_ticks(peak: float) -> list[float]:
     """Three to five round values from 0 up, of which the last is no less than the peak."""
     rough = (peak or 1) / 4
     power = 10 ** math.floor(math.log10(rough))
@@ -65,24 +65,24 @@ def round_levels(peak: float) -> list[float]:
 
 
 def _chart(title: str, timeline: Timeline, lines: dict[str, tuple[str, Series]]) -> Chart:
-    levels = round_levels(max(value or 0 for _, series in lines.values() for value in series))
+    levels = y_ticks(max(value or 0 for _, series in lines.values() for value in series))
     top, seconds, bins = levels[-1], timeline.seconds, len(timeline.rate)
     readouts = []
     for index in range(bins):
         values = ((name, series[index]) for name, (_, series) in lines.items())
-        parts = [f"{figure(value)} {name}" for name, value in values if value is not None]
-        readouts.append(" · ".join([elapsed((index + 0.5) * seconds / bins), *parts]))
+        parts = [f"{rounded(value)} {name}" for name, value in values if value is not None]
+        readouts.append(" · ".join([unbroken_duration((index + 0.5) * seconds / bins), *parts]))
     return Chart(
         title=title,
         lines=[_line(name, style, series, top) for name, (style, series) in lines.items()],
-        levels=[(round(100 - 100 * level / top, 2), f"{level:,g}") for level in levels],
-        moments=_moments(seconds),
+        y_ticks=[(round(100 - 100 * level / top, 2), f"{level:,g}") for level in levels],
+        x_ticks=_x_ticks(seconds),
         outages=_bands(timeline),
         readouts=readouts,
     )
 
 
-def _line(name: str, style: str, series: Series, top: float) -> Line:
+def _line(name: str, style: str, series: Series, top: float) -> ChartLine:
     width = 100 / len(series)
     path = area = ""
     for measured, stretch in groupby(enumerate(series), lambda item: item[1] is not None):
@@ -94,10 +94,10 @@ def _line(name: str, style: str, series: Series, top: float) -> Line:
             path += f"M{trace}"
             area += f"M{left:.1f},100 {trace} {right:.1f},100Z"
     values = [value for value in series if value is not None] or [0]
-    return Line(name, style, path, area, sum(values) / len(values), max(values))
+    return ChartLine(name, style, path, area, sum(values) / len(values), max(values))
 
 
-def _moments(seconds: float) -> list[tuple[float, str]]:
+def _x_ticks(seconds: float) -> list[tuple[float, str]]:
     rough = seconds / _MOST_TIME_STEPS
     step = next((step for step in _TIME_STEPS if step >= rough), math.ceil(rough / _DAY) * _DAY)
     unit, name = next(

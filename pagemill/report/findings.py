@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from pagemill.document import Page
 from pagemill.document.margins import move_running_margins
-from pagemill.report.effort import Effort
+from pagemill.report.limits import ReportLimits
 from pagemill.report.reasons import Group, Groups
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result
@@ -28,7 +28,7 @@ Pages = dict[int, Page]
 
 
 @dataclass(eq=False)
-class Exhibit:
+class ShownPage:
     """A page to be shown beside its text."""
 
     entry: Entry
@@ -40,21 +40,21 @@ class Exhibit:
 @dataclass(frozen=True)
 class Findings:
     groups: list[Group]  # of the flagged pages in the documents that were read
-    flagged: list[Exhibit]
-    sample: list[Exhibit]
+    flagged: list[ShownPage]
+    sample: list[ShownPage]
 
 
-def find_pages(store: Store, entries: Collection[Entry], effort: Effort) -> Findings:
-    deadline = time.monotonic() + effort.reading_seconds
+def find_pages(store: Store, entries: Collection[Entry], limits: ReportLimits) -> Findings:
+    deadline = time.monotonic() + limits.reading_seconds
     converted = [(entry, result) for entry in entries if (result := entry.started or entry.result)]
     # A quarter of the time is kept for the sample, which is read last.
-    groups, flagged = _flagged(store, converted, effort, deadline - effort.reading_seconds / 4)
-    return Findings(groups, flagged, _sample(store, converted, effort, deadline))
+    groups, flagged = _flagged(store, converted, limits, deadline - limits.reading_seconds / 4)
+    return Findings(groups, flagged, _sample(store, converted, limits, deadline))
 
 
 def _flagged(
-    store: Store, converted: list[tuple[Entry, Result]], effort: Effort, deadline: float
-) -> tuple[list[Group], list[Exhibit]]:
+    store: Store, converted: list[tuple[Entry, Result]], limits: ReportLimits, deadline: float
+) -> tuple[list[Group], list[ShownPage]]:
     by_flag: dict[str, list[tuple[Entry, Result]]] = {flag: [] for flag in (*FLAGS, "open")}
     for entry, result in converted:
         if entry.started:  # it has no totals yet
@@ -62,50 +62,52 @@ def _flagged(
         elif result.failed or result.fallback or result.suspect:
             by_flag[next(flag for flag in FLAGS if getattr(result, flag))].append((entry, result))
     for documents in by_flag.values():
-        documents.sort(key=lambda document: document[1].content)  # as good as a shuffle
-    chosen = _within(islice(_in_turn(by_flag.values()), effort.documents_read), effort.pages_read)
+        documents.sort(key=lambda document: document[1].content)  # a hash, so this shuffles
+    chosen = _within(
+        islice(_round_robin(by_flag.values()), limits.documents_read), limits.pages_read
+    )
 
     groups = Groups()
-    first: dict[int, list[Exhibit]] = defaultdict(list)
-    further: list[Exhibit] = []
+    first: dict[int, list[ShownPage]] = defaultdict(list)
+    further: list[ShownPage] = []
     for entry, result, pages in _read(store, chosen, deadline):
         taken: dict[int, int] = defaultdict(int)
         for number in sorted(n for n, page in pages.items() if page.status in FLAGS):
             page = pages[number]
             key = id(groups.add(page.status, entry.name, page.reason, number))
             taken[key] += 1
-            shelf = first[key] if taken[key] <= _SHOWN_PER_DOCUMENT else further
-            if len(shelf) < effort.flagged:
-                shelf.append(_exhibit(entry, result, pages, number))
+            bucket = first[key] if taken[key] <= _SHOWN_PER_DOCUMENT else further
+            if len(bucket) < limits.flagged:
+                bucket.append(_shown_page(entry, result, pages, number))
     ranked = groups.ranked()
-    shown = [*_in_turn(first[id(group)] for group in ranked), *further][: effort.flagged]
+    shown = [*_round_robin(first[id(group)] for group in ranked), *further][: limits.flagged]
     shown.sort(key=lambda e: (FLAGS.index(e.page.status), e.entry.number, e.page.number))
     return ranked, shown
 
 
 def _sample(
-    store: Store, converted: list[tuple[Entry, Result]], effort: Effort, deadline: float
-) -> list[Exhibit]:
-    """From as many documents as can be, and the same pages each time."""
+    store: Store, converted: list[tuple[Entry, Result]], limits: ReportLimits, deadline: float
+) -> list[ShownPage]:
+    """Spread over as many documents as possible, and the same pages each time."""
     sound = (
         (entry, result)
         for entry, result in converted
         if result.blank + result.suspect + result.fallback + result.failed < result.pages
-        and result.pages <= effort.pages_read
+        and result.pages <= limits.pages_read
     )
-    few = heapq.nsmallest(effort.sample, sound, key=lambda document: document[1].content)
-    shelves = []
-    for entry, result, pages in _read(store, _within(few, effort.pages_read), deadline):
+    few = heapq.nsmallest(limits.sample, sound, key=lambda document: document[1].content)
+    buckets = []
+    for entry, result, pages in _read(store, _within(few, limits.pages_read), deadline):
         numbers = sorted(number for number, page in pages.items() if page.status == "ok")
-        picked = random.Random(entry.name).sample(numbers, min(len(numbers), effort.sample))
-        shelves.append([_exhibit(entry, result, pages, number) for number in picked])
-    shown = islice(_in_turn(shelves), effort.sample)
-    return sorted(shown, key=lambda exhibit: (exhibit.entry.number, exhibit.page.number))
+        picked = random.Random(entry.name).sample(numbers, min(len(numbers), limits.sample))
+        buckets.append([_shown_page(entry, result, pages, number) for number in picked])
+    shown = islice(_round_robin(buckets), limits.sample)
+    return sorted(shown, key=lambda shown_page: (shown_page.entry.number, shown_page.page.number))
 
 
-def _in_turn(shelves: Iterable[Iterable[T]]) -> Iterator[T]:
+def _round_robin(buckets: Iterable[Iterable[T]]) -> Iterator[T]:
     """The first of each, then the second of each, and so on."""
-    return (item for row in zip_longest(*shelves) for item in row if item is not None)
+    return (item for row in zip_longest(*buckets) for item in row if item is not None)
 
 
 def _within(documents: Iterable[tuple[Entry, Result]], pages: int) -> list[tuple[Entry, Result]]:
@@ -120,7 +122,7 @@ def _within(documents: Iterable[tuple[Entry, Result]], pages: int) -> list[tuple
 def _read(
     store: Store, documents: list[tuple[Entry, Result]], deadline: float
 ) -> Iterator[tuple[Entry, Result, Pages]]:
-    """The first few are read however late it is."""
+    """The first few are read even if the deadline has passed."""
 
     def load(document: tuple[Entry, Result]) -> tuple[Entry, Result, Pages]:
         entry, result = document
@@ -135,10 +137,10 @@ def _read(
                 return
 
 
-def _exhibit(entry: Entry, result: Result, pages: Pages, number: int) -> Exhibit:
+def _shown_page(entry: Entry, result: Result, pages: Pages, number: int) -> ShownPage:
     """The text is as it stands in the Markdown file, without running headers."""
     near = [n for n in range(number - _NEIGHBOURS, number + _NEIGHBOURS + 1) if n in pages]
     readings = move_running_margins(
         [pages[n].reading for n in near], keep_margins=result.keep_margins
     )
-    return Exhibit(entry, result, pages[number], readings[near.index(number)].text)
+    return ShownPage(entry, result, pages[number], readings[near.index(number)].text)

@@ -6,16 +6,16 @@ from msgspec import Struct
 
 from pagemill.pdf.handle import Handle
 
-PAINTER = "pagemill.report.painter"
+RENDERER = "pagemill.report.renderer"
 
 
-class Paint(Struct):
+class RenderPicture(Struct):
     """Answered with a Picture."""
 
     handle: Handle
-    spare: Path  # for a repaired copy
+    repaired: Path  # where a repaired copy may be written
     page: int
-    turn: int  # counter-clockwise, in degrees
+    rotation: int  # counter-clockwise, in degrees
 
 
 class Picture(Struct):

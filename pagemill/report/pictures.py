@@ -1,4 +1,4 @@
-"""Pictures of the pages on show, within a budget of bytes and seconds."""
+"""Pictures of the report's pages, within a budget of bytes and seconds."""
 
 import asyncio
 import tempfile
@@ -16,9 +16,9 @@ from pagemill.errors import DocumentError, PagemillError
 from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.recipe import ADOPTED
-from pagemill.report.effort import Effort
-from pagemill.report.findings import Exhibit
-from pagemill.report.jobs import PAINTER, Paint, Picture
+from pagemill.report.findings import ShownPage
+from pagemill.report.jobs import RENDERER, Picture, RenderPicture
+from pagemill.report.limits import ReportLimits
 from pagemill.settings import Settings
 from pagemill.sources.source import unescape
 from pagemill.storage import is_url, native
@@ -30,58 +30,65 @@ _FETCHES = 4
 _PAGE_SHARE = 0.5  # of the time, so that a page that hangs leaves some for the others
 
 
-async def draw_pictures(
-    exhibits: Sequence[Exhibit], settings: Settings, credentials: Credentials, effort: Effort
-) -> dict[Exhibit, Picture | str]:
+async def render_pictures(
+    shown_pages: Sequence[ShownPage],
+    settings: Settings,
+    credentials: Credentials,
+    limits: ReportLimits,
+) -> dict[ShownPage, Picture | str]:
     """For each page its picture, or why there is none."""
-    pictures: dict[Exhibit, Picture | str] = dict.fromkeys(exhibits, TOO_LATE)
-    documents: dict[str, list[Exhibit]] = {}
+    pictures: dict[ShownPage, Picture | str] = dict.fromkeys(shown_pages, TOO_LATE)
+    documents: dict[str, list[ShownPage]] = {}
     # A page that failed may well have failed by hanging, so those come last.
-    for exhibit in sorted(exhibits, key=lambda exhibit: exhibit.page.status == "failed"):
-        documents.setdefault(exhibit.entry.source.location, []).append(exhibit)
-    seconds = min(settings.max_page_seconds, effort.drawing_seconds * _PAGE_SHARE)
+    for shown_page in sorted(
+        shown_pages, key=lambda shown_page: shown_page.page.status == "failed"
+    ):
+        documents.setdefault(shown_page.entry.source.location, []).append(shown_page)
+    seconds = min(settings.max_page_seconds, limits.render_seconds * _PAGE_SHARE)
     pool = Pool(
-        PAINTER,
-        min(effort.processes, usable_cores()),
+        RENDERER,
+        min(limits.processes, usable_cores()),
         settings.model_copy(update={"max_page_seconds": seconds}),
     )
     passwords = Credentials(passwords=credentials.passwords)
-    allowance = Allowance(effort.fetched_mb << 20)
+    budget = FetchBudget(limits.fetched_mb << 20)
     fetches = asyncio.Semaphore(_FETCHES)
 
-    async def draw(pages: list[Exhibit]) -> None:
+    async def render(pages: list[ShownPage]) -> None:
         try:
             async with fetches:
-                path = await _abandonable(lambda: _local_file(pages[0]))
+                path = await _in_daemon_thread(lambda: _local_file(pages[0]))
                 if path is None:
-                    if not allowance.take(pages[0].entry.source):
+                    if not budget.take(pages[0].entry.source):
                         raise DocumentError(TOO_LARGE)
-                    path = await _abandonable(lambda: _fetch(fetcher, pages[0]))
+                    path = await _in_daemon_thread(lambda: _fetch(fetcher, pages[0]))
         except PagemillError as error:
             pictures.update(dict.fromkeys(pages, str(error)))
             return
         handle = Handle(path, stamp_of(path), passwords, settings.max_image_megapixels)
-        spare = Path(spool, f"repaired-{uuid.uuid4().hex}.pdf")
-        for exhibit in pages:
-            job = Paint(handle, spare, exhibit.page.number, exhibit.page.reading.rotation)
+        repaired = Path(spool, f"repaired-{uuid.uuid4().hex}.pdf")
+        for shown_page in pages:
+            job = RenderPicture(
+                handle, repaired, shown_page.page.number, shown_page.page.reading.rotation
+            )
             try:
-                pictures[exhibit] = await pool.run(job)
+                pictures[shown_page] = await pool.run(job)
             except PagemillError as error:
                 slow = "--max-page-seconds" in str(error)
-                pictures[exhibit] = TOO_LATE if slow else str(error)
+                pictures[shown_page] = TOO_LATE if slow else str(error)
 
     with (
         tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as spool,
         closing(sources.Fetcher(settings, Path(spool))) as fetcher,
         suppress(TimeoutError),
     ):
-        async with pool, asyncio.timeout(effort.drawing_seconds), asyncio.TaskGroup() as group:
+        async with pool, asyncio.timeout(limits.render_seconds), asyncio.TaskGroup() as group:
             for pages in documents.values():
-                group.create_task(draw(pages))
+                group.create_task(render(pages))
     return pictures
 
 
-class Allowance:
+class FetchBudget:
     """Bytes that may be read. To reach a member of a stream, all before it must be read too."""
 
     def __init__(self, size: int) -> None:
@@ -102,9 +109,9 @@ class Allowance:
         return True
 
 
-def _local_file(exhibit: Exhibit) -> Path | None:
+def _local_file(shown_page: ShownPage) -> Path | None:
     """A file on disk that is as it was converted need not be hashed, however large it is."""
-    entry, source = exhibit.entry, exhibit.entry.source
+    entry, source = shown_page.entry, shown_page.entry.source
     if source.archive or is_url(source.location) or entry.status in ("pending", "failed"):
         return None
     now = sources.restat(source, Settings())
@@ -113,15 +120,15 @@ def _local_file(exhibit: Exhibit) -> Path | None:
     return Path(native(unescape(source.location))) if now.stamp == source.stamp else None
 
 
-def _fetch(fetcher: sources.Fetcher, exhibit: Exhibit) -> Path:
-    fetched = fetcher.fetch(exhibit.entry.source)
-    hashed = exhibit.result.recipes != (ADOPTED,)  # olmOCR kept no hash of the file
-    if hashed and fetched.sha256 != exhibit.result.content:
+def _fetch(fetcher: sources.Fetcher, shown_page: ShownPage) -> Path:
+    fetched = fetcher.fetch(shown_page.entry.source)
+    hashed = shown_page.result.recipes != (ADOPTED,)  # olmOCR kept no hash of the file
+    if hashed and fetched.sha256 != shown_page.result.content:
         raise DocumentError("its source has changed since it was converted")
     return fetched.path
 
 
-async def _abandonable(work: Callable[[], T]) -> T:
+async def _in_daemon_thread(work: Callable[[], T]) -> T:
     """Unlike with `asyncio.to_thread`, a store that hangs cannot hold up the program's exit."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()

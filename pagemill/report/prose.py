@@ -1,4 +1,4 @@
-"""A page's Markdown as HTML that can do nothing but be read.
+"""A page's Markdown as inert HTML.
 
 Tables, emphasis and lists are laid out. Links, images and every other tag stay visible as text,
 since the report must show what the page's text holds, not act on it.
@@ -14,22 +14,22 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 
-_WRITTEN = ("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "br", "sup", "sub")
+_LAYOUT = ("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "br", "sup", "sub")
 _STYLED = ("b", "i", "em", "strong")
-_MADE = ("p", "ul", "ol", "li", "blockquote", "pre", "code", "hr")
+_FROM_MARKDOWN = ("p", "ul", "ol", "li", "blockquote", "pre", "code", "hr")
 _KEPT_TAG = re.compile(
-    rf"""(</?(?:{"|".join(_WRITTEN + _STYLED)})(?: +(?:col|row)span=["']?\d{{1,2}}["']?)* */?>)""",
+    rf"""(</?(?:{"|".join(_LAYOUT + _STYLED)})(?: +(?:col|row)span=["']?\d{{1,2}}["']?)* */?>)""",
     re.IGNORECASE,
 )
 _FORMULA = re.compile(r"\\\(.{1,2000}?\\\)|\\\[.{1,4000}?\\\]", re.DOTALL)
 
 
 def to_html(markdown: str) -> Markup:
-    # The sanitiser has the last word, and closes whatever the page's text left open.
+    # The sanitiser runs last, and closes whatever the page's text left open.
     return Markup(
         nh3.clean(
             _parser().render(markdown),
-            tags={*_WRITTEN, *_STYLED, *_MADE},
+            tags={*_LAYOUT, *_STYLED, *_FROM_MARKDOWN},
             attributes={"*": set(), "ol": {"start"}}
             | {cell: {"colspan", "rowspan"} for cell in ("td", "th")},
         )

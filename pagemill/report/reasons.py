@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"\d+(?:[,.]\d+)*")
 
 
 @dataclass(frozen=True)
-class Case:
+class Example:
     name: str
     reason: str
     page: int | None = None
@@ -26,7 +26,7 @@ class Group:
     status: str
     title: str
     count: int = 0
-    cases: list[Case] = field(default_factory=list)  # the first few
+    examples: list[Example] = field(default_factory=list)  # the first few
 
 
 class Groups:
@@ -34,19 +34,19 @@ class Groups:
         self._groups: dict[tuple[str, str], Group] = {}
 
     def add(self, status: str, name: str, reason: str, page: int | None = None) -> Group:
-        gist, kind = _reduced(reason)
+        short, kind = _generalised(reason)
         group = self._groups.get((status, kind))
         if group is None:
-            group = self._groups[status, kind] = Group(status, gist)
-        elif group.title != gist:
+            group = self._groups[status, kind] = Group(status, short)
+        elif group.title != short:
             group.title = kind
         group.count += 1
-        if len(group.cases) < MOST_LISTED:
-            group.cases.append(Case(name, reason, page))
+        if len(group.examples) < MOST_LISTED:
+            group.examples.append(Example(name, reason, page))
         return group
 
     def ranked(self) -> list[Group]:
-        """The gravest first, then the largest."""
+        """The most severe first, then the largest."""
         return sorted(self._groups.values(), key=lambda g: (_ORDER.index(g.status), -g.count))
 
 
@@ -58,7 +58,7 @@ def group_documents(entries: Iterable[Entry], *statuses: str) -> list[Group]:
 
 
 @lru_cache(maxsize=1024)
-def _reduced(reason: str) -> tuple[str, str]:
+def _generalised(reason: str) -> tuple[str, str]:
     """The reason without its page number and quotation, and that again without its figures."""
-    gist = _QUOTATION.sub("", _WHICH_PAGE.sub("", reason)) or "no reason was recorded"
-    return gist, _NUMBER.sub("…", gist)
+    short = _QUOTATION.sub("", _WHICH_PAGE.sub("", reason)) or "no reason was recorded"
+    return short, _NUMBER.sub("…", short)

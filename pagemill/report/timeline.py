@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from pagemill.report.effort import Effort
+from pagemill.report.limits import ReportLimits
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.runs import Sample, read_timeline
 from pagemill.workspace.store import Store
@@ -36,22 +36,22 @@ class Timeline:
 
 
 def read_timelines(
-    store: Store, entries: Collection[Entry], last: int, effort: Effort
+    store: Store, entries: Collection[Entry], last: int, limits: ReportLimits
 ) -> list[Timeline]:
-    """Of the run that did most and of the latest that did anything, the newest first."""
-    deadline = time.monotonic() + effort.reading_seconds
+    """The timelines of the run with most pages and of the latest runs, the newest first."""
+    deadline = time.monotonic() + limits.reading_seconds
     work: Counter[int] = Counter()
     for entry in entries:
         if result := entry.started or entry.result:
             work[entry.run] += result.pages
     # A run that was cut short may have left no mark in the ledger.
-    recent = sorted({*work, *range(max(1, last - effort.runs + 1), last + 1)}, reverse=True)
+    recent = sorted({*work, *range(max(1, last - limits.runs + 1), last + 1)}, reverse=True)
     found: list[Timeline] = []
     for run in dict.fromkeys([*(run for run, _ in work.most_common(1)), *recent]):
         timeline = merge(run, read_timeline(store, run))
         if timeline and (timeline.pages or timeline.outages):
             found.append(timeline)
-        if len(found) == effort.runs or time.monotonic() > deadline:
+        if len(found) == limits.runs or time.monotonic() > deadline:
             break
     return sorted(found, key=lambda timeline: -timeline.run)
 
@@ -59,8 +59,8 @@ def read_timelines(
 def merge(run: int, samples: Sequence[Sample]) -> Timeline | None:
     """`samples` are in order of time.
 
-    What is a process's own is added up. The servers' gauges count every client's requests, so
-    adding those would count a request once for each process: the highest is taken.
+    Pages, windows and requests in flight are summed over the processes. The servers' gauges
+    already count every client's requests, so the highest reading is taken.
     """
     if not samples or not (seconds := samples[-1].time - samples[0].time):
         return None
@@ -79,7 +79,7 @@ def merge(run: int, samples: Sequence[Sample]) -> Timeline | None:
     for own in by_process.values():
         sums: dict[tuple[str, int], float] = defaultdict(float)
         weights: dict[tuple[str, int], float] = defaultdict(float)
-        # Counters are cumulative, so the samples that are passed over lose no page.
+        # Counters are cumulative, so the samples that are skipped lose no page.
         for before, after in pairwise([*own[:-1:stride], own[-1]]):
             for index, share in _spread(before.time - began, after.time - began, width, count):
                 pages[index] += (after.pages - before.pages) * share

@@ -161,11 +161,11 @@ class Coordinator(Run):
         return summary
 
     def _write_report(self, summary: Summary) -> None:
-        from pagemill.report.build import Subject, build_report
-        from pagemill.report.effort import BRIEF
+        from pagemill.report.build import ReportInput, build_report
+        from pagemill.report.limits import BRIEF
 
         error = str(self.error or "")
-        subject = Subject(
+        subject = ReportInput(
             self.store, self.ledger, summary, self.settings, self.credentials, error=error
         )
         self.store.write(report.NAME, build_report(subject, BRIEF))

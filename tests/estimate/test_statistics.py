@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from pagemill.estimating import sampling
-from pagemill.estimating.pace import find_pace
+from pagemill.estimating.pace import measure_throughput
 
 
 def collection(chance, count):
@@ -66,15 +66,17 @@ def trial(pages, slots, chance):
 @pytest.mark.parametrize(("pages", "slots"), [(60, 8), (200, 32), (600, 128), (1000, 200)])
 def test_ramp_up_and_tail_do_not_slow_the_pace(pages, slots):
     spans = trial(pages, slots, random.Random(pages))
-    pace = find_pace(spans, [])
-    assert pace.full
-    assert pace.seconds_per_page.value == pytest.approx(10 / slots, rel=0.15)
+    throughput = measure_throughput(spans, [])
+    assert throughput.saturated
+    assert throughput.seconds_per_page.value == pytest.approx(10 / slots, rel=0.15)
     whole = max(page[0][1] for page in spans)
-    assert pace.ends + pages * pace.seconds_per_page.value == pytest.approx(whole)
+    assert throughput.overhead_seconds + pages * throughput.seconds_per_page.value == pytest.approx(
+        whole
+    )
 
 
 @pytest.mark.parametrize("pages", [1, 2, 8, 20, 100, 250])
 def test_a_sample_too_small_to_fill_the_server_is_noticed(pages):
-    pace = find_pace(trial(pages, 256, random.Random(0)), [])
-    assert not pace.full
-    assert pace.seconds_per_page.value > 10 / 256
+    throughput = measure_throughput(trial(pages, 256, random.Random(0)), [])
+    assert not throughput.saturated
+    assert throughput.seconds_per_page.value > 10 / 256

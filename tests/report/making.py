@@ -9,8 +9,8 @@ from pagemill import sources
 from pagemill.credentials import Credentials
 from pagemill.document import Page, Reading, parse_blocks
 from pagemill.recipe import Recipe
-from pagemill.report.build import Subject, build_report
-from pagemill.report.effort import BRIEF
+from pagemill.report.build import ReportInput, build_report
+from pagemill.report.limits import BRIEF
 from pagemill.settings import Settings
 from pagemill.workspace import runs, segments, version
 from pagemill.workspace.checkpoints import Checkpoints
@@ -20,8 +20,8 @@ from pagemill.workspace.summary import summarise
 from pagemill.workspace.totals import totals, verdict
 
 RECIPE = Recipe(model="some/model", profile="generic", longest_side=1288)
-PATIENT = changed(BRIEF, reading_seconds=200, drawing_seconds=200)  # for a loaded machine
-NO_PICTURES = changed(PATIENT, drawing_seconds=0)
+PATIENT = changed(BRIEF, reading_seconds=200, render_seconds=200)  # for a loaded machine
+NO_PICTURES = changed(PATIENT, render_seconds=0)
 
 
 def page(text="Some text.", status="ok", reason="", header=(), **reading):
@@ -77,11 +77,11 @@ class Workspace:
         self.store.write(segments.new_name(f"state/runs/{run:06d}"), segments.encode(samples))
         runs.begin_run(self.store, run, RECIPE, {})
 
-    def html(self, effort=NO_PICTURES, **more):
+    def html(self, limits=NO_PICTURES, **more):
         summary = summarise(self.store, self.ledger)
-        subject = Subject(self.store, self.ledger, summary, Settings(), Credentials(), **more)
+        report = ReportInput(self.store, self.ledger, summary, Settings(), Credentials(), **more)
         with ThreadPoolExecutor(1) as thread:  # Playwright's event loop may be running in this one
-            return thread.submit(build_report, subject, effort).result().decode()
+            return thread.submit(build_report, report, limits).result().decode()
 
 
 def steady(seconds, *, process="a", start=1.8e9, rate=5, down=range(0), running=24):

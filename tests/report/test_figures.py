@@ -63,7 +63,7 @@ def test_the_area_under_the_rate_is_the_pages_and_all_stays_in_the_frame(seed):
         timeline.pages
     )
     for chart in charts.charts_of(timeline):
-        assert 2 <= len(chart.levels) <= 6 and len(chart.moments) <= 7
+        assert 2 <= len(chart.y_ticks) <= 6 and len(chart.x_ticks) <= 7
         for line in chart.lines:
             places = line.path.replace("M", " ").replace(",", " ").split()
             assert all(0 <= float(place) <= 100 for place in places)
@@ -96,7 +96,7 @@ def test_reasons_that_differ_in_a_figure_or_a_quotation_are_one(workspace):
     workspace.add("a.pdf", page(), page(status="fallback", reason="it is not DocTags: 'x'"))
     workspace.add("b.pdf", *[page(status="fallback", reason="it is not DocTags: 'y'")] * 2)
     groups = group_documents(workspace.ledger.entries.values(), "failed", "partial")
-    assert [(g.status, g.title, g.count, len(g.cases)) for g in groups] == [
+    assert [(g.status, g.title, g.count, len(g.examples)) for g in groups] == [
         ("failed", "it has … pages", 30, MOST_LISTED),
         ("partial", "it is not DocTags", 2, 2),
     ]
@@ -112,9 +112,9 @@ def test_a_rare_reason_is_shown_among_a_common_one(workspace):
         ("rare", 1),
     ]
     assert len(findings.flagged) == PATIENT.flagged
-    assert "rare.pdf" in {exhibit.entry.name for exhibit in findings.flagged}
-    assert [exhibit.page.status for exhibit in findings.sample] == ["ok"] * PATIENT.sample
-    assert len({exhibit.entry.name for exhibit in findings.sample}) == PATIENT.sample
+    assert "rare.pdf" in {shown_page.entry.name for shown_page in findings.flagged}
+    assert [shown_page.page.status for shown_page in findings.sample] == ["ok"] * PATIENT.sample
+    assert len({shown_page.entry.name for shown_page in findings.sample}) == PATIENT.sample
 
 
 def test_only_a_few_documents_are_read_and_the_report_says_so(workspace, monkeypatch):
@@ -122,7 +122,7 @@ def test_only_a_few_documents_are_read_and_the_report_says_so(workspace, monkeyp
         workspace.add(f"{number}.pdf", page(), page(status="suspect" if number % 2 else "ok"))
     read, names = workspace.store.read, []
     monkeypatch.setattr(workspace.store, "read", lambda name: names.append(name) or read(name))
-    html = workspace.html(replace(PATIENT, documents_read=5, drawing_seconds=0))
+    html = workspace.html(replace(PATIENT, documents_read=5, render_seconds=0))
     assert sum(name.startswith("state/pages/") for name in names) == 5 + PATIENT.sample
     assert "These counts cover 5 of the 15 flagged pages" in html
 
@@ -131,7 +131,7 @@ def test_a_page_has_the_text_of_its_markdown_file(workspace):
     header = [Block("paragraph", "Annual report", edge_y=0.03)]
     workspace.add("a.pdf", *(page(f"Body {n}", header=header) for n in range(1, 13)))
     sample = found(workspace, sample=12).sample
-    assert [exhibit.text for exhibit in sample] == [f"Body {n}" for n in range(1, 13)]
+    assert [shown_page.text for shown_page in sample] == [f"Body {n}" for n in range(1, 13)]
 
 
 def test_tables_are_laid_out_and_formulas_and_unknown_tags_stay_as_written():

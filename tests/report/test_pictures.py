@@ -12,7 +12,7 @@ from pagemill import sources
 from pagemill.credentials import Credentials
 from pagemill.recipe import ADOPTED
 from pagemill.report.findings import find_pages
-from pagemill.report.pictures import TOO_LARGE, TOO_LATE, Allowance, draw_pictures
+from pagemill.report.pictures import TOO_LARGE, TOO_LATE, FetchBudget, render_pictures
 from pagemill.settings import Settings
 from tests.report.making import PATIENT, page
 from tests.support.corpus import read_stamp, write_pdf
@@ -20,12 +20,12 @@ from tests.support.corpus import read_stamp, write_pdf
 DOUBTED = page(status="suspect", reason="doubted")
 
 
-async def pictures(workspace, **limits):
+async def pictures(workspace, **changes):
     """By the file's name."""
-    effort = replace(PATIENT, **{"flagged": 20, "sample": 0} | limits)
-    shown = find_pages(workspace.store, workspace.ledger.entries.values(), effort).flagged
-    drawn = await draw_pictures(shown, Settings(), Credentials(), effort)
-    return {exhibit.entry.name.rpartition("/")[2]: drawn[exhibit] for exhibit in shown}
+    limits = replace(PATIENT, **{"flagged": 20, "sample": 0} | changes)
+    shown = find_pages(workspace.store, workspace.ledger.entries.values(), limits).flagged
+    rendered = await render_pictures(shown, Settings(), Credentials(), limits)
+    return {shown_page.entry.name.rpartition("/")[2]: rendered[shown_page] for shown_page in shown}
 
 
 def in_tarball(workspace, pdf, **options):
@@ -56,12 +56,12 @@ async def test_each_kind_of_source_and_of_trouble(workspace, tmp_path):
     locked.write(tmp_path / "locked.pdf")
     workspace.add(tmp_path / "locked.pdf", DOUBTED)
 
-    drawn = await pictures(workspace)
-    assert "has changed" in drawn.pop("changed.pdf")
-    assert "no such file" in drawn.pop("gone.pdf")
-    assert "give --password" in drawn.pop("locked.pdf")
-    assert Image.open(io.BytesIO(drawn.pop("photo.png").webp)).size == (1100, 550)
-    stamps = {name: read_stamp(picture.webp) for name, picture in drawn.items()}
+    rendered = await pictures(workspace)
+    assert "has changed" in rendered.pop("changed.pdf")
+    assert "no such file" in rendered.pop("gone.pdf")
+    assert "give --password" in rendered.pop("locked.pdf")
+    assert Image.open(io.BytesIO(rendered.pop("photo.png").webp)).size == (1100, 550)
+    stamps = {name: read_stamp(picture.webp) for name, picture in rendered.items()}
     assert {name: (*stamp.id, stamp.turn) for name, stamp in stamps.items()} == {
         "plain.pdf": (1, 2, 0),
         "turned.pdf": (2, 1, 0),
@@ -71,7 +71,7 @@ async def test_each_kind_of_source_and_of_trouble(workspace, tmp_path):
     }
 
 
-async def test_a_source_past_the_allowance_is_not_fetched(workspace, tmp_path):
+async def test_a_source_past_the_budget_is_not_fetched(workspace, tmp_path):
     in_tarball(workspace, write_pdf(tmp_path / "packed.pdf", 1, 1))
     assert await pictures(workspace, fetched_mb=0) == {"packed.pdf": TOO_LARGE}
 
@@ -80,11 +80,11 @@ def test_what_lies_before_a_member_counts_only_in_a_stream():
     def member(archive, offset):
         return sources.Source(f"{archive}::m", "m", size=10, archive=archive, offset=offset)
 
-    allowance = Allowance(150)
-    assert allowance.take(member("/a.zip", 10**9)) and allowance.take(member("/a.tar", 10**9))
-    assert not allowance.take(member("/a.tar.gz", 200))
-    assert allowance.take(member("/a.tar.gz", 100)) and allowance.take(member("/a.tar.gz", 110))
-    assert not allowance.take(member("/b.tar.gz", 5))
+    budget = FetchBudget(150)
+    assert budget.take(member("/a.zip", 10**9)) and budget.take(member("/a.tar", 10**9))
+    assert not budget.take(member("/a.tar.gz", 200))
+    assert budget.take(member("/a.tar.gz", 100)) and budget.take(member("/a.tar.gz", 110))
+    assert not budget.take(member("/b.tar.gz", 5))
 
 
 async def test_a_fetch_that_hangs_is_left_behind(workspace, tmp_path, monkeypatch):
@@ -98,7 +98,7 @@ async def test_a_fetch_that_hangs_is_left_behind(workspace, tmp_path, monkeypatc
 
     monkeypatch.setattr(sources.Fetcher, "fetch", hang)
     try:
-        assert await pictures(workspace, drawing_seconds=0.5) == {"packed.pdf": TOO_LATE}
+        assert await pictures(workspace, render_seconds=0.5) == {"packed.pdf": TOO_LATE}
         assert all(daemons)  # any other thread would hold up the exit
     finally:
         release.set()

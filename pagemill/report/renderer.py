@@ -1,4 +1,4 @@
-"""A page process that only draws small pictures, so it starts sooner than the engines' own."""
+"""A page process that only renders small pictures, so it starts faster than an engine's."""
 
 import io
 from functools import lru_cache
@@ -13,14 +13,14 @@ from pagemill.pdf.handle import Handle
 from pagemill.pdf.image_file import resample
 from pagemill.pdf.opening import OpenFiles
 from pagemill.pdf.pdf_file import PdfFile, render
-from pagemill.report.jobs import Paint, Picture
+from pagemill.report.jobs import Picture, RenderPicture
 
 _LONGEST_SIDE = 1100  # a letter page at 100 dpi, at which footnotes can still be read
 _files = OpenFiles()
 
 
-def paint(job: Paint) -> Picture:
-    file = _files.get(_readable(job.handle, job.spare))
+def render_page(job: RenderPicture) -> Picture:
+    file = _files.get(_readable(job.handle, job.repaired))
     if isinstance(file, PdfFile):
         with file.page(job.page) as page:
             if not min(page.get_size()) > 0:
@@ -28,16 +28,16 @@ def paint(job: Paint) -> Picture:
             pixels = render(page, _LONGEST_SIDE / max(page.get_size()))
     else:
         pixels = resample(file.frame(job.page), _LONGEST_SIDE)
-    image = Image.fromarray(np.rot90(pixels, job.turn // 90))
+    image = Image.fromarray(np.rot90(pixels, job.rotation // 90))
     data = io.BytesIO()
     image.save(data, "WEBP", quality=55, method=0)
     return Picture(data.getvalue(), *image.size)
 
 
 @lru_cache(maxsize=8)
-def _readable(handle: Handle, spare: Path) -> Handle:
-    return _files.inspect(handle, spare).handle
+def _readable(handle: Handle, repaired: Path) -> Handle:
+    return _files.inspect(handle, repaired).handle
 
 
 if __name__ == "__main__":
-    serve(paint)
+    serve(render_page)

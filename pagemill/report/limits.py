@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Effort:
+class ReportLimits:
     flagged: int  # pages shown
     sample: int
     runs: int  # runs charted
-    documents_read: int  # in search of the flagged pages' reasons
+    documents_read: int  # to find why pages were flagged
     pages_read: int
     reading_seconds: float
     fetched_mb: int  # of sources, for their pictures
-    drawing_seconds: float
+    render_seconds: float
     processes: int
 
 
-# A run's exit waits for this one.
-BRIEF = Effort(
+# For the report at the end of a run, which delays the run's exit.
+BRIEF = ReportLimits(
     flagged=8,
     sample=4,
     runs=4,
@@ -25,10 +25,10 @@ BRIEF = Effort(
     pages_read=20_000,
     reading_seconds=0.7,
     fetched_mb=64,
-    drawing_seconds=2.5,
+    render_seconds=2.5,
     processes=1,
 )
-FULL = Effort(
+FULL = ReportLimits(
     flagged=60,
     sample=20,
     runs=12,
@@ -36,6 +36,6 @@ FULL = Effort(
     pages_read=2_000_000,
     reading_seconds=20,
     fetched_mb=2048,
-    drawing_seconds=40,
+    render_seconds=40,
     processes=4,
 )
