@@ -59,7 +59,7 @@ def play(scenario: Scenario, program: Sequence[object], meter: Meter, folder: Pa
     delivered = sum(record["metadata"]["pdf-total-pages"] for record in records(workspace))
     return {
         "Pages delivered": f"{delivered} of {total}",
-        "Answers lost": sum(server.answered.values()) - delivered,
+        "Answers wasted": sum(server.answered.values()) - delivered,
         "Peak queue": server.peak_waiting,
         "Mean queue": f"{server.mean_waiting:.1f}",
         "GPU use": f"{server.useful_share:.0%}" if delivered == total else "",
