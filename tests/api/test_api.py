@@ -37,9 +37,11 @@ def python(pagemill_home, tmp_path):
 
 def test_a_program_is_left_as_it_was(python, tmp_path):
     def script(page, attempt, body):
+        if page == (2, 30) and not (tmp_path / "cancelled").exists():
+            return Reply(hang=True)  # so that the run cannot end before it is cancelled
         return Reply(raw="") if (page, attempt) == ((1, 2), 1) else None
 
-    with Simulator(api_key="sesame", script=script, slots=2, seconds=0.3) as server:
+    with Simulator(api_key="sesame", script=script) as server:
         said = python(
             """
             import sys, pagemill
@@ -68,6 +70,7 @@ def test_a_program_is_left_as_it_was(python, tmp_path):
                 ))
                 await asyncio.wait([run])
                 assert run.cancelled()
+                pathlib.Path("cancelled").touch()
                 assert pagemill.open_workspace("long").summary().pages["pending"]
                 assert (await pagemill.aconvert("long", **model)).summary().pages["ok"] == 30
 

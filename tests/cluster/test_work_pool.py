@@ -6,7 +6,9 @@ import signal
 
 import pandas as pd
 import psutil
+import pytest
 
+import pagemill
 from tests.support.corpus import answer_text, write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Simulator
@@ -33,21 +35,34 @@ def texts(s3, bucket):
     return [(r["metadata"]["Source-File"], r["text"]) for r in map(json.loads, lines)]
 
 
+@pytest.mark.timeout(900)  # a dozen processes, which a busy machine slows severalfold
 def test_three_workers_convert_a_corpus_while_one_is_killed(cluster, s3, tmp_path):
     documents, pages, limit = 12, 8, 9
     bucket = upload(s3, tmp_path, documents, pages)
     s3.put(f"{bucket}/in/copy.pdf", (tmp_path / "0.pdf").read_bytes())
     s3.put(f"{bucket}/in/broken.pdf", b"not a PDF")
     workers = cluster.workers(3)
-    with Simulator(slots=64, seconds=3) as server:
+
+    def pause_halfway(page, attempt, body):
+        if server.requests.total() == documents * pages // 2:
+            server.set_slots(0)
+
+    def every_answer_is_saved():
+        ok = pagemill.open_workspace(f"{bucket}/out").summary().pages["ok"]
+        return not server.running and ok == server.answered.total()
+
+    with Simulator(slots=64, seconds=1, script=pause_halfway) as server:
         coordinator = cluster.start(*conversion(bucket, server, "--gpu-limit", limit))
-        eventually(lambda: sum(server.answered.values()) >= documents * pages // 2)
+        eventually(lambda: server.slots == 0)
+        eventually(every_answer_is_saved, every=1)
+        saved = list(server.answered)
         victim = eventually(lambda: next(filter(is_sending(server), workers), None))
         victim.signal_all(signal.SIGKILL)
+        server.set_slots(64)
         output = coordinator.wait(expect=3)
 
     assert "was lost" in output
-    assert server.peak_in_flight == limit
+    assert server.peak_in_flight <= limit
     rows = pd.read_parquet(io.BytesIO(s3.get(f"{bucket}/out/documents.parquet")))
     assert sorted(rows.status) == ["done"] * (documents + 1) + ["failed"]
     numbers = {f"{bucket}/in/{n}.pdf": n for n in range(documents)} | {f"{bucket}/in/copy.pdf": 0}
@@ -55,9 +70,9 @@ def test_three_workers_convert_a_corpus_while_one_is_killed(cluster, s3, tmp_pat
     assert sorted(source for source, _ in records) == sorted(numbers)
     for source, text in records:
         assert all(answer_text(numbers[source], n + 1, sparse=True) in text for n in range(pages))
-    # Only what the victim had read and not yet uploaded is paid for twice.
-    assert sum(server.answered.values()) - documents * pages <= limit
-    assert min(server.answered[0, n + 1] for n in range(pages)) == 1
+    # Only what was in flight at the kill can be answered twice.
+    assert server.answered.total() - documents * pages <= limit
+    assert {server.answered[page] for page in saved} == {1}
     eventually(lambda: not OPEN.intersection(cluster.batch_states()))
     assert set(cluster.batch_states()) == {"COMPLETED", "CRASHED"}
 

@@ -61,7 +61,7 @@ def test_a_page_that_kills_the_engine_is_singled_out(fake, convert, tmp_path):
 
 
 def test_after_an_overload_the_server_is_sent_less(fake, convert, tmp_path):
-    vllm = fake(slots=2, seconds=0.2, crash_at=3, metrics=False)
+    vllm = fake(lives=[{"hang_after": 0}, {}], slots=2, seconds=0.2, crash_at=3, metrics=False)
     output = command.finish(convert(vllm, 16))
     assert "under too much load" in output
     assert len(vllm.starts) <= 6
@@ -69,9 +69,9 @@ def test_after_an_overload_the_server_is_sent_less(fake, convert, tmp_path):
 
 
 def test_a_killed_run_is_continued_on_the_same_server(fake, convert, tmp_path):
-    vllm = fake(slots=2, seconds=0.2)
+    vllm = fake(lives=[{"stall": [1, 9]}], slots=2)
     first = convert(vllm, 16)
-    eventually(lambda: len(vllm.requests) > 8, every=0.02)
+    eventually(lambda: (1, 9) in vllm.requests)
     first.kill()
     first.wait()
     assert "Joining the vLLM" in command.finish(convert(vllm, 16))

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import sys
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -139,11 +140,12 @@ async def test_what_cannot_start_is_refused_with_the_cause(fake, managed):
 
 
 @pytest.mark.parametrize("loading", ["log", "download"])
-async def test_a_slow_start_that_shows_progress_is_waited_for(fake, managed, loading):
+async def test_a_slow_start_that_shows_progress_is_waited_for(fake, managed, monkeypatch, loading):
     if loading == "download" and sys.platform != "linux":
         pytest.skip("only Linux counts a process's writes")
-    vllm = fake(lives=[{"load_seconds": 6, "loading": loading}])
-    async with managed(vllm, max_server_ready_timeout=4.5) as server:
+    vllm = fake(lives=[{"load_seconds": 4, "loading": loading}])
+    monkeypatch.setattr(server_module, "time", SimpleNamespace(monotonic=vllm.loading_clock))
+    async with managed(vllm, max_server_ready_timeout=2.5) as server:
         assert await ask(server) == 200
 
 

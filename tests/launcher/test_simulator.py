@@ -97,9 +97,11 @@ async def test_a_crash_fails_all_in_flight(ask):
 
 async def test_the_server_returns_after_an_outage(ask):
     with Simulator() as server:
-        server.go_down(1)
+        server.go_down(3600)
         with pytest.raises(aiohttp.ClientConnectionError):
             await ask(server)
+    with Simulator() as server:
+        server.go_down(0.1)
         while not server.answered:
             await asyncio.gather(ask(server), asyncio.sleep(0.1), return_exceptions=True)
 

@@ -2,6 +2,8 @@ import asyncio
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 import pytest
@@ -21,14 +23,16 @@ def importable(monkeypatch, tmp_path):
     ("job", "limits", "reason"),
     [
         ("abort", {}, "crashed on it"),
-        ("hang", {"max_page_seconds": 2}, "more than 2 s"),
+        ("hang", {"max_page_seconds": 0.2}, "more than 0.2 s"),
         ("balloon", {"max_page_memory_mb": 200}, "more than 200 MB"),
     ],
 )
 async def test_a_process_that_misbehaves_is_ended_and_replaced(job, limits, reason):
-    async with Pool("misbehaving", 1, Limits(**limits)) as pool:
+    # The short time limit must not apply to the sound jobs, which a busy machine may delay.
+    current = SimpleNamespace(**Limits(**limits | {"max_page_seconds": 120}).model_dump())
+    async with Pool("misbehaving", 1, current) as pool:
         first = await pool.run("pid")
-        with pytest.raises(PageError, match=reason):
+        with mock.patch.dict(vars(current), limits), pytest.raises(PageError, match=reason):
             await pool.run(job)
         second = await pool.run("pid")
         assert second != first

@@ -74,14 +74,17 @@ def test_convert_batch_and_retry_run(pagemill_home, deployments, tmp_path):
     workspace, pdf = tmp_path / "workspace", write_pdf(tmp_path / "paper.pdf", 1, 2)
     settings = RELEASED["deployments"]["convert/on-demand"]["parameters"]["settings"]
     with Simulator(script=script) as server:
-        inputs = {"pdfs": [str(pdf)], "settings": settings | {"server": [server.url]}}
+        settings = settings | {"server": [server.url]}
+        # To save time, only the retry hands its batch to the pool.
+        inputs = {"pdfs": [str(pdf)], "settings": settings | {"work_pool": None}}
         state, message = run("convert/on-demand", workspace=str(workspace), **inputs)
         assert state == "NeedsAttention", message
         assert list(command.pages(workspace).status) == ["ok", "fallback"]
-        state, message = run("retry/failed-pages", workspace=str(workspace), suspect=True)
+        changes = {"suspect": True, "settings": settings}
+        state, message = run("retry/failed-pages", workspace=str(workspace), **changes)
         assert state == "Completed", message
     assert server.requests == {(1, 1): 1, (1, 2): 2}
     [record] = command.records(workspace)
     assert record["text"] == f"{answer_text(1, 1)}\n{answer_text(1, 2)}"
     batches = {"deployments": {"id": {"any_": [deployments[f"batch/{POOL}"]]}}}
-    assert pagemill_home.api("POST", "/flow_runs/count", batches) == 2
+    assert pagemill_home.api("POST", "/flow_runs/count", batches) == 1

@@ -1,6 +1,7 @@
 """A run reduced to its use of slots: its "requests" sleep, and log when they begin and end.
 
-Each line of standard input is a job, in JSON. A job lasts until its stop file appears.
+Each line of standard input is a job, in JSON. A job lasts until its stop file appears, and no
+request ends while its hold file exists.
 """
 
 import asyncio
@@ -31,6 +32,8 @@ class Job:
         self.log("requests", f"{time.monotonic()} 1")
         try:
             await asyncio.sleep(self.seconds * random.uniform(0.7, 1.3))
+            while (self.folder / "hold").exists() and not (self.folder / "stop").exists():
+                await asyncio.sleep(0.1)
         finally:
             self.log("requests", f"{time.monotonic()} -1")
 

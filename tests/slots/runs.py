@@ -32,10 +32,12 @@ class Run:
     def finished(self):
         return sum(change < 0 for _, change in self.changes)
 
-    def busy(self, start, end):
-        """The mean number of requests in flight."""
-        area = sum(change * (end - min(max(when, start), end)) for when, change in self.changes)
-        return area / (end - start)
+    def hold(self):
+        """No request ends until `resume`, so that the number in flight can only grow."""
+        (self.folder / "hold").touch()
+
+    def resume(self):
+        (self.folder / "hold").unlink()
 
     def kill(self):
         self.process.kill()
@@ -68,10 +70,12 @@ class Runners:
             self.all.append(process)
             self.idle.append(process)
 
-    def start(self, mode, tag, *, window, seconds=1.0, limit=None):
+    def start(self, mode, tag, *, window, seconds=0.3, limit=None, held=False):
         self.warm(1)
         run = Run(self.idle.pop(0), self.folder / uuid.uuid4().hex)
         run.folder.mkdir()
+        if held:
+            run.hold()
         job = {"mode": mode, "tag": tag, "window": window, "seconds": seconds, "limit": limit}
         print(json.dumps({"folder": str(run.folder), **job}), file=run.process.stdin, flush=True)
         return run

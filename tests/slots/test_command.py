@@ -9,7 +9,8 @@ from tests.support.simulator import Simulator
 def test_commands_in_both_modes_stay_under_one_limit(pagemill_home, tag, tmp_path):
     """All three start at once, so they also race to create the limit."""
     modes, pages = ["leased", "leased", "per-task"], 10
-    with Simulator(slots=64, seconds=2) as server:
+    # With no slots the server answers nothing, so requests pile up to the limit.
+    with Simulator(slots=0, seconds=0.5, metrics=False) as server:
         options = ["--server", server.url, "--gpu-tag", tag, "--gpu-limit", 6, "--processes", 1]
         runs = []
         for number, mode in enumerate(modes):
@@ -17,8 +18,9 @@ def test_commands_in_both_modes_stay_under_one_limit(pagemill_home, tag, tmp_pat
             arguments = [tmp_path / str(number), "--pdfs", pdf, "--slots", mode, *options]
             runs.append(command.start(pagemill_home, *arguments))
         try:
-            eventually(lambda: server.in_flight == 6)
+            eventually(lambda: server.in_flight >= 6)
         finally:
+            server.set_slots(64)
             for run in runs:
                 command.finish(run)
     assert server.peak_in_flight == 6

@@ -58,6 +58,21 @@ async def test_a_deployments_run_is_left_to_its_worker_and_a_retry_to_itself(tmp
     assert not list((tmp_path / "journals").iterdir())
 
 
+async def test_a_dead_runs_slots_are_freed_before_their_lease_expires(pagemill_home, tag):
+    await ensure_limit(SlotSettings(gpu_tag=tag))
+    holder = {"type": "task_run", "id": str(uuid.uuid4())}
+    lease = {"names": [f"tag:{tag}"], "slots": 4, "lease_duration": 3600, "holder": holder}
+    pagemill_home.api("POST", "/v2/concurrency_limits/increment-with-lease", lease)
+    async with journal() as dead:
+        dead.note("holder", tag, holder["id"])
+        assert (await limit_status(tag)).active_slots == 4
+
+    async with journal(), asyncio.timeout(120):
+        while dead.folder.exists():
+            await asyncio.sleep(0.1)
+    assert (await limit_status(tag)).active_slots == 0
+
+
 async def test_the_limit_is_created_once_and_a_live_value_stands(tag):
     assert await limit_status(tag) is None
     racers = [ensure_limit(SlotSettings(gpu_tag=tag)) for _ in range(4)]

@@ -9,6 +9,7 @@ Further keywords go to the Simulator. Each start takes the next of `lives`, and 
 - `log`: text to print at the start;  `exit`: a status to exit with at once;
 - `load_seconds`: time to load, with `loading` being "silent", "log", "repeat" or "download";
 - `die_after`, `hang_after`: so many requests; `poison`: [document, page] that kills the engine;
+- `stall`: [document, page] whose first request is never answered;
 - `last_words`: printed when the engine dies;  `stubborn`: ignore SIGTERM.
 
 As in vLLM, the server has an engine process as its child, and exits soon after that dies.
@@ -63,6 +64,10 @@ class FakeVllm:
         """The `(document, page)` of every request admitted, over all starts."""
         return [tuple(page) for page in _lines(self.folder / "requests.jsonl") if page]
 
+    def loading_clock(self):
+        """Seconds spent on loading. Unlike real time, they pass only while it shows progress."""
+        return len(_lines(self.folder / "loading.jsonl")) / 10
+
     def survivors(self):
         found = []
         for start in self.starts:
@@ -116,31 +121,32 @@ def _parser(version):
     return parser
 
 
-def _load(life):
-    deadline = time.monotonic() + life.get("load_seconds", 0)
-    while (left := deadline - time.monotonic()) > 0:
+def _load(folder, life):
+    for step in range(10 * life.get("load_seconds", 0)):
         match life.get("loading"):
             case "log":
-                print(f"Loading shards, {left:.1f} s left")
+                print(f"Loading shard {step}")
             case "repeat":
                 print(time.strftime("INFO %m-%d %H:%M:%S Waiting for the engine"))
             case "download":
                 Path(os.devnull).write_bytes(bytes(8 << 20))
+        _append(folder / "loading.jsonl", step)
         time.sleep(0.1)
 
 
 def _serve(folder, plan, life, options, engine):
     from tests.support.simulator import Reply, Simulator
 
-    _load(life)  # after the import, so that a start ends with its last sign of progress
+    _load(folder, life)  # after the import, so that a start ends with its last sign of progress
 
     def script(page, attempt, body):
         _append(folder / "requests.jsonl", page)
         count = server.requests.total()
         poisoned = page is not None and list(page) == life.get("poison")
+        stalls = page is not None and list(page) == life.get("stall") and attempt == 1
         return Reply(
             die=poisoned or count > life.get("die_after", count),
-            hang=count > life.get("hang_after", count),
+            hang=stalls or count > life.get("hang_after", count),
         )
 
     def on_crash(cause):
