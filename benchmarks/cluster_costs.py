@@ -20,8 +20,11 @@ import psutil
 import yaml
 from msgspec.structs import replace
 
-from pagemill.running.coordinator import Coordinator
-from pagemill.running.planning import Intake
+from pagemill.credentials import Credentials
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.planning import plan_conversion
+from pagemill.progress import Progress
 from pagemill.settings import Settings
 from pagemill.sources import Source
 from pagemill.workspace.ledger import Ledger, Result
@@ -103,16 +106,17 @@ def conversion_costs(folder, stack):
 def coordinator_memory(folder):
     """From the listing to the ledger that the workers have filled."""
     settings = Settings(engine="cpu")
-    run = Coordinator(Store(str(folder / "workspace"), settings), settings)
+    run = Coordinator(
+        Store(str(folder / "workspace"), settings), settings, Credentials(), Progress()
+    )
     names = (f"s3://bucket/a/prefix/of/usual/length/{n:040}.pdf" for n in range(INPUTS))
     sources = (Source(name, name, os.urandom(16).hex(), 1_000_000) for name in names)
     before = psutil.Process().memory_info().rss
     intake, workers = Intake(run.ledger, 1, filtering=False), Ledger(run.store)
     for entry in intake.changes(sources):
         run.ledger.record(entry)
-    asyncio.run(run.plan())
-    run.rewind()
-    for entry in run.backlog:
+    plan = asyncio.run(plan_conversion(run, intake.seen))
+    for entry in plan.entries:
         result = Result(content=os.urandom(32).hex(), recipes=entry.recipes, pages=PAGES)
         workers.log.append(replace(entry, status="done", result=result))
     run.ledger.refresh()

@@ -16,11 +16,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.harness import PAGEMILL, Meter, print_table, write_corpus
-from pagemill.document import Page, Reading, parse_blocks
-from pagemill.running.coordinator import for_conversion
+from pagemill.credentials import Credentials
+from pagemill.document import ASSEMBLY_VERSION, Document, Page, Reading, parse_blocks
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.pipeline.planning import plan_conversion
+from pagemill.progress import Progress
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.ledger import Entry, Result
+from pagemill.workspace.store import Store
+from pagemill.workspace.totals import totals
 from tests.support.command import documents, pages
 from tests.support.corpus import page_text
 from tests.support.prefect_server import Home
@@ -68,14 +73,14 @@ def many_inputs(root: Path, count: int = 100_000) -> Iterator[Row]:
     workspace, inputs = root / "workspace", [str(root / "in")]
 
     async def discover_and_fill() -> float:
-        run = for_conversion(str(workspace), inputs, Settings(engine="cpu"))
+        settings = Settings(engine="cpu")
+        run = Coordinator(Store(str(workspace), settings), settings, Credentials(), Progress())
         async with run.holding():
             began = time.monotonic()
-            await run.discover(inputs)
-            await run.plan()
+            plan = await plan_conversion(run, run.discover(inputs))
             seconds = time.monotonic() - began
             run.ledger.record(
-                *(_as_done(workspace, e, run.recipe.keys) for e in run.ledger.in_order())
+                *(_as_done(workspace, e, plan.recipe.keys) for e in run.ledger.in_order())
             )
         return seconds
 
@@ -103,7 +108,8 @@ def _as_done(workspace: Path, entry: Entry, recipes: tuple[str, ...]) -> Entry:
     folder.mkdir(parents=True)
     checkpoint = Page(number=1, recipe=recipes[0], status="ok", reading=reading)
     (folder / "pages.seg").write_bytes(segments.encode([checkpoint]))
-    result = Result(content=content, recipes=recipes, pages=1, characters=len(reading.text))
+    result = Result(content=content, recipes=recipes, pages=1, assembly=ASSEMBLY_VERSION)
+    result = totals(Document(entry.name, [checkpoint]), result)
     return replace(entry, status="done", recipes=recipes, result=result)
 
 

@@ -1,4 +1,7 @@
-"""A batch of documents, and the overlapping of batches."""
+"""The map over a run's PDFs: a subflow for each batch of them, and a task for each PDF.
+
+There are batches because Prefect's client keeps every finished task until its flow run ends.
+"""
 
 import asyncio
 from pathlib import PurePosixPath
@@ -10,14 +13,54 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from pagemill.concurrency import task_group
-from pagemill.running.coordinator import Coordinator
+from pagemill.pipeline.backlog import Backlog
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.pipeline.opening import admit
+from pagemill.pipeline.planning import Plan
 from pagemill.settings import OutputSettings
-from pagemill.tasks.convert_pdf import convert_document
+from pagemill.tasks.artifacts import showing_progress
+from pagemill.tasks.context import open_batch, open_context
+from pagemill.tasks.convert_pdf import convert_pdf
 from pagemill.tasks.journal import Journal
-from pagemill.tasks.mill import open_batch, open_mill
 from pagemill.workspace.permits import Recalled
 
 PREFECT_FAILURES = (httpx.HTTPError, PrefectException)
+
+
+async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
+    """Each batch starts as the one before opens its last document, so the GPU never drains."""
+    if not plan.entries:
+        return
+    run.progress.expect(len(plan.entries))
+    if run.settings.work_pool:
+        from pagemill.tasks.remote import map_on_work_pool
+
+        async with showing_progress(run.progress):
+            await map_on_work_pool(run, plan)
+        return
+    backlog = Backlog(run, plan)
+    room = asyncio.Semaphore(max(2, run.settings.workers))
+    failures: list[Exception] = []
+
+    async def run_batch(manifest: str) -> None:
+        try:
+            await batch(run.store.url, manifest)
+        except PREFECT_FAILURES as failure:  # the other batches' pages are worth finishing
+            failures.append(failure)
+            context.ready_for_next_batch.set()
+        room.release()
+
+    async with (
+        showing_progress(run.progress),
+        open_context(run, plan.recipe, journal) as (context, _),
+        task_group() as batches,
+    ):
+        while await room.acquire() and not failures and (manifest := await backlog.next_batch()):
+            context.ready_for_next_batch.clear()
+            batches.create_task(run_batch(manifest.name))
+            await context.ready_for_next_batch.wait()
+    if failures:
+        raise failures[0]
 
 
 def _run_name() -> str:
@@ -38,41 +81,12 @@ async def batch(
     """
     try:
         async with (
-            open_batch(workspace, manifest, access or OutputSettings()) as (mill, work),
+            open_batch(workspace, manifest, access or OutputSettings()) as (context, gpu, work),
             task_group() as documents,
         ):
-            async for ticket in mill.converter.admit(work):
-                documents.create_task(convert_document(mill.converter, ticket))
-            mill.hungry.set()
+            async for pdf in admit(context, work):
+                documents.create_task(convert_pdf(pdf, gpu))
+            context.ready_for_next_batch.set()
     except Recalled as recalled:
         return Cancelled(message=str(recalled))
     return None
-
-
-async def run_batches(run: Coordinator, journal: Journal) -> None:
-    """Each batch starts as the one before opens its last document, so the GPU never drains."""
-    if not run.rewind():
-        return
-    if run.settings.work_pool:
-        from pagemill.tasks.remote import run_remotely
-
-        await run_remotely(run)
-        return
-    failures: list[Exception] = []
-    room = asyncio.Semaphore(max(2, run.settings.workers))
-
-    async def run_batch(manifest: str) -> None:
-        try:
-            await batch(run.store.url, manifest)
-        except PREFECT_FAILURES as failure:  # the other batches' pages are worth finishing
-            failures.append(failure)
-            mill.hungry.set()
-        room.release()
-
-    async with open_mill(run, journal) as mill, task_group() as batches:
-        while await room.acquire() and not failures and (manifest := await run.next_batch()):
-            mill.hungry.clear()
-            batches.create_task(run_batch(manifest.name))
-            await mill.hungry.wait()
-    if failures:
-        raise failures[0]

@@ -1,13 +1,17 @@
-"""The main job: PDFs in, Markdown out."""
+"""The main job: discover the PDFs, map over them, and aggregate the results."""
 
 from prefect import State, flow
 
-from pagemill.flows.batch import run_batches
+from pagemill.errors import PagemillError
+from pagemill.flows.batch import map_over_pdfs
 from pagemill.flows.naming import after_workspace
-from pagemill.running.coordinator import for_conversion
+from pagemill.pipeline import caller
+from pagemill.pipeline.usage import check_conversion
 from pagemill.settings import Settings
+from pagemill.tasks.aggregate import aggregate, aggregate_despite
 from pagemill.tasks.artifacts import final_state
-from pagemill.tasks.coordination import coordinating, discover
+from pagemill.tasks.discover import discover
+from pagemill.tasks.workspace import hold_workspace
 from pagemill.workspace.summary import Summary
 
 __all__ = ["convert"]
@@ -27,8 +31,13 @@ async def convert(
             what the workspace already lists.
         settings: The model, its server, and everything else.
     """
-    async with coordinating(lambda: for_conversion(workspace, pdfs, settings)) as (run, journal):
-        await discover(run, pdfs)
-        await run_batches(run, journal)
-    # Leaving the block runs the aggregate task.
-    return final_state(run)
+    pdfs = [*pdfs, *caller.get().more_inputs]
+    store = check_conversion(workspace, pdfs, settings)
+    async with hold_workspace(store, settings) as (run, journal):
+        try:
+            plan = await discover(run, pdfs)
+            await map_over_pdfs(run, plan, journal)
+        except PagemillError as error:
+            await aggregate_despite(error, run, ["convert"])
+            raise
+        return final_state(await aggregate(run, plan, ["convert"]))

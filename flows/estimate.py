@@ -1,22 +1,26 @@
-"""Send an estimate's sample to the model, under the same limit and tasks as a conversion."""
+"""Read an estimate's sample, under the same limit and through the same tasks as a conversion."""
 
 import logging
 
 from prefect import flow
 
+from pagemill.concurrency import task_group
 from pagemill.engines.choice import choose_recipe
+from pagemill.errors import DocumentError
 from pagemill.estimating.trial import Trial
-from pagemill.tasks.infer_page import with_slots
+from pagemill.pipeline.pages import OpenPage
+from pagemill.recipe import Recipe
+from pagemill.serving.fleet import NoSlots
+from pagemill.tasks.convert_pdf import read_page
+from pagemill.tasks.infer_page import Gpu
 from pagemill.tasks.journal import journal
 from pagemill.tasks.logs import forward_logs
-from pagemill.tasks.mill import noted
-from pagemill.tasks.secrets import load_credentials
 from pagemill.tasks.slots import gpu_slots
 
 log = logging.getLogger(__name__)
 
 
-async def read_sample(trial: Trial) -> None:
+async def read_with_model(trial: Trial) -> None:
     """The trial holds open files and secrets, so it is no parameter of the flow."""
 
     @flow(name="estimate", persist_result=False)
@@ -24,14 +28,26 @@ async def read_sample(trial: Trial) -> None:
         """Read a sample of pages, to learn what the whole conversion would take."""
         forward_logs()
         async with journal() as notes:
-            with noted(notes):
+            with notes.in_flow_run():
                 recipe = await choose_recipe(trial.settings, trial.credentials.api_key)
                 async with gpu_slots(trial.settings, notes, log.info) as slots:
-                    await trial.read(recipe, slots, with_slots(slots, trial.settings))
+                    await read_sample(trial, recipe, Gpu(slots, trial.settings))
 
     await estimate()
 
 
-async def unlock(trial: Trial) -> None:
-    """Add what the Secret blocks hold."""
-    trial.credentials |= await load_credentials(trial.settings)
+async def read_sample(trial: Trial, recipe: Recipe, gpu: Gpu | None = None) -> None:
+    """Without a model it starts no task, and so needs no Prefect server."""
+
+    async def read(page: OpenPage) -> None:
+        try:
+            await read_page(page, gpu)
+        except DocumentError:  # its file has changed since it was opened
+            page.context.permit.release()
+
+    async with (
+        trial.reading(recipe, gpu.slots if gpu else NoSlots()) as readers,
+        task_group() as group,
+    ):
+        async for page in trial.pages_to_read(readers):
+            group.create_task(read(page))

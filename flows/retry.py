@@ -2,12 +2,15 @@
 
 from prefect import State, flow
 
-from pagemill.flows.batch import run_batches
+from pagemill.errors import PagemillError
+from pagemill.flows.batch import map_over_pdfs
 from pagemill.flows.naming import after_workspace
-from pagemill.running.coordinator import for_retry
+from pagemill.pipeline.usage import check_retry
 from pagemill.settings import Settings
+from pagemill.tasks.aggregate import aggregate, aggregate_despite
 from pagemill.tasks.artifacts import final_state
-from pagemill.tasks.coordination import coordinating, find_troubled
+from pagemill.tasks.discover import find_troubled
+from pagemill.tasks.workspace import hold_workspace
 from pagemill.workspace.summary import Summary
 
 __all__ = ["retry"]
@@ -15,7 +18,7 @@ __all__ = ["retry"]
 
 @flow(name="retry", flow_run_name=after_workspace, persist_result=False)
 async def retry(
-    workspace: str, suspect: bool = False, settings: Settings | None = None
+    workspace: str, suspect: bool = False, settings: Settings | None = None, outdated: bool = False
 ) -> State[Summary]:
     """Redo a workspace's failed inputs, and its failed and fallback pages.
 
@@ -23,8 +26,16 @@ async def retry(
         workspace: The folder or s3:// prefix of an earlier conversion.
         suspect: Redo suspect pages too.
         settings: Only what should differ from that conversion, such as the server or the model.
+        outdated: Instead, redo what an older Pagemill read on the CPU. No model is asked.
     """
-    async with coordinating(lambda: for_retry(workspace, settings or Settings())) as (run, journal):
-        await find_troubled(run, suspect)
-        await run_batches(run, journal)
-    return final_state(run)
+    changes = settings or Settings()
+    store, settings = check_retry(workspace, changes, suspect=suspect, outdated=outdated)
+    command = ["retry", *["--suspect"] * suspect, *["--outdated"] * outdated]
+    async with hold_workspace(store, settings) as (run, journal):
+        try:
+            plan = await find_troubled(run, suspect, outdated)
+            await map_over_pdfs(run, plan, journal)
+        except PagemillError as error:
+            await aggregate_despite(error, run, command)
+            raise
+        return final_state(await aggregate(run, plan, command))

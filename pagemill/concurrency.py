@@ -1,9 +1,9 @@
-"""Two things that asyncio lacks: task groups with plain errors, and a queue by priority."""
+"""Two things that asyncio lacks: task groups with plain errors, and a semaphore with priorities."""
 
 import asyncio
 import heapq
 import itertools
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 
 from pagemill.errors import DocumentError
@@ -21,55 +21,53 @@ async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
 
 
 @asynccontextmanager
-async def in_background(*chores: Coroutine[object, object, None]) -> AsyncIterator[None]:
-    """Runs endless chores beside the block. If one fails, so does the block."""
+async def in_background(*loops: Coroutine[object, object, None]) -> AsyncIterator[None]:
+    """Runs endless loops beside the block. If one fails, so does the block."""
     async with task_group() as group:
-        tasks = [group.create_task(chore) for chore in chores]
+        tasks = [group.create_task(loop) for loop in loops]
         yield
         for task in tasks:
             task.cancel()
 
 
-class Turn:
-    """A place in a Turnstile. It may be given back early, and more than once."""
+class PrioritySemaphore:
+    """Grants up to `size` permits, the lowest priority number first. Its size can change."""
 
-    def __init__(self, leave: Callable[[], None]) -> None:
-        self._leave: Callable[[], None] | None = leave
-
-    def end(self) -> None:
-        leave, self._leave = self._leave, None
-        if leave:
-            leave()
-
-
-class Turnstile:
-    """Lets in as many as `size()` says at the time, the lowest priority number first."""
-
-    def __init__(self, size: Callable[[], int]) -> None:
+    def __init__(self, size: int) -> None:
         self._size = size
-        self._inside = 0
+        self._held: set[Permit] = set()
         self._arrivals = itertools.count()
-        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[int, int, asyncio.Future[Permit]]] = []
 
-    async def enter(self, priority: int = 0) -> Turn:
-        admitted = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (priority, next(self._arrivals), admitted))
-        self._admit()
+    async def acquire(self, priority: int = 0) -> "Permit":
+        granted: asyncio.Future[Permit] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (priority, next(self._arrivals), granted))
+        self.resize(self._size)
         try:
-            await admitted
+            return await granted
         except asyncio.CancelledError:
-            if not admitted.cancelled():
-                self._leave()
+            if not granted.cancelled():
+                granted.result().release()
             raise
-        return Turn(self._leave)
 
-    def _leave(self) -> None:
-        self._inside -= 1
-        self._admit()
+    def release(self, permit: "Permit") -> None:
+        self._held.discard(permit)
+        self.resize(self._size)
 
-    def _admit(self) -> None:
-        while self._waiting and self._inside < self._size():
-            admitted = heapq.heappop(self._waiting)[2]
-            if not admitted.cancelled():
-                self._inside += 1
-                admitted.set_result(None)
+    def resize(self, size: int) -> None:
+        self._size = size
+        while self._waiting and len(self._held) < size:
+            granted = heapq.heappop(self._waiting)[2]
+            if not granted.cancelled():
+                self._held.add(permit := Permit(self))
+                granted.set_result(permit)
+
+
+class Permit:
+    """It may be released early, and more than once."""
+
+    def __init__(self, semaphore: PrioritySemaphore) -> None:
+        self._semaphore = semaphore
+
+    def release(self) -> None:
+        self._semaphore.release(self)

@@ -1,7 +1,6 @@
 """Secrets. They travel beside the settings, never in them, so that nothing records them."""
 
 import os
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 API_KEY_VARIABLE = "PAGEMILL_API_KEY"
@@ -24,7 +23,3 @@ class Credentials:
 
     def __or__(self, other: "Credentials") -> "Credentials":
         return Credentials(self.api_key or other.api_key, self.passwords + other.passwords)
-
-
-# What the caller of a flow hands to it without making it a parameter.
-given: ContextVar[Credentials | None] = ContextVar("credentials", default=None)

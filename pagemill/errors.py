@@ -53,3 +53,7 @@ class PageError(PagemillError):
     def __init__(self, reason: str, *, final: bool = False) -> None:
         super().__init__(reason)
         self.final = final
+
+
+class EmptyAnswer(PageError):
+    """The model found no text on a page that has ink."""

@@ -34,8 +34,14 @@ class Progress:
     pages_found: int = 0  # still to do when their document was opened
     pages_done: int = 0
     tokens: int = 0
+    budget_reached: str = ""  # the flag that stopped the run
     traffic: Callable[[], Traffic | None] = lambda: None
     _history: deque[tuple[float, int]] = field(default_factory=lambda: deque(maxlen=_RATE_SECONDS))
+
+    def expect(self, documents: int) -> None:
+        """A new flow run counts on from one that Prefect lost, whose open documents open again."""
+        self.documents = self.documents_done + documents
+        self.documents_opened, self.pages_found = self.documents_done, self.pages_done
 
     def opened(self, pages: int, documents: int = 1) -> None:
         self.documents_opened += documents
@@ -79,8 +85,7 @@ class Budget:
         self._pages = settings.max_pages
         self._tokens = settings.max_tokens
         self._progress = progress
-        self._under_way = self._admitted = 0
-        self.reached = ""  # the flag that stopped the run
+        self._under_way = 0
 
     async def admit(self) -> bool:
         """Whether one more page may start. Each True needs its `settle`."""
@@ -91,13 +96,12 @@ class Budget:
                 break
             await asyncio.sleep(0.05)  # the pages under way may use it up: wait and see
         if self._tokens and progress.tokens >= self._tokens:
-            self.reached = "--max-tokens"
-        elif self._pages and self._admitted >= self._pages:
-            self.reached = "--max-pages"
+            progress.budget_reached = "--max-tokens"
+        elif self._pages and progress.pages_done + self._under_way >= self._pages:
+            progress.budget_reached = "--max-pages"
         else:
             self._under_way += 1
-            self._admitted += 1
-        return not self.reached
+        return not progress.budget_reached
 
     def settle(self) -> None:
         self._under_way -= 1

@@ -4,9 +4,11 @@ import hashlib
 
 from msgspec import Struct
 
-from pagemill.settings import EngineSettings
+from pagemill.settings import ENGINE_CHOICES, EngineSettings
 
 ADOPTED = "adopted"  # the key of pages that another tool converted
+# Raise this when the CPU engine reads pages better. Older pages stay until `retry --outdated`.
+CPU_VERSION = 2
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True):
@@ -16,10 +18,12 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     longest_side: int = 0
     hybrid: bool = False
     keep_margins: bool = False
+    engine: str = ""  # another package's, which reads in place of a model
 
     @classmethod
     def for_cpu(cls, settings: EngineSettings) -> "Recipe":
-        return cls(keep_margins=settings.keep_margins)
+        engine = "" if settings.engine in ENGINE_CHOICES else settings.engine
+        return cls(keep_margins=settings.keep_margins, engine=engine)
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -28,6 +32,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         The route is no part of the model's key, so a change of route repeats no request.
         """
         margins = "+margins" if self.keep_margins else ""
+        if self.engine:
+            return (f"engine-{self.engine}",)
         if not self.model:
             return (f"cpu{margins}",)
         parts = f"{self.model}\n{self.fingerprint}\n{self.longest_side}"
@@ -40,7 +46,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
     def describe(self) -> str:
         if not self.model:
-            return "the CPU engine"
+            return f"the {self.engine or 'CPU'} engine"
         route = ", hybrid route" if self.hybrid else ""
         return f"{self.model} (profile {self.profile}, {self.longest_side} px{route})"
 

@@ -1,4 +1,4 @@
-"""Runs a flow from ordinary code: finds a Prefect server, prepares meanwhile, outlasts its loss.
+"""Runs a flow from ordinary code: finds a Prefect server, and outlasts its loss.
 
 The flow gets a thread and an event loop of its own. That leaves the caller's thread free for
 signals and a progress display, and works where a loop is running already, as in a notebook.
@@ -7,44 +7,67 @@ signals and a progress display, and works where a loop is running already, as in
 import asyncio
 import contextvars
 import gc
+import json
 import logging
 import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from importlib import import_module
 
-from pagemill import credentials
 from pagemill.credentials import Credentials
 from pagemill.deployments.local_server import Connection, connect
 from pagemill.errors import SetupError
-from pagemill.running import coordinator
-from pagemill.running.coordinator import Coordinator
+from pagemill.pipeline import caller
+from pagemill.pipeline.usage import check_conversion, check_retry
+from pagemill.settings import Settings
 from pagemill.workspace.summary import Summary
 
 log = logging.getLogger(__name__)
 
 _FRUITLESS_FLOW_RUNS = 5
 _STOP_SECONDS = 10
+_MOST_INPUT_BYTES = 100_000  # Prefect refuses parameters of more than 512 KiB
 
 
 class Job:
-    """A conversion of `inputs`, or a retry if `suspect` is not None."""
+    """One call of a flow. Wrong usage is refused when it is made, before a server is started."""
 
     def __init__(
-        self,
-        run: Coordinator,
-        secrets: Credentials,
-        *,
-        inputs: Sequence[str] = (),
-        suspect: bool | None = None,
+        self, flow: str, parameters: dict[str, object], settings: Settings, given: caller.Caller
     ) -> None:
-        self.run = run
-        self._secrets, self._inputs, self._suspect = secrets, inputs, suspect
+        self.settings, self.caller = settings, given
+        self._flow, self._parameters = flow, parameters
         self._outcome: Future[Summary] = Future()
         self._cancel: Callable[[], object] = lambda: None
+
+    @classmethod
+    def convert(
+        cls, workspace: str, pdfs: Sequence[str], settings: Settings, secrets: Credentials
+    ) -> "Job":
+        url = check_conversion(workspace, pdfs, settings).url
+        fit = len(json.dumps(pdfs)) < _MOST_INPUT_BYTES and all(map(str.isprintable, pdfs))
+        named, more = (list(pdfs), ()) if fit else ([], pdfs)
+        parameters = {"workspace": url, "pdfs": named, "settings": settings}
+        return cls("convert", parameters, settings, caller.Caller(secrets, more))
+
+    @classmethod
+    def retry(
+        cls,
+        workspace: str,
+        changes: Settings,
+        secrets: Credentials,
+        *,
+        suspect: bool,
+        outdated: bool,
+    ) -> "Job":
+        store, settings = check_retry(workspace, changes, suspect=suspect, outdated=outdated)
+        parameters = {"suspect": suspect, "outdated": outdated, "settings": changes}
+        return cls(
+            "retry", {"workspace": store.url, **parameters}, settings, caller.Caller(secrets)
+        )
 
     def wait(self, meanwhile: Callable[[], None] = lambda: None) -> Summary:
         """Do the job, calling `meanwhile` a few times a second. An interrupt stops it cleanly."""
@@ -77,29 +100,26 @@ class Job:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task
         self._cancel = lambda: loop.call_soon_threadsafe(task.cancel)
+        caller.current.set(self.caller)
         connection = _of_calling_flow() or connect()
         with connection.in_use():
-            async with self.run.holding():
-                if self._suspect is None:
-                    await self.run.discover(self._inputs)
-                await asyncio.to_thread(_import_flows)
-                coordinator.opened.set(self.run)
-                credentials.given.set(self._secrets)
-                return await self._outlast_prefect(connection)
+            await asyncio.to_thread(_import_flows)  # while the server starts
+            await asyncio.to_thread(connection.wait)
+            return await self._outlast_prefect(connection)
 
     async def _outlast_prefect(self, connection: Connection) -> Summary:
         """If Prefect loses the flow run, a new one continues from the checkpoints."""
         from pagemill.flows.batch import PREFECT_FAILURES
 
-        fruitless = 0
-        await asyncio.to_thread(connection.wait)
+        flow = getattr(import_module(f"pagemill.flows.{self._flow}"), self._flow)
+        given, fruitless = self.caller, 0
         while True:
-            done = self.run.progress.pages_done
+            done = given.progress.pages_done
             try:
-                await self._flow()
+                await flow(**self._parameters)
             except PREFECT_FAILURES as failure:
-                if not self.run.summary and not self.run.error:
-                    fruitless = 0 if self.run.progress.pages_done > done else fruitless + 1
+                if not given.summary and not given.error:
+                    fruitless = 0 if given.progress.pages_done > done else fruitless + 1
                     if fruitless == _FRUITLESS_FLOW_RUNS:
                         raise SetupError(
                             f"The Prefect server keeps failing: {failure}"
@@ -108,13 +128,13 @@ class Job:
                     await asyncio.sleep(fruitless)
                     await self._await_return(connection)
                     continue
-            if self.run.error:
-                raise self.run.error
-            assert self.run.summary
-            return self.run.summary
+            if given.error:
+                raise given.error
+            assert given.summary
+            return given.summary
 
     async def _await_return(self, connection: Connection) -> None:
-        deadline = time.monotonic() + self.run.settings.max_server_ready_timeout
+        deadline = time.monotonic() + self.settings.max_server_ready_timeout
         while True:
             try:
                 return await asyncio.to_thread(connection.wait)
@@ -122,15 +142,6 @@ class Job:
                 if time.monotonic() > deadline:
                     raise
                 await asyncio.sleep(2)
-
-    def _flow(self) -> Awaitable[object]:
-        from pagemill.flows.convert import convert
-        from pagemill.flows.retry import retry
-
-        workspace, settings = self.run.store.url, self.run.settings
-        if self._suspect is None:  # the workspace lists the inputs by now, however many they are
-            return convert(workspace, settings=settings)
-        return retry(workspace, self._suspect, settings)
 
 
 def _of_calling_flow() -> Connection | None:

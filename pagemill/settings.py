@@ -4,14 +4,27 @@ Each part of the library takes only its own piece. Secrets are not settings, sin
 become flow parameters and are saved in the workspace: see `pagemill.credentials`.
 """
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from pagemill.registry import installed
 
 __all__ = ["Settings"]
 
 DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
+ENGINE_CHOICES = ("auto", "vlm", "cpu")
+STANDARD_EXPORTS = ("dolma", "pages")
+_STAGES = ("blank", "plain-text", "text", "ocr", "vlm")  # the engines behind those choices
+
+OneOrSeveral = Annotated[
+    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
+]
+
+
+def engine_choices() -> list[str]:
+    return [*ENGINE_CHOICES, *(name for name in installed("engine") if name not in _STAGES)]
 
 
 class Piece(BaseModel):
@@ -21,8 +34,11 @@ class Piece(BaseModel):
 class EngineSettings(Piece):
     """How pages are read"""
 
-    engine: Literal["auto", "vlm", "cpu"] = Field(
-        "auto", description="auto is the VLM when there is a server or a GPU, and else the CPU."
+    engine: str = Field(
+        "auto",
+        description="auto is the VLM when there is a server or a GPU, and else the CPU. "
+        "Another package may add an engine.",
+        json_schema_extra=lambda schema: schema.update(enum=[*engine_choices()]),
     )
     route: Literal["all", "hybrid"] = Field(
         "all", description="hybrid spares the VLM the plain pages that have a sound text layer."
@@ -46,11 +62,18 @@ class EngineSettings(Piece):
         False, description="Keep running headers, footers and page numbers in CPU-read text."
     )
 
+    @field_validator("engine")
+    @classmethod
+    def _installed_engine(cls, name: str) -> str:
+        if name not in ENGINE_CHOICES and name not in engine_choices():
+            raise ValueError(f"choose one of {', '.join(engine_choices())}")
+        return name
+
 
 class ServerSettings(Piece):
     """The model server"""
 
-    server: list[str] = Field(
+    server: OneOrSeveral = Field(
         [], description="Base URL of an OpenAI-compatible server. Several share the work."
     )
     api_key_block: str | None = Field(
@@ -65,11 +88,6 @@ class ServerSettings(Piece):
     request_timeout: float = Field(
         300, gt=0, description="Seconds of silence after which a request is sent again."
     )
-
-    @field_validator("server", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value or []
 
     @field_validator("server")
     @classmethod
@@ -145,6 +163,21 @@ class OutputSettings(Piece):
     )
 
 
+class ExportSettings(Piece):
+    """Further outputs"""
+
+    export: OneOrSeveral = Field(
+        [], description="Exporters to run, by name, beside the usual ones."
+    )
+
+    @field_validator("export")
+    @classmethod
+    def _installed_exporters(cls, names: list[str]) -> list[str]:
+        if unknown := [name for name in names if name not in installed("exporter")]:
+            raise ValueError(f"no installed package has an exporter {unknown[0]!r}")
+        return names
+
+
 class RunSettings(Piece):
     """Scheduling and budgets"""
 
@@ -180,6 +213,7 @@ class Limits(Piece):
 class Settings(
     Limits,
     RunSettings,
+    ExportSettings,
     OutputSettings,
     InputSettings,
     LaunchSettings,

@@ -23,9 +23,9 @@ from prefect.states import Completed
 from pagemill import wording
 from pagemill.concurrency import in_background
 from pagemill.configuration import flags_of
-from pagemill.errors import ExitCode
+from pagemill.errors import ExitCode, PagemillError
+from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
-from pagemill.running.coordinator import Coordinator
 from pagemill.wording import plural, printable
 from pagemill.workspace.summary import Summary
 
@@ -74,7 +74,9 @@ def describe_progress(progress: Progress) -> tuple[float, str]:
     return 100 * progress.pages_done / max(1, pages), text
 
 
-async def publish_summary(run: Coordinator, summary: Summary) -> None:
+async def publish_summary(
+    run: Run, summary: Summary, error: PagemillError | None, command: list[str]
+) -> None:
     with suppress(*_UNREACHABLE):
         if summary.problems:
             rows = [
@@ -82,40 +84,36 @@ async def publish_summary(run: Coordinator, summary: Summary) -> None:
                 for p in summary.problems
             ]
             await acreate_table_artifact(rows, description="Inputs that need attention")
+        unfinished = error or summary.exit_code == ExitCode.UNFINISHED
         parts = [
-            *([f"**Stopped:** {_literal(str(run.error))}"] if run.error else []),
+            *([f"**Stopped:** {_literal(str(error))}"] if error else []),
             f"{summary.describe()}.",
             f"The results are in {_literal(summary.workspace)}.",
-            *_how_to_continue(run, summary),
+            *(_how_to_continue(run, command) if unfinished else []),
             *await _how_to_redo(run, summary),
         ]
         await acreate_markdown_artifact("\n\n".join(parts), description="Summary")
 
 
-def final_state(run: Coordinator) -> State[Summary]:
+def final_state(summary: Summary) -> State[Summary]:
     """A run that ends with work undone or inputs in trouble says so in its state's name."""
-    assert run.summary
     names = {ExitCode.ATTENTION: "NeedsAttention", ExitCode.UNFINISHED: "Unfinished"}
-    name = names.get(run.summary.exit_code, "Completed")
-    return Completed(name=name, message=run.summary.describe(), data=run.summary)
+    name = names.get(summary.exit_code, "Completed")
+    return Completed(name=name, message=summary.describe(), data=summary)
 
 
-def _how_to_continue(run: Coordinator, summary: Summary) -> list[str]:
-    if not run.error and summary.exit_code != ExitCode.UNFINISHED:
-        return []
+def _how_to_continue(run: Run, command: list[str]) -> list[str]:
     context = FlowRunContext.get()
     if context and context.flow_run and context.flow_run.deployment_id:
         return ["**Retry**, in this run's menu, goes on from the checkpoints."]
-    command = ["retry" if run.redo else "convert", summary.workspace]
-    command += ["--suspect"] if "suspect" in run.redo else []
     key = ", with the same key" if run.credentials.api_key else ""
     return [
         f"Prefect can retry only a deployment's run. To go on from the checkpoints{key}:",
-        _command([*command, *flags_of(run.settings.saved())]),
+        _command([command[0], run.store.url, *command[1:], *flags_of(run.settings.saved())]),
     ]
 
 
-async def _how_to_redo(run: Coordinator, summary: Summary) -> list[str]:
+async def _how_to_redo(run: Run, summary: Summary) -> list[str]:
     troubled = summary.documents["failed"] + summary.documents["partial"]
     if not troubled and not summary.pages["suspect"]:
         return []

@@ -1,26 +1,41 @@
-"""One Prefect task for each document."""
+"""One Prefect task for each document, which maps over its pages."""
 
 from contextlib import suppress
 
 from prefect import State, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed
+from prefect.states import Completed, Failed
 
-from pagemill.errors import DocumentError
-from pagemill.running.converter import Converter, Ticket
+from pagemill.concurrency import task_group
+from pagemill.errors import DocumentError, PageError
+from pagemill.pipeline.opening import AdmittedDocument
+from pagemill.pipeline.pages import OpenPage
+from pagemill.tasks.infer_page import Gpu
 
 
-@task(task_run_name="{ticket.name}", cache_policy=NO_CACHE, persist_result=False)
-async def convert_pdf(converter: Converter, ticket: Ticket) -> State[object]:
-    """Inspect, read the pages that have no checkpoint, assemble, and write the Markdown."""
-    entry = await converter.convert(ticket)
-    if entry.status == "failed":
-        raise DocumentError(entry.reason)
+@task(task_run_name="{pdf.name}", cache_policy=NO_CACHE, persist_result=False)
+async def convert_pdf(pdf: AdmittedDocument, gpu: Gpu | None) -> State[object]:
+    """Open the file, read the pages that have no checkpoint, and write the Markdown."""
+    try:
+        async with pdf.open() as document:
+            async with task_group() as pages:
+                async for page in document.pages_to_read():
+                    pages.create_task(read_page(page, gpu))
+            entry = await document.finish()
+    except DocumentError as error:
+        entry = pdf.record_failure(error)
+    if entry.status == "failed":  # the UI shows it, and the run goes on
+        return Failed(message=entry.reason)
     name = "Completed" if entry.status == "done" else entry.status.capitalize()
     return Completed(name=name, message=entry.reason or None)
 
 
-async def convert_document(converter: Converter, ticket: Ticket) -> None:
-    """A failed document fails its task, for the UI to show, and nothing else."""
-    with suppress(DocumentError):
-        await convert_pdf(converter, ticket)
+async def read_page(page: OpenPage, gpu: Gpu | None) -> None:
+    """Down the recipe's engines, until one's result is accepted and saved as a checkpoint."""
+    while stage := page.stage:
+        with suppress(PageError):  # the page has noted it, and moved on to its next engine
+            if stage.uses_model and gpu:
+                async with gpu.slots.admit() as admission:
+                    await gpu.infer_page(page, admission)
+            else:
+                await page.attempt()

@@ -1,30 +1,42 @@
-"""One Prefect task for each page that goes to the model."""
+"""One Prefect task for each page that goes to a model: under the gpu limit, and with retries."""
 
-from collections.abc import Callable
 from typing import Any
 
 from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 
 from pagemill.errors import PageError
-from pagemill.running.pages import Infer, InferencePage
-from pagemill.settings import EngineSettings
-from pagemill.tasks.slots import SlotManager
-
-
-@task(task_run_name="{page.title}", cache_policy=NO_CACHE, persist_result=False)
-async def infer_page(page: InferencePage, started: Callable[[], None]) -> None:
-    """Request, check, checkpoint. A server's failures are waited out inside, and use no retry."""
-    started()
-    await page.attempt()
-
-
-def with_slots(slots: SlotManager, settings: EngineSettings) -> Infer:
-    configured = infer_page.with_options(
-        tags=slots.tags, retries=settings.max_page_retries - 1, retry_condition_fn=_deserves_retry
-    )
-    return lambda page: slots.call(lambda started: configured(page, started))
+from pagemill.pipeline.pages import OpenPage
+from pagemill.settings import Settings
+from pagemill.tasks.slots import Admission, SlotManager
 
 
 def _deserves_retry(task: Any, task_run: Any, state: State[Any]) -> bool:
+    """A bad answer does. A server's failures are waited out inside the attempt, and use none."""
     return isinstance(state.data, PageError) and not state.data.final
+
+
+@task(
+    task_run_name="{page.title}",
+    retry_condition_fn=_deserves_retry,
+    cache_policy=NO_CACHE,
+    persist_result=False,
+)
+async def infer_page(page: OpenPage, admission: Admission) -> None:
+    """Send the page to the model, check the answer, and save it as a checkpoint."""
+    admission.task_started()
+    await page.attempt()
+
+
+class Gpu:
+    """A run's part of the gpu limit, and the page task with the run's tag and retries.
+
+    With `--slots per-task` the task carries the limit's tag. By default it does not, and each of
+    its requests takes one of the slots that the run has leased from the same limit.
+    """
+
+    def __init__(self, slots: SlotManager, settings: Settings) -> None:
+        self.slots = slots
+        self.infer_page = infer_page.with_options(
+            tags=slots.tags, retries=settings.max_page_retries - 1
+        )

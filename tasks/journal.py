@@ -11,8 +11,8 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -23,6 +23,7 @@ from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas import filters
 from prefect.client.schemas.objects import StateType
 from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
@@ -45,11 +46,15 @@ class Journal:
         """A private scratch folder, removed when the journal is closed or found dead."""
         self._tallies: dict[str, str] = {}
 
-    def flow_run(self, id: UUID | str) -> None:
-        self.note("flow", "", str(id))
-
-    def flow_run_ended(self, id: UUID | str) -> None:
-        self.strike("flow", "", str(id))
+    @contextmanager
+    def in_flow_run(self) -> Iterator[None]:
+        """If this process dies inside the block, the next one marks its flow run as crashed."""
+        id = str(flow_run.id)
+        self.note("flow", "", id)
+        try:
+            yield
+        finally:
+            self.strike("flow", "", id)
 
     def note(self, kind: Kind, tag: str, value: str) -> None:
         # A full disk must not stop a run here: without the entry, a lease still expires.
@@ -148,7 +153,7 @@ async def _settle(dead: list[Journal], server: str, closing: asyncio.Event) -> N
             for each in ours:
                 for _, id in each.entries("flow"):
                     await _mark_crashed(client, UUID(id), each.noted_at("flow", "", id))
-                    each.flow_run_ended(id)
+                    each.strike("flow", "", id)
     for each in dead:
         if time.time() - each.folder.stat().st_mtime > _KEEP_SECONDS:
             await asyncio.to_thread(shutil.rmtree, each.folder, ignore_errors=True)

@@ -17,8 +17,10 @@ import httpx
 from prefect.exceptions import ObjectNotFound
 
 from pagemill.errors import PagemillError, SetupError
-from pagemill.running.coordinator import Coordinator
-from pagemill.running.delegation import RemoteBatch, originals_and_copies, total_traffic
+from pagemill.pipeline.backlog import Backlog
+from pagemill.pipeline.delegation import RemoteBatch, originals_and_copies, total_traffic
+from pagemill.pipeline.planning import Plan
+from pagemill.pipeline.run import Run
 from pagemill.tasks.slots import ensure_limit
 from pagemill.tasks.slots.limit import impatient_client
 from pagemill.tasks.work_pool import WorkPool
@@ -34,19 +36,19 @@ _MAX_LOSSES_WITHOUT_PROGRESS = 5
 _CANCEL_SECONDS = 5
 
 
-async def run_remotely(run: Coordinator) -> None:
-    """Converts the run's backlog. However this ends, no batch of the run stays permitted."""
+async def map_on_work_pool(run: Run, plan: Plan) -> None:
+    """However this ends, no batch of the run stays permitted."""
     assert run.settings.work_pool
-    if run.recipe.model:
+    if plan.recipe.model:
         await ensure_limit(run.settings)
     async with impatient_client() as client:
         pool = WorkPool(client, run.settings.work_pool, run)
-        dispatcher = _Dispatcher(run, pool)
+        dispatcher = _Dispatcher(run, Backlog(run, plan), pool)
         run.progress.traffic = lambda: total_traffic(dispatcher.batches.copy())
         with suppress(httpx.HTTPError):
             await pool.cancel_queued()
         try:
-            for entries in originals_and_copies(run.backlog):
+            for entries in originals_and_copies(plan.entries):
                 await dispatcher.convert(entries)
         except BaseException as error:
             with anyio.move_on_after(_CANCEL_SECONDS, shield=True):
@@ -60,9 +62,9 @@ async def run_remotely(run: Coordinator) -> None:
 
 
 class _Dispatcher:
-    def __init__(self, run: Coordinator, pool: WorkPool) -> None:
+    def __init__(self, run: Run, backlog: Backlog, pool: WorkPool) -> None:
         self.batches: list[RemoteBatch] = []
-        self._run, self._pool = run, pool
+        self._run, self._backlog, self._pool = run, backlog, pool
         self._losses: Counter[str] = Counter()
         self._workers, self._counted_at = 0, float("-inf")
         self._blocker = ""  # what keeps batches from starting
@@ -71,9 +73,9 @@ class _Dispatcher:
 
     async def convert(self, entries: list[Entry]) -> None:
         run, last_read = self._run, time.monotonic()
-        run.backlog.clear()
-        run.backlog.extend(entries)
-        while run.backlog or self.batches:
+        self._backlog.entries.clear()
+        self._backlog.entries.extend(entries)
+        while self._backlog.entries or self.batches:
             await self._exchange_with_prefect(len(entries))
             await asyncio.sleep(permits.HEARTBEAT_SECONDS)
             reads = (self._read_heartbeat(batch) for batch in self.batches)
@@ -119,7 +121,9 @@ class _Dispatcher:
         run = self._run
         # A small run gets smaller batches, so that every worker gets some of it.
         most = math.ceil(documents / (_BATCHES_PER_WORKER * self._workers))
-        while len(self.batches) < run.settings.workers and (manifest := await run.next_batch(most)):
+        while len(self.batches) < run.settings.workers and (
+            manifest := await self._backlog.next_batch(most)
+        ):
             self.batches.append(RemoteBatch(manifest, self._most_losses(manifest.entries)))
             await asyncio.to_thread(permits.grant, run.store, manifest.name)
         for batch in self.batches:
@@ -146,7 +150,7 @@ class _Dispatcher:
             await self._pool.mark_lost(batch)
         batch.discount_unfinished(run.progress)
         await asyncio.to_thread(run.ledger.refresh)
-        left = [entry for entry in batch.manifest.entries if not run.has_finished(entry)]
+        left = [entry for entry in batch.manifest.entries if not _has_finished(run, entry)]
         # The ledger and the heartbeat are written at different moments, and the ledger is right.
         missed = len(batch.manifest.entries) - len(left) - batch.heartbeat.documents_done
         run.progress.documents_done += missed
@@ -168,7 +172,7 @@ class _Dispatcher:
             plural(len(left), "document"),
             cause,
         )
-        run.backlog.extendleft(reversed(left))
+        self._backlog.entries.extendleft(reversed(left))
 
     def _most_losses(self, entries: list[Entry]) -> int:
         return max(self._losses[entry.source.location] for entry in entries)
@@ -184,6 +188,11 @@ class _Dispatcher:
         if self._blocker != self._last_warning:
             self._last_warning = self._blocker
             log.warning("%s Waiting for up to %.0f s.", self._blocker, timeout)
+
+
+def _has_finished(run: Run, entry: Entry) -> bool:
+    now = run.ledger.entries[entry.source.location]
+    return now.run >= run.number and now.status != "pending"
 
 
 def _title(batch: RemoteBatch) -> str:

@@ -4,17 +4,16 @@ from typing import Any, cast
 
 from prefect.blocks.system import Secret
 
-from pagemill import credentials
 from pagemill.credentials import Credentials
 from pagemill.errors import SetupError
 from pagemill.settings import Settings
 
 
-async def load_credentials(settings: Settings) -> Credentials:
+async def load_credentials(settings: Settings, given: Credentials) -> Credentials:
     blocks = Credentials.of(
         await _load(settings.api_key_block), await _load(settings.password_block)
     )
-    return (credentials.given.get() or Credentials()) | blocks | Credentials.from_environment()
+    return given | blocks | Credentials.from_environment()
 
 
 async def _load(block: str | None) -> str | None:

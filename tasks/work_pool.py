@@ -13,8 +13,8 @@ from prefect.deployments import arun_deployment
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed
 
-from pagemill.running.delegation import RemoteBatch, Stage
-from pagemill.running.run import Run
+from pagemill.pipeline.delegation import RemoteBatch, Stage
+from pagemill.pipeline.run import Run
 from pagemill.settings import OutputSettings
 
 KEPT_BATCHES = 50

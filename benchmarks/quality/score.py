@@ -14,10 +14,10 @@ import pypdfium2 as pdfium
 
 from benchmarks.quality.pages import Sample, samples
 from benchmarks.quality.scoring import CHECKS, check
+from pagemill.engines.images import scan_scale
 from pagemill.engines.ocr.reader import read_scan
 from pagemill.engines.text import judge
 from pagemill.engines.text.reader import read_text
-from pagemill.engines.worker import scan_scale
 from pagemill.pdf.textlayer import TextLayer
 
 Result = tuple[str, float]  # Markdown, and CPU seconds

@@ -89,6 +89,7 @@ def retry(
     workspace: Location,
     *,
     suspect: bool = False,
+    outdated: bool = False,
     api_key: str | None = None,
     password: str | Iterable[str] = (),
     config: Location | None = None,
@@ -97,13 +98,14 @@ def retry(
 ) -> Workspace:
     """Redo failed inputs, and failed and fallback pages; with `suspect`, suspect pages too.
 
+    With `outdated`, it instead redoes what an older Pagemill read on the CPU, and asks no model.
     It has the settings of the last conversion, but for those given here. See `convert`.
     """
     from pagemill.runner import Job
-    from pagemill.running.coordinator import for_retry
 
-    run = for_retry(os.fspath(workspace), _settings(settings, config))
-    return _do(Job(run, _secrets(api_key, password), suspect=suspect), progress)
+    changes, secrets = _settings(settings, config), _secrets(api_key, password)
+    job = Job.retry(os.fspath(workspace), changes, secrets, suspect=suspect, outdated=outdated)
+    return _do(job, progress)
 
 
 class _Cancelled(Exception):
@@ -114,13 +116,12 @@ def _conversion(
     workspace: Location, pdfs: Inputs | None, secrets: Credentials, settings: Settings
 ) -> "Job":
     from pagemill.runner import Job
-    from pagemill.running.coordinator import for_conversion
 
     named = [pdfs] if isinstance(pdfs, str | os.PathLike) else pdfs
     inputs = [] if named is None else [os.fspath(name) for name in named]
     if pdfs is not None and not inputs:
         raise UsageError("`pdfs` names nothing. Leave it out to continue the workspace.")
-    return Job(for_conversion(os.fspath(workspace), inputs, settings), secrets, inputs=inputs)
+    return Job.convert(os.fspath(workspace), inputs, settings, secrets)
 
 
 def _do(job: "Job", progress: OnProgress | None) -> Workspace:
@@ -128,13 +129,13 @@ def _do(job: "Job", progress: OnProgress | None) -> Workspace:
 
     def report() -> None:
         if progress:
-            progress(job.run.progress.pages_done, job.run.progress.pages)
+            progress(job.caller.progress.pages_done, job.caller.progress.pages)
 
     with as_guest():
-        job.wait(report)
+        summary = job.wait(report)
     with suppress(_Cancelled):
         report()
-    return Workspace(job.run.store.url, job.run.settings)
+    return Workspace(summary.workspace, job.settings)
 
 
 def _secrets(api_key: str | None, password: str | Iterable[str]) -> Credentials:

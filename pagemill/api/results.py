@@ -42,7 +42,7 @@ class Workspace:
 
     def documents(self, *, text: bool = False) -> "pd.DataFrame":
         """A row per input, as of the last run's end. `text` adds each document's Markdown."""
-        from pagemill.workspace.tables import DOCUMENTS
+        from pagemill.exporters.tables import DOCUMENTS
 
         frame = self._table(["documents.parquet"], DOCUMENTS)
         if text:
@@ -52,7 +52,7 @@ class Workspace:
 
     def pages(self, *, text: bool = False) -> "pd.DataFrame":
         """A row per page, as of the last run's end. `text` adds each page's Markdown."""
-        from pagemill.workspace.tables import PAGES
+        from pagemill.exporters.tables import PAGES
 
         parts = [name for name in self._store.list("pages.parquet") if name.endswith(".parquet")]
         frame = self._table([f"pages.parquet/{name}" for name in parts], PAGES)

@@ -8,24 +8,18 @@ from pagemill.cli.display import Display
 from pagemill.cli.summary import closing_lines
 from pagemill.errors import ExitCode, PagemillError
 from pagemill.runner import Job
-from pagemill.running.coordinator import for_conversion, for_retry
 
 
 def run(call: Invocation) -> ExitCode:
     options = call.options
     if call.command == "retry":
-        job = Job(
-            for_retry(options.workspace, call.settings), call.credentials, suspect=options.suspect
-        )
+        which = {"suspect": options.suspect, "outdated": options.outdated}
+        job = Job.retry(options.workspace, call.settings, call.credentials, **which)
     else:
-        inputs = options.pdfs or []
-        job = Job(
-            for_conversion(options.workspace, inputs, call.settings),
-            call.credentials,
-            inputs=inputs,
-        )
+        job = Job.convert(options.workspace, options.pdfs or [], call.settings, call.credentials)
+    progress = job.caller.progress
     try:
-        with Display(job.run.progress, options.disk_logging) as display:
+        with Display(progress, options.disk_logging) as display:
             summary = job.wait(display.refresh)
     except KeyboardInterrupt:
         print("Interrupted. The same command continues where this one stopped.", file=sys.stderr)
@@ -34,11 +28,11 @@ def run(call: Invocation) -> ExitCode:
             os._exit(ExitCode.INTERRUPTED)
         return ExitCode.INTERRUPTED
     except PagemillError:
-        if job.run.summary:
-            print(f"Stopped with {job.run.summary.describe()}.")
+        if job.caller.summary:
+            print(f"Stopped with {job.caller.summary.describe()}.")
         raise
     print(
-        *closing_lines(summary, options.workspace, job.run.settings, job.run.budget.reached),
+        *closing_lines(summary, options.workspace, job.settings, progress.budget_reached),
         sep="\n",
     )
     return summary.exit_code

@@ -93,7 +93,7 @@ async def _prefect(settings: Settings, blocks: list[Credentials]) -> AsyncIterat
         try:
             async for finding in _limit(settings.gpu_tag):
                 yield finding
-            blocks.append(await load_credentials(settings))
+            blocks.append(await load_credentials(settings, Credentials()))
         except httpx.HTTPError as error:
             cause = type(error).__name__
             yield Finding(f"It fails on a query ({cause}). Check its log, and try again.", True)

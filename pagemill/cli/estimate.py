@@ -46,15 +46,19 @@ async def _estimate(call: Invocation, scratch: Path) -> Forecast:
         if with_model or settings.password_block:
             connection = connect()
             stack.enter_context(connection.in_use())
-            from pagemill.flows import estimate as flow
+            from pagemill.tasks.secrets import load_credentials
 
             await asyncio.to_thread(connection.wait)
-            await flow.unlock(trial)
+            trial.credentials = await load_credentials(settings, call.credentials)
         await trial.survey(options.pdfs, options.sample, options.sample_files)
         if with_model and trial.pages:
-            await flow.read_sample(trial)
-        elif settings.engine == "cpu":
-            await trial.read(Recipe.for_cpu(settings))
+            from pagemill.flows.estimate import read_with_model
+
+            await read_with_model(trial)
+        elif not with_model and settings.engine != "auto":
+            from pagemill.flows.estimate import read_sample
+
+            await read_sample(trial, Recipe.for_cpu(settings))
         return forecast(trial)
 
 

@@ -18,6 +18,7 @@ PIECES: tuple[type[pieces.Piece], ...] = (
     pieces.LaunchSettings,
     pieces.InputSettings,
     pieces.OutputSettings,
+    pieces.ExportSettings,
     pieces.RunSettings,
     pieces.Limits,
 )
@@ -75,6 +76,8 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
 
     retry = command("retry", "Redo failed inputs, and failed and fallback pages.", workspace=True)
     retry.add_argument("--suspect", action="store_true", help="Redo suspect pages too.")
+    text = "Instead, redo what an older Pagemill read on the CPU. No model is asked."
+    retry.add_argument("--outdated", action="store_true", help=text)
     _add_running(retry)
 
     report = command("report", "Write report.html, with more pages than a run's.", workspace=True)
@@ -194,5 +197,9 @@ def _options(name: str, kind: Any) -> dict[str, Any]:
         return {"action": "store_true"}
     if get_origin(kind) is Literal:
         return {"choices": get_args(kind)}
+    if name == "engine":
+        return {"choices": pieces.engine_choices()}
+    if name == "export":
+        return {"metavar": "KIND", "nargs": "+", "action": "extend"}
     metavar = _METAVARS.get(name, "N" if kind in (int, float) else "TEXT")
     return {"metavar": metavar, "action": "append" if get_origin(kind) is list else "store"}

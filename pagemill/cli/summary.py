@@ -46,4 +46,7 @@ def attention_lines(summary: Summary, workspace: str, settings: Settings) -> lis
     if suspect := summary.pages["suspect"]:
         lines.append(f"{plural(suspect, 'suspect page')}, with reasons in pages.parquet.")
         lines.append(f"To try these again: {retry} --suspect")
+    if outdated := summary.outdated_documents:
+        lines.append(f"An older version of Pagemill made {plural(outdated, 'document')}.")
+        lines.append(f"To bring these up to date, with no request to a model: {retry} --outdated")
     return lines

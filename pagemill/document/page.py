@@ -16,6 +16,7 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     margin_blocks: list[Block] = []  # headers, footers, page numbers and stamps
     engine: str | None = None  # None if no engine read it
     doubt: str = ""  # why the text may be wrong; it makes the page suspect
+    agreement: float | None = None  # of a model's answer with the page, from 0 to 1, if checked
     rotation: int = 0  # the counter-clockwise turn, in degrees, that set the page upright
     language: str | None = None
     is_table: bool = False
@@ -24,6 +25,11 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     @property
     def text(self) -> str:
         return to_markdown(self.blocks)
+
+    @property
+    def merit(self) -> tuple[bool, float]:
+        """Orders two readings of one page."""
+        return not self.doubt, self.agreement or 0
 
     @property
     def margins(self) -> list[str]:

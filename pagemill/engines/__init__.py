@@ -1,1 +1,1 @@
-"""From a page to its text: the engines, the choice between them, and checks on the result."""
+"""Engines turn a page into blocks. A recipe tries several in order: see cascade.py."""

@@ -1,33 +1,84 @@
-"""What the parent asks of the page processes, and what they answer."""
+"""Work for the page processes. A job is pickled to one of them, which calls its `run`.
 
+Jobs import PDFium, NumPy and the like inside `run`, so that the main process never loads them.
+"""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from pagemill.document import Reading
-from pagemill.pdf.handle import Handle
+from pagemill.document import BoundingBox
+from pagemill.pdf.handle import Handle, Inspection
 
+if TYPE_CHECKING:
+    from pagemill.engines.source_page import SourcePage
+    from pagemill.pdf.opening import OpenFiles
+
+T_co = TypeVar("T_co", covariant=True)
 WORKER = "pagemill.engines.worker"
 
 
 class Inspect(Struct):
-    """Answered with an Inspection."""
-
     handle: Handle
-    spare: Path
+    spare: Path  # for a repaired copy
+
+    def run(self, files: OpenFiles) -> Inspection:
+        return files.inspect(self.handle, self.spare)
 
 
 class Screen(Struct):
-    """Answered with why --apply-filter leaves the document out, or with ""."""
-
     handle: Handle
 
+    def run(self, files: OpenFiles) -> str:
+        """Why --apply-filter leaves the document out, or "" if it does not."""
+        from pagemill.engines.filter import screen
+        from pagemill.pdf.pdf_file import PdfFile
 
-class Weigh(Struct):
-    """Answered with the number of characters on each of the pages."""
+        file = files.get(self.handle)
+        return screen(file) if isinstance(file, PdfFile) else ""
 
+
+class CountCharacters(Struct):
     handle: Handle
     pages: list[int]
+
+    def run(self, files: OpenFiles) -> list[int]:
+        from pagemill.pdf.pdf_file import PdfFile
+
+        file = files.get(self.handle)
+        return [file.characters(n) if isinstance(file, PdfFile) else 0 for n in self.pages]
+
+
+class PageJob(Protocol[T_co]):
+    def run(self, page: SourcePage) -> T_co: ...
+
+
+class PageResult(Struct, Generic[T_co], frozen=True):
+    """A page job's value, and what it happened to learn about the page."""
+
+    value: T_co
+    label: str
+    layer_problem: str
+    seconds: float
+
+
+class OnPage(Struct, Generic[T_co]):
+    handle: Handle
+    number: int
+    job: PageJob[T_co]
+
+    def run(self, files: OpenFiles) -> PageResult[T_co]:
+        from pagemill.engines.source_page import SourcePage
+
+        began = time.perf_counter()
+        with closing(SourcePage(files, self.handle, self.number)) as page:
+            value = self.job.run(page)
+            return PageResult(value, *page.learnt(), time.perf_counter() - began)
 
 
 class ImageSize(Struct, frozen=True):
@@ -35,32 +86,27 @@ class ImageSize(Struct, frozen=True):
     dpi: float | None = None  # if given, `longest_side` is only the ceiling
 
 
-class Prepare(Struct):
-    """Route a page, then read it on the CPU or draw it for the model. Answered with Prepared."""
-
-    handle: Handle
-    page: int
-    size: ImageSize | None = None  # None where there is no model
-    hybrid: bool = False
-    ignore_layer: bool = False
-    keep_margins: bool = False
-
-
-class Draw(Struct):
-    """Answered with the page as a PNG in base64."""
-
-    handle: Handle
-    page: int
+class Render(Struct, frozen=True):
     size: ImageSize
     turn: int = 0  # counter-clockwise, in degrees
+    region: BoundingBox | None = None
+
+    def run(self, page: SourcePage) -> bytes:
+        from pagemill.engines.images import to_png
+
+        return to_png(page.render(self.size), self.turn, self.region)
 
 
-class Prepared(Struct):
-    """A page with neither a reading nor an image is blank."""
+class Prefetch(Struct):
+    size: ImageSize
 
-    label: str = ""
-    layer: str = ""  # why the text layer is not to be trusted
-    reading: Reading | None = None
-    image: bytes = b""  # PNG in base64
-    witness: str = ""  # what a sound text layer says, to check the model's answer against
-    seconds: float = 0
+    def run(self, page: SourcePage) -> tuple[bytes, str]:
+        """The page as a PNG, or nothing if it is blank; and what a sound text layer says."""
+        from pagemill.engines.images import to_png
+        from pagemill.engines.vlm.crosscheck import witness
+        from pagemill.pdf.ink import is_blank
+
+        layer, pixels = page.sound_layer, page.render(self.size)
+        if layer:
+            return to_png(pixels), witness(layer)
+        return b"" if is_blank(pixels) else to_png(pixels), ""

@@ -6,26 +6,29 @@ import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from pagemill import sources
-from pagemill.concurrency import Turnstile, in_background, task_group
+from pagemill.concurrency import Permit, PrioritySemaphore, in_background, task_group
 from pagemill.credentials import Credentials
 from pagemill.document import Page
-from pagemill.engines.jobs import WORKER, ImageSize, Inspect, Prepare, Prepared, Screen
-from pagemill.engines.vlm.engine import Vlm
+from pagemill.engines.context import PageContext
+from pagemill.engines.jobs import WORKER, ImageSize
+from pagemill.engines.protocol import EngineSetup
+from pagemill.engines.text.engine import ReadLayer
 from pagemill.errors import DocumentError, PageError
 from pagemill.estimating import sampling
 from pagemill.estimating.pace import Span
-from pagemill.pdf.handle import Handle, Inspection, stamp_of
+from pagemill.pdf.handle import Inspection
 from pagemill.pdf.pool import Pool, usable_cores
+from pagemill.pipeline.opening import Filtered, inspect, screen
+from pagemill.pipeline.pages import OpenPage
+from pagemill.pipeline.readers import Readers
 from pagemill.recipe import Recipe
-from pagemill.running.pages import Infer, OpenDocument, PageReader, infer_directly
-from pagemill.serving.fleet import NoSlots, Slots
+from pagemill.serving.fleet import Slots
 from pagemill.settings import Settings
 from pagemill.wording import plural
 from pagemill.workspace.store import Store
@@ -56,9 +59,14 @@ class SampledPage:
     characters: int | None = None  # in its text layer, if that is sound
     read: Page | None = None
     requests: list[Span] = field(default_factory=list)
+    recipes: tuple[str, ...] = ("sample",)
 
+    @property
+    def name(self) -> str:
+        return self.file.name
 
-_page: ContextVar[SampledPage] = ContextVar("page")
+    def save(self, page: Page) -> None:
+        self.read = page
 
 
 class Trial:
@@ -112,96 +120,55 @@ class Trial:
         log.info("Looking at %s.", plural(len(self.pages), "page"))
         await _each(sorted(self.pages, key=lambda page: page.file.name), self._glance)
 
-    async def read(
-        self, recipe: Recipe, slots: Slots | None = None, infer: Infer = infer_directly
-    ) -> None:
-        """Take the pages the way that a conversion would, as fast as it would."""
+    @asynccontextmanager
+    async def reading(self, recipe: Recipe, slots: Slots) -> AsyncIterator[Readers]:
+        """The engines, for taking the pages the way that a conversion would, and as fast."""
         log.info("Reading them with %s.", recipe.describe())
-        timed = _Timed(slots or NoSlots())
-        vlm = Vlm(recipe, self.settings, self.credentials.api_key, timed) if recipe.model else None
-        reader = PageReader(recipe, self._pool, vlm, infer)
-        ahead = Turnstile(lambda: max(12, 2 * self.processes, vlm.fleet.window // 4 if vlm else 0))
-
-        async def read(page: SampledPage) -> None:
-            assert page.file.inspection
-            _page.set(page)
-            document = OpenDocument(
-                page.file.name,
-                page.file.inspection,
-                recipe.keys,
-                0,
-                lambda checkpoint: setattr(page, "read", checkpoint),
-            )
-            turn = await ahead.enter()
-            try:
-                with suppress(DocumentError):  # it changed since it was opened
-                    await reader.read(document, page.number, turn)
-            finally:
-                turn.end()
-
-        chores = [vlm.fleet.run(), self._watch_queue(vlm)] if vlm else []
-        async with in_background(*chores), task_group() as group:
-            for page in self.pages:
-                group.create_task(read(page))
+        setup = EngineSetup(self.settings, recipe, self.credentials.api_key, slots)
+        readers = Readers(setup, self._pool)
+        async with in_background(*readers.loops(), self._watch_queue(readers)):
+            yield readers
         self.recipe = recipe
 
-    async def _watch_queue(self, vlm: Vlm) -> None:
+    async def pages_to_read(self, readers: Readers) -> AsyncIterator[OpenPage]:
+        for page in self.pages:
+            context = self._context(page, await readers.pages_ahead.acquire())
+            page.requests = context.cost.requests
+            yield OpenPage(page, readers, context)
+
+    def _context(self, page: SampledPage, permit: Permit) -> PageContext:
+        assert page.file.inspection
+        return PageContext(self._pool, page.file.inspection.handle, page.number, permit)
+
+    async def _watch_queue(self, readers: Readers) -> None:
         while True:
             await asyncio.sleep(0.25)
-            if vlm.fleet.traffic.waiting:
+            if (traffic := readers.traffic()) and traffic.waiting:
                 self.queued_at.append(time.monotonic())
 
     async def _open(self, index: int) -> None:
-        source, limits = self.sources[index], self.settings
+        source = self.sources[index]
         file = self.files[index] = File(name=source.name.rpartition("/")[2])
-        passwords = Credentials(passwords=self.credentials.passwords)
+        spare = self._scratch / f"repaired-{index}.pdf"
         try:
             path = (await asyncio.to_thread(self._fetcher.fetch, source)).path
-            handle = Handle(path, stamp_of(path), passwords, limits.max_image_megapixels)
-            spare = self._scratch / f"repaired-{index}.pdf"
-            inspection: Inspection = await self._pool.run(Inspect(handle, spare))
-        except (DocumentError, PageError) as error:
+            inspection = await inspect(self._pool, path, spare, self.settings, self.credentials)
+            if self.settings.apply_filter:
+                await screen(self._pool, inspection)
+            file.inspection = inspection
+        except Filtered:
+            file.filtered = True
+        except DocumentError as error:
             file.problem = f"{source.name}: {error}"
-            return
-        if inspection.pages > limits.max_file_pages:
-            file.problem = f"{source.name}: it has more pages than --max-file-pages allows"
-            return
-        if limits.apply_filter:
-            with suppress(DocumentError, PageError):
-                file.filtered = bool(await self._pool.run(Screen(inspection.handle)))
-        file.inspection = None if file.filtered else inspection
 
     async def _glance(self, page: SampledPage) -> None:
-        assert page.file.inspection
-        job = Prepare(page.file.inspection.handle, page.number, _GLANCE, hybrid=True)
+        context = self._context(page, Permit(PrioritySemaphore(1)))
         with suppress(DocumentError, PageError):
-            prepared: Prepared = await self._pool.run(job)
-            page.plain = prepared.reading is not None
-            page.blank = not page.plain and not prepared.image
-            if not prepared.layer:
-                page.characters = len(
-                    prepared.reading.text if prepared.reading else prepared.witness
-                )
-
-
-class _Timed:
-    """Slots that note, for the page in hand, when each of its requests was in flight."""
-
-    def __init__(self, slots: Slots) -> None:
-        self._slots = slots
-
-    def expect(self, requests: int) -> None:
-        self._slots.expect(requests)
-
-    @asynccontextmanager
-    async def hold(self) -> AsyncIterator[None]:
-        async with self._slots.hold():
-            began = time.monotonic()
-            try:
-                yield
-            finally:
-                if page := _page.get(None):
-                    page.requests.append((began, time.monotonic()))
+            reading = await context.run(ReadLayer(only_plain_pages=True, keep_margins=False))
+            page.plain = reading is not None and not reading.doubt
+            page.blank = not page.plain and not await context.prefetch(_GLANCE)
+            if not context.layer_problem:
+                page.characters = len(reading.text if reading else context.witness)
 
 
 async def _each(items: Iterable[T], do: Callable[[T], Awaitable[None]]) -> None:

@@ -14,6 +14,7 @@ import sys
 import tempfile
 from typing import Any
 
+from pagemill.concurrency import PrioritySemaphore
 from pagemill.credentials import API_KEY_VARIABLE, PASSWORD_VARIABLE
 from pagemill.errors import PageError, PagemillError, SetupError
 from pagemill.home import NO_TELEMETRY
@@ -42,7 +43,7 @@ class Pool:
         self._limits = limits
         self._children = [_Child(module, limits.max_page_memory_mb) for _ in range(size)]
         self._idle = list(self._children)
-        self._free = asyncio.Semaphore(size)
+        self._free = PrioritySemaphore(size)
 
     async def __aenter__(self) -> "Pool":
         return self
@@ -50,14 +51,15 @@ class Pool:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.gather(*(child.end() for child in self._children))
 
-    async def run(self, job: object) -> Any:
+    async def run(self, job: object, *, urgent: bool = False) -> Any:
         """The job's result. Raises what the job raised, or PageError if it broke its child."""
-        async with self._free:
-            child = self._idle.pop()  # the last one used has the file open already
-            try:
-                outcome = await self._run_on(child, job)
-            finally:
-                self._idle.append(child)
+        permit = await self._free.acquire(priority=not urgent)
+        child = self._idle.pop()  # the last one used has the file open already
+        try:
+            outcome = await self._run_on(child, job)
+        finally:
+            self._idle.append(child)
+            permit.release()
         if isinstance(outcome, PagemillError):
             raise outcome
         return outcome

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from time import monotonic
 from typing import Protocol
@@ -78,38 +78,16 @@ class Endpoint:
         self._progressed = True
 
     async def send(self, request: Request) -> Answer:
-        """Raises Busy or Fault for the server's failures, once it has drawn its own lessons."""
-        if not self.up:  # it went down while this request waited for a slot
-            raise Fault("it is down", accepted=False)
-        try:
-            answer = await self._exchange(request)
-        except Busy as busy:
-            now = self._troubled(str(busy))
-            self.window.rejected(now, len(self.flights.open))
-            pause = self._backoff() if busy.retry_after is None else busy.retry_after
-            if now >= self._paused_until:
-                self._setbacks += 1
-            self._paused_until = max(self._paused_until, now + pause)
-            raise
-        except Fault as fault:
-            self._troubled(str(fault))
-            self.faulted.add(request)
-            await self._diagnose(fault)
-            raise
-        if request.fields.get("max_tokens") != 1:  # a probe is no progress
-            self.faulted.clear()
-            self._progressed = True
-        return answer
-
-    async def _exchange(self, request: Request) -> Answer:
+        """One exchange with the server. It raises Busy or Fault for the server's failures."""
         while True:
-            request.image = request.image or await request.draw()
+            request.image = request.image or await request.render()
             body, fields = self._dialect.encode(request)
             try:
                 async with asyncio.timeout(None) as deadline:
                     flight = Flight(monotonic(), request.patience, partial(_expire, deadline))
                     self.flights.open.add(flight)
-                    request.sent()
+                    if request.permit:
+                        request.permit.release()
                     async with await self.client.post(body) as response:
                         del body
                         answer = await self.client.read(
@@ -131,6 +109,30 @@ class Endpoint:
             answer.seconds = monotonic() - flight.sent_at
             return answer
 
+    @contextlib.asynccontextmanager
+    async def observing(self, request: Request) -> AsyncIterator[None]:
+        """Goes around `send`, and learns from its outcome whether to slow down or to pause."""
+        if not self.up:  # it went down while this request waited for a slot
+            raise Fault("it is down", accepted=False)
+        try:
+            yield
+        except Busy as busy:
+            now = self._troubled(str(busy))
+            self.window.rejected(now, len(self.flights.open))
+            pause = self._backoff() if busy.retry_after is None else busy.retry_after
+            if now >= self._paused_until:
+                self._setbacks += 1
+            self._paused_until = max(self._paused_until, now + pause)
+            raise
+        except Fault as fault:
+            self._troubled(str(fault))
+            self.faulted.add(request)
+            await self._diagnose(fault)
+            raise
+        if request.fields.get("max_tokens") != 1:  # a probe is no progress
+            self.faulted.clear()
+            self._progressed = True
+
     def _heard(self, flight: Flight, request: Request, answer: Answer) -> str | None:
         now, first = monotonic(), flight.heard_at is None
         self.flights.heard(flight, now)
@@ -140,7 +142,7 @@ class Endpoint:
             delay, flights = now - flight.sent_at, self.flights.count(now)
             self.window.first_token(now, delay, flights, streamed=answer.finish is None)
             self._changed()
-        return request.heard(answer)
+        return request.cutoff(answer)
 
     async def _diagnose(self, fault: Fault) -> None:
         """Tell one request's mishap from an outage, and admit nothing meanwhile."""
@@ -178,7 +180,7 @@ class Endpoint:
                 if len(self.faulted) >= _FAULTS_FOR_OUTAGE:
                     await asyncio.sleep(self._backoff())
                     with contextlib.suppress(Refused):
-                        await self._exchange(self._probe())
+                        await self.send(self._probe())
                 break
             except (Busy, Fault) as error:
                 self._troubled(str(error))

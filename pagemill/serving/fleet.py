@@ -107,20 +107,14 @@ class Fleet:
 
     async def complete(self, request: Request, *, urgent: bool = False) -> Answer:
         """Raises PageError only for what is the page's own fault."""
-        self._requests += 1
-        try:
-            return await self._insist(request, urgent)
-        finally:
-            self._requests -= 1
-
-    async def _insist(self, request: Request, urgent: bool) -> Answer:
         faults, faulted_at = 0, 0.0
-        async with AsyncExitStack() as quarantine:
+        async with self._counted(), AsyncExitStack() as quarantine:
             while True:
                 try:
                     if faults >= _FAULTS_FOR_QUARANTINE:
                         await self._await_proof(since=faulted_at)
-                    answer = await self._send(request, urgent)
+                    async with self._admitted(request, urgent) as endpoint:
+                        answer = await endpoint.send(request)
                     self._answered_at = monotonic()
                     return answer
                 except Busy:
@@ -148,7 +142,9 @@ class Fleet:
         while (self._answered_at or 0) <= since:
             if not any(endpoint.flights.open for endpoint in self._endpoints):
                 try:
-                    await self._send(self._probe(), urgent=True)
+                    probe = self._probe()
+                    async with self._admitted(probe, urgent=True) as endpoint:
+                        await endpoint.send(probe)
                     return
                 except Refused:  # alive, at least; enough if it fails on hardly any page
                     if self._answered_at and all(len(e.faulted) < 3 for e in self._endpoints):
@@ -158,10 +154,20 @@ class Fleet:
                 pause = min(2 * pause, 5)
             await asyncio.sleep(pause)
 
-    async def _send(self, request: Request, urgent: bool) -> Answer:
-        request.image = request.image or await request.draw()
-        async with self._seat(urgent) as endpoint, self._slots.hold():
-            return await endpoint.send(request)
+    @asynccontextmanager
+    async def _counted(self) -> AsyncIterator[None]:
+        self._requests += 1
+        try:
+            yield
+        finally:
+            self._requests -= 1
+
+    @asynccontextmanager
+    async def _admitted(self, request: Request, urgent: bool) -> AsyncIterator[Endpoint]:
+        """Room in a server's window first, and then a slot of the gpu limit."""
+        request.image = request.image or await request.render()
+        async with self._seat(urgent) as endpoint, self._slots.hold(), endpoint.observing(request):
+            yield endpoint
 
     @asynccontextmanager
     async def _seat(self, urgent: bool) -> AsyncIterator[Endpoint]:

@@ -1,10 +1,12 @@
 """A page's request, and the form in which one server takes it."""
 
+import base64
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import msgspec
 
+from pagemill.concurrency import Permit
 from pagemill.serving.replies import Answer
 
 # Stands for the image in `fields`, so that its megabytes skip the JSON encoder.
@@ -12,14 +14,17 @@ IMAGE_URL = "data:image/png;base64,<page>"
 _PROMPT_TOKENS = 4000  # more than a page's image and prompt take
 
 
+Renderer = Callable[[], Awaitable[bytes]]
+
+
 @dataclass(eq=False)
 class Request:
     fields: dict[str, object]
-    draw: Callable[[], Awaitable[bytes]]  # the PNG in base64
-    image: bytes = b""  # dropped once the server has it, and drawn again if need be
+    render: Renderer  # gives the PNG
+    cutoff: Callable[[Answer], str | None] = lambda _: None  # a reason to end the stream early
+    image: bytes = b""  # dropped once the server has it, and rendered again if need be
     repetition_detection: dict[str, int] | None = None
-    sent: Callable[[], None] = lambda: None
-    heard: Callable[[Answer], str | None] = lambda _: None
+    permit: Permit | None = None  # released as the request goes out
     patience: float = 1  # multiplies the time-outs
 
 
@@ -43,7 +48,7 @@ class Dialect:
             del fields["max_tokens"]  # the server then allows what is left of its context
         fields = {name: value for name, value in fields.items() if name not in self._dropped}
         before, _, after = msgspec.json.encode(fields).partition(IMAGE_URL.encode())
-        body = b"".join((before, b"data:image/png;base64,", request.image, after))
+        body = b"".join((before, b"data:image/png;base64,", base64.b64encode(request.image), after))
         return body, frozenset(fields)
 
     def adapt(self, refusal: str, fields: frozenset[str]) -> bool:

@@ -1,5 +1,6 @@
 """The finished pages of one file's content, whatever names that content goes by."""
 
+import math
 from collections.abc import Iterable
 
 from pagemill.document import Document, Page
@@ -56,7 +57,11 @@ class Checkpoints:
         except KeyError as missing:
             raise WorkspaceError(f"the checkpoint of page {missing} is lost or damaged") from None
         return Document.assemble(
-            name, pages, keep_margins=result.keep_margins, verbatim=result.is_adopted
+            name,
+            pages,
+            version=result.assembly,
+            keep_margins=result.keep_margins,
+            verbatim=result.is_adopted,
         )
 
     def compact(self) -> None:
@@ -69,8 +74,17 @@ class Checkpoints:
         self._loose = []
 
     def _keep(self, new: Page) -> None:
-        """The better result wins, then the later run's: a retry can never make a page worse."""
         key = (new.recipe, new.number)
         old = self._best.get(key)
-        if old is None or (_WORTH[new.status], new.run) >= (_WORTH[old.status], old.run):
+        if old is None or _rank(new) >= _rank(old):
             self._best[key] = new
+
+
+def _rank(page: Page) -> tuple[float, ...]:
+    """The better result wins, then the later run's, so a retry can never make a page worse.
+
+    A newer CPU engine's `suspect` does outrank an older one's `ok`, as it checks more.
+    """
+    worth = _WORTH[page.status]
+    version = page.cpu_version if page.was_read_on_cpu else math.inf
+    return min(worth, _WORTH["suspect"]), version, worth, page.reading.agreement or 0, page.run

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pagemill.recipe import ADOPTED
+from pagemill.document import ASSEMBLY_VERSION
+from pagemill.recipe import ADOPTED, CPU_VERSION, used_model
 from pagemill.sources import Source
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store
@@ -32,10 +33,22 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     spared: int = 0  # pages that hybrid routing kept from the model
     input_tokens: int = 0
     output_tokens: int = 0
+    assembly: int = 1  # the version that put its pages together
+    cpu_version: int = 1  # the oldest among its pages that were read on the CPU
+    digest: str = ""  # of its text; format 1 has none
 
     @property
     def is_adopted(self) -> bool:
         return self.recipes == (ADOPTED,)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether today's CPU engine or assembly would do it differently."""
+        on_cpu = self.spared + self.fallback
+        if not used_model(self.recipes):
+            on_cpu = self.pages - self.blank - self.failed
+        old_pages = on_cpu > 0 and self.cpu_version < CPU_VERSION
+        return not self.is_adopted and (old_pages or self.assembly < ASSEMBLY_VERSION)
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -51,6 +64,11 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     forgotten: bool = False  # it stood for a folder, pattern or archive that now yields inputs
     started: Result | None = None  # the conversion in progress
     result: Result | None = None  # the last finished one: its text stays until the next is in
+
+    @property
+    def is_outdated(self) -> bool:
+        finished = self.status in ("done", "partial", "empty")
+        return finished and self.result is not None and self.result.is_outdated
 
     @property
     def version(self) -> tuple[int, bool, bool]:

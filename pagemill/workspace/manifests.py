@@ -1,17 +1,17 @@
 """A batch's work order. Flows pass its name, so any machine that sees the workspace can run it."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from pagemill.document import PageStatus
 from pagemill.errors import WorkspaceError
 from pagemill.recipe import Recipe
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store
 
 FOLDER = "state/batches"
+Redo = Literal["failed", "fallback", "suspect", "outdated"]
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -20,7 +20,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     recipe: Recipe
     settings: dict[str, Any]
     entries: list[Entry]
-    redo: tuple[PageStatus, ...] = ()  # finished pages in these states are read again
+    redo: tuple[Redo, ...] = ()  # finished pages in these states are read again
     following: int = 0  # documents of the run that come after this batch
 
     @property

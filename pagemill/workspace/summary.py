@@ -34,6 +34,7 @@ class Summary:
     output_tokens: int = 0
     problems: list[Problem] = field(default_factory=list)  # the first failed or partial inputs
     exit_code: ExitCode = ExitCode.OK
+    outdated_documents: int = 0  # those that `retry --outdated` would redo
 
     def describe(self) -> str:
         return f"{_counts(self.documents, 'document')}; {_counts(self.pages, 'page')}"
@@ -77,6 +78,7 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
         output_tokens=output_tokens,
         problems=[Problem(e.name, e.status, e.reason) for e in troubled[:MOST_PROBLEMS]],
         exit_code=ExitCode.UNFINISHED if documents["pending"] else finished,
+        outdated_documents=sum(entry.is_outdated for entry in ledger.entries.values()),
     )
 
 

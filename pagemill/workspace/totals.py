@@ -1,5 +1,6 @@
 """What the ledger records of a finished document: its totals, and its status with the reason."""
 
+import hashlib
 from collections import Counter
 
 from msgspec.structs import replace
@@ -21,7 +22,15 @@ def totals(document: Document, started: Result) -> Result:
         spared=sum(page.recipe in started.recipes[1:] for page in pages),
         input_tokens=sum(page.input_tokens for page in pages),
         output_tokens=sum(page.output_tokens for page in pages),
+        cpu_version=min((page.cpu_version for page in pages if page.was_read_on_cpu), default=1),
+        digest=hashlib.sha1(document.text.encode()).hexdigest()[:16],
     )
+
+
+def has_drifted(document: Document, result: Result) -> bool:
+    """Whether the checkpoints have changed since the result was recorded."""
+    now = totals(document, result)
+    return result != (now if result.digest else replace(now, digest=""))
 
 
 def verdict(document: Document, damage: str = "") -> tuple[DocumentStatus, str]:

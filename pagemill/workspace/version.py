@@ -6,7 +6,7 @@ from pagemill import __version__
 from pagemill.errors import UsageError, WorkspaceError
 from pagemill.workspace.store import Store
 
-FORMAT = 1
+FORMAT = 2
 _NAME = "workspace.json"
 _FILES = ("documents.parquet", "pages.parquet", "report.html")
 _FOLDERS = ("markdown", "results", "pages.parquet")
@@ -58,5 +58,10 @@ def refuse_foreign_files(store: Store) -> None:
 
 
 def mark_workspace(store: Store) -> None:
-    if not is_workspace(store):
-        store.write(_NAME, json.dumps({"format": FORMAT}).encode() + b"\n")
+    """An older format needs no other migration, since its checkpoints are converted as they load.
+
+    The mark keeps older releases out, to which a page of blocks would seem empty.
+    """
+    mark = json.dumps({"format": FORMAT}).encode() + b"\n"
+    if not is_workspace(store) or store.read(_NAME) != mark:
+        store.write(_NAME, mark)

@@ -14,14 +14,14 @@ from pagemill.errors import SetupError
 from pagemill.settings import SlotSettings
 from pagemill.tasks.slots.leased import LeasedSlots
 from pagemill.tasks.slots.limit import DEFAULT_LIMIT, Limit, impatient_client
-from pagemill.tasks.slots.manager import SlotManager
+from pagemill.tasks.slots.manager import Admission, SlotManager
 from pagemill.tasks.slots.per_task import PerTaskSlots
 from pagemill.tasks.slots.shares import LimitState
 
 if TYPE_CHECKING:
     from pagemill.tasks.journal import Journal
 
-__all__ = ["LimitStatus", "SlotManager", "ensure_limit", "gpu_slots", "limit_status"]
+__all__ = ["Admission", "LimitStatus", "SlotManager", "ensure_limit", "gpu_slots", "limit_status"]
 
 _T = TypeVar("_T")
 _CONNECT_SECONDS = 60

@@ -16,7 +16,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 
 from pagemill.tasks.slots.limit import LEASE_SECONDS
-from pagemill.tasks.slots.manager import PageTask, SlotManager, T
+from pagemill.tasks.slots.manager import SlotManager
 from pagemill.tasks.slots.shares import next_block, surplus_blocks
 
 
@@ -54,9 +54,6 @@ class LeasedSlots(SlotManager):
         finally:
             self._semaphore.release()
             self._wake_if_needed()
-
-    async def call(self, page_task: PageTask[T]) -> T:
-        return await page_task(lambda: None)
 
     async def follow_limit(self) -> None:
         follow_limit = super().follow_limit

@@ -8,9 +8,9 @@ import asyncio
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, suppress
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from typing import TYPE_CHECKING, ClassVar
 
 import httpx
 
@@ -21,8 +21,6 @@ from pagemill.tasks.slots.shares import Claim, FairShare, LimitState, RecentPeak
 if TYPE_CHECKING:
     from pagemill.tasks.journal import Journal
 
-T = TypeVar("T")
-PageTask = Callable[[Callable[[], None]], Awaitable[T]]
 
 # The pause between rounds: at the least, while short of slots, while sharing, and otherwise.
 _MIN_PAUSE_SECONDS = 0.1
@@ -33,6 +31,13 @@ _PENDING_POLL_SECONDS = 4.0
 _WARN_AFTER_SECONDS = 5.0
 _RECOVERY_SECONDS = 5.0
 _RENEW_CANARY_SECONDS = 3600
+
+
+class Admission:
+    """A page task's leave to start."""
+
+    def task_started(self) -> None:
+        """To be called first in the task's body."""
 
 
 class SlotManager(ABC):
@@ -68,9 +73,9 @@ class SlotManager(ABC):
     def hold(self) -> AbstractAsyncContextManager[None]:
         """Goes around each request to the model server."""
 
-    @abstractmethod
-    async def call(self, page_task: PageTask[T]) -> T:
-        """Runs a page's task, which has `tags`, and whose body first calls what it is given."""
+    def admit(self) -> AbstractAsyncContextManager[Admission]:
+        """Goes around each page's task, which has `tags`. It may turn the task away unstarted."""
+        return nullcontext(Admission())
 
     @property
     @abstractmethod

@@ -6,16 +6,16 @@ share has room for it.
 """
 
 import asyncio
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import cached_property
-from typing import cast
 
 import httpx
 from prefect.client.schemas.objects import TaskRun
 from prefect.concurrency.asyncio import ConcurrencySlotAcquisitionError
 from prefect.context import TaskRunContext
 
-from pagemill.tasks.slots.manager import PageTask, SlotManager, T
+from pagemill.tasks.slots.manager import Admission, SlotManager
 
 
 class PerTaskSlots(SlotManager):
@@ -30,45 +30,37 @@ class PerTaskSlots(SlotManager):
     def hold(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
 
-    async def call(self, page_task: PageTask[T]) -> T:
-        while True:
-            await self._semaphore.acquire()
-            try:
-                return await self._call_once(page_task)
-            except ConcurrencySlotAcquisitionError:  # the limit is 0, or the server is down
-                self._semaphore.resize(0)
-            finally:
-                self._semaphore.release()
-
-    async def _call_once(self, page_task: PageTask[T]) -> T:
-        run: TaskRun | None = None
-
-        def started() -> None:
-            nonlocal run
-            if not run and (context := TaskRunContext.get()):
-                run = context.task_run
-                self._running += 1
-                self._journal.note("holder", self._limit.tag, str(run.id))
-
-        stray = False
+    @asynccontextmanager
+    async def admit(self) -> AsyncIterator[Admission]:
+        await self._semaphore.acquire()
+        admission, stray = _TaskAdmission(self), False
         try:
-            return await page_task(started)
+            yield admission
+        except ConcurrencySlotAcquisitionError:  # the limit is 0, or the server is down
+            self._semaphore.resize(0)
         except httpx.HTTPError:
-            if not (run and run.state and run.state.is_final()):
+            # If the task is over, Prefect only failed to release its slot. The page has its result.
+            run = admission.task_run
+            if not (stray := bool(run and run.state and run.state.is_final())):
                 raise
-            # Prefect failed to release the slot, and raised that in place of the page's outcome.
-            stray = True
-            return cast(T, await run.state.aresult())
         except asyncio.CancelledError:
             stray = True
             raise
         finally:
-            if run:
-                self._running -= 1
-                if stray:
-                    self._unreleased.add(str(run.id))
-                else:
-                    self._journal.strike("holder", self._limit.tag, str(run.id))
+            if admission.task_run:
+                self._ended(str(admission.task_run.id), stray)
+            self._semaphore.release()
+
+    def started(self, holder: str) -> None:
+        self._running += 1
+        self._journal.note("holder", self._limit.tag, holder)
+
+    def _ended(self, holder: str, stray: bool) -> None:
+        self._running -= 1
+        if stray:
+            self._unreleased.add(holder)
+        else:
+            self._journal.strike("holder", self._limit.tag, holder)
 
     @property
     def _held(self) -> int:
@@ -110,3 +102,14 @@ class PerTaskSlots(SlotManager):
     async def _release_all(self) -> None:
         await self._release_strays()
         self._journal.tally(self._limit.tag, self._state.id, 0)
+
+
+class _TaskAdmission(Admission):
+    def __init__(self, slots: PerTaskSlots) -> None:
+        self.task_run: TaskRun | None = None
+        self._slots = slots
+
+    def task_started(self) -> None:
+        if not self.task_run and (context := TaskRunContext.get()):
+            self.task_run = context.task_run
+            self._slots.started(str(context.task_run.id))

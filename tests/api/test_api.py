@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 import pagemill
-from tests.support import direct
+from tests.support import runs
 from tests.support.corpus import answer_text, page_text, write_pdf
 from tests.support.simulator import Reply, Simulator
 
@@ -149,11 +149,11 @@ def test_subflows_and_the_flows_themselves_under_the_test_harness(python, tmp_pa
     assert not list(tmp_path.glob("home/server/*")), "Pagemill's own server was started"
 
 
-async def test_a_workspace_as_frames_and_text(tmp_path, monkeypatch):
+async def test_a_workspace_as_frames_and_text(tmp_path, monkeypatch, in_process):
     monkeypatch.chdir(tmp_path)
     write_pdf("a.pdf", 1, 2)
     with Simulator() as server:
-        await direct.convert("out", "a.pdf", "missing.pdf", server=server.url)
+        await runs.convert("out", "a.pdf", "missing.pdf", server=server.url)
     workspace = pickle.loads(pickle.dumps(pagemill.open_workspace(tmp_path / "out")))
     pages = [answer_text(1, 1), answer_text(1, 2)]
     assert list(workspace.pages(text=True).text) == pages
@@ -168,7 +168,7 @@ async def test_a_workspace_as_frames_and_text(tmp_path, monkeypatch):
         workspace.text("other.pdf")
 
     write_pdf("b.pdf", 2, 1)
-    await direct.convert("out", "b.pdf")
+    await runs.convert("out", "b.pdf")
     assert workspace.text("b.pdf") == page_text(2, 1)
 
 

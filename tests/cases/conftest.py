@@ -5,7 +5,7 @@ from tests.support.simulator import Simulator
 
 
 @pytest.fixture
-def workspace(tmp_path):
+def workspace(tmp_path, in_process):
     return tmp_path / "workspace"
 
 

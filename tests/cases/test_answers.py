@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text, page_text
-from tests.support.direct import convert, markdown
+from tests.support.runs import convert, markdown
 from tests.support.simulator import Reply, Simulator
 
 

@@ -15,7 +15,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text, page_text
-from tests.support.direct import convert, markdown
+from tests.support.runs import convert, markdown
 
 
 def encrypt(path, user, owner):

@@ -8,10 +8,10 @@ import pypdf
 import pytest
 
 from pagemill.errors import ServerUnavailable, SetupError, UsageError, WorkspaceError
-from pagemill.workspace import aggregate
+from pagemill.pipeline import aggregate
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text
-from tests.support.direct import convert, markdown, retry
+from tests.support.runs import convert, markdown, retry
 from tests.support.simulator import Reply, Simulator
 
 OTHER = "lightonai/LightOnOCR-2-1B"
@@ -191,8 +191,8 @@ async def test_the_error_rate_keeps_a_document_out_of_results_only(workspace, pd
 
 async def test_a_newer_format_is_refused_untouched(workspace, pdf):
     workspace.mkdir()
-    (workspace / "workspace.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(WorkspaceError, match=r"format 2.*Upgrade"):
+    (workspace / "workspace.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(WorkspaceError, match=r"format 3.*Upgrade"):
         await convert(workspace, pdf())
     assert [path.name for path in workspace.iterdir()] == ["workspace.json"]
 

@@ -11,7 +11,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support import direct
+from tests.support import runs
 from tests.support.command import documents, finish, pagemill, pages, records, start
 from tests.support.corpus import answer_text
 from tests.support.prefect_server import eventually
@@ -132,7 +132,7 @@ def test_a_full_disk_is_a_clear_error_and_leaves_nothing_half_written(
     output = pagemill(pagemill_home, *arguments, expect=1, preexec_fn=fill)
     assert f"Cannot write to {workspace}" in output
     assert "Traceback" not in output
-    assert direct.markdown(workspace) == {"1.md": answer_text(1, 1)}
+    assert runs.markdown(workspace) == {"1.md": answer_text(1, 1)}
     pagemill(pagemill_home, *arguments)
     assert list(pages(workspace).status) == ["ok"] * 31
     assert sum(count == 1 for count in server.answered.values()) > 10

@@ -10,7 +10,7 @@ import pytest
 from pagemill.errors import ServerUnavailable, SetupError
 from tests.support.command import documents, pages
 from tests.support.corpus import answer_text
-from tests.support.direct import convert, markdown
+from tests.support.runs import convert, markdown
 from tests.support.simulator import MODEL, Reply, Simulator
 
 

@@ -4,9 +4,11 @@ from prefect import flow
 from prefect.client.orchestration import get_client
 from prefect.states import Completed, Running
 
+from pagemill.credentials import Credentials
+from pagemill.pipeline.delegation import RemoteBatch
+from pagemill.pipeline.run import Run
+from pagemill.progress import Progress
 from pagemill.recipe import Recipe
-from pagemill.running.delegation import RemoteBatch
-from pagemill.running.run import Run
 from pagemill.settings import Settings
 from pagemill.tasks import work_pool
 from pagemill.workspace.manifests import Manifest
@@ -26,7 +28,11 @@ async def test_only_our_older_completed_batches_go(pagemill_home, tmp_path, monk
         async with get_client() as client:
             await client.create_deployment(await client.create_flow(stand_in), name)
             ours, theirs = (
-                work_pool.WorkPool(client, name, Run(Store(str(path), settings), settings))
+                work_pool.WorkPool(
+                    client,
+                    name,
+                    Run(Store(str(path), settings), settings, Credentials(), Progress()),
+                )
                 for path in (tmp_path / "ours", tmp_path / "theirs")
             )
             batches = [RemoteBatch(manifest) for _ in range(4)]

@@ -1,8 +1,8 @@
 import pytest
 from PIL import Image, ImageFilter
 
+from pagemill.engines.images import scan_scale
 from pagemill.engines.ocr.reader import read_scan
-from pagemill.engines.worker import scan_scale
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page
 
 

@@ -2,28 +2,28 @@ import asyncio
 
 import pytest
 
-from pagemill.concurrency import Turnstile, in_background
+from pagemill.concurrency import PrioritySemaphore, in_background
 from pagemill.errors import SetupError
 
 
-async def test_turnstile_goes_by_priority_and_loses_no_place_to_a_cancellation():
-    turnstile = Turnstile(lambda: 1)
-    held = await turnstile.enter()
-    low, high, urgent = (asyncio.create_task(turnstile.enter(p)) for p in (9, 5, 1))
+async def test_the_semaphore_goes_by_priority_and_loses_no_place_to_a_cancellation():
+    semaphore = PrioritySemaphore(1)
+    held = await semaphore.acquire()
+    low, high, urgent = (asyncio.create_task(semaphore.acquire(p)) for p in (9, 5, 1))
     await asyncio.sleep(0)
-    held.end()
-    held.end()
+    held.release()
+    held.release()
     urgent.cancel()  # admitted, but not yet awake
-    turn = await high
+    permit = await high
     assert not low.done()
-    turn.end()
+    permit.release()
     await low
 
 
-async def test_a_chores_error_stops_the_block_and_is_not_wrapped():
-    async def chore():
+async def test_a_background_loops_error_stops_the_block_and_is_not_wrapped():
+    async def loop():
         raise SetupError("no")
 
     with pytest.raises(SetupError):
-        async with in_background(chore()):
+        async with in_background(loop()):
             await asyncio.Event().wait()

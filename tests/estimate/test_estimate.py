@@ -9,9 +9,11 @@ from pagemill.cli.main import run
 from pagemill.errors import ExitCode
 from pagemill.progress import Budget, Progress
 from pagemill.settings import Settings
-from tests.support import command, direct
+from tests.support import command, runs
 from tests.support.corpus import write_pdf
 from tests.support.simulator import PROMPT_TOKENS, Simulator
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 @pytest.fixture
@@ -86,7 +88,7 @@ async def test_budgets_are_kept_and_no_page_is_paid_for_twice(pdfs, budget):
     workspace, spent, ends = pdfs.parent / "out", 0, []
     with Simulator() as server:
         while ExitCode.OK not in ends:
-            summary = await direct.convert(workspace, pdfs, server=server.url, **budget)
+            summary = await runs.convert(workspace, pdfs, server=server.url, **budget)
             ends.append(summary.exit_code)
             before, spent = spent, summary.input_tokens + summary.output_tokens
             if "max_tokens" in budget and summary.exit_code:
@@ -106,5 +108,5 @@ async def test_a_page_that_is_saved_but_not_yet_settled_counts_once():
 
 async def test_a_budget_smaller_than_a_page_still_moves_on(pdfs):
     with Simulator() as server:
-        await direct.convert(pdfs.parent / "out", pdfs, server=server.url, max_tokens=1)
+        await runs.convert(pdfs.parent / "out", pdfs, server=server.url, max_tokens=1)
     assert server.requests.total() == 1

@@ -14,15 +14,19 @@ import pytest
 
 import pagemill
 from pagemill.cli.main import run
+from pagemill.credentials import Credentials
 from pagemill.errors import WorkspaceError
-from pagemill.running.coordinator import for_conversion
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.progress import Progress
 from pagemill.settings import Settings
 from pagemill.workspace import olmocr
 from pagemill.workspace.store import Store
-from tests.support import command, direct
+from tests.support import command, runs
 from tests.support.corpus import answer_text, write_pdf
 from tests.support.s3 import s3  # noqa: F401
 from tests.support.simulator import Simulator
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def record(name, texts, fallback=(), languages=None):
@@ -107,7 +111,7 @@ def check_complete(workspace, server):
     assert sorted(statuses(workspace).values()) == ["done", "done", "done", "partial"]
     assert len(command.pages(workspace)) == 12
     assert (workspace / "markdown/in/1, é.md").read_text() == ONE
-    assert len(direct.markdown(workspace)) == 4
+    assert len(runs.markdown(workspace)) == 4
 
 
 @pytest.mark.parametrize("named", ["nothing", "folder", "absolute"])
@@ -115,7 +119,7 @@ async def test_only_what_is_missing_is_sent(workspace, server, named):
     before = {p.relative_to(workspace): p.read_bytes() for p in workspace.rglob("*.*")}
     inputs = {"nothing": [], "folder": ["in"], "absolute": [workspace.parent / "in"]}[named]
     for _ in range(2):
-        await direct.convert(workspace, *inputs, server=server.url)
+        await runs.convert(workspace, *inputs, server=server.url)
         check_complete(workspace, server)
     for name, data in before.items():
         place = workspace / "olmocr" if name.parts[0] == "results" else workspace
@@ -126,9 +130,9 @@ async def test_only_what_is_missing_is_sent(workspace, server, named):
 
 
 async def test_a_fallback_page_is_retried_alone(workspace, server):
-    await direct.convert(workspace, server=server.url)
-    await direct.retry(workspace)
-    await direct.convert(workspace, "in", server=server.url)
+    await runs.convert(workspace, server=server.url)
+    await runs.retry(workspace)
+    await runs.convert(workspace, "in", server=server.url)
     assert server.requests == MISSING_PAGES | {(2, 2): 1}
     assert texts(workspace)["in/2, é.pdf"] == f"first\n{answer_text(2, 2)}\nlast"
     assert set(statuses(workspace).values()) == {"done"}
@@ -136,20 +140,20 @@ async def test_a_fallback_page_is_retried_alone(workspace, server):
 
 async def test_a_file_that_is_gone_or_copied_is_not_redone_but_a_changed_one_is(workspace, server):
     os.rename("in/1, é.pdf", "elsewhere.pdf")
-    await direct.convert(workspace, server=server.url)
+    await runs.convert(workspace, server=server.url)
     check_complete(workspace, server)
     os.rename("elsewhere.pdf", "in/1, é.pdf")
     os.utime("in/2, é.pdf", (1, 1))
-    await direct.convert(workspace, "in", server=server.url)
+    await runs.convert(workspace, "in", server=server.url)
     check_complete(workspace, server)
     write_pdf("in/1, é.pdf", 9, 1)
-    await direct.convert(workspace, "in", server=server.url)
+    await runs.convert(workspace, "in", server=server.url)
     assert texts(workspace)["in/1, é.pdf"] == answer_text(9, 1)
 
 
 async def test_relative_paths_are_found_from_another_folder(workspace, server, monkeypatch):
     monkeypatch.chdir(workspace)
-    await direct.convert(".", server=server.url)
+    await runs.convert(".", server=server.url)
     check_complete(workspace, server)
 
 
@@ -159,9 +163,9 @@ async def test_adoption_from_the_wrong_folder_is_mended_from_the_right_one(
     moved = shutil.move(workspace, tmp_path_factory.mktemp("moved") / "work")
     with monkeypatch.context() as elsewhere:
         elsewhere.chdir(moved)
-        summary = await direct.convert(moved, server=server.url)
+        summary = await runs.convert(moved, server=server.url)
     assert summary.documents["failed"] == 2
-    await direct.convert(moved, *(f"in/{n}, é.pdf" for n in (1, 2, 3, 4)), server=server.url)
+    await runs.convert(moved, *(f"in/{n}, é.pdf" for n in (1, 2, 3, 4)), server=server.url)
     check_complete(moved, server)
 
 
@@ -183,7 +187,8 @@ async def test_a_kill_at_any_write_is_safe(workspace, server, monkeypatch):
         return call
 
     async def adopt():
-        async with for_conversion(str(workspace), [], Settings()).holding():
+        store = Store(str(workspace), Settings())
+        async with Coordinator(store, Settings(), Credentials(), Progress()).holding():
             pass
 
     for writes in range(100):
@@ -216,7 +221,7 @@ async def test_a_tarball_is_completed_member_by_member(tmp_path, server):
     items = (([path], [record(f"{path}::a/1.pdf", ["kept"])]) for path in paths)
     workspace = tmp_path / "work"
     lay_out(workspace, files_of(*items))
-    await direct.convert(workspace, server=server.url)
+    await runs.convert(workspace, server=server.url)
     assert server.requests == {(2, 1): 1}
     assert statuses(workspace) == {
         f"{paths[0]}::a/1.pdf": "done",
@@ -232,7 +237,7 @@ async def test_a_torn_record_is_converted_and_edited_markdown_is_kept(workspace,
     lay_out(workspace, {"markdown/in/2, é.md": b"my corrections"})
     (torn,) = (p for p in workspace.glob("results/*") if b"third" in p.read_bytes())
     torn.write_bytes(torn.read_bytes()[:70])
-    await direct.convert(workspace, server=server.url)
+    await runs.convert(workspace, server=server.url)
     assert {document for document, _ in server.requests} == {1, 3, 4}
     assert (workspace / "olmocr/markdown/in/2, é.md").read_text() == "my corrections"
 
@@ -240,9 +245,9 @@ async def test_a_torn_record_is_converted_and_edited_markdown_is_kept(workspace,
 async def test_a_damaged_index_is_an_error_that_says_what_to_do(workspace, server):
     (workspace / olmocr.INDEX).write_bytes(b"not zstd")
     with pytest.raises(WorkspaceError, match="move it away"):
-        await direct.convert(workspace, server=server.url)
+        await runs.convert(workspace, server=server.url)
     (workspace / olmocr.INDEX).unlink()
-    await direct.convert(workspace, "in", server=server.url)
+    await runs.convert(workspace, "in", server=server.url)
     check_complete(workspace, server)
 
 
@@ -290,7 +295,7 @@ async def test_on_s3(s3, tmp_path, server):  # noqa: F811
     for name, data in files.items():
         s3.put(f"{bucket}/work/{name}", data)
     for inputs in ([], [f"{bucket}/in/*.pdf"]):
-        await direct.convert(f"{bucket}/work", *inputs, server=server.url)
+        await runs.convert(f"{bucket}/work", *inputs, server=server.url)
         assert server.requests == {(2, 1): 1, (2, 2): 1}
     opened = pagemill.open_workspace(f"{bucket}/work")
     assert list(opened.pages(text=True).text) == [

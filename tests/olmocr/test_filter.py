@@ -7,9 +7,11 @@ from PIL import Image, ImageDraw
 from reportlab.pdfgen.canvas import Canvas
 
 from pagemill.engines.filter import objection
-from tests.support import command, direct
+from tests.support import command, runs
 from tests.support.corpus import page_text, write_pdf
 from tests.support.simulator import Reply, Simulator
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 GERMAN = (
     "Der Gemeinderat hat am Dienstag beschlossen, die alte Brücke nicht abzureißen. Sie wird im "
@@ -36,7 +38,7 @@ KEPT = {
     "prose": page_text(1, 1),
     "too short to tell": "Das ist nicht viel.",
     "a parts list": "Bolt M8 steel 20 mm 4 EA\nWasher zinc plated 8 EA\nBracket left 1 EA\n" * 20,
-    "addresses": "Acme Corp, Wilmington DE 19801\nBayou Supply, Baton Rouge LA 70801\n" * 20,
+    "addresses": "Acme Corp, Wilmington DE 19801\nBayou AsyncFetcher, Baton Rouge LA 70801\n" * 20,
     "a quotation": page_text(1, 1) + GERMAN,
     "a manual": page_text(1, 1) + "Download the free driver, then download the PDF guide. " * 2,
     "figures": "12.5 13.7 99.1\n" * 100,
@@ -75,7 +77,7 @@ async def test_filtered_documents_get_a_reason_and_no_request(tmp_path):
     scan.save(folder / "scan.pdf")
     with Simulator() as server:
         for _ in range(2):
-            summary = await direct.convert(workspace, folder, server=server.url, apply_filter=True)
+            summary = await runs.convert(workspace, folder, server=server.url, apply_filter=True)
             assert summary.exit_code == 0
             assert server.requests == {(1, 1): 1, (1, 2): 1, None: 1}
     rows = command.documents(workspace).itertuples()
@@ -86,9 +88,9 @@ async def test_filtered_documents_get_a_reason_and_no_request(tmp_path):
         "spam.pdf": ("filtered", "download spam"),
         "form.pdf": ("filtered", "a form"),
     }
-    assert len(command.records(workspace)) == len(direct.markdown(workspace)) == 2
+    assert len(command.records(workspace)) == len(runs.markdown(workspace)) == 2
 
-    summary = await direct.convert(workspace, folder)
+    summary = await runs.convert(workspace, folder)
     assert summary.documents["done"] == 5
 
 
@@ -98,10 +100,10 @@ async def test_the_error_rate_keeps_a_document_out_of_results_but_keeps_its_page
     workspace = tmp_path / "work"
     with Simulator(script=lambda page, *_: Reply(raw="") if page == (2, 3) else None) as server:
         settings = {"server": server.url, "max_page_retries": 1, "max_page_error_rate": 0.004}
-        await direct.convert(workspace, tmp_path / "in", **settings)
+        await runs.convert(workspace, tmp_path / "in", **settings)
         assert len(command.records(workspace)) == 1
-        assert (len(direct.markdown(workspace)), len(command.pages(workspace))) == (2, 8)
+        assert (len(runs.markdown(workspace)), len(command.pages(workspace))) == (2, 8)
         server.script = None
-        await direct.retry(workspace)
+        await runs.retry(workspace)
     assert len(command.records(workspace)) == 2
     assert sum(n for page, n in server.requests.items() if page) == 9

@@ -1,5 +1,6 @@
 """`pagemill report`, and the report at the end of a run."""
 
+import asyncio
 import base64
 import re
 import subprocess
@@ -8,8 +9,10 @@ import sys
 from pypdf import PdfWriter
 
 from pagemill.cli.main import run
+from pagemill.credentials import Credentials
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.progress import Progress
 from pagemill.report import build
-from pagemill.running.coordinator import Coordinator
 from pagemill.settings import Settings
 from pagemill.workspace.lock import WorkspaceLock
 from tests.report.making import Workspace, page
@@ -41,8 +44,9 @@ async def test_it_is_written_when_missing_or_behind_and_never_fails_a_run(
     workspace, monkeypatch, caplog
 ):
     async def finish():
-        async with Coordinator(workspace.store, Settings()).holding() as coordinator:
-            return await coordinator.finish()
+        run = Coordinator(workspace.store, Settings(), Credentials(), Progress())
+        async with run.holding():
+            return await asyncio.to_thread(run.finish, None)
 
     report = workspace.store.local / "report.html"
     workspace.add("first.pdf", page())

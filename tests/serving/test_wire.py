@@ -45,7 +45,7 @@ def test_error_messages_of_any_shape(body):
 
 
 def test_a_small_context_decides_the_answers_length_itself():
-    request = Request({"url": IMAGE_URL, "max_tokens": 8000}, draw=None, image=b"QUJD")
+    request = Request({"url": IMAGE_URL, "max_tokens": 8000}, render=None, image=b"ABC")
     dialect = Dialect("model")
     dialect.context = 16384
     body = json.loads(dialect.encode(request)[0])

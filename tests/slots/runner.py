@@ -50,7 +50,10 @@ class Job:
 async def pagemill_run(job):
     @flow(name="slots-test")
     async def run():
-        book.flow_run(runtime.flow_run.id)
+        with book.in_flow_run():
+            await use_slots()
+
+    async def use_slots():
         job.log("flow_run", runtime.flow_run.id)
         job.log("spool", book.spool)
         settings = SlotSettings(gpu_tag=job.tag, gpu_limit=job.limit, slots=job.mode)
@@ -61,21 +64,17 @@ async def pagemill_run(job):
                     if not (job.folder / "stop").exists():
                         await job.request()
 
-            async def tagged(started):
-                @task(tags=slots.tags, cache_policy=NO_CACHE)
-                async def page():
-                    started()
-                    await request()
-                    return "text"
-
-                return await page()
+            @task(tags=slots.tags, cache_policy=NO_CACHE)
+            async def tagged(admission):
+                admission.task_started()
+                await request()
 
             async def page():
-                assert await slots.call(tagged) == "text"
+                async with slots.admit() as admission:
+                    await tagged(admission)
 
             slots.expect(job.window)
             await job.repeat(page if slots.tags else request)
-        book.flow_run_ended(runtime.flow_run.id)
 
     async with journal() as book:
         await run()

@@ -41,9 +41,9 @@ async def test_a_deployments_run_is_left_to_its_worker_and_a_retry_to_itself(tmp
         run = await client.create_flow_run_from_deployment(deployment, state=Pending())
         await client.set_flow_run_state(run.id, Running(), force=True)
         async with journal() as dead:
-            dead.flow_run(uuid.uuid4())  # lost with the database
+            dead.note("flow", "", str(uuid.uuid4()))  # lost with the database
             await asyncio.sleep(0.05)  # files' times are coarse
-            dead.flow_run(run.id)
+            dead.note("flow", "", str(run.id))
             old = await open_task(client, run)
             await client.set_flow_run_state(run.id, Scheduled(), force=True)
             await client.set_flow_run_state(run.id, Running(), force=True)

@@ -10,8 +10,10 @@ import pytest
 from pagemill.cli import main
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text, write_pdf
-from tests.support.direct import convert, markdown, retry
+from tests.support.runs import convert, markdown, retry
 from tests.support.simulator import Simulator
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "workspace-1"
 LIBRARY = "memory://library"

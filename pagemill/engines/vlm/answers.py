@@ -1,20 +1,16 @@
 """From a model's answer to a page's reading, or to the reason why it is no good."""
 
 from pagemill.document import Reading
+from pagemill.engines.vlm.loops import LOOPED, OVERSIZED
 from pagemill.engines.vlm.profiles import Profile
-from pagemill.errors import PageError
+from pagemill.errors import EmptyAnswer, PageError
 from pagemill.serving.replies import Answer
 
-LOOPED, OVERSIZED = "repetition", "oversized"  # finish reasons
 _JUNK_LENGTH = 16
 
 
 class Junk(PageError):
     """No sound model would write this, whatever the page."""
-
-
-class Empty(PageError):
-    pass
 
 
 def read_answer(answer: Answer, profile: Profile) -> Reading:
@@ -28,7 +24,7 @@ def read_answer(answer: Answer, profile: Profile) -> Reading:
         raise PageError("the answer reached the token limit")
     if answer.finish == "content_filter":
         raise PageError("the server's content filter stopped the answer")
-    empty = Empty("the model found no text on a page that has ink")
+    empty = EmptyAnswer("the model found no text on a page that has ink")
     if not answer.text.strip():
         raise empty
     try:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import html
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -130,6 +131,12 @@ def discrepancy(witness: str, answer: str) -> str:
     if sum(size for size, _ in added) > int(unseen):
         return f'the answer has text that the page lacks: "{_quote(max(added)[1])}"'
     return ""
+
+
+def agreement(witness: str, answer: str) -> float:
+    """From 0 to 1: how many of their words the two share."""
+    ours, theirs = (Counter(_words(text)) for text in (witness, _TAG.sub(" ", answer)))
+    return round(2 * (ours & theirs).total() / max(1, ours.total() + theirs.total()), 3)
 
 
 def _as_printed(command: re.Match[str]) -> str:

@@ -1,154 +1,97 @@
-"""The VLM engine: a page's attempts, and the verdict on each answer."""
+"""The engine that has a vision-language model read a page. Each `read` is one attempt."""
 
 import logging
-from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from functools import partial
+from weakref import WeakKeyDictionary
 
 from pagemill.document import Reading
-from pagemill.engines.jobs import ImageSize
-from pagemill.engines.vlm import crosscheck, loops
-from pagemill.engines.vlm.answers import LOOPED, OVERSIZED, Empty, read_answer
-from pagemill.engines.vlm.profiles import find_profile
-from pagemill.engines.vlm.sanity import Vetting, draw_test_page
+from pagemill.engines.context import PageContext
+from pagemill.engines.protocol import EngineSetup
+from pagemill.engines.vlm import loops
+from pagemill.engines.vlm.answers import read_answer
+from pagemill.engines.vlm.attempts import Attempts
+from pagemill.engines.vlm.jobs import CheckAnswer
+from pagemill.engines.vlm.profiles import profile_of
+from pagemill.engines.vlm.sanity import SanityCheck, render_test_page
 from pagemill.errors import PageError
-from pagemill.recipe import Recipe
-from pagemill.serving.fleet import Fleet, OwnServer, Slots
-from pagemill.serving.replies import Answer, Refused
-from pagemill.serving.request import IMAGE_URL, Request
-from pagemill.settings import Settings
+from pagemill.serving.fleet import Fleet, OwnServer
+from pagemill.serving.request import IMAGE_URL, Renderer, Request
 
 log = logging.getLogger(__name__)
 
-_MOST_TURNS = 3
-_MOST_SAME = 3  # attempts that end in an empty answer or a refusal, which warmth does not cure
-_LOOP_CHECK_CHARACTERS = 500
+_SIDEWAYS = "the model finds the page sideways however it is turned"
 
 
-class Vlm:
-    def __init__(
-        self, recipe: Recipe, settings: Settings, api_key: str | None, slots: Slots
-    ) -> None:
-        self.model = recipe.model
-        self.settings = settings
-        self.profile = find_profile(recipe.model, settings.profile or recipe.profile)
-        self.size = ImageSize(recipe.longest_side, self.profile.dpi)
-        self.vetting = Vetting(recipe.model, self._read_test_page)
-        self.fleet = Fleet(
-            recipe.model, settings, api_key, slots=slots, probe=self._probe, launch=self._launch
+class VlmEngine:
+    """It owns the model's profile, its servers, and the attempts of the pages in progress."""
+
+    def __init__(self, setup: EngineSetup) -> None:
+        self.model = setup.recipe.model
+        self.profile = profile_of(setup.recipe, setup.settings)
+        self.servers = Fleet(
+            self.model,
+            setup.settings,
+            setup.api_key,
+            slots=setup.slots,
+            probe=self._probe,
+            launch=self._launch,
         )
+        self._settings, self._longest_side = setup.settings, setup.recipe.longest_side
+        self._attempts: WeakKeyDictionary[PageContext, Attempts] = WeakKeyDictionary()
+        self._sanity = SanityCheck(self.model, self._read_test_page)
 
-    def request(self, draw: Callable[[], Awaitable[bytes]], attempt: int) -> Request:
-        guided = self.settings.guided_decoding
+    async def read(self, page: PageContext) -> Reading:
+        attempts = self._attempts.setdefault(page, Attempts(self._settings.max_page_retries))
+        try:
+            while True:
+                answer = await page.send(self.servers, self._page_request(page, attempts))
+                attempts.server_cut_it |= answer.finish == loops.LOOPED
+                check = CheckAnswer(answer, self.profile, page.witness)
+                reading = await page.run(check, urgent=True)  # it is paid for, and not yet saved
+                if not attempts.turned(reading):
+                    break
+            if reading.rotation and not reading.text.strip():
+                raise PageError(_SIDEWAYS, final=True)
+        except PageError as error:
+            if doubted := attempts.failed(error):
+                return doubted
+            await self._sanity.bad(attempts, error, last=error.final)
+            raise
+        self._sanity.good()
+        if reading.rotation:
+            reading.doubt = _SIDEWAYS
+        reading.rotation = attempts.turn
+        return attempts.answered(reading)
+
+    def _page_request(self, page: PageContext, attempts: Attempts) -> Request:
+        render = partial(page.render, self._longest_side, dpi=self.profile.dpi, turn=attempts.turn)
+        request = self._request(render, attempts)
+        if not attempts.server_cut_it:
+            request.repetition_detection = loops.server_detection()
+        return request
+
+    def _request(self, render: Renderer, attempts: Attempts) -> Request:
+        guided = self._settings.guided_decoding
+        fields = self.profile.request(IMAGE_URL, attempt=attempts.number, guided=guided)
         # If the cuts were wrong, and the page does repeat, its last attempt gets through.
-        patience = 2 if 1 < attempt == self.settings.max_page_retries else 1
-        checked = 0
+        lenient = attempts.is_last and attempts.number > 1
+        cutoff = loops.Cutoff(self._settings.max_answer_kb * 1024, lenient=lenient)
+        return Request(fields, render, cutoff=cutoff.check)
 
-        def heard(answer: Answer) -> str | None:
-            nonlocal checked
-            length = len(answer.text)
-            if length > self.settings.max_answer_kb * 1024:
-                return OVERSIZED
-            if not 0 <= length - checked < _LOOP_CHECK_CHARACTERS:
-                checked = length
-                if loops.is_looping(answer.text, patience):
-                    return LOOPED
-            return None
-
-        fields = self.profile.request(IMAGE_URL, attempt=attempt, guided=guided)
-        return Request(fields, draw, heard=heard)
-
-    async def _draw_test_page(self) -> bytes:
-        return draw_test_page(self.size.longest_side)
+    async def _render_test_page(self) -> bytes:
+        return render_test_page(self._longest_side)
 
     def _probe(self) -> Request:
-        request = self.request(self._draw_test_page, attempt=1)
+        request = self._request(self._render_test_page, Attempts(1))
         request.fields["max_tokens"] = 1
         return request
 
     async def _read_test_page(self) -> Reading:
-        request = self.request(self._draw_test_page, attempt=1)
-        return read_answer(await self.fleet.complete(request, urgent=True), self.profile)
+        request = self._request(self._render_test_page, Attempts(1))
+        return read_answer(await self.servers.complete(request, urgent=True), self.profile)
 
     def _launch(self) -> AbstractAsyncContextManager[OwnServer]:
         from pagemill.serving.launcher import ManagedServer
 
-        return ManagedServer(self.model, self.profile, self.settings, log.info)
-
-
-@dataclass
-class Cost:
-    attempts: int = 0  # requests that the model took up or refused, turns of the page included
-    input_tokens: int = 0
-    output_tokens: int = 0
-    seconds: float = 0
-
-
-class Inference:
-    """One page on its way through the model. Each call of `attempt` is one try."""
-
-    def __init__(
-        self,
-        vlm: Vlm,
-        *,
-        image: bytes,
-        witness: str,
-        draw: Callable[[int], Awaitable[bytes]],
-        sent: Callable[[], None],
-    ) -> None:
-        self._vlm, self._image, self._witness = vlm, image, witness
-        self._draw, self._sent = draw, sent
-        self.cost = Cost()
-        self._tries = self._same = self._turn = self._turns = 0
-        self._server_cut_it = False
-        self._doubted: Reading | None = None
-
-    async def attempt(self) -> Reading:
-        """Raises PageError, which is `final` when the page should now fall back."""
-        self._tries += 1
-        last = self._tries >= self._vlm.settings.max_page_retries
-        try:
-            reading = await self._read_upright()
-        except PageError as error:
-            if self._doubted:
-                return self._doubted
-            self._same += isinstance(error, Empty | Refused)
-            error.final |= last or self._same >= _MOST_SAME
-            await self._vlm.vetting.bad(self, error, last=error.final)
-            raise
-        self._vlm.vetting.good()
-        if self._witness and not reading.doubt:
-            reading.doubt = crosscheck.discrepancy(self._witness, reading.text)
-            if reading.doubt and not self._doubted and not last:
-                self._doubted = reading
-                raise PageError(reading.doubt)
-        return reading
-
-    async def _read_upright(self) -> Reading:
-        while True:
-            reading = read_answer(await self._ask(), self._vlm.profile)
-            if reading.rotation and self._turns < _MOST_TURNS:
-                self._turn = (self._turn + reading.rotation) % 360
-                self._turns += 1
-                continue
-            if reading.rotation:
-                reading.doubt = "the model finds the page sideways however it is turned"
-                if not reading.text.strip():
-                    raise PageError(reading.doubt, final=True)
-            reading.rotation = self._turn
-            return reading
-
-    async def _ask(self) -> Answer:
-        request = self._vlm.request(lambda: self._draw(self._turn), self._tries)
-        request.image, self._image = self._image, b""
-        request.sent = self._sent
-        if not self._server_cut_it:  # its test is blunt, and a real table can trip it
-            request.repetition_detection = loops.server_detection()
-        self.cost.attempts += 1
-        answer = await self._vlm.fleet.complete(request, urgent=self.cost.attempts > 1)
-        self._server_cut_it |= answer.finish == LOOPED
-        self.cost.input_tokens += answer.input_tokens
-        # A stream that is cut never gets to its count.
-        self.cost.output_tokens += answer.output_tokens or len(answer.text) // 4
-        self.cost.seconds += answer.seconds
-        return answer
+        return ManagedServer(self.model, self.profile, self._settings, log.info)

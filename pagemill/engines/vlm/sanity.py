@@ -5,7 +5,6 @@ that too, the run stops with its inputs pending, instead of marking every page a
 """
 
 import asyncio
-import base64
 from collections.abc import Awaitable, Callable
 from functools import cache
 
@@ -17,7 +16,7 @@ _STREAK = 6  # different pages in a row
 _LINES = ("Test page", "The quick brown fox jumps over the lazy dog.")
 
 
-class Vetting:
+class SanityCheck:
     def __init__(self, model: str, read_test_page: Callable[[], Awaitable[object]]) -> None:
         self._model = model
         self._read_test_page = read_test_page
@@ -57,7 +56,7 @@ class Vetting:
 
 
 @cache
-def draw_test_page(longest_side: int) -> bytes:
+def render_test_page(longest_side: int) -> bytes:
     """As large as a real page, so that it asks as much of the server."""
     import numpy as np
     from PIL import Image, ImageDraw
@@ -69,4 +68,4 @@ def draw_test_page(longest_side: int) -> bytes:
     ImageDraw.Draw(page).multiline_text(
         (margin, 3 * margin), "\n\n".join(_LINES), font_size=max(8, longest_side // 50)
     )
-    return base64.b64encode(encode_png(np.asarray(page)))
+    return encode_png(np.asarray(page))

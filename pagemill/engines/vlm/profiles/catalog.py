@@ -10,6 +10,8 @@ import msgspec
 
 from pagemill.engines.vlm.profiles.profile import Profile
 from pagemill.errors import UsageError
+from pagemill.recipe import Recipe
+from pagemill.settings import EngineSettings
 
 MAX_FILE_BYTES = 1 << 20
 
@@ -34,6 +36,11 @@ def find_profile(model: str, chosen: str | None = None) -> Profile:
         raise UsageError(
             f"The profile {path} is not valid: {reason}. Its keys are listed in docs/models.md."
         ) from None
+
+
+def profile_of(recipe: Recipe, settings: EngineSettings) -> Profile:
+    """A recipe has only the profile's name, and the settings have the path of a user's own."""
+    return find_profile(recipe.model, settings.profile or recipe.profile)
 
 
 @cache

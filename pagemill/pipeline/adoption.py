@@ -16,14 +16,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pagemill import sources, storage
+from pagemill.exporters.markdown import write_markdown
+from pagemill.pipeline.aggregate import aggregate
+from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.run import Run
 from pagemill.recipe import ADOPTED
-from pagemill.running.planning import Intake
-from pagemill.running.run import Run
 from pagemill.sources import Source
 from pagemill.sources.source import escape
 from pagemill.wording import plural
 from pagemill.workspace import olmocr, segments
-from pagemill.workspace.aggregate import aggregate
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result
 from pagemill.workspace.totals import totals, verdict
@@ -57,7 +58,7 @@ def adopt(run: Run, watch: Watch = iter) -> bool:
         if time.monotonic() - told > _NEWS_SECONDS:
             told = time.monotonic()
             log.info("Adopted %s of %s.", f"{len(taken):,}", plural(len(files), "results file"))
-    aggregate(store, run.ledger, run.number, run.settings.max_page_error_rate)
+    aggregate(run)
     run.ledger.log.sync()
     for name in files:
         data = store.read(name) or b""
@@ -135,7 +136,7 @@ class _Adoption:
         if there != text:
             if there is not None:  # edited since, or another input's that had the same path
                 self.keep(entry.markdown, there)
-            self._store.write(entry.markdown, text)
+            write_markdown(self._store, entry, document)
         status, reason = verdict(document)
         return replace(
             entry,

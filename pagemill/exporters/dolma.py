@@ -1,12 +1,15 @@
 """results/*.jsonl: a Dolma record per document, with the fields that olmOCR's readers expect."""
 
 import hashlib
+from collections.abc import Container
+from typing import IO
 
 import msgspec
 
 from pagemill import __version__
 from pagemill.document import Document
-from pagemill.workspace.ledger import Entry, Result
+from pagemill.exporters.protocol import Exporter
+from pagemill.workspace.ledger import Result
 
 # The olmOCR release whose records these match.
 _OLMOCR_VERSION = "0.4.27"
@@ -18,7 +21,37 @@ def is_wanted(result: Result, max_page_error_rate: float | None) -> bool:
     return result.characters > 0 and not too_many
 
 
-def record(entry: Entry, result: Result, document: Document) -> bytes:
+def shard_path(number: int) -> str:
+    return f"results/output_{number:06d}.jsonl"
+
+
+class DolmaExporter(Exporter):
+    folder = "results"
+    _file: IO[bytes] | None = None
+
+    def is_missing(self, present: Container[str]) -> bool:
+        has_records = any(map(self._wanted, self.shard.entries))
+        return (shard_path(self.shard.number) in present) != has_records
+
+    def add(self, document: Document) -> None:
+        if result := self._wanted(document.name):
+            self._file = self._file or self.shard.open(shard_path(self.shard.number))
+            self._file.write(_record(document, result))
+
+    def finish(self) -> None:
+        if self._file is None:
+            self.shard.store.delete(shard_path(self.shard.number))
+
+    def _wanted(self, name: str) -> Result | None:
+        result = self.shard.entries[name].result
+        return (
+            result
+            if result and is_wanted(result, self.shard.settings.max_page_error_rate)
+            else None
+        )
+
+
+def _record(document: Document, result: Result) -> bytes:
     readings = [page.reading for page in document.pages]
     line = msgspec.json.encode(
         {
@@ -28,7 +61,7 @@ def record(entry: Entry, result: Result, document: Document) -> bytes:
             "added": result.date,
             "created": result.date,
             "metadata": {
-                "Source-File": entry.name,
+                "Source-File": document.name,
                 "olmocr-version": _OLMOCR_VERSION,
                 "pagemill-version": __version__,
                 "pdf-total-pages": result.pages,

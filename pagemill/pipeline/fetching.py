@@ -12,7 +12,7 @@ _FAILURES_FOR_OUTAGE = 20  # in a row
 _STORES_FAULT = (errno.EAGAIN, errno.EPERM)  # it does not answer, or refuses the credentials
 
 
-class Supply:
+class AsyncFetcher:
     def __init__(self, fetcher: Fetcher, threads: int) -> None:
         self._fetcher = fetcher
         # In asyncio's own few threads, slow downloads would hold up the checkpoints.

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from pagemill.document import PageStatus
 from pagemill.sources import Source
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.paths import MarkdownPaths
@@ -102,10 +101,3 @@ def _has_changed(old: Entry, source: Source, filtering: bool) -> bool:
     if old.status == "filtered":
         return not filtering
     return old.status == "failed" and not old.lasting
-
-
-def needs_retry(entry: Entry, redo: tuple[PageStatus, ...]) -> bool:
-    if entry.status == "failed":
-        return True
-    result = entry.result if entry.status != "pending" else None
-    return result is not None and any(getattr(result, status) for status in redo)

@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from pagemill.errors import DocumentError, SetupError
-from pagemill.running.supply import Supply
+from pagemill.pipeline.fetching import AsyncFetcher
 from pagemill.sources import Source
 from pagemill.storage import RemoteError
 
@@ -21,7 +21,7 @@ class Failing:
     [(errno.EPERM, SetupError), (errno.EAGAIN, SetupError), (errno.EACCES, DocumentError)],
 )
 async def test_only_a_store_that_fails_every_input_stops_the_run(code, last):
-    supply = Supply(Failing(code), threads=1)
+    fetcher = AsyncFetcher(Failing(code), threads=1)
     for expected in [DocumentError] * 19 + [last]:
         with pytest.raises(expected):
-            await supply.fetch(Source("s3://bucket/a.pdf", "a.pdf"))
+            await fetcher.fetch(Source("s3://bucket/a.pdf", "a.pdf"))

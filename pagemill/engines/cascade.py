@@ -1,0 +1,92 @@
+"""A recipe as a cascade: engines in order, each with a rule for accepting its result.
+
+Hybrid routing, the fallback to the CPU and another package's engine are all this one mechanism.
+Nothing here does I/O.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pagemill.document import PageStatus, Reading
+from pagemill.errors import EmptyAnswer, PageError
+from pagemill.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Stage:
+    engine: str  # its entry point's name
+    accepts_doubt: bool = True  # if not, a doubted reading leaves the page to the next stage
+    uses_model: bool = False  # it sends requests, so it runs as a task under the gpu limit
+    spares_model: bool = False  # its pages have a recipe key of their own
+
+    def accepts(self, reading: Reading) -> bool:
+        return self.accepts_doubt or not reading.doubt
+
+
+CPU_STAGES = (Stage("text"), Stage("ocr"))
+
+
+def stages_of(recipe: Recipe) -> tuple[Stage, ...]:
+    if recipe.engine:
+        return (Stage("blank"), Stage(recipe.engine), *CPU_STAGES)
+    if not recipe.model:
+        return CPU_STAGES
+    by_model = (Stage("blank"), Stage("vlm", uses_model=True), *CPU_STAGES)
+    if recipe.hybrid:
+        return (Stage("plain-text", accepts_doubt=False, spares_model=True), *by_model)
+    return by_model
+
+
+class Outcome(NamedTuple):
+    status: PageStatus
+    reading: Reading
+    reason: str = ""
+    spared: bool = False
+
+
+class Cascade:
+    """One page's way down the stages. It ends with an `outcome`."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self.outcome: Outcome | None = None
+        self._stages = list(stages)  # those that are left
+        self._errors: list[PageError] = []
+
+    @property
+    def stage(self) -> Stage | None:
+        """The stage that is to read the page now."""
+        return None if self.outcome else self._stages[0]
+
+    def returned(self, reading: Reading | None) -> None:
+        stage = self._stages[0]
+        if reading is not None and stage.accepts(reading):
+            self.outcome = self._accepted(stage, reading)
+        else:
+            self._advance()
+
+    def failed(self, error: PageError) -> None:
+        """A model's stage keeps the page until an error is final."""
+        if error.final or not self._stages[0].uses_model:
+            self._errors.append(error)
+            self._advance()
+
+    def _advance(self) -> None:
+        del self._stages[0]
+        if not self._stages:
+            reasons = dict.fromkeys(map(str, self._errors))
+            self.outcome = Outcome("failed", Reading(), "; on the CPU, ".join(reasons))
+
+    def _accepted(self, stage: Stage, reading: Reading) -> Outcome:
+        if self._errors and not stage.uses_model:
+            cause = self._errors[0]
+            if reading.text.strip():
+                return Outcome("fallback", reading, str(cause))
+            # Two readers that find no text on a page, such as a photograph, may be right.
+            agreed = isinstance(cause, EmptyAnswer)
+            return Outcome("suspect" if agreed else "failed", reading, str(cause))
+        if reading.engine is None:
+            return Outcome("blank", reading)
+        return Outcome(
+            "suspect" if reading.doubt else "ok", reading, reading.doubt, stage.spares_model
+        )

@@ -1,0 +1,1 @@
+"""The outputs, one file each. Every one is made from Documents."""

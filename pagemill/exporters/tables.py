@@ -1,0 +1,144 @@
+"""documents.parquet and pages.parquet."""
+
+import zlib
+from collections.abc import Container, Iterable, Iterator
+from typing import IO
+
+from pagemill.document import Document
+from pagemill.exporters import dolma
+from pagemill.exporters.protocol import Exporter, Shard
+from pagemill.workspace.ledger import Entry, Result
+
+Row = tuple[object, ...]
+
+DOCUMENTS_FILE = "documents.parquet"
+_TEXT, _COUNT, _FLAG = "string", "int64", "bool"
+# Fixed types, so that every part has the same schema even where a column is all null.
+DOCUMENTS = {
+    "source": _TEXT,
+    "status": _TEXT,
+    "reason": _TEXT,
+    "pages": _COUNT,
+    "markdown": _TEXT,
+    "results": _TEXT,
+    "location": _TEXT,
+    "bytes": _COUNT,
+    "sha256": _TEXT,
+    "title": _TEXT,
+    "characters": _COUNT,
+    "blank_pages": _COUNT,
+    "suspect_pages": _COUNT,
+    "fallback_pages": _COUNT,
+    "failed_pages": _COUNT,
+    "input_tokens": _COUNT,
+    "output_tokens": _COUNT,
+}
+PAGES = {
+    "source": _TEXT,
+    "page": _COUNT,
+    "label": _TEXT,
+    "status": _TEXT,
+    "engine": _TEXT,
+    "reason": _TEXT,
+    "attempts": _COUNT,
+    "input_tokens": _COUNT,
+    "output_tokens": _COUNT,
+    "seconds": "float64",
+    "model": _TEXT,
+    "start": _COUNT,
+    "end": _COUNT,
+    "rotation": _COUNT,
+    "language": _TEXT,
+    "is_table": _FLAG,
+    "is_diagram": _FLAG,
+    "margins": _TEXT,
+    "text_layer": _TEXT,
+}
+_NOTHING = Result(content="", recipes=(), pages=0)
+
+
+class PagesExporter(Exporter):
+    version = f"{zlib.crc32(repr((DOCUMENTS, PAGES)).encode()):x}"  # all parts need one schema
+    folder = "pages.parquet"
+
+    def __init__(self, shard: Shard) -> None:
+        super().__init__(shard)
+        self._path = f"{self.folder}/part-{shard.number:06d}.parquet"
+        self._rows: list[Row] = []
+
+    def is_missing(self, present: Container[str]) -> bool:
+        return self._path not in present
+
+    def add(self, document: Document) -> None:
+        self._rows += _page_rows(document)
+
+    def finish(self) -> None:
+        _write_table(self.shard.open(self._path), PAGES, self._rows)
+
+
+def write_documents(
+    file: IO[bytes], entries: Iterable[tuple[Entry, int]], max_page_error_rate: float | None
+) -> None:
+    """From the ledger alone: each entry comes with the number of its shard."""
+    rows = (_document_row(entry, shard, max_page_error_rate) for entry, shard in entries)
+    _write_table(file, DOCUMENTS, rows)
+
+
+def _document_row(entry: Entry, shard: int, max_page_error_rate: float | None) -> Row:
+    result = entry.result or _NOTHING
+    return (
+        entry.name,
+        entry.status,
+        entry.reason,
+        (entry.started or result).pages,
+        entry.markdown if entry.result else None,
+        dolma.shard_path(shard) if dolma.is_wanted(result, max_page_error_rate) else None,
+        entry.source.location,
+        entry.source.size,
+        None if result.is_adopted else result.content or None,
+        result.title,
+        result.characters,
+        result.blank,
+        result.suspect,
+        result.fallback,
+        result.failed,
+        result.input_tokens,
+        result.output_tokens,
+    )
+
+
+def _page_rows(document: Document) -> Iterator[Row]:
+    for page, (start, end) in zip(document.pages, document.spans, strict=True):
+        reading = page.reading
+        yield (
+            document.name,
+            page.number,
+            page.label or str(page.number),
+            page.status,
+            reading.engine,
+            page.reason,
+            page.attempts,
+            page.input_tokens,
+            page.output_tokens,
+            page.seconds,
+            page.model or None,
+            start,
+            end,
+            reading.rotation,
+            reading.language,
+            reading.is_table,
+            reading.is_diagram,
+            "\n".join(reading.margins),
+            page.layer,
+        )
+
+
+def _write_table(file: IO[bytes], columns: dict[str, str], rows: Iterable[Row]) -> None:
+    import pandas as pd  # slow to import, and not needed by a run that changes nothing
+    import pyarrow as pa
+
+    schema = pa.schema(columns)
+    frame = pd.DataFrame.from_records(list(rows), columns=schema.names)
+    if frame.empty:
+        frame = schema.empty_table().to_pandas()
+    frame.to_parquet(file, schema=schema, index=False, compression="zstd")

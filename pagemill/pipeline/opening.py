@@ -1,0 +1,151 @@
+"""From a batch's entry to an open document, or to the reason why there is none."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pagemill.concurrency import Permit
+from pagemill.credentials import Credentials
+from pagemill.document import ASSEMBLY_VERSION
+from pagemill.engines.jobs import Inspect, Screen
+from pagemill.errors import DocumentError, PageError
+from pagemill.pdf.handle import Handle, Inspection, stamp_of
+from pagemill.pdf.pool import Pool
+from pagemill.pipeline.context import RunContext
+from pagemill.pipeline.documents import OpenDocument
+from pagemill.recipe import ADOPTED
+from pagemill.settings import Limits
+from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.ledger import Entry, Result
+from pagemill.workspace.manifests import Manifest
+
+log = logging.getLogger(__name__)
+
+
+class Filtered(DocumentError):
+    """--apply-filter leaves the document out."""
+
+
+class AdmittedDocument:
+    """A document that holds one of the open-document permits."""
+
+    def __init__(self, context: RunContext, manifest: Manifest, index: int, permit: Permit) -> None:
+        self._context, self._manifest, self._permit = context, manifest, permit
+        self._entry = manifest.entries[index]
+        self._order = next(context.document_order)
+        self._following = manifest.following + len(manifest.entries) - index - 1
+        self._counted = False
+        self.name = self._entry.name.rpartition("/")[2]
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[OpenDocument]:
+        """Fetches and inspects the file, and loads its checkpoints. Raises DocumentError."""
+        context, run = self._context, self._context.run
+        async with AsyncExitStack() as stack:
+            stack.callback(self._permit.release)
+            fetched = await context.fetcher.fetch(self._entry.source)
+            stack.callback(fetched.release)
+            spare = context.spool / f"repaired-{uuid.uuid4().hex}.pdf"
+            stack.callback(spare.unlink, missing_ok=True)
+            pool = context.readers.pool
+            inspection = await inspect(pool, fetched.path, spare, run.settings, run.credentials)
+            if run.settings.apply_filter and not self._entry.result:
+                await screen(pool, inspection)
+            started = self._started(fetched.sha256, inspection)
+            lock = context.content_locks.setdefault(started.content, asyncio.Lock())
+            if lock.locked():  # the same bytes under another name, whose pages will serve this too
+                self._permit.release()
+            await stack.enter_async_context(lock)
+            checkpoints = await asyncio.to_thread(Checkpoints.load, run.store, started.content)
+            stack.enter_context(context.recorder.keeping(checkpoints.log))
+            document = OpenDocument(
+                context,
+                replace(self._entry, run=run.number, reason="", started=started),
+                inspection,
+                checkpoints,
+                redo=self._manifest.redo,
+                permit=self._permit,
+                order=self._order,
+                following=self._following,
+            )
+            stack.callback(document.close)
+            self._counted = True
+            yield document
+
+    def record_failure(self, error: DocumentError) -> Entry:
+        run, entry = self._context.run, self._entry
+        if not self._counted:
+            run.progress.opened(0)
+        run.progress.documents_done += 1
+        if "outdated" in self._manifest.redo:  # its older text is as sound as it was
+            log.warning("%s stays as it is: %s.", entry.name, error)
+            return entry
+        entry = replace(entry, run=run.number, started=None)
+        if isinstance(error, Filtered):
+            entry = replace(entry, status="filtered", reason=str(error))
+        else:
+            kept = "; the text of its earlier version is kept" if entry.result else ""
+            entry = replace(entry, status="failed", reason=f"{error}{kept}", lasting=error.lasting)
+        run.ledger.record(entry)
+        return entry
+
+    def _started(self, sha256: str, inspection: Inspection) -> Result:
+        entry, old = self._entry, self._entry.result
+        started = Result(
+            content=sha256,
+            recipes=entry.recipes,
+            pages=inspection.pages,
+            date=datetime.now(UTC).date().isoformat(),
+            title=inspection.title,
+            keep_margins=self._context.run.settings.keep_margins,
+            assembly=ASSEMBLY_VERSION,
+        )
+        # An adopted document's checkpoints are not under its file's hash.
+        if old and entry.recipes == (ADOPTED,) and old.pages == inspection.pages:
+            started = replace(started, content=old.content)
+        same = old and (old.content, old.recipes) == (started.content, started.recipes)
+        if "outdated" not in self._manifest.redo:
+            return replace(started, assembly=old.assembly) if old and same else started
+        if not old or not same:
+            raise DocumentError("the file has changed since it was converted")
+        return replace(started, keep_margins=old.keep_margins)
+
+
+async def admit(context: RunContext, manifest: Manifest) -> AsyncIterator[AdmittedDocument]:
+    """The batch's documents, each when there is room for it."""
+    for index in range(len(manifest.entries)):
+        permit = await context.open_documents.acquire()
+        if context.run.progress.budget_reached:
+            permit.release()
+            return
+        yield AdmittedDocument(context, manifest, index, permit)
+
+
+async def inspect(
+    pool: Pool, path: Path, spare: Path, limits: Limits, credentials: Credentials
+) -> Inspection:
+    passwords = Credentials(passwords=credentials.passwords)  # a page process needs no API key
+    handle = Handle(path, stamp_of(path), passwords, limits.max_image_megapixels)
+    try:
+        inspection: Inspection = await pool.run(Inspect(handle, spare))
+    except PageError as error:
+        raise DocumentError(f"the file cannot be opened: {error}", lasting=False) from None
+    if inspection.pages > limits.max_file_pages:
+        raise DocumentError(
+            f"it has {inspection.pages:,} pages, over the limit of "
+            f"{limits.max_file_pages:,} (--max-file-pages)",
+            lasting=False,
+        )
+    return inspection
+
+
+async def screen(pool: Pool, inspection: Inspection) -> None:
+    with suppress(PageError):  # what cannot be judged is kept
+        if why := await pool.run(Screen(inspection.handle)):
+            raise Filtered(why)

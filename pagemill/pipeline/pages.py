@@ -1,0 +1,77 @@
+"""A page on its way down the cascade of engines, to its checkpoint."""
+
+from typing import Protocol
+
+from pagemill.document import Page
+from pagemill.engines.cascade import Cascade, Outcome, Stage
+from pagemill.engines.context import PageContext
+from pagemill.errors import PageError
+from pagemill.pipeline.readers import Readers
+from pagemill.recipe import CPU_VERSION
+
+
+class PageOwner(Protocol):
+    """The document that a page belongs to."""
+
+    recipes: tuple[str, ...]
+
+    @property
+    def name(self) -> str: ...
+
+    def save(self, page: Page) -> None: ...
+
+
+class OpenPage:
+    """It owns the page's cascade, and the context that its engines read it through."""
+
+    def __init__(self, owner: PageOwner, readers: Readers, context: PageContext) -> None:
+        self.title = f"{owner.name} page {context.number}"
+        self._owner, self._readers, self.context = owner, readers, context
+        self._cascade = Cascade(readers.stages)
+        self._model = ""  # the last one that was asked
+
+    @property
+    def stage(self) -> Stage | None:
+        """The stage that is to read the page now. None once the page is saved."""
+        return self._cascade.stage
+
+    async def attempt(self) -> None:
+        """One try by that stage's engine. A PageError is noted before it is raised."""
+        assert self.stage
+        name = self.stage.engine
+        if name in self._readers.models:
+            self._model = self._readers.models[name].model
+        try:
+            reading = await self._readers.engines[name].read(self.context)
+        except PageError as error:
+            self._cascade.failed(error)
+            raise
+        else:
+            if reading and reading.blocks:
+                reading.engine = reading.engine or name
+            self._cascade.returned(reading)
+        finally:
+            if outcome := self._cascade.outcome:
+                self.context.permit.release()
+                self._owner.save(self._finished(outcome))
+
+    def _finished(self, outcome: Outcome) -> Page:
+        context, cost = self.context, self.context.cost
+        outcome.reading.doubt = ""  # it is the page's reason now
+        page = Page(
+            number=context.number,
+            recipe=self._owner.recipes[-1 if outcome.spared else 0],
+            status=outcome.status,
+            reading=outcome.reading,
+            reason=outcome.reason,
+            label=context.label,
+            layer=context.layer_problem,
+            model=self._model,
+            attempts=cost.attempts,
+            input_tokens=cost.input_tokens,
+            output_tokens=cost.output_tokens,
+            seconds=round(cost.seconds, 3),
+        )
+        if page.was_read_on_cpu:
+            page.cpu_version = CPU_VERSION
+        return page

@@ -1,0 +1,136 @@
+"""Decides a run's recipe, and which documents it converts."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from pagemill.engines.choice import choose_recipe
+from pagemill.errors import ServerUnavailable, UsageError
+from pagemill.pipeline.aggregate import mark_stale
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.pipeline.intake import is_adopted, is_as_adopted
+from pagemill.recipe import Recipe, used_model
+from pagemill.settings import Settings
+from pagemill.wording import plural
+from pagemill.workspace import runs
+from pagemill.workspace.ledger import Entry
+from pagemill.workspace.manifests import Redo
+
+log = logging.getLogger(__name__)
+
+
+class Plan:
+    def __init__(
+        self,
+        recipe: Recipe,
+        entries: Iterable[Entry],
+        *,
+        named: set[str] | None = None,
+        redo: tuple[Redo, ...] = (),
+    ) -> None:
+        self.recipe = recipe
+        self.entries = list(entries)  # the documents to convert
+        self.redo = redo  # which of their finished pages are read again
+        # The locations that decide the exit code. None stands for the whole workspace.
+        self.named = None if named is None else named | {e.source.location for e in self.entries}
+
+
+async def plan_conversion(run: Coordinator, named: set[str]) -> Plan:
+    """Whatever is pending, and the named documents that another recipe made."""
+    entries = run.ledger.entries.values()
+    waiting = any(entry.status == "pending" for entry in entries)
+    try:
+        recipe = await choose_recipe(run.settings, run.credentials.api_key, wait=waiting)
+    except ServerUnavailable:
+        if waiting:
+            raise
+        log.warning("The model server does not answer, but nothing is new.")
+        return Plan(Recipe(), (), named=named)
+    # A forgotten --server must neither undo the model's work, nor make `retry` forget the model.
+    fell_to_cpu = run.settings.engine == "auto" and not recipe.model
+    if fell_to_cpu and run.last and run.last.recipe.model:
+        _refuse_to_downgrade(run, run.last.recipe.model)
+        await _begin(run, recipe, remember=run.last)
+    else:
+        await _begin(run, recipe)
+    stale = [
+        entry
+        for entry in entries
+        if entry.source.location in named and _is_stale(entry, recipe, fell_to_cpu)
+    ]
+    if stale:
+        log.info(
+            "Redoing %s (%s) that another recipe made. Their text stays until the new is in.",
+            plural(len(stale), "document"),
+            plural(sum(entry.result.pages for entry in stale if entry.result), "page"),
+        )
+        run.record(replace(entry, run=run.number, status="pending", reason="") for entry in stale)
+    pending = (entry for entry in run.ledger.in_order() if entry.status == "pending")
+    return Plan(recipe, (replace(entry, recipes=recipe.keys) for entry in pending), named=named)
+
+
+async def plan_retry(run: Coordinator, *, suspect: bool = False, outdated: bool = False) -> Plan:
+    """The new pages join their document's own recipe, so no later run redoes them."""
+    redo: tuple[Redo, ...] = (
+        ("failed", "fallback", "suspect") if suspect else ("failed", "fallback")
+    )
+    redo = ("outdated",) if outdated else redo
+    wanted = [entry for entry in run.ledger.in_order() if _needs_retry(entry, redo)]
+    sources = await asyncio.to_thread(lambda: list(run.restat(wanted)))
+    if outdated:
+        recipe = Recipe(keep_margins=run.settings.keep_margins)
+    else:
+        recipe = await choose_recipe(run.settings, run.credentials.api_key, wait=bool(wanted))
+    await _begin(run, recipe, remember=run.last)
+    keys = (run.last.recipe if run.last else recipe).keys
+    entries = []
+    for entry, source in zip(wanted, sources, strict=True):
+        if source.problem and entry.status != "failed":
+            log.warning("%s cannot be retried: %s", entry.name, source.problem)
+            continue
+        recipes = entry.result.recipes if entry.result else entry.recipes
+        if is_adopted(entry) and not is_as_adopted(entry, source):
+            recipes = keys
+        entries.append(replace(entry, source=source, recipes=recipes or keys))
+    # A kill may come between a document's new Markdown and its new entry.
+    await asyncio.to_thread(mark_stale, run.store, entries)
+    return Plan(recipe, entries, redo=redo, named=set() if outdated else None)
+
+
+async def _begin(run: Coordinator, recipe: Recipe, remember: runs.RunRecord | None = None) -> None:
+    """Records the recipe and settings that a later `retry` starts from, or keeps earlier ones."""
+    settings = Settings.restored(remember.settings) if remember else run.settings
+    kept = remember.recipe if remember else recipe
+    await asyncio.to_thread(runs.begin_run, run.store, run.number, kept, settings.saved())
+    unasked = run.settings.engine == "auto" and not recipe.model and not run.settings.server
+    why = ", as there is no --server and no GPU" if unasked else ""
+    log.info("Reading with %s%s.", recipe.describe(), why)
+
+
+def _refuse_to_downgrade(run: Coordinator, model: str) -> None:
+    entries = run.ledger.entries.values()
+    if begun := sum(entry.status == "pending" and entry.run < run.number for entry in entries):
+        raise UsageError(
+            f"This workspace has {plural(begun, 'document')} left from a run on {model}, and "
+            "there is no GPU here. Give --server to go on, or --engine cpu to read the whole "
+            "workspace on the CPU instead."
+        )
+
+
+def _is_stale(entry: Entry, recipe: Recipe, fell_to_cpu: bool) -> bool:
+    if entry.status in ("pending", "failed", "filtered") or not entry.result:
+        return False
+    if fell_to_cpu and used_model(entry.result.recipes):
+        return False
+    return not recipe.accepts(entry.result.recipes)
+
+
+def _needs_retry(entry: Entry, redo: tuple[Redo, ...]) -> bool:
+    if "outdated" in redo:
+        return entry.is_outdated
+    if entry.status == "failed":
+        return True
+    result = entry.result if entry.status != "pending" else None
+    return result is not None and any(getattr(result, status) for status in redo)

@@ -1,0 +1,32 @@
+"""Refuses wrong usage before anything is started or written."""
+
+from collections.abc import Sequence
+
+from pagemill import sources
+from pagemill.errors import UsageError
+from pagemill.settings import Settings
+from pagemill.workspace import olmocr, runs, version
+from pagemill.workspace.store import Store
+
+
+def check_conversion(workspace: str, inputs: Sequence[str], settings: Settings) -> Store:
+    sources.check_inputs(inputs)
+    store = Store(workspace, settings)
+    if not version.is_workspace(store) and not olmocr.is_olmocr_workspace(store):
+        if not inputs:
+            raise UsageError(f"There is no workspace at {store.url}. Name its inputs with --pdfs.")
+        version.refuse_foreign_files(store)
+    return store
+
+
+def check_retry(
+    workspace: str, changes: Settings, *, suspect: bool, outdated: bool
+) -> tuple[Store, Settings]:
+    """A retry has the settings of the last conversion, but for those that `changes` sets."""
+    if suspect and outdated:
+        raise UsageError("--outdated sends no request, and --suspect may. Give one at a time.")
+    store = Store(workspace, changes)
+    if not olmocr.is_olmocr_workspace(store):
+        version.require_workspace(store)
+    last = runs.last_run(store)
+    return store, Settings.restored(last.settings if last else {}).for_retry(changes)

@@ -1,0 +1,73 @@
+"""Opens a process's RunContext together with its part of the gpu limit."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
+
+from pagemill.credentials import Credentials
+from pagemill.pipeline.context import RunContext, run_context
+from pagemill.pipeline.heartbeats import reporting
+from pagemill.pipeline.run import Run
+from pagemill.progress import Progress
+from pagemill.recipe import Recipe
+from pagemill.serving.fleet import NoSlots
+from pagemill.settings import OutputSettings, Settings
+from pagemill.tasks.infer_page import Gpu
+from pagemill.tasks.journal import Journal, journal
+from pagemill.tasks.logs import forward_logs
+from pagemill.tasks.secrets import load_credentials
+from pagemill.tasks.slots import gpu_slots
+from pagemill.workspace import version
+from pagemill.workspace.manifests import Manifest, read_manifest
+from pagemill.workspace.permits import PermittedStore
+
+log = logging.getLogger(__name__)
+
+# A batch is a flow, so its parameters must be JSON. Those in one process find here what they share.
+_shared: ContextVar[tuple[RunContext, Gpu | None, Journal] | None] = ContextVar(
+    "shared", default=None
+)
+
+
+@asynccontextmanager
+async def open_context(
+    run: Run, recipe: Recipe, notes: Journal
+) -> AsyncIterator[tuple[RunContext, Gpu | None]]:
+    """Batches that are started inside this block share it."""
+    async with AsyncExitStack() as stack:
+        gpu = None
+        if recipe.model:
+            slots = await stack.enter_async_context(gpu_slots(run.settings, notes, log.info))
+            gpu = Gpu(slots, run.settings)
+        opening = run_context(run, recipe, notes.spool, gpu.slots if gpu else NoSlots())
+        context = await stack.enter_async_context(opening)
+        stack.callback(_shared.reset, _shared.set((context, gpu, notes)))
+        yield context, gpu
+
+
+@asynccontextmanager
+async def open_batch(
+    workspace: str, name: str, access: OutputSettings
+) -> AsyncIterator[tuple[RunContext, Gpu | None, Manifest]]:
+    """The coordinator's context if the batch runs in its process, and else one of its own."""
+    if shared := _shared.get():
+        context, gpu, notes = shared
+        manifest = await asyncio.to_thread(read_manifest, context.run.store, name)
+        with notes.in_flow_run():
+            yield context, gpu, manifest
+        return
+    forward_logs()
+    store, progress = PermittedStore(workspace, access, name), Progress()
+    await asyncio.to_thread(version.require_workspace, store)
+    await asyncio.to_thread(store.confirm)
+    manifest = await asyncio.to_thread(read_manifest, store, name)
+    # The coordinator has set the limit. If each batch did, it would undo a live change.
+    settings = Settings.restored(manifest.settings | {"gpu_limit": None})
+    async with reporting(store, progress), journal() as notes:
+        credentials = await load_credentials(settings, Credentials())
+        run = Run(store, settings, credentials, progress, manifest.run)
+        with notes.in_flow_run():
+            async with open_context(run, manifest.recipe, notes) as (context, gpu):
+                yield context, gpu, manifest

@@ -1,0 +1,25 @@
+"""What a flow holds from its first task to its last: the workspace, and a journal for a crash."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from pagemill.pipeline import caller
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.settings import Settings
+from pagemill.tasks.journal import Journal, journal
+from pagemill.tasks.logs import forward_logs
+from pagemill.tasks.secrets import load_credentials
+from pagemill.workspace.store import Store
+
+
+@asynccontextmanager
+async def hold_workspace(
+    store: Store, settings: Settings
+) -> AsyncIterator[tuple[Coordinator, Journal]]:
+    forward_logs()
+    given = caller.get()
+    credentials = await load_credentials(settings, given.credentials)
+    async with journal() as notes:
+        with notes.in_flow_run():
+            async with Coordinator(store, settings, credentials, given.progress).holding() as run:
+                yield run, notes
