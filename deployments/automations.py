@@ -10,9 +10,9 @@ from prefect.events.schemas.events import ResourceSpecification
 
 # Tags of deployments, which their runs inherit.
 WATCHED = "pagemill"
-COMES_BACK = "resumes-after-crash"
+RESUMABLE = "resumes-after-crash"
 
-COMEBACKS = 3
+MAX_RESUMES = 3
 SILENCE = timedelta(seconds=100)  # three missed heartbeats
 _SILENT = "No heartbeat"
 
@@ -40,7 +40,7 @@ def automations(silence: timedelta = SILENCE) -> list[AutomationCore]:
     silent = EventTrigger(
         posture=Posture.Reactive,
         match=_runs(below_cap=True, message=f"{_SILENT}*"),
-        match_related=_tagged(COMES_BACK),
+        match_related=_tagged(RESUMABLE),
         expect={"prefect.flow-run.Crashed"},
     )
     # Each start arms this once. So a run that cannot even start, which leaves its run count as it
@@ -48,7 +48,7 @@ def automations(silence: timedelta = SILENCE) -> list[AutomationCore]:
     reported = EventTrigger(
         posture=Posture.Reactive,
         match=_runs(below_cap=True, message=f"!{_SILENT}*"),
-        match_related=_tagged(COMES_BACK),
+        match_related=_tagged(RESUMABLE),
         after={"prefect.flow-run.Running"},
         expect={"prefect.flow-run.Crashed"},
         for_each={"prefect.resource.id"},
@@ -65,9 +65,9 @@ async def ensure_automations(client: PrefectClient) -> None:
             await client.create_automation(wanted)
             found = await client.read_automations_by_name(wanted.name)
         # Names are not unique, and workers that start together each create one.
-        kept, *twins = sorted(found, key=lambda automation: automation.id)
-        for twin in twins:
-            await client.delete_automation(twin.id)
+        kept, *duplicates = sorted(found, key=lambda automation: automation.id)
+        for duplicate in duplicates:
+            await client.delete_automation(duplicate.id)
         # An update forgets which runs are being watched, so make none without need.
         if _rule(kept) != _rule(wanted):
             wanted.enabled = kept.enabled
@@ -87,7 +87,7 @@ def _tagged(tag: str) -> ResourceSpecification:
 def _runs(*, below_cap: bool = False, message: str | None = None) -> ResourceSpecification:
     labels: dict[str, str | list[str]] = {"prefect.resource.id": "prefect.flow-run.*"}
     if below_cap:
-        labels["prefect.run-count"] = [str(count) for count in range(COMEBACKS + 1)]
+        labels["prefect.run-count"] = [str(count) for count in range(MAX_RESUMES + 1)]
     if message:
         labels["prefect.state-message"] = message
     return ResourceSpecification(labels)
@@ -97,7 +97,7 @@ def _resuming(kind: str, trigger: EventTrigger) -> AutomationCore:
     message = "It crashed, and goes on from its checkpoints when a worker is free."
     return AutomationCore(
         name=f"Pagemill: resume a {kind} run",
-        description=f"Schedules it again, up to {COMEBACKS} times.",
+        description=f"Schedules it again, up to {MAX_RESUMES} times.",
         trigger=trigger,
         actions=[ChangeFlowRunState(state=StateType.SCHEDULED, name="Resuming", message=message)],
     )

@@ -18,7 +18,7 @@ from prefect.workers.process import ProcessWorker
 from tzlocal import get_localzone_name
 
 from pagemill import __version__
-from pagemill.deployments.automations import COMES_BACK, WATCHED, ensure_automations
+from pagemill.deployments.automations import RESUMABLE, WATCHED, ensure_automations
 from pagemill.deployments.schedule import Inbox
 from pagemill.deployments.server_state import DEFAULT_POOL
 from pagemill.errors import SetupError
@@ -35,7 +35,7 @@ class Deployment:
     name: str
     description: str
     queue: str = RUNS
-    tags: tuple[str, ...] = (WATCHED, COMES_BACK)
+    tags: tuple[str, ...] = (WATCHED, RESUMABLE)
     one_at_a_time: bool = False
 
     @property

@@ -1,35 +1,33 @@
-"""Prefect's own application and services, with the upkeep that an unattended server needs."""
+"""Prefect's stock application, and the upkeep that an unattended server needs.
+
+Upkeep goes through Prefect's client, and a step that fails is logged and never stops the server.
+"""
 
 import asyncio
 import gc
 import logging
 import os
 import socket
-import sqlite3
 import time
 from collections import Counter
-from contextlib import closing
-from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import Any, NoReturn
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
 from uuid import UUID
 
-import docket
+import httpx
 import sqlalchemy
 import uvicorn
-from prefect.server.api import background_workers
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate, WorkPoolCreate
+from prefect.exceptions import ObjectAlreadyExists
 from prefect.server.api.server import create_app
-from prefect.server.concurrency.lease_storage.filesystem import ConcurrencyLeaseStorage
-from prefect.server.database import provide_database_interface
-from prefect.server.models import workers
-from prefect.server.models.block_registration import run_block_auto_registration
-from prefect.server.schemas.actions import WorkPoolCreate
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from pagemill.deployments import server_database
+from pagemill.deployments.busy_retry import retry_when_busy
 from pagemill.deployments.pruning import Retention, prune
-from pagemill.deployments.server_patience import patiently
-from pagemill.deployments.server_state import DEFAULT_POOL, PrefectHome
+from pagemill.deployments.server_state import DEFAULT_POOL, Address, PrefectHome
 
 logger = logging.getLogger(__name__)
 
@@ -38,133 +36,126 @@ PRUNE_SECONDS = 60
 MAX_LOG_BYTES = 5_000_000
 
 
-async def run(folder: PrefectHome, listener: socket.socket) -> None:
-    sentinel = server_database.Sentinel(folder.database)
+class LocalServer:
+    """Owns the web server. Requests wait until the start-up repairs are done."""
 
-    @sqlalchemy.event.listens_for(sqlalchemy.Engine, "handle_error")
-    def on_error(context: sqlalchemy.engine.ExceptionContext) -> None:
-        if server_database.is_damage(context.original_exception):
-            _give_up(folder)
-
-    _poll_less()
-    await _recount_slots(folder)
-    await _create_pool()
-    app = App()
-    server = uvicorn.Server(
-        uvicorn.Config(
-            app,
-            log_level="warning",
-            proxy_headers=False,
-            ws_per_message_deflate=False,
-            timeout_keep_alive=60,
-            timeout_graceful_shutdown=2,
+    def __init__(self, folder: PrefectHome, address: Address) -> None:
+        self._folder = folder
+        self._database = server_database.Sentinel(folder.database)
+        self._prefect: ASGIApp = create_app()
+        # In-process calls, so that upkeep does not count as use.
+        direct = {"transport": httpx.ASGITransport(self._prefect, raise_app_exceptions=False)}
+        self._client = PrefectClient(
+            address.api_url, auth_string=address.secret, httpx_settings=direct
         )
-    )
-    gc.freeze()
-    gc.enable()
-    upkeep = asyncio.create_task(_keep_up(folder, sentinel, app, server))
-    await server.serve([listener])
-    upkeep.cancel()
-
-
-class App:
-    """Prefect's application, with its catalogue of blocks put off until somebody asks for it."""
-
-    def __init__(self) -> None:
-        self._prefect = create_app()
-        self._catalogue: asyncio.Task[None] | None = None
-        self.last_used = time.monotonic()
+        self._ready = asyncio.Event()
+        self._last_used = time.monotonic()
+        self._server = uvicorn.Server(
+            uvicorn.Config(
+                self,
+                lifespan="on",
+                log_level="warning",
+                proxy_headers=False,
+                ws_per_message_deflate=False,
+                timeout_keep_alive=60,
+                timeout_graceful_shutdown=2,
+            )
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self.last_used = time.monotonic()
-        if scope.get("path", "").startswith(("/api/block_types", "/api/block_schemas")):
-            self._catalogue = self._catalogue or asyncio.create_task(_register_blocks())
-            await asyncio.wait([self._catalogue])
+        if scope["type"] != "lifespan":
+            await self._ready.wait()
+        self._last_used = time.monotonic()
         if scope["type"] == "http":
-            await patiently(self._prefect, scope, receive, send)
+            await retry_when_busy(self._prefect, scope, receive, send)
         else:
             await self._prefect(scope, receive, send)
 
+    async def serve(self, listener: socket.socket) -> None:
+        sqlalchemy.event.listen(sqlalchemy.Engine, "handle_error", self._on_database_error)
+        upkeep = asyncio.create_task(self._keep_up())
+        await self._server.serve([listener])
+        upkeep.cancel()
 
-async def _register_blocks() -> None:
-    async with provide_database_interface().session_context() as session:
-        await run_block_auto_registration(session=session)
+    async def _keep_up(self) -> None:
+        while not self._server.started:
+            await asyncio.sleep(0.05)
+        server_database.mark_complete(self._folder)
+        gc.freeze()
+        gc.enable()
+        with _logging_failure("Recounting slots"):
+            await recount_slots(self._client)
+        # `prefect deploy` does not create a pool. The first worker gives it its job template.
+        with _logging_failure("Creating the work pool"), suppress(ObjectAlreadyExists):
+            await self._client.create_work_pool(WorkPoolCreate(name=DEFAULT_POOL, type="process"))
+        self._ready.set()
+        await asyncio.gather(self._watch(), self._prune())
+
+    async def _watch(self) -> None:
+        """Exits when the database is gone, or when nobody has needed the server for long."""
+        idle_seconds = float(os.environ.get("PAGEMILL_SERVER_IDLE_SECONDS") or IDLE_SECONDS)
+        while True:
+            await asyncio.sleep(1)
+            if not self._database.is_intact():
+                self._abandon_database()
+            with _logging_failure("The idle check"):
+                if self._folder.is_used():
+                    self._last_used = time.monotonic()
+                elif time.monotonic() - self._last_used > idle_seconds:
+                    self._last_used = time.monotonic()
+                    if not await _has_active_schedule(self._client):
+                        self._server.should_exit = True
+
+    async def _prune(self) -> None:
+        while True:
+            with _logging_failure("Pruning"):
+                await prune(self._client, Retention())
+                if self._folder.log.stat().st_size > MAX_LOG_BYTES:
+                    os.truncate(self._folder.log, 0)
+            await asyncio.sleep(PRUNE_SECONDS)
+
+    def _on_database_error(self, context: sqlalchemy.engine.ExceptionContext) -> None:
+        if server_database.is_damage(context.original_exception):
+            self._abandon_database()
+
+    def _abandon_database(self) -> NoReturn:
+        """Whoever is using the server starts it again, with a new database."""
+        print("The database was deleted or damaged. Stopping.", flush=True)
+        if self._folder.is_served_by(os.getpid()):  # else a newer server owns the folder
+            server_database.discard(self._folder)
+        os._exit(1)
 
 
-async def _create_pool() -> None:
-    """`prefect deploy` refuses to create one. The first worker gives it its job template."""
-    pools: Any = workers  # Prefect's decorator hides their signatures from mypy
-    async with provide_database_interface().session_context(begin_transaction=True) as session:
-        if not await pools.read_work_pool_by_name(session, DEFAULT_POOL):
-            pool = WorkPoolCreate(name=DEFAULT_POOL, type="process")
-            await pools.create_work_pool(session, pool)
+async def recount_slots(client: PrefectClient) -> None:
+    """Prefect writes a limit's count and its lease separately, so a kill between leaks slots."""
+    # The REST API does not list leases. Imported here, so that a move costs only the recount.
+    from prefect.server.concurrency.lease_storage import get_concurrency_lease_storage
+
+    storage, everything = get_concurrency_lease_storage(), 1_000_000
+    leases = set(await storage.read_active_lease_ids(limit=everything))
+    leases.update(await storage.read_expired_lease_ids(limit=everything))
+    held: Counter[UUID] = Counter()
+    for id in leases:
+        if (lease := await storage.read_lease(id)) and lease.metadata:
+            held.update(dict.fromkeys(lease.resource_ids, lease.metadata.slots))
+    for limit in await client.read_global_concurrency_limits(limit=200):
+        is_rate_limit = bool(limit.slot_decay_per_second)  # these have no leases
+        if not is_rate_limit and limit.active_slots != held[limit.id]:
+            count = GlobalConcurrencyLimitUpdate(active_slots=held[limit.id])
+            await client.update_global_concurrency_limit(str(limit.id), count)
 
 
-def _poll_less() -> None:
-    """Prefect's service queue polls eight times a second, and has no setting for it."""
-    background_workers.Worker = partial(  # type: ignore[attr-defined, assignment]
-        docket.Worker,
-        minimum_check_interval=timedelta(seconds=1),
-        scheduling_resolution=timedelta(seconds=2),
+async def _has_active_schedule(client: PrefectClient) -> bool:
+    return any(
+        schedule.active and not deployment.paused
+        for deployment in await client.read_deployments()
+        for schedule in deployment.schedules
     )
 
 
-async def _recount_slots(folder: PrefectHome) -> None:
-    """A count, a lease and the index of leases are three writes, and a kill can fall between."""
-    storage = ConcurrencyLeaseStorage()
-    held: Counter[UUID] = Counter()
-    for path in folder.leases.glob("*-*.json"):
-        lease = await storage.read_lease(UUID(path.stem))
-        if lease and lease.metadata:
-            await storage.renew_lease(lease.id, lease.expiration - datetime.now(UTC))  # indexes it
-            held.update(dict.fromkeys(lease.resource_ids, lease.metadata.slots))
-    with closing(server_database.connect(folder.database)) as database, database:
-        # Slots that decay are rate limits, which have no leases.
-        query = "SELECT id FROM concurrency_limit_v2 WHERE NOT slot_decay_per_second"
-        database.executemany(
-            "UPDATE concurrency_limit_v2 SET active_slots = ? WHERE id = ?",
-            [(held[UUID(limit)], limit) for (limit,) in database.execute(query).fetchall()],
-        )
-
-
-async def _keep_up(
-    folder: PrefectHome, sentinel: server_database.Sentinel, app: App, server: uvicorn.Server
-) -> None:
-    idle_seconds = float(os.environ.get("PAGEMILL_SERVER_IDLE_SECONDS") or IDLE_SECONDS)
-    next_pruning = 0.0
-    while not server.should_exit:
-        await asyncio.sleep(1)
-        now = time.monotonic()
-        if not sentinel.is_intact():
-            _give_up(folder)
-        if not server.started:
-            continue
-        try:
-            if folder.is_used():
-                app.last_used = now
-            elif now - app.last_used > idle_seconds:
-                app.last_used = now
-                if not server_database.has_schedule(folder.database):
-                    server.should_exit = True
-            if now >= next_pruning:
-                next_pruning = now + PRUNE_SECONDS
-                await asyncio.to_thread(_tidy, folder)
-        except (sqlite3.Error, OSError) as error:
-            if server_database.is_damage(error):
-                _give_up(folder)
-            logger.exception("Upkeep failed, and will be tried again")
-
-
-def _tidy(folder: PrefectHome) -> None:
-    with closing(server_database.connect(folder.database)) as database:
-        prune(database, Retention())
-    if folder.log.stat().st_size > MAX_LOG_BYTES:
-        os.truncate(folder.log, 0)
-
-
-def _give_up(folder: PrefectHome) -> NoReturn:
-    """Whoever is using the server starts it again, with a new database."""
-    print("The database was deleted or damaged. Stopping.", flush=True)
-    if folder.is_served_by(os.getpid()):  # the whole folder may be a successor's by now
-        server_database.discard(folder)
-    os._exit(1)
+@contextmanager
+def _logging_failure(step: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        logger.exception("%s failed", step)

@@ -1,4 +1,4 @@
-"""The local server's SQLite file: made quickly, checked, and replaced when it is damaged.
+"""The local server's SQLite file, which is replaced when it is damaged. Its tables are Prefect's.
 
 It holds only history and deployments, never a converted page, so a new one is always a way out.
 """
@@ -7,49 +7,36 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 from pagemill.deployments.server_state import PrefectHome
 
-# Prefect's migrations take twice as long as the rest of a cold start. This is what they leave
-# behind; a later Prefect migrates on from there. scripts/dump-prefect-schema writes it.
-SCHEMA = Path(__file__).with_name("prefect_schema.sql")
 CACHE_BYTES = 16_000_000
 HEADER = b"SQLite format 3\0"
-
-
-def connect(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=30)
-    database.execute("PRAGMA foreign_keys = ON")
-    return database
+# Exists until the first start is over. A migration that was killed half-way cannot always resume.
+INCOMPLETE = "prefect.incomplete"
 
 
 def prepare(folder: PrefectHome) -> None:
-    """Leaves a sound database in place: the old one if possible."""
+    """Keeps a sound database. Otherwise it leaves an empty one, for Prefect to fill."""
+    if (folder.path / INCOMPLETE).exists():
+        folder.database.unlink(missing_ok=True)
     if folder.database.exists() and _is_sound(folder.database):
         return
     discard(folder)
-    new = folder.database.with_suffix(".new")
-    new.unlink(missing_ok=True)
-    with closing(sqlite3.connect(new)) as database:
-        database.executescript(f"BEGIN; {SCHEMA.read_text(encoding='utf-8')} COMMIT;")
-        database.execute("PRAGMA journal_mode = WAL")
-    new.replace(folder.database)
+    (folder.path / INCOMPLETE).touch()
+    with closing(sqlite3.connect(folder.database)) as database:
+        database.execute("PRAGMA journal_mode = WAL")  # writes the file's header
+
+
+def mark_complete(folder: PrefectHome) -> None:
+    (folder.path / INCOMPLETE).unlink(missing_ok=True)
 
 
 def limit_memory() -> None:
-    """For the whole process. Prefect lets each connection cache 80 MB, as the system does too."""
+    """For the whole process. Prefect lets each connection cache 80 MB."""
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute(f"PRAGMA soft_heap_limit = {CACHE_BYTES}")
-
-
-def needs_migration(path: Path) -> bool:
-    """Spares loading all of Prefect's migrations to find that there is nothing to do."""
-    with closing(connect(path)) as database:
-        (revision,) = database.execute("SELECT version_num FROM alembic_version").fetchone()
-    schema = SCHEMA.read_text(encoding="utf-8")
-    return not (f"Prefect {version('prefect')} " in schema and f"'{revision}'" in schema)
 
 
 def discard(folder: PrefectHome) -> None:
@@ -59,7 +46,8 @@ def discard(folder: PrefectHome) -> None:
         folder.database.replace(aside)
     for suffix in ("-wal", "-shm"):
         Path(f"{folder.database}{suffix}").unlink(missing_ok=True)
-    # They would go on being renewed, for limits that no longer exist.
+    folder.memo.unlink(missing_ok=True)
+    # Leases would go on being renewed, for limits that no longer exist.
     shutil.rmtree(folder.leases, ignore_errors=True)
 
 
@@ -84,22 +72,12 @@ class Sentinel:
         return same and os.pread(self._descriptor, len(HEADER), 0) == HEADER
 
 
-def has_schedule(path: Path) -> bool:
-    with closing(connect(path)) as database:
-        query = """
-            SELECT 1 FROM deployment_schedule JOIN deployment ON deployment.id = deployment_id
-            WHERE active AND NOT paused
-        """
-        return database.execute(query).fetchone() is not None
-
-
 def _is_sound(path: Path) -> bool:
+    if path.stat().st_size == 0:  # SQLite accepts an empty file
+        return False
     try:
-        with closing(connect(path)) as database:
-            if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                return False
-            query = "SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'"
-            return database.execute(query).fetchone() is not None
+        with closing(sqlite3.connect(path, timeout=30)) as database:
+            return bool(database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
     except sqlite3.DatabaseError as error:
         if is_damage(error):
             return False

@@ -13,7 +13,7 @@ from pagemill.deployments.tuning import server_settings
 
 
 def main() -> None:
-    gc.disable()  # imports make no garbage, and looking for it is a third of their cost
+    gc.disable()  # until the server has started: collecting is a third of the cost of imports
     os.umask(0o077)
     folder = PrefectHome(Path.cwd())
     address = folder.read_address()
@@ -22,12 +22,10 @@ def main() -> None:
     os.environ.update(server_settings(folder, address))
     server_database.prepare(folder)
     server_database.limit_memory()
-    migrate = server_database.needs_migration(folder.database)
-    os.environ["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = str(migrate)
 
-    from pagemill.deployments import server_app  # Prefect reads its settings as it is imported
+    from pagemill.deployments.server_app import LocalServer  # Prefect reads its settings on import
 
-    asyncio.run(server_app.run(folder, socket.socket(fileno=int(sys.argv[1]))))
+    asyncio.run(LocalServer(folder, address).serve(socket.socket(fileno=int(sys.argv[1]))))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The local server's folder, which is all that the server and its clients know of each other.
 
-Liveness is told by `flock`, never by a process id: the kernel drops a lock when its holder dies,
-however it dies, so nothing here can go stale.
+A process is alive while it holds its `flock`, so unlike a process id, nothing here can go stale.
 """
 
 import fcntl
@@ -45,6 +44,11 @@ class PrefectHome:
     @property
     def leases(self) -> Path:
         return self.path / "concurrency_leases"
+
+    @property
+    def memo(self) -> Path:
+        """Prefect's note that the database has its block types already."""
+        return self.path / "memo_store.toml"
 
     @property
     def log(self) -> Path:

@@ -1,5 +1,7 @@
 """Prefect's settings for the local server, and for Pagemill as a client of any server."""
 
+import json
+
 from pagemill.deployments.server_state import HOST, Address, PrefectHome
 from pagemill.home import NO_TELEMETRY
 
@@ -16,6 +18,14 @@ LOCAL_CLIENT = {
     "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
 }
 
+# Seconds. A task's ordinary changes of state are also kept as its states, and as events they
+# would be most of the database.
+SHORT_LIVED_EVENTS = {
+    **{f"prefect.task-run.{state}": 60 for state in ("Pending", "Running", "Completed")},
+    "prefect.flow-run.heartbeat": 3600,
+    "prefect.artifact.updated": 3600,  # the progress bar
+}
+
 
 def server_settings(folder: PrefectHome, address: Address) -> dict[str, str]:
     server = {
@@ -26,11 +36,11 @@ def server_settings(folder: PrefectHome, address: Address) -> dict[str, str]:
         "UI_API_URL": "/api",
         "UI_STATIC_DIRECTORY": str(folder.path / "ui"),
         "UI_SHOW_PROMOTIONAL_CONTENT": "false",
-        "REGISTER_BLOCKS_ON_START": "false",
+        "MEMO_STORE_PATH": str(folder.memo),
         # Leases kept in memory would be lost in a restart, and their slots with them.
         "CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
         "TASKS_TAG_CONCURRENCY_SLOT_WAIT_SECONDS": "0.5",
-        "EVENTS_MESSAGING_BROKER": "pagemill.deployments.server_broker",
+        "EVENTS_RETENTION_PERIOD": "P1D",
         "SERVICES_CLEANUP_RECONCILER_LOOP_SECONDS": "60",
         "SERVICES_FOREMAN_LOOP_SECONDS": "30",
         "SERVICES_LATE_RUNS_LOOP_SECONDS": "30",
@@ -40,9 +50,15 @@ def server_settings(folder: PrefectHome, address: Address) -> dict[str, str]:
         "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
         "SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
         "SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "2",
+        "SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+        "SERVICES_DB_VACUUM_LOOP_SECONDS": "60",
+        "SERVICES_DB_VACUUM_BATCH_SIZE": "2000",
+        "SERVICES_DB_VACUUM_RETENTION_PERIOD": "P30D",
+        "SERVICES_DB_VACUUM_EVENT_RETENTION_OVERRIDES": json.dumps(SHORT_LIVED_EVENTS),
     }
     return {
         **NO_TELEMETRY,
+        **LOCAL_CLIENT,
         "PREFECT_HOME": str(folder.path),
         **{f"PREFECT_SERVER_{name}": value for name, value in server.items()},
     }

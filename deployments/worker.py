@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import anyio
 import anyio.abc
@@ -36,8 +37,19 @@ STOP_SECONDS = 15
 SET_UP_TRIES = 6
 
 
+class JobConfiguration(ProcessJobConfiguration):
+    def prepare_for_flow_run(self, *args: Any, **kwargs: Any) -> None:
+        # The default is a temporary folder, and a relative workspace would be deleted with it.
+        self.working_dir = self.working_dir or Path.cwd()
+        # The code is installed: naming the command spares a second interpreter that looks for it.
+        self.command = self.command or shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
+        super().prepare_for_flow_run(*args, **kwargs)
+
+
 class Worker(ProcessWorker):
     """Prefect's process worker, with other defaults, that reports a crash only once."""
+
+    job_configuration = JobConfiguration
 
     def __init__(self, pool: str, queue: str) -> None:
         name = f"{socket.gethostname()} {os.getpid()} {queue}"
@@ -55,12 +67,6 @@ class Worker(ProcessWorker):
         configuration: ProcessJobConfiguration,
         task_status: anyio.abc.TaskStatus[int] | None = None,
     ) -> ProcessWorkerResult:
-        # The default is a temporary folder, which would take a relative workspace with it.
-        configuration.working_dir = configuration.working_dir or Path.cwd()
-        if not configuration._command_configured:
-            # The code is installed: this spares a second interpreter that would look for it.
-            configuration.command = shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
-            configuration._command_configured = True
         start = _Start(task_status, self._processes)
         try:
             result = await super().run(flow_run, configuration, start)
@@ -72,16 +78,16 @@ class Worker(ProcessWorker):
     async def get_and_submit_flow_runs(self) -> list[FlowRun]:
         return [] if self._stopping else await super().get_and_submit_flow_runs()
 
-    async def wind_down(self, cause: int) -> None:
+    async def shut_down(self, cause: int) -> None:
         """Lets runs free their slots and report, where cancelling the worker would kill them."""
         self._stopping = True
-        told: set[int] = set()
-        # Ctrl-C reaches the runs too, and a second signal would cut their clearing up short.
-        patience = anyio.current_time() + (STOP_SECONDS / 2 if cause == signal.SIGINT else 0)
+        signalled: set[int] = set()
+        # Ctrl-C reaches the runs too, and a second signal would cut their clean-up short.
+        signal_at = anyio.current_time() + (STOP_SECONDS / 2 if cause == signal.SIGINT else 0)
         with anyio.move_on_after(STOP_SECONDS):
             while self.is_setup and self.limiter.borrowed_tokens:
-                for pid in self._processes - told if anyio.current_time() >= patience else ():
-                    told.add(pid)
+                for pid in self._processes - signalled if anyio.current_time() >= signal_at else ():
+                    signalled.add(pid)
                     with suppress(ProcessLookupError):
                         os.kill(pid, signal.SIGTERM)
                 await anyio.sleep(0.1)
@@ -89,7 +95,7 @@ class Worker(ProcessWorker):
 
 @dataclass
 class _Start:
-    """Passes on the news that a run's process has started, and notes its id."""
+    """A task status that also records the id of the run's process."""
 
     listener: anyio.abc.TaskStatus[int] | None
     processes: set[int]
@@ -106,7 +112,7 @@ class _Start:
 async def work(pool: str, set_up: SetUp, say: Callable[[str], None]) -> None:
     """Sets up, and works until SIGINT or SIGTERM. Runs in progress end, to be resumed later."""
     async with get_client() as client:
-        await set_up_beside_others(client, set_up)
+        await set_up_with_retries(client, set_up)
         signals: asyncio.Queue[int] = asyncio.Queue()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
@@ -117,12 +123,12 @@ async def work(pool: str, set_up: SetUp, say: Callable[[str], None]) -> None:
             group.start_soon(_keep_set_up, client, pool, set_up, say)
             say(f"Waiting for runs from the work pool {pool}. Ctrl-C stops.")
             cause = await signals.get()
-            await asyncio.gather(*(worker.wind_down(cause) for worker in workers))
+            await asyncio.gather(*(worker.shut_down(cause) for worker in workers))
             group.cancel_scope.cancel()
 
 
-async def set_up_beside_others(client: PrefectClient, set_up: SetUp) -> None:
-    """Workers that start together create and delete the same things, and trip over each other."""
+async def set_up_with_retries(client: PrefectClient, set_up: SetUp) -> None:
+    """Workers that start together create and delete the same things, so their calls can fail."""
     for tries_left in reversed(range(SET_UP_TRIES)):
         try:
             await set_up(client)
@@ -136,14 +142,14 @@ async def set_up_beside_others(client: PrefectClient, set_up: SetUp) -> None:
 async def _keep_set_up(
     client: PrefectClient, pool: str, set_up: SetUp, say: Callable[[str], None]
 ) -> None:
-    whole = True
+    complete = True
     while True:
         await anyio.sleep(CHECK_SECONDS)
         try:
-            if not whole or not await read_deployment(client, batch_deployment(pool)):
+            if not complete or not await read_deployment(client, batch_deployment(pool)):
                 say("The Prefect server has lost its deployments. Setting up again.")
-                whole = False
-                await set_up_beside_others(client, set_up)
-                whole = True
+                complete = False
+                await set_up_with_retries(client, set_up)
+                complete = True
         except (httpx.HTTPError, SetupError) as error:
             logger.warning("The Prefect server does not answer: %s", error)

@@ -1,8 +1,8 @@
 """What a process has open in Prefect, written down so that another can close it after a crash.
 
-A journal is a folder that its process holds by `flock`, which the kernel drops however the
-process ends. Each entry is an empty file, so none can be half written. Whoever gets the lock
-of a dead journal settles it, and strikes each entry as it goes: hence once, even if it dies too.
+A journal is a folder that its process holds by `flock`. Each entry is an empty file, so none can be
+half written. Whoever locks a dead run's journal closes what it lists, and removes each entry as it
+goes, so nothing is closed twice even if that process dies too.
 """
 
 import asyncio
@@ -31,6 +31,7 @@ from pagemill.flock import try_flock
 from pagemill.home import home
 from pagemill.tasks.slots.limit import CANARY_SECONDS, Limit, impatient_client
 
+# These are parts of file names, which other releases read. "witness" is the canary lease.
 Kind = Literal["flow", "holder", "notice", "witness", "tally"]
 
 _SCAN_SECONDS = 3
@@ -54,14 +55,14 @@ class Journal:
         try:
             yield
         finally:
-            self.strike("flow", "", id)
+            self.remove("flow", "", id)
 
     def note(self, kind: Kind, tag: str, value: str) -> None:
         # A full disk must not stop a run here: without the entry, a lease still expires.
         with suppress(OSError):
             (self.folder / f"{kind}={tag}={value}").touch()
 
-    def strike(self, kind: Kind, tag: str, value: str) -> None:
+    def remove(self, kind: Kind, tag: str, value: str) -> None:
         (self.folder / f"{kind}={tag}={value}").unlink(missing_ok=True)
 
     def tally(self, tag: str, limit_id: str, slots: int) -> None:
@@ -69,7 +70,7 @@ class Journal:
         old, new = self._tallies.get(tag), f"{slots}@{limit_id}" if slots else ""
         if old != new:
             if old:
-                self.strike("tally", tag, old)
+                self.remove("tally", tag, old)
             if new:
                 self.note("tally", tag, new)
             self._tallies[tag] = new
@@ -83,7 +84,7 @@ class Journal:
         return datetime.fromtimestamp((self.folder / f"{kind}={tag}={value}").stat().st_mtime, UTC)
 
     def tidy(self) -> None:
-        """Removes the spool, and the journal too unless it has entries left to settle."""
+        """Removes the spool, and the journal too unless it has entries left to close."""
         shutil.rmtree(self.spool, ignore_errors=True)
         with suppress(OSError):
             self.folder.rmdir()
@@ -91,7 +92,7 @@ class Journal:
 
 @asynccontextmanager
 async def journal() -> AsyncIterator[Journal]:
-    """This run's journal. While it is open, the journals of dead runs are settled."""
+    """This run's journal. While it is open, the journals of dead runs are recovered."""
     url = (get_current_settings().api.url or "").rstrip("/")
     server = hashlib.sha256(url.encode()).hexdigest()[:12]
     with ExitStack() as locks:
@@ -134,7 +135,7 @@ async def _watch(server: str, closing: asyncio.Event) -> None:
     while not closing.is_set():
         with ExitStack() as locks, suppress(httpx.HTTPError, OSError):
             dead = [Journal(path) for path in home("journals").iterdir() if _lock(path, locks)]
-            await _settle(dead, server, closing)
+            await _recover(dead, server, closing)
         await _pause(closing)
 
 
@@ -143,7 +144,7 @@ async def _pause(closing: asyncio.Event) -> None:
         await asyncio.wait_for(closing.wait(), _SCAN_SECONDS)
 
 
-async def _settle(dead: list[Journal], server: str, closing: asyncio.Event) -> None:
+async def _recover(dead: list[Journal], server: str, closing: asyncio.Event) -> None:
     ours = [each for each in dead if each.folder.name.startswith(server)]
     if ours:
         async with impatient_client() as client:
@@ -153,7 +154,7 @@ async def _settle(dead: list[Journal], server: str, closing: asyncio.Event) -> N
             for each in ours:
                 for _, id in each.entries("flow"):
                     await _mark_crashed(client, UUID(id), each.noted_at("flow", "", id))
-                    each.strike("flow", "", id)
+                    each.remove("flow", "", id)
     for each in dead:
         if time.time() - each.folder.stat().st_mtime > _KEEP_SECONDS:
             await asyncio.to_thread(shutil.rmtree, each.folder, ignore_errors=True)
@@ -167,26 +168,27 @@ async def _release_slots(client: PrefectClient, dead: Journal) -> None:
     for tag, holder in holders:
         if holder in live[tag]:
             await Limit(client, tag).release_holder(holder)
-        dead.strike("holder", tag, holder)
+        dead.remove("holder", tag, holder)
     for tag, name in dead.entries("notice"):
         await Limit(client, tag).withdraw(name)
-        dead.strike("notice", tag, name)
-    for tag, witness in dead.entries("witness"):
+        dead.remove("notice", tag, name)
+    for tag, canary in dead.entries("witness"):
         limit = Limit(client, tag)
-        if await limit.renew(witness, CANARY_SECONDS):
-            dead.strike("witness", tag, witness)
-            await limit.release(witness)
+        if await limit.renew(canary, CANARY_SECONDS):
+            dead.remove("witness", tag, canary)
+            await limit.release(canary)
         else:
             await _uncount(limit, dead)
-            dead.strike("witness", tag, witness)
+            dead.remove("witness", tag, canary)
     for tag, tally in dead.entries("tally"):
-        dead.strike("tally", tag, tally)
+        dead.remove("tally", tag, tally)
 
 
 async def _uncount(limit: Limit, dead: Journal) -> None:
     """The server has lost its leases. The dead run's slots still count, unless they expired first.
 
-    Only an idle limit tells which. A leak can be seen and mended, and a count too low cannot.
+    That can be told only while the limit has no holder. In doubt the count stays: one that is too
+    high is visible and can be reset, and one that is too low is not.
     """
     for tag, tally in dead.entries("tally"):
         if tag != limit.tag:
@@ -195,7 +197,7 @@ async def _uncount(limit: Limit, dead: Journal) -> None:
         reading = await limit.read()
         stuck = reading and reading.id == limit_id and reading.active_slots >= int(slots)
         if stuck and not await limit.holders():
-            dead.strike("tally", tag, tally)
+            dead.remove("tally", tag, tally)
             await limit.uncount(int(slots))
 
 
@@ -205,7 +207,7 @@ async def _mark_crashed(client: PrefectClient, id: UUID, noted: datetime) -> Non
     except ObjectNotFound:
         return
     state = run.state
-    # Retry in the UI runs the same flow run again, and what that has begun is alive.
+    # Retry in the UI runs the same flow run again, and the tasks of that attempt are alive.
     revived = state.timestamp if state and state.is_running() and state.timestamp > noted else None
     # A deployment's run is for its worker to report: a second report would reschedule it twice.
     if state and not state.is_final() and not revived and not run.deployment_id:

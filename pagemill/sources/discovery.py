@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from pagemill import storage
 from pagemill.settings import Settings
-from pagemill.sources.kinds import ARCHIVES, Kind, is_litter, kind_of
+from pagemill.sources.kinds import ARCHIVES, Kind, is_macos_metadata, kind_of
 from pagemill.sources.listings import archive_sources
 from pagemill.sources.lists import ListError, from_windows, read_list, respellings, tidy
 from pagemill.sources.source import (
@@ -68,7 +68,7 @@ def restat(source: Source, settings: Settings) -> Source:
     entry = storage_of(location, settings, Disk()).stat(location)
     if entry.error:
         if source.problem and not source.stamp and is_missing(entry.error):
-            return source  # its own reason says more
+            return source  # the reason that it has is more specific
         return replace(source, stamp="", problem=read_problem(entry.error))
     if source.archive:
         if entry.stamp == source.stamp and not source.problem:
@@ -120,8 +120,8 @@ class _Discovery:
 
     def _stat(self, name: str) -> FileInfo:
         if (safe := storage.without_credentials(name)) != name:
-            cure = "give them through a profile or the environment"
-            return FileInfo(safe, safe, error=OSError(f"its URL carries credentials; {cure}"))
+            advice = "give them through a profile or the environment"
+            return FileInfo(safe, safe, error=OSError(f"its URL carries credentials; {advice}"))
         if not name:  # an unset shell variable must not mean the current folder
             return FileInfo('""', '""', error=OSError("its name is empty"))
         name = storage.normalise(name)
@@ -153,21 +153,23 @@ class _Discovery:
             matched = True
             if entry.folder:
                 yield from self._folder(entry, avoid)
-            elif entry.error or (kind_is_named and not is_litter(entry.name)):
+            elif entry.error or (kind_is_named and not is_macos_metadata(entry.name)):
                 yield from self._file(entry)
             else:
-                yield from self._met(entry)
+                yield from self._found(entry)
         if not matched:
             problem = "missing: no file matches this pattern" if "*" in pattern.name else MISSING
             yield Source(escape(pattern.location), escape(pattern.name), problem=problem)
 
     def _folder(self, folder: FileInfo, avoid: set[str]) -> Iterator[Source]:
         for entry in self._storage(folder.location).walk(folder, avoid):
-            yield from self._met(entry)
+            yield from self._found(entry)
 
-    def _met(self, entry: FileInfo) -> Iterator[Source]:
+    def _found(self, entry: FileInfo) -> Iterator[Source]:
         """A file that was found, not named; or a folder that could not be listed."""
-        wanted = kind_of(entry.name) in (Kind.DOCUMENT, *ARCHIVES) and not is_litter(entry.name)
+        wanted = kind_of(entry.name) in (Kind.DOCUMENT, *ARCHIVES) and not is_macos_metadata(
+            entry.name
+        )
         if wanted or entry.name.endswith("/"):
             return self._file(entry)
         self._skipped(escape(entry.name))
@@ -188,7 +190,9 @@ class _Discovery:
         else:
             for member in self._archive(source):
                 name = _REPEAT.sub("", member.member)
-                if not member.archive or (kind_of(name) is Kind.DOCUMENT and not is_litter(name)):
+                if not member.archive or (
+                    kind_of(name) is Kind.DOCUMENT and not is_macos_metadata(name)
+                ):
                     yield member
                 else:
                     self._skipped(member.name)
@@ -221,21 +225,21 @@ class _Discovery:
         yield from (replace(source, problem=escape(failure)) for failure in failures)
 
     def _listed(self, entry: FileInfo, failed: Callable[[str], None]) -> Iterator[str]:
-        beside = "" if is_url(entry.name) else os.path.dirname(entry.name)
+        list_folder = "" if is_url(entry.name) else os.path.dirname(entry.name)
 
         def exists(cell: str) -> bool:
-            return self._stat(_meaning(cell, beside)).error is None
+            return self._stat(_path_of_cell(cell, list_folder)).error is None
 
-        def passed_over(row: str) -> None:
+        def skip_row(row: str) -> None:
             row = " ".join(map(storage.without_credentials, row.split()))
             self._skipped(escape(f"{entry.name}: the line {row[:80]!r}"))
 
         try:
             empty = True
             with self._storage(entry.location).open(entry.location) as file:
-                for cell in read_list(file, exists, passed_over):
+                for cell in read_list(file, exists, skip_row):
                     empty = False
-                    yield _meaning(cell, beside)
+                    yield _path_of_cell(cell, list_folder)
             if empty:
                 self._skipped(escape(f"{entry.name}: an empty list"))
         except ListError as error:
@@ -244,16 +248,16 @@ class _Discovery:
             failed(read_problem(error))
 
 
-def _meaning(cell: str, beside: str) -> str:
-    """What a list's cell names: from the current folder or, failing that, from the list's own."""
+def _path_of_cell(cell: str, list_folder: str) -> str:
+    """The path that a cell names: from the current folder or, failing that, from the list's own."""
     name = tidy(cell)
     if is_url(name):
         return from_windows(name)
     for spelling in map(storage.native, respellings(cell)):
-        for path in (spelling, os.path.join(beside, spelling)):
+        for path in (spelling, os.path.join(list_folder, spelling)):
             if os.path.lexists(path):
                 return path
-    if beside and is_pattern(name) and not any(Disk().glob(name)):
-        nearby = os.path.join(beside, name)
+    if list_folder and is_pattern(name) and not any(Disk().glob(name)):
+        nearby = os.path.join(list_folder, name)
         return nearby if any(Disk().glob(nearby)) else name
     return from_windows(name)

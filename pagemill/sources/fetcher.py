@@ -46,7 +46,7 @@ class Fetcher:
         self._copies: set[Path] = set()
 
     def fetch(self, source: Source) -> Fetched:
-        """Raises DocumentError for the input's trouble, and WorkspaceError for the spool's."""
+        """Raises DocumentError if the input is at fault, and WorkspaceError if the spool is."""
         if problem := source.problem or size_problem(source.size, self._settings):
             raise DocumentError(problem, lasting=False)
         try:

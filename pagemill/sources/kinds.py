@@ -30,6 +30,6 @@ def kind_of(name: str) -> Kind:
     return Kind.OTHER
 
 
-def is_litter(name: str) -> bool:
-    """macOS keeps a file's attributes in a twin that has the same extension."""
+def is_macos_metadata(name: str) -> bool:
+    """macOS keeps a file's attributes in a second file that has the same extension."""
     return name.startswith("._", name.rfind("/") + 1) or "/__MACOSX/" in f"/{name}"

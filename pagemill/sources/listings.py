@@ -72,7 +72,7 @@ def _members(
     except READ_ERRORS as error:
         if isinstance(error, OSError) and not is_damage(error):
             listing.problem = read_problem(error)
-            return  # the next run may have better luck
+            return  # not cached, so the next run tries again
         read = f" after {len(listing.members):,} files" if listing.members else ""
         listing.problem = escape(f"the archive is damaged{read}: {cause(error)}")
     if workspace:

@@ -1,7 +1,7 @@
 """Lists of inputs: one to a line, or in one column of a table.
 
-A comma or a quote can as well belong to a file's name, so the files themselves settle how a list
-is laid out: the reading under which its first rows name things that exist.
+A comma or a quote can as well belong to a file's name, so the layout is chosen by trial: the
+one under which the first rows name the most files that exist.
 """
 
 import csv
@@ -21,7 +21,7 @@ SAMPLE_ROWS = 30
 LONGEST_LINE = 1 << 17
 
 _PADDING = " \t\r\n\x0b\x0c\x1a\xa0\u200b\u200e\u200f\u202a\u202c\u202f\u3000\ufeff"
-_END = "\0"  # a last row, which a quote left open would swallow with all the others
+_END = "\0"  # a sentinel row, to detect a quote that is never closed
 _REMARK = re.compile(r"#|```|(?:grand |sub)?total:?$", re.IGNORECASE)
 _HEADER = re.compile(r"\b(?:path|file|filename|name|url|source|location|pdf)s?\b", re.IGNORECASE)
 _QUOTES = ('""', "''", "“”", "‘’")
@@ -46,9 +46,9 @@ class _Layout(NamedTuple):
 
 
 def read_list(
-    file: IO[bytes], exists: Callable[[str], bool], passed_over: Callable[[str], None]
+    file: IO[bytes], exists: Callable[[str], bool], skip_row: Callable[[str], None]
 ) -> Iterator[str]:
-    """The names in a list, as written. Headings, totals and comments go to `passed_over`."""
+    """The names in a list, as written. Headings, totals and comments go to `skip_row`."""
     exists = cache(exists)
     headings, listed = set[str](), False
     lines = (line for line in _lines(file) if line.strip(_PADDING + ',;"') or '"' in line)
@@ -68,7 +68,7 @@ def read_list(
                 yield cell
             else:
                 headings.add(name)
-                passed_over(row.strip(_PADDING))
+                skip_row(row.strip(_PADDING))
     except (UnicodeError, csv.Error) as error:
         raise ListError(f"not a list of paths: {error}") from None
     if not listed and not all(_REMARK.match(text) or _HEADER.search(text) for text in headings):
@@ -119,13 +119,13 @@ def _layout(sample: list[str], exists: Callable[[str], bool]) -> _Layout:
         if width > 1:
             layouts += (_Layout(delimiter, column) for column in range(min(width, 256)))
 
-    def merit(layout: _Layout) -> tuple[int, ...]:
+    def score(layout: _Layout) -> tuple[int, ...]:
         cells = [cell for cell, _ in layout.cells(sample) if tidy(cell)]
         files = [cell for cell in cells if kind_of(tidy(cell)) is not Kind.OTHER]
         paths = [cell for cell in cells if _is_path(tidy(cell))]
         return sum(map(exists, files)), len(files), sum(map(exists, cells)), len(paths)
 
-    return max(layouts, key=merit) if len(layouts) > 1 else layouts[0]
+    return max(layouts, key=score) if len(layouts) > 1 else layouts[0]
 
 
 def _is_path(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Members out of archives that stay open, so that a tarball is unpacked about once in all."""
+"""Reads members from archives that stay open, so that a tarball is unpacked about once in all."""
 
 import os
 import tempfile
@@ -24,7 +24,7 @@ Opener = Callable[[Source, bool], IO[bytes]]
 
 @contextmanager
 def spooling(spool: Path) -> Iterator[None]:
-    """Trouble with the spool is no fault of the input's, and would strike every one of them."""
+    """An error in the spool would fail every input, so it stops the run."""
     try:
         yield
     except OSError as error:
@@ -45,12 +45,12 @@ class Readers:
     def copy(self, source: Source, write: Callable[[bytes], None]) -> None:
         reader = self._choose(source)
         try:
-            with reader.turn:
+            with reader.lock:
                 try:
                     for chunk in reader.read(source):
                         write(chunk)
                 except BaseException:
-                    reader.close()  # its place in the stream is in doubt
+                    reader.close()  # its position in the stream is unknown
                     raise
         finally:
             with self._mutex:
@@ -64,9 +64,9 @@ class Readers:
     def _choose(self, source: Source) -> "_Reader":
         with self._mutex:
             key = (source.archive, source.stamp)
-            able = [r for r in self._readers if r.key == key and r.earliest <= source.offset]
-            if able:
-                reader = max(able, key=lambda reader: reader.position)
+            usable = [r for r in self._readers if r.key == key and r.earliest <= source.offset]
+            if usable:
+                reader = max(usable, key=lambda reader: reader.position)
                 self._readers.remove(reader)
             else:
                 self._trim(OPEN_READERS - 1)
@@ -88,7 +88,7 @@ class _Reader(ABC):
 
     def __init__(self, key: tuple[str, str], opener: Opener, spool: Path) -> None:
         self.key, self._opener, self._spool = key, opener, spool
-        self.turn = threading.Lock()
+        self.lock = threading.Lock()
         self.users = 0
         self.earliest = self.position = 0  # the offsets that it can reach without unpacking more
         self._files: ExitStack | None = None

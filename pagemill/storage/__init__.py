@@ -54,7 +54,7 @@ def normalise(name: str) -> str:
 
 
 def without_credentials(name: str) -> str:
-    """The name with any password, token or signature of a URL struck out."""
+    """The name with any password, token or signature of a URL replaced by ***."""
     if "://" not in name:
         return name
     # Outside the web, a bare user@ is no secret: sftp://me@host, abfs://container@account.

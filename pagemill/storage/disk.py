@@ -108,7 +108,7 @@ def _tree(root: FileInfo, avoid: Container[str]) -> Iterator[FileInfo]:
     seen: set[str] = set()
     pending, linked = [root], list[FileInfo]()
     while pending or linked:
-        # Links wait their turn, so that a file goes by its plain name where it has one.
+        # Links are visited last, so that a file gets its path without links if it has one.
         folder = (pending or linked).pop()
         if folder.location in seen or lies_in(folder.location, avoid):
             continue

@@ -33,7 +33,7 @@ class OtherStore(Remote):
             raise RemoteError(errno.ENOTSUP, str(error)) from None
 
     def _path(self, location: str) -> str:
-        return str(self._fs._strip_protocol(location))
+        return str(fsspec.core.strip_protocol(location))
 
     def _entry(self, info: dict[str, Any]) -> FileInfo:
         # A store's own paths may lack the scheme and the host, which a location needs.

@@ -11,8 +11,8 @@ from pagemill.storage.base import RemoteError
 T = TypeVar("T")
 
 PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8)
-HOPELESS_CALLS = 3
-HOPELESS_SECONDS = 30.0
+FAILURES_UNTIL_DOWN = 3
+DOWN_SECONDS = 30.0
 
 
 class Retrier:
@@ -24,25 +24,25 @@ class Retrier:
 
     def __init__(self, translate: Callable[[Exception], RemoteError]) -> None:
         self._translate = translate
-        self._given_up = 0
-        self._hopeless_until = 0.0
+        self._failures = 0
+        self._down_until = 0.0
 
     def __call__(self, call: Callable[[], T]) -> T:
-        patient = time.monotonic() >= self._hopeless_until
-        pauses = iter(PAUSES if patient else ())
+        may_retry = time.monotonic() >= self._down_until
+        pauses = iter(PAUSES if may_retry else ())
         while True:
             try:
                 result = call()
             except Exception as error:
                 failure = error if isinstance(error, RemoteError) else self._translate(error)
             else:
-                self._given_up, self._hopeless_until = 0, 0.0
+                self._failures, self._down_until = 0, 0.0
                 return result
             if failure.errno != errno.EAGAIN:
                 raise failure
             if (pause := next(pauses, None)) is None:
-                self._given_up += 1
-                if patient and self._given_up >= HOPELESS_CALLS:
-                    self._hopeless_until = time.monotonic() + HOPELESS_SECONDS
+                self._failures += 1
+                if may_retry and self._failures >= FAILURES_UNTIL_DOWN:
+                    self._down_until = time.monotonic() + DOWN_SECONDS
                 raise failure
             time.sleep(pause * random.uniform(0.5, 1.5))

@@ -13,8 +13,10 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import IO, Any
 
+import aiohttp
 import s3fs
 from botocore import exceptions as boto
+from botocore.parsers import ResponseParserError
 from fsspec.asyn import sync
 
 from pagemill.storage.base import FileInfo, Remote, RemoteError, Versioned, lies_in
@@ -24,6 +26,14 @@ PAGE_KEYS = 1000
 PART_BYTES = 32 << 20
 LARGEST_READ = 16 << 20
 SMALLEST_READ = 256 << 10
+NETWORK_ERRORS = (
+    OSError,
+    aiohttp.ClientError,
+    boto.ConnectionError,
+    boto.HTTPClientError,
+    boto.IncompleteReadError,
+    ResponseParserError,
+)
 
 
 class S3(Remote):
@@ -46,19 +56,15 @@ class S3(Remote):
     def call(self, method: str, location: str, **arguments: Any) -> dict[str, Any]:
         """One request about a bucket or a key, with the answer's body read."""
         bucket, key = _split(location)
+        where = {"Bucket": bucket, "Key": key} if key else {"Bucket": bucket}
 
-        async def request() -> dict[str, Any]:
-            where = {"Bucket": bucket, "Key": key} if key else {"Bucket": bucket}
-            answer: dict[str, Any] = await self._fs._call_s3(method, **where, **arguments)
+        def request() -> dict[str, Any]:
+            answer: dict[str, Any] = self._fs.call_s3(method, **where, **arguments)
             if (body := answer.get("Body")) is not None:
-                try:
-                    answer["Body"] = await body.read()
-                finally:
-                    body.close()
+                answer["Body"] = sync(self._fs.loop, _read_whole, body)
             return answer
 
-        answer: dict[str, Any] = self._retried(lambda: sync(self._fs.loop, request))
-        return answer
+        return self._retried(request)
 
     def stat(self, name: str) -> FileInfo:
         bucket, key = _split(name)
@@ -129,9 +135,9 @@ class S3(Remote):
         for start in range(0, len(locations), PAGE_KEYS):
             group = locations[start : start + PAGE_KEYS]
             bucket = _split(group[0])[0]
-            doomed = {"Objects": [{"Key": _split(url)[1]} for url in group], "Quiet": True}
+            objects = {"Objects": [{"Key": _split(url)[1]} for url in group], "Quiet": True}
             try:
-                answer = self.call("delete_objects", f"s3://{bucket}", Delete=doomed)
+                answer = self.call("delete_objects", f"s3://{bucket}", Delete=objects)
                 left = [f"s3://{bucket}/{error['Key']}" for error in answer.get("Errors", ())]
             except RemoteError as error:
                 if error.errno not in (errno.ENOTSUP, errno.EIO):
@@ -240,6 +246,13 @@ class _Object(io.RawIOBase):
             self._start, self._size = 0, len(self._block)
 
 
+async def _read_whole(body: Any) -> bytes:
+    try:
+        return bytes(await body.read())
+    finally:
+        body.close()
+
+
 def _split(url: str) -> tuple[str, str]:
     bucket, _, key = url.removeprefix("s3://").partition("/")
     return bucket, key
@@ -251,22 +264,21 @@ def _translate(raised: Exception) -> RemoteError:
     if isinstance(error, boto.ClientError):
         code = error.response.get("Error", {}).get("Code", "")
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        return RemoteError(*_verdict(status, code))
+        return RemoteError(*_classify(status, code))
     if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
-        cure = "name a profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-        return RemoteError(errno.EPERM, f"no S3 credentials were found; {cure}")
+        advice = "name a profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        return RemoteError(errno.EPERM, f"no S3 credentials were found; {advice}")
     if isinstance(error, boto.ProfileNotFound):
         return RemoteError(errno.EPERM, f"{error}; check ~/.aws/config")
     if isinstance(error, boto.ParamValidationError):
         return RemoteError(errno.EINVAL, "it is not a valid S3 URL, such as s3://bucket/key")
-    network = (boto.ConnectionError, OSError, *s3fs.core.S3_RETRYABLE_ERRORS)
-    if isinstance(error, network) and not isinstance(error, boto.SSLError):
-        cure = "check the endpoint and the network"
-        return RemoteError(errno.EAGAIN, f"S3 does not answer ({error}); {cure}")
+    if isinstance(error, NETWORK_ERRORS) and not isinstance(error, boto.SSLError):
+        advice = "check the endpoint and the network"
+        return RemoteError(errno.EAGAIN, f"S3 does not answer ({error}); {advice}")
     return RemoteError(errno.EIO, str(error))
 
 
-def _verdict(status: int, code: str) -> tuple[int, str]:
+def _classify(status: int, code: str) -> tuple[int, str]:
     if code == "NoSuchBucket":
         return errno.ENXIO, "no such bucket; create it, or check its name and the endpoint"
     if code in ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"):
@@ -282,7 +294,7 @@ def _verdict(status: int, code: str) -> tuple[int, str]:
         501: (errno.ENOTSUP, "the store does not support this request"),
         507: (errno.ENOSPC, "the store is full"),
     }
-    passing = ("RequestTimeout", "SlowDown", "ConditionalRequestConflict", "OperationAborted")
-    if status not in known and (status >= 500 or status in (408, 429) or code in passing):
+    transient = ("RequestTimeout", "SlowDown", "ConditionalRequestConflict", "OperationAborted")
+    if status not in known and (status >= 500 or status in (408, 429) or code in transient):
         return errno.EAGAIN, f"S3 kept answering {status} {code}; try again later"
     return known.get(status, (errno.EIO, f"S3 answered {status} {code}"))

@@ -55,12 +55,12 @@ class WorkspaceLock:
         self._mutex = threading.Lock()
 
     def try_acquire(self) -> bool:
-        """Take the lock if it is free. Keep asking: that is how a silent holder is found out."""
+        """Take the lock if it is free. Only repeated calls detect a dead holder."""
         with self._mutex, self._store.explaining("lock", ""):
             return self._lock.try_acquire()
 
     def holder(self) -> Holder | None:
-        """Who holds the lock. Asking writes nothing, and stands in nobody's way."""
+        """Who holds the lock. This writes nothing and blocks nobody."""
         with self._store.explaining("read", RECORD):
             return self._lock.holder()
 
@@ -78,7 +78,7 @@ class WorkspaceLock:
 
 
 class _Flock:
-    """Rivals contend for one file. The winner also locks its record, which readers probe."""
+    """Runs compete for one file. The winner also locks its record, which readers test."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -126,18 +126,18 @@ class _Flock:
 class _Lease:
     """A record that its holder keeps rewriting, each time on condition that it is unchanged.
 
-    A rival takes over once it has seen one version for a whole lease by its own clock. By then the
-    holder, by its own, has given up. No time is ever compared between machines.
+    Another run takes over once it has seen the same version for a whole lease. The holder stops
+    writing before that. Each measures on its own clock, so the clocks need not agree.
     """
 
     def __init__(self, store: Store, remote: Remote) -> None:
         self._remote, self._location = remote, store.locate(RECORD)
         self._token = uuid.uuid4().hex
-        self._watched: tuple[str, float] | None = None  # a rival's version, and when first seen
+        self._watched: tuple[str, float] | None = None  # another run's version, and when first seen
         self._renewed = 0.0
         self._lost = "its lock is not taken"
         self._stop = threading.Event()
-        self._heart: threading.Thread | None = None
+        self._heartbeat: threading.Thread | None = None
 
     def try_acquire(self) -> bool:
         if not self._lost:
@@ -154,10 +154,10 @@ class _Lease:
         ):
             return False
         self._lost, self._watched, self._stop = "", None, threading.Event()
-        self._heart = threading.Thread(
+        self._heartbeat = threading.Thread(
             target=self._beat, args=(self._stop,), name="workspace-lock", daemon=True
         )
-        self._heart.start()
+        self._heartbeat.start()
         return True
 
     def _write(self, record: _LockRecord, version: str | None) -> bool:
@@ -187,7 +187,7 @@ class _Lease:
         holder = _parse(found.data).holder if found else None
         if not found or not holder or _is_dead(holder):
             return None
-        # One who waits is told whom it waits for. A mere reader goes by the store's own clock.
+        # A waiting run is always told the holder. For other readers, the store's clock decides.
         expired = not self._watched and (found.age or 0) > LEASE_SECONDS + 2
         return None if expired else holder
 
@@ -198,18 +198,20 @@ class _Lease:
         return self._lost
 
     def release(self) -> None:
-        heart, self._heart, self._lost = self._heart, None, "its lock is not taken"
-        if heart is None:
+        heartbeat, self._heartbeat, self._lost = self._heartbeat, None, "its lock is not taken"
+        if heartbeat is None:
             return
         self._stop.set()
         # A store that is away must not hold up the exit: the lease runs out by itself.
-        farewell = threading.Thread(target=self._give_up, args=(heart, self._token), daemon=True)
+        releasing = threading.Thread(
+            target=self._give_up, args=(heartbeat, self._token), daemon=True
+        )
         self._token = uuid.uuid4().hex
-        farewell.start()
-        farewell.join(5)
+        releasing.start()
+        releasing.join(5)
 
-    def _give_up(self, heart: threading.Thread, token: str) -> None:
-        heart.join()
+    def _give_up(self, heartbeat: threading.Thread, token: str) -> None:
+        heartbeat.join()
         with suppress(OSError):
             found = self._remote.get(self._location)
             if found and _parse(found.data).token == token:

@@ -29,7 +29,7 @@ def encode(records: Iterable[object]) -> bytes:
 
 
 def decode(data: bytes, kind: type[T]) -> Iterator[T]:
-    """The whole records of a segment. A torn or damaged line is passed over."""
+    """The whole records of a segment. A torn or damaged line is skipped."""
     decoder = msgspec.json.Decoder(kind)
     for line in data.split(b"\n"):
         body = line[9:]
@@ -141,5 +141,5 @@ class Log:
     def _cannot_write(self, error: OSError) -> WorkspaceError:
         return WorkspaceError(
             f"Cannot write to {self._store.url}/{self._folder}: {error.strerror or error}. "
-            "Make room or mend the disk, then run the same command again."
+            "Make room or repair the disk, then run the same command again."
         )

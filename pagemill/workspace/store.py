@@ -17,7 +17,7 @@ from pagemill.settings import OutputSettings
 
 TEMPORARY = "state/tmp"
 
-_CURES = {
+_ADVICE = {
     errno.ENOSPC: "Free some space, and run the same command to continue.",
     errno.EDQUOT: "Free some space, and run the same command to continue.",
     errno.EACCES: "Check its owner and permissions, or choose another workspace.",
@@ -77,7 +77,7 @@ class Store:
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:
-        """A file that replaces `name` when the block ends well, and else leaves no trace."""
+        """A file that replaces `name` if the block succeeds, and is removed if it fails."""
         target, temporary = self.locate(name), self.temporary()
         with self.explaining("write", name):
             if self.remote:
@@ -117,20 +117,20 @@ class Store:
         self.delete(*(f"{TEMPORARY}/{name}" for name in ours))
 
     def temporary(self) -> str:
-        """A new location for a file in the making."""
+        """A new location for a file that is being written."""
         return self.locate(f"{TEMPORARY}/{uuid.uuid4().hex}")
 
     @contextmanager
     def explaining(self, verb: str, name: str) -> Iterator[None]:
-        """Turn an OSError into a WorkspaceError that gives the cause and the cure."""
+        """Turn an OSError into a WorkspaceError that gives the cause and what to do."""
         try:
             yield
         except OSError as error:
-            cure = "Once that is mended, the same command continues."
+            advice = "Once that is fixed, the same command continues."
             if not isinstance(error, storage.RemoteError):
-                cure = _CURES.get(error.errno or 0, cure)
+                advice = _ADVICE.get(error.errno or 0, advice)
             raise WorkspaceError(
-                f"Cannot {verb} {self.locate(name)}: {storage.cause(error)}. {cure}"
+                f"Cannot {verb} {self.locate(name)}: {storage.cause(error)}. {advice}"
             ) from error
 
 

@@ -177,4 +177,4 @@ class LeasedSlots(SlotManager):
         if self._holder:
             await self._release_blocks()
             self._journal.tally(self._limit.tag, self._state.id, 0)
-            self._journal.strike("holder", self._limit.tag, self._holder)
+            self._journal.remove("holder", self._limit.tag, self._holder)

@@ -125,7 +125,7 @@ class SlotManager(ABC):
             await self._withdraw()
         if self._canary:
             await self._limit.release(self._canary[1])
-            self._journal.strike("witness", self._limit.tag, self._canary[1])
+            self._journal.remove("witness", self._limit.tag, self._canary[1])
             self._canary = None
 
     async def _step(self) -> float:
@@ -193,7 +193,7 @@ class SlotManager(ABC):
         counted = self._outage[1] if self._outage else self._counted_by_prefect
         if counted and state and state.id == self._state.id:
             await self._limit.uncount(counted)
-        self._journal.strike("witness", self._limit.tag, self._canary[1])
+        self._journal.remove("witness", self._limit.tag, self._canary[1])
         self._canary = None
         self._start_over()
         return True
@@ -236,7 +236,7 @@ class SlotManager(ABC):
 
     async def _withdraw(self) -> None:
         await self._limit.withdraw(self._fair_share.name)
-        self._journal.strike("notice", self._limit.tag, self._fair_share.name)
+        self._journal.remove("notice", self._limit.tag, self._fair_share.name)
         self._published = None
 
     def _warn_if_starved(self, now: float) -> None:

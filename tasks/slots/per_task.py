@@ -60,7 +60,7 @@ class PerTaskSlots(SlotManager):
         if stray:
             self._unreleased.add(holder)
         else:
-            self._journal.strike("holder", self._limit.tag, holder)
+            self._journal.remove("holder", self._limit.tag, holder)
 
     @property
     def _held(self) -> int:
@@ -97,7 +97,7 @@ class PerTaskSlots(SlotManager):
             if holder in holders:
                 await self._limit.release_holder(holder)
             self._unreleased.remove(holder)
-            self._journal.strike("holder", self._limit.tag, holder)
+            self._journal.remove("holder", self._limit.tag, holder)
 
     async def _release_all(self) -> None:
         await self._release_strays()

@@ -79,7 +79,7 @@ class Site:
 @pytest.fixture(scope="session")
 def idle_site(tmp_path_factory):
     """With no worker yet."""
-    home = Home(tmp_path_factory.mktemp("site"))
+    home = Home(tmp_path_factory.mktemp("site")).seeded()
     with Simulator(api_key=KEY) as model:
         site = Site(home, model)
         model.script = lambda page, attempt, body: site.replies.get(page)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pagemill.deployments.automations import COMEBACKS, automations
+from pagemill.deployments.automations import MAX_RESUMES, automations
 from pagemill.deployments.provision import ON_DEMAND, batch_deployment
 from tests.support.prefect_server import eventually
 
@@ -64,7 +64,7 @@ def test_crashed_runs_come_back_once_each_up_to_the_cap(api, own_home):
             run.enter("COMPLETED")
 
     unlucky = Run(api, ON_DEMAND.tags)
-    for _ in range(COMEBACKS):
+    for _ in range(MAX_RESUMES):
         unlucky.enter("PENDING", "RUNNING", "CRASHED")
         unlucky.wait_for("Resuming")
     unlucky.enter("PENDING", "RUNNING", "CRASHED")

@@ -1,13 +1,12 @@
+import lzma
+import os
 import socket
 import sqlite3
 import stat
-import subprocess
-import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 
 import httpx
@@ -16,10 +15,23 @@ import pytest
 
 from pagemill.deployments import server_database, server_launch
 from pagemill.deployments.pruning import Retention
+from pagemill.deployments.server_state import PrefectHome
 from pagemill.errors import SetupError
 from tests.support.prefect_server import eventually
 
 LIMITS = "/v2/concurrency_limits"
+RELEASE_DATABASE = Path(__file__).parents[1] / "fixtures/prefect-0.1.db.xz"
+# Only Pagemill's own import fails: Prefect's modules still get their storage.
+WITHOUT_LEASE_LISTING = """
+import builtins
+
+def refusing(name, globals=None, *rest, real=builtins.__import__, **options):
+    if "lease_storage" in name and (globals or {}).get("__name__", "").startswith("pagemill"):
+        raise ImportError(name)
+    return real(name, globals, *rest, **options)
+
+builtins.__import__ = refusing
+"""
 
 
 def test_only_this_account_can_drive_it(pagemill_home):
@@ -71,8 +83,9 @@ def test_the_address_is_kept_unless_another_program_takes_the_port(own_home):
 
 
 def test_a_server_that_cannot_start_shows_its_log(own_home):
-    own_home.folder.database.with_suffix(".new").mkdir(parents=True)
-    with pytest.raises(SetupError, match=r"(?s)exits as it starts.*prefect\.new"):
+    (own_home.folder.path / server_database.INCOMPLETE).touch()
+    own_home.folder.memo.mkdir()
+    with pytest.raises(SetupError, match=r"(?s)exits as it starts.*memo_store"):
         own_home.start()
 
 
@@ -84,20 +97,40 @@ def test_a_killed_server_comes_back_leaks_no_slot_and_prunes(own_home):
     connection = own_home.start()
     own_home.api("POST", f"{LIMITS}/", {"name": "tag:gpu", "limit": 20})
     kept, lost = lease(3), lease(5)
-    # As if the kill had come after the count, and before the lease or the index was written.
+    # As if the kill had come after the count was written, and before the lease was.
     (own_home.folder.leases / f"{lost}.json").unlink()
-    (own_home.folder.leases / "expirations.json").unlink()
     flow = own_home.api("POST", "/flows/", {"name": "batch"})["id"]
     for _ in range(Retention.batches + 2):
         own_home.api("POST", "/flow_runs/", {"flow_id": flow, "state": {"type": "COMPLETED"}})
-    with closing(server_database.connect(own_home.folder.database)) as database, database:
-        database.execute("UPDATE flow_run SET state_timestamp = datetime('now', '-1 hour')")
+    with closing(sqlite3.connect(own_home.folder.database, timeout=60)) as database, database:
+        database.execute("UPDATE flow_run_state SET timestamp = '2020' || substr(timestamp, 5)")
     with connection.in_use():
         own_home.kill()
         eventually(lambda: own_home.pid)
     assert own_home.api("GET", f"{LIMITS}/tag:gpu")["active_slots"] == 3
-    assert kept in (own_home.folder.leases / "expirations.json").read_text()
+    own_home.api("POST", f"{LIMITS}/leases/{kept}/renew", {"lease_duration": 60})
     eventually(lambda: own_home.api("POST", "/flow_runs/count") == Retention.batches)
+
+
+def test_it_serves_with_a_prefect_whose_lease_storage_has_moved(own_home, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(WITHOUT_LEASE_LISTING)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    own_home.start()
+    assert "Recounting slots failed" in own_home.folder.log.read_text()
+    assert own_home.api("GET", "/work_pools/pagemill")["type"] == "process"
+
+
+def test_a_home_of_the_first_release_keeps_its_deployments_and_secrets(own_home):
+    own_home.folder.database.write_bytes(lzma.decompress(RELEASE_DATABASE.read_bytes()))
+    own_home.start()
+    deployments = {each["name"]: each for each in own_home.api("POST", "/deployments/filter")}
+    assert set(deployments) == {"on-demand", "inbox", "failed-pages", "pagemill"}
+    [schedule] = deployments["inbox"]["schedules"]
+    assert schedule["active"]
+    assert schedule["schedule"]["cron"] == "0 2 1 1 *"
+    assert deployments["inbox"]["parameters"]["pdfs"] == ["/data/inbox"]
+    secret = "/block_types/slug/secret/block_documents/name/model-key?include_secrets=true"
+    assert own_home.api("GET", secret)["data"] == {"value": "the-model-servers-key"}
 
 
 def _overwrite(folder):
@@ -105,29 +138,38 @@ def _overwrite(folder):
         file.write(b"\xff" * 8192)
 
 
-def test_a_lost_database_is_replaced_during_a_run(own_home):
+@pytest.mark.parametrize("damage", [_overwrite, lambda folder: folder.database.unlink()])
+def test_the_loss_of_an_open_database_is_noticed(own_home, damage):
+    sentinel = server_database.Sentinel(own_home.folder.database)
+    assert sentinel.is_intact()
+    damage(own_home.folder)
+    assert not sentinel.is_intact()
+
+
+def test_a_lost_folder_is_replaced_during_a_run(own_home):
     connection = own_home.start()
     with connection.in_use():
-        for damage in (
-            lambda folder: folder.database.unlink(),
-            _overwrite,
-            lambda folder: folder.path.rename(folder.path.with_name("gone")),  # all at once
-        ):
-            own_home.api("POST", "/flows/", {"name": "before"})
-            pid = own_home.pid
-            damage(own_home.folder)
-            eventually(lambda pid=pid: own_home.pid not in (None, pid))
-            assert own_home.folder.read_address() == connection.address
-            assert own_home.api("POST", "/flows/filter") == []
+        own_home.api("POST", "/flows/", {"name": "before"})
+        pid = own_home.pid
+        own_home.folder.path.rename(own_home.path / "gone")
+        eventually(lambda: own_home.pid not in (None, pid))
+        assert own_home.folder.read_address() == connection.address
+        connection.wait()
+        assert own_home.api("POST", "/flows/filter") == []
+        assert own_home.api("GET", "/block_types/slug/secret")["name"] == "Secret"
+
+
+def _tables(folder):
+    with closing(sqlite3.connect(folder.database)) as database:
+        return database.execute("SELECT name FROM sqlite_master").fetchall()
 
 
 @pytest.mark.parametrize("damage", ["empty", "junk", "cut", "inner page"])
 def test_a_damaged_database_is_set_aside_at_the_start(own_home, damage):
     folder = own_home.folder
-    folder.leases.mkdir(parents=True)
-    server_database.prepare(folder)
     sound = folder.database.read_bytes()
     folder.leases.mkdir()
+    folder.memo.touch()
     damaged = {
         "empty": b"",
         "junk": b"not a database" * 1000,
@@ -136,9 +178,22 @@ def test_a_damaged_database_is_set_aside_at_the_start(own_home, damage):
     }[damage]
     folder.database.write_bytes(damaged)
     server_database.prepare(folder)
-    assert folder.database.read_bytes() == sound
+    assert not _tables(folder)
     assert folder.database.with_suffix(".damaged").read_bytes() == damaged
     assert not folder.leases.exists()
+    assert not folder.memo.exists()
+
+
+@pytest.mark.parametrize("first_start_ended", [True, False])
+def test_a_database_is_kept_only_if_its_first_start_ended(tmp_path, first_start_ended):
+    folder = PrefectHome(tmp_path)
+    server_database.prepare(folder)
+    with closing(sqlite3.connect(folder.database)) as database:
+        database.execute("CREATE TABLE migrated (id)")
+    if first_start_ended:
+        server_database.mark_complete(folder)
+    server_database.prepare(folder)
+    assert bool(_tables(folder)) == first_start_ended
 
 
 def test_it_idles_out_but_not_in_use_nor_with_a_schedule(own_home, monkeypatch):
@@ -186,23 +241,3 @@ def test_an_automation_on_task_runs_still_fires(pagemill_home):
 
     eventually(fired, every=1)
     api("DELETE", f"/automations/{automation}")
-
-
-def test_the_ui_can_offer_secret_blocks(pagemill_home):
-    assert pagemill_home.api("GET", "/block_types/slug/secret")["name"] == "Secret"
-
-
-def test_the_shipped_schema_is_what_prefect_would_make():
-    shipped = server_database.SCHEMA.read_text()
-    if f"Prefect {version('prefect')} " not in shipped:
-        pytest.skip("the schema is an earlier Prefect's, and this one migrates from it")
-    script = Path(__file__).parents[2] / "scripts/dump-prefect-schema"
-    made = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-
-    def structure(sql):  # a table's constraints come out in no fixed order
-        with closing(sqlite3.connect(":memory:")) as database:
-            database.executescript(sql)
-            statements = [line.replace(",", " ").split() for line in database.iterdump()]
-        return sorted(map(sorted, statements))
-
-    assert structure(shipped) == structure(made.stdout)

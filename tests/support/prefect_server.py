@@ -1,10 +1,15 @@
 """Real local Prefect servers for tests: one that all share, and one of a test's own."""
 
+import fcntl
 import os
+import shutil
 import signal
+import sqlite3
+import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import httpx
@@ -21,6 +26,12 @@ class Home:
     """A PAGEMILL_HOME. Its server starts with `start`, or with the first command that needs it."""
 
     path: Path
+
+    def seeded(self):
+        """The same home with an empty database in place, which spares Prefect's migrations."""
+        self.folder.path.mkdir(mode=0o700, parents=True)
+        shutil.copy(_empty_database(), self.folder.database)
+        return self
 
     @property
     def environment(self):
@@ -86,9 +97,28 @@ def eventually(condition, seconds=240, every=0.2):
     return value
 
 
+def _empty_database():
+    """What a first start leaves, kept between test runs."""
+    cached = Path(__file__).parents[2] / ".cache" / f"prefect-{version('prefect')}.db"
+    cached.parent.mkdir(exist_ok=True)
+    with cached.with_suffix(".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not cached.exists():
+            with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
+                home, copy = Home(Path(folder)), Path(folder, "copy.db")
+                try:
+                    home.start()
+                finally:
+                    home.stop()
+                with closing(sqlite3.connect(home.folder.database)) as database:
+                    database.execute("VACUUM INTO ?", (str(copy),))
+                copy.rename(cached)
+    return cached
+
+
 @contextmanager
 def _home(tmp_path_factory):
-    home = Home(tmp_path_factory.mktemp("home"))
+    home = Home(tmp_path_factory.mktemp("home")).seeded()
     try:
         yield home
     finally:
@@ -105,6 +135,6 @@ def pagemill_home(tmp_path_factory):
 
 @pytest.fixture
 def own_home(tmp_path_factory):
-    """An empty home, for a test that kills its server or changes what others depend on."""
+    """A home with no history, for a test that kills its server or changes what others depend on."""
     with _home(tmp_path_factory) as home:
         yield home

@@ -6,7 +6,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from pagemill.deployments.server_patience import PAUSES, patiently
+from pagemill.deployments.busy_retry import PAUSES, retry_when_busy
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,9 @@ async def test_only_a_busy_answer_is_tried_again(error, failures, status, attemp
         yield b"parts"
 
     routes = [Route("/", endpoint, methods=["POST"])]
-    app = partial(patiently, Starlette(routes=routes, exception_handlers={Exception: on_error}))
+    app = partial(
+        retry_when_busy, Starlette(routes=routes, exception_handlers={Exception: on_error})
+    )
     transport = httpx.ASGITransport(app, raise_app_exceptions=False)
     async with httpx.AsyncClient(transport=transport) as client:
         assert (await client.post("http://127.0.0.1/", content=body())).status_code == status

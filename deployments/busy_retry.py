@@ -1,4 +1,4 @@
-"""Tries a request again inside the server when SQLite was busy.
+"""ASGI middleware that tries a request again when SQLite was busy.
 
 A transaction that reads and then writes fails at once if another has written in between. Prefect
 answers 503, at which its client waits two seconds and its UI gives up.
@@ -11,10 +11,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 PAUSES = (0.01, 0.03, 0.1, 0.3)
 
 
-async def patiently(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-    heard: list[Message] = []
+async def retry_when_busy(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    received: list[Message] = []
     for pause in (*PAUSES, None):
-        attempt = _Attempt(receive, send, heard, last=pause is None)
+        attempt = _Attempt(receive, send, received, last=pause is None)
         try:
             await app(dict(scope), attempt.receive, attempt.send)
         except Exception:  # Starlette raises the cause again, after it has answered
@@ -26,18 +26,21 @@ async def patiently(app: ASGIApp, scope: Scope, receive: Receive, send: Send) ->
 
 
 class _Attempt:
-    """Replays the request as far as it has been heard, and holds back a 503."""
+    """Replays the request as far as it has been received, and holds back a 503."""
 
-    def __init__(self, receive: Receive, send: Send, heard: list[Message], *, last: bool) -> None:
-        self._receive, self._send, self._heard, self._last = receive, send, heard, last
+    def __init__(
+        self, receive: Receive, send: Send, received: list[Message], *, last: bool
+    ) -> None:
+        self._receive, self._send = receive, send
+        self._received, self._last = received, last
         self._position = 0
         self.refused = False
 
     async def receive(self) -> Message:
-        if self._position == len(self._heard):
-            self._heard.append(await self._receive())
+        if self._position == len(self._received):
+            self._received.append(await self._receive())
         self._position += 1
-        return self._heard[self._position - 1]
+        return self._received[self._position - 1]
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
