@@ -1,7 +1,8 @@
 """ASGI middleware that tries a request again when SQLite was busy.
 
 A transaction that reads and then writes fails at once if another has written in between. Prefect
-answers 503, at which its client waits two seconds and its UI gives up.
+answers 503, at which its client waits two seconds and its UI gives up. With
+`--slots per-task`, about one request for a slot in five meets this.
 """
 
 import asyncio
