@@ -36,8 +36,8 @@ class EngineSettings(Piece):
 
     engine: str = Field(
         "auto",
-        description="auto is the VLM when there is a server or a GPU, and else the CPU. "
-        "Another package may add an engine.",
+        description="vlm, cpu, or an engine that another package adds. auto is the VLM when there "
+        "is a server or a GPU, and else the CPU.",
         json_schema_extra=lambda schema: schema.update(enum=[*engine_choices()]),
     )
     route: Literal["all", "hybrid"] = Field(

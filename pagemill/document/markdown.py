@@ -57,7 +57,7 @@ def _block_starts(markdown: str) -> dict[int, tuple[str, int]]:
 def _unbroken_end(markdown: str, start: int) -> int:
     for opening, closing in _UNBROKEN.items():
         if markdown.startswith(opening, start):
-            return markdown.find(closing, start)
+            return markdown.find(closing, start) + 1
     return 0
 
 

@@ -73,5 +73,7 @@ def test_a_finished_document_is_the_same_in_rewritten_shards(pagemill_home, tmp_
         assert {field.name: str(field.type) for field in table.schema} == columns
         rows = parquet.read_table(fixture / name).to_pylist()
         assert table.to_pylist()[: len(rows)] == rows
-    assert json.loads((workspace / "workspace.json").read_text())["format"] == 1
+    assert json.loads((workspace / "workspace.json").read_text())["format"] == 2, (
+        "older releases must keep out"
+    )
     assert (workspace / "report.html").stat().st_size
