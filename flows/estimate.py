@@ -12,7 +12,7 @@ from pagemill.pipeline.pages import OpenPage
 from pagemill.recipe import Recipe
 from pagemill.serving.fleet import NoSlots
 from pagemill.tasks.convert_pdf import read_page
-from pagemill.tasks.infer_page import Gpu
+from pagemill.tasks.infer_page import GpuShare
 from pagemill.tasks.journal import journal
 from pagemill.tasks.logs import forward_logs
 from pagemill.tasks.slots import gpu_slots
@@ -31,12 +31,12 @@ async def read_with_model(trial: Trial) -> None:
             with notes.in_flow_run():
                 recipe = await choose_recipe(trial.settings, trial.credentials.api_key)
                 async with gpu_slots(trial.settings, notes, log.info) as slots:
-                    await read_sample(trial, recipe, Gpu(slots, trial.settings))
+                    await read_sample(trial, recipe, GpuShare(slots, trial.settings))
 
     await estimate()
 
 
-async def read_sample(trial: Trial, recipe: Recipe, gpu: Gpu | None = None) -> None:
+async def read_sample(trial: Trial, recipe: Recipe, gpu: GpuShare | None = None) -> None:
     """Without a model it starts no task, and so needs no Prefect server."""
 
     async def read(page: OpenPage) -> None:

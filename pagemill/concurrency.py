@@ -34,33 +34,52 @@ class PrioritySemaphore:
     """Grants up to `size` permits, the lowest priority number first. Its size can change."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
+        self.size = size
         self._held: set[Permit] = set()
         self._arrivals = itertools.count()
-        self._waiting: list[tuple[int, int, asyncio.Future[Permit]]] = []
+        self._queue: list[tuple[int, int, asyncio.Future[Permit]]] = []
+        self._error: Exception | None = None
+
+    @property
+    def in_use(self) -> int:
+        return len(self._held)
+
+    @property
+    def waiting(self) -> int:
+        return sum(not granted.done() for _, _, granted in self._queue)
 
     async def acquire(self, priority: int = 0) -> "Permit":
         granted: asyncio.Future[Permit] = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (priority, next(self._arrivals), granted))
-        self.resize(self._size)
+        heapq.heappush(self._queue, (priority, next(self._arrivals), granted))
+        self.resize(self.size)
         try:
             return await granted
         except asyncio.CancelledError:
-            if not granted.cancelled():
+            if not granted.cancelled() and not granted.exception():
                 granted.result().release()
             raise
 
     def release(self, permit: "Permit") -> None:
         self._held.discard(permit)
-        self.resize(self._size)
+        self.resize(self.size)
 
     def resize(self, size: int) -> None:
-        self._size = size
-        while self._waiting and len(self._held) < size:
-            granted = heapq.heappop(self._waiting)[2]
-            if not granted.cancelled():
+        """Holders keep their permits, and no more are granted until fewer than `size` are held."""
+        self.size = size
+        while self._queue and (self._error or self.in_use < size):
+            granted = heapq.heappop(self._queue)[2]
+            if granted.cancelled():
+                continue
+            if self._error:
+                granted.set_exception(self._error)
+            else:
                 self._held.add(permit := Permit(self))
                 granted.set_result(permit)
+
+    def close(self, error: Exception) -> None:
+        """Everyone who waits, now or later, gets `error`."""
+        self._error = error
+        self.resize(0)
 
 
 class Permit:

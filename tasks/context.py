@@ -14,7 +14,7 @@ from pagemill.progress import Progress
 from pagemill.recipe import Recipe
 from pagemill.serving.fleet import NoSlots
 from pagemill.settings import OutputSettings, Settings
-from pagemill.tasks.infer_page import Gpu
+from pagemill.tasks.infer_page import GpuShare
 from pagemill.tasks.journal import Journal, journal
 from pagemill.tasks.logs import forward_logs
 from pagemill.tasks.secrets import load_credentials
@@ -26,7 +26,7 @@ from pagemill.workspace.permits import PermittedStore
 log = logging.getLogger(__name__)
 
 # A batch is a flow, so its parameters must be JSON. Those in one process find here what they share.
-_shared: ContextVar[tuple[RunContext, Gpu | None, Journal] | None] = ContextVar(
+_shared: ContextVar[tuple[RunContext, GpuShare | None, Journal] | None] = ContextVar(
     "shared", default=None
 )
 
@@ -34,13 +34,13 @@ _shared: ContextVar[tuple[RunContext, Gpu | None, Journal] | None] = ContextVar(
 @asynccontextmanager
 async def open_context(
     run: Run, recipe: Recipe, notes: Journal
-) -> AsyncIterator[tuple[RunContext, Gpu | None]]:
+) -> AsyncIterator[tuple[RunContext, GpuShare | None]]:
     """Batches that are started inside this block share it."""
     async with AsyncExitStack() as stack:
         gpu = None
         if recipe.model:
             slots = await stack.enter_async_context(gpu_slots(run.settings, notes, log.info))
-            gpu = Gpu(slots, run.settings)
+            gpu = GpuShare(slots, run.settings)
         opening = run_context(run, recipe, notes.spool, gpu.slots if gpu else NoSlots())
         context = await stack.enter_async_context(opening)
         stack.callback(_shared.reset, _shared.set((context, gpu, notes)))
@@ -50,7 +50,7 @@ async def open_context(
 @asynccontextmanager
 async def open_batch(
     workspace: str, name: str, access: OutputSettings
-) -> AsyncIterator[tuple[RunContext, Gpu | None, Manifest]]:
+) -> AsyncIterator[tuple[RunContext, GpuShare | None, Manifest]]:
     """The coordinator's context if the batch runs in its process, and else one of its own."""
     if shared := _shared.get():
         context, gpu, notes = shared

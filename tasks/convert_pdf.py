@@ -10,11 +10,11 @@ from pagemill.concurrency import task_group
 from pagemill.errors import DocumentError, PageError
 from pagemill.pipeline.opening import AdmittedDocument
 from pagemill.pipeline.pages import OpenPage
-from pagemill.tasks.infer_page import Gpu
+from pagemill.tasks.infer_page import GpuShare
 
 
 @task(task_run_name="{pdf.name}", cache_policy=NO_CACHE, persist_result=False)
-async def convert_pdf(pdf: AdmittedDocument, gpu: Gpu | None) -> State[object]:
+async def convert_pdf(pdf: AdmittedDocument, gpu: GpuShare | None) -> State[object]:
     """Open the file, read the pages that have no checkpoint, and write the Markdown."""
     try:
         async with pdf.open() as document:
@@ -30,7 +30,7 @@ async def convert_pdf(pdf: AdmittedDocument, gpu: Gpu | None) -> State[object]:
     return Completed(name=name, message=entry.reason or None)
 
 
-async def read_page(page: OpenPage, gpu: Gpu | None) -> None:
+async def read_page(page: OpenPage, gpu: GpuShare | None) -> None:
     """Down the recipe's engines, until one's result is accepted and saved as a checkpoint."""
     while stage := page.stage:
         with suppress(PageError):  # the page has noted it, and moved on to its next engine

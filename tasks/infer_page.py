@@ -28,7 +28,7 @@ async def infer_page(page: OpenPage, admission: Admission) -> None:
     await page.attempt()
 
 
-class Gpu:
+class GpuShare:
     """A run's part of the gpu limit, and the page task with the run's tag and retries.
 
     With `--slots per-task` the task carries the limit's tag. By default it does not, and each of

@@ -2,11 +2,13 @@
 
 import logging
 import os
-import shutil
 import sys
-import threading
 import time
 from contextlib import suppress
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
 
 from pagemill.errors import UsageError
 from pagemill.progress import Progress
@@ -14,7 +16,6 @@ from pagemill.wording import duration, printable
 
 _PLAIN_SECONDS = 10
 _BAR = 16
-_CLEAR_LINE = "\r\x1b[K"
 
 
 def describe(progress: Progress) -> str:
@@ -37,10 +38,9 @@ class Display(logging.Handler):
     def __init__(self, progress: Progress, log_file: str | None) -> None:
         super().__init__()
         self._progress = progress
-        self._live = sys.stderr.isatty()
+        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
         self._logger = logging.getLogger("pagemill")
         self._handlers: list[logging.Handler] = [self]
-        self._writing = threading.Lock()
         self._plain_at = time.monotonic()
         if log_file:
             try:
@@ -58,6 +58,9 @@ class Display(logging.Handler):
         self._logger.propagate = False
         for handler in self._handlers:
             self._logger.addHandler(handler)
+        if sys.stderr.isatty():
+            self._live.start()
+            self._live.console.show_cursor()  # a kill must not leave it hidden
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -66,32 +69,33 @@ class Display(logging.Handler):
             self._to_file("Interrupted." if isinstance(error, KeyboardInterrupt) else str(error))
         for handler in self._handlers:
             self._logger.removeHandler(handler)
-        self._write("")
+        with suppress(OSError):
+            self._live.stop()
 
     def emit(self, record: logging.LogRecord) -> None:
-        lines = map(printable, record.getMessage().splitlines())
-        self._write("".join(f"{line}\n" for line in lines))
+        _say("\n".join(map(printable, record.getMessage().splitlines())))
 
     def refresh(self) -> None:
         progress = self._progress
         if not progress.documents_opened:
             return
-        if self._live:
+        if self._live.is_started:
             filled = _BAR * progress.pages_done // max(progress.pages, progress.pages_done, 1)
             line = f"[{'#' * filled:<{_BAR}}] {describe(progress)}"
-            width = shutil.get_terminal_size().columns - 1
-            self._write(line if len(line) <= width else describe(progress)[:width])
+            line = line if len(line) < self._live.console.width else describe(progress)
+            with suppress(OSError):
+                self._live.update(Text(line, no_wrap=True), refresh=True)
         if time.monotonic() - self._plain_at >= _PLAIN_SECONDS:
             self._plain_at = time.monotonic()
             self._to_file(describe(progress))
-            if not self._live:
-                self._write(f"{time.strftime('%H:%M:%S')} {describe(progress)}\n")
+            if not self._live.is_started:
+                _say(f"{time.strftime('%H:%M:%S')} {describe(progress)}")
 
     def _to_file(self, message: str) -> None:
         for handler in self._handlers[1:]:
             handler.handle(logging.makeLogRecord({"msg": message, "levelname": "INFO"}))
 
-    def _write(self, text: str) -> None:
-        with self._writing, suppress(OSError):  # a closed terminal must not end the run
-            sys.stderr.write(_CLEAR_LINE + text if self._live else text)
-            sys.stderr.flush()
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # a closed terminal must not end the run
+        print(text, file=sys.stderr, flush=True)

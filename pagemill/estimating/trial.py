@@ -26,7 +26,7 @@ from pagemill.pdf.handle import Inspection
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.opening import Filtered, inspect, screen
 from pagemill.pipeline.pages import OpenPage
-from pagemill.pipeline.readers import Readers
+from pagemill.pipeline.readers import PageReaders
 from pagemill.recipe import Recipe
 from pagemill.serving.fleet import Slots
 from pagemill.settings import Settings
@@ -121,16 +121,16 @@ class Trial:
         await _each(sorted(self.pages, key=lambda page: page.file.name), self._glance)
 
     @asynccontextmanager
-    async def reading(self, recipe: Recipe, slots: Slots) -> AsyncIterator[Readers]:
+    async def reading(self, recipe: Recipe, slots: Slots) -> AsyncIterator[PageReaders]:
         """The engines, for taking the pages the way that a conversion would, and as fast."""
         log.info("Reading them with %s.", recipe.describe())
         setup = EngineSetup(self.settings, recipe, self.credentials.api_key, slots)
-        readers = Readers(setup, self._pool)
+        readers = PageReaders(setup, self._pool)
         async with in_background(*readers.loops(), self._watch_queue(readers)):
             yield readers
         self.recipe = recipe
 
-    async def pages_to_read(self, readers: Readers) -> AsyncIterator[OpenPage]:
+    async def pages_to_read(self, readers: PageReaders) -> AsyncIterator[OpenPage]:
         for page in self.pages:
             context = self._context(page, await readers.pages_ahead.acquire())
             page.requests = context.cost.requests
@@ -140,7 +140,7 @@ class Trial:
         assert page.file.inspection
         return PageContext(self._pool, page.file.inspection.handle, page.number, permit)
 
-    async def _watch_queue(self, readers: Readers) -> None:
+    async def _watch_queue(self, readers: PageReaders) -> None:
         while True:
             await asyncio.sleep(0.25)
             if (traffic := readers.traffic()) and traffic.waiting:

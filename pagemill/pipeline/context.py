@@ -17,7 +17,7 @@ from pagemill.engines.jobs import WORKER
 from pagemill.engines.protocol import EngineSetup
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.fetching import AsyncFetcher
-from pagemill.pipeline.readers import Readers
+from pagemill.pipeline.readers import PageReaders
 from pagemill.pipeline.recorder import Recorder
 from pagemill.pipeline.run import Run
 from pagemill.recipe import Recipe
@@ -31,7 +31,7 @@ _RENDERERS_FOR_MODEL = 8  # enough for some 150 pages a second; the other cores 
 class RunContext:
     """It owns the engines, the fetcher, the recorder and the permits to open a document."""
 
-    def __init__(self, run: Run, readers: Readers, spool: Path) -> None:
+    def __init__(self, run: Run, readers: PageReaders, spool: Path) -> None:
         self.run, self.readers, self.spool = run, readers, spool
         most_open = max(_OPEN_DOCUMENTS, 2 * readers.pool.size)
         self.fetcher = AsyncFetcher(Fetcher(run.settings, spool), most_open)
@@ -50,7 +50,7 @@ async def run_context(
     if recipe.model and not recipe.hybrid:
         cores = min(cores, _RENDERERS_FOR_MODEL)
     pool = Pool(WORKER, settings.processes or cores, settings)
-    readers = Readers(EngineSetup(settings, recipe, run.credentials.api_key, slots), pool)
+    readers = PageReaders(EngineSetup(settings, recipe, run.credentials.api_key, slots), pool)
     context = RunContext(run, readers, spool)
     recorder, run.progress.traffic = context.recorder, readers.traffic
     async with AsyncExitStack() as stack:

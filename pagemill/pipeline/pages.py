@@ -6,7 +6,7 @@ from pagemill.document import Page
 from pagemill.engines.cascade import Cascade, Outcome, Stage
 from pagemill.engines.context import PageContext
 from pagemill.errors import PageError
-from pagemill.pipeline.readers import Readers
+from pagemill.pipeline.readers import PageReaders
 from pagemill.recipe import CPU_VERSION
 
 
@@ -24,7 +24,7 @@ class PageOwner(Protocol):
 class OpenPage:
     """It owns the page's cascade, and the context that its engines read it through."""
 
-    def __init__(self, owner: PageOwner, readers: Readers, context: PageContext) -> None:
+    def __init__(self, owner: PageOwner, readers: PageReaders, context: PageContext) -> None:
         self.title = f"{owner.name} page {context.number}"
         self._owner, self._readers, self.context = owner, readers, context
         self._cascade = Cascade(readers.stages)

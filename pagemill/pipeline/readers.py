@@ -14,7 +14,7 @@ from pagemill.progress import Traffic
 _LEAST_AHEAD = 12
 
 
-class Readers:
+class PageReaders:
     """It owns an engine for each stage of the recipe, and the permits to render a page."""
 
     def __init__(self, setup: EngineSetup, pool: Pool) -> None:

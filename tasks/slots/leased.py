@@ -48,11 +48,11 @@ class LeasedSlots(SlotManager):
     @asynccontextmanager
     async def hold(self) -> AsyncIterator[None]:
         self._wake_if_needed(1)
-        await self._semaphore.acquire()
+        permit = await self._semaphore.acquire()
         try:
             yield
         finally:
-            self._semaphore.release()
+            permit.release()
             self._wake_if_needed()
 
     async def follow_limit(self) -> None:

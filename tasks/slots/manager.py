@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import httpx
 
+from pagemill.concurrency import PrioritySemaphore
 from pagemill.tasks.slots.limit import CANARY_SECONDS, CLAIM_SECONDS, Limit
-from pagemill.tasks.slots.semaphore import ResizableSemaphore
 from pagemill.tasks.slots.shares import Claim, FairShare, LimitState, RecentPeak
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class SlotManager(ABC):
     ) -> None:
         self.tags: list[str] = [limit.tag] if self.per_task else []
         self._limit, self._state, self._journal, self._say = limit, state, journal, say
-        self._semaphore = ResizableSemaphore()
+        self._semaphore = PrioritySemaphore(0)
         self._fair_share = FairShare(f"{limit.variable_prefix}-{uuid.uuid4().hex[:12]}")
         self._wake = asyncio.Event()
         self._stopping = False

@@ -32,7 +32,7 @@ class PerTaskSlots(SlotManager):
 
     @asynccontextmanager
     async def admit(self) -> AsyncIterator[Admission]:
-        await self._semaphore.acquire()
+        permit = await self._semaphore.acquire()
         admission, stray = _TaskAdmission(self), False
         try:
             yield admission
@@ -49,7 +49,7 @@ class PerTaskSlots(SlotManager):
         finally:
             if admission.task_run:
                 self._ended(str(admission.task_run.id), stray)
-            self._semaphore.release()
+            permit.release()
 
     def started(self, holder: str) -> None:
         self._running += 1

@@ -27,3 +27,26 @@ async def test_a_background_loops_error_stops_the_block_and_is_not_wrapped():
     with pytest.raises(SetupError):
         async with in_background(loop()):
             await asyncio.Event().wait()
+
+
+async def test_the_semaphore_is_first_come_first_served_and_survives_cancelling():
+    semaphore, order = PrioritySemaphore(0), []
+
+    async def visit(number):
+        permit = await semaphore.acquire()
+        order.append(number)
+        return permit
+
+    visits = [asyncio.create_task(visit(number)) for number in range(5)]
+    await asyncio.sleep(0)
+    visits[1].cancel()
+    semaphore.resize(2)
+    visits[0].cancel()  # admitted, but not yet awake
+    await asyncio.wait(visits[:4])
+    assert (order, semaphore.in_use, semaphore.waiting) == ([2, 3], 2, 1)
+    semaphore.resize(1)
+    visits[2].result().release()
+    assert semaphore.waiting == 1
+    semaphore.close(RuntimeError("closed"))
+    with pytest.raises(RuntimeError, match="closed"):
+        await visits[4]

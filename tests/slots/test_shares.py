@@ -1,11 +1,9 @@
-import asyncio
 import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.tasks.slots.semaphore import ResizableSemaphore
 from pagemill.tasks.slots.shares import (
     HEADROOM_PERIOD_SECONDS,
     MOST_BLOCKS,
@@ -135,25 +133,3 @@ def test_a_creeping_limit_leaves_few_blocks():
         world.run(1)
         assert len(world.blocks[0]) <= MOST_BLOCKS + 1
     assert world.held(0) == 199
-
-
-async def test_the_semaphore_is_first_come_first_served_and_survives_cancelling():
-    semaphore, order = ResizableSemaphore(), []
-
-    async def visit(number):
-        await semaphore.acquire()
-        order.append(number)
-
-    visits = [asyncio.create_task(visit(number)) for number in range(5)]
-    await asyncio.sleep(0)
-    visits[1].cancel()
-    semaphore.resize(2)
-    visits[0].cancel()  # admitted, but not yet awake
-    await asyncio.wait(visits[:4])
-    assert (order, semaphore.in_use, semaphore.waiting) == ([2, 3], 2, 1)
-    semaphore.resize(1)
-    semaphore.release()
-    assert semaphore.waiting == 1
-    semaphore.close(RuntimeError("closed"))
-    with pytest.raises(RuntimeError, match="closed"):
-        await visits[4]
