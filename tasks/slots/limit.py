@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import httpx
 from prefect.client.orchestration import PrefectClient, get_client
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+from prefect.context import SettingsContext, get_settings_context
 from pydantic import TypeAdapter, ValidationError
 
 from pagemill.tasks.slots.shares import Claim, LimitState
@@ -28,7 +28,10 @@ _CLAIM = TypeAdapter(Claim)
 @asynccontextmanager
 async def impatient_client() -> AsyncIterator[PrefectClient]:
     """Prefect's client without its retries, which back off for a minute and can lease twice."""
-    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+    # `temporary_settings` would read every setting again, which takes 0.2 s.
+    now = get_settings_context()
+    no_retries = {"client": now.settings.client.model_copy(update={"max_retries": 0})}
+    with SettingsContext(profile=now.profile, settings=now.settings.model_copy(update=no_retries)):
         async with get_client() as client:
             yield client
 
