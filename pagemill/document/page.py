@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from pagemill.document.blocks import Block, to_markdown
+from pagemill.document.blocks import Block, BoundingBox, to_markdown
 
 PageStatus = Literal["ok", "blank", "suspect", "fallback", "failed"]
 
@@ -21,6 +21,7 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     language: str | None = None
     is_table: bool = False
     is_diagram: bool = False
+    doubt_boxes: list[BoundingBox] = []  # where on the page `doubt` arose, if that is known
 
     @property
     def text(self) -> str:

@@ -6,12 +6,14 @@ All but `sheet` come from bulk calls or samples, and are cheap enough to ask of 
 import ctypes
 import math
 import textwrap
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.pdf.glyph_table import GlyphTable
 from pagemill.pdf.textmarks import Objects, find_fields, find_objects, find_strokes
 from pagemill.pdf.textshapes import Box, Rect, Rule, Sheet, Word, turn
 from pagemill.pdf.textwords import SLANTED, read_words
@@ -37,6 +39,7 @@ class TextLayer:
     def close(self) -> None:
         """Frees the handles that were opened here. The page stays open."""
         self.__dict__.pop("_objects", None)
+        self.__dict__.pop("glyph_table", None)
         if textpage := self.__dict__.pop("_textpage", None):
             textpage.close()
 
@@ -108,9 +111,17 @@ class TextLayer:
         return self._share([r for drawn, r in objects.on_top if 2 * drawn > objects.texts]) > 0.9
 
     @cached_property
+    def glyph_table(self) -> GlyphTable:
+        return GlyphTable(self._textpage.raw, self._bounds)
+
+    @cached_property
     def sheet(self) -> Sheet:
         """Every word and rule, turned so that most of the text is upright."""
-        found, vertical = read_words(self._textpage.raw, self._bounds)
+        return self.corrected_sheet({})
+
+    def corrected_sheet(self, corrections: Mapping[int, str]) -> Sheet:
+        """The sheet with other text for the glyphs at these indices. "" leaves a glyph out."""
+        found, vertical = read_words(self._textpage.raw, self._bounds, corrections)
         slanted = found.pop(SLANTED, [])
         amounts = {way: sum(len(word.text) for word in words) for way, words in found.items()}
         shown = self.page.get_rotation()
@@ -131,6 +142,7 @@ class TextLayer:
             turned={(way - main) % 4: others for way, others in found.items()},
             slanted=slanted,
             rotation=(shown - (0 if vertical and main == 3 else 90 * main)) % 360,
+            quarters=main,
             scanned=self.is_scan,
         )
 

@@ -90,6 +90,7 @@ class Sheet:
     turned: dict[int, list[Word]] = field(default_factory=dict)
     slanted: list[Word] = field(default_factory=list)
     rotation: int = 0
+    quarters: int = 0  # its clockwise quarter turns from the page before `/Rotate`
     skew: float = 0  # the sine of the further counter-clockwise turn that made its lines level
     scanned: bool = False  # sizes are estimates, and the order of drawing means nothing
 

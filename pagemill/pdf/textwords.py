@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -69,10 +70,12 @@ class Glyph:
     spaced: bool
 
 
-def read_words(textpage: Any, bounds: Rect) -> tuple[dict[int, list[Word]], bool]:
+def read_words(
+    textpage: Any, bounds: Rect, corrections: Mapping[int, str]
+) -> tuple[dict[int, list[Word]], bool]:
     """The words by direction, each upright in its own frame; and whether they are set in columns,
     as Chinese and Japanese may be."""
-    glyphs = _set_accents(_glyphs(textpage, bounds))
+    glyphs = _set_accents(_glyphs(textpage, bounds, corrections))
     vertical = _set_vertical(glyphs)
     left, bottom, right, top = bounds
     width, height = right - left, top - bottom
@@ -114,7 +117,7 @@ def read_words(textpage: Any, bounds: Rect) -> tuple[dict[int, list[Word]], bool
     return {direction: _distinct(words) for direction, words in found.items()}, vertical
 
 
-def _glyphs(textpage: Any, bounds: Rect) -> list[Glyph]:
+def _glyphs(textpage: Any, bounds: Rect, corrections: Mapping[int, str]) -> list[Glyph]:
     left, bottom, right, top = bounds
     box = (ctypes.c_float * 4)()
     styles = _Styles(textpage)
@@ -131,7 +134,9 @@ def _glyphs(textpage: Any, bounds: Rect) -> list[Glyph]:
         if current != owner or style is None:
             owner, style = current, styles.of(index)
         text = chr(code) if 32 < code < 127 else _unusual(code, glyphs)
-        if code == 2 and raw.FPDFText_IsHyphen(textpage, index):  # at the end of a line
+        if index in corrections:
+            text = corrections[index]
+        elif code == 2 and raw.FPDFText_IsHyphen(textpage, index):  # at the end of a line
             text = "-"
         elif code < 32 and (ligature := _TEX_LIGATURES.get(chr(code))) and not style.math:
             beside = _unicode(textpage, index - 1), _unicode(textpage, index + 1)

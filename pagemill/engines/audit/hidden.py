@@ -1,0 +1,144 @@
+"""Layer against pixels: finds the glyphs that leave no ink of their own.
+
+The page is compared with a rendering of it without its text. That settles nearly every glyph,
+whatever hides it: its colour, a cover, a clip or a layer that is switched off. A glyph that shows
+no ink there, or that shares its place with another, is then rendered without the text around it.
+"""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pagemill.engines.audit.raster import area_of, count_inside, coverage, to_cells
+from pagemill.pdf.glyph_table import GlyphTable, Mask, Rows, is_embedded
+from pagemill.pdf.separations import Separations
+from pagemill.pdf.textshapes import Box
+
+_PLAIN_INK = 24  # a difference in shade, of 255, that needs no second look
+_FAINTEST_INK = 5
+_MOST_RENDERINGS = 8
+_LAST_LATIN = 0x24F
+_REPRINT_OFFSET = 0.14  # of the glyph's longer side
+_EDGE = 40  # a change of shade between neighbouring pixels
+_BUSY = 0.12  # the share of a glyph's box that is edges, where the backdrop may be that glyph
+
+
+class HiddenGlyphs(NamedTuple):
+    inkless: Mask
+    reprinted: Mask  # drawn again in place, for boldness or a shadow
+
+
+def find_hidden(glyphs: GlyphTable, page: Separations) -> HiddenGlyphs:
+    ink = cv2.absdiff(page.shown, page.backdrop) > _PLAIN_INK
+    cores = to_cells(glyphs.boxes * page.scale, ink.shape, grow=-1, least=2)
+    inked = count_inside(ink, cores) > 0
+    crowded = _crowded(glyphs, page)
+    shown = inked.copy()
+    for rows in _apart(glyphs, glyphs.is_drawn & (crowded | ~inked)):
+        shown[rows] = _leaves_ink(glyphs, page, rows)
+    inkless = _with_neighbours(glyphs, ~shown, decided=_can_be_drawn(glyphs))
+    return HiddenGlyphs(inkless, _reprints(glyphs, crowded & ~inkless))
+
+
+def over_writing(glyphs: GlyphTable, page: Separations, hidden: HiddenGlyphs) -> list[Rows]:
+    """The inkless runs that may transcribe a picture or outlines, as an earlier OCR's do."""
+    if not (page.has_graphics and hidden.inkless.any()):
+        return []
+    edges = cv2.morphologyEx(page.backdrop, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > _EDGE
+    cells = to_cells(glyphs.boxes * page.scale, edges.shape, grow=2)
+    busy = count_inside(edges, cells) > _BUSY * area_of(cells)
+    return [run for run in glyphs.runs(hidden.inkless) if busy[run].mean() > 0.6]
+
+
+def _crowded(glyphs: GlyphTable, page: Separations) -> Mask:
+    """The glyphs that lie over or under another."""
+    shape = page.shown.shape
+    cores = to_cells(glyphs.boxes * page.scale, shape, grow=-0.75)
+    overlaps = coverage(cores[glyphs.is_drawn & ~glyphs.continues], shape) > 1
+    if not overlaps.any():
+        return np.zeros(len(glyphs), np.bool_)
+    return np.asarray(glyphs.is_drawn & (count_inside(overlaps, cores) > 0.2 * area_of(cores)))
+
+
+def _apart(glyphs: GlyphTable, chosen: Mask) -> list[Rows]:
+    """The chosen glyphs in a few groups, in each of which no two text objects touch."""
+    by_owner: dict[int, list[int]] = defaultdict(list)
+    wanted = np.isin(glyphs.owners, glyphs.owners[chosen]) & glyphs.is_drawn
+    for row in np.flatnonzero(wanted).tolist():
+        by_owner[int(glyphs.owners[row])].append(row)
+    hulls = np.array([glyphs.hull(np.array(rows)) for rows in by_owner.values()]).reshape(-1, 4)
+    groups = np.full(len(hulls), -1)
+    for at, (x0, y0, x1, y1) in enumerate((hulls + np.array([-1, -1, 1, 1])).tolist()):
+        near = (hulls[:, 0] < x1) & (hulls[:, 2] > x0) & (hulls[:, 1] < y1) & (hulls[:, 3] > y0)
+        groups[at] = min(set(range(_MOST_RENDERINGS)) - set(groups[near].tolist()), default=-1)
+    owners = np.array(list(by_owner), np.int64)
+    return [
+        np.flatnonzero(chosen & np.isin(glyphs.owners, owners[groups == group]))
+        for group in range(groups.max(initial=-1) + 1)
+    ]
+
+
+def _leaves_ink(glyphs: GlyphTable, page: Separations, rows: Rows) -> Mask:
+    """In colour, since red on green may be all one grey."""
+    x0, y0, x1, y1 = glyphs.hull(rows)
+    rect = max(x0 - 2, 0), max(y0 - 2, 0), min(x1 + 2, page.width), min(y1 + 2, page.height)
+    # PDFium leaves a text object out of the layer if it repeats one, which then speaks for both.
+    repeats = page.texts.difference(glyphs.owners.tolist())
+    with page.only(repeats.union(glyphs.owners[rows].tolist())):
+        with_text = page.render(rect, colour=True)
+    with page.only(()):
+        difference = cv2.absdiff(with_text, page.render(rect, colour=True))
+    ink = cv2.inRange(difference, np.zeros(4), np.full(4, _FAINTEST_INK - 1.0)) == 0
+    corner = [math.floor(edge * page.scale) for edge in rect[:2]]
+    cells = to_cells(glyphs.boxes[rows] * page.scale - corner * 2, ink.shape, least=3)
+    return count_inside(ink, cells) > 0
+
+
+def _can_be_drawn(glyphs: GlyphTable) -> Mask:
+    """A font that the file lacks is replaced by one that may have only Latin letters."""
+    beyond_latin = glyphs.codes > _LAST_LATIN
+    absent = [font for font in set(glyphs.fonts[beyond_latin].tolist()) if not is_embedded(font)]
+    return glyphs.is_drawn & ~(beyond_latin & np.isin(glyphs.fonts, absent))
+
+
+def _with_neighbours(glyphs: GlyphTable, inkless: Mask, decided: Mask) -> Mask:
+    """A glyph that cannot be judged, or is the only inkless one among others, goes with them."""
+    hidden = np.zeros(len(glyphs), np.bool_)
+    for run in glyphs.runs(np.isin(glyphs.owners, glyphs.owners[inkless & decided])):
+        judged = run[decided[run]]
+        if not len(judged):
+            continue
+        verdicts = inkless[judged]
+        # A full stop on a rule adds no ink to it.
+        verdicts[1:-1] &= verdicts[:-2] | verdicts[2:]
+        hidden[run] = verdicts[(np.searchsorted(judged, run, "right") - 1).clip(0)]
+    return hidden
+
+
+def _reprints(glyphs: GlyphTable, chosen: Mask) -> Mask:
+    """Of each glyph that is printed twice, the print in the longer text object stays."""
+    reprinted = np.zeros(len(glyphs), np.bool_)
+    _, inverse, lengths = np.unique(glyphs.owners, return_inverse=True, return_counts=True)
+    rows = np.flatnonzero(chosen & ~glyphs.continues)
+    kept: dict[tuple[int, int], list[Box]] = defaultdict(list)
+    for row in rows[np.argsort(-lengths[inverse[rows]], kind="stable")].tolist():
+        box, code = Box(*glyphs.boxes[row].tolist()), int(glyphs.codes[row])
+        band = int(box.y // 4)
+        near = (other for step in (-1, 0, 1) for other in kept[code, band + step])
+        if any(_same_place(box, other) for other in near):
+            reprinted[row] = True
+        else:
+            kept[code, band].append(box)
+    for row in np.flatnonzero(glyphs.continues).tolist():
+        reprinted[row] = reprinted[row - 1]
+    return reprinted
+
+
+def _same_place(first: Box, second: Box) -> bool:
+    """Within a small part of the glyph's size, so that the two of "ll" stay two."""
+    slack = _REPRINT_OFFSET * max(first.width, first.height)
+    slack = max(slack, min(0.5, 0.6 * first.width))
+    return all(abs(a - b) <= slack for a, b in zip(first.rect, second.rect, strict=True))

@@ -1,0 +1,126 @@
+"""Every glyph of a page, as arrays: its character, the text object that draws it, and its box.
+
+Boxes hug the ink. They are in points, from the top left of the page before `/Rotate`.
+"""
+
+import ctypes
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pypdfium2.raw as raw
+from numpy.typing import NDArray
+
+from pagemill.pdf.textshapes import Rect
+
+Rows = NDArray[np.intp]  # row numbers in a GlyphTable
+Mask = NDArray[np.bool_]
+Boxes = NDArray[np.float64]  # x0, y0, x1, y1 in each row
+
+_SPACES = [9, 10, 13, 32, 160]
+
+
+def unchecked(function: Any, returns: Any) -> Any:
+    """The same C function without argument checks, which cost more than it does."""
+    return ctypes.CFUNCTYPE(returns)(ctypes.cast(function, ctypes.c_void_p).value or 0)
+
+
+_unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
+_text_object = unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
+_char_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
+_font = unchecked(raw.FPDFTextObj_GetFont, ctypes.c_void_p)
+
+
+class GlyphTable:
+    """A row for each glyph, in the text layer's order. White space has none."""
+
+    def __init__(self, textpage: Any, bounds: Rect) -> None:
+        self._textpage, self._bounds = textpage, bounds
+        count = raw.FPDFText_CountChars(textpage)
+        codes = np.array([_unicode(textpage, index) for index in range(count)], np.int64)
+        edges = [ctypes.c_double() for _ in range(4)]
+        left, right, bottom, top = edges
+        pointers = [ctypes.byref(edge) for edge in edges]
+        rows = []
+        for index in np.flatnonzero(~np.isin(codes, _SPACES)).tolist():
+            if owner := _text_object(textpage, index):
+                _char_box(textpage, index, *pointers)
+                rows.append((index, owner, left.value, top.value, right.value, bottom.value))
+        table = np.array(rows, np.float64).reshape(-1, 6)
+        self.indices: Rows = table[:, 0].astype(np.intp)  # as PDFium counts characters
+        self.codes: NDArray[np.int64] = codes[self.indices]
+        self.owners: NDArray[np.int64] = table[:, 1].astype(np.int64)  # addresses
+        self.boxes: Boxes = np.nan_to_num(table[:, 2:] - (bounds[0], bounds[3]) * 2) * (
+            1,
+            -1,
+            1,
+            -1,
+        )
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    @cached_property
+    def fonts(self) -> NDArray[np.int64]:
+        """The address of each glyph's font."""
+        owners, inverse = np.unique(self.owners, return_inverse=True)
+        fonts = [_font(ctypes.c_void_p(owner)) or 0 for owner in owners.tolist()]
+        return np.array(fonts, np.int64)[inverse]
+
+    @cached_property
+    def is_drawn(self) -> Mask:
+        """Whether the glyph has a shape, and lies on the page."""
+        x0, y0, x1, y1 = self.boxes.T
+        left, bottom, right, top = self._bounds
+        on_page = (x1 > 0) & (y1 > 0) & (x0 < right - left) & (y0 < top - bottom)
+        return np.asarray(on_page & (x1 - x0 > 0.02) & (y1 - y0 > 0.02))
+
+    @cached_property
+    def continues(self) -> Mask:
+        """Whether the row is a further letter of the ligature in the row before."""
+        same = (self.boxes[1:] == self.boxes[:-1]).all(axis=1) & (np.diff(self.owners) == 0)
+        return np.concatenate([[False], same])[: len(self)]
+
+    def text(self, rows: Rows) -> str:
+        return "".join(chr(min(code, 0x10FFFF)) for code in self.codes[rows].tolist())
+
+    def hull(self, rows: Rows | Mask) -> Rect:
+        boxes = self.boxes[rows]
+        x0, y0, x1, y1 = *boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()
+        return x0, y0, x1, y1
+
+    def runs(self, chosen: Mask) -> Iterator[Rows]:
+        """The chosen glyphs, cut wherever another text object or an unchosen glyph comes."""
+        rows = np.flatnonzero(chosen)
+        cuts = (np.diff(rows) > 1) | (np.diff(self.owners[rows]) != 0)
+        yield from np.split(rows, np.flatnonzero(cuts) + 1) if len(rows) else ()
+
+    def pose(self, row: int) -> tuple[float, float, float, float]:
+        """The glyph's origin, its font size, and its counter-clockwise turn in degrees."""
+        index, matrix = int(self.indices[row]), raw.FS_MATRIX()
+        x, y = ctypes.c_double(), ctypes.c_double()
+        raw.FPDFText_GetCharOrigin(self._textpage, index, x, y)
+        raw.FPDFText_GetMatrix(self._textpage, index, matrix)
+        size = raw.FPDFText_GetFontSize(self._textpage, index)
+        angle = math.degrees(math.atan2(matrix.b * size, matrix.a * size))
+        size = abs(size) * math.hypot(matrix.c, matrix.d)
+        return x.value - self._bounds[0], self._bounds[3] - y.value, size, angle
+
+    def is_unmapped(self, row: int) -> bool:
+        """Whether the font does not say which character it is, so that `codes` has a raw code."""
+        return bool(raw.FPDFText_HasUnicodeMapError(self._textpage, int(self.indices[row])) == 1)
+
+    def is_line_end_hyphen(self, row: int) -> bool:
+        return bool(raw.FPDFText_IsHyphen(self._textpage, int(self.indices[row])) == 1)
+
+
+def font_name(font: int) -> str:
+    name = ctypes.create_string_buffer(256)
+    raw.FPDFFont_GetBaseFontName(ctypes.cast(font, raw.FPDF_FONT), name, len(name))
+    return name.value.decode("latin-1").rpartition("+")[2]
+
+
+def is_embedded(font: int) -> bool:
+    return bool(raw.FPDFFont_GetIsEmbedded(ctypes.cast(font, raw.FPDF_FONT)) == 1)

@@ -1,0 +1,107 @@
+"""Renders a page with only some of its text, to see what ink that text leaves."""
+
+import ctypes
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from pagemill.pdf.glyph_table import unchecked
+from pagemill.pdf.png import Pixels
+from pagemill.pdf.textshapes import Rect
+
+_SCALE = 2  # pixels to a point, at which the strokes of small print stay apart
+_FEWEST_PIXELS, _MOST_PIXELS = 1e6, 6e6
+_MOST_SIDE = 8000
+_DEEPEST_FORM = 32
+
+_page_object = unchecked(raw.FPDFPage_GetObject, ctypes.c_void_p)
+_form_object = unchecked(raw.FPDFFormObj_GetObject, ctypes.c_void_p)
+_kind = unchecked(raw.FPDFPageObj_GetType, ctypes.c_int)
+_set_active = unchecked(raw.FPDFPageObj_SetIsActive, ctypes.c_int)
+
+
+class Separations:
+    """Images of the page before `/Rotate`. Text objects are named by their addresses."""
+
+    def __init__(self, page: pdfium.PdfPage) -> None:
+        self._page = page
+        width, height = page.get_size()
+        if page.get_rotation() % 180:
+            width, height = height, width
+        self.width, self.height = max(float(width), 1), max(float(height), 1)
+        area = self.width * self.height
+        self.scale = min(
+            max(_SCALE, math.sqrt(_FEWEST_PIXELS / area)),
+            math.sqrt(_MOST_PIXELS / area),
+            _MOST_SIDE / max(self.width, self.height),
+        )
+        self.texts: set[int] = set()
+        self.has_graphics = raw.FPDFPage_GetAnnotCount(page) > 0
+        self._collect(page.raw, raw.FPDFPage_CountObjects(page), _page_object, 0)
+
+    @cached_property
+    def shown(self) -> Pixels:
+        """The whole page, in grey."""
+        return self.render()
+
+    @cached_property
+    def backdrop(self) -> Pixels:
+        """The whole page without any of its text, in grey."""
+        if not self.has_graphics:
+            return np.full_like(self.shown, 255)
+        with self.only(()):
+            return self.render()
+
+    @contextmanager
+    def only(self, texts: Collection[int]) -> Iterator[None]:
+        """Meanwhile, no other text is drawn."""
+        others = [ctypes.c_void_p(text) for text in self.texts.difference(texts)]
+        for text in others:
+            _set_active(text, 0)
+        try:
+            yield
+        finally:
+            for text in others:
+                _set_active(text, 1)
+
+    def render(self, rect: Rect | None = None, scale: float = 0, *, colour: bool = False) -> Pixels:
+        """The pixel at (0, 0) is the one that holds the top left corner of `rect`."""
+        scale = scale or self.scale
+        x0, y0, x1, y1 = (edge * scale for edge in rect or (0, 0, self.width, self.height))
+        left, top = math.floor(x0), math.floor(y0)
+        width, height = max(math.ceil(x1) - left, 1), max(math.ceil(y1) - top, 1)
+        pixels = np.full((height, width, 4) if colour else (height, width), 255, np.uint8)
+        kind = raw.FPDFBitmap_BGRx if colour else raw.FPDFBitmap_Gray
+        bitmap = raw.FPDFBitmap_CreateEx(width, height, kind, pixels.ctypes.data, pixels.strides[0])
+        # The page's own turn is undone first, and then its corner is moved to that of `rect`.
+        across, down = self.width * scale, self.height * scale
+        turn = {
+            0: (1, 0, 0, 1, 0, 0),
+            90: (0, -1, 1, 0, 0, down),
+            180: (-1, 0, 0, -1, across, down),
+            270: (0, 1, -1, 0, across, 0),
+        }[self._page.get_rotation()]
+        matrix = raw.FS_MATRIX(*(scale * part for part in turn[:4]), turn[4] - left, turn[5] - top)
+        clip = raw.FS_RECTF(0, 0, width, height)
+        raw.FPDF_RenderPageBitmapWithMatrix(bitmap, self._page, matrix, clip, raw.FPDF_ANNOT)
+        raw.FPDFBitmap_Destroy(bitmap)
+        return pixels
+
+    def _collect(self, parent: Any, count: int, get: Any, depth: int) -> None:
+        for index in range(count):
+            address = get(parent, index)
+            child = ctypes.c_void_p(address)
+            kind = _kind(child)
+            if kind == raw.FPDF_PAGEOBJ_TEXT:
+                self.texts.add(address)
+            elif kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
+                size = raw.FPDFFormObj_CountObjects(ctypes.cast(child, raw.FPDF_PAGEOBJECT))
+                self._collect(child, size, _form_object, depth + 1)
+            else:
+                self.has_graphics = True
