@@ -7,7 +7,7 @@ import ctypes
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pypdfium2.raw as raw
@@ -31,6 +31,33 @@ _unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
 _text_object = unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
 _char_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
 _font = unchecked(raw.FPDFTextObj_GetFont, ctypes.c_void_p)
+
+
+class Pose(NamedTuple):
+    """A glyph's origin, and the matrix from its font's ems to points, in which y runs upwards."""
+
+    x: float
+    y: float
+    a: float
+    b: float
+    c: float
+    d: float
+
+    @property
+    def size(self) -> float:
+        return math.hypot(self.c, self.d)
+
+    @property
+    def quarters(self) -> int | None:
+        """Its counter-clockwise quarter turns, or None if it is slanted."""
+        angle = math.degrees(math.atan2(self.b, self.a))
+        quarters = round(angle / 90)
+        return quarters % 4 if abs(angle - 90 * quarters) < 10 else None
+
+    def extent(self, width: float, height: float) -> tuple[float, float]:
+        """The width and height on the page of a box that is given in ems."""
+        across = abs(self.a) * width + abs(self.c) * height
+        return across, abs(self.b) * width + abs(self.d) * height
 
 
 class GlyphTable:
@@ -97,16 +124,14 @@ class GlyphTable:
         cuts = (np.diff(rows) > 1) | (np.diff(self.owners[rows]) != 0)
         yield from np.split(rows, np.flatnonzero(cuts) + 1) if len(rows) else ()
 
-    def pose(self, row: int) -> tuple[float, float, float, float]:
-        """The glyph's origin, its font size, and its counter-clockwise turn in degrees."""
+    def pose(self, row: int) -> Pose:
         index, matrix = int(self.indices[row]), raw.FS_MATRIX()
         x, y = ctypes.c_double(), ctypes.c_double()
         raw.FPDFText_GetCharOrigin(self._textpage, index, x, y)
         raw.FPDFText_GetMatrix(self._textpage, index, matrix)
         size = raw.FPDFText_GetFontSize(self._textpage, index)
-        angle = math.degrees(math.atan2(matrix.b * size, matrix.a * size))
-        size = abs(size) * math.hypot(matrix.c, matrix.d)
-        return x.value - self._bounds[0], self._bounds[3] - y.value, size, angle
+        axes = matrix.a * size, matrix.b * size, matrix.c * size, matrix.d * size
+        return Pose(x.value - self._bounds[0], self._bounds[3] - y.value, *axes)
 
     def is_unmapped(self, row: int) -> bool:
         """Whether the font does not say which character it is, so that `codes` has a raw code."""
@@ -117,9 +142,17 @@ class GlyphTable:
 
 
 def font_name(font: int) -> str:
+    """With the prefix that tells one subset of a font from another."""
     name = ctypes.create_string_buffer(256)
     raw.FPDFFont_GetBaseFontName(ctypes.cast(font, raw.FPDF_FONT), name, len(name))
-    return name.value.decode("latin-1").rpartition("+")[2]
+    return name.value.decode("latin-1")
+
+
+def font_length(font: int) -> int:
+    """Of its program, in bytes."""
+    length = ctypes.c_size_t()
+    raw.FPDFFont_GetFontData(ctypes.cast(font, raw.FPDF_FONT), None, 0, length)
+    return length.value
 
 
 def is_embedded(font: int) -> bool:

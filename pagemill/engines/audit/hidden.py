@@ -85,9 +85,10 @@ def _leaves_ink(glyphs: GlyphTable, page: Separations, rows: Rows) -> Mask:
     """In colour, since red on green may be all one grey."""
     x0, y0, x1, y1 = glyphs.hull(rows)
     rect = max(x0 - 2, 0), max(y0 - 2, 0), min(x1 + 2, page.width), min(y1 + 2, page.height)
+    owners = set(glyphs.owners[rows].tolist())
     # PDFium leaves a text object out of the layer if it repeats one, which then speaks for both.
-    repeats = page.texts.difference(glyphs.owners.tolist())
-    with page.only(repeats.union(glyphs.owners[rows].tolist())):
+    repeats = page.copies_of(owners, among=page.texts.difference(glyphs.owners.tolist()))
+    with page.only(owners | repeats):
         with_text = page.render(rect, colour=True)
     with page.only(()):
         difference = cv2.absdiff(with_text, page.render(rect, colour=True))
@@ -119,12 +120,17 @@ def _with_neighbours(glyphs: GlyphTable, inkless: Mask, decided: Mask) -> Mask:
 
 
 def _reprints(glyphs: GlyphTable, chosen: Mask) -> Mask:
-    """Of each glyph that is printed twice, the print in the longer text object stays."""
+    """Of each glyph that is printed twice, the print in the longer unbroken line stays."""
     reprinted = np.zeros(len(glyphs), np.bool_)
-    _, inverse, lengths = np.unique(glyphs.owners, return_inverse=True, return_counts=True)
     rows = np.flatnonzero(chosen & ~glyphs.continues)
+    if not len(rows):
+        return reprinted
+    starts, ends = glyphs.boxes[:, :2], glyphs.boxes[:, 2:]
+    gaps = np.maximum(starts[1:] - ends[:-1], starts[:-1] - ends[1:]).max(axis=1)
+    sizes = (ends - starts).max(axis=1)
+    lines = np.cumsum([False, *(gaps > np.maximum(sizes[1:], sizes[:-1]))])
     kept: dict[tuple[int, int], list[Box]] = defaultdict(list)
-    for row in rows[np.argsort(-lengths[inverse[rows]], kind="stable")].tolist():
+    for row in rows[np.argsort(-np.bincount(lines)[lines[rows]], kind="stable")].tolist():
         box, code = Box(*glyphs.boxes[row].tolist()), int(glyphs.codes[row])
         band = int(box.y // 4)
         near = (other for step in (-1, 0, 1) for other in kept[code, band + step])

@@ -12,7 +12,7 @@ from pagemill.pdf.textlayer import TextLayer
 from pagemill.pdf.textshapes import Rect, turn
 
 _TEXT_HEIGHT = 38  # pixels, which with the margins make the height that the model takes
-_MARGIN = 0.14  # of the text's height
+MARGIN = 0.14  # of the text's height
 _LONGEST = 4000  # pixels
 
 
@@ -39,7 +39,7 @@ def read_rect(page: Separations, rect: Rect, quarters: int) -> list[Letter]:
     x0, y0, x1, y1 = rect
     length, height = (y1 - y0, x1 - x0) if quarters % 2 else (x1 - x0, y1 - y0)
     height = max(height, 1)
-    margin = _MARGIN * height
+    margin = MARGIN * height
     scale = min(_TEXT_HEIGHT / height, _LONGEST / max(length, 1))
     image = page.render((x0 - margin, y0 - margin, x1 + margin, y1 + margin), scale)
     return recognize(np.ascontiguousarray(np.rot90(image, -quarters)))

@@ -1,0 +1,115 @@
+"""Finds rows of letter-like marks in an image, at a fiftieth of the cost of OCR's own detector."""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pagemill.pdf.png import Pixels
+from pagemill.pdf.textshapes import Box
+
+# Lengths are in pixels, of which there are about two to a point.
+_WIDEST_STROKE = 15
+_CONTRAST = 60  # of 255
+_LEAST_HEIGHT, _MOST_HEIGHT = 5, 110
+_RULE = 61
+_MOST_MARKS = 12_000
+_LEAST_LETTERS = 3
+_LEAST_INK = 40
+
+
+class LetterRow(NamedTuple):
+    box: Box
+    height: float  # of its usual mark
+    letters: float  # about how many
+    ink: int  # pixels
+    sideways: bool
+
+
+class Lettering(NamedTuple):
+    rows: list[LetterRow]
+    strokes: NDArray[np.uint8]  # 1 where there is any thin mark, letter or not, but for rules
+
+
+def find_lettering(image: Pixels) -> Lettering:
+    kernel = np.ones((_WIDEST_STROKE, _WIDEST_STROKE), np.uint8)
+    rows: list[LetterRow] = []
+    dark = _without_rules(cv2.morphologyEx(image, cv2.MORPH_BLACKHAT, kernel) > _CONTRAST)
+    strokes = [dark]
+    # The gaps between dark letters are light marks too, so light ones need a dark ground.
+    ground = cv2.blur(image, (31, 31)) < 150
+    if ground.any():
+        light = cv2.morphologyEx(image, cv2.MORPH_TOPHAT, kernel) > _CONTRAST
+        strokes.append(_without_rules(light & ground))
+    for mask in strokes:
+        if cv2.countNonZero(mask) >= _LEAST_INK:
+            marks = cv2.connectedComponentsWithStats(mask)[2][1:]
+            rows += _rows(marks, sideways=False) + _rows(marks[:, [1, 0, 3, 2, 4]], sideways=True)
+    return Lettering(_best(rows), np.maximum.reduce(strokes))
+
+
+def _without_rules(marks: NDArray[Any]) -> NDArray[np.uint8]:
+    mask = marks.view(np.uint8)
+    for shape in ((1, _RULE), (_RULE + _MOST_HEIGHT // 2, 1)):
+        mask = mask & ~cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
+    return mask
+
+
+def _rows(marks: NDArray[Any], *, sideways: bool) -> list[LetterRow]:
+    """Each mark is its left, top, width, height and ink. At a low resolution it is a whole word."""
+    _, _, width, height, ink = marks.T
+    letter_like = (
+        (height >= _LEAST_HEIGHT)
+        & (height <= _MOST_HEIGHT)
+        & (width < 8 * height)
+        & (ink > 0.12 * width * height)
+    )
+    marks = marks[letter_like][:_MOST_MARKS]
+    if len(marks) < 2:
+        return []
+    marks = marks[np.argsort(marks[:, 0], kind="stable")]
+    lefts, tops, widths, heights = (marks[:, at].astype(np.int32) for at in range(4))
+    rights, bottoms = lefts + widths, tops + heights
+    reach = np.searchsorted(lefts, rights + 1.3 * heights).tolist()
+    chains = list(range(len(marks)))
+    for at, end in enumerate(reach):
+        after = slice(at + 1, end)
+        shared = np.minimum(bottoms[after], bottoms[at]) - np.maximum(tops[after], tops[at])
+        abreast = shared > 0.45 * np.maximum(heights[after], heights[at])
+        if abreast.any():
+            chains[at + 1 + int(abreast.argmax())] = chains[at]
+    members: dict[int, list[int]] = {}
+    for at, chain in enumerate(chains):
+        members.setdefault(chain, []).append(at)
+    rows = (_row(marks[chain], sideways) for chain in members.values() if len(chain) > 1)
+    return [row for row in rows if row]
+
+
+def _row(marks: NDArray[Any], sideways: bool) -> LetterRow | None:
+    lefts, tops, widths, heights, ink = marks.T
+    height = float(np.median(heights))
+    letters = float(np.maximum(widths / height / 0.9, 1).sum())
+    x0, y0 = int(lefts.min()), int(tops.min())
+    x1, y1 = int((lefts + widths).max()), int((tops + heights).max())
+    solid = ink.sum() > 0.8 * (widths * heights).sum()  # bars, dashes and dots
+    uniform = np.ptp(widths) <= 1 and np.ptp(heights) <= 1 and np.ptp(ink) < 0.15 * ink.max()
+    if letters < _LEAST_LETTERS or solid or uniform or x1 - x0 < 1.6 * height:
+        return None
+    box = Box(y0, x0, y1, x1) if sideways else Box(x0, y0, x1, y1)
+    return LetterRow(box, height, letters, int(ink.sum()), sideways)
+
+
+def _best(rows: list[LetterRow]) -> list[LetterRow]:
+    """Letters of neighbouring lines also make short rows the other way, which give way."""
+    rows = sorted(rows, key=lambda row: -row.letters * (0.6 if row.sideways else 1))
+    if not rows:
+        return []
+    edges = np.array([row.box.rect for row in rows], np.intp)
+    taken = np.zeros(edges[:, [3, 2]].max(axis=0), np.bool_)
+    kept = []
+    for row, (x0, y0, x1, y1) in zip(rows, edges.tolist(), strict=True):
+        if taken[y0:y1, x0:x1].mean() < 0.25:
+            taken[y0:y1, x0:x1] = True
+            kept.append(row)
+    return kept
