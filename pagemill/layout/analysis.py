@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
 from pagemill.layout.figures import gather_labels
+from pagemill.layout.hyphens import vocabulary
 from pagemill.layout.lines import Line, body_size, box_of, find_lines, rows_of
 from pagemill.layout.margins import is_imprint, split_margins
 from pagemill.layout.paragraphs import TextBlock, find_blocks, join_broken
-from pagemill.layout.spelling import is_backwards, vocabulary
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.grids import find_tables, join_rules
 from pagemill.layout.tables.table import Table
+from pagemill.layout.watermarks import split_slanted, split_watermarks
 from pagemill.pdf.textshapes import Sheet, turn
 
 
@@ -26,11 +28,13 @@ class Layout:
 
 def lay_out(sheet: Sheet) -> Layout:
     rules = join_rules(sheet.rules)
-    lines = find_lines(sheet.words, rules)
+    words, watermarks = split_watermarks(sheet)
+    lines = find_lines(words, rules)
     em = body_size(lines)
-    known = vocabulary(line.text for line in lines)
+    known = vocabulary(lines)
     backwards = is_backwards("".join(line.text for line in lines))
     turned, stamps, appended = _turned_text(sheet, lines, em)
+    stamps += watermarks
     tables, lines = find_tables(lines + turned, rules, sheet.drawings)
     above, lines, below = split_margins(lines, [*tables], sheet, em)
     lines = gather_labels(lines, sheet, em)
@@ -85,7 +89,10 @@ def _turned_text(
             line.x0, line.y0, line.x1, line.y1 = turn(line.rect, -quarters, *size)
             line.apart, line.prose, line.base = True, False, line.y1
             outer = not 0.1 < line.x / sheet.width < 0.9 or not 0.07 < line.y / sheet.height < 0.93
-            (stamps if text and outer and not text.holds(line) else inside).append(line)
+            is_pale = line.size > 2 * em and all(word.faint for word in line.words)
+            (stamps if text and (is_pale or (outer and not text.holds(line))) else inside).append(
+                line
+            )
         if sum(len(line.text) for line in inside) > 600:
             rest = [word for line in inside for word in line.words]
             for block in lay_out(Sheet(*size, rest, scanned=sheet.scanned)).blocks:
@@ -93,13 +100,5 @@ def _turned_text(
                 passages.append(block)
         else:
             labels += inside
-    for is_mark, group in groupby(sheet.slanted, key=lambda word: word.size > 1.6 * em):
-        words = list(group)
-        line = Line.of(words)
-        line.text = "".join(" " * word.spaced + word.text for word in words).strip()
-        line.text = line.text.encode(errors="replace").decode()
-        if is_mark:
-            stamps.append(line)
-        else:
-            passages.append(TextBlock([line]))
-    return labels, stamps, passages
+    slanted, watermarks = split_slanted(sheet, em)
+    return labels, stamps + watermarks, passages + [TextBlock([line]) for line in slanted]

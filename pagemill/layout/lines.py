@@ -9,7 +9,9 @@ from itertools import pairwise
 from typing import TypeVar
 
 from pagemill.layout.initials import set_bullets, set_drop_caps
-from pagemill.layout.spelling import BULLET, UNSPACED, spell
+from pagemill.layout.pieces import Piece
+from pagemill.layout.spelling import BULLET, UNSPACED, find_pieces, spell
+from pagemill.layout.superscripts import join_stacked_fractions
 from pagemill.pdf.textshapes import Box, Rule, Word, hull
 
 B = TypeVar("B", bound=Box)
@@ -21,7 +23,8 @@ _LEADER = re.compile(r"[.·…_]+")
 @dataclass(slots=True, eq=False)
 class Line(Box):
     words: list[Word]  # from left to right
-    text: str
+    pieces: list[Piece]  # in reading order
+    text: str  # without markup
     size: float
     base: float
     order: int
@@ -43,7 +46,8 @@ class Line(Box):
             mono += count * word.mono
         size = max(sizes, key=lambda size: sizes[size] * size)
         main = max((w for w in words if w.size == size), key=lambda word: len(word.text))
-        text = spell(words, size, main.base)
+        pieces = find_pieces(words, size, main.base)
+        text = spell(pieces)
         x0, x1 = words[0].x0, max(word.x1 for word in words)
         wordy = _WORDY.findall(text)
         prose = (
@@ -53,7 +57,7 @@ class Line(Box):
         )
         order = min(word.order for word in words)
         styles = bold > 0.85 * letters, mono > 0.85 * letters, prose
-        return cls(x0, main.y0, x1, main.y1, words, text, size, main.base, order, *styles)
+        return cls(x0, main.y0, x1, main.y1, words, pieces, text, size, main.base, order, *styles)
 
     @classmethod
     def joining(cls, lines: Sequence["Line"]) -> "Line":
@@ -117,6 +121,7 @@ class _Index:
 
 def find_lines(words: list[Word], rules: list[Rule]) -> list[Line]:
     walls = [rule for rule in rules if rule.height > rule.width and not rule.shade][:2000]
+    words = join_stacked_fractions(words, rules)
     runs = _runs(set_drop_caps(set_bullets(words)), walls)
     runs = _merge(runs, walls, wide=False)
     return [Line.of(run.words) for run in _merge(runs, walls, wide=True)]

@@ -1,54 +1,55 @@
-"""Writes blocks as Markdown, in which the page's own characters stay text."""
+"""Writes blocks as Markdown."""
 
 import re
 from collections.abc import Set
 from statistics import median
 
 from pagemill.document import Block
+from pagemill.layout.inline import MarkedText, join_lines, to_markdown
 from pagemill.layout.lines import Line
 from pagemill.layout.paragraphs import TextBlock, marker_of
-from pagemill.layout.spelling import BULLET, CAPTION, unwrap
+from pagemill.layout.spelling import BULLET, CAPTION
 
-_MARKUP = re.compile(
-    r"<(?=[a-zA-Z/!?])|&(?=#?\w+;)|\](?=[(:])|`|\\(?=[^\w\s])"
-    r"|\*(?=[^\s*][^*]{0,200}(?<=[^\s*])\*)|(?<!\w)_(?=[^\s_][^_]{0,200}(?<=\S)_(?!\w))"
-)
-_OPENING = re.compile(r"#{1,6}(\s|$)|>|[-+*]\s|~~~|([-*_] ?){3,}$")
-
-
-def escape(text: str) -> str:
-    text = _MARKUP.sub(lambda found: "&lt;" if found[0] == "<" else f"\\{found[0]}", text)
-    return f"\\{text}" if _OPENING.match(text) else text
+_CLOSING_HASHES = re.compile(r"(?<= )(?=#+$)")
+_SIGNED_NUMBER = re.compile(r"[−–] ?[$€£¥]?\.?\d")
+_STATES = frozenset("☐☑☒□❏❑❒✓✔✗✘")
+_HOLLOW_AND_SOLID = "□■", "☐■", "○●", "◇◆"
 
 
-def write(block: TextBlock, known: Set[str]) -> Block:
+def write(block: TextBlock, known: Set[str], *, emphasis: bool) -> Block:
+    """Without `emphasis`, bold and italic are not marked."""
     if block.kind == "code":
         return Block("code", _code(block.lines))
-    text = unwrap(_texts(block.lines), known)
+    marked = join_lines(block.lines, known, emphasis=emphasis and block.kind != "heading")
     if block.kind == "heading":
-        return Block("heading", escape(text), level=block.level)
-    if block.kind != "item":
-        return Block("caption" if CAPTION.match(text) else "paragraph", escape(text))
-    marker = marker_of(block.lines[0])
+        return Block("heading", _CLOSING_HASHES.sub(r"\\", to_markdown(marked)), level=block.level)
+    if block.kind == "item" and not _SIGNED_NUMBER.match(marked.text):
+        marker, marked = _split_marker(block, marked)
+        marker = " " * block.indent + marker
+        return Block("list_item", to_markdown(marked), level=block.level, marker=marker)
+    return Block("caption" if CAPTION.match(marked.text) else "paragraph", to_markdown(marked))
+
+
+def _split_marker(item: TextBlock, marked: MarkedText) -> tuple[str, MarkedText]:
+    marker = marker_of(item.lines[0])
+    if item.shows_state:
+        return "- ", marked
+    rest = marked.part(len(marker)).strip()
     if BULLET.match(marker) or marker in ("o", "-", "−", "–"):
-        marker, text = "- ", escape(text[1:].strip())
-    else:
-        number, space, text = escape(text).partition(" ")
-        marker = number + space
-    return Block("list_item", text, level=block.level, marker=" " * block.indent + marker)
+        return "- ", rest
+    return "\\* " if marker == "*" else f"{marker} ", rest
 
 
-def _texts(lines: list[Line]) -> list[str]:
-    """Korean breaks lines inside words; a file that keeps spaces at line ends shows where."""
-    texts = [lines[0].text]
-    keeps_spaces = any(line.words[0].spaced for line in lines[1:])
-    for line in lines[1:]:
-        ends = texts[-1][-1] + line.text[0]
-        if keeps_spaces and not line.words[0].spaced and all("가" <= end <= "힣" for end in ends):
-            texts[-1] += line.text
-        else:
-            texts.append(line.text)
-    return texts
+def find_states(items: list[TextBlock]) -> None:
+    """Tells the marks that say yes or no from the bullets that say nothing."""
+    marks = [(marker_of(item.lines[0]), item.lines[0]) for item in items]
+    for item, (mark, line) in zip(items, marks, strict=True):
+        # Nested lists also mix hollow and solid bullets, but not at one indent.
+        in_line = {other for other, at in marks if abs(at.x0 - line.x0) < 0.5 * line.size}
+        in_line.update(line.text)
+        item.shows_state = mark in _STATES or any(
+            mark in pair and in_line.issuperset(pair) for pair in _HOLLOW_AND_SOLID
+        )
 
 
 def nest(items: list[TextBlock]) -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from pagemill.layout.bidi import is_backwards
 from pagemill.layout.lines import Line, box_of
-from pagemill.layout.spelling import BULLET, CAPTION, MARKER, UNSPACED, is_backwards
+from pagemill.layout.spelling import BULLET, CAPTION, MARKER, UNSPACED
 from pagemill.layout.tables.table import Table
 
 _SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
@@ -21,6 +22,7 @@ class TextBlock:
     kind: Literal["text", "heading", "item", "code"] = "text"
     level: int = 0
     indent: int = 0  # of a list item, in spaces
+    shows_state: bool = False  # a list item's mark is a box or a tick, and stays in its text
     quarters: int = 0  # its lines are in the frame of `Sheet.turned[quarters]`
 
     @property

@@ -1,5 +1,7 @@
 """Turns a page's layout into typed blocks, with their boxes on the page as it is displayed."""
 
+import math
+from collections import defaultdict
 from itertools import groupby, pairwise
 
 from msgspec.structs import replace
@@ -7,6 +9,7 @@ from msgspec.structs import replace
 from pagemill.document import Block, BoundingBox, Reading
 from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
+from pagemill.layout.escaping import escape
 from pagemill.layout.lines import Line, box_of
 from pagemill.layout.paragraphs import TextBlock
 from pagemill.layout.tables.table import Table
@@ -20,7 +23,10 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
     for is_item, group in groupby(layout.blocks, key=lambda b: getattr(b, "kind", "") == "item"):
         if is_item:
             markdown.nest([block for block in group if isinstance(block, TextBlock)])
-    blocks = [_block(block, layout, sheet) for block in layout.blocks]
+    markdown.find_states(
+        [b for b in layout.blocks if isinstance(b, TextBlock) and b.kind == "item"]
+    )
+    blocks = _with_notes([_block(block, layout, sheet) for block in layout.blocks], sheet)
     above, below = ([_margin(row, sheet) for row in rows] for rows in (layout.above, layout.below))
     if keep_margins:
         blocks = [*map(_escaped, above), *blocks, *map(_escaped, below)]
@@ -48,14 +54,30 @@ def displayed_box(rect: Rect, sheet: Sheet, quarters: int = 0) -> BoundingBox:
 
 def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:
     if isinstance(block, Table):
-        html = block.html(layout.known, backwards=layout.backwards)
+        html = block.html(layout.known, backwards=layout.backwards, emphasis=not sheet.scanned)
         return Block("table", html, (displayed_box(block.rect, sheet, block.quarters),))
     boxes = tuple(displayed_box(hull(part), sheet, block.quarters) for part in _by_column(block))
-    written = markdown.write(block, layout.known)
+    written = markdown.write(block, layout.known, emphasis=not sheet.scanned)
     y = box_of(block.lines).y / sheet.height
     short = len(block.lines) <= 3 and "\n\n" not in written.text
     may_run = short and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE
     return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None)
+
+
+def _with_notes(blocks: list[Block], sheet: Sheet) -> list[Block]:
+    """Each stamp and note follows the block that it is nearest to."""
+    following: dict[int, list[Block]] = defaultdict(list)
+    for note in sheet.notes:
+        box = displayed_box(note.rect, sheet)
+        distances = [min(_distance(box, other) for other in block.boxes) for block in blocks]
+        nearest = distances.index(min(distances)) if blocks else 0
+        text = escape(f"[{note.kind}: {' '.join(note.text.split())}]")
+        following[nearest].append(Block("paragraph", text, (box,)))
+    return [x for at in range(len(blocks) or 1) for x in blocks[at : at + 1] + following[at]]
+
+
+def _distance(a: BoundingBox, b: BoundingBox) -> float:
+    return math.hypot(max(a.x0 - b.x1, b.x0 - a.x1, 0), max(a.y0 - b.y1, b.y0 - a.y1, 0))
 
 
 def _by_column(block: TextBlock) -> list[list[Line]]:
@@ -72,4 +94,4 @@ def _margin(row: list[Line], sheet: Sheet) -> Block:
 
 
 def _escaped(margin: Block) -> Block:
-    return replace(margin, text=markdown.escape(margin.text))
+    return replace(margin, text=escape(margin.text))

@@ -7,18 +7,26 @@ import ctypes
 import math
 import textwrap
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.pdf.annotations import Annotations, find_annotations
+from pagemill.pdf.checkboxes import set_check_boxes
+from pagemill.pdf.decorations import decorate
+from pagemill.pdf.fonts import SLANTED
 from pagemill.pdf.glyph_table import GlyphTable
-from pagemill.pdf.textmarks import Objects, find_fields, find_objects, find_strokes
-from pagemill.pdf.textshapes import Box, Rect, Rule, Sheet, Word, turn
-from pagemill.pdf.textwords import SLANTED, read_words
+from pagemill.pdf.png import Pixels
+from pagemill.pdf.textmarks import Objects, find_objects, find_strokes
+from pagemill.pdf.textshapes import Box, Note, Rect, Rule, Sheet, Word, turn
+from pagemill.pdf.textwords import read_words
 
 _SAMPLES = 32
+_CROP_PIXELS = 40  # across a check box
 
 
 class Spot(NamedTuple):
@@ -97,9 +105,10 @@ class TextLayer:
         paths = self._objects.paths[::step]
         return step * sum(raw.FPDFPath_CountSegments(path) > 16 for path, _ in paths)
 
-    @cached_property
+    @property
     def fields(self) -> list[tuple[str, Rect]]:
-        return list(find_fields(self.page))
+        """The values of form fields and typed-on text, which are no part of the text layer."""
+        return self._annotations.fields + self._annotations.typed
 
     @cached_property
     def is_scan(self) -> bool:
@@ -121,7 +130,7 @@ class TextLayer:
 
     def corrected_sheet(self, corrections: Mapping[int, str]) -> Sheet:
         """The sheet with other text for the glyphs at these indices. "" leaves a glyph out."""
-        found, vertical = read_words(self._textpage.raw, self._bounds, corrections)
+        found, vertical = read_words(self._textpage.raw, self._bounds, corrections, self._objects)
         slanted = found.pop(SLANTED, [])
         amounts = {way: sum(len(word.text) for word in words) for way, words in found.items()}
         shown = self.page.get_rotation()
@@ -132,10 +141,9 @@ class TextLayer:
             x0, y0, x1, y1 = self._box(rect, main)
             edges = (x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)
             rules += [Rule(*edge, shade=True) for edge in edges]
-        words = found.pop(main, [])
-        return Sheet(
+        sheet = Sheet(
             *self._size(main),
-            words=words + self._field_words(main, words),
+            words=found.pop(main, []),
             rules=rules,
             drawings=[Box(*self._box(rect, main)) for rect in strokes.drawings],
             images=[Box(*self._box(rect, main)) for rect in self._objects.images],
@@ -145,10 +153,41 @@ class TextLayer:
             quarters=main,
             scanned=self.is_scan,
         )
+        small = [Box(*self._box(rect, main)) for rect in strokes.small]
+        return set_check_boxes(self._annotated(sheet), small, lambda box: self._render(box, main))
 
-    def _field_words(self, quarters: int, printed: list[Word]) -> list[Word]:
+    def _annotated(self, sheet: Sheet) -> Sheet:
+        """With what is struck out, linked, filled in, stamped and noted."""
+        found, quarters = self._annotations, sheet.quarters
+
+        def box(rect: Rect) -> Box:
+            return Box(*self._box(rect, quarters))
+
+        strike_outs = [box(rect) for rect in found.strike_outs]
+        links = [(uri, box(rect)) for uri, rect in found.links]
+        words, rules = decorate(sheet.words, sheet.rules, strike_outs, links)
+        # What is typed over the page's own words would be spliced into their sentences.
+        over = [x for x in found.typed if _covers_words(box(x[1]), words)]
+        notes = [Note(*box(rect).rect, "Stamp", text) for text, rect in found.stamps]
+        notes += [Note(*box(rect).rect, "Note", text) for text, rect in found.notes + over]
+        values = [value for value in self.fields if value not in over]
+        words += self._field_words(values, quarters, words)
+        return replace(sheet, words=words, rules=rules, notes=notes)
+
+    def _render(self, box: Box, quarters: int) -> Pixels:
+        """A small part of the sheet, in grey, turned as the page is displayed."""
+        turns = self.page.get_rotation() // 90 - quarters
+        x0, y0, x1, y1 = turn(box.rect, turns, *self._size(quarters))
+        width, height = self.page.get_size()
+        crop = x0, height - y1, width - x1, y0
+        scale = _CROP_PIXELS / box.width
+        return np.array(self.page.render(scale, crop=crop, grayscale=True).to_numpy())
+
+    def _field_words(
+        self, values: list[tuple[str, Rect]], quarters: int, printed: list[Word]
+    ) -> list[Word]:
         words = []
-        for value, rect in self.fields:
+        for value, rect in values:
             box = Box(*self._box(rect, quarters))
             size = min(max(0.8 * box.height, 4), 9)
             nearest = min(
@@ -173,6 +212,10 @@ class TextLayer:
         return self.page.get_textpage()
 
     @cached_property
+    def _annotations(self) -> Annotations:
+        return find_annotations(self.page)
+
+    @cached_property
     def _objects(self) -> Objects:
         return find_objects(self.page)
 
@@ -195,3 +238,7 @@ class TextLayer:
         left, _, _, top = self._bounds
         from_top = rect[0] - left, top - rect[3], rect[2] - left, top - rect[1]
         return turn(from_top, quarters, *self._size(0))
+
+
+def _covers_words(box: Box, words: list[Word]) -> bool:
+    return sum(box.holds(word) and word.text.isalpha() for word in words) > 1

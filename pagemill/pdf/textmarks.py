@@ -1,7 +1,7 @@
-"""What a page shows besides its text layer: images, rules, drawings and form fields."""
+"""What a page shows besides its text layer: images, rules and drawings."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -16,6 +16,7 @@ Point = tuple[float, float]
 _MAX_OBJECTS = 20_000  # a map has more, and nothing is learnt from the rest
 _MAX_SEGMENTS = 30_000
 _THIN = 3.0  # points
+SMALL = 24.0
 
 
 @dataclass(slots=True)
@@ -24,9 +25,13 @@ class Objects:
 
     images: list[Rect] = field(default_factory=list)
     paths: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
+    text_objects: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
     seen: int = 0
-    texts: int = 0
     on_top: list[tuple[int, Rect]] = field(default_factory=list)  # after how many texts
+
+    @property
+    def texts(self) -> int:
+        return len(self.text_objects)
 
 
 @dataclass(slots=True)
@@ -36,6 +41,7 @@ class Strokes:
     rules: list[Rect] = field(default_factory=list)
     shades: list[Rect] = field(default_factory=list)
     drawings: list[Rect] = field(default_factory=list)
+    small: list[Rect] = field(default_factory=list)  # whole paths, which may be check boxes
 
 
 def find_objects(page: pdfium.PdfPage) -> Objects:
@@ -48,12 +54,12 @@ def find_objects(page: pdfium.PdfPage) -> Objects:
             child = get(parent, index)
             kind = raw.FPDFPageObj_GetType(child)
             if kind == raw.FPDF_PAGEOBJ_TEXT:
-                found.texts += 1
+                found.text_objects.append((child, matrix))
             elif kind == raw.FPDF_PAGEOBJ_PATH:
                 found.paths.append((child, matrix))
             elif kind == raw.FPDF_PAGEOBJ_IMAGE:
-                found.images.append(_bounds(child, matrix))
-                found.on_top.append((found.texts, found.images[-1]))
+                found.images.append(bounds_of(child, matrix))
+                found.on_top.append((len(found.text_objects), found.images[-1]))
             elif kind == raw.FPDF_PAGEOBJ_FORM and depth < 16:
                 inner = _matrix(child).multiply(matrix)
                 size = raw.FPDFFormObj_CountObjects(child)
@@ -73,11 +79,13 @@ def find_strokes(objects: Objects) -> Strokes:
         stroked = bool(stroke.value) and _inked(raw.FPDFPageObj_GetStrokeColor, path)
         if not stroked and not (fill.value and _inked(raw.FPDFPageObj_GetFillColor, path)):
             continue
-        bounds = _bounds(path, matrix)
+        bounds = bounds_of(path, matrix)
         segments = raw.FPDFPath_CountSegments(path)
         if segments <= 6 and _is_thin(bounds):
             found.rules.append(bounds)
             continue
+        if bounds[2] - bounds[0] <= SMALL:
+            found.small.append(bounds)
         budget -= segments
         outlines = _outlines(path, segments, matrix) if budget > 0 else None
         if outlines is None:
@@ -86,51 +94,14 @@ def find_strokes(objects: Objects) -> Strokes:
             continue
         for points in outlines:
             if stroked:
-                found.rules += filter(_is_thin, (_around(pair) for pair in pairwise(points)))
+                found.rules += filter(_is_thin, (around(pair) for pair in pairwise(points)))
             elif len(points) > 2:
-                rect = _around(points)
+                rect = around(points)
                 (found.rules if _is_thin(rect) else found.shades).append(rect)
     return found
 
 
-def find_fields(page: pdfium.PdfPage) -> Iterator[tuple[str, Rect]]:
-    """The values of form fields and typed-on notes, which are no part of the text layer."""
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation = raw.FPDFPage_GetAnnot(page, index)
-        try:
-            value = _shown(page, annotation).strip()
-            rect = raw.FS_RECTF()
-            if value and raw.FPDFAnnot_GetRect(annotation, rect):
-                yield value, _around([(rect.left, rect.bottom), (rect.right, rect.top)])
-        finally:
-            raw.FPDFPage_CloseAnnot(annotation)
-
-
-def _shown(page: pdfium.PdfPage, annotation: Any) -> str:
-    subtype = raw.FPDFAnnot_GetSubtype(annotation)
-    if raw.FPDFAnnot_GetFlags(annotation) & (
-        raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
-    ):
-        return ""
-    if subtype == raw.FPDF_ANNOT_FREETEXT:
-        return _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
-    if subtype != raw.FPDF_ANNOT_WIDGET:
-        return ""
-    form = page.formenv
-    if not form:  # the file has widgets, but declares no form
-        return _string(raw.FPDFAnnot_GetStringValue, annotation, b"V")
-    kind = raw.FPDFAnnot_GetFormFieldType(form, annotation)
-    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
-        return "☒" if raw.FPDFAnnot_IsChecked(form, annotation) else "☐"
-    is_password = (
-        raw.FPDFAnnot_GetFormFieldFlags(form, annotation) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
-    )
-    if kind in (raw.FPDF_FORMFIELD_PUSHBUTTON, raw.FPDF_FORMFIELD_SIGNATURE) or is_password:
-        return ""
-    return _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
-
-
-def _string(get: Callable[..., int], *handles: Any) -> str:
+def read_string(get: Callable[..., int], *handles: Any) -> str:
     length = get(*handles, None, 0)
     buffer = (ctypes.c_ushort * (length // 2 + 1))()
     get(*handles, buffer, length)
@@ -174,13 +145,19 @@ def _matrix(handle: Any) -> pdfium.PdfMatrix:
     return pdfium.PdfMatrix.from_raw(matrix)
 
 
-def _bounds(handle: Any, matrix: pdfium.PdfMatrix) -> Rect:
+def origin_of(handle: Any, matrix: pdfium.PdfMatrix) -> Point:
+    own = _matrix(handle)
+    x, y = matrix.on_point(own.e, own.f)
+    return x, y
+
+
+def bounds_of(handle: Any, matrix: pdfium.PdfMatrix) -> Rect:
     x0, y0, x1, y1 = ctypes.c_float(), ctypes.c_float(), ctypes.c_float(), ctypes.c_float()
     raw.FPDFPageObj_GetBounds(handle, x0, y0, x1, y1)
-    return _around([matrix.on_point(x0.value, y0.value), matrix.on_point(x1.value, y1.value)])
+    return around([matrix.on_point(x0.value, y0.value), matrix.on_point(x1.value, y1.value)])
 
 
-def _around(points: list[Point] | tuple[Point, ...]) -> Rect:
+def around(points: list[Point] | tuple[Point, ...]) -> Rect:
     xs, ys = zip(*points, strict=True)
     return min(xs), min(ys), max(xs), max(ys)
 

@@ -67,6 +67,10 @@ class Word(Box):
     italic: bool = False
     math: bool = False
     artifact: bool = False  # a tagged file says that it is not content
+    faint: bool = False  # pale or translucent
+    struck: bool = False
+    link: str = ""  # the address that it leads to, as the file gives it
+    starts: list[float] = field(default_factory=list)  # each character's left edge, if known
 
 
 @dataclass(slots=True, eq=False)
@@ -74,6 +78,14 @@ class Rule(Box):
     """A level or plumb line; `shade` if it is only the edge of a filled area."""
 
     shade: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Note(Box):
+    """Text that was put on the page afterwards, and belongs to none of its sentences."""
+
+    kind: str  # "Stamp" or "Note"
+    text: str
 
 
 @dataclass(slots=True)
@@ -89,6 +101,7 @@ class Sheet:
     # Text that runs another way, by its counter-clockwise quarter turns, each in its own frame.
     turned: dict[int, list[Word]] = field(default_factory=dict)
     slanted: list[Word] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     rotation: int = 0
     quarters: int = 0  # its clockwise quarter turns from the page before `/Rotate`
     skew: float = 0  # the sine of the further counter-clockwise turn that made its lines level

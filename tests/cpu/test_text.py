@@ -8,8 +8,8 @@ from benchmarks.quality.pages import samples
 from benchmarks.quality.score import pagemill
 from benchmarks.quality.scoring import CHECKS, check
 from pagemill.engines.text.reader import read_text
+from pagemill.layout.hyphens import unwrap
 from pagemill.layout.reading import to_reading
-from pagemill.layout.spelling import unwrap
 from pagemill.pdf.textshapes import Box, Rule, Sheet, Word
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign
 

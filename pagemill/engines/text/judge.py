@@ -8,8 +8,8 @@ import re
 import unicodedata
 from string import ascii_lowercase
 
+from pagemill.pdf.fonts import SLANTED
 from pagemill.pdf.textlayer import TextLayer
-from pagemill.pdf.textwords import SLANTED
 
 _LIMIT = 12_000  # characters looked at
 _STRETCH = 700  # characters judged together, since one font of a page may be bad alone

@@ -1,12 +1,12 @@
 """A table, and its HTML."""
 
-import html
 import re
 from collections.abc import Set
 from dataclasses import dataclass, field
 
+from pagemill.layout.hyphens import unwrap
+from pagemill.layout.inline import join_lines, to_html
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.spelling import unwrap
 from pagemill.pdf.textshapes import Box
 
 Span = tuple[float, float]  # a column's left and right
@@ -27,9 +27,12 @@ class Cell:
     lines: list[Line] = field(default_factory=list)
 
     def text(self, known: Set[str] = frozenset()) -> str:
+        return unwrap((line.text for line in self.in_reading_order()), known)
+
+    def in_reading_order(self) -> list[Line]:
         if any(line.apart for line in self.lines):
-            return unwrap((line.text for line in sorted(self.lines, key=lambda x: x.order)), known)
-        return unwrap((Line.joining(row).text for row in rows_of(self.lines)), known)
+            return sorted(self.lines, key=lambda line: line.order)
+        return [Line.joining(row) for row in rows_of(self.lines)]
 
 
 @dataclass(slots=True, eq=False)
@@ -61,7 +64,7 @@ class Table(Box):
             max(cell.column + cell.columns for cell in self.cells),
         )
 
-    def html(self, known: Set[str], *, backwards: bool) -> str:
+    def html(self, known: Set[str], *, backwards: bool, emphasis: bool) -> str:
         height, width = self.shape
         starts = {(cell.row, cell.column): cell for cell in self.cells}
         covered = {
@@ -78,7 +81,8 @@ class Table(Box):
                 if cell := starts.get((row, column)):
                     spans = f' rowspan="{cell.rows}"' * (cell.rows > 1)
                     spans += f' colspan="{cell.columns}"' * (cell.columns > 1)
-                    text = html.escape(cell.text(known), quote=False)
+                    lines = cell.in_reading_order()
+                    text = to_html(join_lines(lines, known, emphasis=emphasis and tag == "td"))
                     cells.append(f"<{tag}{spans}>{text}</{tag}>")
                 elif (row, column) not in covered:
                     cells.append(f"<{tag}></{tag}>")

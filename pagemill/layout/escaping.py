@@ -1,0 +1,67 @@
+"""Escapes a page's own characters where Markdown would take them for markup, and only there."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_ALWAYS = re.compile(
+    r"<(?=[a-zA-Z/!?]|[^\s<>]*@)|&(?=#?\w+;)|\](?=[(:])|!(?=\[)|`|\\(?=[!-/:-@\[-`{-~])"
+    r"|~(?=~)|(?<=~)~"
+)
+_STARS = re.compile(r"\*+")
+_OPENING_UNDERSCORES = re.compile(r"(?<!\w)_+(?=[^\s_])")
+_CLOSING_UNDERSCORES = re.compile(r"(?<=[^\s_])_+(?!\w)")
+_BRACKET = re.compile(r"[\[\]]")
+# What would begin a block of another kind, also after the number of a list item.
+_BLOCK_START = re.compile(r"(?:\d{1,9}[.)] +)*(#{1,6}(?:\s|$)|>|[-+*](?:\s|$)|[-*_][-*_ ]+$)")
+
+
+class Token(NamedTuple):
+    text: str
+    tag: str = ""  # empty for the page's own text
+    partner: int = 0  # how many tokens further on its other half is
+    target: str = ""
+
+
+def escape(text: str) -> str:
+    return escape_tokens([Token(text)])
+
+
+def escape_tokens(tokens: Sequence[Token]) -> str:
+    text = "".join(token.text for token in tokens)
+    places = {found.start() for found in _ALWAYS.finditer(text)}
+    places.update(_stars(text, any(token.tag and "*" in token.text for token in tokens)))
+    places.update(_underscores(text))
+    if block := _BLOCK_START.match(text):
+        places.update(range(*block.span(1)) if "*" in block[1] else [block.start(1)])
+    parts, start, in_link = [], 0, False
+    for token in tokens:
+        in_link ^= token.tag == "a"
+        end = start + len(token.text)
+        if in_link:
+            places.update(found.start() for found in _BRACKET.finditer(text, start, end))
+        chars = list(token.text)
+        for place in () if token.tag else places.intersection(range(start, end)):
+            chars[place - start] = {"<": "&lt;", " ": " "}.get(text[place], f"\\{text[place]}")
+        parts += chars
+        start = end
+    return "".join(parts)
+
+
+def _stars(text: str, has_emphasis: bool) -> list[int]:
+    """Those that could open emphasis, and those that could close emphasis of ours."""
+    places: list[int] = []
+    runs = list(_STARS.finditer(text))
+    for run in runs:
+        start, end = run.span()
+        may_open = text[end : end + 1].strip() and run is not runs[-1]
+        is_alone = not (text[start - 1 : start] + text[end : end + 1]).strip()
+        if may_open or (has_emphasis and not is_alone):
+            places += range(start, end)
+    return places
+
+
+def _underscores(text: str) -> list[int]:
+    last_closing = max((run.start() for run in _CLOSING_UNDERSCORES.finditer(text)), default=0)
+    runs = _OPENING_UNDERSCORES.finditer(text)
+    return [at for run in runs if run.start() < last_closing for at in range(*run.span())]

@@ -1,0 +1,126 @@
+"""Joins the lines of a paragraph, and tells a word's own hyphen from a line break's."""
+
+import re
+from collections.abc import Iterable, Sequence, Set
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from pagemill.layout.lines import Line
+from pagemill.layout.spelling import UNSPACED
+
+if TYPE_CHECKING:
+    from spellchecker import SpellChecker
+
+LEADER = re.compile(r"\s*(?:[.·…] ?){4,}\s*")
+
+_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_BROKEN = re.compile(r"([^\W_]+(?:-[^\W_]+)*)[-‐¬]$")
+_ADDRESS = re.compile(r"://|www\.|\w@\w")
+_SIGN = re.compile(r"(?:[=<>≤≥≈:]|\b(?:of|to|at|by|is|was|from|about|below|above|than)) [-–−]$")
+_CONJUNCTIONS = "and", "or", "und", "oder"
+_ENGLISH = frozenset(["the", "of", "and", "that", "with", "for", "this", "are"])
+# These make one word with what follows, unless the author means another: re-sign, un-ionized.
+_PREFIXES = frozenset(["re", "co", "un", "de", "pre"])
+# These keep their hyphen before or after any word.
+_COMPOUND_HEADS = frozenset(["self", "well", "non", "cross", "half", "ill"])
+_COMPOUND_ENDS = frozenset(["based", "specific", "related", "dependent", "induced", "driven"])
+_LEAST_PART = 3  # letters; shorter words are mostly syllables
+
+
+class Joint(NamedTuple):
+    cut: int  # characters to drop from the end of the first line
+    space: str
+
+
+def vocabulary(lines: Sequence[Line]) -> set[str]:
+    """The words of a page, which tell a compound's hyphen from a line break's."""
+    known = set(_WORD.findall(" ".join(line.text for line in lines).lower()))
+    drawn = sorted(lines, key=lambda line: line.order)
+    broken = [
+        (head[1], after.text)
+        for line, after in pairwise(drawn)
+        if (head := _broken_word(line.text)) and _WORD.match(after.text)
+    ]
+    doubtful = {
+        f"{head}-{rest.partition(' ')[0]}".lower().rstrip(".,;:") if head in _PREFIXES else ""
+        for head, rest in broken
+        if _is_break(head, rest, known)
+    }
+    # Where lines are ragged and no other word is divided, these were not divided either.
+    if doubtful and all(_is_english(word.partition("-")[2], known) for word in doubtful):
+        return known | doubtful if _is_ragged(lines) else known
+    return known
+
+
+def unwrap(texts: Iterable[str], known: Set[str]) -> str:
+    """The lines of a paragraph as one."""
+    parts: list[str] = []
+    for text in filter(None, texts):
+        if parts:
+            cut, space = joint(parts[-1], text, known)
+            parts[-1] = parts[-1][: len(parts[-1]) - cut] + space
+        parts.append(text)
+    return LEADER.sub(" ... ", "".join(parts)).strip()
+
+
+def joint(line: str, following: str, known: Set[str]) -> Joint:
+    """How a line goes on in the next."""
+    if head := _broken_word(line):
+        in_address = _ADDRESS.search(line.rpartition(" ")[2])
+        if not in_address and _is_break(head[1], following, known):
+            return Joint(1, "")
+        return Joint(0, " " * (following.partition(" ")[0] in _CONJUNCTIONS))
+    is_unspaced = UNSPACED.match(line[-1]) and UNSPACED.match(following)
+    ends_in_dash = line[-1] in "—–/-‐" and line[-2:-1].strip() not in ("", "-")
+    ends_in_sign = following[0].isdecimal() and _SIGN.search(line[-12:])
+    return Joint(0, "" if is_unspaced or ends_in_dash or ends_in_sign else " ")
+
+
+def _broken_word(line: str) -> re.Match[str] | None:
+    return _BROKEN.search(line[-60:]) if line.endswith(("-", "‐", "¬")) else None
+
+
+def _is_break(head: str, following: str, known: Set[str]) -> bool:
+    """Whether the hyphen after `head` is there only because the line ends."""
+    found = _WORD.match(following)
+    if not found or not head[-1].isalpha():
+        return False
+    end = found[0]
+    if f"{head}{end}".lower() in known:
+        return True
+    if f"{head}-{end}".lower() in known or end in _CONJUNCTIONS:
+        return False
+    first, second = head.rpartition("-")[2], end.partition("-")[0]
+    has_figures = not first.isalpha() or following[len(end) : len(end) + 1].isdecimal()
+    if (first.isupper() and has_figures) or second[0].isupper() != first[-1].isupper():
+        return False
+    return len(first) > 1 and not _is_compound(first.lower(), second.lower(), known, head != first)
+
+
+def _is_compound(first: str, second: str, known: Set[str], in_chain: bool) -> bool:
+    if _is_english(first + second, known):
+        return False
+    if first in _COMPOUND_HEADS or second in _COMPOUND_ENDS:
+        return True
+    long_enough = in_chain or min(len(first), len(second)) >= _LEAST_PART
+    return long_enough and _is_english(first, known) and _is_english(second, known)
+
+
+def _is_english(word: str, known: Set[str]) -> bool:
+    """Whether the page is in English, and this is a word of that language."""
+    return bool(word) and len(_ENGLISH & known) > 1 and word in _dictionary()
+
+
+@cache
+def _dictionary() -> "SpellChecker":
+    from spellchecker import SpellChecker
+
+    return SpellChecker(language="en")
+
+
+def _is_ragged(lines: Sequence[Line]) -> bool:
+    """Justified lines end where the line before does."""
+    pairs = list(pairwise(line for line in lines if line.prose))
+    flush = sum(abs(a.x1 - b.x1) < 0.05 * a.size for a, b in pairs)
+    return 4 * flush < len(pairs)

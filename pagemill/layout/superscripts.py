@@ -1,0 +1,159 @@
+"""Finds what is raised or lowered in a line, and fractions, so that no number changes."""
+
+import re
+from bisect import bisect_left
+from dataclasses import replace
+from itertools import groupby
+
+from pagemill.layout.pieces import SPACE, Piece, Shift
+from pagemill.pdf.textshapes import Rule, Word
+
+_SMALLER = 0.88  # of the size of the text beside it
+_RAISED_BY, _LOWERED_BY = 0.2, 0.08  # ems
+_FORMS = {
+    "sup": str.maketrans("0123456789+-−–()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁽⁾"),
+    "sub": str.maketrans("0123456789+-−–()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₍₎"),
+}
+_LEVEL = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉⁄", "01234567890123456789/")
+_HAS_FORM = re.compile(r"[0-9+\-−–(), ]+")
+_ORDINAL = re.compile(r"st|nd|rd|th|er|re|nde|[eè](me)?s?", re.I)
+_TRADE_MARKS = {"TM": "™", "SM": "℠"}
+_DRAWN_FRACTION = re.compile(r"([⁰¹²³⁴-⁹]+(?:⁄[0-9]+|[/⁄][₀-₉]+))")
+_FIGURES = re.compile(r"[0-9]{1,4}")
+_FRACTION = re.compile(r"[0-9]{1,3}[/⁄][0-9]{1,3}")
+
+
+def set_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
+    """A line's pieces from left to right, with raised and lowered runs told from the rest."""
+    shifted = []
+    for shift, group in groupby(_find_shifts(pieces, size, base), key=lambda piece: piece.shift):
+        run = list(group)
+        shifted += _spell_run(run, shift, shifted[-1].text if shifted else " ") if shift else run
+    return _set_small_fractions(shifted, size)
+
+
+def level_fractions(text: str) -> str:
+    """3¹⁄₂ as 3 1/2."""
+
+    def level(found: re.Match[str]) -> str:
+        after_figure = text[: found.start()][-1:].isdecimal()
+        return " " * after_figure + found[0].translate(_LEVEL)
+
+    return _DRAWN_FRACTION.sub(level, text)
+
+
+def _find_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
+    found: list[Piece] = []
+    host = None  # the last word on the baseline, if no space has come since
+    for at, piece in enumerate(pieces):
+        word = piece.word
+        if not word:
+            host = None
+            found.append(piece)
+            continue
+        shift = _shift(word, host.size, host.base) if host else _shift(word, size, base)
+        goes_on = at > 1 and found[-1] is SPACE and found[-2].shift == shift
+        leads = at + 1 < len(pieces) and pieces[at + 1] is not SPACE
+        touches = leads or (at > 0 and found[-1] is not SPACE)
+        is_note = shift == "sup" and _HAS_FORM.fullmatch(piece.text)
+        if shift and (touches or goes_on or is_note) and not _is_logo(word, host):
+            if goes_on:
+                found[-1] = Piece(" ", None, shift)
+            found.append(piece._replace(shift=shift))
+        else:
+            found.append(piece)
+            # Large brackets and operators have baselines of their own.
+            host = word if any(map(str.isalnum, word.text)) and not shift else None
+    return found
+
+
+def _shift(word: Word, size: float, base: float) -> Shift:
+    rise = (base - word.base) / size
+    if word.size < _SMALLER * size:
+        return "sup" if rise > _RAISED_BY else "sub" if rise < -_LOWERED_BY else ""
+    is_full_size_exponent = word.size == size and 0.28 < rise < 0.6 and word.text[-1].isdecimal()
+    return "sup" if is_full_size_exponent else ""
+
+
+def _is_logo(word: Word, host: Word | None) -> bool:
+    """The A of LaTeX."""
+    return bool(host and word.text == "A" and host.text.endswith("L") and word.x0 < host.x1)
+
+
+def _spell_run(run: list[Piece], shift: Shift, before: str) -> list[Piece]:
+    text = "".join(piece.text for piece in run)
+    if _HAS_FORM.fullmatch(text):
+        return [Piece(piece.text.translate(_FORMS[shift]), piece.word) for piece in run]
+    if shift == "sup" and text in _TRADE_MARKS:
+        return [Piece(_TRADE_MARKS[text], run[0].word)]
+    is_ordinal = shift == "sup" and before[-1].isdecimal() and text != "e"
+    if (is_ordinal and _ORDINAL.fullmatch(text)) or not any(map(str.isalnum, text)):
+        return [piece._replace(shift="") for piece in run]
+    return run
+
+
+def _set_small_fractions(pieces: list[Piece], size: float) -> list[Piece]:
+    """Small figures around a slash are a fraction, and no part of the number before them."""
+    if not any("/" in piece.text or "⁄" in piece.text for piece in pieces):
+        return pieces
+    spelled: list[Piece] = []
+    at = 0
+    while at < len(pieces):
+        length = _fraction_length(pieces[at : at + 3], size)
+        if length and spelled and spelled[-1].text[-1].isdecimal():
+            spelled.append(SPACE)
+        parts = pieces[at : at + (length or 1)]
+        spelled += [Piece(x.text.translate(_LEVEL), x.word) for x in parts] if length else parts
+        at += len(parts)
+    return spelled
+
+
+def _fraction_length(pieces: list[Piece], size: float) -> int:
+    """How many of the first pieces make a fraction of small figures."""
+    for length in range(len(pieces), 0, -1):
+        text = "".join(piece.text for piece in pieces[:length]).translate(_LEVEL)
+        ends = pieces[0].word, pieces[length - 1].word
+        if _FRACTION.fullmatch(text) and all(end and end.size < _SMALLER * size for end in ends):
+            return length
+    return 0
+
+
+def join_stacked_fractions(words: list[Word], rules: list[Rule]) -> list[Word]:
+    """Sets figures that stand over and under a bar on the line that the bar belongs to."""
+    bars = [rule for rule in rules if rule.height < rule.width < 40 and not rule.shade]
+    if not bars:
+        return words
+    by_base = sorted(words, key=lambda word: word.base)
+    bases = [word.base for word in by_base]
+    changed: dict[Word, Word | None] = {}
+    for bar in bars:
+        near = by_base[bisect_left(bases, bar.y - 20) : bisect_left(bases, bar.y + 20)]
+        if found := _stacked_at(bar, [word for word in near if word not in changed]):
+            over, under, beside = found
+            changed[under] = None
+            changed[over] = replace(
+                beside,
+                text=f"{over.text}/{under.text}",
+                x0=bar.x0,
+                x1=bar.x1,
+                order=over.order,
+                size=min(over.size, 0.8 * beside.size),
+            )
+    return [kept for word in words if (kept := changed.get(word, word))]
+
+
+def _stacked_at(bar: Rule, near: list[Word]) -> tuple[Word, Word, Word] | None:
+    """The numerator, the denominator, and a word that has the bar at the height of its dashes."""
+    figures = [
+        word
+        for word in near
+        if abs(word.x - bar.x) < 0.2 * word.size and _FIGURES.fullmatch(word.text)
+    ]
+    over = next((w for w in figures if 0 < bar.y - w.base < 0.6 * w.size), None)
+    under = next((w for w in figures if 0.5 * w.size < w.base - bar.y < 1.2 * w.size), None)
+    if not (over and under) or bar.width > max(over.width, under.width) + over.size:
+        return None
+    for word in near:
+        if 0.15 < (word.base - bar.y) / word.size < 0.4 and -word.size < word.x_overlap(bar) < 1:
+            return over, under, word
+    return None

@@ -1,0 +1,132 @@
+"""What a page's annotations add to it: form values, stamps, notes, links and strike-outs."""
+
+import ctypes
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from pagemill.pdf.textmarks import around, read_string
+from pagemill.pdf.textshapes import Rect
+
+_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+# The kinds whose `Contents` is a reader's comment. That of the others describes or repeats them.
+_COMMENTED = frozenset(
+    getattr(raw, f"FPDF_ANNOT_{name}")
+    for name in [
+        "TEXT",
+        "HIGHLIGHT",
+        "UNDERLINE",
+        "SQUIGGLY",
+        "STRIKEOUT",
+        "CARET",
+        "LINE",
+        "SQUARE",
+        "CIRCLE",
+        "POLYGON",
+        "POLYLINE",
+        "INK",
+    ]
+)
+
+
+@dataclass(slots=True)
+class Annotations:
+    """In PDF coordinates."""
+
+    fields: list[tuple[str, Rect]] = field(default_factory=list)  # the values of form fields
+    typed: list[tuple[str, Rect]] = field(default_factory=list)  # text typed onto the page
+    stamps: list[tuple[str, Rect]] = field(default_factory=list)
+    notes: list[tuple[str, Rect]] = field(default_factory=list)
+    links: list[tuple[str, Rect]] = field(default_factory=list)
+    strike_outs: list[Rect] = field(default_factory=list)
+
+
+def find_annotations(page: pdfium.PdfPage) -> Annotations:
+    found = Annotations()
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        try:
+            if annotation and not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
+                _add(found, page, annotation)
+        finally:
+            raw.FPDFPage_CloseAnnot(annotation)
+    return found
+
+
+def _add(found: Annotations, page: pdfium.PdfPage, annotation: Any) -> None:
+    box = raw.FS_RECTF()
+    raw.FPDFAnnot_GetRect(annotation, box)
+    rect = around([(box.left, box.bottom), (box.right, box.top)])
+    subtype = raw.FPDFAnnot_GetSubtype(annotation)
+    if subtype == raw.FPDF_ANNOT_STRIKEOUT:
+        found.strike_outs += _quadrilaterals(annotation) or [rect]
+    if subtype == raw.FPDF_ANNOT_LINK:
+        if uri := _uri(page, annotation):
+            found.links += [(uri, part) for part in _quadrilaterals(annotation) or [rect]]
+        return
+    if subtype == raw.FPDF_ANNOT_WIDGET:
+        kept, text = found.fields, _value(page, annotation)
+    elif subtype == raw.FPDF_ANNOT_FREETEXT:
+        kept, text = found.typed, _contents(annotation) or _appearance(annotation)
+    elif subtype == raw.FPDF_ANNOT_STAMP:
+        kept, text = found.stamps, _appearance(annotation) or _contents(annotation)
+    else:
+        kept, text = found.notes, _contents(annotation) if subtype in _COMMENTED else ""
+    if text.strip():
+        kept.append((text.strip(), rect))
+
+
+def _contents(annotation: Any) -> str:
+    return read_string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
+
+
+def _appearance(annotation: Any) -> str:
+    """The text that is drawn for it. PDFium reads only a page's text, so a page borrows it."""
+    count = raw.FPDFAnnot_GetObjectCount(annotation)
+    objects = [raw.FPDFAnnot_GetObject(annotation, index) for index in range(count)]
+    with closing(pdfium.PdfDocument.new()) as scratch:
+        page = scratch.new_page(1000, 1000)
+        try:
+            for handle in objects:
+                raw.FPDFPage_InsertObject(page, handle)
+            with closing(page.get_textpage()) as textpage:
+                return str(textpage.get_text_range()).replace("\ufffe", "-")
+        finally:
+            for handle in objects:  # they stay the annotation's, which frees them
+                raw.FPDFPage_RemoveObject(page, handle)
+
+
+def _uri(page: pdfium.PdfPage, annotation: Any) -> str:
+    action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(annotation))
+    if not action or raw.FPDFAction_GetType(action) != raw.PDFACTION_URI:
+        return ""
+    buffer = ctypes.create_string_buffer(raw.FPDFAction_GetURIPath(page.pdf, action, None, 0))
+    raw.FPDFAction_GetURIPath(page.pdf, action, buffer, len(buffer))
+    return buffer.value.decode(errors="replace").strip()
+
+
+def _quadrilaterals(annotation: Any) -> list[Rect]:
+    """One for each line that it covers."""
+    rects, q = [], raw.FS_QUADPOINTSF()
+    for index in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
+        if raw.FPDFAnnot_GetAttachmentPoints(annotation, index, q):
+            rects.append(around([(q.x1, q.y1), (q.x2, q.y2), (q.x3, q.y3), (q.x4, q.y4)]))
+    return rects
+
+
+def _value(page: pdfium.PdfPage, annotation: Any) -> str:
+    form = page.formenv
+    if not form:  # the file has widgets, but declares no form
+        return read_string(raw.FPDFAnnot_GetStringValue, annotation, b"V")
+    kind = raw.FPDFAnnot_GetFormFieldType(form, annotation)
+    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+        return "☒" if raw.FPDFAnnot_IsChecked(form, annotation) else "☐"
+    is_password = (
+        raw.FPDFAnnot_GetFormFieldFlags(form, annotation) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
+    )
+    if kind in (raw.FPDF_FORMFIELD_PUSHBUTTON, raw.FPDF_FORMFIELD_SIGNATURE) or is_password:
+        return ""
+    return read_string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)

@@ -1,0 +1,163 @@
+"""Reads the check boxes and radio buttons that are drawn, and not set as characters.
+
+Geometry finds small squares and circles beside text. Whether one is ticked is read from its
+pixels, since a tick may be a path, a glyph, an image or an annotation.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from pagemill.pdf.png import Pixels
+from pagemill.pdf.textmarks import SMALL
+from pagemill.pdf.textshapes import Box, Sheet, Word
+
+State = Literal["☐", "☒", "■", ""]  # empty, ticked, filled, or no box at all
+
+_SIDES = 5, SMALL  # points
+_EMS = 0.55, 2.0  # a box's side, by its label's size; bullets are smaller
+_FARTHEST_LABEL = 2.5  # ems
+_MOST_CANDIDATES = 300
+_TICKS = frozenset("xX×✓✔✕✖✗✘√•●")
+_EMPTY_BOXES = frozenset("☐□❏❑❒")
+_INK = 60  # a difference in shade, of 255
+_LEAST_TICK = 0.06  # of the inside of a box
+
+
+def set_check_boxes(sheet: Sheet, paths: list[Box], render: Callable[[Box], Pixels]) -> Sheet:
+    """The sheet with a word for each box, in place of the rules and drawings that it is made of."""
+    words = _tick_glyphs(sheet.words, sheet.drawings)
+    squares = _squares(sheet, paths)
+    states: dict[Box, tuple[State, Word]] = {}
+    for box in squares if len(squares) <= _MOST_CANDIDATES else ():
+        label = _label(box, words)
+        if label and _stands_free(box, sheet) and (state := _state(render(_padded(box)))):
+            states[box] = state, label
+    empty = [box for box, (state, _) in states.items() if state == "☐"]
+    # A filled square is a bullet or a chart's key, unless its like stands empty elsewhere.
+    boxes = [
+        box
+        for box, (state, _) in states.items()
+        if state != "■" or any(abs(box.width - other.width) < 1.5 for other in empty)
+    ]
+    for box in boxes:
+        words = [word for word in words if not box.holds(word)]
+    for box in boxes:
+        state, label = states[box]
+        word = Word(box.x0, label.y0, box.x1, label.y1, state, label.size, label.base, label.order)
+        word.spaced = True
+        at = words.index(label) if label in words else len(words)
+        words.insert(at + (label.x < box.x), word)
+    return replace(
+        sheet,
+        words=words,
+        rules=[rule for rule in sheet.rules if not _is_part(rule, boxes)],
+        drawings=[drawing for drawing in sheet.drawings if not _is_part(drawing, boxes)],
+    )
+
+
+def _tick_glyphs(words: list[Word], drawings: list[Box]) -> list[Word]:
+    """An empty box's glyph may have a tick typed or drawn over it."""
+    boxes = [word for word in words if word.text in _EMPTY_BOXES]
+    if not boxes:
+        return words
+    ticks = [mark for mark in drawings if mark.width < _SIDES[1]]
+    ticks += [word for word in words if word.text in _TICKS]
+    ticked = {box: tick for box in boxes for tick in ticks if box.holds(tick)}
+    used = set(ticked.values())
+    return [replace(w, text="☒") if w in ticked else w for w in words if w not in used]
+
+
+def _squares(sheet: Sheet, paths: list[Box]) -> list[Box]:
+    """The outermost of the small shapes that are as wide as they are high."""
+    shortest, longest = _SIDES
+    level = [r for r in sheet.rules if r.height < r.width and shortest <= r.width <= longest]
+    framed = [
+        Box(top.x0, top.y, top.x1, foot.y)
+        for top in (level if len(level) <= 4 * _MOST_CANDIDATES else ())
+        for foot in level
+        if abs(top.x0 - foot.x0) < 1.5 and foot.y > top.y and abs(top.x1 - foot.x1) < 1.5
+    ]
+    shapes = [
+        box
+        for box in (*framed, *paths, *sheet.images)
+        if shortest <= box.width <= longest and abs(box.width - box.height) < 0.25 * box.width
+    ]
+    squares: list[Box] = []
+    for box in sorted(shapes, key=lambda box: -box.width)[: 4 * _MOST_CANDIDATES]:
+        if not any(square.holds(box) for square in squares):
+            squares.append(box)
+    return squares
+
+
+def _label(box: Box, words: list[Word]) -> Word | None:
+    """The nearest word beside it. A box with writing in it is a key or a cell, and has none."""
+    row = [word for word in words if word.y0 < box.y1 and box.y0 < word.y1]
+    inside = [word for word in row if word.x_overlap(box) > 0.3 * min(word.width, box.width)]
+    if any(word.text not in _TICKS for word in inside):
+        return None
+    beside = [
+        word
+        for word in row
+        if word not in inside
+        and abs(word.y - box.y) < 0.5 * word.size
+        and _EMS[0] < box.width / word.size < _EMS[1]
+    ]
+    label = max(beside, key=box.x_overlap, default=None)
+    if not label:
+        return None
+    # A form's boxes often stand in a column, far to the right of their questions.
+    is_near = -box.x_overlap(label) < _FARTHEST_LABEL * label.size
+    return label if is_near or label.x < box.x else None
+
+
+def _stands_free(box: Box, sheet: Sheet) -> bool:
+    """Whether no longer line touches it, as one would a table's cell or a diagram's node."""
+    reach = 1.8 * box.width
+    curves = (drawing for drawing in sheet.drawings if not _surrounds(drawing, box))
+    return not any(
+        max(other.width, other.height) > reach
+        and other.x_overlap(box) > -0.5
+        and other.y_overlap(box) > -0.5
+        for other in (*sheet.rules, *curves)
+    )
+
+
+def _surrounds(outer: Box, box: Box) -> bool:
+    return outer.x0 < box.x0 and outer.y0 < box.y0 and outer.x1 > box.x1 and outer.y1 > box.y1
+
+
+def _padded(box: Box) -> Box:
+    margin = box.width / 8
+    return Box(box.x0 - margin, box.y0 - margin, box.x1 + margin, box.y1 + margin)
+
+
+def _state(pixels: Pixels) -> State:
+    """`pixels` shows the shape in grey, with a tenth of the image to spare on each side."""
+    shades = pixels.astype(np.int16)
+    paper = np.median(shades[[0, 0, -1, -1], [0, -1, 0, -1]])
+    ink = abs(shades - paper) > _INK / 2
+    sides = [np.rot90(ink, turns) for turns in range(4)]
+    # A frame, square or round, passes through the middle of every side.
+    if not all(_part(side, 0, 0.25, 0.35, 0.65).any(axis=0).all() for side in sides):
+        return ""
+    inside = _part(shades, 0.3, 0.7, 0.3, 0.7)
+    marked = (abs(inside - paper) > _INK).mean()
+    if marked < _LEAST_TICK:
+        return "☐" if np.ptp(inside) < _INK and abs(inside.mean() - paper) < _INK / 2 else ""
+    is_solid = np.ptp(inside) < _INK and all(_part(s, 0.18, 0.3, 0.45, 0.55).all() for s in sides)
+    if is_solid:
+        return "■" if inside.mean() < _INK else ""
+    return "☒"
+
+
+def _part(image: Pixels, top: float, bottom: float, left: float, right: float) -> Pixels:
+    height, width = image.shape
+    rows = slice(round(top * height), round(bottom * height))
+    return image[rows, round(left * width) : round(right * width)]
+
+
+def _is_part(shape: Box, boxes: Iterable[Box]) -> bool:
+    return any(box.holds(shape, 1) and shape.width < 2 * box.width for box in boxes)

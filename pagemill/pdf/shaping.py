@@ -1,0 +1,168 @@
+"""Undoes what typesetting does to letters: ligatures, loose accents, and vowels out of order."""
+
+import unicodedata
+from collections import Counter
+from itertools import groupby, pairwise
+
+from pagemill.pdf.glyphs import Glyph
+from pagemill.pdf.scripts import LEFT_VOWELS, LIGATURE_ENDS, RIGHT_TO_LEFT, SHAPED, VIRAMAS
+from pagemill.pdf.textshapes import Box
+
+_ACCENTS = dict(
+    zip(
+        "`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛",
+        "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
+        strict=True,
+    )
+)
+_ALEFS = "اأإآٱ"
+_LONGEST_LINE = 90  # glyphs; PDFium may hand a line's accents over before or after all its letters
+
+
+def unshape(glyphs: list[Glyph]) -> list[Glyph]:
+    if not any(glyph.text >= "\u0590" and SHAPED.match(glyph.text) for glyph in glyphs):
+        return _set_accents(glyphs)
+    glyphs = _join_lam_alef(_drop_echoes(_join_ligatures(glyphs)))
+    return _set_left_vowels(_set_marks(_set_accents(glyphs)))
+
+
+def _join_ligatures(glyphs: list[Glyph]) -> list[Glyph]:
+    """Makes one glyph of the letters that share one.
+
+    PDFium reverses those of a right-to-left ligature, unless it took a presentation form apart.
+    Which it did shows in the ligatures that can be read only one way, such as lam-alef.
+    """
+    groups = [list(group) for _, group in groupby(glyphs, key=lambda glyph: glyph.rect)]
+    in_order: Counter[str] = Counter()
+    for group in groups:
+        in_order[group[0].style.font] += _evidence_of_order(group)
+    joined = []
+    for group in groups:
+        first = group[0]
+        if len(group) > 1 and all(SHAPED.match(glyph.text) for glyph in group):
+            texts = [glyph.text for glyph in group]
+            evidence = _evidence_of_order(group) or in_order[first.style.font]
+            if RIGHT_TO_LEFT.match(first.text) and evidence <= 0:
+                texts.reverse()
+            first.text, group = "".join(texts), [first]
+        joined += group
+    return joined
+
+
+def _drop_echoes(glyphs: list[Glyph]) -> list[Glyph]:
+    """A cluster's mark may be drawn apart from it, and carry the whole cluster's text again."""
+    echoes = set()
+    for at, glyph in enumerate(glyphs):
+        if len(glyph.text) < 2 or not SHAPED.match(glyph.text):
+            continue
+        for other in glyphs[max(at - _LONGEST_LINE // 3, 0) : at]:
+            if other.text in (glyph.text, glyph.text[::-1]):
+                mark, base = sorted((glyph, other), key=lambda x: x.rect[2] - x.rect[0])
+                over, under = Box(*mark.rect), Box(*base.rect)
+                if over.width < 0.8 * under.width and under.holds(over, 0.25 * base.style.size):
+                    echoes.add(mark.index)
+    return [glyph for glyph in glyphs if glyph.index not in echoes]
+
+
+def _join_lam_alef(glyphs: list[Glyph]) -> list[Glyph]:
+    """Some fonts draw it as two glyphs in one place, so that neither is left of the other."""
+    for first, second in pairwise(glyphs):
+        lam, alef = (first, second) if first.text == "ل" else (second, first)
+        if lam.text == "ل" and alef.text and alef.text in _ALEFS:
+            x0, y0, x1, y1 = lam.rect
+            slack = 0.15 * lam.style.size
+            if x0 - slack < alef.rect[0] < x1 - slack and abs(alef.rect[3] - y1) < 4 * slack:
+                lam.text, lam.rect = lam.text + alef.text, (min(x0, alef.rect[0]), y0, x1, y1)
+                alef.text = ""
+    return [glyph for glyph in glyphs if glyph.text]
+
+
+def _evidence_of_order(group: list[Glyph]) -> int:
+    """1 if a ligature's letters come in reading order, -1 if they are reversed, 0 if unknown."""
+    first, last = group[0].text, group[-1].text
+    if len(group) < 2 or not RIGHT_TO_LEFT.match(first):
+        return 0
+    if len(group) > 3:  # of the word Allah, which does begin with alef
+        return (first == "ا") - (last == "ا")
+    ends = [text in LIGATURE_ENDS or _is_mark(text) for text in (first, last)]
+    return ends[1] - ends[0]
+
+
+def _is_mark(text: str) -> bool:
+    return unicodedata.category(text[0]) == "Mn"
+
+
+def _set_accents(glyphs: list[Glyph]) -> list[Glyph]:
+    """Puts accents that were drawn as glyphs of their own, as TeX does, on their letters."""
+    for at, accent in enumerate(glyphs):
+        mark = _ACCENTS.get(accent.text)
+        if accent.text >= "\u0590" and RIGHT_TO_LEFT.match(accent.text) and _is_mark(accent.text):
+            mark = accent.text
+        if not mark:
+            continue
+        around = [at + 1, at - 1, at - 2, at + 2, *range(at - 3, at - _LONGEST_LINE, -1)]
+        around += range(at + 3, at + _LONGEST_LINE) if mark == accent.text else ()
+        near = next((n for n in around if 0 <= n < len(glyphs) and _bears(glyphs[n], accent)), None)
+        if near is None:
+            continue
+        letter = glyphs[near]
+        letter.text = unicodedata.normalize("NFC", letter.text.replace("ı", "i") + mark)
+        if near == at + 1:
+            left, _, right, _ = letter.rect
+            gap = left - glyphs[at - 1].rect[2]
+            letter.spaced = accent.spaced and not -0.3 < gap / (right - left) < 0.15
+        accent.text = ""
+    return [glyph for glyph in glyphs if glyph.text]
+
+
+def _bears(letter: Glyph, accent: Glyph) -> bool:
+    x0, y0, x1, y1 = accent.rect
+    left, top, right, bottom = letter.rect
+    is_under = left < (x0 + x1) / 2 < right and min(y1, bottom) > max(y0, top)
+    return is_under and letter.text[:1].isalpha() and letter.text not in _ACCENTS
+
+
+def _set_marks(glyphs: list[Glyph]) -> list[Glyph]:
+    """Joins each mark to the glyph under it, which PDFium may have followed with the next."""
+    joined: list[Glyph] = []
+    for glyph in glyphs:
+        x0, y0, x1, y1 = glyph.rect
+        is_loose = SHAPED.match(glyph.text) and _is_mark(glyph.text) and not glyph.style.direction
+        for base in reversed(joined[-_LONGEST_LINE:]) if is_loose else ():
+            left, top, right, bottom = base.rect
+            if left < (x0 + x1) / 2 < right + 0.2 * base.style.size and y0 < bottom and top < y1:
+                base.text += glyph.text
+                base.rect = left, top, max(right, x1), bottom
+                break
+        else:
+            joined.append(glyph)
+    return joined
+
+
+def _set_left_vowels(glyphs: list[Glyph]) -> list[Glyph]:
+    """Moves vowel signs behind their consonants, on a page that has them as they are drawn."""
+
+    def is_loose(glyph: Glyph) -> bool:
+        return glyph.text[0] in LEFT_VOWELS and not glyph.cluster
+
+    # No word begins with a vowel sign, unless it is in the order of drawing.
+    openings = sum(
+        is_loose(glyph) and abs(glyph.rect[0] - last.rect[2]) > 0.2 * glyph.style.size
+        for last, glyph in pairwise(glyphs[-1:] + glyphs)
+    )
+    if not openings:
+        return glyphs
+    placed: list[Glyph] = []
+    vowel = ""
+    for glyph in glyphs:
+        if vowel and unicodedata.category(glyph.text[0]) == "Lo":
+            joined = placed[-1]
+            is_whole = glyph.text[-1] not in VIRAMAS
+from pagemill.pdf.textshapes import Box
+            text = joined.text.removesuffix(vowel) + glyph.text
+            joined.text, vowel = text + vowel, "" if is_whole else vowel
+            joined.rect = joined.rect[0], joined.rect[1], glyph.rect[2], joined.rect[3]
+        else:
+            placed.append(glyph)
+            vowel = glyph.text if is_loose(glyph) else ""
+    return placed
