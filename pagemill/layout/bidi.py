@@ -48,7 +48,10 @@ def _kind(text: str) -> str:
 
 def _levels(kinds: str, number: re.Pattern[str]) -> list[int]:
     """Odd levels run from right to left."""
-    mostly_backwards = 2 * kinds.count("R") >= kinds.count("L")
+    letters = re.sub("[^RL]", "", kinds)
+    # Latin words are common in right-to-left lines, but seldom stand at both of their ends.
+    weight = 1 if letters[:1] == letters[-1:] == "L" else 2
+    mostly_backwards = weight * letters.count("R") >= letters.count("L")
     levels = [int(mostly_backwards)] * len(kinds)
     if mostly_backwards:
         for run in _LEFT_TO_RIGHT_RUN.finditer(kinds):

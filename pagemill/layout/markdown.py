@@ -18,7 +18,8 @@ _HOLLOW_AND_SOLID = "□■", "☐■", "○●", "◇◆"
 
 def write(block: TextBlock, known: Set[str], *, emphasis: bool) -> Block:
     """Without `emphasis`, bold and italic are not marked."""
-    if block.kind == "code":
+    is_struck = any(word.struck for line in block.lines for word in line.words)
+    if block.kind == "code" and not is_struck:  # a fence could not show that
         return Block("code", _code(block.lines))
     marked = join_lines(block.lines, known, emphasis=emphasis and block.kind != "heading")
     if block.kind == "heading":

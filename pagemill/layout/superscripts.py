@@ -25,7 +25,7 @@ _FRACTION = re.compile(r"[0-9]{1,3}[/⁄][0-9]{1,3}")
 
 def set_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
     """A line's pieces from left to right, with raised and lowered runs told from the rest."""
-    shifted = []
+    shifted: list[Piece] = []
     for shift, group in groupby(_find_shifts(pieces, size, base), key=lambda piece: piece.shift):
         run = list(group)
         shifted += _spell_run(run, shift, shifted[-1].text if shifted else " ") if shift else run

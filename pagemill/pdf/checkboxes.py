@@ -6,9 +6,10 @@ pixels, since a tick may be a path, a glyph, an image or an annotation.
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.textmarks import SMALL
@@ -153,7 +154,9 @@ def _state(pixels: Pixels) -> State:
     return "☒"
 
 
-def _part(image: Pixels, top: float, bottom: float, left: float, right: float) -> Pixels:
+def _part(
+    image: NDArray[Any], top: float, bottom: float, left: float, right: float
+) -> NDArray[Any]:
     height, width = image.shape
     rows = slice(round(top * height), round(bottom * height))
     return image[rows, round(left * width) : round(right * width)]

@@ -141,16 +141,7 @@ def _set_marks(glyphs: list[Glyph]) -> list[Glyph]:
 
 def _set_left_vowels(glyphs: list[Glyph]) -> list[Glyph]:
     """Moves vowel signs behind their consonants, on a page that has them as they are drawn."""
-
-    def is_loose(glyph: Glyph) -> bool:
-        return glyph.text[0] in LEFT_VOWELS and not glyph.cluster
-
-    # No word begins with a vowel sign, unless it is in the order of drawing.
-    openings = sum(
-        is_loose(glyph) and abs(glyph.rect[0] - last.rect[2]) > 0.2 * glyph.style.size
-        for last, glyph in pairwise(glyphs[-1:] + glyphs)
-    )
-    if not openings:
+    if not _has_vowels_as_drawn(glyphs):
         return glyphs
     placed: list[Glyph] = []
     vowel = ""
@@ -158,11 +149,19 @@ def _set_left_vowels(glyphs: list[Glyph]) -> list[Glyph]:
         if vowel and unicodedata.category(glyph.text[0]) == "Lo":
             joined = placed[-1]
             is_whole = glyph.text[-1] not in VIRAMAS
-from pagemill.pdf.textshapes import Box
             text = joined.text.removesuffix(vowel) + glyph.text
             joined.text, vowel = text + vowel, "" if is_whole else vowel
             joined.rect = joined.rect[0], joined.rect[1], glyph.rect[2], joined.rect[3]
         else:
             placed.append(glyph)
-            vowel = glyph.text if is_loose(glyph) else ""
+            vowel = glyph.text if glyph.text[0] in LEFT_VOWELS else ""
     return placed
+
+
+def _has_vowels_as_drawn(glyphs: list[Glyph]) -> bool:
+    """In reading order, no word begins with a vowel sign."""
+    return not any(glyph.cluster for glyph in glyphs) and any(
+        glyph.text[0] in LEFT_VOWELS and abs(glyph.rect[0] - last.rect[2]) > 0.2 * glyph.style.size
+        for last, glyph in pairwise(glyphs[-1:] + glyphs)
+        if not last.rect[0] < glyph.rect[0] < last.rect[2]
+    )

@@ -81,20 +81,20 @@ class Page:
         return self.read().text.split("\n\n")
 
 
-def foreign(pieces):
+def foreign(pieces, font="Courier"):
     """A layer of (x, y, text) in any script. Latin glyphs stand in, so that no font is needed."""
     chars = sorted({char for _, _, text in pieces for char in text} - {" "})
     codes = dict(zip(chars, string.ascii_letters, strict=False))
     page = Page()
     for x, y, text in pieces:
-        page.text(x, y, text.translate(str.maketrans(codes)), "Courier", 12)
+        page.text(x, y, text.translate(str.maketrans(codes)), font, 12)
     page.canvas.save()
     writer = PdfWriter(clone_from=io.BytesIO(page.file.getvalue()))
     pairs = " ".join(f"<{ord(code):02x}> <{ord(char):04x}>" for char, code in codes.items())
     cmap = DecodedStreamObject()
     cmap.set_data(f"begincmap {len(codes)} beginbfchar {pairs} endbfchar endcmap".encode())
-    for font in writer.pages[0]["/Resources"]["/Font"].values():
-        font.get_object()[NameObject("/ToUnicode")] = writer._add_object(cmap)
+    for entry in writer.pages[0]["/Resources"]["/Font"].values():
+        entry.get_object()[NameObject("/ToUnicode")] = writer._add_object(cmap)
     file = io.BytesIO()
     writer.write(file)
     return TextLayer(pdfium.PdfDocument(file.getvalue())[0])

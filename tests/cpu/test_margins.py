@@ -58,7 +58,7 @@ def test_a_header_that_only_its_repetition_betrays():
         [*pages, Reading(blocks=parse_blocks("By a model"))], keep_margins=False
     )
     assert [page.text for page in stripped] == [*texts, "By a model"]
-    assert stripped[1].margins == ["Estuary Review, sheet 10."]
+    assert stripped[1].margins == ["**Estuary Review, sheet 10.**"]
     kept = move_running_margins(pages, keep_margins=True)
     assert (kept[1].text, kept[1].margins) == (pages[1].text, stripped[1].margins)
 
