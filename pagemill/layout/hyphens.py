@@ -25,6 +25,28 @@ _PREFIXES = frozenset(["re", "co", "un", "de", "pre"])
 # These keep their hyphen before or after any word.
 _COMPOUND_HEADS = frozenset(["self", "well", "non", "cross", "half", "ill"])
 _COMPOUND_ENDS = frozenset(["based", "specific", "related", "dependent", "induced", "driven"])
+# These are words too, but at the end of a line they are nearly always syllables.
+_JOINING = frozenset(
+    [
+        "con",
+        "dis",
+        "in",
+        "inter",
+        "multi",
+        "out",
+        "over",
+        "per",
+        "pro",
+        "sub",
+        "super",
+        "trans",
+        "un",
+        "under",
+    ]
+)
+_ENDINGS = frozenset(
+    ["able", "age", "ally", "ant", "ate", "ing", "ism", "ity", "less", "ness", "ted", "ter", "ting"]
+)
 _LEAST_PART = 3  # letters; shorter words are mostly syllables
 
 
@@ -95,14 +117,17 @@ def _is_break(head: str, following: str, known: Set[str]) -> bool:
     has_figures = not first.isalpha() or following[len(end) : len(end) + 1].isdecimal()
     if (first.isupper() and has_figures) or second[0].isupper() != first[-1].isupper():
         return False
-    return len(first) > 1 and not _is_compound(first.lower(), second.lower(), known, head != first)
+    in_chain = "-" in head + end
+    return len(first) > 1 and not _is_compound(first.lower(), second.lower(), known, in_chain)
 
 
 def _is_compound(first: str, second: str, known: Set[str], in_chain: bool) -> bool:
-    if _is_english(first + second, known):
-        return False
-    if first in _COMPOUND_HEADS or second in _COMPOUND_ENDS:
+    if second in _COMPOUND_ENDS and first not in _JOINING:
         return True
+    if first in _COMPOUND_HEADS and len(second) > 4:
+        return True
+    if first in _JOINING or second in _ENDINGS or _is_english(first + second, known):
+        return False
     long_enough = in_chain or min(len(first), len(second)) >= _LEAST_PART
     return long_enough and _is_english(first, known) and _is_english(second, known)
 

@@ -10,6 +10,7 @@ from pagemill.pdf.textshapes import Rule, Word
 
 _SMALLER = 0.88  # of the size of the text beside it
 _RAISED_BY, _LOWERED_BY = 0.2, 0.08  # ems
+_LONGEST_EXPONENT = 14  # characters; more is other text that stands beside the line
 _FORMS = {
     "sup": str.maketrans("0123456789+-−–()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁽⁾"),
     "sub": str.maketrans("0123456789+-−–()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₍₎"),
@@ -69,7 +70,7 @@ def _find_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
 
 def _shift(word: Word, size: float, base: float) -> Shift:
     rise = (base - word.base) / size
-    if word.size < _SMALLER * size:
+    if word.size < _SMALLER * size and abs(rise) < 0.8:
         return "sup" if rise > _RAISED_BY else "sub" if rise < -_LOWERED_BY else ""
     is_full_size_exponent = word.size == size and 0.28 < rise < 0.6 and word.text[-1].isdecimal()
     return "sup" if is_full_size_exponent else ""
@@ -87,7 +88,8 @@ def _spell_run(run: list[Piece], shift: Shift, before: str) -> list[Piece]:
     if shift == "sup" and text in _TRADE_MARKS:
         return [Piece(_TRADE_MARKS[text], run[0].word)]
     is_ordinal = shift == "sup" and before[-1].isdecimal() and text != "e"
-    if (is_ordinal and _ORDINAL.fullmatch(text)) or not any(map(str.isalnum, text)):
+    is_phrase = " " in text and len(text) > _LONGEST_EXPONENT
+    if (is_ordinal and _ORDINAL.fullmatch(text)) or is_phrase or not any(map(str.isalnum, text)):
         return [piece._replace(shift="") for piece in run]
     return run
 

@@ -6,7 +6,7 @@ pixels, since a tick may be a path, a glyph, an image or an annotation.
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,29 +24,30 @@ _MOST_CANDIDATES = 300
 _TICKS = frozenset("xX×✓✔✕✖✗✘√•●")
 _EMPTY_BOXES = frozenset("☐□❏❑❒")
 _INK = 60  # a difference in shade, of 255
+_LEAST_BULGE = 0.06  # of the image, for the side of a circle
 _LEAST_TICK = 0.06  # of the inside of a box
+
+
+class _Candidate(NamedTuple):
+    box: Box
+    label: Word
+    state: State
+    square: bool  # or else round
 
 
 def set_check_boxes(sheet: Sheet, paths: list[Box], render: Callable[[Box], Pixels]) -> Sheet:
     """The sheet with a word for each box, in place of the rules and drawings that it is made of."""
     words = _tick_glyphs(sheet.words, sheet.drawings)
     squares = _squares(sheet, paths)
-    states: dict[Box, tuple[State, Word]] = {}
+    found = []
     for box in squares if len(squares) <= _MOST_CANDIDATES else ():
-        label = _label(box, words)
-        if label and _stands_free(box, sheet) and (state := _state(render(_padded(box)))):
-            states[box] = state, label
-    empty = [box for box, (state, _) in states.items() if state == "☐"]
-    # A filled square is a bullet or a chart's key, unless its like stands empty elsewhere.
-    boxes = [
-        box
-        for box, (state, _) in states.items()
-        if state != "■" or any(abs(box.width - other.width) < 1.5 for other in empty)
-    ]
+        if (label := _label(box, words)) and _stands_free(box, sheet):
+            found.append(_Candidate(box, label, *_look(render(_padded(box)))))
+    found = [candidate for candidate in found if _is_check_box(candidate, found, sheet)]
+    boxes = [candidate.box for candidate in found]
     for box in boxes:
         words = [word for word in words if not box.holds(word)]
-    for box in boxes:
-        state, label = states[box]
+    for box, label, state, _ in found:
         word = Word(box.x0, label.y0, box.x1, label.y1, state, label.size, label.base, label.order)
         word.spaced = True
         at = words.index(label) if label in words else len(words)
@@ -57,6 +58,17 @@ def set_check_boxes(sheet: Sheet, paths: list[Box], render: Callable[[Box], Pixe
         rules=[rule for rule in sheet.rules if not _is_part(rule, boxes)],
         drawings=[drawing for drawing in sheet.drawings if not _is_part(drawing, boxes)],
     )
+
+
+def _is_check_box(found: _Candidate, others: list[_Candidate], sheet: Sheet) -> bool:
+    """Icons, bullets and a chart's keys look like ticked boxes, but have no empty one like them."""
+    box, label, state, square = found
+    alike = [x.state for x in others if x.square == square and abs(x.box.width - box.width) < 1.5]
+    if square:
+        is_drawn_tick = state == "☒" and box not in sheet.images
+        return is_drawn_tick or (bool(state) and "☐" in alike)
+    is_near = -box.x_overlap(label) < _FARTHEST_LABEL * label.size
+    return bool(state) and is_near and "☐" in alike and len(alike) > 1
 
 
 def _tick_glyphs(words: list[Word], drawings: list[Box]) -> list[Word]:
@@ -135,15 +147,21 @@ def _padded(box: Box) -> Box:
     return Box(box.x0 - margin, box.y0 - margin, box.x1 + margin, box.y1 + margin)
 
 
-def _state(pixels: Pixels) -> State:
-    """`pixels` shows the shape in grey, with a tenth of the image to spare on each side."""
+def _look(pixels: Pixels) -> tuple[State, bool]:
+    """The state of a shape that has a tenth of the image to spare on each side, and whether it is
+    square."""
     shades = pixels.astype(np.int16)
-    paper = np.median(shades[[0, 0, -1, -1], [0, -1, 0, -1]])
+    paper = float(np.median(shades[[0, 0, -1, -1], [0, -1, 0, -1]]))
     ink = abs(shades - paper) > _INK / 2
     sides = [np.rot90(ink, turns) for turns in range(4)]
-    # A frame, square or round, passes through the middle of every side.
     if not all(_part(side, 0, 0.25, 0.35, 0.65).any(axis=0).all() for side in sides):
-        return ""
+        return "", False  # a frame, square or round, passes through the middle of every side
+    edges = [side.argmax(axis=0) / len(side) for side in sides]
+    square = all(np.ptp(edge[len(edge) // 4 : -len(edge) // 4]) < _LEAST_BULGE for edge in edges)
+    return _state(shades, paper, sides), square
+
+
+def _state(shades: NDArray[Any], paper: float, sides: list[NDArray[Any]]) -> State:
     inside = _part(shades, 0.3, 0.7, 0.3, 0.7)
     marked = (abs(inside - paper) > _INK).mean()
     if marked < _LEAST_TICK:

@@ -1,6 +1,7 @@
 """What a page shows besides its text layer: images, rules and drawings."""
 
 import ctypes
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -93,7 +94,9 @@ def find_strokes(objects: Objects) -> Strokes:
             found.drawings.append(bounds)
             continue
         for points in outlines:
-            if stroked:
+            if stroked and segments == 2 and _stroke_width(path, matrix) > 2 * _THIN:
+                found.shades.append(_band(points, _stroke_width(path, matrix)))
+            elif stroked:
                 found.rules += filter(_is_thin, (around(pair) for pair in pairwise(points)))
             elif len(points) > 2:
                 rect = around(points)
@@ -130,6 +133,19 @@ def _outlines(path: Any, segments: int, outer: pdfium.PdfMatrix) -> list[list[Po
         if raw.FPDFPathSegment_GetClose(segment):
             parts[-1].append(parts[-1][0])
     return parts
+
+
+def _stroke_width(path: Any, outer: pdfium.PdfMatrix) -> float:
+    width, m = ctypes.c_float(), _matrix(path).multiply(outer)
+    raw.FPDFPageObj_GetStrokeWidth(path, width)
+    return width.value * math.sqrt(abs(m.a * m.d - m.b * m.c))
+
+
+def _band(line: list[Point], width: float) -> Rect:
+    """What a broad stroke covers, such as a highlight behind text."""
+    x0, y0, x1, y1 = around(line)
+    dx, dy = (0, width / 2) if x1 - x0 > y1 - y0 else (width / 2, 0)
+    return x0 - dx, y0 - dy, x1 + dx, y1 + dy
 
 
 def _inked(get_colour: Any, path: Any) -> bool:
