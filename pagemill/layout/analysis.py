@@ -6,6 +6,7 @@ from itertools import groupby
 from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
 from pagemill.layout.figures import gather_labels
+from pagemill.layout.fractions import join_fractions
 from pagemill.layout.hyphens import vocabulary
 from pagemill.layout.lines import Line, body_size, box_of, find_lines, rows_of
 from pagemill.layout.margins import is_imprint, split_margins
@@ -27,6 +28,7 @@ class Layout:
 
 
 def lay_out(sheet: Sheet) -> Layout:
+    sheet = join_fractions(sheet)
     rules = join_rules(sheet.rules)
     words, watermarks = split_watermarks(sheet)
     lines = find_lines(words, rules)

@@ -26,27 +26,8 @@ _PREFIXES = frozenset(["re", "co", "un", "de", "pre"])
 _COMPOUND_HEADS = frozenset(["self", "well", "non", "cross", "half", "ill"])
 _COMPOUND_ENDS = frozenset(["based", "specific", "related", "dependent", "induced", "driven"])
 # These are words too, but at the end of a line they are nearly always syllables.
-_JOINING = frozenset(
-    [
-        "con",
-        "dis",
-        "in",
-        "inter",
-        "multi",
-        "out",
-        "over",
-        "per",
-        "pro",
-        "sub",
-        "super",
-        "trans",
-        "un",
-        "under",
-    ]
-)
-_ENDINGS = frozenset(
-    ["able", "age", "ally", "ant", "ate", "ing", "ism", "ity", "less", "ness", "ted", "ter", "ting"]
-)
+_JOINING = re.compile("con|dis|in|inter|multi|out|over|per|pro|sub|super|trans|un|under")
+_ENDING = re.compile("able|age|ally|ant|ate|ing|ism|ity|less|ness|ted|ter|ting")
 _LEAST_PART = 3  # letters; shorter words are mostly syllables
 
 
@@ -58,20 +39,16 @@ class Joint(NamedTuple):
 def vocabulary(lines: Sequence[Line]) -> set[str]:
     """The words of a page, which tell a compound's hyphen from a line break's."""
     known = set(_WORD.findall(" ".join(line.text for line in lines).lower()))
-    drawn = sorted(lines, key=lambda line: line.order)
-    broken = [
-        (head[1], after.text)
-        for line, after in pairwise(drawn)
-        if (head := _broken_word(line.text)) and _WORD.match(after.text)
+    divided = [
+        (head[1], end[0])
+        for line, after in pairwise(sorted(lines, key=lambda line: line.order))
+        if (head := _broken_word(line.text)) and (end := _WORD.match(after.text))
+        if _is_break(head[1], after.text, known)
     ]
-    doubtful = {
-        f"{head}-{rest.partition(' ')[0]}".lower().rstrip(".,;:") if head in _PREFIXES else ""
-        for head, rest in broken
-        if _is_break(head, rest, known)
-    }
     # Where lines are ragged and no other word is divided, these were not divided either.
-    if doubtful and all(_is_english(word.partition("-")[2], known) for word in doubtful):
-        return known | doubtful if _is_ragged(lines) else known
+    prefixed = all(head.lower() in _PREFIXES and _is_english(end, known) for head, end in divided)
+    if divided and prefixed and _is_ragged(lines):
+        known.update(f"{head}-{end}".lower() for head, end in divided)
     return known
 
 
@@ -122,11 +99,12 @@ def _is_break(head: str, following: str, known: Set[str]) -> bool:
 
 
 def _is_compound(first: str, second: str, known: Set[str], in_chain: bool) -> bool:
-    if second in _COMPOUND_ENDS and first not in _JOINING:
+    is_syllable = _JOINING.fullmatch(first) or _ENDING.fullmatch(second)
+    if second in _COMPOUND_ENDS and not is_syllable:
         return True
     if first in _COMPOUND_HEADS and len(second) > 4:
         return True
-    if first in _JOINING or second in _ENDINGS or _is_english(first + second, known):
+    if is_syllable or _is_english(first + second, known):
         return False
     long_enough = in_chain or min(len(first), len(second)) >= _LEAST_PART
     return long_enough and _is_english(first, known) and _is_english(second, known)

@@ -11,7 +11,6 @@ from typing import TypeVar
 from pagemill.layout.initials import set_bullets, set_drop_caps
 from pagemill.layout.pieces import Piece
 from pagemill.layout.spelling import BULLET, UNSPACED, find_pieces, spell
-from pagemill.layout.superscripts import join_stacked_fractions
 from pagemill.pdf.textshapes import Box, Rule, Word, hull
 
 B = TypeVar("B", bound=Box)
@@ -121,7 +120,6 @@ class _Index:
 
 def find_lines(words: list[Word], rules: list[Rule]) -> list[Line]:
     walls = [rule for rule in rules if rule.height > rule.width and not rule.shade][:2000]
-    words = join_stacked_fractions(words, rules)
     runs = _runs(set_drop_caps(set_bullets(words)), walls)
     runs = _merge(runs, walls, wide=False)
     return [Line.of(run.words) for run in _merge(runs, walls, wide=True)]

@@ -80,7 +80,9 @@ def _code(lines: list[Line]) -> str:
             rows.append("")
         row, edge = "", left
         for word in line.words:
-            row += " " * min(round((word.x0 - edge) / pitch), 120) + word.text
+            gap = (word.x0 - edge) / pitch
+            is_squeezed = bool(row) and word.spaced and gap > 0.15
+            row += " " * min(max(round(gap), is_squeezed), 120) + word.text
             edge = word.x1
         rows.append(row if row.isascii() else row[: len(row) - len(row.lstrip())] + line.text)
     body = "\n".join(rows)

@@ -1,12 +1,10 @@
 """Finds what is raised or lowered in a line, and fractions, so that no number changes."""
 
 import re
-from bisect import bisect_left
-from dataclasses import replace
 from itertools import groupby
 
 from pagemill.layout.pieces import SPACE, Piece, Shift
-from pagemill.pdf.textshapes import Rule, Word
+from pagemill.pdf.textshapes import Word
 
 _SMALLER = 0.88  # of the size of the text beside it
 _RAISED_BY, _LOWERED_BY = 0.2, 0.08  # ems
@@ -20,7 +18,6 @@ _HAS_FORM = re.compile(r"[0-9+\-−–(), ]+")
 _ORDINAL = re.compile(r"st|nd|rd|th|er|re|nde|[eè](me)?s?", re.I)
 _TRADE_MARKS = {"TM": "™", "SM": "℠"}
 _DRAWN_FRACTION = re.compile(r"([⁰¹²³⁴-⁹]+(?:⁄[0-9]+|[/⁄][₀-₉]+))")
-_FIGURES = re.compile(r"[0-9]{1,4}")
 _FRACTION = re.compile(r"[0-9]{1,3}[/⁄][0-9]{1,3}")
 
 
@@ -118,44 +115,3 @@ def _fraction_length(pieces: list[Piece], size: float) -> int:
         if _FRACTION.fullmatch(text) and all(end and end.size < _SMALLER * size for end in ends):
             return length
     return 0
-
-
-def join_stacked_fractions(words: list[Word], rules: list[Rule]) -> list[Word]:
-    """Sets figures that stand over and under a bar on the line that the bar belongs to."""
-    bars = [rule for rule in rules if rule.height < rule.width < 40 and not rule.shade]
-    if not bars:
-        return words
-    by_base = sorted(words, key=lambda word: word.base)
-    bases = [word.base for word in by_base]
-    changed: dict[Word, Word | None] = {}
-    for bar in bars:
-        near = by_base[bisect_left(bases, bar.y - 20) : bisect_left(bases, bar.y + 20)]
-        if found := _stacked_at(bar, [word for word in near if word not in changed]):
-            over, under, beside = found
-            changed[under] = None
-            changed[over] = replace(
-                beside,
-                text=f"{over.text}/{under.text}",
-                x0=bar.x0,
-                x1=bar.x1,
-                order=over.order,
-                size=min(over.size, 0.8 * beside.size),
-            )
-    return [kept for word in words if (kept := changed.get(word, word))]
-
-
-def _stacked_at(bar: Rule, near: list[Word]) -> tuple[Word, Word, Word] | None:
-    """The numerator, the denominator, and a word that has the bar at the height of its dashes."""
-    figures = [
-        word
-        for word in near
-        if abs(word.x - bar.x) < 0.2 * word.size and _FIGURES.fullmatch(word.text)
-    ]
-    over = next((w for w in figures if 0 < bar.y - w.base < 0.6 * w.size), None)
-    under = next((w for w in figures if 0.5 * w.size < w.base - bar.y < 1.2 * w.size), None)
-    if not (over and under) or bar.width > max(over.width, under.width) + over.size:
-        return None
-    for word in near:
-        if 0.15 < (word.base - bar.y) / word.size < 0.4 and -word.size < word.x_overlap(bar) < 1:
-            return over, under, word
-    return None

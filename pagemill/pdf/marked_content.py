@@ -22,9 +22,7 @@ _mark = unchecked(raw.FPDFPageObj_GetMark, ctypes.c_void_p)
 
 class Marking(NamedTuple):
     artifact: bool = False
-    cluster: int = (
-        0  # the address of the mark that has its ActualText, if that is a shaped script's
-    )
+    cluster: int = 0  # the address of the mark that has its ActualText, if it is shaped
 
 
 class Cluster(NamedTuple):
@@ -94,5 +92,6 @@ class MarkedContent:
             raw.FPDFPageObjMark_GetParamBlobValue(handle, b"ActualText", blob, len(blob), length)
             data = bytes(blob)
             text = data.decode("utf-16" if data[:2] == b"\xfe\xff" else "utf-8-sig", "ignore")
-            if SHAPED.search(text):
+            is_ligature = len(text) in (2, 3) and text.isalpha()
+            if is_ligature or SHAPED.search(text):
                 self._texts[mark] = text

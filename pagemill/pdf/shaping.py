@@ -118,7 +118,8 @@ def _set_accents(glyphs: list[Glyph]) -> list[Glyph]:
 def _bears(letter: Glyph, accent: Glyph) -> bool:
     x0, y0, x1, y1 = accent.rect
     left, top, right, bottom = letter.rect
-    is_under = left < (x0 + x1) / 2 < right and min(y1, bottom) > max(y0, top)
+    in_line = min(y1, bottom) - max(y0, top) > 0.4 * min(y1 - y0, bottom - top)
+    is_under = in_line and left < (x0 + x1) / 2 < right
     return is_under and letter.text[:1].isalpha() and letter.text not in _ACCENTS
 
 

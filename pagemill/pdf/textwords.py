@@ -37,7 +37,7 @@ def read_words(
         text, style = glyph.text, glyph.style
         direction = style.direction
         x0, y0, x1, y1 = turn(glyph.rect, direction, width, height) if direction else glyph.rect
-        shaped = text >= "\u0590" and bool(SHAPED.match(text))
+        shaped = bool(glyph.cluster or (text >= "\u0590" and SHAPED.match(text)))
         alone = shaped and bool(RIGHT_TO_LEFT.match(text))
         goes_on = False
         if word and last and direction == SLANTED:

@@ -1,0 +1,65 @@
+"""Sets stacked fractions on one line, before their figures can run together as one number."""
+
+from bisect import bisect_left
+from dataclasses import replace
+
+from pagemill.layout.lines import Line, box_of
+from pagemill.pdf.textshapes import Box, Rule, Sheet, Word
+
+_LONGEST_BAR = 120  # points
+_REACH = 24  # points above and below a bar
+_OVERHANG = 0.35  # ems by which a bar may be longer than what it divides
+_FARTHEST_NEIGHBOUR = 25  # ems, as from a table's cell to its row's label
+
+
+def join_fractions(sheet: Sheet) -> Sheet:
+    """The sheet with one word, such as 3/8 or r/(r+2), for each fraction and its bar."""
+    bars = [r for r in sheet.rules if r.height < r.width < _LONGEST_BAR and not r.shade]
+    by_base = sorted(sheet.words, key=lambda word: word.base) if bars else []
+    bases = [word.base for word in by_base]
+    changed: dict[Box, Word | None] = {}
+    for bar in bars:
+        near = by_base[bisect_left(bases, bar.y - _REACH) : bisect_left(bases, bar.y + _REACH)]
+        spanned = [w for w in near if w.x1 > bar.x0 + 1 and w.x0 < bar.x1 - 1 and w not in changed]
+        over = [word for word in spanned if 0.1 < (bar.y - word.base) / word.size < 1.1]
+        under = [word for word in spanned if 0.4 < (word.base - bar.y) / word.size < 1.3]
+        if not (over and under and _fits(bar, over, under)):
+            continue
+        if beside := _neighbour(bar, near, max(word.size for word in over + under)):
+            changed |= dict.fromkeys([bar, *over, *under])
+            changed[over[0]] = _fraction(bar, over, under, beside)
+    if not changed:
+        return sheet
+    words = [kept for word in sheet.words if (kept := changed.get(word, word))]
+    return replace(sheet, words=words, rules=[r for r in sheet.rules if r not in changed])
+
+
+def _fits(bar: Rule, over: list[Word], under: list[Word]) -> bool:
+    """Both parts are centred on a fraction's bar, which is as long as the longer of them."""
+    parts, slack = (box_of(over), box_of(under)), _OVERHANG * over[0].size
+    is_centred = all(abs(part.x - bar.x) < slack / 2 + 0.3 for part in parts)
+    return is_centred and abs(bar.width - max(part.width for part in parts)) < 2 * slack
+
+
+def _neighbour(bar: Rule, near: list[Word], size: float) -> Word | None:
+    """The nearest word that has the bar at the height of its dashes. An underline has none."""
+    in_line = [word for word in near if 0.15 < (word.base - bar.y) / word.size < 0.4]
+    word = max(in_line, key=bar.x_overlap, default=None)
+    if not word:
+        return None
+    reach = _FARTHEST_NEIGHBOUR if size < 0.85 * word.size else 1.5
+    return word if -reach * word.size < word.x_overlap(bar) < 1 else None
+
+
+def _fraction(bar: Rule, over: list[Word], under: list[Word], beside: Word) -> Word:
+    text = f"{_term(over)}/{_term(under)}"
+    word = Word(bar.x0, beside.y0, bar.x1, beside.y1, text, beside.size, beside.base, over[0].order)
+    word.spaced = beside.text[-1].isalnum()  # 3 1/2 is not 31/2
+    word.font, word.math = over[0].font, any(part.math for part in over + under)
+    return word
+
+
+def _term(words: list[Word]) -> str:
+    signs = {"": "", "sup": "^", "sub": "_"}
+    text = "".join(signs[piece.shift] + piece.text for piece in Line.of(words).pieces)
+    return text if text.replace(".", "").isalnum() else f"({text})"
