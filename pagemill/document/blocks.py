@@ -48,6 +48,8 @@ class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     # Set on a short block near the top or the foot of the upright page, which is a running header
     # or footer if other pages repeat it: its middle, as a share of the page's height.
     edge_y: float | None = None
+    # Set on a margin that only its place speaks for: what it is if other pages show it to be text.
+    as_body: "Block | None" = None
 
     @property
     def box(self) -> BoundingBox | None:

@@ -8,11 +8,17 @@ from itertools import accumulate, pairwise
 from msgspec.structs import replace
 
 from pagemill.document.margins import move_running_margins
-from pagemill.document.page import Page
+from pagemill.document.page import Page, Reading
+from pagemill.document.repetition import settle_margins
+
+
+def _move_running_margins(pages: Sequence[Page], *, keep_margins: bool) -> list[Reading]:
+    return move_running_margins([page.reading for page in pages], keep_margins=keep_margins)
+
 
 # Each version of the assembly, and its passes. A document keeps its version until the user asks
 # for the latest, so whatever changes the text needs a new row here, and the old rows stay.
-_PASSES = {1: (move_running_margins,)}
+_PASSES = {1: (_move_running_margins,), 2: (settle_margins,)}
 ASSEMBLY_VERSION = max(_PASSES)
 
 
@@ -32,11 +38,10 @@ class Document:
         keep_margins: bool = False,
         verbatim: bool = False,
     ) -> "Document":
-        readings = [page.reading for page in pages]
         for apply in _PASSES[min(version, ASSEMBLY_VERSION)]:
-            readings = apply(readings, keep_margins=keep_margins)
-        pairs = zip(pages, readings, strict=True)
-        return cls(name, [replace(page, reading=reading) for page, reading in pairs], verbatim)
+            pairs = zip(pages, apply(pages, keep_margins=keep_margins), strict=True)
+            pages = [replace(page, reading=reading) for page, reading in pairs]
+        return cls(name, pages, verbatim)
 
     @cached_property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""Finds running headers and footers by their repetition across a document's pages."""
+"""Finds running headers and footers by their repetition, as version 1 of the assembly does."""
 
 import re
 from collections import defaultdict

@@ -23,6 +23,8 @@ class Layout:
     blocks: list[TextBlock | Table]
     above: list[list[Line]]  # the rows of the top margin
     below: list[list[Line]]  # and those of the foot and the sides
+    presumed: set[Line]  # margins that only their place on the page speaks for
+    em: float
     known: set[str]
     backwards: bool
 
@@ -38,7 +40,7 @@ def lay_out(sheet: Sheet) -> Layout:
     turned, stamps, appended = _turned_text(sheet, lines, em)
     stamps += watermarks
     tables, lines = find_tables(lines + turned, rules, sheet.drawings)
-    above, lines, below = split_margins(lines, [*tables], sheet, em)
+    lines, margins = split_margins(lines, [*tables], sheet, em)
     lines = gather_labels(lines, sheet, em)
     page = PageGeometry(em, rules, sheet.drawings, backwards, sheet.scanned)
     typed = sum(len(x.text) * (1 if x.mono and x.prose else -1) for x in lines) > 0
@@ -54,12 +56,12 @@ def lay_out(sheet: Sheet) -> Layout:
     for block in blocks[1:]:
         if isinstance(block, TextBlock) and is_imprint(block.lines, sheet, em):
             blocks.remove(block)
-            below += block.lines
+            margins.below += block.lines
     blocks = join_broken(blocks) + appended
     if not blocks and stamps:
         blocks, stamps = [TextBlock([stamp]) for stamp in stamps], []
-    margins = [*rows_of(below), *([stamp] for stamp in stamps)]
-    return Layout(blocks, rows_of(above), margins, known, backwards)
+    below = [*rows_of(margins.below), *([stamp] for stamp in stamps)]
+    return Layout(blocks, rows_of(margins.above), below, margins.presumed, em, known, backwards)
 
 
 def _flow(region: list[Item], page: PageGeometry) -> list[Item]:

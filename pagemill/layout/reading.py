@@ -11,7 +11,7 @@ from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
 from pagemill.layout.lines import Line, box_of
-from pagemill.layout.paragraphs import TextBlock
+from pagemill.layout.paragraphs import TextBlock, find_blocks
 from pagemill.layout.tables.table import Table
 from pagemill.pdf.textshapes import Rect, Sheet, hull, turn
 
@@ -27,7 +27,8 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         [b for b in layout.blocks if isinstance(b, TextBlock) and b.kind == "item"]
     )
     blocks = _with_notes([_block(block, layout, sheet) for block in layout.blocks], sheet)
-    above, below = ([_margin(row, sheet) for row in rows] for rows in (layout.above, layout.below))
+    above = [_margin(row, layout, sheet) for row in layout.above]
+    below = [_margin(row, layout, sheet) for row in layout.below]
     if keep_margins:
         blocks = [*map(_escaped, above), *blocks, *map(_escaped, below)]
     cells = (cell for block in layout.blocks if isinstance(block, Table) for cell in block.cells)
@@ -89,9 +90,18 @@ def _by_column(block: TextBlock) -> list[list[Line]]:
     return parts
 
 
-def _margin(row: list[Line], sheet: Sheet) -> Block:
-    return Block("margin", " ".join(line.text for line in row), (displayed_box(hull(row), sheet),))
+def _margin(row: list[Line], layout: Layout, sheet: Sheet) -> Block:
+    margin = Block(
+        "margin",
+        " ".join(line.text for line in row),
+        (displayed_box(hull(row), sheet),),
+        edge_y=round(box_of(row).y / sheet.height, 3),
+    )
+    if not layout.presumed.issuperset(row):
+        return margin
+    [block] = find_blocks([Line.joining(row)], layout.em, scanned=sheet.scanned, typed=True)
+    return replace(margin, as_body=_block(block, layout, sheet))
 
 
 def _escaped(margin: Block) -> Block:
-    return replace(margin, text=escape(margin.text))
+    return Block("margin", escape(margin.text), margin.boxes)
