@@ -5,14 +5,16 @@ from itertools import groupby
 
 from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
-from pagemill.layout.figures import gather_labels
+from pagemill.layout.figures import gather_labels, split_charts
+from pagemill.layout.footnotes import attach_marks, opens_note, split_footnotes
 from pagemill.layout.fractions import join_fractions
 from pagemill.layout.hyphens import vocabulary
 from pagemill.layout.lines import Line, body_size, box_of, find_lines, rows_of
 from pagemill.layout.margins import is_imprint, split_margins
 from pagemill.layout.paragraphs import TextBlock, find_blocks, join_broken
 from pagemill.layout.tables.aligned import split_tables
-from pagemill.layout.tables.grids import find_tables, join_rules
+from pagemill.layout.tables.finder import find_tables
+from pagemill.layout.tables.grids import join_rules
 from pagemill.layout.tables.table import Table
 from pagemill.layout.watermarks import split_slanted, split_watermarks
 from pagemill.pdf.textshapes import Sheet, turn
@@ -39,9 +41,13 @@ def lay_out(sheet: Sheet) -> Layout:
     backwards = is_backwards("".join(line.text for line in lines))
     turned, stamps, appended = _turned_text(sheet, lines, em)
     stamps += watermarks
-    tables, lines = find_tables(lines + turned, rules, sheet.drawings)
-    lines, margins = split_margins(lines, [*tables], sheet, em)
-    lines = gather_labels(lines, sheet, em)
+    lines, charts = split_charts(lines + turned, rules, sheet)
+    tables, lines = find_tables(lines, rules, sheet)
+    lines, margins = split_margins(attach_marks(lines), [*tables, *charts], sheet, em)
+    lines, notes = split_footnotes(lines, rules, sheet)
+    if sum(line.prose for line in lines) > 1:  # tables and notes may outweigh the body
+        em = max(em, body_size(lines))
+    lines = gather_labels(lines, sheet, em) + charts
     page = PageGeometry(em, rules, sheet.drawings, backwards, sheet.scanned)
     typed = sum(len(x.text) * (1 if x.mono and x.prose else -1) for x in lines) > 0
     blocks: list[TextBlock | Table] = []
@@ -53,15 +59,31 @@ def lay_out(sheet: Sheet) -> Layout:
             else:
                 run = [item for item in items if isinstance(item, Line)]
                 blocks += find_blocks(run, em, scanned=sheet.scanned, typed=typed or sheet.scanned)
-    for block in blocks[1:]:
-        if isinstance(block, TextBlock) and is_imprint(block.lines, sheet, em):
-            blocks.remove(block)
-            margins.below += block.lines
-    blocks = join_broken(blocks) + appended
+    footnotes = _footnotes(notes, page)
+    imprints = [
+        block
+        for block in [*blocks[1:], *footnotes]
+        if isinstance(block, TextBlock) and is_imprint(block.lines, sheet, em)
+    ]
+    margins.below += [line for block in imprints for line in block.lines]
+    blocks = join_broken([block for block in blocks if block not in imprints])
+    blocks += [*(note for note in footnotes if note not in imprints), *appended]
     if not blocks and stamps:
         blocks, stamps = [TextBlock([stamp]) for stamp in stamps], []
     below = [*rows_of(margins.below), *([stamp] for stamp in stamps)]
     return Layout(blocks, rows_of(margins.above), below, margins.presumed, em, known, backwards)
+
+
+def _footnotes(lines: list[Line], page: PageGeometry) -> list[TextBlock]:
+    """One block for each note, however many paragraphs it has."""
+    notes: list[TextBlock] = []
+    for region in find_regions([*lines], page):
+        rows = rows_of(item for item in region if isinstance(item, Line))
+        for line in map(Line.joining, rows):
+            if not notes or opens_note(line, notes[-1].lines):
+                notes.append(TextBlock([], "footnote"))
+            notes[-1].lines.append(line)
+    return notes
 
 
 def _flow(region: list[Item], page: PageGeometry) -> list[Item]:

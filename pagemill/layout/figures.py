@@ -2,13 +2,35 @@
 
 from dataclasses import replace
 
+from pagemill.layout.charts import find_charts
 from pagemill.layout.lines import Line, box_of
 from pagemill.layout.spelling import CAPTION
 from pagemill.layout.tables.table import is_number
-from pagemill.pdf.textshapes import Box, Sheet, hull
+from pagemill.pdf.textshapes import Box, Rule, Sheet, hull
 
 _MAX_CLUSTERS = 100
 _MAX_DRAWINGS = 1000
+
+
+def split_charts(
+    lines: list[Line], rules: list[Rule], sheet: Sheet
+) -> tuple[list[Line], list[Line]]:
+    """The text outside charts, and each chart's labels as one line that stands apart."""
+    charts: list[Box] = []
+    for chart in find_charts(lines, rules, sheet):
+        same = [other for other in charts if other.holds(chart) or chart.holds(other)]
+        charts = [*(other for other in charts if other not in same), box_of([chart, *same])]
+    gathered = []
+    for chart in charts:
+        labels = [
+            line
+            for line in lines
+            if chart.holds(line, 3 * line.size * line.apart) and not CAPTION.match(line.text)
+        ]
+        if labels:
+            gathered.append(_as_one(labels))
+            lines = _without(lines, labels)
+    return lines, gathered
 
 
 def gather_labels(lines: list[Line], sheet: Sheet, em: float) -> list[Line]:
@@ -17,24 +39,29 @@ def gather_labels(lines: list[Line], sheet: Sheet, em: float) -> list[Line]:
         inside = [line for line in lines if figure.holds(line)]
         if sum(line.prose and line.size > 0.9 * em for line in inside) > 1:
             continue  # a decoration behind the text
-        labels = [
-            line
-            for line in lines
-            if not CAPTION.match(line.text)
-            and line.size < 1.3 * em
-            and (
-                figure.holds(line)
-                or (figure.holds(line, 2.5 * em) and (line.apart or is_number(line.text)))
-            )
-        ]
+        labels = [line for line in lines if _is_label(line, figure, em)]
         if len(labels) > 2:
-            labels.sort(key=lambda line: line.order)
-            merged = replace(labels[0], text=" ".join(line.text for line in labels))
-            merged.x0, merged.y0, merged.x1, merged.y1 = hull(labels)
-            merged.apart, merged.prose, merged.bold, merged.mono = True, False, False, False
-            taken = set(labels)
-            lines = [*(line for line in lines if line not in taken), merged]
+            lines = [*_without(lines, labels), _as_one(labels)]
     return lines
+
+
+def _is_label(line: Line, figure: Box, em: float) -> bool:
+    reach = 2.5 * em if line.apart or is_number(line.text) else 0
+    return figure.holds(line, reach) and line.size < 1.3 * em and not CAPTION.match(line.text)
+
+
+def _without(lines: list[Line], labels: list[Line]) -> list[Line]:
+    taken = set(labels)
+    return [line for line in lines if line not in taken]
+
+
+def _as_one(labels: list[Line]) -> Line:
+    labels = sorted(labels, key=lambda line: line.order)
+    merged = replace(labels[0], text=" ".join(line.text for line in labels))
+    merged.words = [word for line in labels for word in line.words]
+    merged.x0, merged.y0, merged.x1, merged.y1 = hull(labels)
+    merged.apart, merged.prose, merged.bold, merged.mono = True, False, False, False
+    return merged
 
 
 def _figures(sheet: Sheet, em: float) -> list[Box]:

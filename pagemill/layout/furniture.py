@@ -87,7 +87,8 @@ class EdgeBand:
 def is_furniture(band: EdgeBand) -> bool:
     if PAGE_NUMBER.fullmatch(band.text):
         return _is_page_number(band)
-    if CAPTION.match(band.text) or is_code(band.text) or len(band.rows) > _MOST_ROWS:
+    has_caption = any(CAPTION.match(row[0].text) for row in band.rows)
+    if has_caption or is_code(band.text) or len(band.rows) > _MOST_ROWS:
         return False
     if _has_footnote(band):
         return False

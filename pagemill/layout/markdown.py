@@ -24,6 +24,8 @@ def write(block: TextBlock, known: Set[str], *, emphasis: bool) -> Block:
     marked = join_lines(block.lines, known, emphasis=emphasis and block.kind != "heading")
     if block.kind == "heading":
         return Block("heading", _CLOSING_HASHES.sub(r"\\", to_markdown(marked)), level=block.level)
+    if block.kind == "footnote":
+        return Block("footnote", to_markdown(marked))
     if block.kind == "item" and not _SIGNED_NUMBER.match(marked.text):
         marker, marked = _split_marker(block, marked)
         marker = " " * block.indent + marker

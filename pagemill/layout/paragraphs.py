@@ -12,14 +12,14 @@ from pagemill.layout.tables.table import Table
 
 _SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
 _CLOSED = re.compile(r"[.!?:。！？؟][\"”’')\]⁰¹²³⁴-⁹⁻,]*$")
-_NOTE = re.compile("[¹²³⁴-⁹*∗†‡]")
+_NOTE = re.compile("[¹²³⁴-⁹⁽*∗†‡]")
 _LISTED = re.compile(r"([.·] ?){4,} ?\S{1,5}$")
 
 
 @dataclass(slots=True, eq=False)
 class TextBlock:
     lines: list[Line]
-    kind: Literal["text", "heading", "item", "code"] = "text"
+    kind: Literal["text", "heading", "item", "code", "footnote"] = "text"
     level: int = 0
     indent: int = 0  # of a list item, in spaces
     shows_state: bool = False  # a list item's mark is a box or a tick, and stays in its text
@@ -170,6 +170,7 @@ def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Te
         and letters > max(1, 0.55 * len(text.replace(" ", "")))
         and not (CAPTION.match(text) or BULLET.match(text) or lines[0].apart or text[0].islower())
         and text[-1] not in ",;"
+        and not (text[-1] == ":" and lines[0].prose and not bold)  # it leads into a table or list
     ):
         brief = (
             len(text) < 100

@@ -21,6 +21,7 @@ from pagemill.pdf.decorations import decorate
 from pagemill.pdf.fonts import SLANTED
 from pagemill.pdf.glyph_table import GlyphTable
 from pagemill.pdf.png import Pixels
+from pagemill.pdf.tagged_tables import find_tagged_tables
 from pagemill.pdf.textmarks import Objects, find_objects, find_strokes
 from pagemill.pdf.textshapes import Box, Note, Rect, Rule, Sheet, Word, turn
 from pagemill.pdf.textwords import read_words
@@ -137,6 +138,7 @@ class TextLayer:
         main = max(amounts, key=amounts.__getitem__, default=shown // 90)
         strokes = find_strokes(self._objects)
         rules = [Rule(*self._box(rect, main)) for rect in strokes.rules]
+        rules += [Rule(*self._box(rect, main), shade=True) for rect in strokes.white_rules]
         for rect in strokes.shades:
             x0, y0, x1, y1 = self._box(rect, main)
             edges = (x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)
@@ -147,6 +149,8 @@ class TextLayer:
             rules=rules,
             drawings=[Box(*self._box(rect, main)) for rect in strokes.drawings],
             images=[Box(*self._box(rect, main)) for rect in self._objects.images],
+            fills=[Box(*self._box(rect, main)) for rect in strokes.shades],
+            tagged_tables=find_tagged_tables(self.page, lambda rect: self._box(rect, main)),
             turned={(way - main) % 4: others for way, others in found.items()},
             slanted=slanted,
             rotation=(shown - (0 if vertical and main == 3 else 90 * main)) % 360,

@@ -10,12 +10,13 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.pdf.textshapes import Rect
+from pagemill.pdf.textshapes import Box, Rect
 
 Point = tuple[float, float]
 
 _MAX_OBJECTS = 20_000  # a map has more, and nothing is learnt from the rest
 _MAX_SEGMENTS = 30_000
+_MAX_SHADES = 300
 _THIN = 3.0  # points
 SMALL = 24.0
 
@@ -41,6 +42,7 @@ class Strokes:
 
     rules: list[Rect] = field(default_factory=list)
     shades: list[Rect] = field(default_factory=list)
+    white_rules: list[Rect] = field(default_factory=list)  # edges within the shading
     drawings: list[Rect] = field(default_factory=list)
     small: list[Rect] = field(default_factory=list)  # whole paths, which may be check boxes
 
@@ -79,6 +81,10 @@ def find_strokes(objects: Objects) -> Strokes:
         raw.FPDFPath_GetDrawMode(path, fill, stroke)
         stroked = bool(stroke.value) and _inked(raw.FPDFPageObj_GetStrokeColor, path)
         if not stroked and not (fill.value and _inked(raw.FPDFPageObj_GetFillColor, path)):
+            if (stroke.value or fill.value) and found.shades:
+                found.white_rules += _white_rules(
+                    path, matrix, found.shades, stroked=bool(stroke.value)
+                )
             continue
         bounds = bounds_of(path, matrix)
         segments = raw.FPDFPath_CountSegments(path)
@@ -102,6 +108,18 @@ def find_strokes(objects: Objects) -> Strokes:
                 rect = around(points)
                 (found.rules if _is_thin(rect) else found.shades).append(rect)
     return found
+
+
+def _white_rules(
+    path: Any, matrix: pdfium.PdfMatrix, shades: list[Rect], *, stroked: bool
+) -> list[Rect]:
+    """White lines show, and part cells, where they run over shading or along its edge."""
+    segments = raw.FPDFPath_CountSegments(path)
+    outlines = _outlines(path, segments, matrix) or [] if segments <= 6 else []
+    parts = [pair for points in outlines for pair in pairwise(points)] if stroked else outlines
+    near = [Box(*shade) for shade in shades[-_MAX_SHADES:]]
+    thin = filter(_is_thin, map(_around, parts))
+    return [rect for rect in thin if any(shade.holds(Box(*rect), _THIN) for shade in near)]
 
 
 def read_string(get: Callable[..., int], *handles: Any) -> str:

@@ -89,6 +89,19 @@ class Note(Box):
 
 
 @dataclass(slots=True)
+class TaggedCell:
+    """A cell as a tagged file declares it."""
+
+    boxes: list[Box]  # of its text
+    rows: int = 1
+    columns: int = 1
+    is_header: bool = False
+
+
+TaggedTable = list[list[TaggedCell]]  # row by row
+
+
+@dataclass(slots=True)
 class Sheet:
     """All that the layout of a page is worked out from."""
 
@@ -98,6 +111,8 @@ class Sheet:
     rules: list[Rule] = field(default_factory=list)
     drawings: list[Box] = field(default_factory=list)  # curves and slanted lines
     images: list[Box] = field(default_factory=list)
+    fills: list[Box] = field(default_factory=list)  # filled rectangles: shading, or a chart's bars
+    tagged_tables: list[TaggedTable] = field(default_factory=list)
     # Text that runs another way, by its counter-clockwise quarter turns, each in its own frame.
     turned: dict[int, list[Word]] = field(default_factory=dict)
     slanted: list[Word] = field(default_factory=list)

@@ -1,6 +1,5 @@
 """Finds the rows and columns of tables that only white space divides, in whole or in part."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
@@ -8,20 +7,21 @@ from statistics import median
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.headers import header_depth, stack_header, widen
-from pagemill.layout.tables.table import Cell, Span, Table, is_number
+from pagemill.layout.tables.plausibility import is_plausible
+from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Span, Table, is_number
 from pagemill.layout.tables.wraps import merge_wraps
-from pagemill.pdf.textshapes import Box, Rule
+from pagemill.pdf.textshapes import Box, Rule, Word
 
 Row = list[Line]
 
-_CURRENCY = frozenset("$€£¥")
-_FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
+_MOST_SPANNERS = 3  # rows
 
 
 def is_drawn_over(box: Box, drawings: list[Box]) -> bool:
     """Charts and diagrams have labels in rows too, but tables have no curves larger than a tick."""
-    return (
-        sum(box.holds(drawing) and drawing.width + drawing.height > 26 for drawing in drawings) > 2
+    curves = [d for d in drawings if box.holds(d) and d.width + d.height > 26]
+    return len(curves) > 2 or any(
+        min(curve.width, curve.height) > 40 and curve.width < 0.95 * box.width for curve in curves
     )
 
 
@@ -32,8 +32,7 @@ def split_tables(
     rows = rows_of(lines)
     at = 0
     while at < len(rows):
-        start = at + (at + 1 < len(rows) and _is_spanner(rows[at], rows[at + 1]))
-        end = _extent(rows, start) if _is_parted(rows[start]) else at
+        end = _end_of_table(rows, at)
         table = table_of([x for row in rows[at:end] for x in row], rules) if end - at > 1 else None
         if table and not is_drawn_over(table, drawings):
             yield table
@@ -43,17 +42,30 @@ def split_tables(
             at += 1
 
 
-def _is_spanner(row: Row, below: Row) -> bool:
-    """A lone heading over the columns of the next row."""
+def _end_of_table(rows: list[Row], at: int) -> int:
+    """The end of a table that may begin at this row, with cells or with headings over them."""
+    ahead = range(at, min(at + _MOST_SPANNERS + 1, len(rows)))
+    start = next((row for row in ahead if _is_parted(rows[row])), None)
+    if start is None:
+        return at
+    end = _extent(rows, start)
+    left = min(row[0].x0 for row in rows[start:end])
+    right = max(row[-1].x1 for row in rows[start:end])
+    firsts = (row[0] for row in rows[start:end] if len(row) > 1)
+    stubs = [line.x1 for line in firsts if line.x0 < (3 * left + right) / 4]
+    columns = Box(median(stubs) if stubs else left, 0, right, 0)
+    spanners = pairwise(rows[at : start + 1])
+    return end if all(_is_spanner(row, below, columns) for row, below in spanners) else at
+
+
+def _is_spanner(row: Row, below: Row, columns: Box) -> bool:
+    """A lone heading over the columns to the right of the rows' labels."""
     line = row[0]
-    return (
-        len(row) == 1 < len(below)
-        and line.x0 > below[0].x1 - line.size * (len(below) > 2)
-        and below[0].y0 - line.y1 < 1.2 * line.size
-        and abs(line.size - below[0].size) < 0.05 * line.size
-        and not CAPTION.match(line.text)
-        and line.width < 0.6 * (below[-1].x1 - below[0].x0)
-    )
+    is_over = line.x0 > columns.x0 - line.size and line.x1 < columns.x1 + 2 * line.size
+    is_close = below[0].y0 - line.y1 < 1.2 * line.size
+    is_alike = abs(line.size - below[-1].size) < 0.12 * line.size
+    is_title = CAPTION.match(line.text) or (line.prose and line.width > 0.8 * columns.width)
+    return len(row) == 1 and is_over and is_close and is_alike and not is_title
 
 
 def _is_parted(row: Row) -> bool:
@@ -66,7 +78,7 @@ def _extent(rows: list[Row], start: int) -> int:
     parted = [rows[start]]
     for at in range(start + 1, len(rows)):
         row, last = rows[at], rows[at - 1]
-        em = last[0].size
+        em = max(line.size for line in last)
         gap = row[0].y0 - max(line.y1 for line in last)
         if gap > 2.8 * em or CAPTION.match(row[0].text) or row[0].size > 1.35 * em:
             break
@@ -77,9 +89,8 @@ def _extent(rows: list[Row], start: int) -> int:
             end = at + 1
             continue
         line = Line.joining(row)
-        is_text = line.prose and (
-            _crossings([line], parted[-2:]) or line.size > 1.08 * parted[-1][0].size
-        )
+        is_larger = line.size > 1.08 * max(cell.size for cells in parted[-2:] for cell in cells)
+        is_text = line.prose and (_crossings([line], parted[-2:]) or is_larger)
         if (is_text and line.x0 < parted[-1][0].x1) or at - end > 6:
             break
         wraps = gap < 0.45 * em and (line.x0 > parted[-1][0].x1 or line.text[0].islower())
@@ -106,7 +117,7 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
     placed = [_place(row, columns) for row in rows]
     rows, placed = _lower_openings(rows, placed)
     parts = [_parting(a, b, level, box) for a, b in pairwise(rows)]
-    header = header_depth(placed, parts)
+    header = header_depth(placed, parts, level)
     for at, row in enumerate(placed[: max(header - 1, 0)]):
         widen(row, placed[at + 1], columns, level)
     cells = stack_header(placed[:header])
@@ -119,23 +130,34 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
             row[0].column, row[0].columns = 0, len(columns)
         cells += row
     table = Table.of(box, cells, depth, ruled=False)
-    return table if _is_plausible(table, framed=frame is not None) else None
+    return table if is_plausible(table, framed=frame is not None) else None
 
 
 def _join_signs(row: Row) -> Row:
     """Accounts set the currency sign at a cell's left edge, far from its figure."""
     joined: Row = []
-    for line in row:
-        if len(line.words) > 1 and line.words[-1].text in _CURRENCY and not line.apart:
-            pieces = [Line.of(line.words[:-1]), Line.of(line.words[-1:])]
+    for piece in (piece for line in row for piece in _parted_at_signs(line)):
+        follows_sign = joined and joined[-1].text in CURRENCY and is_number(piece.text)
+        if follows_sign or (joined and piece.text in SUFFIXES and is_number(joined[-1].text)):
+            joined[-1] = Line.joining([joined[-1], piece])
         else:
-            pieces = [line]
-        for piece in pieces:
-            if joined and (joined[-1].text in _CURRENCY or piece.text in ("%", ")", ")%")):
-                joined[-1] = Line.joining([joined[-1], piece])
-            else:
-                joined.append(piece)
+            joined.append(piece)
     return joined
+
+
+def _parted_at_signs(line: Line) -> list[Line]:
+    """A sign may stand nearer to the cell before than to its own figure."""
+    if line.apart or not any(word.text in CURRENCY for word in line.words[1:]):
+        return [line]
+    pieces = [[line.words[0]]]
+    for last, word in pairwise(line.words):
+        is_last = word is line.words[-1]
+        # A sign that follows its figure by a mere space is written as in "12 €".
+        is_suffix = is_last and word.x0 - last.x1 < 0.4 * line.size and word.text != "$"
+        if word.text in CURRENCY and (is_number(last.text) or is_last) and not is_suffix:
+            pieces.append([])
+        pieces[-1].append(word)
+    return [Line.of(piece) for piece in pieces]
 
 
 def _columns(rows: list[Row]) -> list[Span]:
@@ -195,20 +217,23 @@ def _split(line: Line, columns: list[Span]) -> list[Line]:
     """Parts cells that stand so close that they were taken for one line."""
     if line.apart or sum(min(b, line.x1) > max(a, line.x0) for a, b in columns) < 2:
         return [line]
+    gaps = [(right.x0 - left.x1) / line.size for left, right in pairwise(line.words)]
+    space = min((gap for gap in gaps if gap > 0.15), default=0.5)
     groups = [[line.words[0]]]
-    for left, right in pairwise(line.words):
-        gap = (right.x0 - left.x1) / line.size
+    for gap, (left, right) in zip(gaps, pairwise(line.words), strict=True):
         figures = is_number(left.text) and is_number(right.text)
-        if gap > (0.2 if figures else 0.5) and any(
-            left.x < a[1] + 0.3 * line.size
-            and right.x > b[0] - 0.3 * line.size
-            and left.x1 < b[0] + 1
-            and right.x0 > a[1] - 1
-            for a, b in pairwise(columns)
-        ):
+        is_wide = gap > (0.2 if figures else min(0.5, 1.5 * space))
+        if is_wide and any(_parts(left, right, a, b) for a, b in pairwise(columns)):
             groups.append([])
         groups[-1].append(right)
     return [Line.of(group) for group in groups] if len(groups) > 1 else [line]
+
+
+def _parts(left: Word, right: Word, before: Span, after: Span) -> bool:
+    """Whether the gap between two words is that between two columns."""
+    slack = 0.3 * left.size
+    is_before = left.x < before[1] + slack and left.x1 < after[0] + 1
+    return is_before and right.x > after[0] - slack and right.x0 > before[1] - 1
 
 
 def _lower_openings(
@@ -245,37 +270,3 @@ def _parting(above: Row, below: Row, rules: list[Rule], box: Box) -> bool:
     return sum(rule.width for rule in rules if top < rule.y0 < bottom) > 0.72 * box.width and any(
         top < rule.y0 < bottom and rule.x0 < box.x0 + 0.25 * box.width for rule in rules
     )
-
-
-def _is_plausible(table: Table, *, framed: bool) -> bool:
-    height, width = table.shape
-    texts = [cell.text() for cell in table.cells]
-    full = sum(sum(cell.row == row for cell in table.cells) > 1 for row in range(height))
-    if height < 2 or width < 2 or full < 2:
-        return False
-    lines = [line for cell in table.cells for line in cell.lines]
-    if sum(len(x.text) * (1 if x.mono else -3) for x in lines) > 0 and 2 * sum(
-        map(is_number, texts)
-    ) < len(texts):
-        return framed and len(texts) > 0.9 * height * width and not is_number(texts[0])
-    if framed:
-        return True
-    if sum(bool(_FORMULA.search(text)) for text in texts) > 0.2 * len(texts):
-        return False
-    if _is_running_text(lines):
-        return False
-    if sum(". . ." in text or "..." in text for text in texts) > 0.4 * height and width < 4:
-        return False
-    spanning = sum(cell.columns > 1 for cell in table.cells if cell.row >= table.header_rows)
-    return (
-        len(texts) > 0.45 * height * width
-        and spanning < 0.25 * len(texts)
-        and (full > 2 or width > 3)
-    )
-
-
-def _is_running_text(lines: list[Line]) -> bool:
-    """Loosely justified lines, whose wide spaces happen to stand under one another."""
-    pairs = [(a, b) for row in rows_of(lines) for a, b in pairwise(row)]
-    small = sum(b.text[0].islower() for _, b in pairs)
-    return all(b.x0 - a.x1 < 1.6 * a.size for a, b in pairs) and 2 * small >= len(pairs)

@@ -1,14 +1,19 @@
-"""Finds the tables that rules or shading mark out."""
+"""Reads the cells of tables whose rules or shading make a grid."""
 
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby, pairwise
 
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.spelling import MARKER
-from pagemill.layout.tables.aligned import is_drawn_over, table_of
-from pagemill.layout.tables.bands import find_bands, find_stacks, grow
+from pagemill.layout.tables.aligned import table_of
+from pagemill.layout.tables.bands import grow
+from pagemill.layout.tables.ruled_rows import (
+    part_shared_rows,
+    part_unruled_labels,
+    without_title_and_notes,
+)
 from pagemill.layout.tables.table import Cell, Table, is_number
 from pagemill.pdf.textshapes import Box, Rule
 
@@ -45,37 +50,17 @@ def _join(pieces: list[tuple[float, float, float]]) -> Iterator[tuple[float, flo
             end = max(end, next_end)
 
 
-def find_tables(
-    lines: list[Line], rules: list[Rule], drawings: list[Box]
-) -> tuple[list[Table], list[Line]]:
-    """The tables, and the lines that are in none."""
-    tables: list[Table] = []
-
-    def claim(table: Table) -> None:
-        tables.append(table)
-        lines[:] = [line for line in lines if not table.holds(line)]
-
-    def is_free(box: Box) -> bool:
-        return not is_drawn_over(box, drawings) and not any(box.holds(table) for table in tables)
-
-    lines = list(lines)
-    for mesh in sorted(_meshes(rules), key=lambda mesh: box_of(mesh).width * box_of(mesh).height):
-        box = box_of(mesh)
-        inside = [line for line in lines if box.holds(line)]
-        if len(inside) < 3 or not is_free(box) or _is_inline(box, lines):
-            continue
-        if not (table := _lattice(box, mesh, inside)):
-            continue
-        if (grown := grow(box, lines)).rect != box.rect and all(r.shade for r in mesh if r.width):
-            table = table_of([x for x in lines if grown.holds(x)], rules, frame=grown) or table
-        claim(table)
-    for stack in find_stacks(rules):
-        for band in find_bands(stack, lines):
-            box = grow(band, lines)
-            inside = [line for line in lines if box.holds(line)]
-            if inside and is_free(box) and (table := table_of(inside, rules, frame=box)):
-                claim(table)
-    return tables, lines
+def grid_table(mesh: list[Rule], lines: list[Line], rules: list[Rule]) -> Table | None:
+    """The table that a mesh of rules holds, if it holds one."""
+    box = box_of(mesh)
+    inside = [line for line in lines if box.holds(line)]
+    if len(inside) < 3 or _is_inline(box, lines):
+        return None
+    table = _lattice(box, mesh, inside)
+    is_striped = all(rule.shade for rule in mesh if rule.width)
+    if table and is_striped and (grown := grow(box, lines)).rect != box.rect:
+        return table_of([x for x in lines if grown.holds(x)], rules, frame=grown) or table
+    return table
 
 
 def _is_inline(box: Box, lines: list[Line]) -> bool:
@@ -83,6 +68,11 @@ def _is_inline(box: Box, lines: list[Line]) -> bool:
     beside = [line for line in lines if box.y0 < line.y < box.y1 and not box.holds(line)]
     touching = sum(box.x_overlap(line) > -0.45 * line.size for line in beside)
     return touching > 1 or (touching == 1 and box.height < 4 * beside[0].size)
+
+
+def find_meshes(rules: list[Rule]) -> list[list[Rule]]:
+    """From the smallest up, so that a table comes before a frame around it."""
+    return sorted(_meshes(rules), key=lambda mesh: box_of(mesh).width * box_of(mesh).height)
 
 
 def _meshes(rules: list[Rule]) -> Iterator[list[Rule]]:
@@ -142,44 +132,20 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
     filled = [cell for cell in distinct if cell.lines]
     if severed > 2 + len(lines) / 20 or len(filled) < 3 or len(filled) < 0.12 * len(distinct):
         return None
-    table = Table.of(box, distinct, ruled=True)
-    height, width = table.shape
-    if height < 2 or width < 2:
+    kept = without_title_and_notes(part_unruled_labels(distinct, ys))
+    lines = [line for cell in kept for line in cell.lines]
+    if not lines:
+        return None
+    top, bottom = ys[min(c.row for c in kept)], ys[max(c.row + c.rows for c in kept)]
+    table = Table.of(Box(box.x0, top, box.x1, bottom), kept, ruled=True)
+    if min(table.shape) < 2:
         return None
     if _hides_structure(table):
-        return table_of(lines, mesh, frame=box) or (table if len(filled) > 8 else None)
+        return table_of(lines, mesh, frame=table) or (table if len(filled) > 8 else None)
     longest = max(sum(line.prose for line in cell.lines) for cell in filled)
-    return (
-        None if longest > 12 and (len(filled) < 6 or 2 * longest > len(lines)) else _unstack(table)
-    )
-
-
-def _unstack(table: Table) -> Table:
-    """Parts the rows in which one rule serves for several lines of figures."""
-    depths = []
-    for row in range(table.shape[0]):
-        cells = [rows_of(c.lines) for c in table.cells if c.row == row and c.rows == 1 and c.lines]
-        depth = max(map(len, cells), default=1)
-        stacks = sum(
-            len(rows) == depth
-            and all(
-                is_number(r[0].text) and r[0].text[0] not in "([±" and r[0].text[-1] not in ",-"
-                for r in rows
-            )
-            for rows in cells
-        )
-        is_stacked = row >= table.header_rows and stacks > 1 and 2 * stacks >= len(cells)
-        depths.append(depth if is_stacked else 1)
-    starts = [0, *accumulate(depths)]
-    parted = []
-    for cell in table.cells:
-        top, rows = starts[cell.row], rows_of(cell.lines)
-        height = starts[cell.row + cell.rows] - top
-        if cell.rows == 1 and len(rows) == height:
-            parted += [Cell(top + at, cell.column, 1, cell.columns, x) for at, x in enumerate(rows)]
-        else:
-            parted.append(Cell(top, cell.column, height, cell.columns, cell.lines))
-    table.cells = parted
+    if longest > 12 and (len(filled) < 6 or 2 * longest > len(lines)):
+        return None  # a frame around running text
+    table.cells = part_shared_rows(table.cells, table.header_rows)
     return table
 
 

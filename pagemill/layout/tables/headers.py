@@ -6,8 +6,10 @@ from pagemill.layout.lines import Line
 from pagemill.layout.tables.table import Cell, Span, is_number
 from pagemill.pdf.textshapes import Rule
 
+_MOST_LINES = 6
 
-def header_depth(rows: list[list[Cell]], parts: list[bool]) -> int:
+
+def header_depth(rows: list[list[Cell]], parts: list[bool], rules: list[Rule]) -> int:
     """How many lines of text the header has."""
 
     def is_data(row: list[Cell]) -> bool:
@@ -20,6 +22,10 @@ def header_depth(rows: list[list[Cell]], parts: list[bool]) -> int:
     if ruled:
         spans = len(rows[ruled[0] - 1]) < len(rows[ruled[0]]) and rows[ruled[0] - 1][-1].columns > 1
         return ruled[1] if spans and len(ruled) > 1 and ruled[1] < len(rows) else ruled[0]
+    if first_data < len(rows):
+        candidates = range(1, min(first_data, _MOST_LINES) + 1)
+        if underlined := [at for at in candidates if _is_underlined(rows[at - 1], rows[at], rules)]:
+            return underlined[-1]
     depth = 1
     while depth < min(first_data, 5, len(rows) - 1):
         row, last = rows[depth], rows[depth - 1]
@@ -31,6 +37,13 @@ def header_depth(rows: list[list[Cell]], parts: list[bool]) -> int:
             break
         depth += 1
     return depth
+
+
+def _is_underlined(row: list[Cell], below: list[Cell], rules: list[Rule]) -> bool:
+    """Accounts rule off the headings of their figures, but not that of the labels."""
+    headings = [cell.lines[0] for cell in row if cell.column]
+    between = [rule for rule in rules if row[0].lines[0].y < rule.y0 < below[0].lines[0].y]
+    return bool(headings) and all(any(r.x0 < x.x < r.x1 for r in between) for x in headings)
 
 
 def widen(row: list[Cell], below: list[Cell], columns: list[Span], rules: list[Rule]) -> None:

@@ -11,6 +11,9 @@ from pagemill.pdf.textshapes import Box
 
 Span = tuple[float, float]  # a column's left and right
 
+CURRENCY = frozenset("$€£¥₹")
+SUFFIXES = frozenset(["%", ")", ")%"])
+
 _NUMBER = re.compile(r"[^\w]*\d[\d\W]*[a-zA-Z]{0,2}\W*|[-–—−]+|n/?a", re.I)
 
 
@@ -40,7 +43,7 @@ class Table(Box):
     cells: list[Cell]
     header_rows: int
     order: int
-    ruled: bool
+    ruled: bool  # a grid or the file's tags gave its cells, not white space alone
     quarters: int = 0  # it is in the frame of `Sheet.turned[quarters]`
 
     @classmethod
@@ -56,6 +59,10 @@ class Table(Box):
                 kept.append(Cell(down[0], across[0], len(down), len(across), cell.lines))
         order = min(line.order for cell in filled for line in cell.lines)
         return cls(*box.rect, kept, header_rows or _header_rows(kept), order, ruled)
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for cell in self.cells for line in cell.lines]
 
     @property
     def shape(self) -> tuple[int, int]:

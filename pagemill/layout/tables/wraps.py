@@ -1,27 +1,38 @@
 """Tells a table's next row from the next line of the same row."""
 
+from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 
 from pagemill.layout.tables.table import Cell, is_number
 
+Row = list[Cell]
+
 _UNFINISHED = ",", "-", "/", "&", " and", " or", " of", " the", " for", " in", " to", " with"
+_WIDEST_LEADING = 1.7  # ems
 
 
-def merge_wraps(rows: list[list[Cell]], parts: list[bool], em: float) -> list[list[Cell]]:
+@dataclass(frozen=True, slots=True)
+class _Spacing:
+    """How a line stands to the one before."""
+
+    tight: bool  # nearer than rows are
+    interlaced: bool  # nearer than lines are, as when cells of one line and of two are centred
+    ruled: bool  # most rows have a rule between them
+
+
+def merge_wraps(rows: list[Row], parts: list[bool], em: float) -> list[Row]:
     """Joins the lines of cells that wrap. `parts` says which lines have a rule between them."""
     steps = [b[0].lines[0].base - a[0].lines[0].base for a, b in pairwise(rows)]
-    loose = max(sorted(steps)[: len(steps) * 9 // 10 + 1], default=0)
+    pitch = _row_pitch(rows, steps)
     ruled = sum(parts) >= max(2, len(rows) / 6)
     merged = rows[:1]
-    for row, step, parted in zip(rows[1:], steps, parts, strict=False):
+    for at, (row, step, parted) in enumerate(zip(rows[1:], steps, parts, strict=False), 1):
         above = {cell.column: cell for cell in merged[-1]}
-        fits = all(
-            cell.columns <= (above[cell.column].columns if cell.column in above else 1)
-            and not any(c.column < cell.column < c.column + c.columns for c in merged[-1])
-            for cell in row
-        )
-        spacing = {"tight": step < 0.85 * loose, "interlaced": step < 0.85 * em, "ruled": ruled}
-        if parted or not fits or step > 1.7 * em or not _wraps(above, row, **spacing):
+        spacing = _Spacing(step < 0.85 * pitch, step < 0.85 * em, ruled)
+        is_apart = parted or step > _WIDEST_LEADING * em or not _fits(row, above)
+        opens_next = at < len(steps) and not parts[at] and _opens(row, rows[at + 1])
+        if is_apart or opens_next or not _wraps(above, row, spacing):
             merged.append(row)
             continue
         for cell in row:
@@ -32,27 +43,61 @@ def merge_wraps(rows: list[list[Cell]], parts: list[bool], em: float) -> list[li
     return merged
 
 
-def _wraps(
-    above: dict[int, Cell], row: list[Cell], *, tight: bool, interlaced: bool, ruled: bool
-) -> bool:
-    """`tight`: nearer than rows are. `interlaced`: nearer than lines are, as when cells of one
-    line and of two are centred in their row. `ruled`: most rows have a rule between them."""
+def _row_pitch(rows: list[Row], steps: list[float]) -> float:
+    """The usual step between rows. Two lines of figures are surely two rows."""
+    has_figures = [any(is_number(c.lines[0].text) for c in row if c.column) for row in rows]
+    sure = [step for step, pair in zip(steps, pairwise(has_figures), strict=True) if all(pair)]
+    if len(sure) > 2:
+        return median(sure)
+    return max(sorted(steps)[: len(steps) * 9 // 10 + 1], default=0)
+
+
+def _fits(row: Row, above: dict[int, Cell]) -> bool:
+    """Whether each cell has a place in the row above that no wider cell takes."""
+    return all(
+        cell.columns <= (above[cell.column].columns if cell.column in above else 1)
+        and not any(c.column < cell.column < c.column + c.columns for c in above.values())
+        for cell in row
+    )
+
+
+def _opens(row: Row, below: Row) -> bool:
+    """Whether the line is the start of a label whose figures stand on the next line."""
+    if len(row) > 1 or row[0].column or len(below) < 2 or below[0].column:
+        return False
+    start = row[0].lines[0].text
+    return start[0].isupper() and _goes_on(start, below[0].lines[0].text)
+
+
+def _goes_on(before: str, text: str) -> bool:
+    return text[0].islower() or text[0] in "([±" or before.endswith(_UNFINISHED)
+
+
+def _is_next_figure(before: str, text: str) -> bool:
+    """Not the error or the share that is printed in brackets under a figure."""
+    return is_number(before) and is_number(text) and (text[0] not in "([±" or before[0] in "([")
+
+
+def _wraps(above: dict[int, Cell], row: Row, spacing: _Spacing) -> bool:
     pairs = [(above[cell.column], cell) for cell in row if cell.column in above]
-    if interlaced and not pairs:
-        return True
+    if not pairs:
+        return spacing.interlaced
     texts = [(top.lines[-1].text, cell.lines[0].text) for top, cell in pairs]
-    if any(is_number(a) and is_number(b) and (b[0] not in "([±" or a[0] in "([") for a, b in texts):
+    if any(_is_next_figure(*pair) for pair in texts):
         return False
-    goes_on = [b[0].islower() or b[0] in "([±" or a.endswith(_UNFINISHED) for a, b in texts]
+    goes_on = [_goes_on(*pair) for pair in texts]
     if row[0].column > 0:
-        return len(pairs) == len(row) and (tight or ruled or any(goes_on) or len(row) == 1)
-    if len(above) == 1 and len(row) > 1:  # a label that wraps, with its figures on its last line
-        return bool(pairs) and texts[0][0][-1] != ":" and goes_on[0] and texts[0][0][0].isupper()
-    if len(pairs) < len(row):
-        return False
+        is_rest = spacing.tight or spacing.ruled or any(goes_on) or len(row) == 1
+        return len(pairs) == len(row) and is_rest
     label, rest = pairs[0][0].lines[0], pairs[0][1].lines[0]
+    if len(above) == 1 and len(row) > 1:  # a label that wraps, with its figures on its last line
+        return goes_on[0] and label.text[0].isupper() and texts[0][0][-1] != ":"
+    has_own_figures = not goes_on[0] and any(is_number(text) for _, text in texts[1:])
+    if len(pairs) < len(row) or has_own_figures:
+        return False
     if label.text[0].isupper() and goes_on[0] and 0 < rest.x0 - label.x0 + 1 < 2 * rest.size:
         return True
-    if len(row) < len(above):
-        return all(goes_on) or (tight and (ruled or len(row) == 1 or any(goes_on))) or interlaced
-    return tight and (ruled or any(goes_on))
+    if len(row) == len(above):
+        return spacing.tight and (spacing.ruled or any(goes_on))
+    is_rest = spacing.tight and (spacing.ruled or len(row) == 1 or any(goes_on))
+    return all(goes_on) or is_rest or spacing.interlaced

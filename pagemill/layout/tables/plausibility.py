@@ -1,0 +1,57 @@
+"""Tells a table from other text that stands in rows and columns: code, formulas, lists, prose."""
+
+import re
+from itertools import pairwise
+
+from pagemill.layout.lines import Line, rows_of
+from pagemill.layout.tables.table import Table, is_number
+
+_FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
+_ITEM_MARK = re.compile(r"[(\[]?(\d{1,3}|[a-z])[.)\]]?|[*∗†‡§¶]+")
+_LEAST_FILLED = 0.45  # of an unframed table's places
+
+
+def is_plausible(table: Table, *, framed: bool) -> bool:
+    height, width = table.shape
+    texts = [cell.text() for cell in table.cells]
+    full_rows = sum(sum(cell.row == row for cell in table.cells) > 1 for row in range(height))
+    if width < 2 or full_rows < 2:
+        return False
+    if _is_code(table.lines, texts):
+        return framed and len(texts) > 0.9 * height * width and not is_number(texts[0])
+    if framed:
+        return True
+    is_formula = sum(bool(_FORMULA.search(text)) for text in texts) > 0.2 * len(texts)
+    is_contents = width < 4 and sum("..." in text for text in texts) > 0.4 * height
+    if is_formula or is_contents or _is_list(table) or _is_running_text(table.lines):
+        return False
+    spanning = sum(cell.columns > 1 for cell in table.cells if cell.row >= table.header_rows)
+    is_regular = len(texts) > _LEAST_FILLED * height * width and spanning < 0.25 * len(texts)
+    return is_regular and (full_rows > 2 or width > 3 or _is_statement(table))
+
+
+def _is_code(lines: list[Line], texts: list[str]) -> bool:
+    fixed_pitch = sum(len(line.text) for line in lines if line.mono)
+    is_mostly_fixed = fixed_pitch > 0.75 * sum(len(line.text) for line in lines)
+    return is_mostly_fixed and 2 * sum(map(is_number, texts)) < len(texts)
+
+
+def _is_list(table: Table) -> bool:
+    """Numbered paragraphs or notes: a mark before each passage, and no heading over the marks."""
+    marks = [cell for cell in table.cells if cell.column == 0]
+    passages = sum(any(line.prose for line in cell.lines) for cell in table.cells)
+    is_marked = all(_ITEM_MARK.fullmatch(cell.text()) for cell in marks)
+    return table.shape[1] == 2 and is_marked and 2 * passages >= len(marks)
+
+
+def _is_statement(table: Table) -> bool:
+    """A single row of labelled figures under their headings."""
+    last = [cell.text() for cell in table.cells if cell.row == table.shape[0] - 1]
+    return len(last) > 2 and not is_number(last[0]) and all(map(is_number, last[1:]))
+
+
+def _is_running_text(lines: list[Line]) -> bool:
+    """Loosely justified lines, whose wide spaces happen to stand under one another."""
+    pairs = [(a, b) for row in rows_of(lines) for a, b in pairwise(row)]
+    small = sum(b.text[0].islower() for _, b in pairs)
+    return all(b.x0 - a.x1 < 1.6 * a.size for a, b in pairs) and 2 * small >= len(pairs)
