@@ -144,6 +144,8 @@ def _goes_on(band: list[Line], inner: list[list[Box]], edge: _Edge) -> bool:
     gap = -box_of(band).y_overlap(box_of(inner[0]))
     if len(band) == 1 and PAGE_NUMBER.fullmatch(band[0].text):
         return edge.foot and gap < 2.5 * em and bool(lines) and _is_label(rows_of(lines)[-1])
+    if not edge.foot and _is_title(band, lines, gap, em):
+        return True
     if not any(abs(line.size - band[0].size) < 0.04 * em for line in lines):
         return False
     cells = [line for line in lines if not line.prose]
@@ -154,6 +156,15 @@ def _goes_on(band: list[Line], inner: list[list[Box]], edge: _Edge) -> bool:
     usual = -box_of(inner[0]).y_overlap(box_of(inner[-1]))
     is_body = band[0].size > 0.96 * em and len(rows_of(inner[0])) == 1
     return is_body and gap < 1.2 * usual and usual < 2.5 * em
+
+
+def _is_title(band: list[Line], under: list[Line], gap: float, em: float) -> bool:
+    """Whether it is the first and largest line of a title in bold."""
+    title = band[0]
+    if len(band) > 1 or not under or not (title.bold and under[0].bold):
+        return False
+    is_largest = title.size > 1.05 * max(em, *(line.size for line in under))
+    return is_largest and gap < 1.5 * title.size and not NOTICE.search(title.text)
 
 
 def _is_label(row: list[Line]) -> bool:

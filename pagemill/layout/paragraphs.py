@@ -161,6 +161,8 @@ def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Te
     ):
         block.kind = "code"
         return block
+    if text.isupper() and size < 1:  # small capitals are as large as their initials
+        size = min(max(word.size for word in lines[0].words) / em, 1)
     letters = sum(map(str.isalpha, text))
     section = _SECTION.match(text)
     bold = all(line.bold for line in lines)

@@ -149,7 +149,7 @@ class TextLayer:
             rules=rules,
             drawings=[Box(*self._box(rect, main)) for rect in strokes.drawings],
             images=[Box(*self._box(rect, main)) for rect in self._objects.images],
-            fills=[Box(*self._box(rect, main)) for rect in strokes.shades],
+            fills=[Box(*self._box(rect, main)) for rect in strokes.fills],
             tagged_tables=find_tagged_tables(self.page, lambda rect: self._box(rect, main)),
             turned={(way - main) % 4: others for way, others in found.items()},
             slanted=slanted,

@@ -42,6 +42,7 @@ class Strokes:
 
     rules: list[Rect] = field(default_factory=list)
     shades: list[Rect] = field(default_factory=list)
+    fills: list[Rect] = field(default_factory=list)  # the shades, and those with an outline too
     white_rules: list[Rect] = field(default_factory=list)  # edges within the shading
     drawings: list[Rect] = field(default_factory=list)
     small: list[Rect] = field(default_factory=list)  # whole paths, which may be check boxes
@@ -81,9 +82,9 @@ def find_strokes(objects: Objects) -> Strokes:
         raw.FPDFPath_GetDrawMode(path, fill, stroke)
         stroked = bool(stroke.value) and _inked(raw.FPDFPageObj_GetStrokeColor, path)
         if not stroked and not (fill.value and _inked(raw.FPDFPageObj_GetFillColor, path)):
-            if (stroke.value or fill.value) and found.shades:
+            if (stroke.value or fill.value) and found.fills:
                 found.white_rules += _white_rules(
-                    path, matrix, found.shades, stroked=bool(stroke.value)
+                    path, matrix, found.fills, stroked=bool(stroke.value)
                 )
             continue
         bounds = bounds_of(path, matrix)
@@ -99,6 +100,8 @@ def find_strokes(objects: Objects) -> Strokes:
             budget += segments
             found.drawings.append(bounds)
             continue
+        if fill.value and _inked(raw.FPDFPageObj_GetFillColor, path):
+            found.fills += [rect for rect in map(_around, outlines) if not _is_thin(rect)]
         for points in outlines:
             if stroked and segments == 2 and _stroke_width(path, matrix) > 2 * _THIN:
                 found.shades.append(_band(points, _stroke_width(path, matrix)))

@@ -33,8 +33,9 @@ def split_tables(
     at = 0
     while at < len(rows):
         end = _end_of_table(rows, at)
-        table = table_of([x for row in rows[at:end] for x in row], rules) if end - at > 1 else None
-        if table and not is_drawn_over(table, drawings):
+        cells = [line for row in rows[at:end] for line in row]
+        may_be_table = end - at > 1 and not is_drawn_over(box_of(cells), drawings)
+        if may_be_table and (table := table_of(cells, rules)):
             yield table
             at = end
         else:
@@ -116,18 +117,21 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
     ]
     placed = [_place(row, columns) for row in rows]
     rows, placed = _lower_openings(rows, placed)
-    parts = [_parting(a, b, level, box) for a, b in pairwise(rows)]
+    parts = [_parting(a, b, level, box, columns[0]) for a, b in pairwise(rows)]
     header = header_depth(placed, parts, level)
     for at, row in enumerate(placed[: max(header - 1, 0)]):
-        widen(row, placed[at + 1], columns, level)
+        # A line of the first column's heading may come between a heading and those under it.
+        under = (below for below in placed[at + 1 : header] if below[-1].column)
+        widen(row, next(under, placed[at + 1]), columns, level)
     cells = stack_header(placed[:header])
     depth = max((cell.row + cell.rows for cell in cells), default=0)
-    body = merge_wraps(placed[header:], parts[header:], em)
+    body = merge_wraps(placed[header:], parts[header:], columns, em)
     for at, row in enumerate(body, depth):
         for cell in row:
             cell.row = at
         if len(row) == 1 and row[0].columns > 1:  # the title of a section
-            row[0].column, row[0].columns = 0, len(columns)
+            row[0].column = min(row[0].column, 1)
+            row[0].columns = len(columns) - row[0].column
         cells += row
     table = Table.of(box, cells, depth, ruled=False)
     return table if is_plausible(table, framed=frame is not None) else None
@@ -177,10 +181,10 @@ def _columns(rows: list[Row]) -> list[Span]:
                 columns[columns.index(hit[0])] = min(hit[0][0], line.x0), max(hit[0][1], line.x1)
     columns.sort()
     # Neighbours that no row uses both of are one column whose cells are aligned in two ways.
-    used = [
-        {at for at, row in enumerate(rows) for x in row if _best(x, columns) == c}
-        for c in range(len(columns))
-    ]
+    used: list[set[int]] = [set() for _ in columns]
+    for at, row in enumerate(rows if columns else ()):
+        for line in row:
+            used[_best(line, columns)].add(at)
     for at in range(len(columns) - 1, 0, -1):
         if not used[at] & used[at - 1] and (
             at > 1 or columns[1][0] - columns[0][1] < 2 * rows[0][0].size
@@ -223,15 +227,17 @@ def _split(line: Line, columns: list[Span]) -> list[Line]:
     for gap, (left, right) in zip(gaps, pairwise(line.words), strict=True):
         figures = is_number(left.text) and is_number(right.text)
         is_wide = gap > (0.2 if figures else min(0.5, 1.5 * space))
-        if is_wide and any(_parts(left, right, a, b) for a, b in pairwise(columns)):
+        if is_wide and any(_parts(left, right, a, b, line.size) for a, b in pairwise(columns)):
             groups.append([])
         groups[-1].append(right)
     return [Line.of(group) for group in groups] if len(groups) > 1 else [line]
 
 
-def _parts(left: Word, right: Word, before: Span, after: Span) -> bool:
+def _parts(left: Word, right: Word, before: Span, after: Span, em: float) -> bool:
     """Whether the gap between two words is that between two columns."""
-    slack = 0.3 * left.size
+    if right.x0 - left.x1 > 0.9 * em and abs(right.x0 - after[0]) < 1:
+        return True
+    slack = 0.3 * em
     is_before = left.x < before[1] + slack and left.x1 < after[0] + 1
     return is_before and right.x > after[0] - slack and right.x0 > before[1] - 1
 
@@ -264,9 +270,9 @@ def _lower_openings(
     return [rows[at] for at in kept[::-1]], [placed[at] for at in kept[::-1]]
 
 
-def _parting(above: Row, below: Row, rules: list[Rule], box: Box) -> bool:
-    """Whether a rule runs right across the table between two rows."""
+def _parting(above: Row, below: Row, rules: list[Rule], box: Box, first: Span) -> bool:
+    """Whether a rule runs right across the table between two rows, from its `first` column on."""
     top, bottom = above[0].y, below[0].y
-    return sum(rule.width for rule in rules if top < rule.y0 < bottom) > 0.72 * box.width and any(
-        top < rule.y0 < bottom and rule.x0 < box.x0 + 0.25 * box.width for rule in rules
-    )
+    between = [rule for rule in rules if top < rule.y0 < bottom]
+    is_long = sum(rule.width for rule in between) > 0.72 * box.width
+    return is_long and any(rule.x0 < sum(first) / 2 for rule in between)

@@ -49,34 +49,38 @@ def grow(box: Box, lines: list[Line]) -> Box:
     fullest = max(inside, key=len)
     em = fullest[0].size
     pitch = max((b[0].y - a[0].y for a, b in pairwise(inside[:4])), default=2 * em)
-    near = [
-        x
-        for x in lines
-        if box.x_overlap(x) > 0 and not box.holds(x) and box.y_overlap(x) > -30 * em
-    ]
+    beyond = [line for line in lines if box.x_overlap(line) > 0 and not box.holds(line)]
+    near = [line for line in beyond if box.y_overlap(line) > -30 * em]
     grown = Box(*box.rect)
     for upwards in (True, False):
         rows = _clumps([line for line in near if (line.y < box.y) == upwards])
         last = inside[0 if upwards else -1]
         for taken, row in enumerate(rows[:-5:-1] if upwards else rows):
             span = box_of(row)
-            is_close = -span.y_overlap(grown) < 1.1 * em or (
-                taken and abs(span.y - last[0].y) < 1.1 * pitch
-            )
+            gap = -span.y_overlap(grown) / em
+            is_close = gap < 1.1 or (taken and abs(span.y - last[0].y) < 1.1 * pitch)
             is_within = span.x0 > box.x0 - em and span.x1 < box.x1 + em
-            if not (is_close and is_within and abs(row[0].size - em) < 0.15 * em) or CAPTION.match(
-                row[0].text
-            ):
+            is_alike = abs(row[0].size - em) < 0.15 * em and not CAPTION.match(row[0].text)
+            if not (is_close and is_within and is_alike):
                 break
-            under = [sum(x.x_overlap(line) > 0 for x in fullest) for line in row]
-            fits = len(row) > max(1, len(fullest) / 2 - 1) and sum(
-                n == 1 for n in under
-            ) > 0.6 * len(row)
-            spans = upwards and taken and span.x0 > fullest[0].x1 and span.width < 0.7 * box.width
-            if not ((fits and not all(line.prose for line in row)) or spans):
+            is_spanner = upwards and span.x0 > fullest[0].x1 and span.width < 0.7 * box.width
+            is_rest = gap < 0.4 and all(_columns_under(line, last) == 1 for line in row)
+            if not (_has_columns(row, fullest) or (taken and (is_spanner or is_rest))):
                 break
             grown.y0, grown.y1, last = min(grown.y0, span.y0), max(grown.y1, span.y1), row
     return grown
+
+
+def _has_columns(row: list[Line], fullest: list[Line]) -> bool:
+    in_columns = sum(_columns_under(line, fullest) == 1 for line in row)
+    is_full = len(row) > max(1, len(fullest) / 2 - 1)
+    is_flush = all(any(abs(line.x0 - cell.x0) < 0.5 for cell in fullest) for line in row)
+    is_text = all(line.prose for line in row) and not is_flush
+    return is_full and in_columns > 0.6 * len(row) and not is_text
+
+
+def _columns_under(line: Line, row: list[Line]) -> int:
+    return sum(cell.x_overlap(line) > 0 for cell in row)
 
 
 def _clumps(lines: list[Line]) -> list[list[Line]]:
@@ -94,28 +98,39 @@ def _band_kind(band: Box, rows: list[list[Line]]) -> str:
     """Either "cells", a "label" that may stand between rows of cells, or "" for other text."""
     lines = [line for row in rows for line in row]
     em = lines[0].size
-    if any(line.x0 < band.x0 - em or line.x1 > band.x1 + em for line in lines):
+    overhangs = any(line.x0 < band.x0 - em or line.x1 > band.x1 + em for line in lines)
+    is_adrift = len(rows[0]) == 1 and rows[0][0].y0 - band.y0 > 2 * em
+    if overhangs or is_adrift or _has_text_between_tables(band, rows, em):
         return ""
-    if any(CAPTION.match(row[0].text) for row in rows):
+    parted = sum(len(row) > 1 + bool(MARKER.fullmatch(row[0].text)) for row in rows)
+    if not parted:
+        return "label" if len(rows) <= 2 and band.height < 4 * em else ""
+    edges = [band.y0, *(row[0].y for row in rows), band.y1]
+    has_hole = max(b - a for a, b in pairwise(edges)) > 7 * em
+    if has_hole or _is_page_text(band, rows, em):
         return ""
-    if len(rows[0]) == 1 and rows[0][0].y0 - band.y0 > 2 * em:
-        return ""
+    return "cells" if parted > 0.25 * len(rows) or len(rows) < 12 else ""
+
+
+def _has_text_between_tables(band: Box, rows: list[list[Line]], em: float) -> bool:
+    """A caption, a sentence or a heading."""
     smallest = min((row[0].size for row in rows if len(row) > 1), default=em)
     for line in (row[0] for row in rows if len(row) == 1 and row[0].x0 < band.x0 + 3 * em):
         is_sentence = line.prose and line.text[-1] in ".:" and line.width > 0.55 * band.width
         if is_sentence or line.size > 1.15 * smallest:
-            return ""
-    parted = sum(len(row) > 1 + bool(MARKER.fullmatch(row[0].text)) for row in rows)
-    if not parted:
-        return "label" if len(rows) <= 2 and band.height < 4 * em else ""
-    wide = sum(len(row) == 1 and row[0].prose and row[0].width > 0.85 * band.width for row in rows)
-    columns = sum(line.prose and 0.28 < line.width / band.width < 0.5 for line in lines)
-    starts = sum(
-        row[0].prose and row[0].x0 < band.x0 + 2 * em and row[0].text[0].islower() for row in rows
-    )
-    edges = [band.y0, *(row[0].y for row in rows), band.y1]
-    if wide > 1 or max(b - a for a, b in pairwise(edges)) > 7 * em:
-        return ""
-    if len(rows) > 5 and starts > 0.3 * len(rows) and 2 * columns > len(lines):
-        return ""
-    return "cells" if parted > 0.25 * len(rows) or len(rows) < 12 else ""
+            return True
+    return any(CAPTION.match(row[0].text) for row in rows)
+
+
+def _is_page_text(band: Box, rows: list[list[Line]], em: float) -> bool:
+    """Paragraphs, in one column or several, that merely lie between two rules."""
+    if sum(len(row) == 1 and row[0].prose and row[0].width > 0.85 * band.width for row in rows) > 1:
+        return True
+    lines = sorted((line for row in rows for line in row), key=lambda line: line.order)
+    returns = sum(b.y1 < a.y0 for a, b in pairwise(lines))  # a table's cells make many
+    if len(rows) > 15 and 0 < returns < 5 and 2 * sum(line.prose for line in lines) > len(lines):
+        return True
+    halves = sum(line.prose and 0.28 < line.width / band.width < 0.5 for line in lines)
+    firsts = (row[0] for row in rows if row[0].prose and row[0].x0 < band.x0 + 2 * em)
+    mid_sentence = sum(line.text[0].islower() for line in firsts)
+    return len(rows) > 5 and mid_sentence > 0.3 * len(rows) and 2 * halves > len(lines)

@@ -17,6 +17,10 @@ def doubt_about(table: Table) -> str:
         return "several numbers in one cell"
     if table.ruled:
         return ""
+    if any(cell.columns > 1 and is_number(cell.text()) for cell in body):
+        return "numbers that stand in no one column"
+    if width > 2 and _opens_with_data(table):
+        return "no headings over its numbers"
     if table.header_rows > 1:
         return "an unruled header of several rows"
     if width > 2 and len(body) < _LEAST_FILLED * (height - table.header_rows) * width:
@@ -24,6 +28,11 @@ def doubt_about(table: Table) -> str:
     if width > 2 and sum(len(cell.lines) > 1 for cell in body) > _MOST_WRAPPED * len(body):
         return "wrapped cells and no grid"
     return ""
+
+
+def _opens_with_data(table: Table) -> bool:
+    texts = [cell.text() for cell in table.cells if cell.row == 0 and cell.column]
+    return bool(texts) and all(is_number(text) and not text.isdecimal() for text in texts)
 
 
 def _holds_several_numbers(cell: Cell) -> bool:

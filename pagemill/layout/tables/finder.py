@@ -18,13 +18,18 @@ def find_tables(
 ) -> tuple[list[Table], list[Line]]:
     """The tables, and the lines that are in none."""
     page = _Claims(lines, sheet.drawings)
+    drawn = [rule for rule in rules if not rule.shade]
     statements = find_statements(lines, rules, sheet.drawings)
     tagged = [table for tags in sheet.tagged_tables if (table := tagged_table(tags, lines))]
+    frames = [band for stack in find_stacks(drawn) for band in find_bands(stack, lines)]
+    postponed = []
     for mesh in find_meshes(rules):
         table = grid_table(mesh, page.lines, rules) if page.is_free(box_of(mesh)) else None
         if not table or _is_part_of(table, [*tagged, *statements]):
             continue
-        if table.ruled or not any(map(table.holds, tagged)):
+        if _is_highlight(mesh, frames):
+            postponed.append(table)
+        elif table.ruled or not any(map(table.holds, tagged)):
             page.claim(table)
     for table in tagged:
         page.claim(table)
@@ -34,7 +39,7 @@ def find_tables(
             inside = [line for line in page.lines if box.holds(line)]
             if inside and page.is_free(box) and not _is_part_of(box, statements):
                 page.claim(table_of(inside, rules, frame=box))
-    for table in statements:
+    for table in [*statements, *postponed]:
         page.claim(table)
     return page.tables, page.lines
 
@@ -59,6 +64,13 @@ class _Claims:
         if words == {word for line in taken for word in line.words}:
             self.tables.append(table)
             self.lines = [line for line in self.lines if words.isdisjoint(line.words)]
+
+
+def _is_highlight(mesh: list[Rule], frames: list[Box]) -> bool:
+    """Whether it is only some shaded cells of a table that level rules mark out."""
+    box = box_of(mesh)
+    is_shading = all(rule.shade for rule in mesh if rule.height)
+    return is_shading and any(f.holds(box) and box.height < 0.6 * f.height for f in frames)
 
 
 def _is_part_of(box: Box, tables: list[Table]) -> bool:

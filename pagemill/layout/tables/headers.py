@@ -7,33 +7,41 @@ from pagemill.layout.tables.table import Cell, Span, is_number
 from pagemill.pdf.textshapes import Rule
 
 _MOST_LINES = 6
+_HEADING_NUMBER = re.compile(r"(19|20)\d\d([-–/]\d\d(\d\d)?)?|\(\d\d?\)")  # years, or columns
 
 
 def header_depth(rows: list[list[Cell]], parts: list[bool], rules: list[Rule]) -> int:
-    """How many lines of text the header has."""
-
-    def is_data(row: list[Cell]) -> bool:
-        texts = [cell.lines[0].text for cell in row if cell.column]
-        figures = [t for t in texts if is_number(t) and not re.fullmatch(r"(19|20)\d\d|\(\d\)", t)]
-        return row[0].column == 0 and 2 * len(figures) > len(texts)
-
-    first_data = next((at for at, row in enumerate(rows) if is_data(row)), len(rows))
-    ruled = [at + 1 for at, parted in enumerate(parts[:6]) if parted and at < max(first_data, 1)]
-    if ruled:
-        spans = len(rows[ruled[0] - 1]) < len(rows[ruled[0]]) and rows[ruled[0] - 1][-1].columns > 1
-        return ruled[1] if spans and len(ruled) > 1 and ruled[1] < len(rows) else ruled[0]
+    """How many lines of text the header has. `parts` says which have a rule right across."""
+    first_data = next((at for at, row in enumerate(rows) if _is_data(row)), len(rows))
+    # Numbers under a heading that spans them, such as ages or doses, are headings too.
+    has_spanner = rows[0][0].column > 0 and len(rows) > 1 and len(rows[0]) < len(rows[1]) - 1
+    deepest = min(max(first_data + has_spanner, 1), _MOST_LINES)
+    if ruled := [at for at, parted in enumerate(parts[:deepest], 1) if parted]:
+        above, below = rows[ruled[0] - 1], rows[ruled[0]]
+        spans = len(above) < len(below) and above[-1].columns > 1
+        return ruled[1] if spans and len(ruled) > 1 else ruled[0]
     if first_data < len(rows):
         candidates = range(1, min(first_data, _MOST_LINES) + 1)
         if underlined := [at for at in candidates if _is_underlined(rows[at - 1], rows[at], rules)]:
             return underlined[-1]
+    return _unruled_depth(rows, first_data)
+
+
+def _is_data(row: list[Cell]) -> bool:
+    texts = [cell.lines[0].text for cell in row if cell.column]
+    figures = [text for text in texts if is_number(text) and not _HEADING_NUMBER.fullmatch(text)]
+    return row[0].column == 0 and 2 * len(figures) > len(texts)
+
+
+def _unruled_depth(rows: list[list[Cell]], first_data: int) -> int:
     depth = 1
-    while depth < min(first_data, 5, len(rows) - 1):
+    while depth < min(first_data, _MOST_LINES - 1, len(rows) - 1):
         row, last = rows[depth], rows[depth - 1]
         if len(row) == 1 and row[0].column == 0:
             break
         unfinished = last[0].column > 0 and (len(last) < len(row) or row[0].column > 0)
         bold = all(cell.lines[0].bold for cell in row) and not rows[-1][-1].lines[0].bold
-        if not (unfinished or bold or (row[0].column > 0 and first_data < 6)):
+        if not (unfinished or bold or (row[0].column > 0 and first_data < _MOST_LINES)):
             break
         depth += 1
     return depth

@@ -4,10 +4,10 @@ import re
 from itertools import pairwise
 
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.tables.table import Table, is_number
+from pagemill.layout.tables.table import Table, is_label, is_number
 
 _FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
-_ITEM_MARK = re.compile(r"[(\[]?(\d{1,3}|[a-z])[.)\]]?|[*∗†‡§¶]+")
+_ITEM_MARK = re.compile(r"[(\[]?(\d{1,3}|[a-z])[.)\]]?|[*∗†‡§¶.·]+")
 _LEAST_FILLED = 0.45  # of an unframed table's places
 
 
@@ -21,9 +21,10 @@ def is_plausible(table: Table, *, framed: bool) -> bool:
         return framed and len(texts) > 0.9 * height * width and not is_number(texts[0])
     if framed:
         return True
-    is_formula = sum(bool(_FORMULA.search(text)) for text in texts) > 0.2 * len(texts)
     is_contents = width < 4 and sum("..." in text for text in texts) > 0.4 * height
-    if is_formula or is_contents or _is_list(table) or _is_running_text(table.lines):
+    if is_contents or _is_formula(table.lines, texts) or _is_list(table):
+        return False
+    if _is_running_text(table.lines) or _is_text_with_side_notes(table):
         return False
     spanning = sum(cell.columns > 1 for cell in table.cells if cell.row >= table.header_rows)
     is_regular = len(texts) > _LEAST_FILLED * height * width and spanning < 0.25 * len(texts)
@@ -34,6 +35,25 @@ def _is_code(lines: list[Line], texts: list[str]) -> bool:
     fixed_pitch = sum(len(line.text) for line in lines if line.mono)
     is_mostly_fixed = fixed_pitch > 0.75 * sum(len(line.text) for line in lines)
     return is_mostly_fixed and 2 * sum(map(is_number, texts)) < len(texts)
+
+
+def _is_formula(lines: list[Line], texts: list[str]) -> bool:
+    operators = sum(bool(_FORMULA.search(text)) for text in texts)
+    mathematical = sum(any(word.math for word in line.words) for line in lines)
+    is_wordless = not any(map(is_label, texts))
+    return operators > 0.2 * len(texts) or (is_wordless and mathematical > 0.25 * len(lines))
+
+
+def _is_text_with_side_notes(table: Table) -> bool:
+    """A column of prose, whose sentences run on past the few words that stand beside it."""
+    passages = [cell for cell in table.cells if any(line.prose for line in cell.lines)]
+    if table.shape[1] > 2 or len({cell.column for cell in passages}) != 1 or len(passages) < 3:
+        return False
+    right = max(line.x1 for cell in passages for line in cell.lines)
+    return all(
+        cell.lines[-1].x1 > right - cell.lines[-1].size and after.text()[0].islower()
+        for cell, after in pairwise(passages)
+    )
 
 
 def _is_list(table: Table) -> bool:
@@ -47,7 +67,7 @@ def _is_list(table: Table) -> bool:
 def _is_statement(table: Table) -> bool:
     """A single row of labelled figures under their headings."""
     last = [cell.text() for cell in table.cells if cell.row == table.shape[0] - 1]
-    return len(last) > 2 and not is_number(last[0]) and all(map(is_number, last[1:]))
+    return len(last) > 2 and is_label(last[0]) and all(map(is_number, last[1:]))
 
 
 def _is_running_text(lines: list[Line]) -> bool:

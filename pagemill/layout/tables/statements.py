@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.tables.aligned import split_tables
-from pagemill.layout.tables.table import CURRENCY, Table, is_number
+from pagemill.layout.tables.table import CURRENCY, Table, is_label, is_number
 from pagemill.pdf.textshapes import Box, Rule
 
 _DEEPEST_INDENT = 4  # ems by which a group's heading may stand left of its rows' labels
@@ -32,7 +32,7 @@ def _ruled_figures(lines: list[Line], rules: list[Rule]) -> Iterator[Box]:
     for row in rows_of(lines) if rules else ():
         for at, label in enumerate(row):
             figures = _figures_at_start(row[at + 1 :])
-            if not figures or _is_figure(label):
+            if not figures or not is_label(label.text) or any(word.math for word in label.words):
                 continue
             span, em = box_of(figures), label.size
             near = [rule for rule in rules if abs(rule.y0 - span.y) < 1.2 * em]

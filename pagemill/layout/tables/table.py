@@ -14,11 +14,17 @@ Span = tuple[float, float]  # a column's left and right
 CURRENCY = frozenset("$€£¥₹")
 SUFFIXES = frozenset(["%", ")", ")%"])
 
+_WORD = re.compile(r"[^\W\d_]{3}|[\u3040-\ud7af]")
 _NUMBER = re.compile(r"[^\w]*\d[\d\W]*[a-zA-Z]{0,2}\W*|[-–—−]+|n/?a", re.I)
 
 
 def is_number(text: str) -> bool:
     return len(text) < 40 and bool(_NUMBER.fullmatch(text))
+
+
+def is_label(text: str) -> bool:
+    """Whether it has a word in it, as a formula's letters do not."""
+    return bool(_WORD.search(text)) and "=" not in text
 
 
 @dataclass(slots=True, eq=False)

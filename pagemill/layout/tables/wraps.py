@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from pagemill.layout.tables.table import Cell, is_number
+from pagemill.layout.tables.row_bands import within_rows
+from pagemill.layout.tables.table import Cell, Span, is_number
 
 Row = list[Cell]
 
@@ -21,25 +22,26 @@ class _Spacing:
     ruled: bool  # most rows have a rule between them
 
 
-def merge_wraps(rows: list[Row], parts: list[bool], em: float) -> list[Row]:
+def merge_wraps(rows: list[Row], parts: list[bool], columns: list[Span], em: float) -> list[Row]:
     """Joins the lines of cells that wrap. `parts` says which lines have a rule between them."""
     steps = [b[0].lines[0].base - a[0].lines[0].base for a, b in pairwise(rows)]
     pitch = _row_pitch(rows, steps)
     ruled = sum(parts) >= max(2, len(rows) / 6)
+    sure = within_rows(rows, parts, columns)
     merged = rows[:1]
     for at, (row, step, parted) in enumerate(zip(rows[1:], steps, parts, strict=False), 1):
         above = {cell.column: cell for cell in merged[-1]}
         spacing = _Spacing(step < 0.85 * pitch, step < 0.85 * em, ruled)
         is_apart = parted or step > _WIDEST_LEADING * em or not _fits(row, above)
-        opens_next = at < len(steps) and not parts[at] and _opens(row, rows[at + 1])
-        if is_apart or opens_next or not _wraps(above, row, spacing):
+        opens_next = at < len(steps) and not parts[at] and _opens(row, rows[at + 1], step)
+        if at not in sure and (is_apart or opens_next or not _wraps(above, row, spacing)):
             merged.append(row)
             continue
         for cell in row:
             if cell.column in above:
                 above[cell.column].lines += cell.lines
             else:
-                merged[-1].append(cell)
+                merged[-1] = sorted([*merged[-1], cell], key=lambda cell: cell.column)
     return merged
 
 
@@ -61,12 +63,14 @@ def _fits(row: Row, above: dict[int, Cell]) -> bool:
     )
 
 
-def _opens(row: Row, below: Row) -> bool:
-    """Whether the line is the start of a label whose figures stand on the next line."""
-    if len(row) > 1 or row[0].column or len(below) < 2 or below[0].column:
+def _opens(row: Row, below: Row, step_above: float) -> bool:
+    """Whether the line is the start of a label whose figures stand lower."""
+    start, following = row[0].lines[0], below[0].lines[0]
+    if len(row) > 1 or row[0].column or not start.text[0].isupper():
         return False
-    start = row[0].lines[0].text
-    return start[0].isupper() and _goes_on(start, below[0].lines[0].text)
+    if below[0].column:  # they are centred against its lines
+        return following.base - start.base < 0.85 * min(start.size, step_above)
+    return len(below) > 1 and _goes_on(start.text, following.text)
 
 
 def _goes_on(before: str, text: str) -> bool:

@@ -1,0 +1,226 @@
+"""Tables as reports print them, and what only looks like one."""
+
+import io
+import random
+
+import pypdfium2 as pdfium
+import pytest
+from pypdf import PdfWriter
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NumberObject
+
+from pagemill.engines.text.reader import read_text
+from pagemill.layout.analysis import lay_out
+from pagemill.layout.tables.certainty import doubt_about
+from pagemill.layout.tables.table import Table
+from pagemill.pdf.textlayer import TextLayer
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
+from tests.cpu.report_tables import STYLES, cells_of, random_rows, typeset
+
+ROWS = [["Port", "Ships", "Tons"], ["Leith", "12", "4,100"], ["Wick", "7", "950"]]
+
+
+def right(page, x, y, text):
+    page.text(x - page.canvas.stringWidth(text, "Times-Roman", 10), y, text)
+
+
+def grid(page, xs, ys):
+    for y in ys:
+        page.rule(xs[0], y, xs[-1], y)
+    for x in xs:
+        page.rule(x, ys[0], x, ys[-1])
+    return page
+
+
+def doubts(page):
+    return [doubt_about(b) for b in lay_out(page.layer().sheet).blocks if isinstance(b, Table)]
+
+
+@pytest.mark.parametrize("rules", [[(350, 490)], [(350, 415), (425, 490)]])
+def test_a_statement_whose_figures_alone_are_ruled(rules):
+    page = (
+        Page().paragraph(72, 100, HARBOUR).text(388, 160, "Quarter Ended").rule(350, 163, 490, 163)
+    )
+    page.rows((358, 433), 174, [("December 28,", "December 30,")])
+    page.rows((72, 372, 447, 505), 186, [("($ in millions)", "2024", "2023", "Change")])
+    body = [
+        (72, "Revenue", "", "", ""),
+        (84, "Harbour dues", "6,432", "6,297", "2"),
+        (84, "Refunds", "(146)", "(176)", "(17)"),
+        (84, "Amortization of cranes, tugs and", "", "", ""),
+        (92, "related equipment", "(3)", "(4)", "(25)"),
+        (72, "Total", "6,283", "6,117", "3"),
+    ]
+    for at, (x, label, *figures) in enumerate(body):
+        page.text(x, y := 202 + 14 * at, label)
+        if figures[0]:
+            for edge, figure in zip((412, 487, 525), figures, strict=True):
+                right(page, edge, y, figure)
+            page.text(532, y, "%")
+    page.rows((352, 427), 216, [("$", "$")])
+    for x0, x1 in rules:
+        page.rule(x0, 190, x1, 190).rule(x0, 262, x1, 262).rule(x0, 276, x1, 276)
+    reading = page.paragraph(72, 310, ORCHARD).read()
+    assert [block.kind for block in reading.blocks] == ["paragraph", "table", "paragraph"]
+    assert '<th colspan="2">Quarter Ended</th>' in reading.text
+    assert cells_of(reading.text) == [
+        ["($ in millions)", "Quarter Ended", "Change"],
+        ["December 28, 2024", "December 30, 2023"],
+        ["Revenue", "", "", ""],
+        ["Harbour dues", "$ 6,432", "$ 6,297", "2 %"],
+        ["Refunds", "(146)", "(176)", "(17) %"],
+        ["Amortization of cranes, tugs and related equipment", "(3)", "(4)", "(25) %"],
+        ["Total", "6,283", "6,117", "3 %"],
+    ]
+
+
+@pytest.mark.parametrize("valign", ["TOP", "MIDDLE"])
+@pytest.mark.parametrize("style", STYLES)
+def test_wrapped_cells_in_each_style(style, valign):
+    for seed in range(5):
+        rows = random_rows(random.Random(seed))
+        assert cells_of(typeset(rows, style, valign).read().text) == rows
+
+
+def test_a_ruled_row_that_holds_two_entries():
+    page = Page().rows((76, 180), 200, [("Kind", "Meaning")])
+    page.text(76, 220, "Berth").paragraph(
+        180, 220, "A place at the quay that is let by the year", 30
+    )
+    page.text(76, 256, "Mooring").paragraph(
+        180, 256, "A buoy in the river that is let by the day", 30
+    )
+    page.rows((76, 180), 290, [("Slip", "A ramp")])
+    assert cells_of(grid(page, (72, 176, 340), (188, 206, 276, 296)).read().text)[1:] == [
+        ["Berth", "A place at the quay that is let by the year"],
+        ["Mooring", "A buoy in the river that is let by the day"],
+        ["Slip", "A ramp"],
+    ]
+
+
+def test_labels_beside_rows_that_are_ruled_without_them():
+    rows = [*ROWS, ["Ayr", "9", "80"], ["Oban", "4", "61"]]
+    page = grid(Page().rows((76, 180, 280), 200, rows), (176, 276, 340), range(188, 269, 16))
+    assert cells_of(page.rule(72, 204, 176, 204).read().text) == rows
+
+
+def test_a_caption_and_a_source_inside_the_frame_are_no_cells():
+    page = Page().text(76, 184, "Table 2. Traffic").rows((76, 180, 280), 200, ROWS)
+    grid(page.text(76, 248, "Source: the harbour master"), (72, 176, 276, 340), range(188, 237, 16))
+    blocks = grid(page, (72, 340), (172, 252)).read().blocks
+    assert [block.kind for block in blocks] == ["caption", "table", "paragraph"]
+    assert cells_of(blocks[1].text) == ROWS
+
+
+def test_the_scales_of_a_chart_are_no_table():
+    page = Page().paragraph(72, 100, HARBOUR)
+    for at in range(6):
+        right(page, 110, 180 + 24 * at, str(500 - 100 * at))
+        page.text(406, 180 + 24 * at, f"{10 - 2 * at}%").rule(
+            115, 177 + 24 * at, 400, 177 + 24 * at
+        )
+    page.rows((130, 200, 270, 340), 314, [("Spring", "Summer", "Autumn", "Winter")])
+    text = page.read().text
+    assert "<table>" not in text
+    assert all(label in text for label in ("500", "10%", "Autumn"))
+
+
+def test_the_values_of_a_bar_chart_are_no_table():
+    page = Page()
+    for at, (port, tons) in enumerate(zip("ABCDEF", (210, 95, 160, 120, 240, 70), strict=True)):
+        y = 200 + 20 * at
+        page.canvas.rect(130, page.height - y - 2, tons, 12, stroke=at % 2, fill=1)
+        page.text(72, y, f"Berth {port}").text(134 + tons, y, str(tons))
+    text = page.read().text
+    assert "<table>" not in text
+    assert "Berth B 95" in text
+
+
+def test_years_that_count_down_a_table_are_no_scale():
+    rows = [["Year", "Ships", "Tons"], *([str(2031 - at), str(at * at), "950"] for at in range(6))]
+    page = grid(Page().rows((76, 110, 280), 200, rows), (72, 104, 276, 340), range(188, 301, 16))
+    assert cells_of(page.read().text) == rows
+
+
+def test_footnotes_are_neither_a_table_nor_the_body():
+    page = Page().text(72, 100, "The Board Met In March And Resolved That The Outer", size=12)
+    page.text(72, 128, "harbour be dredged before the spring tides, and that the", size=12)
+    page.text(72, 156, "cost of the work be shared by all those members who", size=12)
+    page.rule(72, 400, 216, 400).paragraph(
+        108, 416, "as the last page began to say, at some length."
+    )
+    notes = HARBOUR, "Id. at 12.", "Id. at 14.", ORCHARD, RAILWAY
+    for at, note in enumerate(notes):
+        page.text(72, 436 + 50 * at, str(21 + at), size=6.5).paragraph(108, 440 + 50 * at, note, 90)
+    blocks = page.read().blocks
+    assert [block.kind for block in blocks] == ["paragraph"] + ["footnote"] * 6
+    assert blocks[0].text.endswith("members who")
+    assert blocks[3].text == "²² Id. at 12."
+
+
+def tagged(rows, order=None):
+    """Two lines a cell, evenly spaced, so that only the tags tell where a row ends."""
+    page = Page()
+    for row, texts in enumerate(rows):
+        for column, text in enumerate(texts):
+            page.canvas.addLiteral(f"/TD <</MCID {2 * row + column}>> BDC")
+            page.rows([72 + 150 * column], 200 + 24 * row, zip(text.split()), 12)
+            page.canvas.addLiteral("EMC")
+    page.canvas.save()
+    writer = PdfWriter(clone_from=io.BytesIO(page.file.getvalue()))
+
+    def add(**entries):
+        return writer._add_object(
+            DictionaryObject({NameObject(f"/{k}"): v for k, v in entries.items()})
+        )
+
+    def element(role, parent, kids=None):
+        kids = ArrayObject() if kids is None else kids
+        made = add(S=NameObject(role), P=parent, K=kids, Pg=writer.pages[0].indirect_reference)
+        parent.get_object()["/K"].append(made)
+        return made
+
+    marks = ArrayObject([None] * 2 * len(rows))
+    nums = ArrayObject([NumberObject(0), marks])
+    root = add(Type=NameObject("/StructTreeRoot"), K=ArrayObject(), ParentTree=add(Nums=nums))
+    table = element("/Table", root)
+    order = order or range(len(marks))
+    for row in range(len(rows)):
+        parent = element("/TR", table)
+        for mark in order[2 * row : 2 * row + 2]:
+            marks[mark] = element("/TD" if row else "/TH", parent, NumberObject(mark))
+    writer.root_object[NameObject("/StructTreeRoot")] = root
+    marked = DictionaryObject({NameObject("/Marked"): NumberObject(1)})
+    writer.root_object[NameObject("/MarkInfo")] = marked
+    writer.pages[0][NameObject("/StructParents")] = NumberObject(0)
+    writer.write(file := io.BytesIO())
+    return read_text(TextLayer(pdfium.PdfDocument(file.getvalue())[0]), keep_margins=False).text
+
+
+NAMES = [
+    ["Home Port", "Harbour Master"],
+    ["North Berwick", "Ann Reid"],
+    ["Fort William", "Iain Roy"],
+]
+
+
+def test_tags_give_the_rows_that_the_page_does_not_show():
+    assert cells_of(tagged(NAMES)) == NAMES
+
+
+def test_tags_that_contradict_the_page_are_ignored():
+    assert cells_of(tagged(NAMES, [0, 3, 2, 1, 4, 5]))[:2] == [
+        ["Home", "Harbour"],
+        ["Port", "Master"],
+    ]
+
+
+def test_which_tables_are_sure():
+    assert doubts(Page().rows((72, 180, 280), 200, ROWS)) == [""]
+    assert doubts(Page().rows((72, 180, 280), 200, [["Leith", "1.2", "4,100"]] * 3)) == [
+        "no headings over its numbers"
+    ]
+    sparse = [*ROWS, ["Ayr", "", "3"], ["Oban", "4", ""], ["Uig", "", "8"], ["Tain", "", "1"]]
+    sparse += [["Largs", "", "2"]] * 4
+    assert doubts(Page().rows((72, 180, 280), 200, sparse)) == ["many empty cells and no grid"]
+    ruled = grid(Page().rows((76, 180, 280), 200, sparse), (72, 176, 276, 340), range(188, 365, 16))
+    assert doubts(ruled) == [""]
