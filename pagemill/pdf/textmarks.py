@@ -101,7 +101,7 @@ def find_strokes(objects: Objects) -> Strokes:
             found.drawings.append(bounds)
             continue
         if fill.value and _inked(raw.FPDFPageObj_GetFillColor, path):
-            found.fills += [rect for rect in map(_around, outlines) if not _is_thin(rect)]
+            found.fills += [rect for rect in map(around, outlines) if not _is_thin(rect)]
         for points in outlines:
             if stroked and segments == 2 and _stroke_width(path, matrix) > 2 * _THIN:
                 found.shades.append(_band(points, _stroke_width(path, matrix)))
@@ -121,7 +121,7 @@ def _white_rules(
     outlines = _outlines(path, segments, matrix) or [] if segments <= 6 else []
     parts = [pair for points in outlines for pair in pairwise(points)] if stroked else outlines
     near = [Box(*shade) for shade in shades[-_MAX_SHADES:]]
-    thin = filter(_is_thin, map(_around, parts))
+    thin = filter(_is_thin, map(around, parts))
     return [rect for rect in thin if any(shade.holds(Box(*rect), _THIN) for shade in near)]
 
 

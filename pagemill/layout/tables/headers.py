@@ -51,7 +51,8 @@ def _is_underlined(row: list[Cell], below: list[Cell], rules: list[Rule]) -> boo
     """Accounts rule off the headings of their figures, but not that of the labels."""
     headings = [cell.lines[0] for cell in row if cell.column]
     between = [rule for rule in rules if row[0].lines[0].y < rule.y0 < below[0].lines[0].y]
-    return bool(headings) and all(any(r.x0 < x.x < r.x1 for r in between) for x in headings)
+    underlined = sum(any(rule.x0 < line.x < rule.x1 for rule in between) for line in headings)
+    return 2 * underlined > len(headings)
 
 
 def widen(row: list[Cell], below: list[Cell], columns: list[Span], rules: list[Rule]) -> None:
