@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
 from pagemill.layout.lines import Line, box_of
 from pagemill.layout.spelling import CAPTION
-from pagemill.pdf.textshapes import Box, Rule, Sheet
+from pagemill.pdf.textshapes import Box, Rule, Sheet, hull
 
 B = TypeVar("B", bound=Box)
 
@@ -18,7 +19,12 @@ _LEAST_BARS = 4
 _MOST_FILLS = 2000
 
 
-def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Box]:
+@dataclass(slots=True, eq=False)
+class Chart(Box):
+    has_lying_bars: bool  # so each value belongs to the label on its left
+
+
+def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Chart]:
     """Each chart's plot, with its scales and the labels under it."""
     ticks = [line for line in lines if _TICK.fullmatch(line.text)]
     if len(ticks) < _LEAST_TICKS:
@@ -32,7 +38,25 @@ def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Box]
         *(_plot_above(scale, marks) for scale in _level(ticks)),
         *(box for box in bars if _has_ragged_values(box, ticks)),
     ]
-    return [_with_labels(plot, lines) for plot in plots if plot]
+    charts: list[Box] = []
+    for chart in (_with_labels(plot, lines) for plot in plots if plot):
+        same = [other for other in charts if other.holds(chart) or chart.holds(other)]
+        charts = [*(other for other in charts if other not in same), box_of([chart, *same])]
+    return [_with_categories(chart, bars, lines) for chart in charts]
+
+
+def _with_categories(chart: Box, bars: list[Chart], lines: list[Line]) -> Chart:
+    """Takes in the names that stand to the left of lying bars."""
+    lying = [box for box in bars if box.has_lying_bars and chart.holds(box)]
+    names = [
+        line
+        for box in lying
+        for line in lines
+        if box.y0 < line.y < box.y1 and 0 < box.x0 - line.x1 < 4 * line.size
+    ]
+    if any(line.prose and line.text[0].islower() for line in names):  # a column of the page
+        names = []
+    return Chart(*hull([chart, *names]), has_lying_bars=bool(lying))
 
 
 def _upright(ticks: list[Line]) -> Iterator[list[Line]]:
@@ -107,7 +131,7 @@ def _plot_above(scale: list[Line], marks: list[Box]) -> Box | None:
     return box_of([axis, *over]) if over else None
 
 
-def _bars(fills: list[Box], lines: list[Line]) -> Iterator[Box]:
+def _bars(fills: list[Box], lines: list[Line]) -> Iterator[Chart]:
     """The extent of each set of filled bars: one thickness, one base, and many lengths."""
     sets: dict[tuple[bool, int, int], list[Box]] = defaultdict(list)
     for fill in fills:
@@ -119,7 +143,7 @@ def _bars(fills: list[Box], lines: list[Line]) -> Iterator[Box]:
             continue
         worded = [line for line in lines if not _TICK.fullmatch(line.text)]
         if 3 * sum(any(bar.holds(line) for line in worded) for bar in bars) < len(bars):
-            yield box_of(bars)
+            yield Chart(*hull(bars), has_lying_bars=lying)
 
 
 def _has_ragged_values(bars: Box, ticks: list[Line]) -> bool:

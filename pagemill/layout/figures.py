@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pagemill.layout.charts import find_charts
-from pagemill.layout.lines import Line, box_of
+from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.spelling import CAPTION
 from pagemill.layout.tables.table import is_number
 from pagemill.pdf.textshapes import Box, Rule, Sheet, hull
@@ -16,19 +16,16 @@ def split_charts(
     lines: list[Line], rules: list[Rule], sheet: Sheet
 ) -> tuple[list[Line], list[Line]]:
     """The text outside charts, and each chart's labels as one line that stands apart."""
-    charts: list[Box] = []
-    for chart in find_charts(lines, rules, sheet):
-        same = [other for other in charts if other.holds(chart) or chart.holds(other)]
-        charts = [*(other for other in charts if other not in same), box_of([chart, *same])]
     gathered = []
-    for chart in charts:
+    for chart in find_charts(lines, rules, sheet):
         labels = [
             line
             for line in lines
             if chart.holds(line, 3 * line.size * line.apart) and not CAPTION.match(line.text)
         ]
         if labels:
-            gathered.append(_as_one(labels))
+            by_rows = [line for row in rows_of(labels) for line in row]
+            gathered.append(_as_one(by_rows if chart.has_lying_bars else _as_drawn(labels)))
             lines = _without(lines, labels)
     return lines, gathered
 
@@ -41,7 +38,7 @@ def gather_labels(lines: list[Line], sheet: Sheet, em: float) -> list[Line]:
             continue  # a decoration behind the text
         labels = [line for line in lines if _is_label(line, figure, em)]
         if len(labels) > 2:
-            lines = [*_without(lines, labels), _as_one(labels)]
+            lines = [*_without(lines, labels), _as_one(_as_drawn(labels))]
     return lines
 
 
@@ -55,8 +52,11 @@ def _without(lines: list[Line], labels: list[Line]) -> list[Line]:
     return [line for line in lines if line not in taken]
 
 
+def _as_drawn(labels: list[Line]) -> list[Line]:
+    return sorted(labels, key=lambda line: line.order)
+
+
 def _as_one(labels: list[Line]) -> Line:
-    labels = sorted(labels, key=lambda line: line.order)
     merged = replace(labels[0], text=" ".join(line.text for line in labels))
     merged.words = [word for line in labels for word in line.words]
     merged.x0, merged.y0, merged.x1, merged.y1 = hull(labels)
