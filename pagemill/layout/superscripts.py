@@ -112,6 +112,6 @@ def _fraction_length(pieces: list[Piece], size: float) -> int:
     for length in range(len(pieces), 0, -1):
         text = "".join(piece.text for piece in pieces[:length]).translate(_LEVEL)
         ends = pieces[0].word, pieces[length - 1].word
-        if _FRACTION.fullmatch(text) and all(end and end.size < _SMALLER * size for end in ends):
+        if _FRACTION.fullmatch(text) and all(end and end.size < 0.95 * size for end in ends):
             return length
     return 0

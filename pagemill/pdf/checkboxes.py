@@ -4,7 +4,7 @@ Geometry finds small squares and circles beside text. Whether one is ticked is r
 pixels, since a tick may be a path, a glyph, an image or an annotation.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -23,9 +23,9 @@ _FARTHEST_LABEL = 2.5  # ems
 _MOST_CANDIDATES = 300
 _TICKS = frozenset("xX×✓✔✕✖✗✘√•●")
 _EMPTY_BOXES = frozenset("☐□❏❑❒")
-_INK = 60  # a difference in shade, of 255
+_INK = 30  # a difference in shade, of 255
+_BLACK = 60
 _LEAST_BULGE = 0.06  # of the image, for the side of a circle
-_LEAST_TICK = 0.06  # of the inside of a box
 
 
 class _Candidate(NamedTuple):
@@ -52,12 +52,7 @@ def set_check_boxes(sheet: Sheet, paths: list[Box], render: Callable[[Box], Pixe
         word.spaced = True
         at = words.index(label) if label in words else len(words)
         words.insert(at + (label.x < box.x), word)
-    return replace(
-        sheet,
-        words=words,
-        rules=[rule for rule in sheet.rules if not _is_part(rule, boxes)],
-        drawings=[drawing for drawing in sheet.drawings if not _is_part(drawing, boxes)],
-    )
+    return replace(sheet, words=words).without_shapes(boxes)
 
 
 def _is_check_box(found: _Candidate, others: list[_Candidate], sheet: Sheet) -> bool:
@@ -67,8 +62,7 @@ def _is_check_box(found: _Candidate, others: list[_Candidate], sheet: Sheet) -> 
     if square:
         is_drawn_tick = state == "☒" and box not in sheet.images
         return is_drawn_tick or (bool(state) and "☐" in alike)
-    is_near = -box.x_overlap(label) < _FARTHEST_LABEL * label.size
-    return bool(state) and is_near and "☐" in alike and len(alike) > 1
+    return bool(state) and _is_near(label, box) and "☐" in alike and len(alike) > 1
 
 
 def _tick_glyphs(words: list[Word], drawings: list[Box]) -> list[Word]:
@@ -118,12 +112,13 @@ def _label(box: Box, words: list[Word]) -> Word | None:
         and abs(word.y - box.y) < 0.5 * word.size
         and _EMS[0] < box.width / word.size < _EMS[1]
     ]
-    label = max(beside, key=box.x_overlap, default=None)
-    if not label:
-        return None
     # A form's boxes often stand in a column, far to the right of their questions.
-    is_near = -box.x_overlap(label) < _FARTHEST_LABEL * label.size
-    return label if is_near or label.x < box.x else None
+    labels = [word for word in beside if word.x < box.x or _is_near(word, box)]
+    return max(labels, key=box.x_overlap, default=None)
+
+
+def _is_near(label: Word, box: Box) -> bool:
+    return -box.x_overlap(label) < _FARTHEST_LABEL * label.size
 
 
 def _stands_free(box: Box, sheet: Sheet) -> bool:
@@ -152,7 +147,7 @@ def _look(pixels: Pixels) -> tuple[State, bool]:
     square."""
     shades = pixels.astype(np.int16)
     paper = float(np.median(shades[[0, 0, -1, -1], [0, -1, 0, -1]]))
-    ink = abs(shades - paper) > _INK / 2
+    ink = abs(shades - paper) > _INK
     sides = [np.rot90(ink, turns) for turns in range(4)]
     if not all(_part(side, 0, 0.25, 0.35, 0.65).any(axis=0).all() for side in sides):
         return "", False  # a frame, square or round, passes through the middle of every side
@@ -163,13 +158,13 @@ def _look(pixels: Pixels) -> tuple[State, bool]:
 
 def _state(shades: NDArray[Any], paper: float, sides: list[NDArray[Any]]) -> State:
     inside = _part(shades, 0.3, 0.7, 0.3, 0.7)
-    marked = (abs(inside - paper) > _INK).mean()
-    if marked < _LEAST_TICK:
-        return "☐" if np.ptp(inside) < _INK and abs(inside.mean() - paper) < _INK / 2 else ""
-    is_solid = np.ptp(inside) < _INK and all(_part(s, 0.18, 0.3, 0.45, 0.55).all() for s in sides)
-    if is_solid:
-        return "■" if inside.mean() < _INK else ""
-    return "☒"
+    if np.ptp(inside) > _INK:
+        return "☒"
+    if abs(inside.mean() - paper) < _INK:
+        return "☐"
+    if all(_part(side, 0.18, 0.3, 0.45, 0.55).all() for side in sides):
+        return "■" if inside.mean() < _BLACK else ""
+    return "☒"  # a dot, with a ring of paper around it
 
 
 def _part(
@@ -178,7 +173,3 @@ def _part(
     height, width = image.shape
     rows = slice(round(top * height), round(bottom * height))
     return image[rows, round(left * width) : round(right * width)]
-
-
-def _is_part(shape: Box, boxes: Iterable[Box]) -> bool:
-    return any(box.holds(shape, 1) and shape.width < 2 * box.width for box in boxes)

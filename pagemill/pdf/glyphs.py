@@ -1,6 +1,7 @@
 """Reads PDFium's characters, with their places and styles."""
 
 import ctypes
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ _TEX_LIGATURES = dict(
     )
 )
 _INVISIBLE = "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\ufeff\uffff"
+_NUMERATOR = re.compile("[⁰¹²³⁴-⁹][/⁄][₀-₉]*$")
 _SYMBOL_CODES = 0xF000  # symbol fonts are given private code points, this far above their own
 _TALLEST_CLUSTER = 2.5  # ems; an ActualText that is taller stands for several lines
 
@@ -119,7 +121,7 @@ class GlyphReader:
         if style.dingbats and (code < 256 or code >> 8 << 8 == _SYMBOL_CODES):
             return style.dingbats.get(chr(code % 256)) or _unusual(code, before)
         if 48 <= code <= 57 and not style.direction:
-            return self._figure(index, code - 48, style.size)
+            return self._figure(index, code - 48, style.size, before)
         if 32 < code < 127:
             return chr(code)
         if code == 2 and raw.FPDFText_IsHyphen(self._textpage, index):  # at the end of a line
@@ -129,7 +131,7 @@ class GlyphReader:
             return ligature if any(97 <= other <= 122 for other in beside) else ""
         return _unusual(code, before)
 
-    def _figure(self, index: int, value: int, size: float) -> str:
+    def _figure(self, index: int, value: int, size: float, before: list[Glyph]) -> str:
         """A font's own superior and inferior figures are mapped to the plain ones."""
         _ink_box(self._textpage, index, *self._pointers)
         bottom, top = self._numbers[2:]
@@ -138,7 +140,8 @@ class GlyphReader:
             base = self._numbers[1]
             if 0.2 * size < bottom - base < 0.6 * size:
                 return "⁰¹²³⁴⁵⁶⁷⁸⁹"[value]
-            if bottom < base - 0.05 * size and base < top < base + 0.35 * size:
+            is_inferior = bottom < base - 0.05 * size and base < top < base + 0.35 * size
+            if is_inferior or _NUMERATOR.search("".join(glyph.text for glyph in before[-5:])):
                 return "₀₁₂₃₄₅₆₇₈₉"[value]
         return str(value)
 

@@ -1,6 +1,8 @@
 """What is known of the scripts whose letters join, stack or change places when they are drawn."""
 
 import re
+import unicodedata
+from itertools import pairwise
 
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066d-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # Hebrew, Arabic and their kin; the scripts of India and South-East Asia.
@@ -11,9 +13,30 @@ VIRAMAS = frozenset("्্્୍്්្")  # those that tie two consonants in
 # Arabic letters that join no letter after them, and so can only end a ligature.
 LIGATURE_ENDS = frozenset("اأإآٱدذرزژوؤةى")
 
+_INDIC_WORD = re.compile("\\S*[\u0900-\u0eff]\\S*")
+_SCRIPT = "[\u0900-\u0963\u0970-\u0e4e]"
+# Glyphs without a map come out as their numbers, which are Latin letters, digits or signs.
+_INTRUDER = re.compile(f"[\u0100-\u036f]|{_SCRIPT}[0-9;<=>@\\\\^`{{|}}~]{_SCRIPT}")
+_MOST_MISSPELT = 0.08  # of a page's words in these scripts
 _SARA_AM = re.compile("\u0e4d([\u0e48-\u0e4b]?)[\u0e32\u0e33]")
 
 
 def compose_thai(text: str) -> str:
     """Sara am is drawn as two glyphs, with any tone mark between them."""
     return _SARA_AM.sub("\\1\u0e33", text)
+
+
+def has_broken_clusters(text: str) -> bool:
+    """Whether many words of an Indic or Thai text could not be spelt so in any language.
+
+    A producer that writes no ActualText maps each glyph to the first cluster that it met it in.
+    """
+    words = _INDIC_WORD.findall(text) if not text.isascii() else []
+    misspelt = sum(bool(_INTRUDER.search(word)) or _has_two_vowels(word) for word in words)
+    return misspelt > max(2, _MOST_MISSPELT * len(words))
+
+
+def _has_two_vowels(word: str) -> bool:
+    """On one consonant. The two halves of one vowel compose."""
+    signs = ("VOWEL SIGN" in unicodedata.name(c, "") for c in unicodedata.normalize("NFC", word))
+    return any(first and second for first, second in pairwise(signs))

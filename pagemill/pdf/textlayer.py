@@ -16,6 +16,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from pagemill.pdf.annotations import Annotations, find_annotations
+from pagemill.pdf.bullets import set_drawn_bullets
 from pagemill.pdf.checkboxes import set_check_boxes
 from pagemill.pdf.decorations import decorate
 from pagemill.pdf.fonts import SLANTED
@@ -158,7 +159,8 @@ class TextLayer:
             scanned=self.is_scan,
         )
         small = [Box(*self._box(rect, main)) for rect in strokes.small]
-        return set_check_boxes(self._annotated(sheet), small, lambda box: self._render(box, main))
+        sheet = set_check_boxes(self._annotated(sheet), small, lambda box: self._render(box, main))
+        return set_drawn_bullets(sheet, small)
 
     def _annotated(self, sheet: Sheet) -> Sheet:
         """With what is struck out, linked, filled in, stamped and noted."""

@@ -1,7 +1,7 @@
 """The geometry that text layers and OCR share. The origin is the upright page's top left."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 Rect = tuple[float, float, float, float]
 
@@ -121,6 +121,16 @@ class Sheet:
     quarters: int = 0  # its clockwise quarter turns from the page before `/Rotate`
     skew: float = 0  # the sine of the further counter-clockwise turn that made its lines level
     scanned: bool = False  # sizes are estimates, and the order of drawing means nothing
+
+    def without_shapes(self, signs: list[Box]) -> "Sheet":
+        """Without the rules and drawings that these small signs are made of."""
+
+        def is_part(shape: Box) -> bool:
+            reach = max(shape.width, shape.height) / 2
+            return any(sign.holds(shape, 1) and reach < sign.width for sign in signs)
+
+        rules = [rule for rule in self.rules if not is_part(rule)]
+        return replace(self, rules=rules, drawings=[x for x in self.drawings if not is_part(x)])
 
 
 def turn(rect: Rect, quarters: int, width: float, height: float) -> Rect:

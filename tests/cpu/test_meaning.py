@@ -221,3 +221,17 @@ def test_a_prefix_keeps_its_hyphen_where_no_other_word_is_divided(last, word):
     page.text(72, 300, "Every keyholder has to read the rules and must then re-")
     page.text(72, 312, f"sign the register that lies on the desk by {last}")
     assert f" {word} the" in page.text(72, 324, "bour gate.").read().text
+
+
+def test_bullets_that_are_drawn():
+    page = Page().text(86, 300, "Oars").text(86, 312, "Rope")
+    for y in (297, 309):
+        page.canvas.circle(76, page.height - y, 1.8, stroke=False, fill=True)
+    assert page.blocks() == ["- Oars", "- Rope"]
+
+
+def test_a_broad_stroke_behind_text_is_no_strike():
+    page = Page()
+    page.canvas.setLineWidth(11)
+    page.canvas.setStrokeColor("yellow")
+    assert page.rule(72, 297, 112, 297).text(72, 300, "Neap tide").blocks() == ["Neap tide"]

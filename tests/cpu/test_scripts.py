@@ -7,6 +7,7 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, NameObject
 
+from pagemill.engines.text.judge import garbled
 from pagemill.engines.text.reader import read_text
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import Page
@@ -83,3 +84,10 @@ def test_lam_alef_however_it_is_mapped(lam_alef):
 )
 def test_numbers_brackets_and_latin_words_among_right_to_left_text(seen, text):
     assert read(*seen) == text
+
+
+def test_clusters_with_a_wrong_map_are_not_trusted():
+    assert (
+        garbled("प्रगɟति ɣजिसे उछलतिे जिो ɟक्रिया ɞदखाने वाले तीर") == "wrong letters in joined clusters"
+    )
+    assert not garbled("प्रगति जिसे उछलते 2 जो क्रिया PDF दिखाने वाले तीर, கோவையில் நேற்று, น้ำ 20 ปี")

@@ -9,6 +9,7 @@ import unicodedata
 from string import ascii_lowercase
 
 from pagemill.pdf.fonts import SLANTED
+from pagemill.pdf.scripts import has_broken_clusters
 from pagemill.pdf.textlayer import TextLayer
 
 _LIMIT = 12_000  # characters looked at
@@ -79,6 +80,8 @@ def garbled(text: str) -> str:
     holes = len(_HOLE.findall(text))
     if holes >= 4 and holes > 0.04 * words:
         return "letters missing from the text layer"
+    if has_broken_clusters(text):
+        return "wrong letters in joined clusters"
     stretches = [text[at : at + _STRETCH] for at in range(0, len(text), _STRETCH)]
     faults = [fault for stretch in stretches if (fault := _fault(stretch))]
     return faults[0] if 3 * len(faults) >= len(stretches) > 0 else ""
