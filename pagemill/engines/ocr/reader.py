@@ -1,19 +1,30 @@
 """Reads a page by OCR. It runs in a page process."""
 
+from collections.abc import Sequence
+
 from PIL.Image import Image
 
 from pagemill.document import Reading
-from pagemill.engines.ocr.scan import read_sheet
-from pagemill.layout.reading import to_reading
+from pagemill.engines.ocr.lines import advice, usable_packs
+from pagemill.engines.ocr.scan import Scan, read_sheet
+from pagemill.layout.reading import displayed_box, to_reading
+from pagemill.wording import count
 
 _LEGIBLE = 0.85
 
 
-def read_scan(image: Image, *, keep_margins: bool) -> Reading:
-    sheet, legible = read_sheet(image)
-    reading = to_reading(sheet, "ocr", keep_margins=keep_margins)
-    if legible < _LEGIBLE:
-        reading.doubt = f"OCR was sure of only {legible:.0%} of the text"
-    elif not reading.text:
-        reading.doubt = "OCR found no text"
+def read_scan(image: Image, *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:
+    scan = read_sheet(image, usable_packs(languages))
+    reading = to_reading(scan.sheet, "ocr", keep_margins=keep_margins)
+    reading.doubt = doubt_about(scan, languages) or ("" if reading.text else "OCR found no text")
+    reading.doubt_boxes = [displayed_box(rect, scan.sheet) for rect in scan.unread]
     return reading
+
+
+def doubt_about(scan: Scan, languages: Sequence[str]) -> str:
+    remedy = advice(languages) if scan.unread else ""
+    if scan.sure_share < _LEGIBLE:
+        return f"OCR was sure of only {scan.sure_share:.0%} of the text{remedy}"
+    return f"OCR could not read all of {count(len(scan.unread), 'line')}{remedy}" * bool(
+        scan.unread
+    )

@@ -4,6 +4,7 @@ RapidOCR's own pipeline pads lines into batches and detects at full size, at sev
 and does not say where in a line each word stands.
 """
 
+import math
 import os
 from functools import cache
 from importlib.util import find_spec
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from pagemill.errors import SetupError
 from pagemill.home import NO_TELEMETRY
+from pagemill.pdf.textshapes import Rect
 
 Grey = NDArray[Any]
 
@@ -31,6 +33,14 @@ class Strip(NamedTuple):
     length: float
     height: float
     angle: float  # degrees clockwise, from -45 to 135
+
+    def rect(self, unit: float) -> Rect:
+        """The upright box around it, with `unit` points to a pixel."""
+        cos, sin = (abs(part(math.radians(self.angle))) for part in (math.cos, math.sin))
+        across = (self.length * cos + self.height * sin) / 2
+        down = (self.length * sin + self.height * cos) / 2
+        x0, y0, x1, y1 = self.x - across, self.y - down, self.x + across, self.y + down
+        return x0 * unit, y0 * unit, x1 * unit, y1 * unit
 
 
 class Letter(NamedTuple):
@@ -66,6 +76,11 @@ def _model(kind: str) -> Any:
 @cache
 def _alphabet() -> list[str]:
     return ["", *_model("rec").get_modelmeta().custom_metadata_map["character"].splitlines(), " "]
+
+
+@cache
+def knows(char: str) -> bool:
+    return char in _alphabet()
 
 
 def _run(kind: str, image: Grey) -> NDArray[np.float32]:

@@ -1,49 +1,56 @@
 """OCR: sets a picture of a page upright, and reads it into placed words and rules."""
 
 import math
+from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL.Image import Image
 
-from pagemill.engines.ocr.recognizer import Grey, Strip, cut_out, detect, recognize
+from pagemill.engines.ocr.lines import legibility, read_lines
+from pagemill.engines.ocr.recognizer import Grey, Strip, cut_out, detect
 from pagemill.engines.ocr.words import ReadLine, place_words
-from pagemill.pdf.textshapes import Rule, Sheet
+from pagemill.pdf.textshapes import Rect, Rule, Sheet
 
 _DETECT_PIXELS = 900_000
 _MAX_DETECT_PIXELS = 5_000_000
 _MAX_PIXELS = 24_000_000
 _SMALL_PRINT = 10  # pixels of line height, under which the detector merges and misses lines
-_AFFORDABLE = 1300  # the length of all lines, in line heights, past which they are narrowed
-_NARROWEST = 0.75
-_SURE = 0.9
 
 
-def read_sheet(image: Image) -> tuple[Sheet, float]:
-    """The page's words, and the share of its letters that were read with confidence."""
+class Scan(NamedTuple):
+    sheet: Sheet
+    sure_share: float  # of its text, that was read with confidence
+    unread: list[Rect]  # the lines that have writing which was not read, on the sheet
+
+
+def read_sheet(image: Image, packs: Sequence[str] = ()) -> Scan:
+    """`packs` are Tesseract's, for the scripts that the built-in models lack."""
     shrink = math.ceil(math.sqrt(image.width * image.height / _MAX_PIXELS))
     page: Grey = np.asarray(
         image.convert("L").reduce(max(shrink, math.ceil(max(image.size) / 30_000)))
     )
     strips = _find_strips(page)
     if not strips:
-        return Sheet(image.width, image.height, [], scanned=True), 1
-    rotation, skew = _orientation(page, strips)
+        return Scan(Sheet(image.width, image.height, [], scanned=True), 1, [])
+    rotation, skew = _orientation(page, strips, packs)
     page, strips = _straighten(page, strips, rotation + skew)
-    em = median(strip.height for strip in strips)
-    unit = 12 / em  # the layout's tolerances are in points
-    total = sum(strip.length / strip.height for strip in strips)
-    squeeze = min(max(_AFFORDABLE / total, _NARROWEST), 1)
-    read = [_read(page, strip, squeeze) for strip in sorted(strips, key=lambda strip: strip.y)]
-    sure = sum(x.strip.length / x.strip.height for x in read if x.confidence > _SURE)
-    kept = [x for x in read if x.confidence > (0.5 if len(x.letters) > 3 else 0.75)]
+    unit = 12 / median(strip.height for strip in strips)  # the layout's tolerances are in points
+    scan = to_scan(page, read_lines(page, strips, packs), unit)
+    scan.sheet.rotation, scan.sheet.skew = rotation, math.sin(math.radians(skew))
+    return scan
+
+
+def to_scan(page: Grey, lines: list[ReadLine], unit: float) -> Scan:
+    """Places the lines that were read on an upright image, with `unit` points to a pixel."""
     height, width = page.shape
-    words = place_words(kept, width, height, unit)
-    sheet = Sheet(width * unit, height * unit, words.pop(0, []), _rules(page, em, unit))
-    sheet.turned, sheet.rotation, sheet.scanned = words, rotation, True
-    sheet.skew = math.sin(math.radians(skew))
-    return sheet, sure / total
+    words = place_words([line for line in lines if line.is_legible], width, height, unit)
+    rules = _rules(page, median(line.strip.height for line in lines), unit)
+    sheet = Sheet(width * unit, height * unit, words.pop(0, []), rules, turned=words, scanned=True)
+    sure = sum(line.length for line in lines if line.is_sure) / sum(x.length for x in lines)
+    return Scan(sheet, sure, [line.strip.rect(unit) for line in lines if line.has_unread_ink])
 
 
 def _find_strips(page: Grey) -> list[Strip]:
@@ -56,18 +63,19 @@ def _find_strips(page: Grey) -> list[Strip]:
     return strips
 
 
-def _orientation(page: Grey, strips: list[Strip]) -> tuple[int, float]:
+def _orientation(page: Grey, strips: list[Strip], packs: Sequence[str]) -> tuple[int, float]:
     """The counter-clockwise turn that sets the page upright, and the skew that is left."""
     long = [strip for strip in strips if strip.length > 2.5 * strip.height]
     sideways = sum(strip.length * (1 if strip.angle > 45 else -1) for strip in long) > 0
     lines = sorted((s for s in long if (s.angle > 45) == sideways), key=lambda s: -s.length)[:30]
     if not lines:
         return 0, 0
-    forwards = backwards = 0.0
-    for strip in lines[:: len(lines) // 5 + 1]:
-        line = cut_out(page, strip._replace(length=min(strip.length, 9 * strip.height)))
-        forwards += sum(letter.confidence**4 for letter in recognize(line))
-        backwards += sum(letter.confidence**4 for letter in recognize(line[::-1, ::-1]))
+    sample = [
+        cut_out(page, strip._replace(length=min(strip.length, 9 * strip.height)))
+        for strip in lines[:: len(lines) // 5 + 1]
+    ]
+    scores = legibility(sample + [line[::-1, ::-1] for line in sample], packs)
+    forwards, backwards = sum(scores[: len(sample)]), sum(scores[len(sample) :])
     rotation = 90 * sideways + 180 * (backwards > (1 if sideways else 1.15) * forwards)
     angles = [strip.angle for strip in lines if strip.length > 0.6 * lines[0].length]
     return rotation, median(angles) - 90 * sideways
@@ -91,20 +99,6 @@ def _straighten(page: Grey, strips: list[Strip], angle: float) -> tuple[Grey, li
             )
         moved.append(Strip(x, y, length, tall, slope if length > 2 * tall else 0))
     return page, moved
-
-
-def _read(page: Grey, strip: Strip, squeeze: float) -> ReadLine:
-    """Most print reads as well when narrowed, which is cheaper; the rest gets a second look."""
-    image = cut_out(page, strip)
-    if abs(strip.angle) > 45:
-        ways = (1, image), (3, image[::-1, ::-1])
-        tries = [ReadLine(strip, way, recognize(way), quarters) for quarters, way in ways]
-        return max(tries, key=lambda line: line.confidence)
-    narrowed = squeeze < 1 and strip.length > 5 * strip.height
-    line = ReadLine(strip, image, recognize(image, squeeze if narrowed else 1))
-    if narrowed and line.confidence < _SURE:
-        return max(line, ReadLine(strip, image, recognize(image)), key=lambda x: x.confidence)
-    return line
 
 
 def _rules(page: Grey, em: float, unit: float) -> list[Rule]:

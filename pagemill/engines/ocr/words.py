@@ -1,23 +1,72 @@
 """Gives the lines that OCR has read the word boxes and font sizes that the layout needs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count, groupby
 from statistics import fmean, median
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from pagemill.engines.ocr.recognizer import Grey, Letter, Strip
 from pagemill.pdf.textshapes import Word, turn
+from pagemill.pdf.textwords import RIGHT_TO_LEFT
 
 
-class ReadLine(NamedTuple):
+SURE = 0.9  # a line's confidence
+_SURE_OF_WORDS = 0.7  # Tesseract rates whole words, and more sternly
+_WEAK = 0.8  # a letter's confidence
+# Ink that no letter accounts for, in line heights: much, or some beside weak letters.
+_MUCH_UNREAD, _SOME_UNREAD = 0.75, 0.25
+_NUMBER_OR_CHARACTER = re.compile(r"[\dA-Za-z]+(?:[.,:/-][\dA-Za-z]+)*|\D")
+
+
+@dataclass(frozen=True, eq=False)
+class ReadLine:
     strip: Strip
     image: Grey
     letters: list[Letter]
     quarters: int = 0  # how far its text is turned counter-clockwise
+    # Words with their ends, as shares of the line's length, if the recognizer gave them whole.
+    spans: list[tuple[str, float, float]] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        words = " ".join(text for text, _, _ in self.spans)
+        return words or "".join(letter.text for letter in self.letters).strip()
+
+    @property
+    def length(self) -> float:
+        """In line heights."""
+        return self.strip.length / self.strip.height
+
+    @property
+    def is_sure(self) -> bool:
+        return self.confidence > (_SURE_OF_WORDS if self.spans else SURE)
+
+    @property
+    def is_legible(self) -> bool:
+        return self.confidence > (0.5 if len(self.letters) > 3 else 0.75)
+
+    @cached_property
+    def has_unread_ink(self) -> bool:
+        """The model passes over the letters of a script that it lacks, and is sure of the rest."""
+        if self.spans:
+            return not self.is_sure
+        ink = _middle_ink(self.image)
+        height, width = self.image.shape
+        smeared = cv2.dilate(ink, np.ones((1, max(height // 6, 1)), np.uint8))
+        unread = smeared.sum(axis=0) > 0.22 * height  # taller than dots and dashes
+        letters = [letter for letter in self.letters if letter.text != " "]
+        for letter in letters:
+            middle, reach = letter.at * width, height * (0.4 * _advance(letter.text) + 0.17)
+            unread[max(int(middle - reach), 0) : int(middle + reach) + 1] = False
+        weak = sum(letter.confidence < _WEAK for letter in letters)
+        is_shaky = weak > max(1, len(letters) / 8)
+        return bool(unread.sum() > height * (_SOME_UNREAD if is_shaky else _MUCH_UNREAD))
 
     @property
     def confidence(self) -> float:
@@ -33,9 +82,9 @@ def place_words(
     for line, size in zip(lines, _sizes(lines), strict=True):
         x, y, _, _ = turn((line.strip.x, line.strip.y) * 2, line.quarters, width, height)
         left, base, size = x - line.image.shape[1] / 2, (y + 0.29 * size) * unit, size * unit
-        for text, start, end in _extents(line):
+        for text, start, end, spaced in _pieces(line):
             box = (left + start) * unit, base - 0.78 * size, (left + end) * unit, base + 0.2 * size
-            words[line.quarters].append(Word(*box, text, size, base, next(order), spaced=True))
+            words[line.quarters].append(Word(*box, text, size, base, next(order), spaced))
     return dict(words)
 
 
@@ -63,14 +112,29 @@ def _advance(char: str) -> float:
     return 1 if char >= "\u2e80" else 0.7 if char.isupper() or char in "mw" else 0.5
 
 
+def _pieces(line: ReadLine) -> Iterator[tuple[str, float, float, bool]]:
+    """From left to right. The layout takes right-to-left letters one by one, as they are seen."""
+    length = line.image.shape[1]
+    words = [(text, start * length, end * length) for text, start, end in line.spans]
+    for text, start, end in words or _extents(line):
+        parts = _NUMBER_OR_CHARACTER.findall(text)[::-1] if RIGHT_TO_LEFT.search(text) else [text]
+        step = (end - start) / len(parts)
+        for at, part in enumerate(parts):
+            yield part, start + at * step, start + (at + 1) * step, not at
+
+
+def _middle_ink(image: Grey) -> Grey:
+    """1 where the line has ink, leaving out the bands that its neighbours may reach into."""
+    flags = cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU
+    ink: Grey = cv2.threshold(np.ascontiguousarray(image), 0, 1, flags)[1]
+    ink = 1 - ink if ink.mean() > 0.5 else ink
+    return ink[len(ink) // 4 : len(ink) - len(ink) // 5]
+
+
 def _extents(line: ReadLine) -> Iterator[tuple[str, float, float]]:
     """The recognizer says roughly where each letter is; the ink says where each word ends."""
-    ink = cv2.threshold(
-        np.ascontiguousarray(line.image), 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU
-    )[1]
-    ink = 1 - ink if ink.mean() > 0.5 else ink
-    height, width = ink.shape
-    inked = np.flatnonzero(ink[height // 4 : height - height // 5].any(axis=0))
+    height, width = line.image.shape
+    inked = np.flatnonzero(_middle_ink(line.image).any(axis=0))
     groups = [
         list(group) for gap, group in groupby(line.letters, lambda x: x.text == " ") if not gap
     ]
