@@ -11,7 +11,7 @@ from pagemill.pdf.textshapes import Box
 
 # Lengths are in pixels, of which there are about two to a point.
 _WIDEST_STROKE = 15
-_CONTRAST = 60  # of 255
+_CONTRAST = 50  # of 255
 _LEAST_HEIGHT, _MOST_HEIGHT = 5, 110
 _RULE = 61
 _MOST_MARKS = 12_000

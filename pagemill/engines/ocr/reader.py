@@ -8,7 +8,7 @@ from pagemill.document import Reading
 from pagemill.engines.ocr.lines import advice, usable_packs
 from pagemill.engines.ocr.scan import Scan, read_sheet
 from pagemill.layout.reading import displayed_box, to_reading
-from pagemill.wording import count
+from pagemill.wording import plural
 
 _LEGIBLE = 0.85
 
@@ -25,6 +25,6 @@ def doubt_about(scan: Scan, languages: Sequence[str]) -> str:
     remedy = advice(languages) if scan.unread else ""
     if scan.sure_share < _LEGIBLE:
         return f"OCR was sure of only {scan.sure_share:.0%} of the text{remedy}"
-    return f"OCR could not read all of {count(len(scan.unread), 'line')}{remedy}" * bool(
+    return f"OCR could not read all of {plural(len(scan.unread), 'line')}{remedy}" * bool(
         scan.unread
     )

@@ -17,6 +17,7 @@ from pagemill.pdf.textshapes import Rect, Rule, Sheet
 _DETECT_PIXELS = 900_000
 _MAX_DETECT_PIXELS = 5_000_000
 _MAX_PIXELS = 24_000_000
+_LEAST_SKEW = 0.4  # degrees
 _SMALL_PRINT = 10  # pixels of line height, under which the detector merges and misses lines
 
 
@@ -41,6 +42,15 @@ def read_sheet(image: Image, packs: Sequence[str] = ()) -> Scan:
     scan = to_scan(page, read_lines(page, strips, packs), unit)
     scan.sheet.rotation, scan.sheet.skew = rotation, math.sin(math.radians(skew))
     return scan
+
+
+def read_region(image: Grey, zoom: float, packs: Sequence[str]) -> tuple[Grey, list[ReadLine]]:
+    """The image with its skew undone, and its lines, which are looked for at `zoom`."""
+    strips = detect(image, zoom)
+    slopes = [s.angle for s in strips if s.length > 2.5 * s.height and abs(s.angle) < 45]
+    skew = median(slopes or [0])
+    image, strips = _straighten(image, strips, skew if abs(skew) > _LEAST_SKEW else 0)
+    return image, read_lines(image, strips, packs)
 
 
 def to_scan(page: Grey, lines: list[ReadLine], unit: float) -> Scan:

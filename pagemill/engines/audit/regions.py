@@ -1,0 +1,101 @@
+"""Finds the parts of a page's backdrop that have lettering, and tells writing from pictures."""
+
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from pagemill.engines.audit.lettering import LetterRow, find_lettering
+from pagemill.pdf.png import Pixels
+from pagemill.pdf.textshapes import Box
+
+_TILE = 16  # pixels
+_CORNER = 30  # the mixed derivative of the shade, which is 0 along a rule or a box's edge
+_CORNERS_IN_TILE = 10
+_BACKGROUND = 0.7  # of the page: a larger image holds nothing together
+# The share of a region's strokes that are letters, and that of its area which their rows cover.
+_WRITING_INK, _WRITING_DENSITY = 0.8, 0.06
+_MIXED_INK, _MIXED_DENSITY = 0.55, 0.1
+_MIXED_LETTERS = 60
+
+# "mixed" is mostly writing, as a screenshot or a flow chart is. A "picture" is a photograph, a
+# chart or a drawing, and may have labels.
+RegionKind = Literal["writing", "mixed", "picture"]
+
+
+@dataclass(slots=True)
+class Region:
+    """In the backdrop's pixels."""
+
+    box: Box
+    rows: list[LetterRow]
+    kind: RegionKind
+
+    @property
+    def letters(self) -> float:
+        return sum(row.letters for row in self.rows)
+
+
+def find_regions(backdrop: Pixels, images: list[Box]) -> list[Region]:
+    regions = []
+    for left, top, right, bottom in _detailed_areas(backdrop, images):
+        rows, strokes = find_lettering(np.ascontiguousarray(backdrop[top:bottom, left:right]))
+        if rows:
+            kind = _kind(rows, strokes)
+            for box in (row.box for row in rows):
+                box.x0, box.y0, box.x1, box.y1 = np.add(box.rect, (left, top) * 2).tolist()
+            regions.append(Region(Box(left, top, right, bottom), rows, kind))
+    return regions
+
+
+def _kind(rows: list[LetterRow], strokes: Pixels) -> RegionKind:
+    sideways = sum(row.letters * (1 if row.sideways else -3) for row in rows) > 0
+    rows = [row for row in rows if row.sideways == sideways]
+    lettered = np.zeros_like(strokes)
+    for x0, y0, x1, y1 in np.array([row.box.rect for row in rows], np.intp).tolist():
+        lettered[y0:y1, x0:x1] = 1
+    _, _, width, height = cv2.boundingRect(strokes)
+    _, _, widths, heights, ink = cv2.connectedComponentsWithStats(strokes)[2][1:].T
+    usual = median(row.height for row in rows)
+    # A stamp's border and a skewed table's grid speak neither for writing nor against it.
+    is_frame = (widths > 0.8 * width) & (heights > 0.6 * height) & (ink < 0.15 * widths * heights)
+    # A table's short numbers make no rows, but are of a size with the letters that do.
+    tall, wide = (widths, heights) if sideways else (heights, widths)
+    of_a_size = (tall > 0.7 * usual) & (tall < 1.6 * usual) & (wide < 2 * usual)
+    letter_ink = max(sum(row.ink for row in rows), ink[of_a_size].sum() * (len(rows) > 3))
+    share = letter_ink / max(ink[~is_frame].sum(), 1)
+    density = cv2.countNonZero(lettered) / (width * height)
+    if share > _WRITING_INK and density > _WRITING_DENSITY:
+        return "writing"
+    is_long = sum(row.letters for row in rows) > _MIXED_LETTERS
+    return "mixed" if is_long and share > _MIXED_INK and density > _MIXED_DENSITY else "picture"
+
+
+def _detailed_areas(backdrop: Pixels, images: list[Box]) -> list[list[int]]:
+    """Boxes that do not overlap, around all that is more than rules and flat fills."""
+    if min(backdrop.shape) < 2 * _TILE:
+        return []
+    across = cv2.absdiff(backdrop[:, 1:], backdrop[:, :-1])
+    corners = cv2.threshold(cv2.absdiff(across[1:], across[:-1]), _CORNER, 1, cv2.THRESH_BINARY)[1]
+    sums = cv2.integral(corners)[::_TILE, ::_TILE]
+    tiles = (np.diff(np.diff(sums, axis=0), axis=1) >= _CORNERS_IN_TILE).view(np.uint8)
+    if not tiles.any():
+        return []
+    for image in images:
+        x0, y0, x1, y1 = (max(round(edge / _TILE), 0) for edge in image.rect)
+        if image.width * image.height < _BACKGROUND * backdrop.size:
+            x, y, width, height = cv2.boundingRect(np.ascontiguousarray(tiles[y0:y1, x0:x1]))
+            tiles[y0 + y : y0 + y + height, x0 + x : x0 + x + width] = 1
+    mask = cv2.dilate(tiles, np.ones((3, 5), np.uint8))
+    while True:
+        boxes = cv2.connectedComponentsWithStats(mask, connectivity=4)[2][1:].tolist()
+        if all(area == width * height for _, _, width, height, area in boxes):
+            break
+        for x, y, width, height, _ in boxes:
+            mask[y : y + height, x : x + width] = 1
+    return [
+        [x * _TILE, y * _TILE, (x + width) * _TILE, (y + height) * _TILE]
+        for x, y, width, height, _ in boxes
+    ]

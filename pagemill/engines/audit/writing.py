@@ -1,0 +1,160 @@
+"""Pixels against layer: reads the writing that no word of the layer explains.
+
+It is looked for on the backdrop, which is the page without its text. A pasted receipt, letters
+drawn as outlines and a stamp are read whole. Of a photograph or a chart only the sentences are
+read, and they never put the page in doubt.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from statistics import median
+
+import numpy as np
+
+from pagemill.engines.audit.lettering import LetterRow
+from pagemill.engines.audit.regions import Region, find_regions
+from pagemill.engines.ocr.lines import read_lines, usable_packs
+from pagemill.engines.ocr.reader import doubt_about
+from pagemill.engines.ocr.recognizer import Strip
+from pagemill.engines.ocr.scan import Scan, read_region, to_scan
+from pagemill.pdf.png import Pixels
+from pagemill.pdf.separations import Separations
+from pagemill.pdf.textshapes import Box, Sheet, Word, turn
+
+_SENTENCE = 25  # letters
+_FEWEST_TO_DOUBT = 12  # letters; fewer may be a signature or an ornament
+_LOGO = 50  # letters at the most, in the page's head or foot
+_MARGIN = 0.17  # of the page's height
+_OCR_HEIGHT, _DETECTION_HEIGHT = 20, 8  # pixels, of a region's usual letter
+_MOST_PIXELS = 12e6
+_MOST_REGIONS = 150
+_CACHED_PIXELS = 400_000
+
+
+@dataclass
+class Passage:
+    """What OCR read in one region. `sheet` has its origin at the corner of `box`."""
+
+    box: Box  # on the page's sheet
+    sheet: Sheet
+    doubt: str = ""
+    is_logo: bool = False
+
+
+class Backdrop:
+    """The page without its text, turned as the sheet is. `explained` writing is passed over."""
+
+    def __init__(self, page: Separations, sheet: Sheet, explained: list[Box]) -> None:
+        self._page, self._sheet, self._explained = page, sheet, explained
+        self.regions: list[Region] = []
+        if page.has_graphics:
+            pixels = np.ascontiguousarray(np.rot90(page.backdrop, -sheet.quarters))
+            found = find_regions(pixels, [_scaled(image, page.scale) for image in sheet.images])
+            self.regions = [region for region in map(self._to_read, found) if region.rows]
+            self.regions.sort(key=lambda region: -region.letters)
+
+    @property
+    def has_much_writing(self) -> bool:
+        """It is told without OCR."""
+        return any(region.kind != "picture" and region.letters > _LOGO for region in self.regions)
+
+    def read(self, languages: Sequence[str]) -> list[Passage]:
+        passages = [self._read(region, languages) for region in self.regions[:_MOST_REGIONS]]
+        for region in self.regions[_MOST_REGIONS:]:
+            if region.kind == "writing":
+                box = _scaled(region.box, 1 / self._page.scale)
+                passages.append(Passage(box, Sheet(1, 1, []), "there is too much to read it all"))
+        return [passage for passage in passages if passage]
+
+    def _to_read(self, region: Region) -> Region:
+        rows = [row for row in region.rows if region.kind != "picture" or _is_sentence(row)]
+        return replace(region, rows=[row for row in rows if not self._is_explained(row)])
+
+    def _is_explained(self, row: LetterRow) -> bool:
+        """Also by live words of its own size right over it, of which it is the shadow."""
+        box, height = _scaled(row.box, 1 / self._page.scale), row.height / self._page.scale
+        alike = [word for word in self._sheet.words if 0.35 < height / word.size < 1.1]
+        return covered_share(box, self._explained) > 0.5 or covered_share(box, alike) > 0.75
+
+    def _read(self, region: Region, languages: Sequence[str]) -> Passage | None:
+        page, sheet = self._page, self._sheet
+        box = _scaled(region.box, 1 / page.scale)
+        height = median(row.height for row in region.rows) / page.scale
+        smallest = np.quantile([row.height for row in region.rows], 0.25) / page.scale
+        scale = min(_OCR_HEIGHT / height, math.sqrt(_MOST_PIXELS / (box.width * box.height)))
+        with page.only(()):
+            image = page.render(turn(box.rect, -sheet.quarters, sheet.width, sheet.height), scale)
+        image = np.ascontiguousarray(np.rot90(image, -sheet.quarters))
+        strips = [
+            _strip(row, region.box, scale / page.scale)
+            for row in region.rows
+            if region.kind == "picture"
+        ]
+        zoom = min(_DETECTION_HEIGHT / (float(smallest) * scale), 1)
+        request = _Request(image.tobytes(), image.shape[1], scale, zoom, tuple(strips))
+        read = _remembered if image.size < _CACHED_PIXELS else _scan
+        is_long = region.kind == "writing" and region.letters >= _FEWEST_TO_DOUBT
+        if not (scan := read(request, usable_packs(languages), only_sure=not is_long)):
+            return None
+        top, bottom = min(r.box.y0 for r in region.rows), max(r.box.y1 for r in region.rows)
+        side = sheet.height * page.scale
+        in_margin = bottom < _MARGIN * side or top > (1 - _MARGIN) * side
+        is_logo = in_margin and region.letters < _LOGO and not _has_numbers(scan.sheet.words)
+        doubt = doubt_about(scan, languages) if is_long and not is_logo else ""
+        return Passage(box, scan.sheet, doubt, is_logo)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """All that a reading depends on, so that one from the cache is the same as a fresh one."""
+
+    pixels: bytes
+    width: int
+    scale: float  # pixels to a point
+    zoom: float  # at which to look for lines
+    strips: tuple[Strip, ...]  # the lines, if they are known
+
+
+def _scan(request: _Request, packs: tuple[str, ...], *, only_sure: bool) -> Scan | None:
+    image: Pixels = np.frombuffer(request.pixels, np.uint8).reshape(-1, request.width)
+    if request.strips:
+        lines = read_lines(image, list(request.strips), packs)
+    else:
+        image, lines = read_region(image, request.zoom, packs)
+    if only_sure:
+        lines = [x for x in lines if x.is_sure and not x.has_unread_ink]
+        if sum(char.isalnum() for line in lines for char in set(line.text)) < 3:
+            return None
+    return to_scan(image, lines, 1 / request.scale) if lines else None
+
+
+_remembered = lru_cache(maxsize=32)(_scan)  # a logo comes again on every page
+
+
+def _is_sentence(row: LetterRow) -> bool:
+    return row.letters >= _SENTENCE and not row.sideways and row.box.height < 2.5 * row.height
+
+
+def _has_numbers(words: list[Word]) -> bool:
+    """A stamp's date or an invoice's number is content, wherever it stands."""
+    return sum(char.isdigit() for word in words for char in word.text) > 1
+
+
+def _strip(row: LetterRow, origin: Box, zoom: float) -> Strip:
+    box = row.box
+    place = box.x - origin.x0, box.y - origin.y0, box.width + row.height, box.height * 1.35
+    x, y, length, height = (zoom * value for value in place)
+    return Strip(x, y, length, height, 0)
+
+
+def _scaled(box: Box, factor: float) -> Box:
+    return Box(*(edge * factor for edge in box.rect))
+
+
+def covered_share(box: Box, covers: Sequence[Box]) -> float:
+    """The share of the box that lies under the others."""
+    near = (cover for cover in covers if cover.y0 < box.y1 and cover.y1 > box.y0)
+    area = sum(max(box.x_overlap(cover), 0) * box.y_overlap(cover) for cover in near)
+    return area / (box.width * box.height)
