@@ -5,6 +5,15 @@ Each check is one file: `hidden`, `fonts`, `writing` and `output`. They run in a
 
 from pagemill.engines.audit.doubt import Doubt
 from pagemill.engines.audit.layer import AuditedLayer, LayerWord, audit_layer
+from pagemill.engines.audit.page import PageAudit
 from pagemill.engines.audit.spot import SpotReading, read_spot
 
-__all__ = ["AuditedLayer", "Doubt", "LayerWord", "SpotReading", "audit_layer", "read_spot"]
+__all__ = [
+    "AuditedLayer",
+    "Doubt",
+    "LayerWord",
+    "PageAudit",
+    "SpotReading",
+    "audit_layer",
+    "read_spot",
+]

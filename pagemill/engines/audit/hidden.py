@@ -22,8 +22,6 @@ _FAINTEST_INK = 5
 _MOST_RENDERINGS = 8
 _LAST_LATIN = 0x24F
 _REPRINT_OFFSET = 0.14  # of the glyph's longer side
-_EDGE = 40  # a change of shade between neighbouring pixels
-_BUSY = 0.12  # the share of a glyph's box that is edges, where the backdrop may be that glyph
 
 
 class HiddenGlyphs(NamedTuple):
@@ -41,16 +39,6 @@ def find_hidden(glyphs: GlyphTable, page: Separations) -> HiddenGlyphs:
         shown[rows] = _leaves_ink(glyphs, page, rows)
     inkless = _with_neighbours(glyphs, ~shown, decided=_can_be_drawn(glyphs))
     return HiddenGlyphs(inkless, _reprints(glyphs, crowded & ~inkless))
-
-
-def over_writing(glyphs: GlyphTable, page: Separations, hidden: HiddenGlyphs) -> list[Rows]:
-    """The inkless runs that may transcribe a picture or outlines, as an earlier OCR's do."""
-    if not (page.has_graphics and hidden.inkless.any()):
-        return []
-    edges = cv2.morphologyEx(page.backdrop, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > _EDGE
-    cells = to_cells(glyphs.boxes * page.scale, edges.shape, grow=2)
-    busy = count_inside(edges, cells) > _BUSY * area_of(cells)
-    return [run for run in glyphs.runs(hidden.inkless) if busy[run].mean() > 0.6]
 
 
 def _crowded(glyphs: GlyphTable, page: Separations) -> Mask:

@@ -1,20 +1,24 @@
 """The text layer as far as the page's pixels bear it out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from pagemill.document import BoundingBox
-from pagemill.engines.audit.doubt import Doubt
+from pagemill.engines.audit import transcripts
+from pagemill.engines.audit.doubt import Doubt, quote
+from pagemill.engines.audit.fonts import check_fonts
 from pagemill.engines.audit.hidden import find_hidden
-from pagemill.layout.lines import Line
+from pagemill.engines.audit.layer_words import join_pieces, text_of
 from pagemill.layout.reading import displayed_box
+from pagemill.pdf.glyph_table import Rows, font_name
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textlayer import TextLayer
-from pagemill.pdf.textshapes import Sheet, Word, hull
+from pagemill.pdf.textshapes import Box, Sheet, Word, hull, turn
 
-_TOUCHING = 0.13  # ems
+_EARLIER_OCR = "the text is an earlier OCR's"
 
 
 class LayerWord(NamedTuple):
@@ -27,6 +31,8 @@ class LayerWord(NamedTuple):
 class AuditedLayer:
     sheet: Sheet  # without hidden glyphs, and with what OCR put right
     doubts: list[Doubt]
+    page: Separations | None = None  # None for an earlier OCR's layer, which is not audited
+    transcribed: list[Box] = field(default_factory=list)  # where words stand for the backdrop
 
     @cached_property
     def words(self) -> list[LayerWord]:
@@ -39,42 +45,44 @@ class AuditedLayer:
 
     def trusts(self, box: BoundingBox) -> bool:
         """Whether nothing is in doubt there."""
-        return not any(
-            box.x0 < (x0 + x1) / 2 < box.x1 and box.y0 < (y0 + y1) / 2 < box.y1
-            if (x1 - x0) * (y1 - y0) < (box.x1 - box.x0) * (box.y1 - box.y0)
-            else x0 < (box.x0 + box.x1) / 2 < x1 and y0 < (box.y0 + box.y1) / 2 < y1
-            for _, (x0, y0, x1, y1) in self.doubts
-        )
+        place = Box(*box)
+        return not any(place.holds(doubted) or doubted.holds(place) for doubted in self._doubted)
+
+    @cached_property
+    def _doubted(self) -> list[Box]:
+        return [Box(*doubt.box) for doubt in self.doubts]
 
     def _word(self, pieces: list[Word], quarters: int) -> LayerWord:
-        text = pieces[0].text if len(pieces) == 1 else Line.of(pieces).text
         box = displayed_box(hull(pieces), self.sheet, quarters)
-        return LayerWord(text, box, self.trusts(box))
+        return LayerWord(text_of(pieces), box, self.trusts(box))
 
 
 def audit_layer(layer: TextLayer, *, ocr: bool = True) -> AuditedLayer:
     """Without `ocr` it is cheap, and what OCR would have settled stays in doubt."""
     if layer.is_scan:
-        return AuditedLayer(layer.sheet, [Doubt("an earlier OCR's text", BoundingBox(0, 0, 1, 1))])
-    glyphs = layer.glyph_table
-    hidden = find_hidden(glyphs, Separations(layer.page))
-    corrections = dict.fromkeys(glyphs.indices[hidden.inkless | hidden.reprinted].tolist(), "")
-    return AuditedLayer(layer.corrected_sheet(corrections) if corrections else layer.sheet, [])
+        return AuditedLayer(layer.sheet, [Doubt(_EARLIER_OCR, BoundingBox(0, 0, 1, 1))])
+    glyphs, page = layer.glyph_table, Separations(layer.page)
+    inkless, reprinted = find_hidden(glyphs, page)
+    invisible = transcripts.over_writing(glyphs, page, inkless)
+    invisible = transcripts.confirmed(glyphs, page, invisible) if ocr else invisible
+    fonts = check_fonts(glyphs, page, layer.page.pdf, ~(inkless | reprinted), ocr=ocr)
+    hidden = inkless | reprinted
+    for run in invisible:
+        hidden[run] = False
+    corrections = dict.fromkeys(np.flatnonzero(hidden).tolist(), "") | fonts.corrections
+    by_index = {int(glyphs.indices[row]): text for row, text in corrections.items()}
+    sheet = layer.corrected_sheet(by_index) if by_index else layer.sheet
 
+    def displayed(rows: Rows) -> BoundingBox:
+        x0, y0, x1, y1 = glyphs.hull(rows)
+        shares = x0 / page.width, y0 / page.height, x1 / page.width, y1 / page.height
+        return BoundingBox.clipped(*turn(shares, layer.page.get_rotation() // 90, 1, 1))
 
-def join_pieces(words: list[Word]) -> Iterator[list[Word]]:
-    """A sheet cuts a word wherever its style changes."""
-    pieces: list[Word] = []
-    for word in words:
-        if pieces and not _touch(pieces[-1], word):
-            yield pieces
-            pieces = []
-        pieces.append(word)
-    if pieces:
-        yield pieces
-
-
-def _touch(first: Word, second: Word) -> bool:
-    reach = _TOUCHING * first.size
-    level = abs(first.base - second.base) < reach
-    return level and not second.spaced and abs(first.x_overlap(second)) < reach
+    doubts = [Doubt(_EARLIER_OCR, displayed(run)) for run in invisible if not ocr]
+    doubtful = np.isin(np.arange(len(glyphs)), fonts.doubtful)
+    for run in glyphs.runs(doubtful):
+        name = quote(font_name(int(glyphs.fonts[run[0]])).rpartition("+")[2])
+        doubts.append(Doubt(f"the font {name} gives wrong characters", displayed(run)))
+    size = page.width, page.height
+    boxes = [Box(*turn(glyphs.hull(run), sheet.quarters, *size)) for run in invisible]
+    return AuditedLayer(sheet, doubts, page, boxes)

@@ -1,0 +1,166 @@
+"""Output against layer: finds the words that the layout dropped, fused or split.
+
+Words are compared by their letters and digits alone, so markup, hyphens and raised figures make
+no difference.
+"""
+
+import html
+import re
+import unicodedata
+from collections import Counter
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pagemill.document import Block, BoundingBox, Reading
+from pagemill.engines.audit.doubt import Doubt, quote
+from pagemill.engines.audit.layer_words import join_pieces, text_of
+from pagemill.engines.audit.placing import insert
+from pagemill.layout.markdown import escape
+from pagemill.layout.reading import displayed_box
+from pagemill.layout.spelling import UNSPACED
+from pagemill.pdf.textshapes import Box, Sheet, hull
+
+_BREAK = re.compile(r"</?(?:table|t[rdh]|br|caption)\b[^<>]*>")
+_INLINE = re.compile(r"</?[a-z]+\b[^<>]*>|(?<!\\)\]\([^()\s]*\)")
+_NOT_ALPHANUMERIC = re.compile(r"[^\w\s]|_")
+_BULLETS = "o"
+_SPACE = 0.3  # ems: a wider gap is surely a space
+_OVERLAP = 0.6  # ems
+
+
+class _Token(NamedTuple):
+    text: str
+    key: str
+    box: Box
+    size: float
+    quarters: int
+
+
+def check_output(reading: Reading, sheet: Sheet) -> tuple[Reading, list[Doubt]]:
+    """The reading with what could be put back, and the doubts about the rest."""
+    margins = _keys(" ".join(reading.margins))
+    body = [block.markdown for block in reading.blocks if block.kind != "margin"]
+    written = Counter(_keys(_plain(" ".join(body))) + margins)
+    tokens = _tokens(sheet)
+    drawn = Counter(token.key for token in tokens)
+    lacking, extra = drawn - written, written - drawn
+    for key in margins:  # a watermark is given once, however often it is drawn
+        del lacking[key]
+    if not lacking:
+        return reading, []
+    unmatched = [token for token in tokens if token.key in lacking]
+    blocks, doubts = _respace(reading.blocks, unmatched, extra, sheet)
+    for run in _dropped(unmatched, lacking, extra, reading, sheet):
+        text = " ".join(token.text for token in run)
+        box = displayed_box(hull(token.box for token in run), sheet, run[0].quarters)
+        if _is_in_block(box, reading):
+            doubts.append(Doubt(f"{quote(text)} is out of its place", box))
+        blocks = insert(blocks, Block("paragraph", escape(text), (box,)), sheet.rotation)
+    return replace(reading, blocks=blocks), doubts
+
+
+def _plain(markdown: str) -> str:
+    return html.unescape(_INLINE.sub("", _BREAK.sub(" ", markdown)))
+
+
+def _keys(text: str) -> list[str]:
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text).casefold()).split()
+
+
+def _tokens(sheet: Sheet) -> list[_Token]:
+    tokens = []
+    for quarters, words in {0: sheet.words, **sheet.turned}.items():
+        for pieces in join_pieces(words):
+            text, box = text_of(pieces), Box(*hull(pieces)) if pieces[1:] else pieces[0]
+            key = text.lower() if text.isascii() and text.isalnum() else "".join(_keys(text))
+            if key and text not in _BULLETS:
+                tokens.append(_Token(text, key, box, pieces[0].size, quarters))
+    return tokens
+
+
+def _respace(
+    blocks: list[Block], unmatched: list[_Token], extra: Counter[str], sheet: Sheet
+) -> tuple[list[Block], list[Doubt]]:
+    """Parts the words that were fused across a gap, and joins those that were cut in two."""
+    faults: list[tuple[str, str, list[_Token]]] = []  # a pattern, the right text, and where
+    for first, second in pairwise(unmatched):
+        if first.key + second.key in extra and _stand_apart(first, second):
+            fused = re.escape(first.text + second.text)
+            faults.append((fused, f"{first.text} {second.text}", [first, second]))
+    for token in unmatched:
+        cuts = range(1, len(token.text)) if not UNSPACED.search(token.text) else ()
+        for head, tail in ((token.text[:at], token.text[at:]) for at in cuts):
+            if all("".join(_keys(part)) in extra for part in (head, tail)):
+                faults.append((re.escape(f"{head} {tail}"), token.text, [token]))
+    doubts = []
+    for pattern, text, where in faults:
+        box = displayed_box(hull(token.box for token in where), sheet, where[0].quarters)
+        blocks = [_mended(block, pattern, text, box) for block in blocks]
+        if where[0].box.x_overlap(where[-1].box) > 0 and len(where) > 1:
+            doubts.append(Doubt(f"the words {quote(text)} are printed over each other", box))
+    return blocks, doubts
+
+
+def _stand_apart(first: _Token, second: _Token) -> bool:
+    """Letter-spaced words and ideographs are joined on purpose, and so are raised figures."""
+    texts = first.text + second.text
+    is_spaced_out = len(texts) == 2 and texts.isalpha()
+    is_level = abs(first.box.y1 - second.box.y1) < 0.1 * first.size
+    overlap = first.box.x_overlap(second.box) / first.size
+    is_apart = overlap < -_SPACE or overlap > _OVERLAP
+    return is_level and is_apart and not is_spaced_out and not UNSPACED.search(texts)
+
+
+def _mended(block: Block, pattern: str, text: str, place: BoundingBox) -> Block:
+    if not any(Box(*box).holds(Box(*place)) for box in block.boxes):
+        return block
+    mended = re.sub(rf"(?<!\w){pattern}(?!\w)", lambda _: text, block.text, count=1)
+    return replace(block, text=mended)
+
+
+def _dropped(
+    unmatched: list[_Token],
+    lacking: Counter[str],
+    extra: Counter[str],
+    reading: Reading,
+    sheet: Sheet,
+) -> list[list[_Token]]:
+    """The words whose very letters the output lacks, in runs that stand together."""
+    spare = " ".join(extra.elements())
+    deficit = Counter("".join(lacking.elements())) - Counter(spare)
+    if not deficit:
+        return []
+    lost: Counter[str] = Counter()
+    for key in sorted(lacking.elements(), key=len, reverse=True):
+        if key in spare:
+            spare = spare.replace(key, " ", 1)
+        elif Counter(key) <= deficit:
+            deficit -= Counter(key)
+            lost[key] += 1
+
+    def is_covered(token: _Token) -> bool:
+        return _is_in_block(displayed_box(token.box.rect, sheet, token.quarters), reading)
+
+    # Of a word that the page has several times, the one that no block covers is the lost one.
+    chosen = set()
+    for token in sorted((token for token in unmatched if token.key in lost), key=is_covered):
+        if lost[token.key]:
+            lost[token.key] -= 1
+            chosen.add(token)
+    runs: list[list[_Token]] = []
+    for token in filter(chosen.__contains__, unmatched):
+        if runs and _are_close(runs[-1][-1], token):
+            runs[-1].append(token)
+        else:
+            runs.append([token])
+    return runs
+
+
+def _are_close(first: _Token, second: _Token) -> bool:
+    return first.quarters == second.quarters and first.box.y_overlap(second.box) > -first.size
+
+
+def _is_in_block(place: BoundingBox, reading: Reading) -> bool:
+    return any(Box(*box).holds(Box(*place)) for block in reading.blocks for box in block.boxes)
