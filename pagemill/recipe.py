@@ -19,11 +19,14 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     hybrid: bool = False
     keep_margins: bool = False
     engine: str = ""  # another package's, which reads in place of a model
+    ocr_languages: str = ""
 
     @classmethod
     def for_cpu(cls, settings: EngineSettings) -> "Recipe":
         engine = "" if settings.engine in ENGINE_CHOICES else settings.engine
-        return cls(keep_margins=settings.keep_margins, engine=engine)
+        return cls(
+            keep_margins=settings.keep_margins, engine=engine, ocr_languages=settings.ocr_languages
+        )
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -35,7 +38,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         if self.engine:
             return (f"engine-{self.engine}",)
         if not self.model:
-            return (f"cpu{margins}",)
+            languages = f"+ocr-{self.ocr_languages}" if self.ocr_languages else ""
+            return (f"cpu{margins}{languages}",)
         parts = f"{self.model}\n{self.fingerprint}\n{self.longest_side}"
         main = f"vlm-{hashlib.sha256(parts.encode()).hexdigest()[:12]}"
         return (main, f"spared{margins}") if self.hybrid else (main,)
@@ -46,7 +50,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
     def describe(self) -> str:
         if not self.model:
-            return f"the {self.engine or 'CPU'} engine"
+            languages = f" (OCR for {self.ocr_languages})" if self.ocr_languages else ""
+            return f"the {self.engine or 'CPU'} engine{languages}"
         route = ", hybrid route" if self.hybrid else ""
         return f"{self.model} (profile {self.profile}, {self.longest_side} px{route})"
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from pagemill.ocr_languages import LANGUAGES
 from pagemill.registry import installed
 
 __all__ = ["Settings"]
@@ -61,6 +62,20 @@ class EngineSettings(Piece):
     keep_margins: bool = Field(
         False, description="Keep running headers, footers and page numbers in CPU-read text."
     )
+    ocr_languages: str = Field(
+        "",
+        description="Languages of scans that the CPU reads, such as ru,en. Scripts other than "
+        "Latin, Greek, Chinese and Japanese need Tesseract and its data for the language.",
+    )
+
+    @field_validator("ocr_languages", mode="before")
+    @classmethod
+    def _known_languages(cls, value: object) -> str:
+        given = value if isinstance(value, list | tuple) else str(value or "").split(",")
+        codes = {str(code).strip().lower() for code in given} - {""}
+        if unknown := sorted(codes - LANGUAGES):
+            raise ValueError(f"{unknown[0]!r} is none of {', '.join(sorted(LANGUAGES))}")
+        return ",".join(sorted(codes))
 
     @field_validator("engine")
     @classmethod

@@ -27,7 +27,7 @@ _SHORT = {
     "data_parallel_size": ["-dp"],
     "pipeline_parallel_size": ["-pp"],
 }
-_METAVARS = {"server": "URL", "vllm_args": "ARGS"}
+_METAVARS = {"server": "URL", "vllm_args": "ARGS", "ocr_languages": "CODES"}
 _EPILOG = """\
 examples:
   pagemill out --pdfs papers/                                  this machine's GPU, or its CPU

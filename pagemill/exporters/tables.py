@@ -13,6 +13,7 @@ Row = tuple[object, ...]
 
 DOCUMENTS_FILE = "documents.parquet"
 _TEXT, _COUNT, _FLAG = "string", "int64", "bool"
+_BOXES = "boxes"  # a list of x0, y0, x1, y1
 # Fixed types, so that every part has the same schema even where a column is all null.
 DOCUMENTS = {
     "source": _TEXT,
@@ -53,6 +54,7 @@ PAGES = {
     "is_diagram": _FLAG,
     "margins": _TEXT,
     "text_layer": _TEXT,
+    "doubt_boxes": _BOXES,
 }
 _NOTHING = Result(content="", recipes=(), pages=0)
 
@@ -130,6 +132,7 @@ def _page_rows(document: Document) -> Iterator[Row]:
             reading.is_diagram,
             "\n".join(reading.margins),
             page.layer,
+            [list(box) for box in reading.doubt_boxes] or None,
         )
 
 
@@ -137,7 +140,8 @@ def _write_table(file: IO[bytes], columns: dict[str, str], rows: Iterable[Row]) 
     import pandas as pd  # slow to import, and not needed by a run that changes nothing
     import pyarrow as pa
 
-    schema = pa.schema(columns)
+    boxes = pa.list_(pa.list_(pa.float64()))
+    schema = pa.schema({name: boxes if kind == _BOXES else kind for name, kind in columns.items()})
     frame = pd.DataFrame.from_records(list(rows), columns=schema.names)
     if frame.empty:
         frame = schema.empty_table().to_pandas()

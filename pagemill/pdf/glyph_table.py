@@ -115,7 +115,8 @@ class GlyphTable:
 
     def hull(self, rows: Rows | Mask) -> Rect:
         boxes = self.boxes[rows]
-        x0, y0, x1, y1 = *boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()
+        x0, y0 = boxes[:, :2].min(axis=0).tolist()
+        x1, y1 = boxes[:, 2:].max(axis=0).tolist()
         return x0, y0, x1, y1
 
     def runs(self, chosen: Mask) -> Iterator[Rows]:
@@ -136,6 +137,13 @@ class GlyphTable:
     def is_unmapped(self, row: int) -> bool:
         """Whether the font does not say which character it is, so that `codes` has a raw code."""
         return bool(raw.FPDFText_HasUnicodeMapError(self._textpage, int(self.indices[row])) == 1)
+
+    def is_actual_text(self, row: int) -> bool:
+        """Whether the file gave the character for a whole span, so that its box is a guess."""
+        owner = ctypes.cast(int(self.owners[row]), raw.FPDF_PAGEOBJECT)
+        count = raw.FPDFPageObj_CountMarks(owner)
+        marks = (raw.FPDFPageObj_GetMark(owner, index) for index in range(count))
+        return any(raw.FPDFPageObjMark_GetParamValueType(mark, b"ActualText") for mark in marks)
 
     def is_line_end_hyphen(self, row: int) -> bool:
         return bool(raw.FPDFText_IsHyphen(self._textpage, int(self.indices[row])) == 1)

@@ -2,17 +2,29 @@
 
 A model invents text for an empty image, so blank pages must not reach it; yet calling a page
 blank loses it, so every doubt counts as ink. Dust is scattered, while even one small word puts
-much ink in one place: the test is the most ink that any small square holds.
+much ink in one place: the test is the most ink that any small square holds. A scanner's dark edge
+and punch holes are taken out first.
 """
 
+from itertools import combinations
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pagemill.pdf.png import Pixels
+
+Ink = NDArray[np.int16]  # each pixel's difference from the paper's shade
 
 _SIDE = 1288  # the longest side, in pixels, that the figures below are meant for
 _CELL = 6  # a square is three cells wide: about the height of a line of text
 _GRAIN = 20  # differences from the paper's shade up to this are noise
 _LEAST_INK = 3000  # as much as twelve black pixels
+# Shares of the page's longest side.
+_BORDER = 0.11  # in which edges and holes lie
+_EDGE_INSET = 0.012
+_SMALLEST_HOLE, _LARGEST_HOLE = 0.012, 0.04
+_LEAST_EDGE = 0.3  # of the side that it runs along
 
 
 def is_blank(pixels: Pixels) -> bool:
@@ -20,9 +32,64 @@ def is_blank(pixels: Pixels) -> bool:
     paper = int(np.median(grey[::8, ::8]))
     ink = np.abs(grey.astype(np.int16) - paper)
     ink[ink <= _GRAIN] = 0
-    cell = max(2, round(_CELL * max(grey.shape) / _SIDE))
+    side = max(grey.shape)
+    cell, border = max(2, round(_CELL * side / _SIDE)), round(_BORDER * side)
+    if border and min(grey.shape) > 3 * border:
+        if _has_mark(ink[border:-border, border:-border], cell):
+            return False
+        if not _has_mark(ink, cell):
+            return True
+        shadows = [_edge_shadow(np.rot90(ink, turns)[:border], side) for turns in range(4)]
+        for turns, shadow in enumerate(shadows):
+            strip = np.rot90(ink, turns)[:border]
+            strip[(shadow > 0) & (strip < shadow + 3 * _GRAIN)] = 0
+        _erase_holes(ink, side)
+    return not _has_mark(ink, cell)
+
+
+def _has_mark(ink: Ink, cell: int) -> bool:
     ink = np.pad(ink, [(cell, cell + -side % cell) for side in ink.shape])
     cells = ink.reshape(ink.shape[0] // cell, cell, -1, cell).sum(axis=(1, 3))
     strips = cells[:-2] + cells[1:-1] + cells[2:]
     squares = strips[:, :-2] + strips[:, 1:-1] + strips[:, 2:]
-    return bool(squares.max() < _LEAST_INK * (cell / _CELL) ** 2)
+    return bool(squares.max() >= _LEAST_INK * (cell / _CELL) ** 2)
+
+
+def _edge_shadow(strip: Ink, side: int) -> Ink:
+    """The ink that only fades from the strip's top edge inwards. Print on a band interrupts it."""
+    inset = max(round(_EDGE_INSET * side), 1)
+    filled = strip.copy()
+    filled[:inset] = np.maximum.accumulate(strip[inset - 1 :: -1])[::-1]
+    # Print that is cut by the edge has gaps, and a shadow has none.
+    dark = np.flatnonzero(np.diff(filled[0] > 0, prepend=False, append=False))
+    longest = (dark[1::2] - dark[::2]).max(initial=0)
+    return np.minimum.accumulate(filled) * bool(longest > _LEAST_EDGE * strip.shape[1])
+
+
+def _erase_holes(ink: Ink, side: int) -> None:
+    """A hole shows as a disc or, against a white lid, as one of a row of rings."""
+    import cv2  # slow to import, and few pages get this far
+
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((ink > 0).view(np.uint8))
+    sizes = stats[:, 2:4] / side
+    is_round = (sizes.min(axis=1) > _SMALLEST_HOLE) & (sizes.min(axis=1) > 0.7 * sizes.max(axis=1))
+    found = np.flatnonzero(is_round & (sizes.max(axis=1) < _LARGEST_HOLE))[:100].tolist()
+    holes = {label for label in found if _is_disc(stats[label])}
+    rings = [label for label in found if _is_ring(labels, label, stats[label])]
+    for pair in combinations(rings, 2):
+        across, along = sorted(np.abs(stats[pair[0], :2] - stats[pair[1], :2]) / side)
+        if across < _SMALLEST_HOLE and along > 2 * _LARGEST_HOLE:
+            holes.update(pair)
+    ink[np.isin(labels, list(holes))] = 0
+
+
+def _is_disc(stats: NDArray[Any]) -> bool:
+    _, _, width, height, area = stats.tolist()
+    return bool(abs(area / (width * height) - np.pi / 4) < 0.05)
+
+
+def _is_ring(labels: NDArray[Any], label: int, stats: NDArray[Any]) -> bool:
+    """Or a crescent: there is nothing in its middle."""
+    x, y, width, height, _ = stats.tolist()
+    middle = labels[y + height // 3 : y + 2 * height // 3, x + width // 3 : x + 2 * width // 3]
+    return not (middle == label).any()

@@ -162,6 +162,11 @@ class TextLayer:
         sheet = set_check_boxes(self._annotated(sheet), small, lambda box: self._render(box, main))
         return set_drawn_bullets(sheet, small)
 
+    def annotated_boxes(self, quarters: int) -> list[Box]:
+        """Where annotations show text that the sheet has."""
+        known = self.fields + self._annotations.stamps
+        return [Box(*self._box(rect, quarters)) for _, rect in known]
+
     def _annotated(self, sheet: Sheet) -> Sheet:
         """With what is struck out, linked, filled in, stamped and noted."""
         found, quarters = self._annotations, sheet.quarters

@@ -2,13 +2,18 @@ import re
 
 import pytest
 
+from pagemill.engines.audit import PageAudit
+from pagemill.engines.text import routing
 from pagemill.engines.text.judge import distrust, garbled
-from pagemill.engines.text.routing import needs_model
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
 TEXT = f"{HARBOUR} {ORCHARD} {RAILWAY}"
 RUSSIAN = "Зимой гавань дважды углубляли, а грунт вывозили за отмель на открытых баржах. " * 3
 JUNK = "N.k..O.AetAl ciA# ,o44,A4)-0 -777d4v, 76 _Ali- itzt- 1 I 1 ag,ae- .Z.Y-et 4A144:44 " * 9
+
+
+def needs_model(layer):
+    return routing.needs_model(PageAudit(layer))
 
 
 @pytest.mark.parametrize(

@@ -55,13 +55,13 @@ def check_fonts(
         odd = _odd_kinds(kinds, glyphs)
         if ocr:
             odd = [kind for kind in odd if not _agree(_alone(kind), kind.char)]
-        if _is_scrambled(odd, kinds):
+        if scrambled := _is_scrambled(odd, kinds):
             rest = np.flatnonzero(single & ~checked & (glyphs.fonts == font))
             unmapped = np.zeros_like(single)
             unmapped[[row for row in rest.tolist() if glyphs.is_unmapped(row)]] = True
             odd = kinds + find_kinds(glyphs, page, pdf, unmapped)
         for kind in odd:
-            text = _reread(kind, rereader) if ocr else None
+            text = _reread(kind, rereader, scrambled) if ocr else None
             if ocr and text is None and _is_logo(kind, glyphs, page):
                 text = ""
             if text is None:
@@ -117,7 +117,7 @@ def _agree(reading: Letter, char: str) -> bool:
     return reading.confidence > _LEGIBLE and len(reading.text) == 1 and seen[:1] in alike
 
 
-def _reread(kind: GlyphKind, rereader: Rereader) -> str | None:
+def _reread(kind: GlyphKind, rereader: Rereader, scrambled: bool) -> str | None:
     """The text that the glyph stands for, or None if that cannot be told.
 
     Two of three must agree on another text: OCR in place, OCR of the glyph alone, and its shape.
@@ -132,8 +132,9 @@ def _reread(kind: GlyphKind, rereader: Rereader) -> str | None:
         if reading.text == kind.char:
             return kind.char
         if reading.confidence > _SURE and _is_borne_out(reading.text, kind):
-            return kind.char if _agree(reading, kind.char) else _spelled(reading.text, kind)
-    if _looks_like(kind, kind.char, _PASSABLE):
+            stands = _agree(reading, kind.char) and not scrambled
+            return kind.char if stands else _spelled(reading.text, kind)
+    if _looks_like(kind, kind.char, _PASSABLE) and not (scrambled and kind.char.isalnum()):
         return kind.char
     likely = shape.likeness(sign) > _LIKELY and shape.shortfall(sign) < _CLOSE
     if sign in look_alikes(alone.text) or (likely and sign not in "-−"):

@@ -85,7 +85,7 @@ def find_kinds(
                     ink = specimen.ink(padded=not is_embedded(font))
                     known[key] = None if ink is None else GlyphPicture(ink, specimen.bounds[3])
                 picture = known[key]
-        if picture is None and rendered < _MOST_RENDERED:
+        if picture is None and rendered < _MOST_RENDERED and not glyphs.is_actual_text(row):
             rendered += 1
             picture = _from_page(glyphs, page, row, pose)
         if picture:

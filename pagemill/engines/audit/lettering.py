@@ -50,9 +50,9 @@ def find_lettering(image: Pixels) -> Lettering:
 
 
 def _without_rules(marks: NDArray[Any]) -> NDArray[np.uint8]:
-    mask = marks.view(np.uint8)
+    mask: NDArray[Any] = marks.view(np.uint8)
     for shape in ((1, _RULE), (_RULE + _MOST_HEIGHT // 2, 1)):
-        mask = mask & ~cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
+        mask = cv2.morphologyEx(mask, cv2.MORPH_TOPHAT, np.ones(shape, np.uint8))
     return mask
 
 

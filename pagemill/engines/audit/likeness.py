@@ -16,7 +16,14 @@ from numpy.typing import NDArray
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.specimen import Specimen
 
-_FACES = "Helvetica Helvetica-Bold Helvetica-Oblique Times-Roman Times-Italic Courier".split()
+_FACES = [
+    "Helvetica",
+    "Helvetica-Bold",
+    "Helvetica-Oblique",
+    "Times-Roman",
+    "Times-Italic",
+    "Courier",
+]
 _RIVALS = string.ascii_letters + string.digits + string.punctuation
 KNOWN = frozenset(bytes(range(33, 256)).decode("cp1252", "ignore")) - set("\x7f\xa0\xad")
 _SYMBOLS = "αβγδεζηθλπρστφχψωΓΘΛΠΣΦΨ∆∑∏∫√∞∂∇∈∩∪⊂⊃≤≥≠≈≡−′←↑→↓↔⇒⇔♣♦♥♠"

@@ -17,7 +17,7 @@ from pagemill.document import Block, BoundingBox, Reading
 from pagemill.engines.audit.doubt import Doubt, quote
 from pagemill.engines.audit.layer_words import join_pieces, text_of
 from pagemill.engines.audit.placing import insert
-from pagemill.layout.markdown import escape
+from pagemill.layout.escaping import escape
 from pagemill.layout.reading import displayed_box
 from pagemill.layout.spelling import UNSPACED
 from pagemill.pdf.textshapes import Box, Sheet, hull
@@ -35,6 +35,7 @@ class _Token(NamedTuple):
     key: str
     box: Box
     size: float
+    is_one_size: bool  # the layout may part a whole number from its small fraction
     quarters: int
 
 
@@ -76,7 +77,9 @@ def _tokens(sheet: Sheet) -> list[_Token]:
             text, box = text_of(pieces), Box(*hull(pieces)) if pieces[1:] else pieces[0]
             key = text.lower() if text.isascii() and text.isalnum() else "".join(_keys(text))
             if key and text not in _BULLETS:
-                tokens.append(_Token(text, key, box, pieces[0].size, quarters))
+                size = pieces[0].size
+                is_one_size = all(piece.size == size for piece in pieces)
+                tokens.append(_Token(text, key, box, size, is_one_size, quarters))
     return tokens
 
 
@@ -90,7 +93,11 @@ def _respace(
             fused = re.escape(first.text + second.text)
             faults.append((fused, f"{first.text} {second.text}", [first, second]))
     for token in unmatched:
-        cuts = range(1, len(token.text)) if not UNSPACED.search(token.text) else ()
+        cuts = (
+            range(1, len(token.text))
+            if token.is_one_size and not UNSPACED.search(token.text)
+            else ()
+        )
         for head, tail in ((token.text[:at], token.text[at:]) for at in cuts):
             if all("".join(_keys(part)) in extra for part in (head, tail)):
                 faults.append((re.escape(f"{head} {tail}"), token.text, [token]))

@@ -9,10 +9,10 @@ from pagemill.document import Reading
 from pagemill.engines.audit.doubt import Doubt, with_doubts
 from pagemill.engines.audit.layer import AuditedLayer, audit_layer
 from pagemill.engines.audit.output import check_output
-from pagemill.engines.audit.placing import insert, merge
+from pagemill.engines.audit.placing import insert, merge, without_false_headings
 from pagemill.engines.audit.writing import Backdrop, Passage
+from pagemill.layout.escaping import escape
 from pagemill.layout.levelling import levelled
-from pagemill.layout.markdown import escape
 from pagemill.layout.reading import displayed_box, to_reading
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.pdf.textshapes import Box, Sheet
@@ -40,7 +40,7 @@ class PageAudit:
             return _checked(levelled(self.layer.sheet), keep_margins)
         sheet, overlays, logos = merge(self.audited.sheet, self._passages, self._explained)
         reading = _checked(sheet, keep_margins)
-        blocks = reading.blocks
+        blocks = without_false_headings(reading.blocks, self._passages, sheet)
         if keep_margins:
             overlays += [replace(logo, text=escape(logo.text)) for logo in logos]
         for block in overlays:

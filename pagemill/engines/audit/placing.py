@@ -8,12 +8,13 @@ from msgspec import structs
 
 from pagemill.document import Block, BoundingBox
 from pagemill.engines.audit.writing import Passage, covered_share
+from pagemill.layout.escaping import escape
 from pagemill.layout.lines import find_lines, rows_of
-from pagemill.layout.markdown import escape
 from pagemill.layout.reading import displayed_box
 from pagemill.pdf.textshapes import Box, Rule, Sheet, Word, hull, turn
 
 _SAME_SIZE = 1.3  # OCR's estimate of a font's size is no closer than this ratio
+_TITLE_LINES = 2
 _SAME_LINE = 0.35  # ems
 
 
@@ -57,6 +58,23 @@ def insert(blocks: Sequence[Block], new: Block, rotation: int) -> list[Block]:
     at = max(above)[2] + 1 if above else 0
     rest = [structs.replace(block, gap="\n\n") for block in blocks[at : at + 1]]
     return [*blocks[:at], new, *rest, *blocks[at + 1 :]]
+
+
+def without_false_headings(
+    blocks: list[Block], passages: list[Passage], sheet: Sheet
+) -> list[Block]:
+    """A pasted picture may be enlarged, so the size of its lines says nothing of their rank."""
+    long = [
+        Box(*displayed_box(passage.box.rect, sheet))
+        for passage in passages
+        if len(rows_of(passage.sheet.words)) > _TITLE_LINES
+    ]
+    return [
+        structs.replace(block, kind="paragraph", level=0)
+        if block.kind == "heading" and any(box.holds(Box(*block.boxes[0])) for box in long)
+        else block
+        for block in blocks
+    ]
 
 
 def _add(sheet: Sheet, passage: Passage, words: list[Word]) -> None:

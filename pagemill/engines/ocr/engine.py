@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 
 class OcrEngine:
     def __init__(self, setup: EngineSetup) -> None:
-        pass
+        self._languages = setup.settings.ocr_languages.split(",")
 
     async def read(self, page: PageContext) -> Reading:
-        return await page.run(ReadScan(page.keep_margins))
+        return await page.run(ReadScan(page.keep_margins, self._languages))
 
 
 class ReadScan(Struct):
     keep_margins: bool
+    languages: list[str] = []
 
     def run(self, page: SourcePage) -> Reading:
         from pagemill.pdf.ink import is_blank
@@ -35,4 +36,6 @@ class ReadScan(Struct):
 
         from pagemill.engines.ocr.reader import read_scan
 
-        return read_scan(Image.fromarray(pixels), keep_margins=self.keep_margins)
+        return read_scan(
+            Image.fromarray(pixels), keep_margins=self.keep_margins, languages=self.languages
+        )

@@ -12,9 +12,8 @@ import cv2
 import numpy as np
 
 from pagemill.engines.ocr.recognizer import Grey, Letter, Strip
+from pagemill.pdf.scripts import RIGHT_TO_LEFT
 from pagemill.pdf.textshapes import Word, turn
-from pagemill.pdf.textwords import RIGHT_TO_LEFT
-
 
 SURE = 0.9  # a line's confidence
 _SURE_OF_WORDS = 0.7  # Tesseract rates whole words, and more sternly

@@ -19,11 +19,13 @@ class TextEngine:
     only_plain_pages = False
 
     def __init__(self, setup: EngineSetup) -> None:
-        pass
+        self._languages = setup.settings.ocr_languages.split(",")
 
     async def read(self, page: PageContext) -> Reading | None:
         try:
-            return await page.run(ReadLayer(self.only_plain_pages, page.keep_margins))
+            return await page.run(
+                ReadLayer(self.only_plain_pages, page.keep_margins, self._languages)
+            )
         except PageError:
             page.layer_problem = "unreadable text layer"
             raise
@@ -38,12 +40,17 @@ class PlainTextEngine(TextEngine):
 class ReadLayer(Struct):
     only_plain_pages: bool
     keep_margins: bool
+    languages: list[str] = []  # of the writing in images
 
     def run(self, page: SourcePage) -> Reading | None:
-        from pagemill.engines.text.reader import read_text
+        from pagemill.engines.audit import PageAudit
         from pagemill.engines.text.routing import needs_model
 
-        layer = page.sound_layer
-        if layer is None or (self.only_plain_pages and needs_model(layer)):
+        if page.sound_layer is None:
             return None
-        return read_text(layer, keep_margins=self.keep_margins)
+        audit = PageAudit(page.sound_layer, self.languages)
+        if self.only_plain_pages and needs_model(audit):
+            return None
+        reading = audit.reading(keep_margins=self.keep_margins)
+        # If all of its text was hidden, its pixels say whether it is blank.
+        return reading if reading.blocks or reading.margin_blocks else None
