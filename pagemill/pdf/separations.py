@@ -19,6 +19,13 @@ _SCALE = 2  # pixels to a point, at which the strokes of small print stay apart
 _FEWEST_PIXELS, _MOST_PIXELS = 1e6, 6e6
 _MOST_SIDE = 8000
 _DEEPEST_FORM = 32
+_MARKERS = (
+    raw.FPDF_ANNOT_TEXT,
+    raw.FPDF_ANNOT_HIGHLIGHT,
+    raw.FPDF_ANNOT_FILEATTACHMENT,
+    raw.FPDF_ANNOT_SOUND,
+    raw.FPDF_ANNOT_CARET,
+)
 
 _page_object = unchecked(raw.FPDFPage_GetObject, ctypes.c_void_p)
 _form_object = unchecked(raw.FPDFFormObj_GetObject, ctypes.c_void_p)
@@ -57,6 +64,21 @@ class Separations:
             return np.full_like(self.shown, 255)
         with self.only(()):
             return self.render()
+
+    @cached_property
+    def markers(self) -> list[Rect]:
+        """Where a note's icon or a highlight lies, which is not meant to hide what is under it."""
+        left, _, _, top = self._page.get_bbox()
+        found, box = [], raw.FS_RECTF()
+        for index in range(raw.FPDFPage_GetAnnotCount(self._page)):
+            annotation = raw.FPDFPage_GetAnnot(self._page, index)
+            if raw.FPDFAnnot_GetSubtype(annotation) in _MARKERS:
+                raw.FPDFAnnot_GetRect(annotation, box)
+                x0, x1 = sorted((box.left - left, box.right - left))
+                y0, y1 = sorted((top - box.top, top - box.bottom))
+                found.append((x0, y0, x1, y1))
+            raw.FPDFPage_CloseAnnot(annotation)
+        return found
 
     @contextmanager
     def only(self, texts: Collection[int]) -> Iterator[None]:

@@ -12,6 +12,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from pagemill.engines.text.reader import read_text
+from pagemill.layout.reading import to_reading
 from pagemill.pdf.textlayer import TextLayer
 
 HARBOUR = (
@@ -98,3 +99,8 @@ def foreign(pieces, font="Courier"):
     file = io.BytesIO()
     writer.write(file)
     return TextLayer(pdfium.PdfDocument(file.getvalue())[0])
+
+
+def unaudited(layer):
+    """The layout alone, for a layer of stand-in glyphs, which the audit would read as they look."""
+    return to_reading(layer.sheet, "text", keep_margins=False)

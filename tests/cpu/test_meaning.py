@@ -13,7 +13,7 @@ from reportlab.pdfbase.pdfmetrics import stringWidth
 from pagemill.engines.text.reader import read_text
 from pagemill.layout.hyphens import unwrap
 from pagemill.pdf.textlayer import TextLayer
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
 
 RAISED, LOWERED, SMALL = {"size": 7, "rise": 3.5}, {"size": 7, "rise": -1.5}, {"size": 7}
 BOLD, ITALIC = {"font": "Times-Bold"}, {"font": "Times-Italic"}
@@ -126,7 +126,7 @@ def test_a_cell_is_marked_up_in_html():
 )
 def test_signs_and_states_are_no_bullets(lines, text):
     layer = foreign([(72, 300 + 16 * row, line) for row, line in enumerate(lines)], "Helvetica")
-    assert read_text(layer, keep_margins=False).text == text
+    assert unaudited(layer).text == text
 
 
 @pytest.mark.parametrize("rotate", [0, 90])

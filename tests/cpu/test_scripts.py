@@ -8,9 +8,8 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, NameObject
 
 from pagemill.engines.text.judge import garbled
-from pagemill.engines.text.reader import read_text
 from pagemill.pdf.textlayer import TextLayer
-from tests.cpu.drawing import Page
+from tests.cpu.drawing import Page, unaudited
 
 ADVANCE = 7.2  # of Courier at 12 points
 
@@ -42,7 +41,7 @@ def read(*glyphs):
     file = io.BytesIO()
     writer.write(file)
     layer = TextLayer(pdfium.PdfDocument(file.getvalue())[0])
-    return read_text(layer, keep_margins=False).text.strip("`\n")  # Courier passes for code
+    return unaudited(layer).text.strip("`\n")  # Courier passes for code
 
 
 def utf16(text):

@@ -11,7 +11,7 @@ from pagemill.engines.text.reader import read_text
 from pagemill.layout.hyphens import unwrap
 from pagemill.layout.reading import to_reading
 from pagemill.pdf.textshapes import Box, Rule, Sheet, Word
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
 
 
 def test_columns_are_read_from_left_to_right_whichever_is_drawn_first():
@@ -79,14 +79,14 @@ def test_line_breaks(lines, known, joined):
 
 def test_right_to_left_text_comes_in_logical_order():
     seen = f"{'שלום'[::-1]} 2024 Pagemill {'עולם גדול'[::-1]}"
-    reading = read_text(foreign([(72, 200, seen)]), keep_margins=False)
+    reading = unaudited(foreign([(72, 200, seen)]))
     assert reading.text == "עולם גדול 2024 Pagemill שלום"
 
 
 def test_vertical_japanese_runs_down_and_then_leftwards():
     columns = {384: "春には再び浅くなってしまった。", 400: "港は冬の間に二度浚渫されたが、"}
     pieces = [(x, 200 + 12 * at, char) for x in columns for at, char in enumerate(columns[x])]
-    reading = read_text(foreign(pieces), keep_margins=False)
+    reading = unaudited(foreign(pieces))
     assert (reading.text, reading.rotation) == (columns[400] + columns[384], 0)
 
 

@@ -37,7 +37,8 @@ def find_hidden(glyphs: GlyphTable, page: Separations) -> HiddenGlyphs:
     shown = inked.copy()
     for rows in _apart(glyphs, glyphs.is_drawn & (crowded | ~inked)):
         shown[rows] = _leaves_ink(glyphs, page, rows)
-    inkless = _with_neighbours(glyphs, ~shown, decided=_can_be_drawn(glyphs))
+    decided = _can_be_drawn(glyphs) & ~_under_markers(glyphs, page)
+    inkless = _with_neighbours(glyphs, ~shown, decided)
     return HiddenGlyphs(inkless, _reprints(glyphs, crowded & ~inkless))
 
 
@@ -91,6 +92,14 @@ def _can_be_drawn(glyphs: GlyphTable) -> Mask:
     beyond_latin = glyphs.codes > _LAST_LATIN
     absent = [font for font in set(glyphs.fonts[beyond_latin].tolist()) if not is_embedded(font)]
     return glyphs.is_drawn & ~(beyond_latin & np.isin(glyphs.fonts, absent))
+
+
+def _under_markers(glyphs: GlyphTable, page: Separations) -> Mask:
+    under = np.zeros(len(glyphs), np.bool_)
+    x0, y0, x1, y1 = glyphs.boxes.T
+    for left, top, right, bottom in page.markers:
+        under |= (x1 > left) & (x0 < right) & (y1 > top) & (y0 < bottom)
+    return under
 
 
 def _with_neighbours(glyphs: GlyphTable, inkless: Mask, decided: Mask) -> Mask:
