@@ -11,7 +11,7 @@ from pagemill.layout.fractions import join_fractions
 from pagemill.layout.hyphens import vocabulary
 from pagemill.layout.lines import Line, body_size, box_of, find_lines, rows_of
 from pagemill.layout.margins import is_imprint, split_margins
-from pagemill.layout.paragraphs import TextBlock, find_blocks, join_broken
+from pagemill.layout.paragraphs import TextBlock, find_blocks, is_typewritten, join_broken
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.finder import find_tables
 from pagemill.layout.tables.grids import join_rules
@@ -49,7 +49,7 @@ def lay_out(sheet: Sheet) -> Layout:
         em = max(em, body_size(lines))
     lines = gather_labels(lines, sheet, em) + charts
     page = PageGeometry(em, rules, sheet.drawings, backwards, sheet.scanned)
-    typed = sum(len(x.text) * (1 if x.mono and x.prose else -1) for x in lines) > 0
+    typed = is_typewritten(lines)
     blocks: list[TextBlock | Table] = []
     for region in find_regions([*lines, *tables], page):
         for is_table, group in groupby(_flow(region, page), key=lambda x: isinstance(x, Table)):

@@ -21,7 +21,8 @@ def join_fractions(sheet: Sheet) -> Sheet:
     for bar in bars:
         near = by_base[bisect_left(bases, bar.y - _REACH) : bisect_left(bases, bar.y + _REACH)]
         spanned = [w for w in near if w.x1 > bar.x0 + 1 and w.x0 < bar.x1 - 1 and w not in changed]
-        over = [word for word in spanned if 0.1 < (bar.y - word.base) / word.size < 1.1]
+        over = [word for word in spanned if 0.1 < (bar.y - word.base) / word.size < 0.7]
+        over += [word for word in spanned if over and word not in over and _is_exponent(word, over)]
         under = [word for word in spanned if 0.4 < (word.base - bar.y) / word.size < 1.3]
         if not (over and under and _fits(bar, over, under)):
             continue
@@ -32,6 +33,10 @@ def join_fractions(sheet: Sheet) -> Sheet:
         return sheet
     words = [kept for word in sheet.words if (kept := changed.get(word, word))]
     return replace(sheet, words=words, rules=[r for r in sheet.rules if r not in changed])
+
+
+def _is_exponent(word: Word, term: list[Word]) -> bool:
+    return word.size < term[0].size and 0 < term[0].base - word.base < 0.6 * term[0].size
 
 
 def _fits(bar: Rule, over: list[Word], under: list[Word]) -> bool:

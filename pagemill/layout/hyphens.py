@@ -72,8 +72,9 @@ def joint(line: str, following: str, known: Set[str]) -> Joint:
         return Joint(0, " " * (following.partition(" ")[0] in _CONJUNCTIONS))
     is_unspaced = UNSPACED.match(line[-1]) and UNSPACED.match(following)
     ends_in_dash = line[-1] in "—–/-‐" and line[-2:-1].strip() not in ("", "-")
+    in_identifier = line[-1] == "_" and line[-2:-1].isalnum() and following[0].isalnum()
     ends_in_sign = following[0].isdecimal() and _SIGN.search(line[-12:])
-    return Joint(0, "" if is_unspaced or ends_in_dash or ends_in_sign else " ")
+    return Joint(0, "" if is_unspaced or ends_in_dash or ends_in_sign or in_identifier else " ")
 
 
 def _broken_word(line: str) -> re.Match[str] | None:
@@ -95,6 +96,8 @@ def _is_break(head: str, following: str, known: Set[str]) -> bool:
     if (first.isupper() and has_figures) or second[0].isupper() != first[-1].isupper():
         return False
     in_chain = "-" in head + end
+    if first.istitle() and len(second) == _LEAST_PART and not in_chain:  # as in a name
+        return first.lower() not in _COMPOUND_HEADS
     return len(first) > 1 and not _is_compound(first.lower(), second.lower(), known, in_chain)
 
 

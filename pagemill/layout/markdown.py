@@ -18,8 +18,7 @@ _HOLLOW_AND_SOLID = "□■", "☐■", "○●", "◇◆"
 
 def write(block: TextBlock, known: Set[str], *, emphasis: bool) -> Block:
     """Without `emphasis`, bold and italic are not marked."""
-    is_struck = any(word.struck for line in block.lines for word in line.words)
-    if block.kind == "code" and not is_struck:  # a fence could not show that
+    if block.kind == "code" and not _needs_markup(block):
         return Block("code", _code(block.lines))
     marked = join_lines(block.lines, known, emphasis=emphasis and block.kind != "heading")
     if block.kind == "heading":
@@ -31,6 +30,12 @@ def write(block: TextBlock, known: Set[str], *, emphasis: bool) -> Block:
         marker = " " * block.indent + marker
         return Block("list_item", to_markdown(marked), level=block.level, marker=marker)
     return Block("caption" if CAPTION.match(marked.text) else "paragraph", to_markdown(marked))
+
+
+def _needs_markup(code: TextBlock) -> bool:
+    """A fence cannot show that text is struck out, nor where a lone line in fixed pitch leads."""
+    words = [word for line in code.lines for word in line.words]
+    return any(word.struck or (word.link and len(code.lines) == 1) for word in words)
 
 
 def _split_marker(item: TextBlock, marked: MarkedText) -> tuple[str, MarkedText]:

@@ -41,6 +41,12 @@ def marker_of(line: Line) -> str:
     return first if apart or not re.fullmatch(r"[A-Z]\.|o", first) else ""
 
 
+def is_typewritten(lines: list[Line]) -> bool:
+    """Whether fixed pitch is the page's ordinary type, and not that of listings among its prose."""
+    typed = sum(len(line.text) * (1 if line.mono and line.prose else -1) for line in lines)
+    return typed > 0 and sum(line.prose and not line.mono for line in lines) < 2
+
+
 def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> list[TextBlock]:
     """`lines` run down one column. On a `typed` page, fixed pitch does not mean code."""
     steps = sorted(

@@ -25,7 +25,7 @@ UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff
 
 _FULL_WIDTH = re.compile("[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef]")
 _PRESENTATION = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]+")
-_SHAPED_SPACE = 0.13  # ems; among joined scripts, only the gap tells a space
+_SHAPED_SPACE = 0.115  # ems; among joined scripts, only the gap tells a space
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Symbol fonts are given private code points, at 0xF000 above their own.
 _SYMBOLS = str.maketrans(
@@ -77,7 +77,9 @@ def _least_space(left: Word, right: Word, tracking: float) -> float:
         return tracking + 0.12
     if right.text >= "\u3000" and _FULL_WIDTH.match(left.text[-1]) and UNSPACED.match(right.text):
         return 0.45
-    if not right.spaced:
+    if (left.math or left.italic) and right.text[0] in ",.;:)]":
+        return 0.24  # TeX leaves room after a slanted letter
+    if not right.spaced or left.text == "_":  # PDFium takes a drawn underscore for a space
         return 0.15
     return -0.15 if left.size == right.size else 0.04
 

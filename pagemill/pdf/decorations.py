@@ -1,4 +1,4 @@
-"""Finds the words, and the parts of words, that are struck out or that lead somewhere."""
+"""Finds what rules and annotations do to words: strikes, links and drawn underscores."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -12,6 +12,7 @@ _STRIKE_HEIGHTS = 0.15, 0.5  # ems above the baseline
 _THICKEST_STRIKE = 0.3  # ems, as PDFium bounds a stroke
 _OVERHANG = 0.75  # ems that a strike may run on beyond its text, as over a space
 _WIDEST_GAP = 1.5  # ems between struck words; a rule that crosses more is a table's or a chart's
+_UNDERSCORE_WIDTHS = 0.25, 0.65  # ems
 
 Character = tuple[Word, int]
 
@@ -23,10 +24,17 @@ def decorate(
     index = _WordIndex(words)
     struck = {char for box in strike_outs for char in index.inside(box)}
     kept = []
+    underscores: dict[Word, list[Word]] = defaultdict(list)  # by the word that they touch
     for rule in rules:
-        characters = [] if rule.shade or rule.height > rule.width else index.struck_by(rule)
-        struck.update(characters)
-        kept += [] if characters else [rule]
+        if rule.shade or rule.height > rule.width:
+            kept.append(rule)
+        elif characters := index.struck_by(rule):
+            struck.update(characters)
+        elif word := index.joined_by(rule):
+            underscore = replace(word, text="_", x0=rule.x0, x1=rule.x1, starts=[], spaced=False)
+            underscores[word].append(underscore)
+        else:
+            kept.append(rule)
     targets = {char: uri for uri, box in links for char in index.inside(box)}
     changed: dict[Word, list[Word]] = defaultdict(list)
     for word in {word for word, _ in (*struck, *targets)}:
@@ -34,6 +42,8 @@ def decorate(
             ((word, at) in struck, targets.get((word, at), "")) for at in range(len(word.text))
         ]
         changed[word] += _cut(word, states)
+    for word, drawn in underscores.items():
+        changed[word] = sorted([*(changed[word] or [word]), *drawn], key=lambda part: part.x0)
     return [part for word in words for part in changed.get(word, [word])], kept
 
 
@@ -66,6 +76,17 @@ class _WordIndex:
         if overhang > _OVERHANG * size or gap > _WIDEST_GAP * size:
             return []
         return [char for word in crossed for char in _between(word, rule)]
+
+    def joined_by(self, rule: Rule) -> Word | None:
+        """The word that the rule is an underscore of. TeX draws those, between letters."""
+        if rule.width > self._largest:
+            return None
+        around = Box(rule.x0 - rule.width, rule.y0, rule.x1 + rule.width, rule.y1)
+        near = self._near(around, rule.y - 0.25 * rule.width, rule.y + 0.25 * rule.width)
+        word = max(near, key=rule.x_overlap, default=None)
+        if not word or not _UNDERSCORE_WIDTHS[0] < rule.width / word.size < _UNDERSCORE_WIDTHS[1]:
+            return None
+        return word if -0.15 * word.size < rule.x_overlap(word) < 0.5 * rule.width else None
 
     def _near(self, box: Box, top: float, bottom: float) -> list[Word]:
         words = self._words[bisect_left(self._bases, top) : bisect_right(self._bases, bottom)]

@@ -11,17 +11,10 @@ import pypdfium2.raw as raw
 from pagemill.pdf.fonts import Style, Styles
 from pagemill.pdf.glyph_table import unchecked
 from pagemill.pdf.marked_content import Cluster, MarkedContent
+from pagemill.pdf.tex import math_character, text_character
 from pagemill.pdf.textmarks import Point
 from pagemill.pdf.textshapes import Rect
 
-# TeX's two font encodings put ligatures where Unicode has control characters.
-_TEX_LIGATURES = dict(
-    zip(
-        "\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f",
-        ["ff", "fi", "ffi", "ffl", "ff", "fi", "fl", "ffi", "ffl"],
-        strict=True,
-    )
-)
 _INVISIBLE = "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\ufeff\uffff"
 _NUMERATOR = re.compile("[⁰¹²³⁴-⁹][/⁄][₀-₉]*$")
 _SYMBOL_CODES = 0xF000  # symbol fonts are given private code points, this far above their own
@@ -75,7 +68,7 @@ class GlyphReader:
                 cluster = self._cluster(current, style)
             if index in corrections:
                 text = corrections[index]
-            elif 57 < code < 127 and not style.dingbats:
+            elif 57 < code < 127 and not (style.dingbats or style.math):
                 text = chr(code)
             else:
                 text = self._character(index, code, style, glyphs)
@@ -120,16 +113,23 @@ class GlyphReader:
     def _character(self, index: int, code: int, style: Style, before: list[Glyph]) -> str:
         if style.dingbats and (code < 256 or code >> 8 << 8 == _SYMBOL_CODES):
             return style.dingbats.get(chr(code % 256)) or _unusual(code, before)
+        is_raw = style.math and code and raw.FPDFText_HasUnicodeMapError(self._textpage, index) == 1
+        if is_raw and (sign := math_character(code, style.font)):
+            return sign
         if 48 <= code <= 57 and not style.direction:
             return self._figure(index, code - 48, style.size, before)
         if 32 < code < 127:
             return chr(code)
         if code == 2 and raw.FPDFText_IsHyphen(self._textpage, index):  # at the end of a line
             return "-"
-        if code < 32 and (ligature := _TEX_LIGATURES.get(chr(code))) and not style.math:
-            beside = _unicode(self._textpage, index - 1), _unicode(self._textpage, index + 1)
-            return ligature if any(97 <= other <= 122 for other in beside) else ""
+        if code < 32 and not style.math:
+            return text_character(code, self._pair(index, -2), self._pair(index, 1))
         return _unusual(code, before)
+
+    def _pair(self, index: int, offset: int) -> str:
+        """Two characters near the one at `index`."""
+        places = index + offset, index + offset + 1
+        return "".join(chr(min(_unicode(self._textpage, at), 0xFF)) for at in places)
 
     def _figure(self, index: int, value: int, size: float, before: list[Glyph]) -> str:
         """A font's own superior and inferior figures are mapped to the plain ones."""

@@ -16,7 +16,7 @@ LIGATURE_ENDS = frozenset("اأإآٱدذرزژوؤةى")
 _INDIC_WORD = re.compile("\\S*[\u0900-\u0eff]\\S*")
 _SCRIPT = "[\u0900-\u0963\u0970-\u0e4e]"
 # Glyphs without a map come out as their numbers, which are Latin letters, digits or signs.
-_INTRUDER = re.compile(f"[\u0100-\u036f]|{_SCRIPT}[0-9;<=>@\\\\^`{{|}}~]{_SCRIPT}")
+_INTRUDER = re.compile(f"[\u00c0-\u00d6\u0100-\u036f]|{_SCRIPT}[0-9A-Z;<=>@\\\\^`{{|}}~]{_SCRIPT}")
 _MOST_MISSPELT = 0.08  # of a page's words in these scripts
 _SARA_AM = re.compile("\u0e4d([\u0e48-\u0e4b]?)[\u0e32\u0e33]")
 

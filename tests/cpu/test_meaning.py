@@ -12,6 +12,7 @@ from reportlab.pdfbase.pdfmetrics import stringWidth
 
 from pagemill.engines.text.reader import read_text
 from pagemill.layout.hyphens import unwrap
+from pagemill.pdf.tex import math_character, text_character
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
 
@@ -207,6 +208,7 @@ def test_a_watermark_goes_to_the_margins(size, grey, angle, places):
         ("pages 10 -", "18", "pages 10 - 18"),
         ("a third-", "party claim", "a third-party claim"),
         ("and there-", "fore", "and therefore"),
+        ("call der_", "decoding", "call der_decoding"),
         ("INFOR-", "MATION", "INFORMATION"),
         ("see www.example.org/tide-", "tables", "see www.example.org/tide-tables"),
     ],
@@ -235,3 +237,21 @@ def test_a_broad_stroke_behind_text_is_no_strike():
     page.canvas.setLineWidth(11)
     page.canvas.setStrokeColor("yellow")
     assert page.rule(72, 297, 112, 297).text(72, 300, "Neap tide").blocks() == ["Neap tide"]
+
+
+@pytest.mark.parametrize(
+    ("code", "before", "after", "text"),
+    [(21, "50", "54", "–"), (28, "de", "ne", "fi"), (16, "  ", "so", "“"), (21, "= ", "x ", "")],
+)
+def test_the_control_codes_of_texs_text_fonts(code, before, after, text):
+    assert text_character(code, before, after) == text
+
+
+def test_the_control_codes_of_texs_mathematical_fonts():
+    assert [math_character(15, font) for font in ("CMMI10", "CMSY7", "CMEX10")] == ["ϵ", "•", ""]
+
+
+def test_an_underscore_that_is_drawn_as_a_rule():
+    page = Page().text(72, 300, "min").text(91.3, 300, "z and")
+    page.canvas.rect(88.1, page.height - 300, 3, 0.4, stroke=False, fill=True)
+    assert page.blocks() == ["min_z and"]
