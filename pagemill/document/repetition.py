@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from pagemill.document.blocks import Block
 from pagemill.document.margin_text import AFTER_PAGE_WORD, is_content
+from pagemill.document.markdown import plain_text
 from pagemill.document.page import Page, Reading
 
 _NUMBER = re.compile(r"\d+")
@@ -34,7 +35,7 @@ class _EdgeLine:
 
     @cached_property
     def text(self) -> str:
-        return self.block.text.replace("*", "").replace("\\", "")
+        return self.block.text if self.block.kind == "margin" else plain_text(self.block.text)
 
     @cached_property
     def letters(self) -> str:
@@ -167,7 +168,7 @@ def _moved(reading: Reading, running: list[Block], keep_margins: bool) -> Readin
     body = [block for block in reading.blocks if block not in running]
     if not running or not body:  # what is all of a page is its content, however often
         return reading
-    moved = [Block("margin", block.text, block.boxes) for block in running]
+    moved = [Block("margin", plain_text(block.text), block.boxes) for block in running]
     return replace(
         reading,
         blocks=reading.blocks if keep_margins else body,

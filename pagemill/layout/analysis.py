@@ -6,7 +6,7 @@ from itertools import groupby
 from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
 from pagemill.layout.figures import gather_labels, split_charts
-from pagemill.layout.footnotes import attach_marks, opens_note, split_footnotes
+from pagemill.layout.footnotes import attach_marks, opens_note, running_size, split_footnotes
 from pagemill.layout.fractions import join_fractions
 from pagemill.layout.hyphens import vocabulary
 from pagemill.layout.lines import Line, body_size, box_of, find_lines, rows_of
@@ -45,8 +45,8 @@ def lay_out(sheet: Sheet) -> Layout:
     tables, lines = find_tables(lines, rules, sheet)
     lines, margins = split_margins(attach_marks(lines), [*tables, *charts], sheet, em)
     lines, notes = split_footnotes(lines, rules, sheet)
-    if sum(line.prose for line in lines) > 1:  # tables and notes may outweigh the body
-        em = max(em, body_size(lines))
+    if tables or notes:  # their smaller type may outweigh the body's
+        em = max(em, running_size(lines))
     lines = gather_labels(lines, sheet, em) + charts
     page = PageGeometry(em, rules, sheet.drawings, backwards, sheet.scanned)
     typed = is_typewritten(lines)

@@ -10,7 +10,7 @@ _MARK = re.compile(r"\(?(\d{1,3}|[a-z])\)?|[*∗†‡§¶]{1,3}")
 _RAISED_MARK = re.compile("[⁰¹²³⁴-⁹⁽*∗†‡]")
 _NUMBER_MARK = re.compile(r"\d{1,3}[ .)]")
 _WIDEST_TAB = 6  # ems between a mark and its note
-_SMALLER = 0.94  # a note's size, at most, as a share of the body's
+_SMALLEST, _SMALLER = 0.6, 0.94  # a note's size, as a share of the body's
 
 
 def attach_marks(lines: list[Line]) -> list[Line]:
@@ -70,18 +70,29 @@ def _notes_under(rule: Rule, lines: list[Line], sheet: Sheet) -> list[Line]:
     column = [line for line in lines if line.x_overlap(rule) > 0 and not line.apart]
     above = [line for line in column if line.y < rule.y0]
     below = sorted((line for line in column if line.y > rule.y0), key=lambda line: line.y)
-    if not below or not any(line.prose for line in above):
+    em = running_size(above)
+    if not below or not em:
         return []
-    em, first = body_size(above), below[0]
+    first = below[0]
     is_underline = any(-0.3 * em < rule.y0 - line.y1 < 0.15 * em for line in above)
     flush = abs(rule.x0 - min(line.x0 for line in below)) < 2 * em
     if is_underline or not flush or first.y0 - rule.y0 > 3 * em:
         return []
-    # Only a short rule can open the rest of a note from the page before.
+    # The first lines may be the rest of a note from the page before.
     is_short = rule.width < 0.5 * max(line.width for line in column)
-    is_marked = _RAISED_MARK.match(first.text) or (is_short and any(x.prose for x in below[:2]))
+    is_rest = first.prose and (is_short or any(_RAISED_MARK.match(x.text) for x in below))
+    is_marked = is_rest or _RAISED_MARK.match(first.text)
     right = max(line.x1 for line in below)
     notes = [x for x in lines if x.y > rule.y0 and rule.x0 - 2 * em < x.x < right and not x.apart]
     # A footer that was not told from the text may stand under them.
-    inner = (line for line in notes if line.prose or line.y < 0.9 * sheet.height)
-    return notes if is_marked and all(line.size < _SMALLER * em for line in inner) else []
+    sizes = [line.size for line in notes if line.prose or line.y < 0.9 * sheet.height]
+    largest = max(sizes, default=em)
+    is_one_size = largest < 1.1 * max(word.size for word in first.words)
+    return notes if is_marked and is_one_size and _SMALLEST < largest / em < _SMALLER else []
+
+
+def running_size(lines: list[Line]) -> float:
+    """The size of the running text, or 0 if there is too little to tell it from a title."""
+    prose = [line for line in lines if line.prose and not line.bold]
+    size = body_size(prose)
+    return size if sum(abs(line.size - size) < 0.04 * size for line in prose) >= 3 else 0

@@ -55,9 +55,9 @@ class EdgeBand:
 
     @cached_property
     def size(self) -> float:
-        """In ems, ignoring a stray large character."""
-        least = len(self.text) / len(self.lines) / 9
-        return max(line.size for line in self.lines if len(line.text) > least) / self.em
+        """In ems. A page number or an ornament beside the words may be larger."""
+        words = [line for line in self.lines if len(line.text) > 4]
+        return max(line.size for line in words or self.lines) / self.em
 
     @property
     def spread(self) -> float:

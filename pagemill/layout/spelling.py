@@ -17,7 +17,7 @@ MARKER = re.compile(
 )
 CAPTION = re.compile(
     r"(tab(le|la|elle|ela|leau)?|fig(ure|ura)?|abb(ildung)?|exhibit|chart|scheme|таблица|рис|[表图図])"
-    r"\.? ?[A-Z]?[\dIVX]+\b",
+    r"\.? ?[A-Z]?(\d+[A-Z]?|[IVX]+)\b",
     re.I,
 )
 # Scripts that put no spaces between words.

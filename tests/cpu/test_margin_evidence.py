@@ -82,6 +82,13 @@ def test_a_page_number_goes_though_the_identifier_beside_it_stays():
     assert (reading.blocks[0].text, reading.margins) == ("Invoice no. 4471", ["Page 1 of 2"])
 
 
+@pytest.mark.parametrize("y", [42, 54])
+def test_a_title_over_a_caption_stays(y):
+    page = Page().text(200, 28, "INPUT SURVEY", "Times-Bold", 12)
+    page.text(150, y, "TABLE 5J : AREA UNDER PADDY", "Times-Bold")
+    assert page.paragraph(72, 100, HARBOUR).read().margins == []
+
+
 def test_a_whole_number_under_its_label_is_no_page_number():
     page = Page().paragraph(72, 140, HARBOUR).text(72, 720, "Amount due").text(72, 745, "482")
     assert page.read().text.endswith("482")

@@ -157,6 +157,15 @@ def test_footnotes_are_neither_a_table_nor_the_body():
     assert blocks[3].text == "²² Id. at 12."
 
 
+def test_what_follows_the_rule_under_a_title_is_no_footnote():
+    page = Page().paragraph(72, 110, ORCHARD[:120], 45, size=11.5).rule(72, 150, 540, 150)
+    page.text(72, 170, "Ann Reid and Iain Roy of the Harbour Board")
+    page.text(72, 184, "† Leith", size=8).text(72, 210, "Abstract", "Times-Bold", 12)
+    assert "footnote" not in [
+        block.kind for block in page.paragraph(72, 230, HARBOUR).read().blocks
+    ]
+
+
 def tagged(rows, order=None):
     """Two lines a cell, evenly spaced, so that only the tags tell where a row ends."""
     page = Page()
