@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from pagemill import clock
 from pagemill.deployments import server_launch, tuning
 from pagemill.deployments.server_state import HOST, Address, PrefectHome
 from pagemill.errors import SetupError
@@ -147,7 +148,7 @@ class LocalConnection(Connection):
         return super().environment | tuning.LOCAL_CLIENT | {"PREFECT_UI_URL": self.ui_url}
 
     def wait(self) -> None:
-        deadline = time.monotonic() + START_SECONDS
+        deadline = clock.now() + START_SECONDS
         restarts = 2  # it may have been stopping, or have found its database damaged
         while not self._answers():
             if not server_launch.is_running(self.folder):
@@ -155,7 +156,7 @@ class LocalConnection(Connection):
                     raise self._failure("exits as it starts")
                 restarts -= 1
                 server_launch.ensure_running(self.folder, self.address)
-            if time.monotonic() > deadline:
+            if clock.now() > deadline:
                 raise self._failure(f"does not answer after {START_SECONDS} s")
             time.sleep(0.05)
 

@@ -11,12 +11,12 @@ import json
 import logging
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from importlib import import_module
 
+from pagemill import clock
 from pagemill.credentials import Credentials
 from pagemill.deployments.local_server import Connection, connect
 from pagemill.errors import SetupError
@@ -134,12 +134,12 @@ class Job:
             return given.summary
 
     async def _await_return(self, connection: Connection) -> None:
-        deadline = time.monotonic() + self.settings.max_server_ready_timeout
+        deadline = clock.now() + self.settings.max_server_ready_timeout
         while True:
             try:
                 return await asyncio.to_thread(connection.wait)
             except SetupError:
-                if time.monotonic() > deadline:
+                if clock.now() > deadline:
                     raise
                 await asyncio.sleep(2)
 

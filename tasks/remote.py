@@ -8,7 +8,6 @@ import asyncio
 import logging
 import math
 import shlex
-import time
 from collections import Counter
 from contextlib import suppress
 
@@ -16,6 +15,7 @@ import anyio
 import httpx
 from prefect.exceptions import ObjectNotFound
 
+from pagemill import clock
 from pagemill.errors import PagemillError, SetupError
 from pagemill.pipeline.backlog import Backlog
 from pagemill.pipeline.delegation import RemoteBatch, originals_and_copies, total_traffic
@@ -72,14 +72,14 @@ class _Dispatcher:
         self._last_warning = ""
 
     async def convert(self, entries: list[Entry]) -> None:
-        run, last_read = self._run, time.monotonic()
+        run, last_read = self._run, clock.now()
         self._backlog.entries.clear()
         self._backlog.entries.extend(entries)
         while self._backlog.entries or self.batches:
             await self._exchange_with_prefect(len(entries))
             await asyncio.sleep(permits.HEARTBEAT_SECONDS)
             reads = (self._read_heartbeat(batch) for batch in self.batches)
-            heartbeats, now = await asyncio.gather(*reads), time.monotonic()
+            heartbeats, now = await asyncio.gather(*reads), clock.now()
             for batch, heartbeat in zip(self.batches, heartbeats, strict=True):
                 batch.update(heartbeat, now - last_read, run.progress)
             last_read = now
@@ -99,10 +99,10 @@ class _Dispatcher:
 
     async def _exchange_with_prefect(self, documents: int) -> None:
         try:
-            if not self._workers or time.monotonic() - self._counted_at > _COUNT_WORKERS_SECONDS:
+            if not self._workers or clock.now() - self._counted_at > _COUNT_WORKERS_SECONDS:
                 self._workers, self._counted_at = (
                     await self._pool.workers_online(),
-                    time.monotonic(),
+                    clock.now(),
                 )
             await self._pool.follow(self.batches)
             if self._workers:

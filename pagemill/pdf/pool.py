@@ -14,6 +14,7 @@ import sys
 import tempfile
 from typing import Any
 
+from pagemill import clock
 from pagemill.concurrency import PrioritySemaphore
 from pagemill.credentials import API_KEY_VARIABLE, PASSWORD_VARIABLE
 from pagemill.errors import PageError, PagemillError, SetupError
@@ -69,7 +70,7 @@ class Pool:
         for _ in range(_TRIES):
             try:
                 await child.start()
-                async with asyncio.timeout(limits.max_page_seconds):
+                async with clock.timeout(limits.max_page_seconds):
                     return await child.ask(job)
             except _Died:
                 status = await child.end(grace=2)
@@ -153,6 +154,7 @@ class _Child:
     async def end(self, grace: float = 0) -> int:
         if self._process and grace:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._process.wait(), grace)
+                async with clock.timeout(grace):
+                    await self._process.wait()
         self.kill()
         return await self._process.wait() if self._process else 0

@@ -2,7 +2,6 @@
 
 import heapq
 import random
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TypeVar
 
+from pagemill import clock
 from pagemill.document import Page
 from pagemill.document.margins import move_running_margins
 from pagemill.report.limits import ReportLimits
@@ -45,7 +45,7 @@ class Findings:
 
 
 def find_pages(store: Store, entries: Collection[Entry], limits: ReportLimits) -> Findings:
-    deadline = time.monotonic() + limits.reading_seconds
+    deadline = clock.now() + limits.reading_seconds
     converted = [(entry, result) for entry in entries if (result := entry.started or entry.result)]
     # A quarter of the time is kept for the sample, which is read last.
     groups, flagged = _flagged(store, converted, limits, deadline - limits.reading_seconds / 4)
@@ -133,7 +133,7 @@ def _read(
         for start in range(0, len(documents), PARALLEL_READS):
             some = documents[start : start + PARALLEL_READS]
             yield from map(load, some) if store.local else threads.map(load, some)
-            if time.monotonic() > deadline:
+            if clock.now() > deadline:
                 return
 
 

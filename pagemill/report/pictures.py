@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from pagemill import sources
+from pagemill import clock, sources
 from pagemill.credentials import Credentials
 from pagemill.errors import DocumentError, PagemillError
 from pagemill.pdf.handle import Handle, stamp_of
@@ -82,7 +82,7 @@ async def render_pictures(
         closing(sources.Fetcher(settings, Path(spool))) as fetcher,
         suppress(TimeoutError),
     ):
-        async with pool, asyncio.timeout(limits.render_seconds), asyncio.TaskGroup() as group:
+        async with pool, clock.timeout(limits.render_seconds), asyncio.TaskGroup() as group:
             for pages in documents.values():
                 group.create_task(render(pages))
     return pictures

@@ -1,12 +1,12 @@
 """A run's samples, from all its processes, as a few short series on one clock."""
 
 import math
-import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from pagemill import clock
 from pagemill.report.limits import ReportLimits
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.runs import Sample, read_timeline
@@ -39,7 +39,7 @@ def read_timelines(
     store: Store, entries: Collection[Entry], last: int, limits: ReportLimits
 ) -> list[Timeline]:
     """The timelines of the run with most pages and of the latest runs, the newest first."""
-    deadline = time.monotonic() + limits.reading_seconds
+    deadline = clock.now() + limits.reading_seconds
     work: Counter[int] = Counter()
     for entry in entries:
         if result := entry.started or entry.result:
@@ -51,7 +51,7 @@ def read_timelines(
         timeline = merge(run, read_timeline(store, run))
         if timeline and (timeline.pages or timeline.outages):
             found.append(timeline)
-        if len(found) == limits.runs or time.monotonic() > deadline:
+        if len(found) == limits.runs or clock.now() > deadline:
             break
     return sorted(found, key=lambda timeline: -timeline.run)
 

@@ -11,6 +11,9 @@ def handle(job):
         os.abort()
     if job == "hang":
         time.sleep(600)
+    if job == "work":
+        for _ in range(10):  # one sleep would go on while the process is stopped
+            time.sleep(0.05)
     if job == "balloon":
         hoard = [b"x" * (50 << 20) for _ in range(8)]
         time.sleep(len(hoard) * 60)
