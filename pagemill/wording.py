@@ -26,6 +26,11 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def printable_lines(text: str) -> str:
+    """For a message of several lines."""
+    return "\n".join(map(printable, text.rstrip("\n").split("\n")))
+
+
 def command(*words: str) -> str:
     """A line that can be copied into a shell."""
     return " ".join(map(_quoted, words))

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from pagemill.errors import UsageError
 from pagemill.progress import Progress
-from pagemill.wording import duration, printable
+from pagemill.wording import duration, printable_lines
 
 _PLAIN_SECONDS = 10
 _BAR = 16
@@ -34,6 +34,12 @@ def describe(progress: Progress) -> str:
     return " | ".join(parts)
 
 
+class _EscapingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        # Indented, so that a line break in a file's name cannot pass for another entry.
+        return printable_lines(super().format(record)).replace("\n", "\n  ")
+
+
 class Display(logging.Handler):
     def __init__(self, progress: Progress, log_file: str | None) -> None:
         super().__init__()
@@ -47,7 +53,7 @@ class Display(logging.Handler):
                 file = logging.FileHandler(log_file, encoding="utf-8", errors="backslashreplace")
             except OSError as error:
                 raise UsageError(f"Cannot log to {log_file}: {error.strerror}.") from None
-            file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+            file.setFormatter(_EscapingFormatter("%(asctime)s %(levelname)s %(message)s"))
             self._handlers.append(file)
 
     def __enter__(self) -> "Display":
@@ -73,7 +79,7 @@ class Display(logging.Handler):
             self._live.stop()
 
     def emit(self, record: logging.LogRecord) -> None:
-        _say("\n".join(map(printable, record.getMessage().splitlines())))
+        _say(printable_lines(record.getMessage()))
 
     def refresh(self) -> None:
         progress = self._progress
