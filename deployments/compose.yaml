@@ -18,6 +18,7 @@ x-client: &client
     PAGEMILL_SERVER: http://vllm:8000/v1
     PAGEMILL_API_KEY: &key ${PAGEMILL_API_KEY:?set it to a secret for vLLM}
     # Without a value, each is passed on only if it is set.
+    PAGEMILL_GPU_LIMIT:
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
     AWS_SESSION_TOKEN:
@@ -86,16 +87,28 @@ services:
     image: vllm/vllm-openai:v0.35.0
     restart: unless-stopped
     ipc: host
+    # A copy of the model on each GPU, unless GPUS gives a number.
+    entrypoint:
+      - sh
+      - -c
+      - >-
+        exec vllm serve "$$@"
+        --data-parallel-size="$${GPUS:-$$(nvidia-smi --query-gpu=index --format=csv,noheader | wc -l)}"
+      - sh
     command:
       - ${MODEL:-allenai/olmOCR-2-7B-1025-FP8}
       - --host=0.0.0.0
       - --port=8000
       - --max-model-len=${MAX_MODEL_LEN:-16384}
-      - --data-parallel-size=${GPUS:-1}
+      - --stream-interval=16
       - --mm-processor-cache-gb=0
       - '--limit-mm-per-prompt={"image":1,"video":0}'
     environment:
       VLLM_API_KEY: *key
+      GPUS:
+      # Its default of 600 s includes the model's download.
+      VLLM_ENGINE_READY_TIMEOUT_S: "86400"
+      VLLM_USE_FLASHINFER_SAMPLER: "0"
       VLLM_NO_USAGE_STATS: "1"
       DO_NOT_TRACK: "1"
       HF_HUB_DISABLE_TELEMETRY: "1"

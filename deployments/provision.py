@@ -93,7 +93,7 @@ async def provision_conversions(
     """The deployments that people run. Without `inbox`, an earlier schedule stays as it is."""
     pool = pool_of(settings)
     # With the limit among them, each run would undo an operator's live change to it.
-    chosen = settings.model_dump(mode="json", exclude_defaults=True, exclude={"gpu_limit"})
+    chosen = {name: value for name, value in settings.saved().items() if name != "gpu_limit"}
     target = {"workspace": workspace} if workspace else {}
     parameters: dict[str, Any] = {**target, "settings": chosen}
     await _deploy(client, ON_DEMAND, pool, parameters, [])

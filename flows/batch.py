@@ -4,6 +4,7 @@ There are batches because Prefect's client keeps every finished task until its f
 """
 
 import asyncio
+import logging
 from pathlib import PurePosixPath
 
 import httpx
@@ -19,10 +20,13 @@ from pagemill.pipeline.opening import admit
 from pagemill.pipeline.planning import Plan
 from pagemill.settings import OutputSettings
 from pagemill.tasks.artifacts import showing_progress
+from pagemill.tasks.cloud import cloud_notice
 from pagemill.tasks.context import open_batch, open_context
 from pagemill.tasks.convert_pdf import convert_pdf
 from pagemill.tasks.journal import Journal
 from pagemill.workspace.permits import Recalled
+
+log = logging.getLogger(__name__)
 
 PREFECT_FAILURES = (httpx.HTTPError, PrefectException)
 
@@ -32,6 +36,8 @@ async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
     if not plan.entries:
         return
     run.progress.expect(len(plan.entries))
+    if plan.recipe.model and (notice := cloud_notice()):
+        log.warning(notice)
     if run.settings.work_pool:
         from pagemill.tasks.remote import map_on_work_pool
 

@@ -11,6 +11,7 @@ from pagemill.estimating.trial import Trial
 from pagemill.pipeline.pages import OpenPage
 from pagemill.recipe import Recipe
 from pagemill.serving.fleet import NoSlots
+from pagemill.serving.launcher import expected_copies
 from pagemill.tasks.convert_pdf import read_page
 from pagemill.tasks.infer_page import GpuShare
 from pagemill.tasks.journal import journal
@@ -30,7 +31,8 @@ async def read_with_model(trial: Trial) -> None:
         async with journal() as notes:
             with notes.in_flow_run():
                 recipe = await choose_recipe(trial.settings, trial.credentials.api_key)
-                async with gpu_slots(trial.settings, notes, log.info) as slots:
+                copies = expected_copies(trial.settings)
+                async with gpu_slots(trial.settings, notes, log.info, copies=copies) as slots:
                     await read_sample(trial, recipe, GpuShare(slots, trial.settings))
 
     await estimate()

@@ -4,6 +4,7 @@ Each part of the library takes only its own piece. Secrets are not settings, sin
 become flow parameters and are saved in the workspace: see `pagemill.credentials`.
 """
 
+import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -18,6 +19,8 @@ DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
 ENGINE_CHOICES = ("auto", "vlm", "cpu")
 STANDARD_EXPORTS = ("dolma", "pages")
 _STAGES = ("blank", "plain-text", "text", "ocr", "vlm")  # the engines behind those choices
+_SCALED_UNLESS_GIVEN = {"data_parallel_size", "max_concurrent_requests"}  # with the GPUs
+_AZURE_QUERY = re.compile(r"(api-version=[\w.-]+)?")
 
 OneOrSeveral = Annotated[
     list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
@@ -30,6 +33,9 @@ def engine_choices() -> list[str]:
 
 class Piece(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def is_given(self, name: str) -> bool:
+        return name in self.model_fields_set
 
 
 class EngineSettings(Piece):
@@ -95,7 +101,10 @@ class ServerSettings(Piece):
         None, description="Name of the Prefect Secret block that holds the server's key."
     )
     max_concurrent_requests: int = Field(
-        1600, ge=1, description="Most requests in flight from this run to one server."
+        1600,
+        ge=1,
+        description="Most requests in flight from this run to one server. Unless given, it is "
+        "multiplied by the server's copies of the model.",
     )
     max_server_ready_timeout: float = Field(
         600, gt=0, description="Seconds to wait for a server that is starting or down."
@@ -114,7 +123,10 @@ class SlotSettings(Piece):
     """The shared GPU limit"""
 
     gpu_limit: int | None = Field(
-        None, ge=1, description="Set Prefect's limit on the tag. Default: its live value, or 512."
+        None,
+        ge=1,
+        description="Set Prefect's limit on the tag. Default: its live value, or 512 for each "
+        "copy of the model that Pagemill starts.",
     )
     gpu_tag: str = Field(
         "gpu", pattern=r"^[\w.-]+$", description="The tag that names this pool of GPUs."
@@ -137,7 +149,9 @@ class LaunchSettings(Piece):
         None, ge=1, description="Context length. Default: the profile's."
     )
     tensor_parallel_size: int = Field(1, ge=1, description="GPUs that share each layer.")
-    data_parallel_size: int = Field(1, ge=1, description="Copies of the model.")
+    data_parallel_size: int = Field(
+        1, ge=1, description="Copies of the model. Unless given, there is one on each idle GPU."
+    )
     pipeline_parallel_size: int = Field(1, ge=1, description="Stages that the layers split into.")
     port: int | None = Field(None, ge=1, le=65535, description="Port. Default: a free one.")
     vllm_args: list[str] = Field([], description="Further arguments for vllm serve.")
@@ -246,7 +260,8 @@ class Settings(
 
     def saved(self) -> dict[str, Any]:
         """What differs from the defaults, as JSON."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        given = self.model_dump(include=_SCALED_UNLESS_GIVEN & self.model_fields_set)
+        return self.model_dump(mode="json", exclude_defaults=True) | given
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Self:
@@ -272,9 +287,12 @@ class Settings(
 def _base_url(url: str) -> str:
     url = url.strip()
     parts = urlsplit(url if "://" in url else f"http://{url}")
-    if parts.username or parts.password or parts.query:
-        raise ValueError("a URL cannot carry a key or a query; give the key with --api-key")
+    if parts.username or parts.password or not _AZURE_QUERY.fullmatch(parts.query):
+        raise ValueError(
+            "a URL cannot carry a key, or a query other than api-version; give the key with "
+            "--api-key"
+        )
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"{url!r} is not a URL such as http://localhost:8000/v1")
     path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-    return f"{parts.scheme}://{parts.netloc}{path}"
+    return f"{parts.scheme}://{parts.netloc}{path}{'?' * bool(parts.query)}{parts.query}"

@@ -13,6 +13,7 @@ from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
 from pagemill.recipe import Recipe
 from pagemill.serving.fleet import NoSlots
+from pagemill.serving.launcher import expected_copies
 from pagemill.settings import OutputSettings, Settings
 from pagemill.tasks.infer_page import GpuShare
 from pagemill.tasks.journal import Journal, journal
@@ -39,7 +40,9 @@ async def open_context(
     async with AsyncExitStack() as stack:
         gpu = None
         if recipe.model:
-            slots = await stack.enter_async_context(gpu_slots(run.settings, notes, log.info))
+            copies = await asyncio.to_thread(expected_copies, run.settings)
+            leasing = gpu_slots(run.settings, notes, log.info, copies=copies)
+            slots = await stack.enter_async_context(leasing)
             gpu = GpuShare(slots, run.settings)
         opening = run_context(run, recipe, notes.spool, gpu.slots if gpu else NoSlots())
         context = await stack.enter_async_context(opening)

@@ -10,6 +10,7 @@ from typing import NoReturn
 from pagemill.cli.arguments import Invocation, parse
 from pagemill.errors import ExitCode, PagemillError
 from pagemill.home import NO_TELEMETRY
+from pagemill.wording import printable_lines
 
 
 def main() -> NoReturn:
@@ -31,7 +32,7 @@ def run(arguments: Sequence[str]) -> ExitCode:
     try:
         return _dispatch(parse(arguments))
     except PagemillError as error:
-        print(f"pagemill: {error}", file=sys.stderr)
+        print(f"pagemill: {printable_lines(str(error))}", file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
         return ExitCode.INTERRUPTED
@@ -66,7 +67,7 @@ def _dispatch(call: Invocation) -> ExitCode:
         case "doctor":
             from pagemill.cli import doctor
 
-            return doctor.run(options.workspace, settings, call.credentials)
+            return doctor.run(options.workspace, settings, call.credentials, read=options.read)
     from pagemill.cli import server
 
     if call.command == "serve":

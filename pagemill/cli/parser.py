@@ -99,6 +99,9 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
 
     doctor = command("doctor", "Check the GPUs, the servers and a workspace.")
     doctor.add_argument("workspace", metavar="WORKSPACE", nargs="?", help="One to check as well.")
+    doctor.add_argument(
+        "--read", action="store_true", help="Have the model read test pages, and print its rate."
+    )
     add_secrets(doctor)
     add_settings(doctor, PIECES)
 

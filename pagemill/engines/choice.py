@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from time import monotonic
 
+from pagemill import clock
 from pagemill.engines.vlm.profiles import find_profile
 from pagemill.errors import SetupError
 from pagemill.recipe import Recipe
 from pagemill.settings import DEFAULT_MODEL, Settings
+from pagemill.wording import printable
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +36,9 @@ async def choose_recipe(settings: Settings, api_key: str | None, *, wait: bool =
         served = await _served_models(settings, api_key, wait)
         if not settings.model and served and model not in served:
             if len(served) > 1:
+                names = printable(", ".join(list(served)[:20]))
                 raise SetupError(
-                    f"The server has several models: {', '.join(list(served)[:20])}. "
-                    "Choose one with --model."
+                    f"The server has several models: {names}. Choose one with --model."
                 )
             (model,) = served
         profile = find_profile(f"{model} {served.get(model, '')}", settings.profile)
@@ -58,20 +59,20 @@ async def _served_models(settings: Settings, api_key: str | None, wait: bool) ->
     from pagemill.serving.fleet import unavailable
     from pagemill.serving.replies import Busy, Fault
 
-    patience = settings.max_server_ready_timeout if wait else 0
-    deadline, complaints = monotonic() + patience, dict[str, str]()
+    timeout = settings.max_server_ready_timeout if wait else 0
+    deadline, failures = clock.now() + timeout, dict[str, str]()
     while True:
-        announce = not complaints
+        announce = not failures
         for url in settings.server:
             client = Client(url, api_key)
             try:
-                return {model.name: model.root for model in await client.models()}
+                return {model.name: model.root or "" for model in await client.models()}
             except (Busy, Fault) as error:
-                complaints[url] = f"{url}: {error}"
+                failures[url] = f"{url}: {error}"
             finally:
                 await client.close()
-        if monotonic() >= deadline:
-            raise unavailable(patience, list(complaints.values()))
+        if clock.now() >= deadline:
+            raise unavailable(timeout, list(failures.values()))
         if announce:
-            log.warning("Waiting for the server at %s.", "; ".join(complaints.values()))
+            log.warning("Waiting for the server at %s.", "; ".join(failures.values()))
         await asyncio.sleep(0.5)

@@ -1,5 +1,6 @@
 """A page on its way down the cascade of engines, to its checkpoint."""
 
+from contextlib import nullcontext
 from typing import Protocol
 
 from pagemill.document import Page
@@ -42,7 +43,8 @@ class OpenPage:
         if name in self._readers.models:
             self._model = self._readers.models[name].model
         try:
-            reading = await self._readers.engines[name].read(self.context)
+            async with self._readers.drain.attempt() if self.stage.uses_model else nullcontext():
+                reading = await self._readers.engines[name].read(self.context)
         except PageError as error:
             self._cascade.failed(error)
             raise

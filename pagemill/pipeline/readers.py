@@ -10,6 +10,7 @@ from pagemill.engines.protocol import Engine, EngineSetup
 from pagemill.engines.vlm.engine import VlmEngine
 from pagemill.pdf.pool import Pool
 from pagemill.progress import Traffic
+from pagemill.serving.drain import Drain
 
 _LEAST_AHEAD = 12
 
@@ -24,6 +25,7 @@ class PageReaders:
             stage.engine: registry.load("engine", stage.engine)(setup) for stage in self.stages
         }
         self.models = {n: e for n, e in self.engines.items() if isinstance(e, VlmEngine)}
+        self.drain = Drain([model.servers for model in self.models.values()])
         self.pages_ahead = PrioritySemaphore(self._most_ahead())
 
     def loops(self) -> list[Coroutine[object, object, None]]:

@@ -2,7 +2,8 @@
 
 import ipaddress
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -10,62 +11,108 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 import msgspec
 
+from pagemill import clock
 from pagemill.errors import SetupError
 from pagemill.serving.metrics import parse_load
-from pagemill.serving.replies import Answer, Event, Fault, error_message, failure
+from pagemill.serving.replies import (
+    COMPLETE,
+    Answer,
+    Event,
+    Fault,
+    QuotaSpent,
+    UnknownModel,
+    error_message,
+    failure,
+    finish_reason,
+)
+from pagemill.serving.stream import Pacing, read_events
 from pagemill.serving.window import Load
+from pagemill.wording import printable
 
 _EVENTS = msgspec.json.Decoder(Event)
-_QUICK = aiohttp.ClientTimeout(total=10)
-_PATIENT = aiohttp.ClientTimeout(sock_connect=20)  # silence is for the endpoint to judge
-_MOST_BYTES = 16 << 20  # of a reply that is not streamed, or of one event
+_GET_SECONDS = 10
+_CONNECT_ONLY = aiohttp.ClientTimeout(sock_connect=20)  # the endpoint times a server's silence
+_MAX_ERROR_BYTES = 65536
+
+
+class ServedModel(msgspec.Struct, frozen=True):
+    name: str = msgspec.field(name="id")
+    root: str | None = None  # what an alias stands for
+    context: int | None = msgspec.field(name="max_model_len", default=None)
+    owned_by: str | None = None
+
+
+class _ModelList(msgspec.Struct):
+    data: list[ServedModel]
 
 
 @dataclass(frozen=True)
-class ServedModel:
-    name: str
-    root: str = ""  # what an alias stands for
-    context: int | None = None
+class ServerInfo:
+    models: tuple[ServedModel, ...] = ()  # empty if the server does not list them
+    vllm_version: tuple[int, int] | None = None
+
+    @property
+    def is_vllm(self) -> bool:
+        return bool(self.vllm_version) or any(each.owned_by == "vllm" for each in self.models)
+
+    def find(self, name: str) -> ServedModel | None:
+        return next((each for each in self.models if each.name == name), None)
+
+    def rules_out(self, name: str) -> bool:
+        """Only vLLM lists every name that it takes. Gemini, Ollama and Azure take others too."""
+        return self.is_vllm and bool(self.models) and not self.find(name)
+
+    def names(self, most: int = 20) -> str:
+        more = f" and {len(self.models) - most} more" if len(self.models) > most else ""
+        return printable(", ".join(each.name for each in self.models[:most])) + more
 
 
 class Client:
-    def __init__(self, url: str, api_key: str | None) -> None:
+    def __init__(self, url: str, api_key: str | None, *, request_timeout: float = 300) -> None:
         self.url = url
-        self._root = url.removesuffix("/v1")
+        self.server = ServerInfo()  # as of the last `identify`
+        self._base, _, query = url.partition("?")
+        self._query = f"?{query}" if query else ""
+        self._root = self._base.removesuffix("/v1")
         self._api_key = api_key
+        self.pacing = Pacing(request_timeout)
         self._has_answered = False
         self._session = aiohttp.ClientSession(
             # vLLM closes an idle connection after 5 s; ours must be dropped first.
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
-            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+            # Compression would cost both sides CPU, and can make a proxy hold a stream back.
+            headers={"Accept-Encoding": "identity"} | _credentials(api_key, is_azure=bool(query)),
             proxy=_proxy_for(url),
+            timeout=_CONNECT_ONLY,
         )
 
     async def close(self) -> None:
         await self._session.close()
 
-    async def models(self) -> list[ServedModel]:
+    async def models(self) -> tuple[ServedModel, ...]:
         """Empty if the server does not list its models."""
-        status, body = await self._get(f"{self.url}/models")
+        status, body = await self._get(f"{self._base}/models{self._query}")
         if status in (401, 429) or status >= 500:
             raise self._failure(status, body)
         try:
-            listed = msgspec.json.decode(body)["data"] if status == 200 else []
-            return [
-                ServedModel(m["id"], m.get("root") or "", m.get("max_model_len")) for m in listed
-            ]
-        except (msgspec.DecodeError, KeyError, TypeError, AttributeError):
-            return []
+            listed = msgspec.json.decode(body, type=_ModelList, strict=False)
+        except (msgspec.DecodeError, UnicodeError):
+            return ()
+        return tuple(listed.data)
 
-    async def vllm_version(self) -> tuple[int, int] | None:
+    async def identify(self) -> ServerInfo:
+        models = await self.models()
         status, body = await self._get(f"{self._root}/version")
         found = re.search(rb'"version":\s*"(\d+)\.(\d+)', body) if status == 200 else None
-        return (int(found[1]), int(found[2])) if found else None
+        self.server = ServerInfo(models, (int(found[1]), int(found[2])) if found else None)
+        return self.server
 
     async def check_health(self) -> None:
-        status, _ = await self._get(f"{self._root}/health")
-        if status >= 500:
-            raise Fault(f"its health check answers HTTP {status}")
+        """Only vLLM is asked: LiteLLM's /health sends every model a request, and bills it."""
+        if self.server.is_vllm:
+            status, _ = await self._get(f"{self._root}/health")
+            if status >= 500:
+                raise Fault(f"its health check answers HTTP {status}")
 
     async def load(self) -> Load | None:
         status, body = await self._get(f"{self._root}/metrics")
@@ -75,70 +122,88 @@ class Client:
         """Send a chat completion. Leaving the response's context early aborts it on the server."""
         try:
             return await self._session.post(
-                f"{self.url}/chat/completions",
+                f"{self._base}/chat/completions{self._query}",
                 data=aiohttp.BytesPayload(memoryview(body), content_type="application/json"),
-                timeout=_PATIENT,
                 allow_redirects=False,
             )
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._gone(error) from None
+            raise self._connection_failure(error) from None
 
     async def read(
-        self, response: aiohttp.ClientResponse, heard: Callable[[Answer], str | None]
+        self, response: aiohttp.ClientResponse, on_text: Callable[[Answer], str | None]
     ) -> Answer:
-        """`heard` sees the answer grow, and may end it by giving a finish reason."""
+        """`on_text` sees the answer grow, and may end it by returning a finish reason."""
         answer = Answer()
         try:
             if response.status != 200:
-                body = await response.content.read(65536)
+                body = await _error_body(response)
                 raise self._failure(response.status, body, response.headers.get("Retry-After"))
-            async for events in _events(response):
-                for event in events:
-                    self._take(answer, event)
-                if (answer.text or answer.finish or answer.thinking) and (cut := heard(answer)):
-                    answer.finish = cut
-                    break
+            async with aclosing(read_events(response, self.pacing)) as reads:
+                async for events in reads:
+                    self._append(answer, events)
+                    has_begun = answer.text or answer.finish or answer.thinking
+                    if has_begun and (cut := on_text(answer)):
+                        answer.finish = cut
+                        break
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._gone(error) from None
+            raise self._connection_failure(error) from None
         if answer.finish in (None, "abort", "error"):
             raise Fault(f"the answer broke off (finish reason: {answer.finish})")
         self._has_answered = True
         return answer
 
-    def _take(self, answer: Answer, data: bytes) -> None:
-        try:
-            event = _EVENTS.decode(data)
-        except (msgspec.DecodeError, UnicodeError):
-            raise Fault(f"the reply is not a chat completion: {self._quote(data)}") from None
-        if event.error:
-            code = event.error.get("code") if isinstance(event.error, dict) else None
-            raise self._failure(int(str(code)) if str(code).isdigit() else 500, data)
-        for choice in (event.choices or [])[:1]:
-            if piece := choice.delta or choice.message:
-                answer.text += piece.content or ""
-                answer.thinking |= bool(piece.reasoning or piece.reasoning_content)
-            answer.finish = choice.finish_reason or answer.finish
-        if event.usage:
-            answer.input_tokens = event.usage.prompt_tokens or 0
-            answer.output_tokens = event.usage.completion_tokens or 0
+    def _append(self, answer: Answer, events: list[bytes]) -> None:
+        pieces = []
+        for data in events:
+            try:
+                event = _EVENTS.decode(data)
+            except (msgspec.DecodeError, UnicodeError):
+                raise Fault(f"the reply is not a chat completion: {self._quote(data)}") from None
+            if event.error:
+                code = event.error.get("code") if isinstance(event.error, dict) else None
+                raise self._failure(int(str(code)) if str(code).isdigit() else 500, data)
+            if event.choices:
+                choice = event.choices[0]
+                if piece := choice.delta or choice.message:
+                    if piece.content:
+                        pieces.append(piece.content)
+                    elif piece.reasoning or piece.reasoning_content:
+                        answer.thinking = True
+                # A gateway may follow the real reason with a "stop" of its own.
+                if choice.finish_reason and answer.finish in (None, COMPLETE):
+                    answer.finish = finish_reason(choice.finish_reason)
+            if event.usage:
+                answer.input_tokens = event.usage.prompt_tokens or 0
+                answer.output_tokens = event.usage.completion_tokens or 0
+        answer.text += "".join(pieces)
 
     async def _get(self, url: str) -> tuple[int, bytes]:
         try:
-            async with self._session.get(url, timeout=_QUICK, allow_redirects=False) as response:
+            async with (
+                clock.timeout(_GET_SECONDS),
+                self._session.get(url, allow_redirects=False) as response,
+            ):
                 return response.status, await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._gone(error) from None
+            raise self._connection_failure(error) from None
 
     def _quote(self, body: bytes) -> str:
-        message = error_message(body)  # some servers repeat the key that they refuse
-        return (message.replace(self._api_key, "***") if self._api_key else message)[:300]
+        message = error_message(body)
+        if self._api_key:  # some servers repeat the key that they refuse
+            message = message.replace(self._api_key, "***")
+        return printable(message[:300])
 
     def _failure(self, status: int, body: bytes, retry_after: str | None = None) -> Exception:
-        if self._has_answered and status in (403, 404):  # a gateway's mood, or one page's filter
+        error = failure(self.url, status, self._quote(body), retry_after, body)
+        # The key and the model have worked, so this is a gateway's error, or a content filter.
+        if self._has_answered and status in (403, 404) and not isinstance(error, QuotaSpent):
             return Fault(f"HTTP {status}: {self._quote(body)}")
-        return failure(self.url, status, self._quote(body), retry_after)
+        if isinstance(error, UnknownModel):
+            listed = f" It lists: {self.server.names()}." if self.server.models else ""
+            return SetupError(f"{error}{listed} Check --model and --server.")
+        return error
 
-    def _gone(self, error: Exception) -> Exception:
+    def _connection_failure(self, error: Exception) -> Exception:
         if isinstance(error, aiohttp.ClientSSLError) and not self._has_answered:
             return SetupError(f"No secure connection to {self.url}: {error}. Check --server.")
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
@@ -146,20 +211,20 @@ class Client:
         return Fault(f"the connection broke ({type(error).__name__})")
 
 
-async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[list[bytes]]:
-    """The events that each read completes; a reply that is not a stream is one event."""
-    streamed = response.content_type == "text/event-stream"
-    rest = b""
-    async for data in response.content.iter_any():
-        rest += data
-        if streamed:
-            *lines, rest = rest.split(b"\n")
-            events = (line[5:].strip() for line in lines if line.startswith(b"data:"))
-            yield [event for event in events if event and event != b"[DONE]"]
-        if len(rest) > _MOST_BYTES:
-            raise Fault(f"the reply is larger than {_MOST_BYTES >> 20} MB")
-    if not streamed:
-        yield [rest]
+async def _error_body(response: aiohttp.ClientResponse) -> bytes:
+    body = b""
+    while len(body) < _MAX_ERROR_BYTES and (data := await response.content.readany()):
+        body += data
+    return body
+
+
+def _credentials(api_key: str | None, *, is_azure: bool) -> dict[str, str]:
+    if not api_key:
+        return {}
+    is_entra_token = api_key.startswith("eyJ")  # a JWT
+    if is_azure and not is_entra_token:  # its dated API wants a key in a header of its own
+        return {"api-key": api_key, "Authorization": f"Bearer {api_key}"}
+    return {"Authorization": f"Bearer {api_key}"}
 
 
 def _proxy_for(url: str) -> str | None:

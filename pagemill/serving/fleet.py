@@ -1,33 +1,43 @@
 """All of a run's model servers. A request goes where there is room, and outlasts their failures.
 
 A server's failure costs a page nothing: its request is just sent again. But one page may be what
-makes a server fail. So a request that has met two faults goes on alone among such requests, each
-time after the server has proved itself on another; two more faults put the blame on its page.
+makes a server fail. So a request that has met two faults is quarantined: such requests go one at a
+time, each after the server has answered some other. Two more faults, and the page is to blame.
 """
 
 import asyncio
+import logging
 import resource
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from time import monotonic
+from copy import copy
 from typing import Protocol
 
+from pagemill import clock
 from pagemill.concurrency import task_group
-from pagemill.errors import PageError, ServerUnavailable
+from pagemill.errors import PageError, ServerUnavailable, SetupError
 from pagemill.progress import Traffic
+from pagemill.serving import bottleneck
 from pagemill.serving.client import Client
-from pagemill.serving.endpoint import Endpoint, Supervisor
+from pagemill.serving.endpoint import FAULTS_FOR_OUTAGE, Endpoint, Supervisor
 from pagemill.serving.replies import Answer, Busy, Fault, Refused
 from pagemill.serving.request import Request
 from pagemill.settings import ServerSettings
+from pagemill.wording import plural
+
+log = logging.getLogger(__name__)
 
 _FAULTS_FOR_QUARANTINE, _FAULTS_FOR_BLAME = 2, 4
 _OTHER_FILES = 64
+_MAX_FILES, _MAX_FILES_IF_UNLIMITED = 65_536, 10_240  # macOS claims no limit, but has that one
 
 
 class Slots(Protocol):
-    """The brake above the windows."""
+    """The gpu limit, which bounds the requests in flight over all runs."""
+
+    @property
+    def waiting(self) -> int: ...
 
     def expect(self, requests: int) -> None: ...
 
@@ -35,6 +45,8 @@ class Slots(Protocol):
 
 
 class NoSlots:
+    waiting = 0
+
     def expect(self, requests: int) -> None:
         pass
 
@@ -51,6 +63,8 @@ class OwnServer(Supervisor, Protocol):
 
 
 class Fleet:
+    """It owns the endpoints, and the queue of requests that wait for room in a window."""
+
     def __init__(
         self,
         model: str,
@@ -70,7 +84,9 @@ class Fleet:
         self._quarantine = asyncio.Lock()
         self._requests = 0
         self._answered_at: float | None = None
+        self._bottlenecks = bottleneck.Bottlenecks()
         self.traffic = Traffic()
+        self._error: SetupError | None = None  # once there is one, nothing more is sent
 
     async def run(self) -> None:
         """Look after the servers, from the first request on. It ends only with an error."""
@@ -78,14 +94,15 @@ class Fleet:
         async with AsyncExitStack() as stack:
             own = None if self._settings.server else await stack.enter_async_context(self._launch())
             urls = [own.url] if own else self._settings.server
+            api_key = own.api_key if own else self._api_key
             for url in urls:
-                client = Client(url, own.api_key if own else self._api_key)
+                client = Client(url, api_key, request_timeout=self._settings.request_timeout)
                 stack.push_async_callback(client.close)
                 endpoint = Endpoint(
                     client,
                     self._model,
                     self._settings,
-                    most=min(self._settings.max_concurrent_requests, _sockets() // len(urls)),
+                    max_sockets=_max_sockets() // len(urls),
                     probe=self._probe,
                     changed=self._admit,
                     supervisor=own,
@@ -93,13 +110,25 @@ class Fleet:
                 self._endpoints.append(endpoint)
             async with task_group() as group:
                 for endpoint in self._endpoints:
-                    group.create_task(endpoint.watch())
+                    group.create_task(self._watch(endpoint))
                 while True:
                     await asyncio.sleep(0.25)
                     for endpoint in self._endpoints:  # also those that are down
-                        for flight in list(endpoint.flights.lost(monotonic())):
+                        for flight in list(endpoint.flights.lost(clock.now())):
                             flight.abandon()
-                    self._take_stock()
+                    self._report()
+                    self._check_availability()
+
+    def stop(self, error: SetupError) -> None:
+        """Requests in flight go on. All others raise `error`."""
+        if self._error:
+            return
+        self._error = error
+        if in_flight := self._in_flight():
+            log.warning("Stopping. Waiting for %s in progress.", plural(in_flight, "answer"))
+        while self._queue:
+            if not (admission := self._queue.popleft()).done():
+                admission.set_exception(copy(error))
 
     @property
     def window(self) -> int:
@@ -112,15 +141,15 @@ class Fleet:
             while True:
                 try:
                     if faults >= _FAULTS_FOR_QUARANTINE:
-                        await self._await_proof(since=faulted_at)
+                        await self._wait_for_an_answer(since=faulted_at)
                     async with self._admitted(request, urgent) as endpoint:
                         answer = await endpoint.send(request)
-                    self._answered_at = monotonic()
+                    self._answered_at = clock.now()
                     return answer
                 except Busy:
                     pass
                 except Fault as fault:
-                    faulted_at = monotonic()
+                    faulted_at = clock.now()
                     faults += fault.accepted
                     if fault.accepted and faults == _FAULTS_FOR_QUARANTINE:
                         await quarantine.enter_async_context(self._quarantine)
@@ -128,26 +157,33 @@ class Fleet:
                         raise await self._blame(fault, faulted_at) from None
                 urgent = True
 
+    async def _watch(self, endpoint: Endpoint) -> None:
+        try:
+            await endpoint.watch()
+        except SetupError as error:  # other servers may have answers in progress
+            self.stop(error)
+
     async def _blame(self, fault: Fault, since: float) -> PageError:
-        await self._await_proof(since)
+        await self._wait_for_an_answer(since)
         if fault.costly:
             for endpoint in self._endpoints:
-                endpoint.absolve()
+                endpoint.forget_crashes()
         reason = f"the server fails on this page and on no other ({fault})"
         return PageError(reason, final=fault.costly)
 
-    async def _await_proof(self, since: float) -> None:
+    async def _wait_for_an_answer(self, since: float) -> None:
         """Wait until a server has answered some request later than `since`."""
         pause = 0.05
         while (self._answered_at or 0) <= since:
-            if not any(endpoint.flights.open for endpoint in self._endpoints):
+            if not self._in_flight():
                 try:
                     probe = self._probe()
                     async with self._admitted(probe, urgent=True) as endpoint:
                         await endpoint.send(probe)
                     return
-                except Refused:  # alive, at least; enough if it fails on hardly any page
-                    if self._answered_at and all(len(e.faulted) < 3 for e in self._endpoints):
+                except Refused:  # it is alive, which is enough if it fails on hardly any page
+                    faulted = max(len(endpoint.faulted) for endpoint in self._endpoints)
+                    if self._answered_at and faulted < FAULTS_FOR_OUTAGE:
                         return
                 except (Busy, Fault):
                     pass
@@ -166,20 +202,22 @@ class Fleet:
     async def _admitted(self, request: Request, urgent: bool) -> AsyncIterator[Endpoint]:
         """Room in a server's window first, and then a slot of the gpu limit."""
         request.image = request.image or await request.render()
-        async with self._seat(urgent) as endpoint, self._slots.hold(), endpoint.observing(request):
+        async with self._room(urgent) as endpoint, self._slots.hold(), endpoint.observing(request):
+            self._raise_if_stopped()  # while this request waited for a slot
             yield endpoint
 
     @asynccontextmanager
-    async def _seat(self, urgent: bool) -> AsyncIterator[Endpoint]:
+    async def _room(self, urgent: bool) -> AsyncIterator[Endpoint]:
+        self._raise_if_stopped()
         self._needed.set()
-        seat: asyncio.Future[Endpoint] = asyncio.get_running_loop().create_future()
-        (self._queue.appendleft if urgent else self._queue.append)(seat)
+        admission: asyncio.Future[Endpoint] = asyncio.get_running_loop().create_future()
+        (self._queue.appendleft if urgent else self._queue.append)(admission)
         self._admit()
         try:
-            yield await seat
+            yield await admission
         finally:
-            if seat.done() and not seat.cancelled():
-                seat.result().seats -= 1
+            if admission.done() and not admission.cancelled() and not admission.exception():
+                admission.result().admitted -= 1
             self._admit()
 
     def _admit(self) -> None:
@@ -187,45 +225,59 @@ class Fleet:
             endpoint = max(self._endpoints, key=lambda each: each.room() / each.window.size)
             if endpoint.room() <= 0:
                 break
-            if not (seat := self._queue.popleft()).cancelled():
-                endpoint.seats += 1
-                seat.set_result(endpoint)
-        wanted = len(self._queue) + sum(endpoint.seats for endpoint in self._endpoints)
+            if not (admission := self._queue.popleft()).cancelled():
+                endpoint.admitted += 1
+                admission.set_result(endpoint)
+        wanted = len(self._queue) + sum(endpoint.admitted for endpoint in self._endpoints)
         self._slots.expect(min(wanted, self.window))
 
-    def _take_stock(self) -> None:
+    def _raise_if_stopped(self) -> None:
+        if self._error:
+            raise copy(self._error)  # one object would collect every page's traceback
+
+    def _in_flight(self) -> int:
+        return sum(len(endpoint.flights.open) for endpoint in self._endpoints)
+
+    def _report(self) -> None:
         loads = [endpoint.load for endpoint in self._endpoints if endpoint.load]
         self.traffic = Traffic(
             window=self.window,
-            in_flight=sum(len(endpoint.flights.open) for endpoint in self._endpoints),
+            in_flight=self._in_flight(),
             running=sum(load.running for load in loads) if loads else None,
             waiting=sum(load.waiting for load in loads) if loads else None,
-            down=sum(not endpoint.up and bool(endpoint.trouble) for endpoint in self._endpoints),
+            down=sum(not endpoint.up and bool(endpoint.failing) for endpoint in self._endpoints),
         )
-        patience, now = self._settings.max_server_ready_timeout, monotonic()
+        limit = bottleneck.find(self._endpoints, len(self._queue), self._slots.waiting)
+        if message := self._bottlenecks.sample(clock.now(), limit):
+            log.warning(message.format(self.traffic.in_flight))
+
+    def _check_availability(self) -> None:
+        timeout, now = self._settings.max_server_ready_timeout, clock.now()
         if not self._requests:
             for endpoint in self._endpoints:
-                endpoint.trouble = None
-        complaints = [
-            f"{endpoint.client.url}: {endpoint.trouble[1]}"
+                endpoint.failing = None
+        failures = [
+            f"{endpoint.client.url}: {endpoint.failing.reason}"
             for endpoint in self._endpoints
-            if endpoint.trouble and not endpoint.reviving and now - endpoint.trouble[0] > patience
+            if endpoint.failing
+            and not endpoint.restarting
+            and now - endpoint.failing.since > timeout
         ]
-        if len(complaints) == len(self._endpoints):
-            raise unavailable(patience, complaints)
+        if len(failures) == len(self._endpoints):
+            raise self._error or unavailable(timeout, failures)
 
 
-def unavailable(seconds: float, complaints: list[str]) -> ServerUnavailable:
+def unavailable(seconds: float, failures: list[str]) -> ServerUnavailable:
     return ServerUnavailable(
-        f"The model server has answered no page for {seconds:g} s ({'; '.join(complaints)}). "
+        f"The model server has answered no page for {seconds:g} s ({'; '.join(failures)}). "
         "Mend it, or allow more with --max-server-ready-timeout; the same command continues."
     )
 
 
-def _sockets() -> int:
+def _max_sockets() -> int:
     """How many requests the limit on open files allows, once it is raised as far as it goes."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 10_240)
+    wanted = _MAX_FILES_IF_UNLIMITED if hard == resource.RLIM_INFINITY else min(hard, _MAX_FILES)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     return max(2, (wanted - _OTHER_FILES) // 2)

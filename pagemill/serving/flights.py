@@ -5,54 +5,60 @@ from dataclasses import dataclass
 
 from pagemill.serving.window import STALE_SECONDS, Flights
 
-_LEAST_WAIT = 30.0
+_OVERTAKEN_SECONDS = 30.0  # the wait for a first token once a later request has been answered
+_STREAMING_SHARE = 0.3  # of an answer's time after its first token, if tokens come as they are made
 
 
 @dataclass(eq=False)
 class Flight:
     sent_at: float
-    patience: float
+    timeout_factor: float
     abandon: Callable[[], None]
-    started_at: float | None = None
-    heard_at: float | None = None
+    first_token_at: float | None = None
+    last_token_at: float | None = None
 
 
 class FlightLog:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self.open: set[Flight] = set()
-        self.alive_at = float("-inf")  # when the server last gave any request a token
+        self.last_token_at = float("-inf")  # of any request
+        self._started: set[Flight] = set()
         self._overtaken_before = float("-inf")
-        self._first_token_delay = 0.0
-        self._streams = False  # whether tokens come as they are made, and not all at the end
+        self._first_token_delay = 0.0  # a decaying maximum
+        self._streams = False
 
-    def count(self, now: float) -> Flights:
-        return Flights(
-            sent=len(self.open),
-            started=sum(flight.heard_at is not None for flight in self.open),
-            aged=sum(now - flight.sent_at > STALE_SECONDS for flight in self.open),
-        )
+    def count(self, now: float | None = None) -> Flights:
+        """Those that have aged take a pass over all, so they are counted only if `now` is given."""
+        aged = 0 if now is None else sum(now - each.sent_at > STALE_SECONDS for each in self.open)
+        return Flights(sent=len(self.open), started=len(self._started), aged=aged)
 
-    def heard(self, flight: Flight, now: float) -> None:
-        if flight.heard_at is None:
-            flight.started_at, delay = now, now - flight.sent_at
-            self._first_token_delay = max(delay, 0.98 * self._first_token_delay)
-        flight.heard_at = self.alive_at = now
+    def got_token(self, flight: Flight, now: float) -> None:
+        if flight.first_token_at is None:
+            flight.first_token_at = now
+            self._started.add(flight)
+            self._first_token_delay = max(now - flight.sent_at, 0.98 * self._first_token_delay)
+        flight.last_token_at = self.last_token_at = now
 
     def answered(self, flight: Flight, now: float) -> None:
-        self._streams |= now - (flight.started_at or now) > 0.3 * (now - flight.sent_at)
+        decoding = now - (flight.first_token_at or now)
+        self._streams |= decoding > _STREAMING_SHARE * (now - flight.sent_at)
         self._overtaken_before = max(self._overtaken_before, flight.sent_at)
+
+    def close(self, flight: Flight) -> None:
+        self.open.discard(flight)
+        self._started.discard(flight)
 
     def lost(self, now: float) -> Iterator[Flight]:
         """A request that merely waits its turn at a live server is never among them."""
         for flight in self.open:
-            if flight.heard_at is not None:
-                since, limit = flight.heard_at, self._timeout
+            if flight.last_token_at is not None:
+                since, limit = flight.last_token_at, self._timeout
             elif flight.sent_at < self._overtaken_before:
                 since = flight.sent_at
-                least = min(self._timeout, _LEAST_WAIT) if self._streams else self._timeout
+                least = min(self._timeout, _OVERTAKEN_SECONDS) if self._streams else self._timeout
                 limit = max(least, 4 * self._first_token_delay)
             else:
-                since, limit = max(flight.sent_at, self.alive_at), self._timeout
-            if now - since > limit * flight.patience:
+                since, limit = max(flight.sent_at, self.last_token_at), self._timeout
+            if now - since > limit * flight.timeout_factor:
                 yield flight

@@ -23,4 +23,5 @@ def parse_load(page: bytes) -> Load | None:
             cache.append(float(value))
     if not running or not waiting:
         return None
-    return Load(round(sum(running)), round(sum(waiting)), min(cache, default=0) >= _CACHE_FULL)
+    cache_full = min(cache, default=0) >= _CACHE_FULL
+    return Load(round(sum(running)), round(sum(waiting)), cache_full, copies=len(running))

@@ -1,8 +1,8 @@
 """The adaptive window: how many requests to keep in flight to one server. Pure: no I/O, no clock.
 
-The window is this run's requests that are known to be running, plus a spare. While the server has
-room the spare is wide, so the window grows by that much each time the server is seen to have taken
-it up, and can overshoot by no more. Once requests wait, the spare is just enough to refill a slot
+The window is this run's requests that are known to be running, plus a margin. While the server has
+room the margin is large, so the window grows by that much each time the server has taken
+it up, and can overshoot by no more. Once requests wait, the margin is just enough to refill a slot
 at once. Every run that shares a server keeps the same few requests in its queue, and so in time
 gets the same share of it.
 
@@ -26,6 +26,11 @@ class Load:
     running: int
     waiting: int
     cache_full: bool = False
+    copies: int = 1  # of the model, each with a batch of its own
+
+    @property
+    def is_crowded(self) -> bool:
+        return self.waiting > 0 or self.cache_full
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,9 @@ class Flights:
 
 
 class Window:
-    def __init__(self, most: int) -> None:
-        self._most = self._allowed = most
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._crash_limit = float("inf")
         self._wanted = float(START)
         self._load: Load | None = None
         self._load_at = self._crowded_at = self.grew_at = float("-inf")
@@ -48,7 +54,9 @@ class Window:
 
     @property
     def size(self) -> int:
-        return max(1, int(min(self._wanted + 0.5, self._ceiling.level, self._most)))
+        return max(
+            1, int(min(self._wanted + 0.5, self._ceiling.level, self.limit, self._crash_limit))
+        )
 
     def observe(self, now: float, load: Load | None, flights: Flights) -> None:
         """Take in a reading of the gauges, or None from a server that has none."""
@@ -60,7 +68,7 @@ class Window:
         if load is None:
             self._widen(now, flights.started)
             return
-        if load.waiting or load.cache_full:
+        if load.is_crowded:
             self._crowded_at = now
         if not load.waiting:
             known = flights.started
@@ -72,7 +80,7 @@ class Window:
         elif fresh:
             share = min(1, flights.sent / (load.running + load.waiting))
             mine = max(share * load.running, flights.started)
-            self._wanted = mine + _narrow(mine)
+            self._wanted = mine + _small_margin(mine)
 
     def first_token(self, now: float, delay: float, flights: Flights, *, streamed: bool) -> None:
         """A request has begun to be answered, `delay` seconds after it was sent."""
@@ -80,7 +88,7 @@ class Window:
             slow = self._delay.is_slow_after(delay)
             if slow:
                 self._crowded_at = now
-                floor = flights.started + _narrow(flights.started)
+                floor = flights.started + _small_margin(flights.started)
                 self._wanted = floor if streamed else max(floor, self._wanted - 0.5)
                 if self._wanted == floor and not streamed:
                     self._delay = _Delay()  # still slow with nothing queued: the pages are harder
@@ -98,29 +106,29 @@ class Window:
 
     def stay_below(self, level: int) -> None:
         """So many requests crashed the server."""
-        self._most = max(1, min(self._most, int(level * 0.75)))
+        self._crash_limit = max(1, min(self._crash_limit, int(level * 0.75)))
 
-    def forgive(self) -> None:
+    def lift_crash_limit(self) -> None:
         """The crashes had another cause after all."""
-        self._most = self._allowed
+        self._crash_limit = float("inf")
 
     def _is_crowded(self, now: float) -> bool:
         return now - self._crowded_at < STALE_SECONDS
 
     def _widen(self, now: float, running: int) -> None:
-        spare = _narrow(running)
+        margin = _small_margin(running)
         if not self._is_crowded(now):
             everyone = max(running, self._load.running if self._load else 0)
-            spare = max(spare, _wide(everyone) * (running / everyone if everyone else 1))
-        if running + spare > self._wanted:
-            self._wanted, self.grew_at = running + spare, now
+            margin = max(margin, _large_margin(everyone) * (running / everyone if everyone else 1))
+        if running + margin > self._wanted:
+            self._wanted, self.grew_at = running + margin, now
 
 
-def _narrow(running: float) -> float:
+def _small_margin(running: float) -> float:
     return max(2, 0.05 * running)
 
 
-def _wide(running: float) -> float:
+def _large_margin(running: float) -> float:
     return max(6, 0.22 * running)
 
 

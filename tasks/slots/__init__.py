@@ -10,6 +10,7 @@ import anyio
 import httpx
 from prefect.client.orchestration import get_client
 
+from pagemill import clock
 from pagemill.errors import SetupError
 from pagemill.settings import SlotSettings
 from pagemill.tasks.slots.leased import LeasedSlots
@@ -54,12 +55,15 @@ async def ensure_limit(settings: SlotSettings) -> int:
 
 @asynccontextmanager
 async def gpu_slots(
-    settings: SlotSettings, journal: "Journal", say: Callable[[str], None]
+    settings: SlotSettings, journal: "Journal", say: Callable[[str], None], *, copies: int = 1
 ) -> AsyncIterator[SlotManager]:
-    """This run's part of the limit, for as long as the block lasts. Enter it in a flow run."""
+    """This run's part of the limit, for as long as the block lasts. Enter it in a flow run.
+
+    A limit that does not exist yet is made large enough for so many `copies` of the model.
+    """
     async with get_client() as client:
         limit = Limit(client, settings.gpu_tag)
-        state = await _ensure(limit, settings.gpu_limit)
+        state = await _ensure(limit, settings.gpu_limit, copies)
         mode = PerTaskSlots if settings.slots == "per-task" else LeasedSlots
         slots = mode(limit, state, journal, say)
         background = asyncio.create_task(_manage(slots))
@@ -86,10 +90,10 @@ async def _manage(slots: SlotManager) -> None:
                 await _retry_for(slots.close, _CLOSE_SECONDS / 2)
 
 
-async def _ensure(limit: Limit, value: int | None) -> LimitState:
+async def _ensure(limit: Limit, value: int | None, copies: int = 1) -> LimitState:
     async def apply() -> LimitState:
         while (state := await limit.read()) is None:
-            await limit.create(value or DEFAULT_LIMIT)
+            await limit.create(value or copies * DEFAULT_LIMIT)
         if value is None or (state.limit == value and state.enabled):
             return state
         await limit.set(value)
@@ -106,12 +110,12 @@ async def _ensure(limit: Limit, value: int | None) -> LimitState:
 
 
 async def _retry_for(call: Callable[[], Awaitable[_T]], seconds: float) -> _T:
-    deadline = asyncio.get_running_loop().time() + seconds
+    deadline = clock.now() + seconds
     while True:
         try:
             return await call()
         except httpx.HTTPError as error:
             denied = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401
-            if denied or asyncio.get_running_loop().time() > deadline:
+            if denied or clock.now() > deadline:
                 raise
             await asyncio.sleep(0.2)

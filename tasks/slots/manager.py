@@ -65,6 +65,11 @@ class SlotManager(ABC):
         self._warned: set[str] = set()
         self._starved_since: float | None = None
 
+    @property
+    def waiting(self) -> int:
+        """The requests, or page tasks, that wait for a slot."""
+        return self._semaphore.waiting
+
     def expect(self, requests: int) -> None:
         """How many requests the run would have in flight now, with unlimited slots."""
         self._expected = requests

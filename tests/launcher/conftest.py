@@ -1,8 +1,12 @@
+import os
+
 import pytest
 
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.serving.launcher import ManagedServer
+from pagemill.serving.launcher import ManagedServer, preflight
+from pagemill.serving.launcher.gpus import SELECTORS
 from pagemill.settings import DEFAULT_MODEL, Settings
+from tests.support.fake_gpus import write_nvidia_smi, write_site
 from tests.support.fake_vllm import FakeVllm
 
 
@@ -40,3 +44,34 @@ def managed(home, said):
         return ManagedServer(model, find_profile(model), settings, said.append)
 
     return managed
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Gives this machine GPUs, and a C compiler that works or not. Nothing else is on PATH."""
+
+    def machine(*cards, driver="580.95.05", compiler=True):
+        tools = tmp_path / "tools"
+        write_nvidia_smi(tools, cards, driver)
+        if compiler:
+            (tools / "gcc").write_text("#!/bin/sh\n")
+            (tools / "gcc").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tools))
+        monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
+        monkeypatch.setattr(preflight, "INSTALL_GB", 0)
+        for name in ("CC", "VLLM_ENABLE_CUDA_COMPATIBILITY", *SELECTORS):
+            monkeypatch.delenv(name, raising=False)
+        return tools
+
+    return machine
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """Has the fake `vllm`'s Python find a vLLM and a torch."""
+
+    def site(**options):
+        write_site(tmp_path / "site", **options)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+
+    return site

@@ -73,7 +73,7 @@ def test_only_a_server_on_one_machine_is_held_to_loopback():
 def test_a_faulty_ray_is_dropped_at_its_first_failure():
     faulty = [v for v in ("2.4.1", "2.41.0", "2.42.1", "2.43.0", None) if flags.is_faulty_ray(v)]
     assert faulty == ["2.41.0", "2.42.1"]
-    command, _ = flags.cure_ray(["vllm"], {flags.RAY_LIMIT: "10"}, failures=1, faulty=True)
+    command, _ = flags.after_ray_failure(["vllm"], {flags.RAY_LIMIT: "10"}, failures=1, faulty=True)
     assert command == ["vllm", flags.EXECUTOR, "mp"]
 
 
@@ -83,6 +83,12 @@ def test_a_faulty_ray_is_dropped_at_its_first_failure():
         ("torch.OutOfMemoryError: CUDA out of memory.", "--max-num-seqs"),
         ("ValueError: To serve at least one request with the model's max", "--max-model-len"),
         ("Free memory is less than desired GPU memory utilization (0.9)", "nvidia-smi"),
+        ("RuntimeError: Failed to find C compiler. Please specify via CC", "build-essential"),
+        ("cuda_utils.c:5:10: fatal error: Python.h: No such file or directory", "python3-dev"),
+        ("RuntimeError: The NVIDIA driver on your system is too old (found 12020)", "Upgrade it"),
+        ("CUDA error: the provided PTX was compiled with an unsupported toolchain.", "cuda-compat"),
+        ("nvcc fatal   : Unknown option '-static-global-template-stub'", "CUDA_HOME"),
+        ("ValueError: Failed to import Ray: No module named 'ray'.", "Install it"),
         ("OSError: You are trying to access a gated repo.", "HF_TOKEN"),
         ("vllm: error: unrecognized arguments: --x {0}", "know --x {0}"),
         ("than the derived max_model_len (max_position_embeddings=8192.0 or", "-len 8192."),
@@ -90,6 +96,30 @@ def test_a_faulty_ray_is_dropped_at_its_first_failure():
 )
 def test_a_known_cause_becomes_advice(log, cure):
     assert cure in diagnosis.advice(f"INFO Starting\n{log}\nvLLM was ended by signal 9.")
+
+
+@pytest.mark.parametrize(
+    ("known", "settings", "can_raise"),
+    [
+        ({"--enable-extensible-kv-cache"}, {}, False),
+        ({"--enable-extensible-kv-cache"}, {"gpu_memory_utilization": 0.5}, True),
+        (set(), {}, True),
+    ],
+)
+def test_more_memory_is_advised_only_where_there_is_more(known, settings, can_raise):
+    share = flags.memory_utilization(wanted(**settings), known)
+    advice = diagnosis.advice("ValueError: No available memory for the cache blocks.", share)
+    assert ("raise --gpu-memory-utilization" in advice) == can_raise
+
+
+def test_the_users_variables_stand():
+    own = {"VLLM_USE_FLASHINFER_SAMPLER": "1", flags.READY_TIMEOUT: "60"}
+    assert not own.keys() & flags.environment(wanted(), own).keys()
+
+
+def test_a_log_cannot_drive_the_terminal():
+    log = "ValueError: \x1b]0;title\x07"
+    assert diagnosis.tail(log) == [diagnosis.first_error(log)] == ["ValueError: \\x1b]0;title\\x07"]
 
 
 def test_a_healthy_log_gives_no_advice_and_shows_no_overload():

@@ -2,16 +2,11 @@
 
 import pytest
 
-from pagemill.cli.doctor import judge_vllm
-from pagemill.serving.launcher import program
+from pagemill.cli.doctor import local_vllm, reading
+from pagemill.settings import Settings
 from tests.support.command import pagemill
+from tests.support.fake_gpus import H100, TORCH
 from tests.support.simulator import MODEL, Simulator
-
-TORCH = """
-from types import SimpleNamespace as Thing
-card = Thing(name="Test card", total_memory=24 << 30)
-cuda = Thing(device_count=lambda: 2, get_device_properties=lambda _: card)
-"""
 
 
 def test_a_sound_set_up_is_described(pagemill_home, tmp_path):
@@ -60,18 +55,42 @@ def test_every_problem_is_found_in_one_go(pagemill_home, tmp_path):
     ],
     ids=["sound", "faulty-ray", "no-gpu", "broken-torch"],
 )
-async def test_vllms_own_python_is_asked(fake, tmp_path, monkeypatch, torch, ray, sound, expected):
-    files = {
-        "torch.py": torch,
-        "vllm/__init__.py": "raise SystemExit('importing vLLM is slow')",
-        "vllm/engine/arg_utils.py": '"--max-model-len"',
-        "vllm-0.35.0.dist-info/METADATA": "Name: vllm\nVersion: 0.35.0\n",
-        f"ray-{ray}.dist-info/METADATA": f"Name: ray\nVersion: {ray}\n",
-    }
-    for name, text in files.items():
-        (tmp_path / "site" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "site" / name).write_text(text)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    findings = list(judge_vllm("vllm", await program.inspect([fake().command], gpus=True)))
+async def test_vllms_own_python_is_asked(fake, machine, site, home, torch, ray, sound, expected):
+    machine(H100)
+    site(torch=torch, ray=ray)
+    findings = [each async for each in local_vllm.check(Settings(vllm_command=fake().command))]
     assert expected in str(findings)
     assert any(finding.problem for finding in findings) != sound
+
+
+def test_read_sends_test_pages_through_a_launched_model(pagemill_home, fake):
+    vllm = fake(lives=[{"answer": reading.TEXT}])
+    output = pagemill(
+        pagemill_home, "doctor", "--read", "--vllm-command", vllm.command, "--max-pages", 3
+    )
+    assert "vLLM is ready" in output
+    assert "3 of 3 test pages came back right" in output
+    assert "output tokens a second" in output
+
+
+async def test_read_finds_a_model_that_does_not_see_the_page():
+    with Simulator(script=lambda *_: reading.TEXT.partition("\n")[0]) as server:
+        settings = Settings(server=server.url, max_pages=2, processes=1)
+        verdict, _ = [finding async for finding in reading.check(settings, None)]
+    assert verdict.problem
+    assert "0 of 2 test pages" in verdict.text
+
+
+def test_markup_is_no_misreading_but_a_wrong_number_is():
+    assert reading.compare("# Page\n" + reading.TEXT.replace("harbour", "**Harbour**")) == ""
+    assert "126" in reading.compare(reading.TEXT.replace("126", "128"))
+
+
+@pytest.mark.parametrize("host", ["api.prefect.cloud", "prefect.cloud.example.org"])
+def test_prefect_clouds_rate_limits_are_told_of(host):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    from pagemill.tasks.cloud import cloud_notice
+
+    with temporary_settings({PREFECT_API_URL: f"https://{host}/api/accounts/a/workspaces/w"}):
+        assert bool(cloud_notice()) == (host == "api.prefect.cloud")

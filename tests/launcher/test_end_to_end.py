@@ -1,11 +1,14 @@
 """The command, with a managed `vllm` that runs the simulator."""
 
+import os
+import sys
 from collections import Counter
 
 import pytest
 
 from tests.support import command
 from tests.support.corpus import answer_text, write_pdf
+from tests.support.fake_gpus import H100, write_site
 from tests.support.prefect_server import eventually
 
 
@@ -44,6 +47,18 @@ def test_a_server_that_keeps_dying_costs_no_page_an_attempt(fake, convert, tmp_p
     assert len(vllm.starts) > 6
     assert read_by_model(tmp_path) == list(range(1, 66))
     assert set(command.pages(tmp_path / "workspace").attempts) == {1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="vLLM is for Linux")
+def test_a_node_gets_a_copy_and_slots_for_each_gpu(fake, machine, pagemill_home, tmp_path):
+    vllm, pdf = fake(), write_pdf(tmp_path / "a.pdf", 1, 1, sparse=True)
+    write_site(tmp_path / "site")
+    environment = {"PATH": str(machine(*[H100] * 8))}
+    environment["PYTHONPATH"] = os.pathsep.join([str(tmp_path / "site"), *sys.path])
+    options = ["--pdfs", pdf, "--vllm-command", vllm.command, "--gpu-tag", "node"]
+    command.finish(command.start(pagemill_home, tmp_path / "ws", *options, environment=environment))
+    assert "--data-parallel-size 8" in " ".join(vllm.starts[0]["arguments"])
+    assert pagemill_home.api("GET", "/v2/concurrency_limits/tag:node")["limit"] == 8 * 512
 
 
 def test_a_hung_engine_is_restarted(fake, convert, tmp_path):

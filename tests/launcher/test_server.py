@@ -66,7 +66,7 @@ async def test_it_serves_on_loopback_behind_a_key(
     async with managed(vllm, tensor_parallel_size=2, vllm_args=["--enforce-eager"]) as server:
         assert (await ask(server), await ask(server, "wrong")) == (200, 401)
         assert server.api_key not in str([said, *(p.cmdline() for p in vllm.survivors())])
-        assert await server.revive(hung=False, progressed=False) is False
+        assert await server.recover(hung=False, progressed=False) is False
     (start,) = vllm.starts
     arguments = " ".join(start["arguments"])
     assert "--host 127.0.0.1" in arguments
@@ -172,31 +172,31 @@ async def test_one_crash_is_one_restart_however_many_ask(fake, managed, overload
     async with managed(vllm) as first, managed(vllm) as second, managed(vllm) as late:
         address = (first.url, first.api_key)
         assert await ask(first) == 500
-        askers = [server.revive(hung=False, progressed=False) for server in (first, first, second)]
+        askers = [server.recover(hung=False, progressed=False) for server in (first, first, second)]
         assert await asyncio.gather(*askers) == [overload] * 3
-        assert await late.revive(hung=True, progressed=False) is overload
+        assert await late.recover(hung=True, progressed=False) is overload
         assert ((first.url, first.api_key), await ask(second)) == (address, 200)
-        assert await first.revive(hung=False, progressed=True) is False
+        assert await first.recover(hung=False, progressed=True) is False
     assert len(vllm.starts) == 2
 
 
 async def test_a_hung_engine_that_ignores_signals_is_replaced(fake, managed):
     vllm = fake(lives=[{"hang_after": 0, "stubborn": True}, {"exit": 1}, {}])
     async with managed(vllm) as server:
-        await server.revive(hung=True, progressed=False)
+        await server.recover(hung=True, progressed=False)
         assert await ask(server) == 200
         assert [process.pid for process in vllm.survivors()] == vllm.starts[2]["pids"]
 
 
 async def test_restarts_are_limited_by_lack_of_progress_alone(fake, managed, monkeypatch):
-    monkeypatch.setattr(server_module, "MAX_FRUITLESS_RESTARTS", 2)
+    monkeypatch.setattr(server_module, "MAX_RESTARTS", 2)
     vllm = fake()
     async with managed(vllm) as server:
         for progressed in (True, True, True, False):
             os.kill(vllm.starts[-1]["pids"][1], signal.SIGKILL)
-            await server.revive(hung=False, progressed=progressed)
+            await server.recover(hung=False, progressed=progressed)
         with pytest.raises(SetupError, match="no page was answered in 2 restarts"):
-            await server.revive(hung=True, progressed=False)
+            await server.recover(hung=True, progressed=False)
     assert len(vllm.starts) == 5
 
 
@@ -206,7 +206,7 @@ async def test_rays_limit_is_set_then_raised_then_avoided(fake, managed, said):
     ray = ["--distributed-executor-backend", "ray"]
     async with managed(vllm, pipeline_parallel_size=12, vllm_args=ray) as server:
         assert await ask(server) == 500
-        assert await server.revive(hung=False, progressed=False) is False
+        assert await server.recover(hung=False, progressed=False) is False
         assert await ask(server) == 200
     launches = [(start["environment"][RAY_LIMIT], start["arguments"][-1]) for start in vllm.starts]
     assert launches == [("24", "ray"), ("96", "ray"), ("96", "mp")]

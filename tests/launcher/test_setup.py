@@ -1,14 +1,16 @@
-"""What comes before a start: the GPU, the program, its private install, and the weights."""
+"""What comes before a start: the program, its private install, and the weights."""
 
 import os
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from pagemill.errors import SetupError
-from pagemill.serving.launcher import has_gpu, install, program, weights
+from pagemill.serving.launcher import flags, install, program, weights
+from tests.support.fake_gpus import H100
 from tests.support.s3 import s3  # noqa: F401
 
 
@@ -19,16 +21,17 @@ def script(path, text):
     return path
 
 
-def test_a_gpu_counts_if_it_is_visible_and_large_enough(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert not has_gpu()
-    script(tmp_path / "nvidia-smi", "#!/bin/sh\necho 'The driver is not loaded'; exit 9")
-    assert not has_gpu()
-    script(tmp_path / "nvidia-smi", "#!/bin/sh\necho 2048; echo 8192")
-    assert (has_gpu(), has_gpu(8), has_gpu(12)) == (True, True, False)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert not has_gpu()
+def write_wheel(folder, name, version, files):
+    info = f"{name}-{version}.dist-info"
+    files = files | {
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+        f"{info}/RECORD": "",
+    }
+    with zipfile.ZipFile(wheel := folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return wheel
 
 
 def test_the_program_is_a_path_a_command_or_on_path(tmp_path, monkeypatch):
@@ -41,46 +44,45 @@ def test_the_program_is_a_path_a_command_or_on_path(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="vLLM is installed on Linux alone")
-async def test_without_a_vllm_one_is_installed_once(fake, managed, said, tmp_path, monkeypatch):
+async def test_without_a_vllm_one_is_installed_once(
+    fake, machine, managed, said, tmp_path, monkeypatch
+):
     vllm = fake()
     wheel = tmp_path / "vllm-0.35.0-py3-none-any.whl"
     (tmp_path / "pins.txt").write_text(f"# A comment\n{wheel}\n")
-    monkeypatch.setattr(install, "REQUIREMENTS", tmp_path / "pins.txt")
+    ray = write_wheel(tmp_path, "ray", "2.61.0", {"ray.py": ""})
+    build = replace(install.CUDA_13, requirements=tmp_path / "pins.txt", ray=str(ray))
+    monkeypatch.setattr(install, "CUDA_13", build)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PATH", os.defpath)
-    monkeypatch.setattr(install, "has_gpu", lambda: False)
+    monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SetupError, match="no GPU"):
         await managed(None).__aenter__()
-    monkeypatch.setattr(install, "has_gpu", lambda: True)
+    machine(H100)
     with pytest.raises(SetupError, match=r"(?s)could not be installed.*vllm-0\.35"):
         await managed(None).__aenter__()
-    assert not install.installed()
+    assert not build.installed()
 
     files = {
         "vllm/__init__.py": "import os, sys\n"
         f"def main(): os.execv({vllm.command!r}, ['vllm', *sys.argv[1:]])",
         "vllm/engine/arg_utils.py": 'flags = ["--stream-interval"]',
-        "vllm-0.35.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: vllm\nVersion: 0.35.0\n",
-        "vllm-0.35.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
         "vllm-0.35.0.dist-info/entry_points.txt": "[console_scripts]\nvllm = vllm:main\n",
-        "vllm-0.35.0.dist-info/RECORD": "",
     }
-    with zipfile.ZipFile(wheel, "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    for _ in range(2):
-        async with managed(None):
+    write_wheel(tmp_path, "vllm", "0.35.0", files)
+    for arguments in ([], [flags.EXECUTOR, "ray"]):
+        async with managed(None, vllm_args=arguments):
             assert "--stream-interval" in vllm.starts[-1]["arguments"]
+        assert ("ray" in (await program.inspect(build.installed())).versions) == bool(arguments)
     assert said.count("vLLM is installed.") == 1
     assert sum("Starting vLLM 0.35.0" in line for line in said) == 2
 
 
 async def test_a_wrapper_is_asked_for_its_version_and_flags(fake, tmp_path):
     wrapper = script(tmp_path / "wrapper", f'#!/bin/sh\nexec {fake(version="0.11.0").command} "$@"')
-    abilities = await program.inspect([str(wrapper)])
-    assert abilities.versions == {"vllm": "0.11.0"}
-    assert "--max-num-seqs" in abilities.flags
-    assert "--stream-interval" not in abilities.flags
+    found = await program.inspect([str(wrapper)])
+    assert found.versions == {"vllm": "0.11.0"}
+    assert "--max-num-seqs" in found.flags
+    assert "--stream-interval" not in found.flags
 
 
 async def test_a_model_on_s3_is_copied_once_and_kept_current(fake, managed, said, s3):  # noqa: F811

@@ -2,7 +2,7 @@
 
 vLLM ignores a request field that it does not know, so nothing else would notice a rename.
 
-    pip download --no-deps -d wheels vllm==0.11.0 && pip download --no-deps -d wheels vllm
+    for each in 0.11.0 0.19.1 0.35.0; do pip download --no-deps -d wheels vllm==$each; done
     PAGEMILL_TEST_VLLM_WHEELS=wheels pytest tests/launcher/test_vllm_source.py
 """
 
@@ -19,12 +19,14 @@ import pytest
 from pagemill.engines.vlm.loops import server_detection
 from pagemill.engines.vlm.profiles import find_profile
 from pagemill.serving.launcher import flags, install
+from pagemill.serving.launcher.gpus import Gpu
 from pagemill.serving.request import IMAGE_URL, Dialect, Request
 from pagemill.settings import Settings
 
 FOLDER = os.environ.get("PAGEMILL_TEST_VLLM_WHEELS")
 WHEELS = sorted(Path(FOLDER).glob("vllm-*.whl")) if FOLDER else []
 PROFILES = ["olmocr-2", "lightonocr-2", "granite-docling", "generic"]
+CARD = Gpu(0, "", "A100", driver=580, memory_gb=80, used_gb=0, capability=8.0)
 EVERYTHING = Settings(
     gpu_memory_utilization=0.5,
     tensor_parallel_size=2,
@@ -62,23 +64,25 @@ def test_flags_and_variables(source, name):
     known = set(re.findall(r'"(--[a-z0-9-]+)"', source.files["vllm/engine/arg_utils.py"]))
     frontend = {f"--{field.replace('_', '-')}" for field in source.fields("FrontendArgs")}
     wanted = flags.wanted(find_profile("", name), EVERYTHING)
-    arguments = flags.arguments(wanted, name="model", port=1, known=known, gpu_limit=None)
+    arguments = flags.arguments(wanted, name="model", port=1, known=known, gpu_limit=None, gpu=CARD)
     sent = {word.replace("--no-", "--") for word in arguments if word.startswith("--")}
     assert sent | {flags.EXECUTOR} <= known | frontend
     for variable in ["VLLM_API_KEY", *flags.environment(wanted, {})]:
-        if variable.startswith("VLLM_"):
+        is_later = variable == flags.READY_TIMEOUT and source.version.startswith("0.11.")
+        if variable.startswith("VLLM_") and not is_later:
             assert re.search(f"[\"']{variable}[\"']", source.files["vllm/envs.py"])
 
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_request_fields(source, name):
     dialect = Dialect("model")
-    dialect.detects_repetition = tuple(map(int, source.version.split(".")[:2])) >= (0, 17)
+    dialect.has_vllm_fields = tuple(map(int, source.version.split(".")[:2])) >= (0, 17)
     fields = find_profile("", name).request(IMAGE_URL, attempt=1, guided=True)
     body = json.loads(
         dialect.encode(Request(fields, None, repetition_detection=server_detection()))[0]
     )
-    assert body.keys() <= source.fields("ChatCompletionRequest")
+    ignored_quietly = {"stream_interval"} if source.version.startswith("0.19.") else set()
+    assert body.keys() - ignored_quietly <= source.fields("ChatCompletionRequest")
     nested = {
         "stream_options": "StreamOptions",
         "structured_outputs": "StructuredOutputsParams",
@@ -88,10 +92,14 @@ def test_request_fields(source, name):
         assert body[field].keys() <= source.fields(nested[field])
 
 
-def test_the_pinned_release_takes_our_torch_and_our_newer_flags(source):
-    vllm, torch = install.pins()
-    if vllm != f"vllm=={source.version}":
-        pytest.skip("not the pinned release")
-    assert f"Requires-Dist: {torch}\n" in source.metadata
-    for flag in ("--stream-interval", "--max-num-queued-reqs"):
-        assert f'"{flag}"' in source.files["vllm/engine/arg_utils.py"]
+def test_a_pinned_release_is_what_we_take_it_for(source):
+    builds = {build.pins()[0]: build for build in (install.CUDA_12, install.CUDA_13)}
+    if not (build := builds.get(f"vllm=={source.version}")):
+        pytest.skip("not a pinned release")
+    assert f"Requires-Dist: {build.pins()[1]}\n" in source.metadata
+    assert f"Requires-Python: <3.{build.newest_python[1] + 1}," in source.metadata
+    cuda = "13" if build is install.CUDA_13 else "12"
+    assert f'VLLM_MAIN_CUDA_VERSION: str = "{cuda}.' in source.files["vllm/envs.py"]
+    if build is install.CUDA_13:
+        for flag in ("--stream-interval", "--max-num-queued-reqs", "--enable-extensible-kv-cache"):
+            assert f'"{flag}"' in source.files["vllm/engine/arg_utils.py"]

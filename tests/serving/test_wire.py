@@ -18,7 +18,7 @@ vllm:num_requests_waiting{engine="0"} 1.0
 vllm:num_requests_waiting_by_reason{engine="0",reason="capacity"} 50.0
 vllm:gpu_cache_usage_perc{engine="0"} 9.9e-01
 """
-    assert parse_load(page) == Load(running=7, waiting=1, cache_full=True)
+    assert parse_load(page) == Load(running=7, waiting=1, cache_full=True, copies=2)
     assert parse_load(b"<html>Welcome</html>") is None
 
 
@@ -58,11 +58,11 @@ def test_a_queued_request_is_lost_only_once_it_is_overtaken_or_all_is_silent():
     flights = FlightLog(timeout=300)
     first, queued, later = (Flight(at, 1, abandon=None) for at in (0, 1, 1000))
     flights.open |= {first, queued}
-    flights.heard(first, 0.5)
-    flights.heard(first, 999)
+    flights.got_token(first, 0.5)
+    flights.got_token(first, 999)
     assert not list(flights.lost(1000))
     assert set(flights.lost(1300)) == {first, queued}
-    flights.heard(later, 1000.1)
+    flights.got_token(later, 1000.1)
     flights.answered(later, 1001)
     assert list(flights.lost(1001)) == [queued]
 
@@ -72,6 +72,6 @@ def test_a_long_page_is_not_hurried_where_answers_come_in_one_piece(first_token,
     flights = FlightLog(timeout=300)
     long, short = Flight(0, 1, abandon=None), Flight(1, 1, abandon=None)
     flights.open.add(long)
-    flights.heard(short, first_token)
+    flights.got_token(short, first_token)
     flights.answered(short, 4)
     assert any(flights.lost(100)) == lost

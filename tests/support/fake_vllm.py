@@ -10,6 +10,7 @@ Further keywords go to the Simulator. Each start takes the next of `lives`, and 
 - `load_seconds`: time to load, with `loading` being "silent", "log", "repeat" or "download";
 - `die_after`, `hang_after`: so many requests; `poison`: [document, page] that kills the engine;
 - `stall`: [document, page] whose first request is never answered;
+- `answer`: the text of every answer;
 - `last_words`: printed when the engine dies;  `stubborn`: ignore SIGTERM.
 
 As in vLLM, the server has an engine process as its child, and exits soon after that dies.
@@ -34,7 +35,8 @@ RAY_LIMIT = (
 OPTIONS_SINCE = {
     (0, 11): "host port served-model-name uvicorn-log-level limit-mm-per-prompt "
     "mm-processor-cache-gb max-model-len gpu-memory-utilization tensor-parallel-size "
-    "data-parallel-size pipeline-parallel-size max-num-seqs distributed-executor-backend dtype",
+    "data-parallel-size pipeline-parallel-size max-num-seqs distributed-executor-backend dtype "
+    "max-num-batched-tokens",
     (0, 32): "stream-interval max-num-queued-reqs",
 }
 
@@ -145,6 +147,7 @@ def _serve(folder, plan, life, options, engine):
         poisoned = page is not None and list(page) == life.get("poison")
         stalls = page is not None and list(page) == life.get("stall") and attempt == 1
         return Reply(
+            text=life.get("answer"),
             die=poisoned or count > life.get("die_after", count),
             hang=stalls or count > life.get("hang_after", count),
         )

@@ -13,6 +13,7 @@ server runs; use `set_slots` for the slots.
 import asyncio
 import base64
 import json
+import math
 import socket
 import threading
 import time
@@ -57,12 +58,19 @@ class Simulator:
     restart_seconds: float = 0.5  # how long a dead engine's server stays down
     on_crash: Callable | None = None  # called with "overload" or "script", instead of a restart
     chunk_seconds: float = 0.25  # time between a stream's chunks
+    stream_tokens: int | None = None  # instead: each answer comes in so many tokens, a chunk each
+    stream_interval: bool = True  # whether a request's field of that name joins those chunks
+    listed: tuple[str, ...] | None = None  # a server that is not vLLM, and the names that it lists
+    metrics_seconds: float = 0  # how long /metrics takes
+    copies: int = 1  # data-parallel ranks, over which the gauges are spread
 
     def __post_init__(self):
         self.batch = Batch(self.slots)
         self.requests = Counter()  # page -> admitted requests
         self.answered = Counter()  # page -> whole answers, delivered with finish reason "stop"
         self.bodies = []  # every request, with its image's URL cut to the media type
+        self.gets = Counter()  # path -> GET requests
+        self.chunks = 0  # of text, over all streams
         self.rejected = self.crashes = self.aborted = 0
         self.dead = False
         self._gauges = (0, 0)
@@ -116,6 +124,7 @@ class Simulator:
     async def _start(self):
         app = web.Application(client_max_size=1 << 28)
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/openai/deployments/{name}/chat/completions", self._azure)
         app.router.add_get("/{name:.*}", self._describe)
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, keepalive_timeout=5
@@ -176,19 +185,28 @@ class Simulator:
         return not self.api_key or request.headers.get("Authorization") == f"Bearer {self.api_key}"
 
     async def _describe(self, request):
+        self.gets[request.path] += 1
         match request.path:
             case "/v1/models" if not self._authorized(request):
                 return wire.unauthorized()
+            case "/v1/models" if self.listed is not None:
+                return web.json_response({"data": [{"id": name} for name in self.listed]})
             case "/v1/models" if self.models:
                 return wire.models(self.model, self.max_model_len)
             case "/health" if self.health:
                 return web.Response(status=503 if self.dead else 200)
-            case "/version" if self.version:
+            case "/version" if self.version and self.listed is None:
                 return web.json_response({"version": self.version})
             case "/metrics" if self.metrics:
+                await asyncio.sleep(self.metrics_seconds)
                 gauges = self._gauges if self.gauge_lag else (self.running, self.waiting)
-                return wire.metrics(self.model, *gauges, self.slots)
+                return wire.metrics(self.model, *gauges, self.slots, self.copies)
         return web.json_response({"detail": "Not Found"}, status=404)
+
+    async def _azure(self, request):
+        if "api-version" not in request.query or request.headers.get("api-key") != self.api_key:
+            return web.json_response({"error": {"message": "Resource not found"}}, status=404)
+        return await self._complete(request)
 
     async def _complete(self, request):
         if not self._authorized(request):
@@ -196,7 +214,7 @@ class Simulator:
         body = json.loads(await request.read())
         images = wire.take_images(body)
         self.bodies.append(body)
-        answer = wire.Answer(request, body, PROMPT_TOKENS)
+        answer = wire.Answer(request, body, PROMPT_TOKENS, self.stream_tokens)
         if refusal := wire.refusal(body, images, self):
             return await answer.fail(*refusal)
         if self.dead:
@@ -248,6 +266,9 @@ class Simulator:
             first = started + reply.delay + seconds * PREFILL_SHARE
             decoding = seconds * (1 - PREFILL_SHARE)
             count = max(1, round(decoding / self.chunk_seconds))
+            if self.stream_tokens:
+                interval = answer.body.get("stream_interval", 1) if self.stream_interval else 1
+                count = math.ceil(self.stream_tokens / interval)
             if reply.loop:
                 pages = max(1, tokens(text) // PAGE_TOKENS)
                 decoding, count = decoding * pages, count * pages
@@ -261,6 +282,7 @@ class Simulator:
                         break
                     cuts = (len(rest) * index // count, len(rest) * (index + 1) // count)
                     await answer.write(rest[slice(*cuts)])
+                    self.chunks += 1
             else:
                 await asyncio.sleep(first + decoding - time.monotonic())
             if reply.drop:

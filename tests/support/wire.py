@@ -35,7 +35,7 @@ def models(model, max_model_len):
     return web.json_response({"object": "list", "data": [card | {"max_model_len": max_model_len}]})
 
 
-def metrics(model, running, waiting, slots):
+def metrics(model, running, waiting, slots, copies=1):
     series = [
         ("num_requests_running", "gauge", "", running),
         ("num_requests_waiting", "gauge", "", waiting),
@@ -45,8 +45,11 @@ def metrics(model, running, waiting, slots):
     ]
     text = "".join(
         f"# HELP vllm:{name} Simulated.\n# TYPE vllm:{name} {kind}\n"
-        f'vllm:{name}{{engine="0",model_name={json.dumps(model)}{labels}}} {float(value)}\n'
+        * (rank == 0)
+        + f'vllm:{name}{{engine="{rank}",model_name={json.dumps(model)}{labels}}} '
+        f"{value if 'perc' in name else float((value + rank) // copies)}\n"
         for name, kind, labels, value in series
+        for rank in range(copies)
     )
     return web.Response(text=text)
 
@@ -84,7 +87,8 @@ def refusal(body, images, server):
 class Answer:
     """The reply to one chat completion, streamed or whole as the request asks."""
 
-    def __init__(self, request, body, prompt_tokens):
+    def __init__(self, request, body, prompt_tokens, completion_tokens=None):
+        self.completion_tokens = completion_tokens
         self.request, self.body, self.prompt_tokens = request, body, prompt_tokens
         self.streams = bool(body.get("stream"))
         self.options = body.get("stream_options") or {}
@@ -142,10 +146,11 @@ class Answer:
         return _event(chunk)
 
     def _usage(self, text):
+        count = self.completion_tokens or tokens(text)
         return {
             "prompt_tokens": self.prompt_tokens,
-            "total_tokens": self.prompt_tokens + tokens(text),
-            "completion_tokens": tokens(text),
+            "total_tokens": self.prompt_tokens + count,
+            "completion_tokens": count,
         }
 
 

@@ -4,7 +4,7 @@ from pagemill.document import Reading
 from pagemill.engines.vlm.loops import LOOPED, OVERSIZED
 from pagemill.engines.vlm.profiles import Profile
 from pagemill.errors import EmptyAnswer, PageError
-from pagemill.serving.replies import Answer
+from pagemill.serving.replies import COMPLETE, Answer
 
 _JUNK_LENGTH = 16
 
@@ -24,6 +24,8 @@ def read_answer(answer: Answer, profile: Profile) -> Reading:
         raise PageError("the answer reached the token limit")
     if answer.finish == "content_filter":
         raise PageError("the server's content filter stopped the answer")
+    if answer.finish != COMPLETE:
+        raise PageError(f"the server stopped the answer early ({answer.finish})")
     empty = EmptyAnswer("the model found no text on a page that has ink")
     if not answer.text.strip():
         raise empty

@@ -39,8 +39,9 @@ class SanityCheck:
             try:
                 await self._read_test_page()
                 self.good()
-            except Refused:  # that says nothing about the model, so the pages' record decides
-                if unsound and (many or not self._proven):
+            except Refused as refusal:  # a server may refuse the test page and no other
+                is_refused_alike = str(refusal) == str(error)
+                if unsound and (many or is_refused_alike or not self._proven):
                     raise self._broken(error) from None
                 if not unsound:
                     self._streak.clear()
@@ -48,10 +49,14 @@ class SanityCheck:
                 raise self._broken(also) from None
 
     def _broken(self, error: PageError) -> SetupError:
+        advice = (
+            "Mend what the server objects to."
+            if isinstance(error, Refused)
+            else "Check that the server runs a sound vision model, and that --profile fits it."
+        )
         return SetupError(
-            f"{self._model} cannot read any page, not even a test page: {error}. Check that the "
-            "server runs a vision model that is sound, and that --profile fits it. Nothing was "
-            "marked as done."
+            f"{self._model} cannot read any page, not even a test page: {error}. {advice} Pages "
+            "that are done are kept, and the same command continues."
         )
 
 

@@ -2,11 +2,14 @@
 
 import re
 
+from pagemill.wording import printable
+
 RAY_CAPACITY = r"RayCgraphCapacityExceeded|more than \d+ in-flight executions"
 OUT_OF_MEMORY = (
     r"MemoryError|(?:CUDA|HIP)(?: error:)? out of memory|_ALLOC_FAILED|[Cc]annot allocate memory"
 )
 LONG_QUEUE = 64
+_HIGH_UTILIZATION = 0.97  # there is next to nothing to gain above it
 
 # The first that matches is given, so a cause stands before what may follow from it.
 _ADVICE = {
@@ -30,8 +33,8 @@ _ADVICE = {
         "with CUDA_VISIBLE_DEVICES, or lower --gpu-memory-utilization."
     ),
     r"To serve at least one request|No available memory for the cache blocks": (
-        "The model leaves too little GPU memory for the KV cache. Lower --max-model-len, raise "
-        "--gpu-memory-utilization, or spread the model with --tensor-parallel-size."
+        "The model leaves too little GPU memory for the KV cache. Lower --max-model-len{or_raise}, "
+        "or spread the model with --tensor-parallel-size."
     ),
     OUT_OF_MEMORY: (
         "vLLM ran out of memory. Lower --gpu-memory-utilization or --max-num-seqs, spread the "
@@ -54,7 +57,27 @@ _ADVICE = {
     r"`trust_remote_code=True`": (
         "The model brings code of its own. If you trust it, pass --trust-remote-code."
     ),
-    r"Failed to infer device type|Found no NVIDIA driver|driver on your system is too old": (
+    r"Failed to find C(?:\+\+)? compiler|Python\.h: No such file|'Python\.h' file not found": (
+        "vLLM compiles C code as it starts. Install a compiler and Python's headers "
+        "(`apt install build-essential python3-dev`, or `dnf install gcc python3-devel`)."
+    ),
+    r"driver on your system is too old|driver version is insufficient|unsupported toolchain": (
+        "The NVIDIA driver is older than the CUDA that this vLLM was built with. Upgrade it or, "
+        "on a data-centre card, install NVIDIA's cuda-compat package and set "
+        "VLLM_ENABLE_CUDA_COMPATIBILITY=1."
+    ),
+    r"no kernel image is available|Min(?:imum)? capability: ": (
+        "This vLLM, or the model's quantisation, needs a newer GPU. Choose another card with "
+        "CUDA_VISIBLE_DEVICES, or another --model."
+    ),
+    r"nvcc fatal|Ninja build failed": (
+        "FlashInfer could not compile a kernel with this machine's nvcc. Point CUDA_HOME at CUDA "
+        "12.8 or later, or run `vllm download-kernels`."
+    ),
+    r"Failed to import Ray|No module named 'ray'": (
+        "Ray is asked for, but vLLM's environment lacks it. Install it there with pip."
+    ),
+    r"Failed to infer device type|Found no NVIDIA driver": (
         "vLLM finds no GPU that it can use. Run `pagemill doctor`; without a GPU, use --server "
         "or --engine cpu."
     ),
@@ -68,16 +91,19 @@ _ADVICE = {
     ),
 }
 _LOAD = re.compile(r"(?:Running: |num_running_reqs=)(\d+)\D+?(?:Waiting: |num_waiting_reqs=)(\d+)")
-_REMARK = re.compile(r"\b(?:DEBUG|INFO|WARNING) \d\d-\d\d ")
+_NOT_AN_ERROR = re.compile(r"\b(?:DEBUG|INFO|WARNING) \d\d-\d\d ")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TIMESTAMP = re.compile(r"\d\d-\d\d \d\d:\d\d:\d\d[.,\d]*")
 
 
-def advice(log: str) -> str | None:
-    log = _without_remarks(log)
+def advice(log: str, memory_utilization: float | None = None) -> str | None:
+    """`memory_utilization` is the share of the GPU that vLLM had, if that is known."""
+    can_raise = memory_utilization is not None and memory_utilization < _HIGH_UTILIZATION
+    or_raise = ", raise --gpu-memory-utilization" if can_raise else ""
+    log = _error_lines(log)
     for pattern, text in _ADVICE.items():
         if match := re.search(pattern, log):
-            return text.format(*(group.strip() for group in match.groups()))
+            return text.format(*(group.strip() for group in match.groups()), or_raise=or_raise)
     return None
 
 
@@ -93,27 +119,27 @@ def engine_died(log: str) -> bool:
 def was_overloaded(log: str) -> bool:
     """Whether the engine ran out of memory, or last reported a queue longer than its batch."""
     running, waiting = map(int, [("0", "0"), *_LOAD.findall(log)][-1])
-    out_of_memory = re.search(OUT_OF_MEMORY, _without_remarks(log)) is not None
+    out_of_memory = re.search(OUT_OF_MEMORY, _error_lines(log)) is not None
     return out_of_memory or waiting > max(running, LONG_QUEUE)
 
 
-def news(log: str) -> frozenset[str]:
-    """The log's distinct lines. A message that a stuck start keeps repeating adds nothing."""
+def distinct_lines(log: str) -> frozenset[str]:
+    """A message that a stuck start keeps repeating adds nothing."""
     return frozenset(_TIMESTAMP.sub("", log).splitlines())
 
 
 def tail(log: str, count: int = 25) -> list[str]:
     lines = filter(str.strip, _COLOUR.sub("", log).splitlines())
-    return [line[:300] for line in lines][-count:]
+    return [printable(line.expandtabs()[:300]) for line in lines][-count:]
 
 
 def first_error(log: str) -> str | None:
     """The first exception, which the tracebacks of the processes above it push out of the tail."""
-    match = re.search(r"\b\w+(?:Error|Exception): .{1,400}", _without_remarks(log))
-    return match[0] if match else None
+    match = re.search(r"\b\w+(?:Error|Exception): .{1,400}", _error_lines(log))
+    return printable(match[0]) if match else None
 
 
-def _without_remarks(log: str) -> str:
+def _error_lines(log: str) -> str:
     """A healthy vLLM names errors too, in warnings of what might happen."""
     lines = _COLOUR.sub("", log).splitlines()
-    return "\n".join(line for line in lines if not _REMARK.search(line))
+    return "\n".join(line for line in lines if not _NOT_AN_ERROR.search(line))

@@ -1,4 +1,4 @@
-"""One start of vLLM: bringing it up under its keeper, asking after its health, and ending it."""
+"""One start of vLLM: bringing it up under its keeper, checking its health, and ending it."""
 
 import http.client
 import os
@@ -82,7 +82,8 @@ def failure(folder: ServerFolder, state: State, what: str, otherwise: str = "") 
     parts = ["\n  ".join([f"vLLM {what}. Its log, {folder.log}, ends:", *lines])]
     if (error := diagnosis.first_error(log)) and error[:100] not in "\n".join(lines):
         parts.append(f"Its first error was: {error}")
-    parts.append(diagnosis.advice(log) or otherwise or "`pagemill doctor` checks the set-up.")
+    advice = diagnosis.advice(log, state.memory_utilization)
+    parts.append(advice or otherwise or "`pagemill doctor` checks the set-up.")
     return SetupError("\n".join(parts))
 
 

@@ -29,12 +29,13 @@ LOG_END_BYTES = 1 << 19
 
 class State(msgspec.Struct, kw_only=True):
     model: str
-    wish: str  # a digest of the settings that shape the server
+    digest: str = msgspec.field(name="wish")  # of the settings that shape the server
     port: int
     api_key: str
     command: list[str]
     environment: dict[str, str]  # what is added to the run's own
     ray_is_faulty: bool = False
+    memory_utilization: float | None = None  # what vLLM was given, or its default
     start: int = 0  # counts the engine's starts
     overloaded: int = 0  # the last start that ended in an overload
     ray_failures: int = 0

@@ -19,7 +19,7 @@ from pagemill.serving.launcher import processes
 from pagemill.serving.launcher.folder import ServerFolder
 
 STOP_SECONDS = 10
-LOOK_SECONDS = 0.5
+POLL_SECONDS = 0.5
 
 
 def keep(folder: ServerFolder, linger: float, command: list[str]) -> None:
@@ -49,7 +49,7 @@ def keep(folder: ServerFolder, linger: float, command: list[str]) -> None:
                 held.enter_context(control)  # so that no run joins a server that is stopping
                 break
             with suppress(subprocess.TimeoutExpired):
-                engine.wait(LOOK_SECONDS)
+                engine.wait(POLL_SECONDS)
         grace = STOP_SECONDS if engine.returncode is None else 0
         processes.end(processes.with_descendants(family) - {me}, grace)
         with suppress(OSError):

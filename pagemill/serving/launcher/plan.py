@@ -1,52 +1,71 @@
 """From the user's settings to the command that serves their model on this machine."""
 
+import asyncio
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from pagemill.errors import SetupError
-from pagemill.serving.launcher import engine, flags, install, program, weights
+from pagemill.serving.launcher import engine, flags, install, preflight, program, weights
 from pagemill.serving.launcher.folder import State
+from pagemill.serving.launcher.gpus import visible_gpus
+from pagemill.serving.launcher.placement import place
 
 if TYPE_CHECKING:
     from pagemill.settings import Settings
 
-FAULTY_RAY = (
-    "Ray {0} miscounts the batches in flight, and in time fails with RayCgraphCapacityExceeded. "
-    "Upgrade it to 2.43 or later in vLLM's environment."
-)
-OLD_VLLM = (
-    "vLLM {0} is too old: Pagemill needs 0.11 or later. Upgrade it, name another with "
-    "--vllm-command, or take it off PATH so that Pagemill installs its own."
-)
-
 
 async def plan(
-    model: str, wanted: flags.Flags, wish: str, settings: "Settings", say: Callable[[str], None]
+    model: str, wanted: flags.Flags, digest: str, settings: "Settings", say: Callable[[str], None]
 ) -> State:
-    """Installs vLLM and copies the model first, where that is needed."""
-    source = await weights.locate(model, say)
-    command = program.find(settings.vllm_command) or await install.install(say)
-    abilities = await program.inspect(command)
-    version, ray = abilities.versions.get("vllm"), abilities.versions.get("ray")
-    if program.is_too_old(version):
-        raise SetupError(OLD_VLLM.format(version))
+    """Checks the machine, and only then installs vLLM and fetches the model, if need be."""
+    weights.check_name(model)
+    visible = await asyncio.to_thread(visible_gpus)
+    placement = place(visible, wanted, os.environ)
+    if not (command := program.find(settings.vllm_command)):
+        _stop_on(preflight.before_install(placement.gpus))
+        command = await install.build_for(visible).install(say, ray=flags.uses_ray(wanted))
+    vllm = await program.inspect(command)
+    if preflight.driver_seems_too_old(vllm, visible):
+        vllm = await program.inspect(command, devices=True)
+    _stop_on(preflight.before_start(vllm, visible, wanted))
+    version, ray = vllm.versions.get("vllm"), vllm.versions.get("ray")
     if flags.is_faulty_ray(ray):
-        say(FAULTY_RAY.format(ray))
+        say(preflight.FAULTY_RAY.format(ray))
+    if not vllm.uses_cuda:
+        placement = place(visible, wanted, os.environ, automatic=False)
+    wanted = wanted | placement.added_flags
+
+    source = await weights.locate(model, say)
+    if vllm.python and flags.copies(wanted) > 1 and flags.READY_TIMEOUT not in vllm.variables:
+        await weights.download(source, vllm.python, wanted, say)
     port = settings.port or engine.free_port()
     arguments = flags.arguments(
-        wanted, name=model, port=port, known=abilities.flags, gpu_limit=settings.gpu_limit
+        wanted,
+        name=model,
+        port=port,
+        known=vllm.flags,
+        gpu_limit=settings.gpu_limit,
+        gpu=placement.gpus[0] if placement.gpus else None,
     )
     # vLLM compiles kernels with the tools of its environment, which may not be activated.
-    path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(command[0])])
+    path = {"PATH": os.pathsep.join([*os.get_exec_path(), os.path.dirname(command[0])])}
     say(f"Starting {' '.join(filter(None, ['vLLM', version]))} with {model}.")
+    if len(visible) > 1:
+        say(placement.description)
     return State(
         model=model,
-        wish=wish,
+        digest=digest,
         port=port,
         api_key=secrets.token_urlsafe(32),
         command=[*command, "serve", source, *arguments],
-        environment=flags.environment(wanted, dict(os.environ)) | {"PATH": path},
+        environment=flags.environment(wanted, dict(os.environ)) | placement.added_variables | path,
         ray_is_faulty=flags.is_faulty_ray(ray),
+        memory_utilization=flags.memory_utilization(wanted, vllm.flags),
     )
+
+
+def _stop_on(problems: Iterable[str]) -> None:
+    if message := "\n".join(problems):
+        raise SetupError(message)

@@ -1,4 +1,4 @@
-"""The server's processes, known by id and start time, so that no stranger is ever signalled."""
+"""The server's processes, known by id and start time, so that a reused id is never signalled."""
 
 import json
 import time

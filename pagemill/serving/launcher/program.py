@@ -13,22 +13,32 @@ from pathlib import Path
 
 import msgspec
 
+from pagemill import clock
 from pagemill.errors import SetupError, UsageError
 from pagemill.home import NO_TELEMETRY
 
 PROBE_SECONDS = 300
 
 
-class Gpu(msgspec.Struct):
+class TorchDevice(msgspec.Struct):
     name: str
     memory_gb: float
 
 
-class Abilities(msgspec.Struct):
-    versions: dict[str, str] = {}  # of vllm, torch and ray, where known
+class Installation(msgspec.Struct):
+    """What is known of a vLLM. Behind a wrapper or a container, only its version and flags."""
+
+    python: str | None = None
+    versions: dict[str, str] = {}  # of vllm, torch, ray and torch's CUDA
     flags: frozenset[str] = frozenset()
-    gpus: list[Gpu] | None = None  # None if torch was not asked, or could not say
-    gpu_error: str = ""
+    variables: frozenset[str] = frozenset()
+    compiler_problem: str = ""
+    devices: list[TorchDevice] | None = None  # None if torch was not asked, or could not say
+    torch_error: str = ""
+
+    @property
+    def uses_cuda(self) -> bool:
+        return "CUDA" in self.versions and not self.versions.get("vllm", "").endswith("+cpu")
 
 
 def find(vllm_command: str | None) -> list[str] | None:
@@ -49,30 +59,24 @@ def find(vllm_command: str | None) -> list[str] | None:
     return [os.path.abspath(found), *arguments]
 
 
-async def inspect(command: list[str], *, gpus: bool = False) -> Abilities:
+async def inspect(command: list[str], *, devices: bool = False) -> Installation:
     if python := _interpreter(command):
         script = Path(__file__).with_name("probe.py").read_text(encoding="utf-8")
-        # Elsewhere than the user's folder, whose files Python would import first.
-        output = await _output([python, "-c", script, *["gpus"] * gpus], cwd="/")
+        # Not in the user's folder, whose files Python would import first.
+        output = await _output([python, "-c", script, *["devices"] * devices], cwd="/")
         for line in reversed(output.splitlines()):
             with suppress(msgspec.DecodeError):
-                if (abilities := msgspec.json.decode(line, type=Abilities)).flags:
-                    return abilities
+                if (found := msgspec.json.decode(line, type=Installation)).flags:
+                    return found
     # A wrapper or a container hides its Python, and has to be asked the slow way.
     version, usage = await asyncio.gather(
         _output([*command, "--version"]), _output([*command, "serve", "--help=all"])
     )
     numbers = re.findall(r"^\d+\.\d+\S*$", version, re.MULTILINE)
-    return Abilities(
+    return Installation(
         versions={"vllm": numbers[-1]} if numbers else {},
         flags=frozenset(re.findall(r"--[a-z0-9-]+", usage)),
     )
-
-
-def is_too_old(version: str | None) -> bool:
-    """Before 0.11. A build from a checkout without tags calls itself 0.1.dev and may be new."""
-    match = re.match(r"0\.(\d+)\.\d", version or "")
-    return match is not None and int(match[1]) < 11
 
 
 @asynccontextmanager
@@ -105,7 +109,7 @@ async def running(command: list[str], cwd: str | None) -> AsyncIterator[asyncio.
 
 async def _output(command: list[str], cwd: str | None = None) -> str:
     try:
-        async with running(command, cwd) as process, asyncio.timeout(PROBE_SECONDS):
+        async with running(command, cwd) as process, clock.timeout(PROBE_SECONDS):
             output, _ = await process.communicate()
     except TimeoutError:
         raise SetupError(

@@ -7,11 +7,11 @@ count of starts in the shared state keeps two runs from restarting it for one fa
 import asyncio
 import hashlib
 import os
-import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import IO, TYPE_CHECKING, Self
 
+from pagemill import clock
 from pagemill.errors import SetupError
 from pagemill.serving.launcher import diagnosis, engine, flags, processes
 from pagemill.serving.launcher.folder import HOST, ServerFolder, State, locked
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pagemill.engines.vlm.profiles import Profile
     from pagemill.settings import Settings
 
-MAX_FRUITLESS_RESTARTS = 5
+MAX_RESTARTS = 5  # in a row, with no page answered between them
 STOP_SECONDS = 15
 KILL_SECONDS = 2  # for an engine that is dead or hung, and has nothing to finish
 HEALTH_SECONDS = 20
@@ -40,8 +40,8 @@ class ManagedServer:
         self._share: IO[bytes] | None = None
         self._state: State  # of the start that this run uses, or waits for
         self._served = 0  # the last start that this run found healthy
-        self._reviving = asyncio.Lock()
-        self._fruitless = 0
+        self._recovering = asyncio.Lock()
+        self._restarts = 0  # since a page was last answered
 
     @property
     def url(self) -> str:
@@ -78,25 +78,25 @@ class ManagedServer:
             if not self._folder.is_held("shares"):
                 await asyncio.to_thread(engine.stop, self._folder, STOP_SECONDS)
 
-    async def revive(self, *, hung: bool, progressed: bool) -> bool:
+    async def recover(self, *, hung: bool, progressed: bool) -> bool:
         """Returns when the server is healthy, after a restart if its engine was dead or hung.
 
         `progressed` says whether a page was answered since the last call. The result says
         whether the engine ended in an overload, so that it should be sent less from now on.
         """
         if progressed:
-            self._fruitless = 0
-        suspect = self._served
-        async with self._reviving:
-            if self._served == suspect and (hung or not await self._is_sound()):
+            self._restarts = 0
+        failed_start = self._served
+        async with self._recovering:
+            if self._served == failed_start and (hung or not await self._is_healthy()):
                 await self._replace("hangs" if hung else "stopped")
-            return self._state.overloaded >= suspect
+            return self._state.overloaded >= failed_start
 
     async def _start_or_join(self) -> None:
         folder, state = self._folder, self._folder.read_state()
         place = os.path.abspath(self._model) if os.path.exists(self._model) else ""
-        wishes = repr([self._model, place, self._settings.vllm_command, self._flags])
-        wish = hashlib.sha256(wishes.encode()).hexdigest()
+        configuration = repr([self._model, place, self._settings.vllm_command, self._flags])
+        digest = hashlib.sha256(configuration.encode()).hexdigest()
         in_use, alive = folder.is_held("shares"), folder.is_held("keeper")
         if state and in_use and state.model != self._model:
             raise SetupError(
@@ -105,8 +105,10 @@ class ManagedServer:
                 "run a --port and a --gpu-memory-utilization of its own."
             )
         self._share = folder.lock("shares", shared=True)
-        if state and (in_use or (alive and state.wish == wish)):
-            differs = "" if state.wish == wish else " It keeps the flags that it was started with."
+        if state and (in_use or (alive and state.digest == digest)):
+            differs = (
+                "" if state.digest == digest else " It keeps the flags that it was started with."
+            )
             self._say(f"Joining the vLLM that already serves {state.model}.{differs}")
             self._state = state
             if not alive or self._has_failed():
@@ -114,17 +116,15 @@ class ManagedServer:
                 self._state = self._current()
             return
         await asyncio.to_thread(engine.stop, folder, STOP_SECONDS)
-        self._state = await plan(self._model, self._flags, wish, self._settings, self._say)
+        self._state = await plan(self._model, self._flags, digest, self._settings, self._say)
         engine.start(folder, self._state)
         self._say(f"Its log is {folder.log}.")
 
     async def _replace(self, what: str) -> None:
         while True:
-            self._fruitless += 1
-            if self._fruitless > MAX_FRUITLESS_RESTARTS:
-                raise self._failure(
-                    f"{what}, and no page was answered in {MAX_FRUITLESS_RESTARTS} restarts"
-                )
+            self._restarts += 1
+            if self._restarts > MAX_RESTARTS:
+                raise self._failure(f"{what}, and no page was answered in {MAX_RESTARTS} restarts")
             async with self._control():
                 if self._current().start == self._state.start:
                     await self._restart(what)
@@ -133,7 +133,7 @@ class ManagedServer:
                 self._say("vLLM is ready again.")
                 return
             what = "exited as it started"
-            await asyncio.sleep(self._fruitless / 2)  # the driver may still be freeing memory
+            await asyncio.sleep(self._restarts / 2)  # the driver may still be freeing memory
 
     async def _restart(self, what: str) -> None:
         """Under the control lock."""
@@ -141,7 +141,7 @@ class ManagedServer:
         state, log = self._current(), self._folder.log_end()
         if diagnosis.hit_ray_limit(log):
             state.ray_failures += 1
-            state.command, state.environment = flags.cure_ray(
+            state.command, state.environment = flags.after_ray_failure(
                 state.command,
                 state.environment,
                 failures=state.ray_failures,
@@ -158,8 +158,8 @@ class ManagedServer:
 
     async def _comes_up(self) -> bool:
         """False if it exits first. The time-out runs only while it shows no progress."""
-        patience = self._settings.max_server_ready_timeout
-        began = moved = reported = time.monotonic()
+        timeout = self._settings.max_server_ready_timeout
+        began = moved = reported = clock.now()
         progress = None
         while not await asyncio.to_thread(engine.is_healthy, self._state.port, 2):
             async with self._control():
@@ -167,12 +167,12 @@ class ManagedServer:
                     return False
                 if self._current().start != self._state.start:
                     return False
-            now = time.monotonic()
+            now = clock.now()
             if (latest := await asyncio.to_thread(self._progress)) != progress:
                 progress, moved = latest, now
-            elif now - moved > patience:
+            elif now - moved > timeout:
                 raise self._failure(
-                    f"is not ready, and has shown no progress for {patience:g} s",
+                    f"is not ready, and has shown no progress for {timeout:g} s",
                     "If it only needs longer, raise --max-server-ready-timeout.",
                 )
             if now - reported > REPORT_SECONDS:
@@ -186,10 +186,10 @@ class ManagedServer:
     def _progress(self) -> tuple[frozenset[str], int]:
         # vLLM logs nothing while it downloads a model, but writes megabytes.
         moved = processes.bytes_moved(processes.recorded(self._folder.processes))
-        return diagnosis.news(self._folder.log_end()), moved >> 22
+        return diagnosis.distinct_lines(self._folder.log_end()), moved >> 22
 
-    async def _is_sound(self) -> bool:
-        """Whether the engine that this run knows is still the one, and well."""
+    async def _is_healthy(self) -> bool:
+        """Whether the engine answers, and no other run has restarted it meanwhile."""
         healthy = await asyncio.to_thread(engine.is_healthy, self._state.port, HEALTH_SECONDS)
         return healthy and self._current().start == self._state.start and not self._hit_ray_limit()
 

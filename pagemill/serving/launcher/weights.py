@@ -9,9 +9,23 @@ from pathlib import Path
 from pagemill import storage
 from pagemill.errors import SetupError
 from pagemill.home import home
+from pagemill.serving.launcher import flags
 from pagemill.serving.launcher.folder import locked
+from pagemill.serving.launcher.program import running
 
 BLOCK_BYTES = 32 << 20
+_DOWNLOAD = """
+import sys, huggingface_hub
+model, revision, cache = (argument or None for argument in sys.argv[1:])
+huggingface_hub.snapshot_download(
+    model, revision=revision, cache_dir=cache, allow_patterns=["*.safetensors", "*.json"]
+)
+"""
+
+
+def check_name(model: str) -> None:
+    if model.startswith(("/", ".", "~", "-")) and not os.path.exists(os.path.expanduser(model)):
+        raise SetupError(f"There is no model folder {model}. Check --model.")
 
 
 async def locate(model: str, say: Callable[[str], None]) -> str:
@@ -29,11 +43,22 @@ async def locate(model: str, say: Callable[[str], None]) -> str:
                     "Check --model, the free space, and the credentials (such as AWS_PROFILE)."
                 ) from error
         return str(copy / "model")
-    if os.path.exists(path := os.path.expanduser(model)):
-        return os.path.abspath(path)
-    if model.startswith(("/", ".", "~", "-")):
-        raise SetupError(f"There is no model folder {model}. Check --model.")
-    return model
+    return os.path.abspath(path) if os.path.exists(path := os.path.expanduser(model)) else model
+
+
+async def download(
+    source: str, python: str, wanted: flags.Flags, say: Callable[[str], None]
+) -> None:
+    """Fetches a hub model's weights ahead of a vLLM that would time out while it fetched them.
+
+    A failure is left for vLLM to meet again, since its log is what gets diagnosed.
+    """
+    if os.path.exists(source):
+        return
+    say(f"Downloading {source}, unless it is in the cache already.")
+    options = [flags.value(wanted, flag) for flag in ("--revision", "--download-dir")]
+    async with running([python, "-c", _DOWNLOAD, source, *options], cwd="/") as process:
+        await process.communicate()
 
 
 async def _mirror(url: str, copy: Path, say: Callable[[str], None]) -> None:
