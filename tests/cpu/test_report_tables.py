@@ -81,6 +81,12 @@ def test_wrapped_cells_in_each_style(style, valign):
         assert cells_of(typeset(rows, style, valign).read().text) == rows
 
 
+def test_rows_that_begin_with_small_letters_stay_apart():
+    rows = [[key, f"select the {key} berth"] for key in ("next", "last", "first", "free", "deep")]
+    page = Page().rows((72, 180), 200, rows[:3], 12).rows((72, 180), 246, rows[3:], 12)
+    assert cells_of(page.read().text) == rows
+
+
 def test_a_ruled_row_that_holds_two_entries():
     page = Page().rows((76, 180), 200, [("Kind", "Meaning")])
     page.text(76, 220, "Berth").paragraph(

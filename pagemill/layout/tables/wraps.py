@@ -70,11 +70,13 @@ def _opens(row: Row, below: Row, step_above: float) -> bool:
         return False
     if below[0].column:  # they are centred against its lines
         return following.base - start.base < 0.85 * min(start.size, step_above)
-    return len(below) > 1 and _goes_on(start.text, following.text)
+    return len(below) > 1 and _goes_on(row[0], following.text)
 
 
-def _goes_on(before: str, text: str) -> bool:
-    return text[0].islower() or text[0] in "([±" or before.endswith(_UNFINISHED)
+def _goes_on(cell: Cell, text: str) -> bool:
+    """A small letter says nothing where the cells themselves begin with one."""
+    is_mid_sentence = text[0].islower() and not cell.lines[0].text[0].islower()
+    return is_mid_sentence or text[0] in "([±" or cell.lines[-1].text.endswith(_UNFINISHED)
 
 
 def _is_next_figure(before: str, text: str) -> bool:
@@ -89,7 +91,7 @@ def _wraps(above: dict[int, Cell], row: Row, spacing: _Spacing) -> bool:
     texts = [(top.lines[-1].text, cell.lines[0].text) for top, cell in pairs]
     if any(_is_next_figure(*pair) for pair in texts):
         return False
-    goes_on = [_goes_on(*pair) for pair in texts]
+    goes_on = [_goes_on(top, cell.lines[0].text) for top, cell in pairs]
     if row[0].column > 0:
         is_rest = spacing.tight or spacing.ruled or any(goes_on) or len(row) == 1
         return len(pairs) == len(row) and is_rest
