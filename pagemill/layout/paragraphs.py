@@ -158,48 +158,50 @@ def _breaks(
 
 def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> TextBlock:
     block = TextBlock(lines)
-    text = " ".join(line.text for line in lines)
-    size = block.size / em
-    if (
-        not typed
-        and all(line.mono for line in lines)
-        and (len(lines) > 1 or not re.search("@|://", text))
-    ):
+    is_address = len(lines) == 1 and re.search("@|://", lines[0].text)
+    if not typed and not is_address and all(line.mono for line in lines):
         block.kind = "code"
-        return block
-    if text.isupper() and size < 1:  # small capitals are as large as their initials
-        size = min(max(word.size for word in lines[0].words) / em, 1)
-    letters = sum(map(str.isalpha, text))
-    section = _SECTION.match(text)
-    bold = all(line.bold for line in lines)
-    if (
-        len(lines) <= 3 + (size > 1.5)
-        and len(text) < 200
-        and letters > max(1, 0.55 * len(text.replace(" ", "")))
-        and not (CAPTION.match(text) or BULLET.match(text) or lines[0].apart or text[0].islower())
-        and text[-1] not in ",;"
-        and not (text[-1] == ":" and lines[0].prose and not bold)  # it leads into a table or list
-    ):
-        brief = (
-            len(text) < 100
-            and text[-1] != "."
-            and size > (0.85 if section or text.isupper() else 0.93)
-        )
-        italic = all(word.italic for word in lines[0].words[bool(section) :])
-        names = "@" in text or text.count(",") + text.count("·") > 1 + bold
-        large = size > (1.17 if scanned else 1.1 if bold or section else 1.18)
-        if (large and (not names or size > 1.4) and (text[-1] != "." or size > 1.5 or bold)) or (
-            brief
-            and not names
-            and (bold or (section and (text.isupper() or (italic and len(lines) == 1))))
-        ):
-            depth = section[1].rstrip(".").count(".") if section else None
-            by_size = 1 if size > 1.4 else 2 if size > 1.1 or text.isupper() else 3
-            block.kind, block.level = "heading", by_size if depth is None else min(2 + depth, 6)
-            return block
-    if marker_of(lines[0]):
+    elif level := _heading_level(lines, block.size, em, scanned=scanned):
+        block.kind, block.level = "heading", level
+    elif marker_of(lines[0]):
         block.kind = "item"
     return block
+
+
+def _heading_level(lines: list[Line], size: float, em: float, *, scanned: bool) -> int:
+    """0 if the lines are no heading."""
+    text = " ".join(line.text for line in lines)
+    if text.isupper() and size < em:  # small capitals are as large as their initials
+        size = min(max(word.size for word in lines[0].words), em)
+    size /= em
+    if len(lines) > 3 + (size > 1.5) or lines[0].apart or not _reads_as_title(text):
+        return 0
+    section = _SECTION.match(text)
+    bold = all(line.bold for line in lines)
+    if text[-1] == ":" and lines[0].prose and not bold:  # it leads into a table or list
+        return 0
+    italic = len(lines) == 1 and all(word.italic for word in lines[0].words[bool(section) :])
+    lists_names = "@" in text or text.count(",") + text.count("·") > 1 + bold
+    is_sentence = text[-1] == "."
+    is_large = size > (1.17 if scanned else 1.1 if bold or section else 1.18)
+    is_small = size <= (0.85 if section or text.isupper() else 0.93)
+    is_brief = len(text) < 100 and not (is_sentence or is_small or lists_names)
+    by_size = (
+        is_large and (size > 1.4 or not lists_names) and (size > 1.5 or bold or not is_sentence)
+    )
+    by_style = is_brief and (bold or (section and (text.isupper() or italic)))
+    if not (by_size or by_style):
+        return 0
+    if section:
+        return min(2 + section[1].rstrip(".").count("."), 6)
+    return 1 if size > 1.4 else 2 if size > 1.1 or text.isupper() else 3
+
+
+def _reads_as_title(text: str) -> bool:
+    is_wordy = sum(map(str.isalpha, text)) > max(1, 0.55 * len(text.replace(" ", "")))
+    is_fragment = text[0].islower() or text[-1] in ",;"
+    is_other_kind = CAPTION.match(text) or BULLET.match(text)
+    return len(text) < 200 and is_wordy and not (is_fragment or is_other_kind)
 
 
 def join_broken(blocks: list[TextBlock | Table]) -> list[TextBlock | Table]:
@@ -241,18 +243,21 @@ def _head_of(tail: TextBlock, before: list[TextBlock | Table]) -> TextBlock | No
             if alike and distance == 0 and last.y < first.y:  # a displayed formula
                 return None
             continue
-        widest = max(line.width for line in head.lines[-4:])
-        if _CLOSED.search(last.text) or last.width < 0.8 * widest or _LISTED.search(last.text):
-            return None
-        if first.text[0].islower() or (
-            first.text[0].isalpha() and not first.text[0].isupper() and first.y < last.y
-        ):
-            return (
-                head
-                if len(head.lines) > 1 or abs(last.width - first.width) < 0.2 * first.width
-                else None
-            )
-        moved = first.y < last.y and len(head.lines) > 1 and len(tail.lines) > 1
-        flush = abs(first.x0 - tail.lines[-1].x0) < 0.4 * first.size
-        return head if moved and flush and abs(first.width - widest) < 0.15 * widest else None
+        is_title = len(head.lines) == 1 and last.bold
+        return head if _goes_on(head, tail) and not (is_title and distance) else None
     return None
+
+
+def _goes_on(head: TextBlock, tail: TextBlock) -> bool:
+    """Whether one block of prose was cut off, and the other is its rest."""
+    last, first = head.lines[-1], tail.lines[0]
+    widest = max(line.width for line in head.lines[-4:])
+    if _CLOSED.search(last.text) or last.width < 0.8 * widest or _LISTED.search(last.text):
+        return False
+    opening, in_next_column = first.text[0], first.y < last.y
+    is_caseless = opening.isalpha() and not opening.isupper()
+    if opening.islower() or (is_caseless and in_next_column):
+        return len(head.lines) > 1 or abs(last.width - first.width) < 0.2 * first.width
+    is_flush = abs(first.x0 - tail.lines[-1].x0) < 0.4 * first.size
+    is_as_wide = abs(first.width - widest) < 0.15 * widest
+    return in_next_column and is_flush and is_as_wide and min(len(head.lines), len(tail.lines)) > 1

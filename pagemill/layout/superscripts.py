@@ -49,10 +49,14 @@ def _find_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
             host = None
             found.append(piece)
             continue
-        shift = _shift(word, host.size, host.base) if host else _shift(word, size, base)
+        after = pieces[at + 1].word if at + 1 < len(pieces) else None
+        is_mark = after and after.text[0].isalpha() and _is_raised(word, after)
+        if host:
+            shift = _shift_from(host, word)
+        else:
+            shift = _shift(word, size, base) or ("sup" if is_mark else "")
         goes_on = at > 1 and found[-1] is SPACE and found[-2].shift == shift
-        leads = at + 1 < len(pieces) and pieces[at + 1] is not SPACE
-        touches = leads or (at > 0 and found[-1] is not SPACE)
+        touches = after or (at > 0 and found[-1] is not SPACE)
         is_note = shift == "sup" and _HAS_FORM.fullmatch(piece.text)
         if shift and (touches or goes_on or is_note) and not _is_logo(word, host):
             if goes_on:
@@ -69,8 +73,18 @@ def _shift(word: Word, size: float, base: float) -> Shift:
     rise = (base - word.base) / size
     if word.size < _SMALLER * size and abs(rise) < 0.8:
         return "sup" if rise > _RAISED_BY else "sub" if rise < -_LOWERED_BY else ""
-    is_full_size_exponent = word.size == size and 0.28 < rise < 0.6 and word.text[-1].isdecimal()
-    return "sup" if is_full_size_exponent else ""
+    return ""
+
+
+def _shift_from(host: Word, word: Word) -> Shift:
+    return "sup" if _is_raised(word, host) else _shift(word, host.size, host.base)
+
+
+def _is_raised(word: Word, touching: Word) -> bool:
+    """Against a word, even figures of full size may be an exponent or a note's mark."""
+    rise = (touching.base - word.base) / word.size
+    is_figure = word.text[-1].isdecimal()
+    return is_figure and word.size == touching.size and 0.28 < rise < 0.6
 
 
 def _is_logo(word: Word, host: Word | None) -> bool:

@@ -11,6 +11,7 @@ import pypdfium2.raw as raw
 from pagemill.pdf.fonts import Style, Styles
 from pagemill.pdf.glyph_table import unchecked
 from pagemill.pdf.marked_content import Cluster, MarkedContent
+from pagemill.pdf.scripts import JOINERS
 from pagemill.pdf.tex import math_character, text_character
 from pagemill.pdf.textmarks import Point
 from pagemill.pdf.textshapes import Rect
@@ -87,6 +88,12 @@ class GlyphReader:
                     glyphs.append(Glyph(text, rect, style, index, spaced, cluster))
                     spaced = False
         return glyphs
+
+    def blank_joiners(self) -> list[tuple[str, Point]]:
+        """The joiners that are the ActualText of a blank glyph, which PDFium passes over."""
+        left, _, _, top = self._bounds
+        found = (cluster for cluster in self._marked.clusters.values() if cluster.text in JOINERS)
+        return [(x.text, (x.origin[0] - left, top - x.origin[1])) for x in found]
 
     def origin(self, glyph: Glyph) -> Point:
         """From the top left of the page."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pypdfium2.raw as raw
 
 from pagemill.pdf.glyph_table import unchecked
-from pagemill.pdf.scripts import SHAPED
+from pagemill.pdf.scripts import JOINERS, SHAPED
 from pagemill.pdf.textmarks import Objects, Point, bounds_of, origin_of, read_string
 from pagemill.pdf.textshapes import Rect
 
@@ -93,5 +93,5 @@ class MarkedContent:
             data = bytes(blob)
             text = data.decode("utf-16" if data[:2] == b"\xfe\xff" else "utf-8-sig", "ignore")
             is_ligature = len(text) in (2, 3) and text.isalpha()
-            if is_ligature or SHAPED.search(text):
+            if is_ligature or text in JOINERS or SHAPED.search(text):
                 self._texts[mark] = text

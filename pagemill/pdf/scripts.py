@@ -7,6 +7,7 @@ from itertools import pairwise
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066d-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # Hebrew, Arabic and their kin; the scripts of India and South-East Asia.
 SHAPED = re.compile("[\u0590-\u109f\u1780-\u17ff\ufb1d-\ufdff\ufe70-\ufefc]")
+JOINERS = "\u200c", "\u200d"  # they have no width, but belong to the spelling of words
 # Vowel signs that are drawn to the left of the consonants that they follow.
 LEFT_VOWELS = frozenset("िিেৈਿિେெேைെേൈෙෛေេែៃ")
 VIRAMAS = frozenset("्্્୍്්្")  # those that tie two consonants into one shape

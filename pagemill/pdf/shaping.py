@@ -2,10 +2,11 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from itertools import groupby, pairwise
 
-from pagemill.pdf.glyphs import Glyph
-from pagemill.pdf.scripts import LEFT_VOWELS, LIGATURE_ENDS, RIGHT_TO_LEFT, SHAPED, VIRAMAS
+from pagemill.pdf.glyphs import Glyph, GlyphReader
+from pagemill.pdf.scripts import JOINERS, LEFT_VOWELS, LIGATURE_ENDS, RIGHT_TO_LEFT, SHAPED, VIRAMAS
 from pagemill.pdf.textshapes import Box
 
 _ACCENTS = dict(
@@ -19,11 +20,29 @@ _ALEFS = "اأإآٱ"
 _LONGEST_LINE = 90  # glyphs; PDFium may hand a line's accents over before or after all its letters
 
 
-def unshape(glyphs: list[Glyph]) -> list[Glyph]:
+def read_unshaped(reader: GlyphReader, corrections: Mapping[int, str]) -> list[Glyph]:
+    glyphs = reader.read(corrections)
     if not any(glyph.text >= "\u0590" and SHAPED.match(glyph.text) for glyph in glyphs):
         return _set_accents(glyphs)
+    drawn = [(g.text, reader.origin(g)) for g in glyphs if g.text in JOINERS and not g.cluster]
+    glyphs = [glyph for glyph in glyphs if glyph.text not in JOINERS]
     glyphs = _join_lam_alef(_drop_echoes(_join_ligatures(glyphs)))
-    return _set_left_vowels(_set_marks(_set_accents(glyphs)))
+    glyphs = _set_left_vowels(_set_marks(_set_accents(glyphs)))
+    for joiner, (x, y) in drawn + reader.blank_joiners():
+        _add_joiner(glyphs, joiner, x, y)
+    return glyphs
+
+
+def _add_joiner(glyphs: list[Glyph], joiner: str, x: float, y: float) -> None:
+    """To the letter that is read before the place where it is set."""
+
+    def distance(glyph: Glyph) -> float:
+        return abs(glyph.rect[0 if RIGHT_TO_LEFT.match(glyph.text) else 2] - x)
+
+    row = [glyph for glyph in glyphs if glyph.rect[1] < y < glyph.rect[3]]
+    letter = min((glyph for glyph in row if SHAPED.match(glyph.text)), key=distance, default=None)
+    if letter and distance(letter) < 0.3 * letter.style.size:
+        letter.text += joiner
 
 
 def _join_ligatures(glyphs: list[Glyph]) -> list[Glyph]:

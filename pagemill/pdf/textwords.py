@@ -12,7 +12,7 @@ from pagemill.pdf.fonts import SLANTED, Style
 from pagemill.pdf.glyphs import Glyph, GlyphReader
 from pagemill.pdf.marked_content import MarkedContent
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, SHAPED
-from pagemill.pdf.shaping import unshape
+from pagemill.pdf.shaping import read_unshaped
 from pagemill.pdf.textmarks import Objects
 from pagemill.pdf.textshapes import Rect, Word, turn
 
@@ -26,7 +26,7 @@ def read_words(
     """The words by direction, each upright in its own frame; and whether they are set in columns,
     as Chinese and Japanese may be."""
     reader = GlyphReader(textpage, bounds, MarkedContent(objects))
-    glyphs = unshape(reader.read(corrections))
+    glyphs = read_unshaped(reader, corrections)
     vertical = _set_vertical(glyphs)
     left, bottom, right, top = bounds
     width, height = right - left, top - bottom

@@ -23,7 +23,8 @@ def read(*glyphs):
         text, *advances = glyph if isinstance(glyph, tuple) else ("", 1)
         content += [f"/Span <</ActualText <FEFF{utf16(text)}>>> BDC"] * bool(text)
         for at, advance in enumerate(advances):
-            content.append(f"1 0 0 1 {x} 500 Tm <{codes[str(glyph)] + 32 * at:02x}> Tj")
+            code = 32 if text == "\u200c" else codes[str(glyph)] + 32 * at
+            content.append(f"1 0 0 1 {x} 500 Tm <{code:02x}> Tj")
             x += ADVANCE * advance
         content += ["EMC"] * bool(text)
     page = Page().text(0, 0, "x", "Courier")
@@ -90,3 +91,7 @@ def test_clusters_with_a_wrong_map_are_not_trusted():
         garbled("प्रगɟति ɣजिसे उछलतिे जिो ɟक्रिया ɞदखाने वाले तीर") == "wrong letters in joined clusters"
     )
     assert not garbled("प्रगति जिसे उछलते 2 जो क्रिया PDF दिखाने वाले तीर, கோவையில் நேற்று, น้ำ 20 ปี")
+
+
+def test_a_non_joiner_on_a_blank_glyph_stays_in_its_word():
+    assert read("ا", "ه", ("\u200c", 0), "ه", "م", "ا", "ن") == "نامه\u200cها"
