@@ -5,8 +5,10 @@ Boxes hug the ink. They are in points, from the top left of the page before `/Ro
 
 import ctypes
 import math
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,14 +24,16 @@ Boxes = NDArray[np.float64]  # x0, y0, x1, y1 in each row
 _SPACES = [9, 10, 13, 32, 160]
 
 
-def unchecked(function: Any, returns: Any) -> Any:
-    """The same C function without argument checks, which cost more than it does."""
-    return ctypes.CFUNCTYPE(returns)(ctypes.cast(function, ctypes.c_void_p).value or 0)
+def unchecked(function: Any, returns: Any, *takes: Any) -> Any:
+    """The same C function without argument checks or a release of the GIL, which cost more."""
+    return ctypes.PYFUNCTYPE(returns, *takes)(ctypes.cast(function, ctypes.c_void_p).value or 0)
 
 
 _unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
 _text_object = unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
-_char_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
+_char_box = unchecked(
+    raw.FPDFText_GetCharBox, ctypes.c_int, ctypes.c_void_p, ctypes.c_int, *[ctypes.c_void_p] * 4
+)
 _font = unchecked(raw.FPDFTextObj_GetFont, ctypes.c_void_p)
 
 
@@ -66,25 +70,18 @@ class GlyphTable:
     def __init__(self, textpage: Any, bounds: Rect) -> None:
         self._textpage, self._bounds = textpage, bounds
         count = raw.FPDFText_CountChars(textpage)
-        codes = np.array([_unicode(textpage, index) for index in range(count)], np.int64)
-        edges = [ctypes.c_double() for _ in range(4)]
-        left, right, bottom, top = edges
-        pointers = [ctypes.byref(edge) for edge in edges]
-        rows = []
-        for index in np.flatnonzero(~np.isin(codes, _SPACES)).tolist():
-            if owner := _text_object(textpage, index):
-                _char_box(textpage, index, *pointers)
-                rows.append((index, owner, left.value, top.value, right.value, bottom.value))
-        table = np.array(rows, np.float64).reshape(-1, 6)
-        self.indices: Rows = table[:, 0].astype(np.intp)  # as PDFium counts characters
+        handles = repeat(ctypes.cast(textpage, ctypes.c_void_p))
+        codes = np.fromiter(map(_unicode, handles, range(count)), np.int64, count)
+        indices = np.flatnonzero(~np.isin(codes, _SPACES))
+        owners = np.array([x or 0 for x in map(_text_object, handles, indices.tolist())], np.int64)
+        self.indices: Rows = indices[owners != 0]  # as PDFium counts characters
         self.codes: NDArray[np.int64] = codes[self.indices]
-        self.owners: NDArray[np.int64] = table[:, 1].astype(np.int64)  # addresses
-        self.boxes: Boxes = np.nan_to_num(table[:, 2:] - (bounds[0], bounds[3]) * 2) * (
-            1,
-            -1,
-            1,
-            -1,
-        )
+        self.owners: NDArray[np.int64] = owners[owners != 0]  # addresses
+        edges = np.zeros((4, len(self.indices)))  # PDFium writes left, right, bottom and top here
+        places = [range(row.ctypes.data, row.ctypes.data + row.nbytes, 8) for row in edges]
+        deque(map(_char_box, handles, self.indices.tolist(), *places), maxlen=0)
+        from_corner = np.nan_to_num(edges[[0, 3, 1, 2]].T) - (bounds[0], bounds[3]) * 2
+        self.boxes: Boxes = from_corner * (1, -1, 1, -1)
 
     def __len__(self) -> int:
         return len(self.indices)

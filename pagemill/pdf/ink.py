@@ -74,8 +74,9 @@ def _erase_holes(ink: Ink, side: int) -> None:
     sizes = stats[:, 2:4] / side
     is_round = (sizes.min(axis=1) > _SMALLEST_HOLE) & (sizes.min(axis=1) > 0.7 * sizes.max(axis=1))
     found = np.flatnonzero(is_round & (sizes.max(axis=1) < _LARGEST_HOLE))[:100].tolist()
-    holes = {label for label in found if _is_disc(stats[label])}
-    rings = [label for label in found if _is_ring(labels, label, stats[label])]
+    filled = {label: _middle_filled(labels, label, stats[label]) for label in found}
+    holes = {label for label in found if filled[label] == 1 and _is_disc(stats[label])}
+    rings = [label for label in found if filled[label] == 0]
     for pair in combinations(rings, 2):
         across, along = sorted(np.abs(stats[pair[0], :2] - stats[pair[1], :2]) / side)
         if across < _SMALLEST_HOLE and along > 2 * _LARGEST_HOLE:
@@ -88,8 +89,9 @@ def _is_disc(stats: NDArray[Any]) -> bool:
     return bool(abs(area / (width * height) - np.pi / 4) < 0.05)
 
 
-def _is_ring(labels: NDArray[Any], label: int, stats: NDArray[Any]) -> bool:
-    """Or a crescent: there is nothing in its middle."""
+def _middle_filled(labels: NDArray[Any], label: int, stats: NDArray[Any]) -> float:
     x, y, width, height, _ = stats.tolist()
-    middle = labels[y + height // 3 : y + 2 * height // 3, x + width // 3 : x + 2 * width // 3]
-    return not (middle == label).any()
+    middle = labels[
+        y + height // 4 : y + 3 * height // 4 + 1, x + width // 4 : x + 3 * width // 4 + 1
+    ]
+    return float((middle == label).mean())

@@ -92,17 +92,6 @@ class Separations:
             for text in others:
                 _set_active(text, 1)
 
-    def copies_of(self, texts: set[int], among: set[int]) -> set[int]:
-        """The text objects that have the size of one of `texts`, and nearly its place."""
-        originals = np.array([_bounds(text) for text in texts]).reshape(-1, 4)
-        slack = 0.5 * originals[:, 2:].min(axis=1)
-        copies = set()
-        for text in among:
-            offsets = np.abs(originals - _bounds(text))
-            if ((offsets[:, :2].max(axis=1) <= slack) & (offsets[:, 2:].max(axis=1) < 0.1)).any():
-                copies.add(text)
-        return copies
-
     def render(self, rect: Rect | None = None, scale: float = 0, *, colour: bool = False) -> Pixels:
         """The pixel at (0, 0) is the one that holds the top left corner of `rect`."""
         scale = scale or self.scale
@@ -138,10 +127,3 @@ class Separations:
                 self._collect(child, size, _form_object, depth + 1)
             else:
                 self.has_graphics = True
-
-
-def _bounds(text: int) -> tuple[float, float, float, float]:
-    """Its corner, width and height, in the space of the page or form that holds it."""
-    x0, y0, x1, y1 = (ctypes.c_float() for _ in range(4))
-    raw.FPDFPageObj_GetBounds(ctypes.cast(text, raw.FPDF_PAGEOBJECT), x0, y0, x1, y1)
-    return x0.value, y0.value, x1.value - x0.value, y1.value - y0.value

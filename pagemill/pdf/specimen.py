@@ -7,11 +7,27 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.pdf.glyph_table import unchecked
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.textshapes import Rect
 
 EM = 36  # pixels
 _LARGEST = 8  # ems
+
+_glyph_path = unchecked(raw.FPDFFont_GetGlyphPath, ctypes.c_void_p)
+_count_segments = unchecked(raw.FPDFGlyphPath_CountGlyphSegments, ctypes.c_int)
+_segment = unchecked(raw.FPDFGlyphPath_GetGlyphPathSegment, ctypes.c_void_p)
+_point = unchecked(raw.FPDFPathSegment_GetPoint, ctypes.c_int)
+
+
+def outline_mark(font: int, code: int) -> tuple[int, bytes] | None:
+    """A little of a character's outline, which tells it from the font's other glyphs."""
+    path = ctypes.c_void_p(_glyph_path(ctypes.c_void_p(font), code, ctypes.c_float(1)))
+    if not path or (count := _count_segments(path)) < 1:
+        return None
+    point = (ctypes.c_float * 2)()
+    _point(ctypes.c_void_p(_segment(path, count // 2)), point, ctypes.byref(point, 4))
+    return count, bytes(point)
 
 
 class Specimen:

@@ -51,6 +51,8 @@ def read_words(
             elif touching and gap > _NARROWEST_SPACE and style is last.style:
                 # A tight line's spaces are too narrow for PDFium, but stand out among its letters.
                 glyph.spaced |= bool(_SEAM.match(word.text[-1] + text))
+            elif corrections and x0 < word.x0 and abs(y1 - word.y1) < 0.3 * reach:
+                glyph.spaced = False  # it goes back along the line, as a patch over a glyph does
             touching = gap < 0.03 and text < "\u0590"
             is_next = word.x0 - 0.1 * reach <= x0 < word.x1 + 0.2 * reach
             is_level = abs(y1 - word.y1) < 0.3 * reach

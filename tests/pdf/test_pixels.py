@@ -53,3 +53,37 @@ def test_faint_reversed_and_coloured_writing_is_ink(background, ink):
     sheet = Image.new("RGB", (995, 1288), background)
     ImageDraw.Draw(sheet).text((100, 100), "Received with thanks", fill=ink, font_size=20)
     assert not is_blank(np.asarray(sheet))
+
+
+def punched(outline=False):
+    sheet = Image.fromarray(paper(shade=245, grain=3))
+    for y in (380, 880):
+        fill = None if outline else 20
+        ImageDraw.Draw(sheet).ellipse((45, y, 73, y + 28), fill, outline=90, width=2)
+    return sheet
+
+
+def shadowed():
+    sheet = paper(shade=245, grain=3)
+    sheet[:, :50] = np.linspace(10, 245, 50)
+    sheet = Image.fromarray(sheet)
+    ImageDraw.Draw(sheet).polygon([(0, 1288), (995, 1288), (995, 1255)], fill=15)
+    return sheet
+
+
+@pytest.mark.parametrize("place", [(500, 700), (90, 600), (500, 40)])
+@pytest.mark.parametrize("scan", [punched, lambda: punched(outline=True), shadowed])
+def test_punch_holes_and_dark_edges_are_blank_but_a_word_beside_them_is_not(scan, place):
+    sheet = scan()
+    assert is_blank(np.asarray(sheet))
+    ImageDraw.Draw(sheet).text(place, "Void", font_size=11)
+    assert not is_blank(np.asarray(sheet))
+
+
+def test_a_title_on_a_dark_band_and_a_number_in_a_disc_are_ink():
+    for shape, box in (("rectangle", (0, 0, 995, 70)), ("ellipse", (484, 22, 524, 62))):
+        sheet = Image.fromarray(paper())
+        getattr(ImageDraw.Draw(sheet), shape)(box, fill=0)
+        assert is_blank(np.asarray(sheet))
+        ImageDraw.Draw(sheet).text((494, 32), "12", fill=255, font_size=18)
+        assert not is_blank(np.asarray(sheet))

@@ -30,6 +30,7 @@ _PASSABLE_AMONG_SOUND = 0.4  # for a letter, in a font whose other glyphs look r
 _SOUND_SHARE, _SOUND_COUNT = 0.75, 6
 _LIKELY, _UNMISTAKABLE = 0.8, 0.85  # likenesses to a sign
 _LOWEST_LETTER, _THICKEST_DASH = 0.3, 0.17  # ems
+_EMBLEM = 24  # points
 _MARGIN = 0.15  # of the page's height
 _SURE = 0.9  # OCR's confidence
 _LEGIBLE = 0.5
@@ -173,7 +174,8 @@ def _spelled(text: str, kind: GlyphKind) -> str:
 
 
 def _is_logo(kind: GlyphKind, glyphs: GlyphTable, page: Separations) -> bool:
-    """A font's only glyph on the page, in its head or foot."""
-    _, top, _, bottom = glyphs.hull(kind.rows)
+    """A font's only glyph on the page, which is large or stands in its head or foot."""
+    left, top, right, bottom = glyphs.hull(kind.rows)
     in_margin = bottom < _MARGIN * page.height or top > (1 - _MARGIN) * page.height
-    return in_margin and np.count_nonzero(glyphs.fonts == kind.font) == 1
+    is_large = min(right - left, bottom - top) > _EMBLEM
+    return (in_margin or is_large) and np.count_nonzero(glyphs.fonts == kind.font) == 1

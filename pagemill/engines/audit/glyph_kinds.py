@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 import cv2
@@ -23,10 +24,11 @@ from pagemill.pdf.glyph_table import (
 )
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.separations import Separations
-from pagemill.pdf.specimen import EM, Specimen
+from pagemill.pdf.specimen import EM, Specimen, outline_mark
 from pagemill.pdf.textshapes import Rect
 
 _PICTORIAL = re.compile("wingding|webding|dingbat", re.I)  # the layout knows these by their codes
+_HYPHEN = 2  # PDFium's code for one at the end of a line
 _MOST_KINDS = 1500
 _MOST_RENDERED = 200
 _FIT = 0.03  # ems by which a specimen's size may differ from that of the glyph on the page
@@ -59,8 +61,8 @@ class GlyphKind:
 
 
 # A specimen is drawn from the font alone, so it is the same whichever page first asks for it.
-_SpecimenKey = tuple[str, int, int, bool, Rect]
-_specimens: WeakKeyDictionary[pdfium.PdfDocument, dict[_SpecimenKey, GlyphPicture | None]]
+# The key is the font's name and length, the character, its outline, and its size on the page.
+_specimens: WeakKeyDictionary[pdfium.PdfDocument, dict[Hashable, GlyphPicture | None]]
 _specimens = WeakKeyDictionary()
 
 
@@ -69,41 +71,56 @@ def find_kinds(
 ) -> list[GlyphKind]:
     """The commonest first. Those of which no picture can be had are left out."""
     fonts = {font: (font_name(font), font_length(font)) for font in set(glyphs.fonts.tolist())}
+    pictorial = [font for font, (name, _) in fonts.items() if _PICTORIAL.search(name)]
     known = _specimens.setdefault(pdf, {})
     kinds: dict[tuple[int, int, GlyphPicture], list[Rows]] = defaultdict(list)
     rendered = 0
-    for rows in _alike(glyphs, chosen)[:_MOST_KINDS]:
+    for (font, code, *size), rows in _alike(glyphs, chosen & ~np.isin(glyphs.fonts, pictorial)):
         row = int(rows[0])
-        font, code, pose = int(glyphs.fonts[row]), int(glyphs.codes[row]), glyphs.pose(row)
-        if _PICTORIAL.search(fonts[font][0]) or glyphs.is_line_end_hyphen(row):
+        if code == _HYPHEN and glyphs.is_line_end_hyphen(row):
             continue
-        picture, unmapped = None, glyphs.is_unmapped(row)
-        with Specimen(pdf, font, code, is_raw=unmapped) as specimen:
-            if _fits(specimen.bounds, pose, glyphs.hull(rows[:1])):
-                key = *fonts[font], code, unmapped, specimen.bounds
-                if key not in known:
-                    ink = specimen.ink(padded=not is_embedded(font))
-                    known[key] = None if ink is None else GlyphPicture(ink, specimen.bounds[3])
-                picture = known[key]
+        outline = outline_mark(font, code)
+        key = fonts[font], code, outline, *size
+        if not outline or key not in known:
+            known[key] = _from_font(glyphs, pdf, row)
+        picture = known[key]
         if picture is None and rendered < _MOST_RENDERED and not glyphs.is_actual_text(row):
             rendered += 1
-            picture = _from_page(glyphs, page, row, pose)
+            picture = _from_page(glyphs, page, row)
         if picture:
             kinds[font, code, picture].append(rows)
     return [
-        GlyphKind(font, chr(code), np.sort(np.concatenate(parts)), picture)
+        GlyphKind(font, chr(code), np.concatenate(parts), picture)
         for (font, code, picture), parts in kinds.items()
     ]
 
 
-def _alike(glyphs: GlyphTable, chosen: Mask) -> list[Rows]:
-    """The rows that agree in font, character and size."""
-    groups: dict[tuple[int, ...], list[int]] = defaultdict(list)
-    sizes = np.rint(20 * (glyphs.boxes[:, 2:] - glyphs.boxes[:, :2]) + 0.013).astype(np.int64)
-    keys = np.column_stack([glyphs.fonts, glyphs.codes, sizes])[chosen].tolist()
-    for row, key in zip(np.flatnonzero(chosen).tolist(), keys, strict=True):
-        groups[tuple(key)].append(row)
-    return [np.array(rows) for rows in sorted(groups.values(), key=len, reverse=True)]
+def _alike(glyphs: GlyphTable, chosen: Mask) -> list[tuple[list[int], Rows]]:
+    """The rows that agree in font, character, width and height, after those four."""
+    rows = np.flatnonzero(chosen)
+    sizes = np.rint(50 * (glyphs.boxes[:, 2:] - glyphs.boxes[:, :2]) + 0.013).astype(np.int64)
+    keys = np.column_stack([glyphs.fonts, glyphs.codes, sizes])
+    rows = rows[np.lexsort(keys[rows].T)]
+    starts = np.flatnonzero(np.diff(keys[rows], axis=0, prepend=-1).any(axis=1))
+    ends = np.append(starts[1:], len(rows))
+    order = np.lexsort((rows[starts], starts - ends))[:_MOST_KINDS]
+    spans = zip(starts[order].tolist(), ends[order].tolist(), strict=True)
+    return [(keys[rows[start]].tolist(), rows[start:end]) for start, end in spans]
+
+
+def _from_font(glyphs: GlyphTable, pdf: pdfium.PdfDocument, row: int) -> GlyphPicture | None:
+    font, code = int(glyphs.fonts[row]), int(glyphs.codes[row])
+    with Specimen(pdf, font, code, is_raw=glyphs.is_unmapped(row)) as specimen:
+        if not _fits(specimen.bounds, glyphs.pose(row), glyphs.boxes[row].tolist()):
+            return None
+        ink = specimen.ink(padded=not is_embedded(font))
+    return None if ink is None else _picture(ink.tobytes(), ink.shape[1], specimen.bounds[3])
+
+
+@lru_cache(maxsize=4096)
+def _picture(ink: bytes, width: int, top: float) -> GlyphPicture:
+    """Equal pictures share their verdicts."""
+    return GlyphPicture(np.frombuffer(ink, np.uint8).reshape(-1, width), top)
 
 
 def _fits(bounds: Rect, pose: Pose, rect: Rect) -> bool:
@@ -112,7 +129,8 @@ def _fits(bounds: Rect, pose: Pose, rect: Rect) -> bool:
     return max(abs(rect[2] - rect[0] - width), abs(rect[3] - rect[1] - height)) < _FIT * pose.size
 
 
-def _from_page(glyphs: GlyphTable, page: Separations, row: int, pose: Pose) -> GlyphPicture | None:
+def _from_page(glyphs: GlyphTable, page: Separations, row: int) -> GlyphPicture | None:
+    pose = glyphs.pose(row)
     if pose.quarters is None:
         return None
     rect = x0, y0, x1, y1 = glyphs.hull(np.array([row]))
@@ -127,4 +145,5 @@ def _from_page(glyphs: GlyphTable, page: Separations, row: int, pose: Pose) -> G
     if ink.max() < 24:
         return None
     rise = (pose.y - y0, pose.x - x0, y1 - pose.y, x1 - pose.x)[pose.quarters]
-    return GlyphPicture((ink * (255 / ink.max())).astype(np.uint8), min(max(rise / size, 0), 1))
+    full = (ink * (255 / ink.max())).astype(np.uint8)
+    return _picture(full.tobytes(), full.shape[1], round(min(max(rise / size, 0), 1), 2))

@@ -12,13 +12,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pagemill.engines.audit.raster import area_of, count_inside, coverage, to_cells
+from pagemill.engines.audit.raster import area_of, count_inside, depth_at_middles, to_cells
 from pagemill.pdf.glyph_table import GlyphTable, Mask, Rows, is_embedded
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textshapes import Box
 
 _PLAIN_INK = 24  # a difference in shade, of 255, that needs no second look
 _FAINTEST_INK = 5
+_NEXT_TO = 12  # pixels
+_TWIN_INK = 0.15  # of a glyph's box
 _MOST_RENDERINGS = 8
 _LAST_LATIN = 0x24F
 _REPRINT_OFFSET = 0.14  # of the glyph's longer side
@@ -37,19 +39,24 @@ def find_hidden(glyphs: GlyphTable, page: Separations) -> HiddenGlyphs:
     shown = inked.copy()
     for rows in _apart(glyphs, glyphs.is_drawn & (crowded | ~inked)):
         shown[rows] = _leaves_ink(glyphs, page, rows)
+    if (inked & ~shown).any():
+        shown |= inked & _has_twin(glyphs, page.scale, ink, shown)
     decided = _can_be_drawn(glyphs) & ~_under_markers(glyphs, page)
     inkless = _with_neighbours(glyphs, ~shown, decided)
     return HiddenGlyphs(inkless, _reprints(glyphs, crowded & ~inkless))
 
 
 def _crowded(glyphs: GlyphTable, page: Separations) -> Mask:
-    """The glyphs that lie over or under another."""
-    shape = page.shown.shape
-    cores = to_cells(glyphs.boxes * page.scale, shape, grow=-0.75)
-    overlaps = coverage(cores[glyphs.is_drawn & ~glyphs.continues], shape) > 1
-    if not overlaps.any():
-        return np.zeros(len(glyphs), np.bool_)
-    return np.asarray(glyphs.is_drawn & (count_inside(overlaps, cores) > 0.2 * area_of(cores)))
+    """The glyphs that lie over or under another, and those next to them."""
+    cores = to_cells(glyphs.boxes * page.scale, page.shown.shape, grow=-0.5)
+    inset = (cores[:, 2:3] - cores[:, 0:1]) // 2
+    halves = cores - inset * (0, 0, 1, 0), cores + inset * (1, 0, 0, 0)
+    depths = depth_at_middles(np.vstack(halves), cores[glyphs.is_drawn & ~glyphs.continues])
+    overlaid = glyphs.is_drawn & (depths.reshape(2, -1) > 1).any(axis=0)
+    if not overlaid.any():
+        return np.asarray(overlaid)
+    around = to_cells(glyphs.boxes[overlaid] * page.scale, page.shown.shape, grow=_NEXT_TO)
+    return np.asarray(glyphs.is_drawn & (depth_at_middles(cores, around) > 0))
 
 
 def _apart(glyphs: GlyphTable, chosen: Mask) -> list[Rows]:
@@ -74,10 +81,7 @@ def _leaves_ink(glyphs: GlyphTable, page: Separations, rows: Rows) -> Mask:
     """In colour, since red on green may be all one grey."""
     x0, y0, x1, y1 = glyphs.hull(rows)
     rect = max(x0 - 2, 0), max(y0 - 2, 0), min(x1 + 2, page.width), min(y1 + 2, page.height)
-    owners = set(glyphs.owners[rows].tolist())
-    # PDFium leaves a text object out of the layer if it repeats one, which then speaks for both.
-    repeats = page.copies_of(owners, among=page.texts.difference(glyphs.owners.tolist()))
-    with page.only(owners | repeats):
+    with page.only(set(glyphs.owners[rows].tolist())):
         with_text = page.render(rect, colour=True)
     with page.only(()):
         difference = cv2.absdiff(with_text, page.render(rect, colour=True))
@@ -85,6 +89,18 @@ def _leaves_ink(glyphs: GlyphTable, page: Separations, rows: Rows) -> Mask:
     corner = [math.floor(edge * page.scale) for edge in rect[:2]]
     cells = to_cells(glyphs.boxes[rows] * page.scale - corner * 2, ink.shape, least=3)
     return count_inside(ink, cells) > 0
+
+
+def _has_twin(glyphs: GlyphTable, scale: float, ink: Mask, shown: Mask) -> Mask:
+    """PDFium leaves a glyph out of the layer if it repeats one, which then speaks for both.
+
+    The first may be hidden and the second not, and then there is ink that no glyph accounts for.
+    """
+    stray = ink.copy()
+    for x0, y0, x1, y1 in to_cells(glyphs.boxes[shown] * scale, ink.shape, grow=1).tolist():
+        stray[y0:y1, x0:x1] = False
+    cells = to_cells(glyphs.boxes * scale, ink.shape, least=2)
+    return np.asarray(count_inside(stray, cells) > _TWIN_INK * area_of(cells))
 
 
 def _can_be_drawn(glyphs: GlyphTable) -> Mask:
@@ -103,15 +119,17 @@ def _under_markers(glyphs: GlyphTable, page: Separations) -> Mask:
 
 
 def _with_neighbours(glyphs: GlyphTable, inkless: Mask, decided: Mask) -> Mask:
-    """A glyph that cannot be judged, or is the only inkless one among others, goes with them."""
+    """A glyph that cannot be judged, or a lone inkless mark, goes with those around it."""
     hidden = np.zeros(len(glyphs), np.bool_)
     for run in glyphs.runs(np.isin(glyphs.owners, glyphs.owners[inkless & decided])):
         judged = run[decided[run]]
         if not len(judged):
             continue
         verdicts = inkless[judged]
-        # A full stop on a rule adds no ink to it.
-        verdicts[1:-1] &= verdicts[:-2] | verdicts[2:]
+        # A full stop on a rule adds no ink to it, and a guessed box may miss the ink.
+        is_letter = np.array([char.isalnum() for char in glyphs.text(judged)])
+        is_sure = is_letter & (not glyphs.is_actual_text(int(run[0])))
+        verdicts[1:-1] &= verdicts[:-2] | verdicts[2:] | is_sure[1:-1]
         hidden[run] = verdicts[(np.searchsorted(judged, run, "right") - 1).clip(0)]
     return hidden
 

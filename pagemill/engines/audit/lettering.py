@@ -35,17 +35,21 @@ class Lettering(NamedTuple):
 def find_lettering(image: Pixels) -> Lettering:
     kernel = np.ones((_WIDEST_STROKE, _WIDEST_STROKE), np.uint8)
     rows: list[LetterRow] = []
-    dark = _without_rules(cv2.morphologyEx(image, cv2.MORPH_BLACKHAT, kernel) > _CONTRAST)
-    strokes = [dark]
+    thin = [cv2.morphologyEx(image, cv2.MORPH_BLACKHAT, kernel) > _CONTRAST]
     # The gaps between dark letters are light marks too, so light ones need a dark ground.
     ground = cv2.blur(image, (31, 31)) < 150
     if ground.any():
         light = cv2.morphologyEx(image, cv2.MORPH_TOPHAT, kernel) > _CONTRAST
-        strokes.append(_without_rules(light & ground))
-    for mask in strokes:
+        thin.append(light & ground)
+    strokes = [_without_rules(mask) for mask in thin]
+    for with_rules, mask in zip(thin, strokes, strict=True):
         if cv2.countNonZero(mask) >= _LEAST_INK:
-            marks = cv2.connectedComponentsWithStats(mask)[2][1:]
-            rows += _rows(marks, sideways=False) + _rows(marks[:, [1, 0, 3, 2, 4]], sideways=True)
+            count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+            rules = cv2.dilate(with_rules.view(np.uint8) - mask, np.ones((3, 3), np.uint8))
+            on_rule = np.isin(np.arange(count), labels[rules > 0])
+            marks = np.column_stack([stats, on_rule])[1:]
+            rows += _rows(marks, sideways=False)
+            rows += _rows(marks[:, [1, 0, 3, 2, 4, 5]], sideways=True)
     return Lettering(_best(rows), np.maximum.reduce(strokes))
 
 
@@ -57,8 +61,11 @@ def _without_rules(marks: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _rows(marks: NDArray[Any], *, sideways: bool) -> list[LetterRow]:
-    """Each mark is its left, top, width, height and ink. At a low resolution it is a whole word."""
-    _, _, width, height, ink = marks.T
+    """A mark is a letter or, at a low resolution, a word.
+
+    Each has its left, top, width, height and ink, and whether it touches a rule.
+    """
+    _, _, width, height, ink, _ = marks.T
     letter_like = (
         (height >= _LEAST_HEIGHT)
         & (height <= _MOST_HEIGHT)
@@ -87,14 +94,21 @@ def _rows(marks: NDArray[Any], *, sideways: bool) -> list[LetterRow]:
 
 
 def _row(marks: NDArray[Any], sideways: bool) -> LetterRow | None:
-    lefts, tops, widths, heights, ink = marks.T
+    lefts, tops, widths, heights, ink, on_rule = marks.T
     height = float(np.median(heights))
     letters = float(np.maximum(widths / height / 0.9, 1).sum())
     x0, y0 = int(lefts.min()), int(tops.min())
     x1, y1 = int((lefts + widths).max()), int((tops + heights).max())
     solid = ink.sum() > 0.8 * (widths * heights).sum()  # bars, dashes and dots
-    uniform = np.ptp(widths) <= 1 and np.ptp(heights) <= 1 and np.ptp(ink) < 0.15 * ink.max()
-    if letters < _LEAST_LETTERS or solid or uniform or x1 - x0 < 1.6 * height:
+    # A pattern, or a diagram's row of pins, repeats one mark.
+    like_usual = np.abs(marks[:, 2:5] - np.median(marks[:, 2:5], axis=0)) <= (
+        1,
+        1,
+        0.12 * ink.max(),
+    )
+    uniform = like_usual.all(axis=1).mean() > (0.99 if len(marks) < 6 else 0.75)
+    wired = on_rule.mean() > 0.6 and (sideways or len(marks) < 7)  # but for underlined words
+    if letters < _LEAST_LETTERS or solid or uniform or wired or x1 - x0 < 1.6 * height:
         return None
     box = Box(y0, x0, y1, x1) if sideways else Box(x0, y0, x1, y1)
     return LetterRow(box, height, letters, int(ink.sum()), sideways)

@@ -55,10 +55,13 @@ class Shape:
     def __init__(self, ink: Pixels) -> None:
         self._features = _features(ink)
         self._best = float((_rivals() @ self._features).max())
+        self._likenesses: dict[str, float] = {}
 
     def likeness(self, char: str) -> float:
         """From 0 to 1. It is 0 for a character that no standard font has."""
-        return float((_references_like(char) @ self._features).max())
+        if char not in self._likenesses:
+            self._likenesses[char] = float((_references_like(char) @ self._features).max())
+        return self._likenesses[char]
 
     def shortfall(self, char: str) -> float:
         """How much more it looks like some other character."""

@@ -4,7 +4,6 @@ Words are compared by their letters and digits alone, so markup, hyphens and rai
 no difference.
 """
 
-import html
 import re
 import unicodedata
 from collections import Counter
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Reading
+from pagemill.document.markdown import plain_text
 from pagemill.engines.audit.doubt import Doubt, quote
 from pagemill.engines.audit.layer_words import join_pieces, text_of
 from pagemill.engines.audit.placing import insert
@@ -22,11 +22,9 @@ from pagemill.layout.reading import displayed_box
 from pagemill.layout.spelling import UNSPACED
 from pagemill.pdf.textshapes import Box, Sheet, hull
 
-_BREAK = re.compile(r"</?(?:table|t[rdh]|br|caption)\b[^<>]*>")
-_INLINE = re.compile(r"</?[a-z]+\b[^<>]*>|(?<!\\)\]\([^()\s]*\)")
 _NOT_ALPHANUMERIC = re.compile(r"[^\w\s]|_")
 _BULLETS = "o"
-_SPACE = 0.3  # ems: a wider gap is surely a space
+_SPACE = 0.2  # ems: a wider gap is surely a space
 _OVERLAP = 0.6  # ems
 
 
@@ -42,17 +40,18 @@ class _Token(NamedTuple):
 def check_output(reading: Reading, sheet: Sheet) -> tuple[Reading, list[Doubt]]:
     """The reading with what could be put back, and the doubts about the rest."""
     margins = _keys(" ".join(reading.margins))
-    body = [block.markdown for block in reading.blocks if block.kind != "margin"]
-    written = Counter(_keys(_plain(" ".join(body))) + margins)
+    body = [_visible(block) for block in reading.blocks if block.kind != "margin"]
+    written = Counter(_keys(" ".join(body)) + margins)
     tokens = _tokens(sheet)
     drawn = Counter(token.key for token in tokens)
     lacking, extra = drawn - written, written - drawn
     for key in margins:  # a watermark is given once, however often it is drawn
         del lacking[key]
+    doubts = _overprinted(tokens, sheet)
     if not lacking:
-        return reading, []
+        return reading, doubts
     unmatched = [token for token in tokens if token.key in lacking]
-    blocks, doubts = _respace(reading.blocks, unmatched, extra, sheet)
+    blocks = _respace(reading.blocks, unmatched, extra, sheet)
     for run in _dropped(unmatched, lacking, extra, reading, sheet):
         text = " ".join(token.text for token in run)
         box = displayed_box(hull(token.box for token in run), sheet, run[0].quarters)
@@ -62,8 +61,8 @@ def check_output(reading: Reading, sheet: Sheet) -> tuple[Reading, list[Doubt]]:
     return replace(reading, blocks=blocks), doubts
 
 
-def _plain(markdown: str) -> str:
-    return html.unescape(_INLINE.sub("", _BREAK.sub(" ", markdown)))
+def _visible(block: Block) -> str:
+    return block.marker + (block.text if block.kind == "code" else plain_text(block.text))
 
 
 def _keys(text: str) -> list[str]:
@@ -85,7 +84,7 @@ def _tokens(sheet: Sheet) -> list[_Token]:
 
 def _respace(
     blocks: list[Block], unmatched: list[_Token], extra: Counter[str], sheet: Sheet
-) -> tuple[list[Block], list[Doubt]]:
+) -> list[Block]:
     """Parts the words that were fused across a gap, and joins those that were cut in two."""
     faults: list[tuple[str, str, list[_Token]]] = []  # a pattern, the right text, and where
     for first, second in pairwise(unmatched):
@@ -101,23 +100,37 @@ def _respace(
         for head, tail in ((token.text[:at], token.text[at:]) for at in cuts):
             if all("".join(_keys(part)) in extra for part in (head, tail)):
                 faults.append((re.escape(f"{head} {tail}"), token.text, [token]))
-    doubts = []
     for pattern, text, where in faults:
         box = displayed_box(hull(token.box for token in where), sheet, where[0].quarters)
         blocks = [_mended(block, pattern, text, box) for block in blocks]
-        if where[0].box.x_overlap(where[-1].box) > 0 and len(where) > 1:
-            doubts.append(Doubt(f"the words {quote(text)} are printed over each other", box))
-    return blocks, doubts
+    return blocks
+
+
+def _overprinted(tokens: list[_Token], sheet: Sheet) -> list[Doubt]:
+    """Two numbers that show in one place would be read as one, or as two that both hold."""
+    numbers = [token for token in tokens if token.key.isdigit() and not token.quarters]
+    numbers.sort(key=lambda token: (round(token.box.y1), token.box.x0))
+    return [
+        Doubt(
+            f"{quote(first.text)} and {quote(second.text)} are printed over each other",
+            displayed_box(hull([first.box, second.box]), sheet),
+        )
+        for first, second in pairwise(numbers)
+        if _are_level(first, second) and first.box.x_overlap(second.box) > _OVERLAP * first.size
+    ]
+
+
+def _are_level(first: _Token, second: _Token) -> bool:
+    return abs(first.box.y1 - second.box.y1) < 0.1 * first.size
 
 
 def _stand_apart(first: _Token, second: _Token) -> bool:
     """Letter-spaced words and ideographs are joined on purpose, and so are raised figures."""
     texts = first.text + second.text
     is_spaced_out = len(texts) == 2 and texts.isalpha()
-    is_level = abs(first.box.y1 - second.box.y1) < 0.1 * first.size
     overlap = first.box.x_overlap(second.box) / first.size
-    is_apart = overlap < -_SPACE or overlap > _OVERLAP
-    return is_level and is_apart and not is_spaced_out and not UNSPACED.search(texts)
+    is_apart = _are_level(first, second) and not -_SPACE < overlap < _OVERLAP
+    return is_apart and not is_spaced_out and not UNSPACED.search(texts)
 
 
 def _mended(block: Block, pattern: str, text: str, place: BoundingBox) -> Block:

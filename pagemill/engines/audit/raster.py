@@ -30,9 +30,15 @@ def area_of(cells: Cells) -> NDArray[np.intp]:
     return np.asarray((cells[:, 2] - cells[:, 0]) * (cells[:, 3] - cells[:, 1]))
 
 
-def coverage(cells: Cells, shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """How many of the cells lie over each pixel."""
-    counts = np.zeros(shape[:2], np.uint8)
-    for x0, y0, x1, y1 in cells.tolist():
-        counts[y0:y1, x0:x1] += 1
-    return counts
+def depth_at_middles(cells: Cells, covers: Cells) -> NDArray[np.uint8]:
+    """How many of `covers` lie over the middle of each cell."""
+    xs, ys = (cells[:, 0] + cells[:, 2]) // 2, (cells[:, 1] + cells[:, 3]) // 2
+    # Only the columns and rows of those middles are summed up, which are far fewer than pixels.
+    columns, rows = np.unique(xs), np.unique(ys)
+    x0, x1 = np.searchsorted(columns, covers[:, [0, 2]].T)
+    y0, y1 = np.searchsorted(rows, covers[:, [1, 3]].T)
+    steps = np.zeros((len(rows) + 1, len(columns) + 1), np.uint8)
+    np.add.at(steps, (np.r_[y0, y1], np.r_[x0, x1]), np.uint8(1))
+    np.subtract.at(steps, (np.r_[y0, y1], np.r_[x1, x0]), np.uint8(1))
+    depths = steps.cumsum(axis=0, dtype=np.uint8).cumsum(axis=1, dtype=np.uint8)
+    return np.asarray(depths[np.searchsorted(rows, ys), np.searchsorted(columns, xs)])

@@ -19,6 +19,10 @@ _BACKGROUND = 0.7  # of the page: a larger image holds nothing together
 _WRITING_INK, _WRITING_DENSITY = 0.8, 0.06
 _MIXED_INK, _MIXED_DENSITY = 0.55, 0.1
 _MIXED_LETTERS = 60
+_PHRASE = 30  # letters in one row
+_HAIRLINE = 2  # pixels
+_SHADE = 25  # a difference from the ground, of 255
+_SIDEWAYS_LETTERS = 8  # in one row; shorter ones come about by chance in drawings
 
 # "mixed" is mostly writing, as a screenshot or a flow chart is. A "picture" is a photograph, a
 # chart or a drawing, and may have labels.
@@ -41,16 +45,17 @@ class Region:
 def find_regions(backdrop: Pixels, images: list[Box]) -> list[Region]:
     regions = []
     for left, top, right, bottom in _detailed_areas(backdrop, images):
-        rows, strokes = find_lettering(np.ascontiguousarray(backdrop[top:bottom, left:right]))
+        image = np.ascontiguousarray(backdrop[top:bottom, left:right])
+        rows, strokes = find_lettering(image)
         if rows:
-            kind = _kind(rows, strokes)
+            kind = _kind(rows, strokes, image)
             for box in (row.box for row in rows):
                 box.x0, box.y0, box.x1, box.y1 = np.add(box.rect, (left, top) * 2).tolist()
             regions.append(Region(Box(left, top, right, bottom), rows, kind))
     return regions
 
 
-def _kind(rows: list[LetterRow], strokes: Pixels) -> RegionKind:
+def _kind(rows: list[LetterRow], strokes: Pixels, image: Pixels) -> RegionKind:
     sideways = sum(row.letters * (1 if row.sideways else -3) for row in rows) > 0
     rows = [row for row in rows if row.sideways == sideways]
     lettered = np.zeros_like(strokes)
@@ -59,18 +64,35 @@ def _kind(rows: list[LetterRow], strokes: Pixels) -> RegionKind:
     _, _, width, height = cv2.boundingRect(strokes)
     _, _, widths, heights, ink = cv2.connectedComponentsWithStats(strokes)[2][1:].T
     usual = median(row.height for row in rows)
-    # A stamp's border and a skewed table's grid speak neither for writing nor against it.
+    # A stamp's border and what is left of a table's grid speak neither for writing nor against it.
     is_frame = (widths > 0.8 * width) & (heights > 0.6 * height) & (ink < 0.15 * widths * heights)
+    is_frame |= np.minimum(widths, heights) <= _HAIRLINE
     # A table's short numbers make no rows, but are of a size with the letters that do.
     tall, wide = (widths, heights) if sideways else (heights, widths)
-    of_a_size = (tall > 0.7 * usual) & (tall < 1.6 * usual) & (wide < 2 * usual)
+    of_a_size = (tall > 0.7 * usual) & (tall < 1.6 * usual) & (wide < 2 * usual) & ~is_frame
     letter_ink = max(sum(row.ink for row in rows), ink[of_a_size].sum() * (len(rows) > 3))
     share = letter_ink / max(ink[~is_frame].sum(), 1)
     density = cv2.countNonZero(lettered) / (width * height)
-    if share > _WRITING_INK and density > _WRITING_DENSITY:
+    longest = max(row.letters for row in rows)
+    has_bars = _bare_fills(image, rows) > cv2.countNonZero(lettered)
+    if (has_bars and longest < _PHRASE) or (sideways and longest < _SIDEWAYS_LETTERS):
+        return "picture"
+    if not has_bars and share > _WRITING_INK and density > _WRITING_DENSITY:
         return "writing"
     is_long = sum(row.letters for row in rows) > _MIXED_LETTERS
     return "mixed" if is_long and share > _MIXED_INK and density > _MIXED_DENSITY else "picture"
+
+
+def _bare_fills(image: Pixels, rows: list[LetterRow]) -> int:
+    """The area of the shaded shapes that have no writing on them, such as a chart's bars."""
+    small = image[::2, ::2]
+    shaded = (np.abs(small - np.median(small)) > _SHADE).view(np.uint8)
+    solid = cv2.morphologyEx(shaded, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    area = 0
+    for x, y, width, height, size in cv2.connectedComponentsWithStats(solid)[2][1:].tolist():
+        shape = Box(2 * x, 2 * y, 2 * (x + width), 2 * (y + height))
+        area += 0 if any(shape.holds(row.box) or row.box.holds(shape) for row in rows) else 4 * size
+    return area
 
 
 def _detailed_areas(backdrop: Pixels, images: list[Box]) -> list[list[int]]:

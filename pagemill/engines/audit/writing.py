@@ -23,7 +23,7 @@ from pagemill.pdf.png import Pixels
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textshapes import Box, Sheet, Word, turn
 
-_SENTENCE = 25  # letters
+_LINE, _SENTENCE = 18, 45  # letters
 _FEWEST_TO_DOUBT = 12  # letters; fewer may be a signature or an ornament
 _LOGO = 50  # letters at the most, in the page's head or foot
 _MARGIN = 0.17  # of the page's height
@@ -69,7 +69,7 @@ class Backdrop:
         return [passage for passage in passages if passage]
 
     def _to_read(self, region: Region) -> Region:
-        rows = [row for row in region.rows if region.kind != "picture" or _is_sentence(row)]
+        rows = _prose(region.rows) if region.kind == "picture" else region.rows
         return replace(region, rows=[row for row in rows if not self._is_explained(row)])
 
     def _is_explained(self, row: LetterRow) -> bool:
@@ -133,8 +133,22 @@ def _scan(request: _Request, packs: tuple[str, ...], *, only_sure: bool) -> Scan
 _remembered = lru_cache(maxsize=32)(_scan)  # a logo comes again on every page
 
 
-def _is_sentence(row: LetterRow) -> bool:
-    return row.letters >= _SENTENCE and not row.sideways and row.box.height < 2.5 * row.height
+def _prose(rows: list[LetterRow]) -> list[LetterRow]:
+    """The rows that stand close under one another like a paragraph's, or are long by themselves."""
+    level = [row for row in rows if not row.sideways and row.box.height < 2.5 * row.height]
+    paragraphs: list[list[LetterRow]] = []
+    for row in sorted(level, key=lambda row: row.box.y):
+        above = (lines for lines in paragraphs if _follows(lines[-1], row))
+        if lines := next(above, None):
+            lines.append(row)
+        elif row.letters >= _LINE:
+            paragraphs.append([row])
+    return [row for rows in paragraphs if sum(x.letters for x in rows) >= _SENTENCE for row in rows]
+
+
+def _follows(above: LetterRow, row: LetterRow) -> bool:
+    is_close = row.box.y0 - above.box.y1 < 1.2 * above.box.height
+    return is_close and above.box.x_overlap(row.box) > 0 and 0.7 < row.height / above.height < 1.4
 
 
 def _has_numbers(words: list[Word]) -> bool:

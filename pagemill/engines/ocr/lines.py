@@ -1,15 +1,20 @@
 """Reads lines of text, each by the recognizer that knows its script."""
 
+import re
 from collections.abc import Sequence
 
 from pagemill.engines.ocr import tesseract
 from pagemill.engines.ocr.recognizer import Grey, Letter, Strip, cut_out, knows, recognize
+from pagemill.engines.ocr.tesseract import TesseractWord
 from pagemill.engines.ocr.words import SURE, ReadLine
 from pagemill.ocr_languages import packs_for
 
 _AFFORDABLE = 1300  # the length of all lines, in line heights, past which they are narrowed
 _NARROWEST = 0.75
 _TESSERACT_SURE, _TESSERACT_LEGIBLE = 0.8, 0.5
+_STRAY = 2  # foreign letters, that Tesseract may see in a Latin line
+_SPACE, _KOREAN_SPACE = 0.2, 0.3  # line heights
+_HANGUL = re.compile("[가-힣]")
 
 
 def usable_packs(languages: Sequence[str]) -> tuple[str, ...]:
@@ -38,7 +43,7 @@ def read_lines(page: Grey, strips: list[Strip], packs: Sequence[str] = ()) -> li
     lines = []
     for strip, image, words in zip(strips, images, foreign, strict=True):
         other = _from_tesseract(strip, image, words)
-        if other and other.confidence > _TESSERACT_SURE:
+        if other and other.confidence > _TESSERACT_SURE and _foreign_letters(other.text) > _STRAY:
             lines.append(other)
             continue
         own = _read(strip, image, squeeze)
@@ -69,13 +74,25 @@ def _read(strip: Strip, image: Grey, squeeze: float) -> ReadLine:
     return line
 
 
-def _from_tesseract(
-    strip: Strip, image: Grey, words: list[tesseract.TesseractWord]
-) -> ReadLine | None:
+def _from_tesseract(strip: Strip, image: Grey, words: list[TesseractWord]) -> ReadLine | None:
     """None if the built-in model knows every letter of it, since that model reads them better."""
-    if all(knows(char) for word in words for char in word.text if char.isalnum()):
+    if not _foreign_letters("".join(word.text for word in words)):
         return None
     words = sorted(words, key=lambda word: word.start)
     letters = [Letter(char, word.start, word.confidence) for word in words for char in word.text]
-    spans = [(word.text, word.start, word.end) for word in words]
+    height = strip.height / strip.length
+    spans: list[tuple[str, float, float]] = []
+    for word, limit in zip(words, [*(word.start for word in words[1:]), 2], strict=True):
+        text, start = word.text, word.start
+        # Tesseract often cuts a Korean word into its syllables.
+        if spans and _HANGUL.match(text) and start - spans[-1][2] < _KOREAN_SPACE * height:
+            before, start, _ = spans.pop()
+            text = before + text
+        # It also lets a word's box run on over the words beside it.
+        end = word.end if word.end <= limit else limit - _SPACE * height
+        spans.append((text, start, max(end, start + _SPACE * height)))
     return ReadLine(strip, image, letters, int(abs(strip.angle) > 45), spans)
+
+
+def _foreign_letters(text: str) -> int:
+    return sum(char.isalnum() and not knows(char) for char in text)

@@ -19,7 +19,8 @@ SURE = 0.9  # a line's confidence
 _SURE_OF_WORDS = 0.7  # Tesseract rates whole words, and more sternly
 _WEAK = 0.8  # a letter's confidence
 # Ink that no letter accounts for, in line heights: much, or some beside weak letters.
-_MUCH_UNREAD, _SOME_UNREAD = 0.75, 0.25
+_MUCH_UNREAD, _SOME_UNREAD = 1.3, 0.25
+_WORD_UNREAD = 0.75  # where no letter at all was read
 _NUMBER_OR_CHARACTER = re.compile(r"[\dA-Za-z]+(?:[.,:/-][\dA-Za-z]+)*|\D")
 
 
@@ -65,6 +66,8 @@ class ReadLine:
             unread[max(int(middle - reach), 0) : int(middle + reach) + 1] = False
         weak = sum(letter.confidence < _WEAK for letter in letters)
         is_shaky = weak > max(1, len(letters) / 8)
+        if not self.is_legible and not is_shaky:
+            return bool(unread.sum() > height * _WORD_UNREAD)
         return bool(unread.sum() > height * (_SOME_UNREAD if is_shaky else _MUCH_UNREAD))
 
     @property
