@@ -1,5 +1,8 @@
 """Writing that a page shows and its text layer lacks."""
 
+from itertools import pairwise
+
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
@@ -33,8 +36,6 @@ def paste(drawn, image, x=72, y=300):
 
 def trace(drawn, text, x, y):
     """Draws the text as filled paths, from a picture of it."""
-    import cv2
-
     glyphs = Page(150, 16).text(0, 12, text).layer().page.render(12, grayscale=True).to_numpy()
     path = drawn.canvas.beginPath()
     for contour in cv2.findContours((glyphs < 128).view(np.uint8), cv2.RETR_LIST, 2)[0]:
@@ -106,7 +107,7 @@ def photograph():
 def chart():
     drawn = Page(300, 160).rule(30, 5, 30, 140).rule(30, 140, 290, 140)
     heights = np.random.default_rng(4).integers(20, 130, 26).tolist()
-    for at, (left, right) in enumerate(zip(heights, heights[1:], strict=False)):
+    for at, (left, right) in enumerate(pairwise(heights)):
         drawn.rule(35 + 10 * at, left, 45 + 10 * at, right)
     for at in range(4):
         drawn.text(8, 135 - 38 * at, f"{at + 1}00", size=8).text(50 + 60 * at, 152, f"202{at}")

@@ -11,9 +11,10 @@ from pagemill.pdf.textshapes import Box
 
 # Lengths are in pixels, of which there are about two to a point.
 _WIDEST_STROKE = 15
-_CONTRAST = 50  # of 255
+_CONTRAST, _UNEVEN = 50, 35  # differences in shade, of 255
 _LEAST_HEIGHT, _MOST_HEIGHT = 5, 110
-_RULE = 61
+_LEVEL_RULE, _PLUMB_RULE = 61, 91
+_WORD_GAP, _LETTER_GAP = 1.3, 0.3  # in the heights of letters
 _MOST_MARKS = 12_000
 _LEAST_LETTERS = 3
 _LEAST_INK = 40
@@ -34,7 +35,8 @@ class Lettering(NamedTuple):
 
 def find_lettering(image: Pixels) -> Lettering:
     kernel = np.ones((_WIDEST_STROKE, _WIDEST_STROKE), np.uint8)
-    rows: list[LetterRow] = []
+    level: list[LetterRow] = []
+    sideways: list[LetterRow] = []
     thin = [cv2.morphologyEx(image, cv2.MORPH_BLACKHAT, kernel) > _CONTRAST]
     # The gaps between dark letters are light marks too, so light ones need a dark ground.
     ground = cv2.blur(image, (31, 31)) < 150
@@ -48,16 +50,31 @@ def find_lettering(image: Pixels) -> Lettering:
             rules = cv2.dilate(with_rules.view(np.uint8) - mask, np.ones((3, 3), np.uint8))
             on_rule = np.isin(np.arange(count), labels[rules > 0])
             marks = np.column_stack([stats, on_rule])[1:]
-            rows += _rows(marks, sideways=False)
-            rows += _rows(marks[:, [1, 0, 3, 2, 4, 5]], sideways=True)
-    return Lettering(_best(rows), np.maximum.reduce(strokes))
+            level += _rows(marks, sideways=False)
+            sideways += _rows(marks[:, [1, 0, 3, 2, 4, 5]], sideways=True)
+    # Letters of neighbouring lines also make rows the other way.
+    rows = max(level, sideways, key=lambda rows: sum(row.letters for row in rows))
+    inked = cv2.dilate(np.maximum.reduce(thin).view(np.uint8), np.ones((3, 3), np.uint8))
+    rows = [row for row in _best(rows) if _has_plain_ground(row.box, image, inked)]
+    return Lettering(rows, np.maximum.reduce(strokes))
+
+
+def _has_plain_ground(box: Box, image: Pixels, inked: Pixels) -> bool:
+    """Print has paper between its letters, which the shapes in a photograph have not."""
+    place = slice(int(box.y0), int(box.y1)), slice(int(box.x0), int(box.x1))
+    ground = np.sort(image[place][inked[place] == 0])
+    if len(ground) < 0.15 * box.width * box.height:  # small print, which leaves little to see
+        return True
+    return bool(ground[3 * len(ground) // 4] - ground[len(ground) // 4] < _UNEVEN)
 
 
 def _without_rules(marks: NDArray[Any]) -> NDArray[np.uint8]:
     mask: NDArray[Any] = marks.view(np.uint8)
-    for shape in ((1, _RULE), (_RULE + _MOST_HEIGHT // 2, 1)):
-        mask = cv2.morphologyEx(mask, cv2.MORPH_TOPHAT, np.ones(shape, np.uint8))
-    return mask
+    level, plumb = (
+        cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones(shape, np.uint8), borderValue=0)
+        for shape in ((1, _LEVEL_RULE), (_PLUMB_RULE, 1))
+    )
+    return np.asarray(mask > np.maximum(level, plumb)).view(np.uint8)
 
 
 def _rows(marks: NDArray[Any], *, sideways: bool) -> list[LetterRow]:
@@ -78,7 +95,9 @@ def _rows(marks: NDArray[Any], *, sideways: bool) -> list[LetterRow]:
     marks = marks[np.argsort(marks[:, 0], kind="stable")]
     lefts, tops, widths, heights = (marks[:, at].astype(np.int32) for at in range(4))
     rights, bottoms = lefts + widths, tops + heights
-    reach = np.searchsorted(lefts, rights + 1.3 * heights).tolist()
+    reach = np.searchsorted(
+        lefts, rights + (_LETTER_GAP if sideways else _WORD_GAP) * heights
+    ).tolist()
     chains = list(range(len(marks)))
     for at, end in enumerate(reach):
         after = slice(at + 1, end)
@@ -115,8 +134,8 @@ def _row(marks: NDArray[Any], sideways: bool) -> LetterRow | None:
 
 
 def _best(rows: list[LetterRow]) -> list[LetterRow]:
-    """Letters of neighbouring lines also make short rows the other way, which give way."""
-    rows = sorted(rows, key=lambda row: -row.letters * (0.6 if row.sideways else 1))
+    """Of rows in one place, such as letters and the gaps between them, the longest stays."""
+    rows = sorted(rows, key=lambda row: -row.letters)
     if not rows:
         return []
     edges = np.array([row.box.rect for row in rows], np.intp)

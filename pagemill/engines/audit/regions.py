@@ -16,9 +16,10 @@ _CORNER = 30  # the mixed derivative of the shade, which is 0 along a rule or a 
 _CORNERS_IN_TILE = 10
 _BACKGROUND = 0.7  # of the page: a larger image holds nothing together
 # The share of a region's strokes that are letters, and that of its area which their rows cover.
-_WRITING_INK, _WRITING_DENSITY = 0.8, 0.06
-_MIXED_INK, _MIXED_DENSITY = 0.55, 0.1
+_WRITING_INK, _WRITING_DENSITY = 0.85, 0.05
+_MIXED_INK, _MIXED_DENSITY = 0.6, 0.1
 _MIXED_LETTERS = 60
+_TABLE_ROWS = 20
 _PHRASE = 30  # letters in one row
 _HAIRLINE = 2  # pixels
 _SHADE = 25  # a difference from the ground, of 255
@@ -56,31 +57,44 @@ def find_regions(backdrop: Pixels, images: list[Box]) -> list[Region]:
 
 
 def _kind(rows: list[LetterRow], strokes: Pixels, image: Pixels) -> RegionKind:
-    sideways = sum(row.letters * (1 if row.sideways else -3) for row in rows) > 0
-    rows = [row for row in rows if row.sideways == sideways]
-    lettered = np.zeros_like(strokes)
-    for x0, y0, x1, y1 in np.array([row.box.rect for row in rows], np.intp).tolist():
-        lettered[y0:y1, x0:x1] = 1
-    _, _, width, height = cv2.boundingRect(strokes)
-    _, _, widths, heights, ink = cv2.connectedComponentsWithStats(strokes)[2][1:].T
-    usual = median(row.height for row in rows)
-    # A stamp's border and what is left of a table's grid speak neither for writing nor against it.
-    is_frame = (widths > 0.8 * width) & (heights > 0.6 * height) & (ink < 0.15 * widths * heights)
-    is_frame |= np.minimum(widths, heights) <= _HAIRLINE
-    # A table's short numbers make no rows, but are of a size with the letters that do.
-    tall, wide = (widths, heights) if sideways else (heights, widths)
-    of_a_size = (tall > 0.7 * usual) & (tall < 1.6 * usual) & (wide < 2 * usual) & ~is_frame
-    letter_ink = max(sum(row.ink for row in rows), ink[of_a_size].sum() * (len(rows) > 3))
-    share = letter_ink / max(ink[~is_frame].sum(), 1)
-    density = cv2.countNonZero(lettered) / (width * height)
     longest = max(row.letters for row in rows)
-    has_bars = _bare_fills(image, rows) > cv2.countNonZero(lettered)
-    if (has_bars and longest < _PHRASE) or (sideways and longest < _SIDEWAYS_LETTERS):
+    if rows[0].sideways and longest < _SIDEWAYS_LETTERS:
         return "picture"
+    lettered = _lettered(rows, strokes)
+    _, _, width, height = cv2.boundingRect(strokes)
+    area = cv2.countNonZero(lettered)
+    density = area / (width * height)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(strokes)
+    _, _, widths, heights, ink = stats.T
+    # What is left of rules counts for nothing, nor does a border or a skewed grid around letters.
+    ignored = np.minimum(widths, heights) <= _HAIRLINE + np.maximum(widths, heights) // 30
+    if density > _MIXED_DENSITY:
+        ignored |= (
+            (widths > 0.8 * width) & (heights > 0.6 * height) & (ink < 0.15 * widths * heights)
+        )
+    counted = (strokes > 0) & ~ignored[labels]
+    share = np.count_nonzero(counted & (lettered > 0)) / max(np.count_nonzero(counted), 1)
+    is_table = len(rows) > _TABLE_ROWS and share > _WRITING_INK and density > _MIXED_DENSITY
+    has_bars = not is_table and _bare_fills(image, rows) > area
     if not has_bars and share > _WRITING_INK and density > _WRITING_DENSITY:
         return "writing"
     is_long = sum(row.letters for row in rows) > _MIXED_LETTERS
-    return "mixed" if is_long and share > _MIXED_INK and density > _MIXED_DENSITY else "picture"
+    is_mixed = is_long and share > _MIXED_INK and density > _MIXED_DENSITY
+    return "mixed" if is_mixed and (longest > _PHRASE or not has_bars) else "picture"
+
+
+def _lettered(rows: list[LetterRow], strokes: Pixels) -> Pixels:
+    """1 over the rows, and over a table's short numbers, which are of a size but make no rows."""
+    usual = median(row.height for row in rows)
+    boxes = [row.box.rect for row in rows]
+    if len(rows) > 3 and not rows[0].sideways:
+        for x, y, width, height, _ in cv2.connectedComponentsWithStats(strokes)[2][1:].tolist():
+            if 0.7 * usual < height < 1.6 * usual and width < 5 * usual:
+                boxes.append((x, y, x + width, y + height))
+    lettered = np.zeros_like(strokes)
+    for x0, y0, x1, y1 in np.array(boxes, np.intp).reshape(-1, 4).tolist():
+        lettered[y0:y1, x0:x1] = 1
+    return lettered
 
 
 def _bare_fills(image: Pixels, rows: list[LetterRow]) -> int:
