@@ -108,7 +108,7 @@ def failure(
             "it is renewed; the same command continues."
         )
     if status == 404 or (status == 400 and _UNKNOWN_MODEL.search(message)):
-        return UnknownModel(f"{url} answered {said}.")
+        return UnknownModel(f"{url} answered {said.rstrip('.')}.")
     if status in (429, 503, 529):
         return Busy(said, _seconds(retry_after))
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(message)):

@@ -24,16 +24,15 @@ OPTIONS = (
 TEXTS = {
     "Harbour Report": "The ferry leaves the harbour at nine every morning.",
     "Garden Notes": "Seven apple trees were planted beside the old wall.",
-    "Library Hours": "The reading room stays open until late on Thursdays.",
 }
 
 
 def write_page(path, title, sentence):
-    canvas = Canvas(str(path), pagesize=(612, 300))
+    canvas = Canvas(str(path), pagesize=(612, 150))  # the model pays for each square of it
     canvas.setFont("Helvetica-Bold", 18)
-    canvas.drawString(72, 210, title)
+    canvas.drawString(72, 95, title)
     canvas.setFont("Helvetica", 12)
-    canvas.drawString(72, 175, sentence)
+    canvas.drawString(72, 60, sentence)
     canvas.save()
 
 

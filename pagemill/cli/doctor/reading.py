@@ -21,7 +21,7 @@ from pagemill.engines.protocol import EngineSetup
 from pagemill.errors import PageError
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.opening import inspect
-from pagemill.pipeline.readers import Readers
+from pagemill.pipeline.readers import PageReaders
 from pagemill.settings import Settings
 from pagemill.wording import plural
 
@@ -52,7 +52,7 @@ async def check(settings: Settings, api_key: str | None) -> AsyncIterator[Findin
         return
     recipe = await choose_recipe(settings, api_key, wait=False)
     async with Pool(WORKER, settings.processes or usable_cores(), settings) as pool:
-        readers = Readers(EngineSetup(settings, recipe, api_key), pool)
+        readers = PageReaders(EngineSetup(settings, recipe, api_key), pool)
         with tempfile.TemporaryDirectory() as folder, printing_logs():
             tasks = []
             async with in_background(*readers.loops()), task_group() as group:
@@ -99,7 +99,7 @@ def compare(text: str) -> str:
 
 
 async def _read(
-    readers: Readers, settings: Settings, path: Path, number: int, permit: Permit
+    readers: PageReaders, settings: Settings, path: Path, number: int, permit: Permit
 ) -> ReadPage:
     await asyncio.to_thread(_write_page, path, number)
     spare = path.with_suffix(".pdf")
