@@ -8,6 +8,7 @@ import errno
 import fcntl
 import os
 import random
+import re
 import secrets
 import signal
 import socket
@@ -22,7 +23,12 @@ from pagemill.errors import SetupError
 
 # Below the ports that the system gives to outgoing connections, so ours is free after a restart.
 PORTS = range(20_000, 32_000)
-SECRETS = ("PAGEMILL_API_KEY", "PAGEMILL_PASSWORD")
+# The server outlives the command that starts it, so it gets no credentials, and none of the user's
+# Prefect settings, which would have it prune their own database. Proxies are for notifications.
+INHERITED = re.compile(
+    r"PATH|HOME|USER|LOGNAME|TZ|TMPDIR|LANG|LC_\w+|PYTHON\w+|(DY)?LD_LIBRARY_PATH|LD_PRELOAD"
+    r"|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)|PAGEMILL_(HOME|SERVER_IDLE_SECONDS)"
+)
 STOP_SECONDS = 15
 
 
@@ -98,20 +104,19 @@ def _new_address() -> tuple[Address, socket.socket]:
     raise OSError(errno.EADDRINUSE, "no port is free")
 
 
+def _environment() -> dict[str, str]:
+    wanted = os.environ.get("PAGEMILL_SERVER_KEEP_ENV", "").split(",")
+    return {k: v for k, v in os.environ.items() if INHERITED.fullmatch(k) or k in wanted}
+
+
 def _spawn(folder: PrefectHome, listener: socket.socket) -> None:
-    # The user's Prefect settings are for their own server, whose database ours must never prune.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in SECRETS and not name.upper().startswith("PREFECT_")
-    }
     with folder.open("server.lock") as lock, folder.open(folder.log.name) as log:
         fcntl.flock(lock, fcntl.LOCK_EX)
         lock.truncate(0)
         process = subprocess.Popen(
             [sys.executable, "-m", "pagemill.deployments.server_main", str(listener.fileno())],
             cwd=folder.path,
-            env=environment,
+            env=_environment(),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -56,7 +56,10 @@ def test_only_this_account_can_drive_it(pagemill_home):
 def test_racing_commands_get_one_server_that_inherits_no_secret(own_home, monkeypatch):
     monkeypatch.setenv("PAGEMILL_API_KEY", "key")
     monkeypatch.setenv("PREFECT_API_DATABASE_CONNECTION_URL", "sqlite+aiosqlite:///theirs.db")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "key")
+    monkeypatch.setenv("OF_ANOTHER_PROGRAM", "key")
     monkeypatch.setenv("INHERITED", "yes")
+    monkeypatch.setenv("PAGEMILL_SERVER_KEEP_ENV", "UNSET,INHERITED")
     with ThreadPoolExecutor(8) as pool:
         addresses = set(pool.map(server_launch.ensure_running, [own_home.folder] * 8))
     assert len(addresses) == 1
@@ -65,7 +68,9 @@ def test_racing_commands_get_one_server_that_inherits_no_secret(own_home, monkey
     assert [server.pid for server in servers] == [own_home.pid]
     environment = servers[0].environ()
     assert environment["INHERITED"] == "yes"
-    assert not {"PAGEMILL_API_KEY", "PREFECT_API_DATABASE_CONNECTION_URL"} & set(environment)
+    assert environment["PATH"] == os.environ["PATH"]
+    assert "key" not in environment.values()
+    assert "PREFECT_API_DATABASE_CONNECTION_URL" not in environment
 
 
 def test_the_address_is_kept_unless_another_program_takes_the_port(own_home):
