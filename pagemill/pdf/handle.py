@@ -6,10 +6,13 @@ from msgspec import Struct
 
 from pagemill.credentials import Credentials
 
+Stamp = tuple[int, ...]
+CHANGED = "the file changed while it was being read"
+
 
 class Handle(Struct, frozen=True):
     path: Path
-    stamp: tuple[int, int]
+    stamp: Stamp
     credentials: Credentials
     max_megapixels: int
 
@@ -21,10 +24,10 @@ class Inspection(Struct, frozen=True):
     damage: str = ""  # why pages may be missing
 
 
-def stamp_of(path: Path) -> tuple[int, int]:
-    """Changes when the file does."""
+def stamp_of(path: Path) -> Stamp:
+    """Changes when the file is written or replaced, even by one of the same size and date."""
     try:
         status = path.stat()
     except OSError:
-        return -1, -1
-    return status.st_size, status.st_mtime_ns
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

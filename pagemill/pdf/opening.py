@@ -1,13 +1,16 @@
 """Open a file by what its bytes are, whatever its name says, and keep a few open."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from pagemill.errors import DocumentError
-from pagemill.pdf.handle import Handle, Inspection, stamp_of
+from pagemill.pdf.containers import container_problem
+from pagemill.pdf.handle import CHANGED, Handle, Inspection, stamp_of
 from pagemill.pdf.pdf_file import PdfFile, Unreadable
 
 if TYPE_CHECKING:
@@ -23,10 +26,24 @@ _MOST_USES = 100  # PDFium keeps every font and image that it has met until the 
 class OpenFiles:
     def __init__(self) -> None:
         self._open: OrderedDict[Handle, tuple[PdfFile | ImageFile, int]] = OrderedDict()
+        self._used: set[Handle] = set()  # by the job in progress
+
+    @contextmanager
+    def job(self) -> Iterator[None]:
+        """Discards the block's result or error if a file changed meanwhile.
+
+        Files are opened by name and read lazily, so a check before the work is not enough.
+        """
+        self._used.clear()
+        try:
+            yield
+        finally:
+            for handle in self._used:
+                self._require_unchanged(handle)
 
     def get(self, handle: Handle) -> "PdfFile | ImageFile":
-        if stamp_of(handle.path) != handle.stamp:  # its pages would be filed under the old hash
-            raise DocumentError("the file changed while it was being read", lasting=False)
+        self._require_unchanged(handle)
+        self._used.add(handle)
         file, uses = self._open.pop(handle) if handle in self._open else (_open(handle), 0)
         if uses == _MOST_USES:
             file.close()
@@ -38,6 +55,8 @@ class OpenFiles:
 
     def inspect(self, handle: Handle, spare: Path) -> Inspection:
         """A damaged PDF gets a second try, as a repaired copy at `spare`."""
+        self._used.add(handle)
+        _refuse_container(handle.path)
         cut = f"{_TRUNCATED}, so pages may be missing"
         try:
             file = self.get(handle)
@@ -57,13 +76,31 @@ class OpenFiles:
             file = self.get(handle)
         return Inspection(handle, file.pages, file.title, damage)
 
+    def _require_unchanged(self, handle: Handle) -> None:
+        """Otherwise another file's pages would be stored under this one's hash."""
+        if stamp_of(handle.path) != handle.stamp:
+            if handle in self._open:
+                self._open.pop(handle)[0].close()
+            raise DocumentError(CHANGED, lasting=False)
 
-def _open(handle: Handle) -> "PdfFile | ImageFile":
+
+def _head(path: Path) -> bytes:
     try:
-        with handle.path.open("rb") as file:
-            head = file.read(4096)
+        with path.open("rb") as file:
+            return file.read(4096)
     except OSError as error:
         raise DocumentError(f"the file cannot be read: {error.strerror}", lasting=False) from None
+
+
+def _refuse_container(path: Path) -> None:
+    head = _head(path)
+    opens_as_pdf = b"%PDF-" in head and not head.startswith(_IMAGE_MARKS)
+    if opens_as_pdf and (problem := container_problem(path, head)):
+        raise DocumentError(problem)
+
+
+def _open(handle: Handle) -> "PdfFile | ImageFile":
+    head = _head(handle.path)
     if head.startswith(_IMAGE_MARKS):
         from pagemill.pdf.image_file import ImageFile
 
