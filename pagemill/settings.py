@@ -107,7 +107,7 @@ class ServerSettings(Piece):
         "multiplied by the server's copies of the model.",
     )
     max_server_ready_timeout: float = Field(
-        600, gt=0, description="Seconds to wait for a server that is starting or down."
+        600, gt=0, description="Seconds to wait for a server or a store that is starting or down."
     )
     request_timeout: float = Field(
         300, gt=0, description="Seconds of silence after which a request is sent again."

@@ -68,9 +68,10 @@ async def open_batch(
     manifest = await asyncio.to_thread(read_manifest, store, name)
     # The coordinator has set the limit. If each batch did, it would undo a live change.
     settings = Settings.restored(manifest.settings | {"gpu_limit": None})
-    async with reporting(store, progress), journal() as notes:
-        credentials = await load_credentials(settings, Credentials())
-        run = Run(store, settings, credentials, progress, manifest.run)
-        with notes.in_flow_run():
-            async with open_context(run, manifest.recipe, notes) as (context, gpu):
-                yield context, gpu, manifest
+    with store.outlasting_outages(settings.max_server_ready_timeout, store.fence):
+        async with reporting(store, progress), journal() as notes:
+            credentials = await load_credentials(settings, Credentials())
+            run = Run(store, settings, credentials, progress, manifest.run)
+            with notes.in_flow_run():
+                async with open_context(run, manifest.recipe, notes) as (context, gpu):
+                    yield context, gpu, manifest

@@ -51,6 +51,7 @@ async def map_on_work_pool(run: Run, plan: Plan) -> None:
             for entries in originals_and_copies(plan.entries):
                 await dispatcher.convert(entries)
         except BaseException as error:
+            run.store.stop_waiting()
             with anyio.move_on_after(_CANCEL_SECONDS, shield=True):
                 await dispatcher.cancel()
             if isinstance(error, Exception):  # workers must stop writing before the next step
@@ -95,7 +96,9 @@ class _Dispatcher:
             await self._pool.cancel_queued()
 
     async def _read_heartbeat(self, batch: RemoteBatch) -> permits.Heartbeat | None:
-        return await asyncio.to_thread(permits.read_heartbeat, self._run.store, batch.manifest.name)
+        return await self._run.store.in_thread(
+            permits.read_heartbeat, self._run.store, batch.manifest.name
+        )
 
     async def _exchange_with_prefect(self, documents: int) -> None:
         try:

@@ -151,8 +151,8 @@ class Trial:
         file = self.files[index] = File(name=source.name.rpartition("/")[2])
         spare = self._scratch / f"repaired-{index}.pdf"
         try:
-            path = (await asyncio.to_thread(self._fetcher.fetch, source)).path
-            inspection = await inspect(self._pool, path, spare, self.settings, self.credentials)
+            fetched = await asyncio.to_thread(self._fetcher.fetch, source)
+            inspection = await inspect(self._pool, fetched, spare, self.settings, self.credentials)
             if self.settings.apply_filter:
                 await screen(self._pool, inspection)
             file.inspection = inspection

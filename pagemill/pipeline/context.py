@@ -34,7 +34,8 @@ class RunContext:
     def __init__(self, run: Run, readers: PageReaders, spool: Path) -> None:
         self.run, self.readers, self.spool = run, readers, spool
         most_open = max(_OPEN_DOCUMENTS, 2 * readers.pool.size)
-        self.fetcher = AsyncFetcher(Fetcher(run.settings, spool), most_open)
+        fetcher = Fetcher(run.settings, spool, run.settings.max_server_ready_timeout)
+        self.fetcher = AsyncFetcher(fetcher, most_open)
         self.recorder = Recorder(run.store, run.ledger, run.number, run.progress)
         self.open_documents = PrioritySemaphore(most_open)
         self.document_order = itertools.count(1)
@@ -54,7 +55,7 @@ async def run_context(
     context = RunContext(run, readers, spool)
     recorder, run.progress.traffic = context.recorder, readers.traffic
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(recorder.close)
+        await stack.enter_async_context(recorder)
         await stack.enter_async_context(pool)
         stack.enter_context(closing(context.fetcher))
         async with in_background(

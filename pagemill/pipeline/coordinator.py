@@ -50,9 +50,11 @@ class Coordinator(Run):
         await asyncio.to_thread(version.is_workspace, self.store)
         await self._take_lock()
         try:
-            await asyncio.to_thread(self._load)
-            async with in_background(self._keep_watch()):
-                yield self
+            timeout = self.settings.max_server_ready_timeout
+            with self.store.outlasting_outages(timeout, self._lock.fence):
+                await asyncio.to_thread(self._load)
+                async with in_background(self._keep_watch()):
+                    yield self
         finally:
             self._closing.set()
             self._lock.release()
@@ -88,7 +90,7 @@ class Coordinator(Run):
         """Their sources as they are now."""
 
         def restat(entry: Entry) -> sources.Source:
-            return sources.restat(entry.source, self.settings)
+            return sources.restat(entry.source, self.settings, self.store)
 
         if not any("://" in entry.source.location for entry in entries):
             yield from map(restat, entries)

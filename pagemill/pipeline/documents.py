@@ -1,6 +1,5 @@
 """An open document: it hands out the pages that need reading, saves them, and is finished."""
 
-import asyncio
 import statistics
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -44,7 +43,7 @@ class OpenDocument:
         """`order` is its place among this process's documents, and `following` counts the rest."""
         assert entry.started
         self.name, self.recipes = entry.name.rpartition("/")[2], entry.recipes
-        self._run, self._readers = context.run, context.readers
+        self._run, self._readers, self._recorder = context.run, context.readers, context.recorder
         self._entry, self._started, self._inspection = entry, entry.started, inspection
         self._checkpoints, self._before = checkpoints, checkpoints.pages(entry.recipes)
         self._redo, self._permit, self._order, self._following = redo, permit, order, following
@@ -60,6 +59,7 @@ class OpenDocument:
         long = await self._long_pages(todo)
         for number in sorted(todo, key=lambda number: number not in long):
             permit = await readers.pages_ahead.acquire(0 if number in long else self._order)
+            await self._recorder.keeping_up.wait()
             if not await run.budget.admit():
                 permit.release()
                 break
@@ -88,7 +88,7 @@ class OpenDocument:
             if "outdated" in self._redo:
                 raise DocumentError("some of its checkpoints are lost")
             return self._entry
-        entry = await asyncio.to_thread(self._write)
+        entry = await self._run.store.in_thread(self._write)
         self._run.ledger.record(entry)
         self._run.progress.documents_done += 1
         return entry

@@ -15,12 +15,13 @@ from pagemill.credentials import Credentials
 from pagemill.document import ASSEMBLY_VERSION
 from pagemill.engines.jobs import Inspect, Screen
 from pagemill.errors import DocumentError, PageError
-from pagemill.pdf.handle import Handle, Inspection, stamp_of
+from pagemill.pdf.handle import Handle, Inspection
 from pagemill.pdf.pool import Pool
 from pagemill.pipeline.context import RunContext
 from pagemill.pipeline.documents import OpenDocument
 from pagemill.recipe import ADOPTED
 from pagemill.settings import Limits
+from pagemill.sources import Fetched
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result
 from pagemill.workspace.manifests import Manifest
@@ -54,7 +55,7 @@ class AdmittedDocument:
             spare = context.spool / f"repaired-{uuid.uuid4().hex}.pdf"
             stack.callback(spare.unlink, missing_ok=True)
             pool = context.readers.pool
-            inspection = await inspect(pool, fetched.path, spare, run.settings, run.credentials)
+            inspection = await inspect(pool, fetched, spare, run.settings, run.credentials)
             if run.settings.apply_filter and not self._entry.result:
                 await screen(pool, inspection)
             started = self._started(fetched.sha256, inspection)
@@ -62,7 +63,7 @@ class AdmittedDocument:
             if lock.locked():  # the same bytes under another name, whose pages will serve this too
                 self._permit.release()
             await stack.enter_async_context(lock)
-            checkpoints = await asyncio.to_thread(Checkpoints.load, run.store, started.content)
+            checkpoints = await run.store.in_thread(Checkpoints.load, run.store, started.content)
             stack.enter_context(context.recorder.keeping(checkpoints.log))
             document = OpenDocument(
                 context,
@@ -128,10 +129,10 @@ async def admit(context: RunContext, manifest: Manifest) -> AsyncIterator[Admitt
 
 
 async def inspect(
-    pool: Pool, path: Path, spare: Path, limits: Limits, credentials: Credentials
+    pool: Pool, fetched: Fetched, spare: Path, limits: Limits, credentials: Credentials
 ) -> Inspection:
     passwords = Credentials(passwords=credentials.passwords)  # a page process needs no API key
-    handle = Handle(path, stamp_of(path), passwords, limits.max_image_megapixels)
+    handle = Handle(fetched.path, fetched.stamp, passwords, limits.max_image_megapixels)
     try:
         inspection: Inspection = await pool.run(Inspect(handle, spare))
     except PageError as error:

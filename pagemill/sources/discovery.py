@@ -62,10 +62,10 @@ def discover(
     return _Discovery(settings, workspace, skipped).named(inputs)
 
 
-def restat(source: Source, settings: Settings) -> Source:
+def restat(source: Source, settings: Settings, workspace: Store | None = None) -> Source:
     """A known source as it is now."""
     location = unescape(source.archive or source.location)
-    entry = storage_of(location, settings, Disk()).stat(location)
+    entry = _storage_of(location, settings, workspace).stat(location)
     if entry.error:
         if source.problem and not source.stamp and is_missing(entry.error):
             return source  # the reason that it has is more specific
@@ -74,7 +74,7 @@ def restat(source: Source, settings: Settings) -> Source:
         if entry.stamp == source.stamp and not source.problem:
             return replace(source, problem=size_problem(source.size, settings))
         with _RELISTING:
-            members = _relisted(source.archive, entry.stamp, settings.model_dump_json())
+            members = _relisted(source.archive, entry.stamp, settings.model_dump_json(), workspace)
         if now := members.get(source.location):
             return replace(now, name=source.name)
         damaged = members.get(source.archive)
@@ -87,11 +87,18 @@ def restat(source: Source, settings: Settings) -> Source:
     return replace(source, stamp=entry.stamp, size=entry.size, problem=problem)
 
 
+def _storage_of(location: str, settings: Settings, workspace: Store | None) -> storage.Storage:
+    store = storage_of(location, settings, Disk())
+    return workspace.shared(store) if workspace else store
+
+
 @lru_cache(maxsize=2)
-def _relisted(location: str, stamp: str, settings_json: str) -> dict[str, Source]:
+def _relisted(
+    location: str, stamp: str, settings_json: str, workspace: Store | None
+) -> dict[str, Source]:
     """Cached, or a changed archive would be read once for each of its members."""
     settings = Settings.model_validate_json(settings_json)
-    store = storage_of(location, settings, Disk())
+    store = _storage_of(location, settings, workspace)
     members = archive_sources(Source(location, location, stamp), store, settings, None)
     return {member.location: member for member in members}
 
@@ -116,7 +123,7 @@ class _Discovery:
                     yield from self._resolve(entry)
 
     def _storage(self, name: str) -> storage.Storage:
-        return storage_of(name, self._settings, self._disk)
+        return self._workspace.shared(storage_of(name, self._settings, self._disk))
 
     def _stat(self, name: str) -> FileInfo:
         if (safe := storage.without_credentials(name)) != name:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from pagemill.errors import DocumentError
+from pagemill.pdf.handle import CHANGED, Stamp, stamp_of
 from pagemill.settings import Settings
 from pagemill.sources.archives import CHUNK, READ_ERRORS, is_damage
 from pagemill.sources.readers import Readers, spooling
@@ -22,13 +23,14 @@ from pagemill.sources.source import (
     storage_of,
     unescape,
 )
-from pagemill.storage import Disk, cause, is_url, native
+from pagemill.storage import Disk, OutageRetrier, Remote, Storage, cause, is_url, native
 
 
 @dataclass(frozen=True)
 class Fetched:
     path: Path
     sha256: str
+    stamp: Stamp  # of the file that was hashed: whoever opens `path` must check it
     _on_release: Callable[[Path], None] | None = None
 
     def release(self) -> None:
@@ -40,10 +42,12 @@ class Fetched:
 class Fetcher:
     """Thread-safe. Copies of remote files and of archives' members go to `spool`."""
 
-    def __init__(self, settings: Settings, spool: Path) -> None:
+    def __init__(self, settings: Settings, spool: Path, outage_seconds: float = 0) -> None:
+        """With `outage_seconds`, a fetch waits that long for a store, but not for a web server."""
         self._settings, self._spool = settings, spool.absolute()
         self._readers = Readers(self._open_archive, self._spool)
         self._copies: set[Path] = set()
+        self._retrier = OutageRetrier("the inputs", outage_seconds) if outage_seconds else None
 
     def fetch(self, source: Source) -> Fetched:
         """Raises DocumentError if the input is at fault, and WorkspaceError if the spool is."""
@@ -52,7 +56,7 @@ class Fetcher:
         try:
             if source.archive or is_url(source.location):
                 return self._copy(source)
-            return Fetched(Path(native(unescape(source.location))), self._transfer(source, None))
+            return self._hash_in_place(source)
         except READ_ERRORS as error:
             if isinstance(error, OSError) and not (source.archive and is_damage(error)):
                 raise DocumentError(read_problem(error), lasting=False) from error
@@ -60,9 +64,19 @@ class Fetcher:
 
     def close(self) -> None:
         """Close the archives, and delete the copies that were not released."""
+        if self._retrier:
+            self._retrier.stop_waiting()
         self._readers.close()
         for path in list(self._copies):
             self._discard(path)
+
+    def _hash_in_place(self, source: Source) -> Fetched:
+        path = Path(native(unescape(source.location)))
+        before = stamp_of(path)
+        sha256 = self._transfer(source, None)
+        if stamp_of(path) != before:
+            raise DocumentError(CHANGED, lasting=False)
+        return Fetched(path, sha256, before)
 
     def _copy(self, source: Source) -> Fetched:
         with spooling(self._spool):
@@ -71,13 +85,15 @@ class Fetcher:
         path = Path(name)
         self._copies.add(path)
         try:
-            return Fetched(path, self._transfer(source, descriptor), self._discard)
+            try:
+                sha256 = self._transfer(source, descriptor)
+            finally:
+                with spooling(self._spool):
+                    os.close(descriptor)
         except BaseException:
             self._discard(path)
             raise
-        finally:
-            with spooling(self._spool):
-                os.close(descriptor)
+        return Fetched(path, sha256, stamp_of(path), self._discard)
 
     def _discard(self, path: Path) -> None:
         self._copies.discard(path)
@@ -102,14 +118,21 @@ class Fetcher:
             self._readers.copy(source, write)
         else:
             location = unescape(source.location)
-            with storage_of(location, self._settings, Disk()).open(location) as file:
+            with self._storage(location).open(location) as file:
                 while chunk := file.read(CHUNK):
                     write(chunk)
         return digest.hexdigest()
 
+    def _storage(self, location: str) -> Storage:
+        storage = storage_of(location, self._settings, Disk())
+        is_web = location.startswith(("http://", "https://"))
+        if self._retrier and isinstance(storage, Remote) and not is_web:
+            return storage.with_policy(self._retrier)
+        return storage
+
     def _open_archive(self, member: Source, seekable: bool) -> IO[bytes]:
         location = unescape(member.archive)
-        storage = storage_of(location, self._settings, Disk())
+        storage = self._storage(location)
         entry = storage.stat(location)
         if entry.error:
             raise entry.error

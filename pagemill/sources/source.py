@@ -6,6 +6,7 @@ import re
 import msgspec
 
 from pagemill import storage
+from pagemill.errors import SetupError
 from pagemill.settings import InputSettings, Limits
 
 MISSING = "missing: there is no such file or folder"
@@ -55,6 +56,11 @@ def is_missing(error: OSError | None) -> bool:
 
 
 def read_problem(error: OSError) -> str:
+    """The reason for an input's row. Raises SetupError for what would fail every input."""
+    if isinstance(error, storage.CredentialsExpired):
+        raise SetupError(
+            f"The inputs cannot be read: {error.strerror}. The same command then continues."
+        ) from error
     return MISSING if is_missing(error) else escape(f"cannot be read: {storage.cause(error)}")
 
 

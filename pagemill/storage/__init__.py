@@ -9,12 +9,23 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from pagemill.errors import UsageError
-from pagemill.storage.base import FileInfo, Remote, RemoteError, Storage, is_pattern, lies_in
+from pagemill.storage.base import (
+    CredentialsExpired,
+    FileInfo,
+    Remote,
+    RemoteError,
+    Storage,
+    is_pattern,
+    lies_in,
+)
 from pagemill.storage.disk import Disk, native
+from pagemill.storage.retries import OutageRetrier
 
 __all__ = [
+    "CredentialsExpired",
     "Disk",
     "FileInfo",
+    "OutageRetrier",
     "Remote",
     "RemoteError",
     "Storage",

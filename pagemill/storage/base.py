@@ -1,12 +1,23 @@
 """What every kind of storage offers. A location is an absolute path or a URL."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterator, Sequence
-from typing import IO, NamedTuple
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import IO, NamedTuple, Protocol, Self, TypeVar
+
+T = TypeVar("T")
 
 
 class RemoteError(OSError):
     """Any failure of a remote store. `errno` gives its kind, and `strerror` its cause."""
+
+
+class CredentialsExpired(RemoteError):
+    """No request to the store can succeed until the user signs in again."""
+
+
+class RetryPolicy(Protocol):
+    def __call__(self, call: Callable[[], T]) -> T: ...
 
 
 class FileInfo(NamedTuple):
@@ -55,6 +66,30 @@ class Versioned(NamedTuple):
 
 
 class Remote(Storage):
+    def __init__(self, policy: RetryPolicy) -> None:
+        self._policy = policy
+
+    def with_policy(self, policy: RetryPolicy) -> Self:
+        """The same store and connections, for a caller that retries differently."""
+        other = copy.copy(self)
+        other._policy = policy
+        return other
+
+    def _retried(self, request: Callable[[], T]) -> T:
+        def attempt() -> T:
+            try:
+                return request()
+            except RemoteError:
+                raise
+            except Exception as error:
+                raise self._translate(error) from None
+
+        return self._policy(attempt)
+
+    @abstractmethod
+    def _translate(self, error: Exception) -> RemoteError:
+        """What an error of the store's library means."""
+
     @abstractmethod
     def get(self, location: str) -> Versioned | None:
         """A whole file, or None if it is absent."""

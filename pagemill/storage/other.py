@@ -21,8 +21,8 @@ _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "Last-Modified", "modi
 
 class OtherStore(Remote):
     def __init__(self, root: str) -> None:
+        super().__init__(Retrier())
         self._root = root
-        self._call = Retrier(_translate)
         self._web = root.startswith(("http://", "https://"))
 
     @cached_property
@@ -31,6 +31,9 @@ class OtherStore(Remote):
             return fsspec.url_to_fs(self._root, use_listings_cache=False)[0]
         except (ImportError, ValueError) as error:  # fsspec names the package to install
             raise RemoteError(errno.ENOTSUP, str(error)) from None
+
+    def _translate(self, error: Exception) -> RemoteError:
+        return _translate(error)
 
     def _path(self, location: str) -> str:
         return str(fsspec.core.strip_protocol(location))
@@ -42,7 +45,7 @@ class OtherStore(Remote):
 
     def stat(self, name: str) -> FileInfo:
         try:
-            info = self._call(lambda: self._fs.info(self._path(name)))
+            info = self._retried(lambda: self._fs.info(self._path(name)))
         except RemoteError as error:
             return FileInfo(name, name, error=error)
         return _described(name, info) if self._web else self._entry(info)
@@ -60,14 +63,14 @@ class OtherStore(Remote):
             pending += (entry for entry in reversed(children) if entry.folder)
 
     def _list(self, folder: str) -> list[FileInfo]:
-        infos = self._call(lambda: self._fs.ls(self._path(folder), detail=True))
+        infos = self._retried(lambda: self._fs.ls(self._path(folder), detail=True))
         return sorted(entry for entry in map(self._entry, infos) if entry.location != folder)
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
         if self._web:  # fsspec would follow a page's links, to hosts that the user never named
             return
         try:
-            found = self._call(lambda: self._fs.glob(self._path(pattern), detail=True))
+            found = self._retried(lambda: self._fs.glob(self._path(pattern), detail=True))
             yield from sorted(map(self._entry, found.values()))
         except RemoteError as error:
             yield FileInfo(pattern, pattern, error=error)
@@ -75,12 +78,13 @@ class OtherStore(Remote):
     def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
         # Not every web server serves ranges.
         options = {"block_size": 0} if self._web and not seekable else {}
-        file = self._call(lambda: self._fs.open(self._path(location), "rb", **options))
+        file = self._retried(lambda: self._fs.open(self._path(location), "rb", **options))
         return io.BufferedReader(_File(file, seekable), 1 << 16)
 
     def names(self, folder: str) -> list[str]:
-        entries = self._unless_absent(lambda: self._list(folder)) or []
-        return [entry.name.rpartition("/")[2] for entry in entries if not entry.folder]
+        infos = self._unless_absent(lambda: self._fs.ls(self._path(folder), detail=True)) or []
+        files = (e for e in map(self._entry, infos) if not e.folder and e.location != folder)
+        return sorted(entry.name.rpartition("/")[2] for entry in files)
 
     def delete(self, locations: Sequence[str]) -> None:
         for location in locations:
@@ -106,14 +110,14 @@ class OtherStore(Remote):
             else:
                 self._fs.mv(self._path(staging), target)
 
-        self._call(upload)
+        self._retried(upload)
 
     def swap(self, location: str, data: bytes, version: str | None) -> None:
-        self._call(lambda: self._fs.pipe_file(self._prepared(location), data))
+        self._retried(lambda: self._fs.pipe_file(self._prepared(location), data))
 
     def _unless_absent(self, call: Callable[[], T]) -> T | None:
         try:
-            return self._call(call)
+            return self._retried(call)
         except RemoteError as error:
             if error.errno == errno.ENOENT:
                 return None

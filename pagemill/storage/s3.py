@@ -13,31 +13,24 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import IO, Any
 
-import aiohttp
 import s3fs
-from botocore import exceptions as boto
-from botocore.parsers import ResponseParserError
 from fsspec.asyn import sync
 
 from pagemill.storage.base import FileInfo, Remote, RemoteError, Versioned, lies_in
 from pagemill.storage.retries import Retrier
+from pagemill.storage.s3_errors import translate
 
 PAGE_KEYS = 1000
 PART_BYTES = 32 << 20
 LARGEST_READ = 16 << 20
 SMALLEST_READ = 256 << 10
-NETWORK_ERRORS = (
-    OSError,
-    aiohttp.ClientError,
-    boto.ConnectionError,
-    boto.HTTPClientError,
-    boto.IncompleteReadError,
-    ResponseParserError,
-)
+# The socket's own time-outs miss a store that stops reading in the middle of an upload.
+REQUEST_SECONDS, SLOWEST_BYTES_A_SECOND = 60, 50_000
 
 
 class S3(Remote):
     def __init__(self, profile: str | None, endpoint: str | None) -> None:
+        super().__init__(Retrier())
         self._fs = s3fs.S3FileSystem(
             profile=profile,
             endpoint_url=endpoint,
@@ -50,21 +43,52 @@ class S3(Remote):
                 "response_checksum_validation": "when_required",
             },
         )
-        self._fs.retries = 1  # the Retrier alone retries, and it also covers a body cut short
-        self._retried = Retrier(_translate)
+        self._fs.retries = 1  # the policy alone retries, and it also covers a body cut short
+        self._wants_bare_etags = False
+
+    def _translate(self, error: Exception) -> RemoteError:
+        return translate(error)
 
     def call(self, method: str, location: str, **arguments: Any) -> dict[str, Any]:
         """One request about a bucket or a key, with the answer's body read."""
         bucket, key = _split(location)
         where = {"Bucket": bucket, "Key": key} if key else {"Bucket": bucket}
 
+        timeout = REQUEST_SECONDS + len(arguments.get("Body", b"")) / SLOWEST_BYTES_A_SECOND
+
         def request() -> dict[str, Any]:
-            answer: dict[str, Any] = self._fs.call_s3(method, **where, **arguments)
+            answer: dict[str, Any] = self._fs.call_s3(method, timeout=timeout, **where, **arguments)
             if (body := answer.get("Body")) is not None:
                 answer["Body"] = sync(self._fs.loop, _read_whole, body)
             return answer
 
         return self._retried(request)
+
+    def call_if_unchanged(
+        self, method: str, location: str, etag: str | None, **arguments: Any
+    ) -> dict[str, Any]:
+        """Fails with ESTALE unless the object has this ETag. None asks for no condition."""
+        if etag is None:
+            return self.call(method, location, **arguments)
+        # Ceph and DigitalOcean Spaces refuse the quotes that HTTP requires.
+        for bare in (self._wants_bare_etags, not self._wants_bare_etags):
+            try:
+                spelling = etag.strip('"') if bare else etag
+                answer = self.call(method, location, IfMatch=spelling, **arguments)
+            except RemoteError as error:
+                if error.errno != errno.ESTALE or not self._has_etag(location, etag):
+                    raise
+            else:
+                self._wants_bare_etags = bare
+                return answer
+        raise RemoteError(
+            errno.EIO,
+            "the store answers 412 to an If-Match with the object's own ETag, quoted or not; "
+            "use a store that supports conditional requests",
+        )
+
+    def _has_etag(self, location: str, etag: str) -> bool:
+        return bool(self.call("head_object", location)["ETag"].strip('"') == etag.strip('"'))
 
     def stat(self, name: str) -> FileInfo:
         bucket, key = _split(name)
@@ -75,7 +99,7 @@ class S3(Remote):
                 return FileInfo(name, name, head["ContentLength"], head["ETag"].strip('"'))
             except RemoteError as error:
                 failure = error
-            if failure.errno not in (errno.ENOENT, errno.EACCES):
+            if failure.errno not in (errno.ENOENT, errno.EACCES, errno.EIO):
                 return FileInfo(name, name, error=failure)
         folder = name.removesuffix("/")
         try:
@@ -85,6 +109,8 @@ class S3(Remote):
             # The answer to a HEAD has no body, so the listing's says more, unless it is forbidden.
             forbidden = error.errno == errno.EACCES and folder == name and key
             return FileInfo(name, name, error=failure if forbidden else error)
+        if failure.errno == errno.EIO:
+            return FileInfo(name, name, error=failure)
         if page.get("Contents") or folder != name or not key:
             return FileInfo(folder, folder, folder=True)
         return FileInfo(name, name, error=failure)
@@ -181,9 +207,9 @@ class S3(Remote):
             raise
 
     def swap(self, location: str, data: bytes, version: str | None) -> None:
-        condition = {"IfNoneMatch": "*"} if version is None else {"IfMatch": version}
+        only_if_absent = {"IfNoneMatch": "*"} if version is None else {}
         try:
-            self.call("put_object", location, Body=data, **condition)
+            self.call_if_unchanged("put_object", location, version, Body=data, **only_if_absent)
         except RemoteError as error:
             if error.errno == errno.ENOTSUP:
                 self.call("put_object", location, Body=data)
@@ -200,7 +226,7 @@ class _Object(io.RawIOBase):
         self._position = self._start = 0
         self._block = b""
         self._size: int | None = None
-        self._version: dict[str, str] = {}
+        self._etag: str | None = None
 
     def readable(self) -> bool:
         return True
@@ -233,13 +259,15 @@ class _Object(io.RawIOBase):
             self._step = min(self._step * 4, LARGEST_READ) if in_order else SMALLEST_READ
         wanted = f"bytes={self._position}-{self._position + self._step - 1}"
         try:
-            answer = self._s3.call("get_object", self._location, Range=wanted, **self._version)
+            answer = self._s3.call_if_unchanged(
+                "get_object", self._location, self._etag, Range=wanted
+            )
         except RemoteError as error:
             if error.errno != errno.ERANGE:
                 raise
             self._block, self._size = b"", self._position
             return
-        self._block, self._version = answer["Body"], {"IfMatch": answer["ETag"]}
+        self._block, self._etag = answer["Body"], answer["ETag"]
         if extent := answer.get("ContentRange"):
             self._start, self._size = self._position, int(extent.rpartition("/")[2])
         else:
@@ -256,45 +284,3 @@ async def _read_whole(body: Any) -> bytes:
 def _split(url: str) -> tuple[str, str]:
     bucket, _, key = url.removeprefix("s3://").partition("/")
     return bucket, key
-
-
-def _translate(raised: Exception) -> RemoteError:
-    # s3fs wraps botocore's error in a built-in one that says less.
-    error: Any = raised.__cause__ if isinstance(raised.__cause__, boto.ClientError) else raised
-    if isinstance(error, boto.ClientError):
-        code = error.response.get("Error", {}).get("Code", "")
-        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        return RemoteError(*_classify(status, code))
-    if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
-        advice = "name a profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-        return RemoteError(errno.EPERM, f"no S3 credentials were found; {advice}")
-    if isinstance(error, boto.ProfileNotFound):
-        return RemoteError(errno.EPERM, f"{error}; check ~/.aws/config")
-    if isinstance(error, boto.ParamValidationError):
-        return RemoteError(errno.EINVAL, "it is not a valid S3 URL, such as s3://bucket/key")
-    if isinstance(error, NETWORK_ERRORS) and not isinstance(error, boto.SSLError):
-        advice = "check the endpoint and the network"
-        return RemoteError(errno.EAGAIN, f"S3 does not answer ({error}); {advice}")
-    return RemoteError(errno.EIO, str(error))
-
-
-def _classify(status: int, code: str) -> tuple[int, str]:
-    if code == "NoSuchBucket":
-        return errno.ENXIO, "no such bucket; create it, or check its name and the endpoint"
-    if code in ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"):
-        return errno.EPERM, f"S3 refused the credentials ({code}); renew them, or check the profile"
-    if code == "InvalidObjectState":
-        return errno.EACCES, "it is in an archival storage class; restore it first"
-    if status in (401, 403):
-        return errno.EACCES, "S3 denied access; check the credentials and the bucket's policy"
-    known = {
-        404: (errno.ENOENT, "no such key"),
-        412: (errno.ESTALE, "it changed while it was being read; run again"),
-        416: (errno.ERANGE, "it is shorter than it was"),
-        501: (errno.ENOTSUP, "the store does not support this request"),
-        507: (errno.ENOSPC, "the store is full"),
-    }
-    transient = ("RequestTimeout", "SlowDown", "ConditionalRequestConflict", "OperationAborted")
-    if status not in known and (status >= 500 or status in (408, 429) or code in transient):
-        return errno.EAGAIN, f"S3 kept answering {status} {code}; try again later"
-    return known.get(status, (errno.EIO, f"S3 answered {status} {code}"))

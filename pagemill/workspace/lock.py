@@ -1,5 +1,6 @@
 """One coordinator per workspace: `flock` on disk, a lease with a heartbeat in a remote store."""
 
+import errno
 import fcntl
 import os
 import socket
@@ -16,7 +17,7 @@ import msgspec
 
 from pagemill.errors import WorkspaceError
 from pagemill.flock import try_flock
-from pagemill.storage import Remote
+from pagemill.storage import Remote, RemoteError
 from pagemill.workspace.store import Store, make_folder
 
 LOCK = "state/lock"
@@ -65,12 +66,18 @@ class WorkspaceLock:
             return self._lock.holder()
 
     def check(self) -> None:
-        """Raise unless the lock is still held. It does no I/O."""
+        """Raise if the lock is known to be lost. It does no I/O."""
         if reason := self._lock.loss():
             raise WorkspaceError(
                 f"This run no longer holds the workspace {self._store.url}: {reason}. "
                 "Run the same command to continue."
             )
+
+    def fence(self, _failures: int = 0) -> None:
+        """Raise unless it is safe to write now. After an outage that takes a new heartbeat."""
+        self.check()
+        if isinstance(self._lock, _Lease):
+            self._lock.require_renewed()
 
     def release(self) -> None:
         with self._mutex:
@@ -135,6 +142,7 @@ class _Lease:
         self._token = uuid.uuid4().hex
         self._watched: tuple[str, float] | None = None  # another run's version, and when first seen
         self._renewed = 0.0
+        self._failure: RemoteError | None = None  # of the last heartbeat
         self._lost = "its lock is not taken"
         self._stop = threading.Event()
         self._heartbeat: threading.Thread | None = None
@@ -170,17 +178,20 @@ class _Lease:
         return won
 
     def _beat(self, stop: threading.Event) -> None:
+        """It goes on through an outage: if nobody has taken over by its end, the lease revives."""
         while not stop.wait(LEASE_SECONDS / BEATS_PER_LEASE):
-            with suppress(OSError):  # `loss` notices if this goes on for too long
+            try:
                 found = self._remote.get(self._location)
                 record = _parse(found.data) if found else _LockRecord()
                 if not found or record.token != self._token:
                     self._lost = "another run took it over" if found else "its lock was deleted"
                     return
                 if not stop.is_set():
-                    self._write(
-                        _LockRecord(record.holder, self._token, record.beat + 1), found.version
-                    )
+                    renewed = _LockRecord(record.holder, self._token, record.beat + 1)
+                    self._write(renewed, found.version)
+                self._failure = None
+            except RemoteError as error:
+                self._failure = error
 
     def holder(self) -> Holder | None:
         found = self._remote.get(self._location)
@@ -192,10 +203,16 @@ class _Lease:
         return None if expired else holder
 
     def loss(self) -> str:
-        silence = time.monotonic() - self._renewed
-        if not self._lost and silence > LEASE_SECONDS * 0.9:
-            return f"it could not renew its lock for {silence:.0f} s"
         return self._lost
+
+    def require_renewed(self) -> None:
+        silence, failure = time.monotonic() - self._renewed, self._failure
+        if silence > LEASE_SECONDS * 0.9:
+            cause = f": {failure.strerror}" if failure else ""
+            code = failure.errno if failure else errno.EAGAIN
+            if code == errno.ENOENT:  # to a reader, that would say that its own file is absent
+                code = errno.EAGAIN
+            raise RemoteError(code, f"the lock could not be renewed for {silence:.0f} s{cause}")
 
     def release(self) -> None:
         heartbeat, self._heartbeat, self._lost = self._heartbeat, None, "its lock is not taken"

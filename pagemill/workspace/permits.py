@@ -6,6 +6,7 @@ the batch's heartbeat every few seconds. Neither side reads the other's clock, o
 
 import logging
 import time
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
@@ -96,17 +97,29 @@ class PermittedStore(Store):
         self.batch = batch
         self._seen = (float("-inf"), float("-inf"))
 
+    def fence(self, failures: int) -> None:
+        """A call that is repeated may have outlived the permit."""
+        if failures and self.remote and self._is_unconfirmed():
+            once = self.remote.with_policy(lambda call: call())
+            self._note(lambda: once.get(self.locate(self.batch + _PERMIT)))
+
     def confirm(self) -> None:
+        self._note(lambda: self.read(self.batch + _PERMIT))
+
+    def write(self, name: str, data: bytes) -> None:
+        replaces = not name.startswith("state/") or name.endswith(f"/{COMPACTED}")
+        if replaces and self._is_unconfirmed():
+            self.confirm()
+        super().write(name, data)
+
+    def _note(self, read_permit: Callable[[], object]) -> None:
         asked = (time.monotonic(), time.time())
-        if self.read(self.batch + _PERMIT) is None:
+        if read_permit() is None:
             self._seen = (float("-inf"), float("-inf"))
             raise Recalled("Its conversion has stopped, or has given this batch to another worker.")
         self._seen = asked
 
-    def write(self, name: str, data: bytes) -> None:
+    def _is_unconfirmed(self) -> bool:
         # The monotonic clock stands still while a machine sleeps, and the other can be set back.
         age = max(time.monotonic() - self._seen[0], time.time() - self._seen[1])
-        replaces = not name.startswith("state/") or name.endswith(f"/{COMPACTED}")
-        if replaces and age > _PERMIT_CACHE_SECONDS:
-            self.confirm()
-        super().write(name, data)
+        return age > _PERMIT_CACHE_SECONDS

@@ -10,12 +10,15 @@ import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
 from pagemill.errors import WorkspaceError
 from pagemill.workspace.store import Store, sync_path
+
+if TYPE_CHECKING:
+    from pagemill.workspace.outbox import Outbox
 
 T = TypeVar("T")
 SUFFIX = ".seg"
@@ -63,7 +66,8 @@ class Log:
     """One writer's records in one folder.
 
     On disk a record reaches the kernel at once, so it survives a kill, and `sync` makes it
-    survive a power cut. An object store cannot append, so there `sync` uploads what is new.
+    survive a power cut. An object store cannot append, so there `sync` uploads what is new,
+    and until then a record survives a kill only if the log has been given an `outbox`.
     No file stays open between calls: thousands of logs may be in use.
     """
 
@@ -72,7 +76,8 @@ class Log:
         self._folder = folder
         self.names: list[str] = []  # the files that it has made
         self._path: Path | None = None
-        self._unsynced: list[bytes] = []
+        self.outbox: Outbox | None = None
+        self._unsynced: list[tuple[bytes, Path | None]] = []  # each with its file in the outbox
         self._pieces: dict[str, bytes] = {}
         self._syncing = threading.Lock()
 
@@ -85,7 +90,8 @@ class Log:
         if self._store.local:
             self._append_to_disk(self._store.local, data)
             data = b""
-        self._unsynced.append(data)
+        kept = self.outbox.keep(self._folder, data) if self.outbox else None
+        self._unsynced.append((data, kept))
 
     def sync(self) -> None:
         with self._syncing:
@@ -95,15 +101,21 @@ class Log:
             if self._store.local:
                 self._sync_disk()
             else:
-                self._upload(b"".join(self._unsynced[:count]))
-            del self._unsynced[:count]
+                self._upload(b"".join(data for data, _ in self._unsynced[:count]))
+            self._forget(count)
 
     def retire(self) -> list[str]:
         """Start afresh because the records are safe elsewhere; gives the files to delete."""
         with self._syncing:
             names, self.names = self.names, []
-            self._path, self._unsynced, self._pieces = None, [], {}
+            self._path, self._pieces = None, {}
+            self._forget(len(self._unsynced))
             return names
+
+    def _forget(self, count: int) -> None:
+        if self.outbox:
+            self.outbox.discard(path for _, path in self._unsynced[:count] if path)
+        del self._unsynced[:count]
 
     def _append_to_disk(self, root: Path, data: bytes) -> None:
         try:

@@ -1,20 +1,24 @@
 """A workspace's files by relative path, on disk or in a remote store."""
 
+import asyncio
+import contextvars
 import errno
 import io
 import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, TypeVar
 
 from pagemill import storage
 from pagemill.errors import WorkspaceError
 from pagemill.settings import OutputSettings
 
+T = TypeVar("T")
 TEMPORARY = "state/tmp"
 
 _ADVICE = {
@@ -48,7 +52,38 @@ class Store:
         else:
             self.url = os.path.realpath(location)
             self.local = Path(self.url)
-        self._storage = self.remote or storage.Disk()
+        self._storage = self._direct = self.remote or storage.Disk()
+        endpoint = settings.workspace_endpoint_url or os.environ.get("AWS_ENDPOINT_URL", "")
+        self.identity = f"{endpoint} {self.url}"  # two servers may have buckets of one name
+        self._retrier: storage.OutageRetrier | None = None
+        # Calls that wait out an outage would fill asyncio's own threads, which also resolve names.
+        self._threads = ThreadPoolExecutor(thread_name_prefix="store") if self.remote else None
+
+    @contextmanager
+    def outlasting_outages(self, seconds: float, fence: Callable[[int], None]) -> Iterator[None]:
+        """In this block, each call waits that long for a remote store. See OutageRetrier."""
+        if direct := self.remote:
+            self._retrier = storage.OutageRetrier("the workspace", seconds, fence)
+            self._storage = self.remote = direct.with_policy(self._retrier)
+        try:
+            yield
+        finally:
+            self.stop_waiting()
+            self._storage, self.remote = self._direct, direct
+
+    def stop_waiting(self) -> None:
+        """The run is ending, and an outage must not hold up its exit."""
+        if self._retrier:
+            self._retrier.stop_waiting()
+
+    def shared(self, other: storage.Storage) -> storage.Storage:
+        """If inputs are in the workspace's own store, their calls wait out its outages too."""
+        return self._storage if other is self._direct else other
+
+    async def in_thread(self, call: Callable[..., T], *arguments: Any) -> T:
+        """As `asyncio.to_thread`, for a call that uses this store."""
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        return await loop.run_in_executor(self._threads, context.run, call, *arguments)
 
     def locate(self, name: str) -> str:
         """The absolute path or URL of a file or folder of the workspace."""
@@ -129,6 +164,8 @@ class Store:
             advice = "Once that is fixed, the same command continues."
             if not isinstance(error, storage.RemoteError):
                 advice = _ADVICE.get(error.errno or 0, advice)
+            elif error.errno == errno.EAGAIN:  # the run has waited as long as it may
+                self.stop_waiting()
             raise WorkspaceError(
                 f"Cannot {verb} {self.locate(name)}: {storage.cause(error)}. {advice}"
             ) from error

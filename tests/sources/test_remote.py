@@ -1,4 +1,5 @@
 import errno
+import os
 import random
 import threading
 import uuid
@@ -8,9 +9,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import fsspec
 import pytest
 
-from pagemill.errors import DocumentError
+from pagemill.errors import DocumentError, SetupError
 from pagemill.settings import Settings
-from pagemill.sources import discover, restat
+from pagemill.sources import Source, discover, restat
 from pagemill.storage import RemoteError, retries
 from pagemill.storage import s3 as s3_storage
 from pagemill.workspace.store import Store
@@ -155,14 +156,55 @@ def test_inputs_have_a_profile_and_an_endpoint_of_their_own(inputs, s3, monkeypa
     assert inputs.contents(inputs.find(bucket, **own), **own) == [b"a.pdf"]
 
 
+SSO = "sso_account_id = 1\nsso_role_name = reader\n"
+START = "sso_start_url = https://pagemill.invalid/start\nsso_region = us-east-1\n"
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        SSO + START,
+        f"{SSO}sso_session = pagemill-test\n[sso-session pagemill-test]\n{START}",
+        "credential_process = false\n",
+        None,
+    ],
+    ids=["sso", "sso session", "process", "session token"],
+)
+def test_expired_credentials_stop_the_run_and_fail_no_input(inputs, s3, monkeypatch, profile):
+    url, settings = fill(s3, "a.pdf") + "/a.pdf", {}
+    if profile:  # with no cached token, so that botocore asks no server for a new one
+        write("config", f"[profile old]\n{profile}".encode())
+        monkeypatch.setenv("AWS_CONFIG_FILE", os.path.abspath("config"))
+        settings["pdf_profile"] = "old"
+    else:
+        s3.proxy.inject(400, 10**6)
+    for step in (
+        lambda: inputs.find(url, **settings),
+        lambda: restat(Source(url, url), Settings(**settings)),
+        lambda: inputs.contents([Source(url, url)], **settings),
+    ):
+        with pytest.raises(SetupError, match="aws sso login"):
+            step()
+
+
+def test_ranges_are_read_from_a_store_that_refuses_quoted_etags(inputs, s3, monkeypatch):
+    monkeypatch.setattr(s3_storage, "LARGEST_READ", 2)
+    s3.proxy.refuses_quoted_etags = True
+    assert inputs.contents(inputs.find(fill(s3, "a.pdf"))) == [b"a.pdf"]
+
+
 def test_a_store_that_is_down_fails_fast_until_it_is_back(monkeypatch):
     monkeypatch.setattr(retries, "PAUSES", (0, 0))
-    retried, calls = retries.Retrier(lambda error: RemoteError(errno.EAGAIN, "away")), []
+    retried, calls = retries.Retrier(), []
+
+    def refused():
+        calls.append(1)
+        raise RemoteError(errno.EAGAIN, "away")
 
     def tries():
         calls.clear()
         with pytest.raises(RemoteError):
-            retried(lambda: calls.append(1) or 1 / 0)
+            retried(refused)
         return len(calls)
 
     assert [tries() for _ in range(5)] == [3, 3, 3, 1, 1]

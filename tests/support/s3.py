@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Proxy(ThreadingHTTPServer):
         self.upstream_port = upstream_port
         self.requests = []
         self.faults = []
+        self.refuses_quoted_etags = False  # as Ceph does
         self.mutex = threading.Lock()
 
     def inject(self, fault, times=1, *, method="", path=""):
@@ -47,6 +49,7 @@ class Proxy(ThreadingHTTPServer):
         with self.mutex:
             self.requests.clear()
             self.faults.clear()
+            self.refuses_quoted_etags = False
 
     def admit(self, method, path):
         with self.mutex:
@@ -68,8 +71,12 @@ class _Relay(BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         fault = self.server.admit(self.command, self.path)
+        if self.server.refuses_quoted_etags and '"' in self.headers.get("If-Match", ""):
+            fault = 412
         if isinstance(fault, int):
-            code = {503: "SlowDown", 403: "AccessDenied"}.get(fault, "Injected")
+            code = {503: "SlowDown", 403: "AccessDenied", 400: "ExpiredToken"}.get(
+                fault, "Injected"
+            )
             data = f"<Error><Code>{code}</Code><Message>injected</Message></Error>".encode()
             self.answer(fault, [("Content-Length", len(data))], data)
             return
@@ -99,14 +106,29 @@ class _Relay(BaseHTTPRequestHandler):
             self.wfile.write(data)
 
 
+class Weed:
+    """The server's process, which can be started again on the same data and ports."""
+
+    def __init__(self, launch):
+        self._launch = launch
+        self.start()
+
+    def start(self):
+        self.process = self._launch()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
 class S3:
     """`endpoint` leads through `proxy`. `client` and the helpers go round it, uncounted."""
 
-    def __init__(self, proxy, key, secret):
+    def __init__(self, weed, proxy, key, secret):
         import botocore.config
         import botocore.session
 
-        self.proxy = proxy
+        self.weed, self.proxy = weed, proxy
         self.endpoint = f"http://127.0.0.1:{proxy.server_port}"
         self.env = {
             "AWS_ACCESS_KEY_ID": key,
@@ -166,15 +188,13 @@ def running_s3():
         ]
         env = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # volumes to a bucket
         log = stack.enter_context(open(folder / "output", "wb"))
-        weed = stack.enter_context(
-            subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
-        )
+        weed = Weed(partial(subprocess.Popen, command, cwd=folder, env=env, stdout=log, stderr=log))
         stack.callback(weed.kill)
         proxy = stack.enter_context(Proxy(ports["s3.port"]))
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         stack.callback(proxy.shutdown)
-        server = S3(proxy, key, secret)
-        _await_writes(server, weed, folder / "output")
+        server = S3(weed, proxy, key, secret)
+        _await_writes(server, weed.process, folder / "output")
         yield server
 
 

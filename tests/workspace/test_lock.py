@@ -14,7 +14,7 @@ import pytest
 
 from pagemill.errors import WorkspaceError
 from pagemill.settings import OutputSettings
-from pagemill.storage import retries
+from pagemill.storage import RemoteError, retries
 from pagemill.workspace import lock as locking
 from pagemill.workspace.lock import LEASE_SECONDS, RECORD, WorkspaceLock
 from pagemill.workspace.store import Store
@@ -61,7 +61,7 @@ def store(request):
 
 @pytest.fixture
 def clock(monkeypatch):
-    """Time stands still unless a test moves it, and the heart beats quickly."""
+    """Time stands still unless a test moves it, and heartbeats are frequent."""
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(locking, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(locking, "BEATS_PER_LEASE", LEASE_SECONDS / 0.02)
@@ -91,8 +91,8 @@ def eventually(condition):
 
 def complaint(lock):
     try:
-        lock.check()
-    except WorkspaceError as error:
+        lock.fence()
+    except (WorkspaceError, RemoteError) as error:
         return str(error)
     return ""
 
@@ -194,11 +194,12 @@ def test_a_heartbeat_keeps_it(bucket, clock):
             eventually(lambda: not complaint(lock))
 
 
-def test_a_holder_cut_off_gives_up_before_a_rival_may_take_over(bucket, server, clock):
+def test_a_holder_cut_off_stops_writing_before_a_rival_may_take_over(bucket, server, clock):
     with held(bucket) as lock:
         server.proxy.inject(503, 10**6)
         clock.now += LEASE_SECONDS - 1
-        assert "could not renew" in complaint(lock)
+        assert "could not be renewed" in complaint(lock)
+        lock.check()  # it may yet revive
         server.proxy.reset()
         eventually(lambda: not complaint(lock))
 
@@ -215,3 +216,39 @@ def test_a_lost_answer_or_a_store_without_conditions(bucket, server, fault):
     server.proxy.inject(fault, method="PUT")
     with held(bucket):
         assert not WorkspaceLock(bucket).try_acquire()
+
+
+def test_a_store_that_refuses_quoted_etags(bucket, server, clock):
+    server.proxy.refuses_quoted_etags = True
+    with held(bucket) as lock:
+        clock.now += 2 * LEASE_SECONDS
+        eventually(lambda: not complaint(lock))
+        stale = bucket.remote.get(bucket.locate(RECORD)).version
+    eventually(lambda: WorkspaceLock(bucket).holder() is None)
+    bucket.remote.swap(bucket.locate(RECORD), b"too late", stale)
+    assert bucket.read(RECORD) != b"too late"
+    with held(bucket):
+        assert not WorkspaceLock(bucket).try_acquire()
+
+
+def test_a_store_that_refuses_every_etag_is_an_error(bucket, server):
+    bucket.write(RECORD, b"{}")
+    server.proxy.inject(412, 10**6, method="PUT")
+    with pytest.raises(WorkspaceError, match="412 to an If-Match"):
+        WorkspaceLock(bucket).try_acquire()
+
+
+def test_a_write_that_waited_out_an_outage_does_not_land_after_a_takeover(bucket, server, clock):
+    with held(bucket) as lock, bucket.outlasting_outages(600, lock.fence):
+        server.proxy.inject(503, 10**6)
+        with ThreadPoolExecutor(1) as pool:
+            writing = pool.submit(bucket.write, "late.md", b"stale")
+            eventually(lambda: any("late.md" in path for _, path in server.proxy.requests))
+            clock.now += LEASE_SECONDS
+            record = {"holder": None, "token": "theirs"}
+            server.put(bucket.locate(RECORD), json.dumps(record).encode())
+            server.proxy.inject(503, 1, path="late.md")  # a try that began before the lease ended
+            server.proxy.faults.pop(0)
+            with pytest.raises(WorkspaceError, match="took it over"):
+                writing.result()
+    assert "late.md" not in Store(bucket.url, OutputSettings()).list("")
