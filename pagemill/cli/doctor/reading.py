@@ -23,6 +23,7 @@ from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.opening import inspect
 from pagemill.pipeline.readers import PageReaders
 from pagemill.settings import Settings
+from pagemill.sources import Fetcher, Source
 from pagemill.wording import plural
 
 PAGES = 8  # unless --max-pages gives a number
@@ -103,7 +104,8 @@ async def _read(
 ) -> ReadPage:
     await asyncio.to_thread(_write_page, path, number)
     spare = path.with_suffix(".pdf")
-    inspection = await inspect(readers.pool, path, spare, settings, Credentials())
+    fetched = Fetcher(settings, path.parent).fetch(Source(str(path), path.name))
+    inspection = await inspect(readers.pool, fetched, spare, settings, Credentials())
     page = PageContext(readers.pool, inspection.handle, 1, permit)
     try:
         while True:
