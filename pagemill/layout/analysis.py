@@ -15,9 +15,10 @@ from pagemill.layout.paragraphs import TextBlock, find_blocks, is_typewritten, j
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.finder import find_tables
 from pagemill.layout.tables.grids import join_rules
+from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import Table
 from pagemill.layout.watermarks import split_slanted, split_watermarks
-from pagemill.pdf.textshapes import Sheet, turn
+from pagemill.pdf.textshapes import Box, Sheet, turn
 
 
 @dataclass(slots=True)
@@ -52,7 +53,8 @@ def lay_out(sheet: Sheet) -> Layout:
     typed = is_typewritten(lines)
     blocks: list[TextBlock | Table] = []
     for region in find_regions([*lines, *tables], page):
-        for is_table, group in groupby(_flow(region, page), key=lambda x: isinstance(x, Table)):
+        flow = _flow(region, page, [] if sheet.scanned else sheet.images)
+        for is_table, group in groupby(flow, key=lambda item: isinstance(item, Table)):
             items = list(group)
             if is_table:
                 blocks += [item for item in items if isinstance(item, Table)]
@@ -86,7 +88,7 @@ def _footnotes(lines: list[Line], page: PageGeometry) -> list[TextBlock]:
     return notes
 
 
-def _flow(region: list[Item], page: PageGeometry) -> list[Item]:
+def _flow(region: list[Item], page: PageGeometry, images: list[Box]) -> list[Item]:
     """One column from the top down, a line to a row, with its unruled tables found."""
     flow: list[Item] = []
     ordered = sorted(region, key=lambda item: item.y)
@@ -96,7 +98,12 @@ def _flow(region: list[Item], page: PageGeometry) -> list[Item]:
         if not lines:
             flow += items
         for part in split_tables(lines, page.rules, page.drawings):
-            flow.append(part if isinstance(part, Table) else Line.joining(part))
+            if not isinstance(part, Table):
+                flow.append(Line.joining(part))
+            elif is_picture_labels(part, images):
+                flow += map(Line.joining, rows_of(part.lines))
+            else:
+                flow.append(part)
     return flow
 
 

@@ -24,7 +24,7 @@ def join_fractions(sheet: Sheet) -> Sheet:
         over = [word for word in spanned if 0.1 < (bar.y - word.base) / word.size < 0.7]
         over += [word for word in spanned if over and word not in over and _is_exponent(word, over)]
         under = [word for word in spanned if 0.4 < (word.base - bar.y) / word.size < 1.3]
-        if not (over and under and _fits(bar, over, under)):
+        if not (over and under and _fits(bar, over, under)) or _is_cell_edge(bar, sheet.rules):
             continue
         if beside := _neighbour(bar, near, max(word.size for word in over + under)):
             changed |= dict.fromkeys([bar, *over, *under])
@@ -33,6 +33,11 @@ def join_fractions(sheet: Sheet) -> Sheet:
         return sheet
     words = [kept for word in sheet.words if (kept := changed.get(word, word))]
     return replace(sheet, words=words, rules=[r for r in sheet.rules if r not in changed])
+
+
+def _is_cell_edge(bar: Rule, rules: list[Rule]) -> bool:
+    walls = (rule for rule in rules if rule.height > rule.width)
+    return any(wall.x_overlap(bar) > -1 and wall.y_overlap(bar) > -1 for wall in walls)
 
 
 def _is_exponent(word: Word, term: list[Word]) -> bool:

@@ -13,7 +13,7 @@ from pagemill.layout.analysis import lay_out
 from pagemill.layout.tables.certainty import doubt_about
 from pagemill.layout.tables.table import Table
 from pagemill.pdf.textlayer import TextLayer
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, unaudited
 from tests.cpu.report_tables import STYLES, cells_of, random_rows, typeset
 
 ROWS = [["Port", "Ships", "Tons"], ["Leith", "12", "4,100"], ["Wick", "7", "950"]]
@@ -139,6 +139,19 @@ def test_the_values_of_a_bar_chart_are_no_table():
     text = page.read().text
     assert "<table>" not in text
     assert "Berth B 95" in text
+
+
+def test_words_in_a_picture_make_a_table_only_in_regular_rows():
+    legend = [("Good", "Fair", "Poor"), ("10", "", "29"), ("", "Unrated", "4"), ("Late", "7", "")]
+    for rows, is_table in ((legend, False), (ROWS, True)):
+        page = Page().picture(60, 180, 300, 100).rows((72, 180, 280), 200, rows)
+        assert ("<table>" in unaudited(page.layer()).text) == is_table
+
+
+def test_a_cell_s_edge_is_no_fraction_bar():
+    page = Page().text(96, 207, "Tides").rows((121,), 200, [("Neap",), ("Neap",)], 12)
+    page.rows((150,), 200, [("12",), ("14",)], 12).rule(120, 204, 142, 204).rule(142, 204, 200, 204)
+    assert "/Neap" not in grid(page, (72, 120, 142, 200), (190, 216)).read().text
 
 
 def test_years_that_count_down_a_table_are_no_scale():

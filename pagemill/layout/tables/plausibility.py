@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.tables.table import Table, is_label, is_number
+from pagemill.pdf.textshapes import Box
 
 _FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
 _ITEM_MARK = re.compile(r"[(\[]?(\d{1,3}|[a-z])[.)\]]?|[*∗†‡§¶.·]+")
@@ -29,6 +30,15 @@ def is_plausible(table: Table, *, framed: bool) -> bool:
     spanning = sum(cell.columns > 1 for cell in table.cells if cell.row >= table.header_rows)
     is_regular = len(texts) > _LEAST_FILLED * height * width and spanning < 0.25 * len(texts)
     return is_regular and (full_rows > 2 or width > 3 or _is_statement(table))
+
+
+def is_picture_labels(table: Table, images: list[Box]) -> bool:
+    """Words in a picture, such as a chart's legend, make a table only if their rows are regular."""
+    if not any(image.holds(table) and image.width < 3 * table.width for image in images):
+        return False
+    height, width = table.shape
+    regular = sum(sum(c.row == row for c in table.cells) == width for row in range(height))
+    return regular < 3 or (regular < 0.7 * height and height < 12)
 
 
 def _is_code(lines: list[Line], texts: list[str]) -> bool:
