@@ -83,7 +83,7 @@ def found(lines: list[str], text: str) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=4)
     seed = parser.parse_args().seed
     for producer in filter(shutil.which, ("chromium", "soffice", "pango-view")):
         total = ours = theirs = 0

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 
 from pagemill.pdf.glyphs import Glyph, GlyphReader
 from pagemill.pdf.scripts import JOINERS, LEFT_VOWELS, LIGATURE_ENDS, RIGHT_TO_LEFT, SHAPED, VIRAMAS
+from pagemill.pdf.textmarks import Point
 from pagemill.pdf.textshapes import Box
 
 _ACCENTS = dict(
@@ -24,13 +25,24 @@ def read_unshaped(reader: GlyphReader, corrections: Mapping[int, str]) -> list[G
     glyphs = reader.read(corrections)
     if not any(glyph.text >= "\u0590" and SHAPED.match(glyph.text) for glyph in glyphs):
         return _set_accents(glyphs)
-    drawn = [(g.text, reader.origin(g)) for g in glyphs if g.text in JOINERS and not g.cluster]
-    glyphs = [glyph for glyph in glyphs if glyph.text not in JOINERS]
-    glyphs = _join_lam_alef(_drop_echoes(_join_ligatures(glyphs)))
-    glyphs = _set_left_vowels(_set_marks(_set_accents(glyphs)))
-    for joiner, (x, y) in drawn + reader.blank_joiners():
+    glyphs, joiners = _take_joiners(_join_ligatures(glyphs))
+    glyphs = _set_left_vowels(_set_marks(_set_accents(_join_lam_alef(_drop_echoes(glyphs)))))
+    for joiner, (x, y) in joiners + reader.blank_joiners():
         _add_joiner(glyphs, joiner, x, y)
     return glyphs
+
+
+def _take_joiners(glyphs: list[Glyph]) -> tuple[list[Glyph], list[tuple[str, Point]]]:
+    """Right-to-left letters are sorted by their places, and a joiner has no place of its own."""
+    joiners = []
+    for last, glyph in pairwise(glyphs):
+        x0, y0, x1, y1 = glyph.rect
+        if glyph.text in JOINERS and glyph.cluster:  # it is among the blank ones
+            glyph.text = ""
+        elif glyph.text.startswith(JOINERS) and RIGHT_TO_LEFT.search(last.text + glyph.text):
+            joiners.append((glyph.text[0], (x1 if glyph.text[1:] else x0, (y0 + y1) / 2)))
+            glyph.text = glyph.text[1:]
+    return [glyph for glyph in glyphs if glyph.text], joiners
 
 
 def _add_joiner(glyphs: list[Glyph], joiner: str, x: float, y: float) -> None:
@@ -58,10 +70,10 @@ def _join_ligatures(glyphs: list[Glyph]) -> list[Glyph]:
     joined = []
     for group in groups:
         first = group[0]
-        if len(group) > 1 and all(SHAPED.match(glyph.text) for glyph in group):
+        if len(group) > 1 and all(SHAPED.match(x.text) or x.text in JOINERS for x in group):
             texts = [glyph.text for glyph in group]
             evidence = _evidence_of_order(group) or in_order[first.style.font]
-            if RIGHT_TO_LEFT.match(first.text) and evidence <= 0:
+            if RIGHT_TO_LEFT.search("".join(texts)) and evidence <= 0:
                 texts.reverse()
             first.text, group = "".join(texts), [first]
         joined += group
