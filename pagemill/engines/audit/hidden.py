@@ -37,7 +37,8 @@ def find_hidden(glyphs: GlyphTable, page: Separations) -> HiddenGlyphs:
     inked = count_inside(ink, cores) > 0
     crowded = _crowded(glyphs, page)
     shown = inked.copy()
-    for rows in _apart(glyphs, glyphs.is_drawn & (crowded | ~inked)):
+    unsettled = glyphs.owners[glyphs.is_drawn & (crowded | ~inked)]
+    for rows in _apart(glyphs, glyphs.is_drawn & np.isin(glyphs.owners, unsettled)):
         shown[rows] = _leaves_ink(glyphs, page, rows)
     if (inked & ~shown).any():
         shown |= inked & _has_twin(glyphs, page.scale, ink, shown)
@@ -62,8 +63,7 @@ def _crowded(glyphs: GlyphTable, page: Separations) -> Mask:
 def _apart(glyphs: GlyphTable, chosen: Mask) -> list[Rows]:
     """The chosen glyphs in a few groups, in each of which no two text objects touch."""
     by_owner: dict[int, list[int]] = defaultdict(list)
-    wanted = np.isin(glyphs.owners, glyphs.owners[chosen]) & glyphs.is_drawn
-    for row in np.flatnonzero(wanted).tolist():
+    for row in np.flatnonzero(chosen).tolist():
         by_owner[int(glyphs.owners[row])].append(row)
     hulls = np.array([glyphs.hull(np.array(rows)) for rows in by_owner.values()]).reshape(-1, 4)
     groups = np.full(len(hulls), -1)

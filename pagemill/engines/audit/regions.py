@@ -12,8 +12,8 @@ from pagemill.pdf.png import Pixels
 from pagemill.pdf.textshapes import Box
 
 _TILE = 16  # pixels
-_CORNER = 30  # the mixed derivative of the shade, which is 0 along a rule or a box's edge
-_CORNERS_IN_TILE = 10
+_CORNER = 14  # the mixed derivative of the shade, which is 0 along a rule or a box's edge
+_CORNERS_IN_TILE = 12
 _BACKGROUND = 0.7  # of the page: a larger image holds nothing together
 # The share of a region's strokes that are letters, and that of its area which their rows cover.
 _WRITING_INK, _WRITING_DENSITY = 0.85, 0.05
