@@ -35,10 +35,11 @@ _FIT = 0.03  # ems by which a specimen's size may differ from that of the glyph 
 
 
 class GlyphPicture:
-    """One glyph by itself, at EM pixels to the em. `top` is its height above the baseline."""
+    """One glyph by itself, at EM pixels to the em. `top` is ems above the baseline."""
 
     def __init__(self, ink: Pixels, top: float) -> None:
         self.ink, self.top = trimmed(ink), top
+        self.height, self.width = (side / EM for side in self.ink.shape)
         self.shape = Shape(self.ink)
 
     @cached_property

@@ -81,8 +81,9 @@ def audit_layer(layer: TextLayer, *, ocr: bool = True) -> AuditedLayer:
     doubts = [Doubt(_EARLIER_OCR, displayed(run)) for run in invisible if not ocr]
     doubtful = np.isin(np.arange(len(glyphs)), fonts.doubtful)
     for run in glyphs.runs(doubtful):
-        name = quote(font_name(int(glyphs.fonts[run[0]])).rpartition("+")[2])
-        doubts.append(Doubt(f"the font {name} gives wrong characters", displayed(run)))
+        name = font_name(int(glyphs.fonts[run[0]])).rpartition("+")[2]
+        font = f"the font {quote(name)}" if name else "a font"
+        doubts.append(Doubt(f"{font} gives wrong characters", displayed(run)))
     size = page.width, page.height
     boxes = [Box(*turn(glyphs.hull(run), sheet.quarters, *size)) for run in invisible]
     return AuditedLayer(sheet, doubts, page, boxes)

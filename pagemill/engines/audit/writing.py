@@ -6,6 +6,7 @@ read, and they never put the page in doubt.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -25,6 +26,8 @@ from pagemill.pdf.textshapes import Box, Sheet, Word, turn
 
 _LINE, _SENTENCE = 18, 45  # letters
 _FEWEST_TO_DOUBT = 12  # letters; fewer may be a signature or an ornament
+_FEWEST_CHARACTERS = 3  # different ones
+_WORD = re.compile(r"\d|\w\w")
 _LOGO = 50  # letters at the most, in the page's head or foot
 _MARGIN = 0.17  # of the page's height
 _OCR_HEIGHT, _DETECTION_HEIGHT = 20, 8  # pixels, of a region's usual letter
@@ -124,10 +127,12 @@ def _scan(request: _Request, packs: tuple[str, ...], *, only_sure: bool) -> Scan
     else:
         image, lines = read_region(image, request.zoom, packs)
     if only_sure:
-        lines = [x for x in lines if x.is_sure and not x.has_unread_ink]
-        if sum(char.isalnum() for line in lines for char in set(line.text)) < 3:
-            return None
-    return to_scan(image, lines, 1 / request.scale) if lines else None
+        lines = [x for x in lines if x.is_sure and not x.has_unread_ink and _WORD.search(x.text)]
+    # OCR is also sure of crosses, rings and bars, as ideographs or letters.
+    seen = {char for line in lines for char in line.text if char.isalnum()}
+    if len(seen) < _FEWEST_CHARACTERS and all(line.is_sure for line in lines):
+        return None
+    return to_scan(image, lines, 1 / request.scale)
 
 
 _remembered = lru_cache(maxsize=32)(_scan)  # a logo comes again on every page
