@@ -16,13 +16,12 @@ import numpy as np
 
 from pagemill.engines.audit.lettering import LetterRow
 from pagemill.engines.audit.regions import Region, find_regions
-from pagemill.engines.ocr.lines import read_lines, usable_packs
+from pagemill.engines.ocr.lines import usable_packs
 from pagemill.engines.ocr.reader import doubt_about
-from pagemill.engines.ocr.recognizer import Strip
 from pagemill.engines.ocr.scan import Scan, read_region, to_scan
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.separations import Separations
-from pagemill.pdf.textshapes import Box, Sheet, Word, turn
+from pagemill.pdf.textshapes import Box, Sheet, Word, hull, turn
 
 _LINE, _SENTENCE = 18, 45  # letters
 _FEWEST_TO_DOUBT = 12  # letters; fewer may be a signature or an ornament
@@ -55,7 +54,8 @@ class Backdrop:
         if page.has_graphics:
             pixels = np.ascontiguousarray(np.rot90(page.backdrop, -sheet.quarters))
             found = find_regions(pixels, [_scaled(image, page.scale) for image in sheet.images])
-            self.regions = [region for region in map(self._to_read, found) if region.rows]
+            parts = (self._unexplained(part) for region in found for part in _to_read(region))
+            self.regions = [part for part in parts if part.rows]
             self.regions.sort(key=lambda region: -region.letters)
 
     @property
@@ -71,9 +71,8 @@ class Backdrop:
                 passages.append(Passage(box, Sheet(1, 1, []), "there is too much to read it all"))
         return [passage for passage in passages if passage]
 
-    def _to_read(self, region: Region) -> Region:
-        rows = _prose(region.rows) if region.kind == "picture" else region.rows
-        return replace(region, rows=[row for row in rows if not self._is_explained(row)])
+    def _unexplained(self, region: Region) -> Region:
+        return replace(region, rows=[row for row in region.rows if not self._is_explained(row)])
 
     def _is_explained(self, row: LetterRow) -> bool:
         """Also by live words of its own size right over it, of which it is the shadow."""
@@ -90,13 +89,8 @@ class Backdrop:
         with page.only(()):
             image = page.render(turn(box.rect, -sheet.quarters, sheet.width, sheet.height), scale)
         image = np.ascontiguousarray(np.rot90(image, -sheet.quarters))
-        strips = [
-            _strip(row, region.box, scale / page.scale)
-            for row in region.rows
-            if region.kind == "picture"
-        ]
         zoom = min(_DETECTION_HEIGHT / (float(smallest) * scale), 1)
-        request = _Request(image.tobytes(), image.shape[1], scale, zoom, tuple(strips))
+        request = _Request(image.tobytes(), image.shape[1], scale, zoom)
         read = _remembered if image.size < _CACHED_PIXELS else _scan
         is_long = region.kind == "writing" and region.letters >= _FEWEST_TO_DOUBT
         if not (scan := read(request, usable_packs(languages), only_sure=not is_long)):
@@ -117,15 +111,11 @@ class _Request:
     width: int
     scale: float  # pixels to a point
     zoom: float  # at which to look for lines
-    strips: tuple[Strip, ...]  # the lines, if they are known
 
 
 def _scan(request: _Request, packs: tuple[str, ...], *, only_sure: bool) -> Scan | None:
     image: Pixels = np.frombuffer(request.pixels, np.uint8).reshape(-1, request.width)
-    if request.strips:
-        lines = read_lines(image, list(request.strips), packs)
-    else:
-        image, lines = read_region(image, request.zoom, packs)
+    image, lines = read_region(image, request.zoom, packs)
     if only_sure:
         lines = [x for x in lines if x.is_sure and not x.has_unread_ink and _WORD.search(x.text)]
     # OCR is also sure of crosses, rings and bars, as ideographs or letters.
@@ -138,17 +128,28 @@ def _scan(request: _Request, packs: tuple[str, ...], *, only_sure: bool) -> Scan
 _remembered = lru_cache(maxsize=32)(_scan)  # a logo comes again on every page
 
 
-def _prose(rows: list[LetterRow]) -> list[LetterRow]:
-    """The rows that stand close under one another like a paragraph's, or are long by themselves."""
-    level = [row for row in rows if not row.sideways and row.box.height < 2.5 * row.height]
+def _to_read(region: Region) -> list[Region]:
+    """Of a picture, only rows that follow each other like a paragraph's, or one that is long."""
+    if region.kind != "picture":
+        return [region]
+    level = [row for row in region.rows if not row.sideways and row.box.height < 2.5 * row.height]
     paragraphs: list[list[LetterRow]] = []
     for row in sorted(level, key=lambda row: row.box.y):
-        above = (lines for lines in paragraphs if _follows(lines[-1], row))
-        if lines := next(above, None):
-            lines.append(row)
+        above = (rows for rows in paragraphs if _follows(rows[-1], row))
+        if rows := next(above, None):
+            rows.append(row)
         elif row.letters >= _LINE:
             paragraphs.append([row])
-    return [row for rows in paragraphs if sum(x.letters for x in rows) >= _SENTENCE for row in rows]
+    parts = [Region(_around(rows, level), rows, "picture") for rows in paragraphs]
+    return [part for part in parts if part.letters >= _SENTENCE]
+
+
+def _around(rows: list[LetterRow], others: list[LetterRow]) -> Box:
+    """With the rest of their lines, which a wide space may have cut off."""
+    box, height = Box(*hull(row.box for row in rows)), rows[0].height
+    beside = (x.box for x in others if box.y0 < x.box.y < box.y1)
+    x0, y0, x1, y1 = hull([box, *(x for x in beside if box.x_overlap(x) > -2 * height)])
+    return Box(x0 - height, y0 - height / 2, x1 + height, y1 + height / 2)
 
 
 def _follows(above: LetterRow, row: LetterRow) -> bool:
@@ -159,13 +160,6 @@ def _follows(above: LetterRow, row: LetterRow) -> bool:
 def _has_numbers(words: list[Word]) -> bool:
     """A stamp's date or an invoice's number is content, wherever it stands."""
     return sum(char.isdigit() for word in words for char in word.text) > 1
-
-
-def _strip(row: LetterRow, origin: Box, zoom: float) -> Strip:
-    box = row.box
-    place = box.x - origin.x0, box.y - origin.y0, box.width + row.height, box.height * 1.35
-    x, y, length, height = (zoom * value for value in place)
-    return Strip(x, y, length, height, 0)
 
 
 def _scaled(box: Box, factor: float) -> Box:
