@@ -23,9 +23,8 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
     for is_item, group in groupby(layout.blocks, key=lambda b: getattr(b, "kind", "") == "item"):
         if is_item:
             markdown.nest([block for block in group if isinstance(block, TextBlock)])
-    markdown.find_states(
-        [b for b in layout.blocks if isinstance(b, TextBlock) and b.kind == "item"]
-    )
+    texts = [block for block in layout.blocks if isinstance(block, TextBlock)]
+    markdown.find_states([block for block in texts if block.kind == "item"])
     blocks = _with_notes([_block(block, layout, sheet) for block in layout.blocks], sheet)
     above = [_margin(row, layout, sheet) for row in layout.above]
     below = [_margin(row, layout, sheet) for row in layout.below]

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from statistics import median
 
 from pagemill.layout.lines import Line, find_lines
-from pagemill.layout.pieces import SPACE, Piece
+from pagemill.layout.pieces import Piece
 from pagemill.layout.spelling import spell
 from pagemill.pdf.textshapes import Sheet, Word
 
@@ -38,13 +38,18 @@ def split_slanted(sheet: Sheet, em: float) -> tuple[list[Line], list[Line]]:
         tile = _tile(words)
         is_tiled = len(words) >= _TILES * len(tile)
         is_mark = words[0].size > _LARGE * em or is_tiled or (words[0].faint and _repeats(words))
-        line = Line.of(tile if is_mark else words)
-        pieces = [
-            x for w in (tile if is_mark else words) for x in [SPACE] * w.spaced + [Piece(w.text)]
-        ]
-        line.text = spell(pieces).strip()
-        (marks if is_mark else labels).append(line)
+        if is_mark:
+            marks.append(_as_drawn(tile))
+        else:
+            labels.append(_as_drawn(words))
     return labels, marks
+
+
+def _as_drawn(words: list[Word]) -> Line:
+    """Slanted words have no common baseline, so they are read in the order of drawing."""
+    line = Line.of(words)
+    line.text = spell([Piece(" " * word.spaced + word.text) for word in words]).strip()
+    return line
 
 
 def _is_watermark(words: list[Word], sheet: Sheet, usual: float) -> bool:
