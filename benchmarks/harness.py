@@ -45,11 +45,10 @@ class Meter:
     def run(self, command: Sequence[object], until: Callable[[], bool] = lambda: False) -> float:
         """The seconds that the command took. It gets a `kill -9` as soon as `until()`."""
         began, log = time.monotonic(), self.home.path / "commands.log"
-        marked = {_MARK: self.mark, "PAGEMILL_SERVER_KEEP_ENV": _MARK}
         with log.open("a") as output:
             process = subprocess.Popen(
                 list(map(str, command)),
-                env=self.home.environment | self.extra | marked,
+                env=self.home.environment | self.extra | {_MARK: self.mark},
                 stdout=output,
                 stderr=output,
             )

@@ -24,10 +24,10 @@ from pagemill.errors import SetupError
 # Below the ports that the system gives to outgoing connections, so ours is free after a restart.
 PORTS = range(20_000, 32_000)
 # The server outlives the command that starts it, so it gets no credentials, and none of the user's
-# Prefect settings, which would have it prune their own database. Proxies are for notifications.
-INHERITED = re.compile(
-    r"PATH|HOME|USER|LOGNAME|TZ|TMPDIR|LANG|LC_\w+|PYTHON\w+|(DY)?LD_LIBRARY_PATH|LD_PRELOAD"
-    r"|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)|PAGEMILL_(HOME|SERVER_IDLE_SECONDS)"
+# Prefect settings, which would have it prune their own database. It keeps the other variables, by
+# which job schedulers and CI runners find the processes to clean up.
+_WITHHELD = re.compile(
+    r"^(PREFECT|AWS|AZURE|GOOGLE|HF)_|KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|SESSION", re.I
 )
 STOP_SECONDS = 15
 
@@ -105,8 +105,10 @@ def _new_address() -> tuple[Address, socket.socket]:
 
 
 def _environment() -> dict[str, str]:
-    wanted = os.environ.get("PAGEMILL_SERVER_KEEP_ENV", "").split(",")
-    return {k: v for k, v in os.environ.items() if INHERITED.fullmatch(k) or k in wanted}
+    def has_login(name: str, value: str) -> bool:  # a proxy's is needed for notifications
+        return bool(re.search(r"://[^/\s]+@", value)) and not name.lower().endswith("_proxy")
+
+    return {k: v for k, v in os.environ.items() if not _WITHHELD.search(k) and not has_login(k, v)}
 
 
 def _spawn(folder: PrefectHome, listener: socket.socket) -> None:

@@ -57,9 +57,9 @@ def test_racing_commands_get_one_server_that_inherits_no_secret(own_home, monkey
     monkeypatch.setenv("PAGEMILL_API_KEY", "key")
     monkeypatch.setenv("PREFECT_API_DATABASE_CONNECTION_URL", "sqlite+aiosqlite:///theirs.db")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "key")
-    monkeypatch.setenv("OF_ANOTHER_PROGRAM", "key")
+    monkeypatch.setenv("OTHER_PROGRAMS_TOKEN", "key")
+    monkeypatch.setenv("DATABASE_URL", "postgres://me:key@db")
     monkeypatch.setenv("INHERITED", "yes")
-    monkeypatch.setenv("PAGEMILL_SERVER_KEEP_ENV", "UNSET,INHERITED")
     with ThreadPoolExecutor(8) as pool:
         addresses = set(pool.map(server_launch.ensure_running, [own_home.folder] * 8))
     assert len(addresses) == 1
@@ -69,7 +69,7 @@ def test_racing_commands_get_one_server_that_inherits_no_secret(own_home, monkey
     environment = servers[0].environ()
     assert environment["INHERITED"] == "yes"
     assert environment["PATH"] == os.environ["PATH"]
-    assert "key" not in environment.values()
+    assert "key" not in environment.values() and "DATABASE_URL" not in environment
     assert "PREFECT_API_DATABASE_CONNECTION_URL" not in environment
 
 
