@@ -30,7 +30,8 @@ async def read_with_model(trial: Trial) -> None:
         forward_logs()
         async with journal() as notes:
             with notes.in_flow_run():
-                recipe = await choose_recipe(trial.settings, trial.credentials.api_key)
+                keys = trial.credentials.api_key, trial.credentials.second_key(trial.settings)
+                recipe = await choose_recipe(trial.settings, *keys)
                 copies = expected_copies(trial.settings)
                 async with gpu_slots(trial.settings, notes, log.info, copies=copies) as slots:
                     await read_sample(trial, recipe, GpuShare(slots, trial.settings))

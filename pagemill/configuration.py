@@ -24,8 +24,8 @@ def load_settings(given: Mapping[str, object], config: str | os.PathLike[str] | 
     path = config or os.environ.get(CONFIG_VARIABLE)
     environment = _from_environment()
     values = {**(_from_file(Path(path)) if path else {}), **environment, **given}
-    if "server" in values:
-        values["server"] = _urls(values["server"])
+    for name in values.keys() & {"server", "second_server"}:
+        values[name] = _urls(values[name])
     try:
         return Settings.model_validate(values)
     except ValidationError as invalid:
@@ -97,7 +97,7 @@ def _from_file(path: Path) -> dict[str, object]:
         raise UsageError(f"The settings file {path} is not TOML in UTF-8: {error}.") from None
     found = {key.replace("-", "_"): value for key, value in table.items()}
     for name in found:
-        if name in ("api_key", "password"):
+        if name in ("api_key", "second_api_key", "password"):
             raise UsageError(f"{path} must not hold a secret. Set {variable_of(name)} instead.")
         if name not in Settings.model_fields:
             raise UsageError(

@@ -2,24 +2,44 @@
 
 import os
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pagemill.settings import Settings
 
 API_KEY_VARIABLE = "PAGEMILL_API_KEY"
+SECOND_API_KEY_VARIABLE = "PAGEMILL_SECOND_API_KEY"
 PASSWORD_VARIABLE = "PAGEMILL_PASSWORD"
+SECRET_VARIABLES = (API_KEY_VARIABLE, SECOND_API_KEY_VARIABLE, PASSWORD_VARIABLE)
 
 
 @dataclass(frozen=True)
 class Credentials:
     api_key: str | None = field(default=None, repr=False)
     passwords: tuple[str, ...] = field(default=(), repr=False)
+    second_api_key: str | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, api_key: str | None, *passwords: str | None) -> "Credentials":
+    def of(
+        cls, api_key: str | None, *passwords: str | None, second: str | None = None
+    ) -> "Credentials":
         # A key pasted from a file often ends in a newline, which no header may hold.
-        return cls((api_key or "").strip() or None, tuple(filter(None, passwords)))
+        api_key, second = ((key or "").strip() or None for key in (api_key, second))
+        return cls(api_key, tuple(filter(None, passwords)), second)
 
     @classmethod
     def from_environment(cls) -> "Credentials":
-        return cls.of(os.environ.get(API_KEY_VARIABLE), os.environ.get(PASSWORD_VARIABLE))
+        api_key, second, password = map(os.environ.get, SECRET_VARIABLES)
+        return cls.of(api_key, password, second=second)
 
     def __or__(self, other: "Credentials") -> "Credentials":
-        return Credentials(self.api_key or other.api_key, self.passwords + other.passwords)
+        return Credentials(
+            self.api_key or other.api_key,
+            self.passwords + other.passwords,
+            self.second_api_key or other.second_api_key,
+        )
+
+    def second_key(self, settings: "Settings") -> str | None:
+        """The first server's key never goes to another server."""
+        same_server = set(settings.second_server) <= set(settings.server)
+        return self.second_api_key or (self.api_key if same_server else None)

@@ -20,6 +20,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     keep_margins: bool = False
     engine: str = ""  # another package's, which reads in place of a model
     ocr_languages: str = ""
+    second: "Recipe | None" = None  # for doubtful pages; it is no part of the keys
 
     @classmethod
     def for_cpu(cls, settings: EngineSettings) -> "Recipe":
@@ -53,7 +54,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
             languages = f" (OCR for {self.ocr_languages})" if self.ocr_languages else ""
             return f"the {self.engine or 'CPU'} engine{languages}"
         route = ", hybrid route" if self.hybrid else ""
-        return f"{self.model} (profile {self.profile}, {self.longest_side} px{route})"
+        then = f", and then {self.second.describe()} for doubtful pages" if self.second else ""
+        return f"{self.model} (profile {self.profile}, {self.longest_side} px{route}){then}"
 
 
 def used_model(keys: tuple[str, ...]) -> bool:

@@ -8,8 +8,17 @@ import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
+from pagemill import selection
 from pagemill.ocr_languages import LANGUAGES
 from pagemill.registry import installed
 
@@ -18,12 +27,22 @@ __all__ = ["Settings"]
 DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
 ENGINE_CHOICES = ("auto", "vlm", "cpu")
 STANDARD_EXPORTS = ("dolma", "pages")
-_STAGES = ("blank", "plain-text", "text", "ocr", "vlm")  # the engines behind those choices
+_STAGES = (
+    "blank",
+    "plain-text",
+    "text",
+    "ocr",
+    "vlm",
+    "second-vlm",
+)  # the engines behind those choices
 _SCALED_UNLESS_GIVEN = {"data_parallel_size", "max_concurrent_requests"}  # with the GPUs
 _AZURE_QUERY = re.compile(r"(api-version=[\w.-]+)?")
 
 OneOrSeveral = Annotated[
     list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
+]
+ServerUrls = Annotated[
+    OneOrSeveral, AfterValidator(lambda urls: list(dict.fromkeys(map(_base_url, urls))))
 ]
 
 
@@ -58,6 +77,7 @@ class EngineSettings(Piece):
     profile: str | None = Field(
         None, description="Model profile: a name or a TOML file. Default: found by model name."
     )
+    prompt: str | None = Field(None, description="The instruction, in place of the profile's.")
     target_longest_image_dim: int | None = Field(
         None, ge=64, le=8192, description="Longest side of a page image. Default: the profile's."
     )
@@ -94,7 +114,7 @@ class EngineSettings(Piece):
 class ServerSettings(Piece):
     """The model server"""
 
-    server: OneOrSeveral = Field(
+    server: ServerUrls = Field(
         [], description="Base URL of an OpenAI-compatible server. Several share the work."
     )
     api_key_block: str | None = Field(
@@ -113,10 +133,22 @@ class ServerSettings(Piece):
         300, gt=0, description="Seconds of silence after which a request is sent again."
     )
 
-    @field_validator("server")
-    @classmethod
-    def _base_urls(cls, urls: list[str]) -> list[str]:
-        return list(dict.fromkeys(map(_base_url, urls)))
+
+class SecondStageSettings(Piece):
+    """A stronger model, for the pages that the first leaves in doubt or fails on"""
+
+    second_server: ServerUrls = Field([], description="Its server. Default: the first model's.")
+    second_model: str | None = Field(
+        None, description="Its served name. Default: the one that its server serves."
+    )
+    second_profile: str | None = Field(None, description="Its profile. Default: found by name.")
+    second_api_key_block: str | None = Field(
+        None, description="Name of the Prefect Secret block that holds its server's key."
+    )
+
+    @property
+    def has_second_stage(self) -> bool:
+        return bool(self.second_server or self.second_model)
 
 
 class SlotSettings(Piece):
@@ -133,6 +165,10 @@ class SlotSettings(Piece):
     )
     slots: Literal["leased", "per-task"] = Field(
         "leased", description="Lease the limit's slots in blocks, or tag each page's task."
+    )
+
+    task_per: Literal["page", "document"] = Field(
+        "page", description="What a Prefect task covers. document costs Prefect far less."
     )
 
 
@@ -176,6 +212,16 @@ class InputSettings(Piece):
     apply_filter: bool = Field(
         False, description="Keep only English documents that are neither forms nor spam."
     )
+    pages: str | None = Field(
+        None, description="Only these pages of each input, such as 1-5,9. A full run reuses them."
+    )
+
+    @field_validator("pages", mode="before")
+    @classmethod
+    def _ranges(cls, value: object) -> object:
+        if isinstance(value, list | tuple | range):
+            value = ",".join(map(str, value))
+        return None if value is None else selection.normalise(str(value))
 
 
 class OutputSettings(Piece):
@@ -247,6 +293,7 @@ class Settings(
     InputSettings,
     LaunchSettings,
     SlotSettings,
+    SecondStageSettings,
     ServerSettings,
     EngineSettings,
 ):
@@ -256,7 +303,20 @@ class Settings(
     def _consistent(self) -> Self:
         if self.work_pool and (self.max_pages or self.max_tokens):
             raise ValueError("a budget is kept by one process, so it cannot go with a work pool")
+        if self.task_per == "document" and self.slots == "per-task":
+            raise ValueError("--slots per-task needs a task for each page, and so --task-per page")
+        if self.second_model and not (self.second_server or self.server):
+            raise ValueError("--second-model needs a server: give --second-server")
         return self
+
+    def for_second_stage(self) -> "Settings":
+        """These settings with the second model in the first one's place, under the same limits."""
+        own = {"prompt", "target_longest_image_dim", *SecondStageSettings.model_fields}
+        return Settings.restored(
+            {name: value for name, value in self.saved().items() if name not in own}
+            | {"engine": "vlm", "server": self.second_server or self.server}
+            | {"model": self.second_model, "profile": self.second_profile}
+        )
 
     def saved(self) -> dict[str, Any]:
         """What differs from the defaults, as JSON."""
@@ -279,8 +339,10 @@ class Settings(
         void = {"route", "max_pages", "max_tokens", "apply_filter"}
         if "server" in new or "vllm_command" in new:
             void |= {"engine", "server", "model", "api_key_block"}
+        if "second_server" in new:
+            void |= set(SecondStageSettings.model_fields)
         if "server" in new or "model" in new:
-            void |= {"profile", "target_longest_image_dim"}
+            void |= {"profile", "prompt", "target_longest_image_dim"}
         return Settings.restored({k: v for k, v in self.saved().items() if k not in void} | new)
 
 

@@ -22,10 +22,10 @@ the file.
 The same names are the keywords of `pagemill.convert`, and the fields of the form in Prefect's UI.
 `scripts/document_settings.py` writes this page.
 
-Secrets are not settings, and are never saved. Give them in `PAGEMILL_API_KEY` and
-`PAGEMILL_PASSWORD`, or in Secret blocks. `--api-key` and `--password` work too, but other users of
-the machine can see a command's arguments. `PAGEMILL_HOME` (default `~/.pagemill`) holds the local
-servers' state.
+Secrets are not settings, and are never saved. Give them in `PAGEMILL_API_KEY`,
+`PAGEMILL_SECOND_API_KEY` and `PAGEMILL_PASSWORD`, or in Secret blocks. `--api-key` and `--password`
+work too, but other users of the machine can see a command's arguments. `PAGEMILL_HOME` (default
+`~/.pagemill`) holds the local servers' state.
 """
 
 

@@ -88,6 +88,7 @@ async def publish_summary(
         parts = [
             *([f"**Stopped:** {_literal(str(error))}"] if error else []),
             f"{summary.describe()}.",
+            *summary.describe_stages(),
             f"The results are in {_literal(summary.workspace)}.",
             *(_how_to_continue(run, command) if unfinished else []),
             *await _how_to_redo(run, summary),

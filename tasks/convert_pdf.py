@@ -33,8 +33,9 @@ async def convert_pdf(pdf: AdmittedDocument, gpu: GpuShare | None) -> State[obje
 async def read_page(page: OpenPage, gpu: GpuShare | None) -> None:
     """Down the recipe's engines, until one's result is accepted and saved as a checkpoint."""
     while stage := page.stage:
-        with suppress(PageError):  # the page has noted it, and moved on to its next engine
-            if stage.uses_model and gpu:
+        await page.wait_for_room()
+        with suppress(PageError):  # the page has noted it, and knows which engine is next
+            if stage.uses_model and gpu and gpu.task_per_page:
                 async with gpu.slots.admit() as admission:
                     await gpu.infer_page(page, admission)
             else:

@@ -32,11 +32,13 @@ class GpuShare:
     """A run's part of the gpu limit, and the page task with the run's tag and retries.
 
     With `--slots per-task` the task carries the limit's tag. By default it does not, and each of
-    its requests takes one of the slots that the run has leased from the same limit.
+    its requests takes one of the slots that the run has leased from the same limit. So do those
+    of `--task-per document`, under which a page is read and retried within its document's task.
     """
 
     def __init__(self, slots: SlotManager, settings: Settings) -> None:
         self.slots = slots
+        self.task_per_page = settings.task_per == "page"
         self.infer_page = infer_page.with_options(
             tags=slots.tags, retries=settings.max_page_retries - 1
         )

@@ -11,7 +11,9 @@ from pagemill.settings import Settings
 
 async def load_credentials(settings: Settings, given: Credentials) -> Credentials:
     blocks = Credentials.of(
-        await _load(settings.api_key_block), await _load(settings.password_block)
+        await _load(settings.api_key_block),
+        await _load(settings.password_block),
+        second=await _load(settings.second_api_key_block),
     )
     return given | blocks | Credentials.from_environment()
 

@@ -26,6 +26,8 @@ def run(call: Invocation) -> ExitCode:
     options = call.options
     if not options.pdfs:
         raise UsageError("Name the inputs with --pdfs.")
+    if call.settings.pages:
+        raise UsageError("An estimate is for whole files. Leave out --pages.")
     check_inputs(options.pdfs)
     with Display(Progress(), None), tempfile.TemporaryDirectory(prefix="pagemill-") as scratch:
         found = asyncio.run(_estimate(call, Path(scratch)))

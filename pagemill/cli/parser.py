@@ -14,6 +14,7 @@ from pagemill.errors import UsageError
 PIECES: tuple[type[pieces.Piece], ...] = (
     pieces.EngineSettings,
     pieces.ServerSettings,
+    pieces.SecondStageSettings,
     pieces.SlotSettings,
     pieces.LaunchSettings,
     pieces.InputSettings,
@@ -27,7 +28,13 @@ _SHORT = {
     "data_parallel_size": ["-dp"],
     "pipeline_parallel_size": ["-pp"],
 }
-_METAVARS = {"server": "URL", "vllm_args": "ARGS", "ocr_languages": "CODES"}
+_METAVARS = {
+    "server": "URL",
+    "second_server": "URL",
+    "vllm_args": "ARGS",
+    "pages": "RANGES",
+    "ocr_languages": "CODES",
+}
 _EPILOG = """\
 examples:
   pagemill out --pdfs papers/                                  this machine's GPU, or its CPU

@@ -38,7 +38,7 @@ def run(workspace: str, settings: Settings, *, as_json: bool) -> ExitCode:
     print(*_table(summary), sep="\n", end="\n\n")
     if summary.input_tokens:
         print(f"Tokens: {summary.input_tokens:,} in, {summary.output_tokens:,} out.")
-    for line in attention_lines(summary, workspace, settings):
+    for line in summary.describe_stages() + attention_lines(summary, workspace, settings):
         print(line)
     return ExitCode.OK
 

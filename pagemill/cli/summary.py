@@ -10,7 +10,7 @@ _PROBLEMS_SHOWN = 10
 
 def closing_lines(summary: Summary, workspace: str, settings: Settings, budget: str) -> list[str]:
     where = printable(workspace.rstrip("/"))
-    lines = [f"{summary.describe()}."]
+    lines = [f"{summary.describe()}.", *summary.describe_stages()]
     if summary.spared_pages:
         pages = sum(summary.pages.values()) - summary.pages["blank"] - summary.pages["pending"]
         lines.append(
@@ -26,6 +26,9 @@ def closing_lines(summary: Summary, workspace: str, settings: Settings, budget: 
     ]
     if budget and summary.documents["pending"]:
         lines.append(f"Stopped at the budget of {budget}. The same command continues.")
+        lines.append(
+            "A document is written when it is whole. To read a few pages, use --pages 1-3."
+        )
     elif pending := summary.documents["pending"]:
         lines.append(f"{plural(pending, 'document')} pending: run the conversion again.")
     return lines
@@ -46,6 +49,10 @@ def attention_lines(summary: Summary, workspace: str, settings: Settings) -> lis
     if suspect := summary.pages["suspect"]:
         lines.append(f"{plural(suspect, 'suspect page')}, with reasons in pages.parquet.")
         lines.append(f"To try these again: {retry} --suspect")
+    if excerpts := summary.excerpts:
+        lines.append(
+            f"{plural(excerpts, 'document')} read in part: run without --pages for the rest."
+        )
     if outdated := summary.outdated_documents:
         lines.append(f"An older version of Pagemill made {plural(outdated, 'document')}.")
         lines.append(f"To bring these up to date, with no request to a model: {retry} --outdated")

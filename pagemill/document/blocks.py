@@ -32,6 +32,13 @@ class BoundingBox(NamedTuple):
         """Within the page, and no more exact than is worth storing."""
         return cls(*(round(min(max(edge, 0.0), 1.0), 4) for edge in edges))
 
+    def turned_back(self, degrees: int) -> "BoundingBox":
+        """From the page after a counter-clockwise turn, to the page as it is displayed."""
+        x0, y0, x1, y1 = self
+        for _ in range(degrees // 90 % 4):
+            x0, y0, x1, y1 = 1 - y1, x0, 1 - y0, x1
+        return self.clipped(x0, y0, x1, y1)
+
     @classmethod
     def around(cls, boxes: Sequence["BoundingBox"]) -> "BoundingBox":
         x0, y0, x1, y1 = zip(*boxes, strict=True)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, BoundingBox, to_markdown
 
@@ -36,6 +37,16 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     def margins(self) -> list[str]:
         return [block.text for block in self.margin_blocks]
 
+    def turned_back(self, degrees: int) -> "Reading":
+        """With its boxes moved from the page after that turn to the page as it is displayed."""
+
+        def move(blocks: list[Block]) -> list[Block]:
+            return [
+                replace(b, boxes=tuple(x.turned_back(degrees) for x in b.boxes)) for b in blocks
+            ]
+
+        return replace(self, blocks=move(self.blocks), margin_blocks=move(self.margin_blocks))
+
 
 class Page(Struct, kw_only=True, omit_defaults=True):
     """A finished page. Its checkpoint's key is the file's content hash, `number` and `recipe`."""
@@ -51,6 +62,7 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     attempts: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    second_tokens: tuple[int, int] | None = None  # a second model's share, if it was asked
     seconds: float = 0
     run: int = 0  # the workspace's run that made it
     cpu_version: int = 1  # of the CPU engine, if that read it

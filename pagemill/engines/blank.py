@@ -13,9 +13,11 @@ class BlankEngine:
     """It renders the page at the model's size, so the image is ready for the page's task."""
 
     def __init__(self, setup: EngineSetup) -> None:
-        recipe, self._size = setup.recipe, _ENOUGH_TO_TELL
-        if recipe.model:
-            self._size = ImageSize(recipe.longest_side, profile_of(recipe, setup.settings).dpi)
+        self._size, self._upright = _ENOUGH_TO_TELL, False
+        if setup.recipe.model:
+            profile = profile_of(setup.recipe, setup.settings)
+            self._size = ImageSize(setup.recipe.longest_side, profile.dpi)
+            self._upright = not profile.reports_rotation
 
     async def read(self, page: PageContext) -> Reading | None:
-        return None if await page.prefetch(self._size) else Reading()
+        return None if await page.prefetch(self._size, upright=self._upright) else Reading()

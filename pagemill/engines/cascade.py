@@ -1,7 +1,7 @@
 """A recipe as a cascade: engines in order, each with a rule for accepting its result.
 
-Hybrid routing, the fallback to the CPU and another package's engine are all this one mechanism.
-Nothing here does I/O.
+Hybrid routing, a second model, the fallback to the CPU and another package's engine are all this
+one mechanism. Nothing here does I/O.
 """
 
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ class Stage:
         return self.accepts_doubt or not reading.doubt
 
 
+SECOND_MODEL = "second-vlm"
 CPU_STAGES = (Stage("text"), Stage("ocr"))
 
 
@@ -32,7 +33,10 @@ def stages_of(recipe: Recipe) -> tuple[Stage, ...]:
         return (Stage("blank"), Stage(recipe.engine), *CPU_STAGES)
     if not recipe.model:
         return CPU_STAGES
-    by_model = (Stage("blank"), Stage("vlm", uses_model=True), *CPU_STAGES)
+    models = [Stage("vlm", accepts_doubt=not recipe.second, uses_model=True)]
+    if recipe.second:
+        models.append(Stage(SECOND_MODEL, uses_model=True))
+    by_model = (Stage("blank"), *models, *CPU_STAGES)
     if recipe.hybrid:
         return (Stage("plain-text", accepts_doubt=False, spares_model=True), *by_model)
     return by_model
@@ -42,7 +46,7 @@ class Outcome(NamedTuple):
     status: PageStatus
     reading: Reading
     reason: str = ""
-    spared: bool = False
+    stage: Stage | None = None  # the one whose reading it is
 
 
 class Cascade:
@@ -52,6 +56,7 @@ class Cascade:
         self.outcome: Outcome | None = None
         self._stages = list(stages)  # those that are left
         self._errors: list[PageError] = []
+        self._doubted: Outcome | None = None  # a model's, which the next model has to better
 
     @property
     def stage(self) -> Stage | None:
@@ -60,9 +65,14 @@ class Cascade:
 
     def returned(self, reading: Reading | None) -> None:
         stage = self._stages[0]
-        if reading is not None and stage.accepts(reading):
+        if reading is None:
+            self._advance()
+        elif self._doubted and self._doubted.reading.merit > reading.merit:
+            self.outcome = self._doubted
+        elif stage.accepts(reading):
             self.outcome = self._accepted(stage, reading)
         else:
+            self._doubted = self._accepted(stage, reading) if stage.uses_model else None
             self._advance()
 
     def failed(self, error: PageError) -> None:
@@ -73,7 +83,9 @@ class Cascade:
 
     def _advance(self) -> None:
         del self._stages[0]
-        if not self._stages:
+        if self._doubted and not self._stages[0].uses_model:
+            self.outcome = self._doubted
+        elif not self._stages:
             reasons = dict.fromkeys(map(str, self._errors))
             self.outcome = Outcome("failed", Reading(), "; on the CPU, ".join(reasons))
 
@@ -87,6 +99,4 @@ class Cascade:
             return Outcome("suspect" if agreed else "failed", reading, str(cause))
         if reading.engine is None:
             return Outcome("blank", reading)
-        return Outcome(
-            "suspect" if reading.doubt else "ok", reading, reading.doubt, stage.spares_model
-        )
+        return Outcome("suspect" if reading.doubt else "ok", reading, reading.doubt, stage)

@@ -5,7 +5,8 @@ import logging
 
 from pagemill import clock
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.errors import SetupError
+from pagemill.engines.vlm.profiles.repository import NoPrompt
+from pagemill.errors import SetupError, UsageError
 from pagemill.recipe import Recipe
 from pagemill.settings import DEFAULT_MODEL, Settings
 from pagemill.wording import printable
@@ -25,12 +26,16 @@ def wants_model(settings: Settings) -> bool:
     return has_gpu(memory_gb=0 if settings.model else _DEFAULT_MODEL_GB)
 
 
-async def choose_recipe(settings: Settings, api_key: str | None, *, wait: bool = True) -> Recipe:
+async def choose_recipe(
+    settings: Settings, api_key: str | None, second_key: str | None = None, *, wait: bool = True
+) -> Recipe:
     """The server is asked only for what the settings leave open."""
     if not wants_model(settings):
+        if settings.has_second_stage and settings.engine == "auto":
+            raise UsageError("A second model needs a first. Give --server, or run on a GPU.")
         return Recipe.for_cpu(settings)
     model = settings.model or DEFAULT_MODEL
-    profile = find_profile(model, settings.profile)
+    profile = find_profile(model, settings.profile, settings.prompt)
     unknown = profile.name == "generic" and not settings.profile
     if settings.server and (unknown or not settings.model):
         served = await _served_models(settings, api_key, wait)
@@ -41,7 +46,19 @@ async def choose_recipe(settings: Settings, api_key: str | None, *, wait: bool =
                     f"The server has several models: {names}. Choose one with --model."
                 )
             (model,) = served
-        profile = find_profile(f"{model} {served.get(model, '')}", settings.profile)
+        profile = find_profile(
+            f"{model} {served.get(model, '')}", settings.profile, settings.prompt
+        )
+    try:
+        profile.prompt_text()
+    except NoPrompt as missing:
+        if settings.profile:
+            raise
+        log.warning("%s Using the generic profile meanwhile.", missing)
+        profile = find_profile(model, "generic")
+    second = None
+    if settings.has_second_stage:
+        second = await choose_recipe(settings.for_second_stage(), second_key, wait=wait)
     hybrid = settings.route == "hybrid"
     return Recipe(
         model=model,
@@ -50,6 +67,7 @@ async def choose_recipe(settings: Settings, api_key: str | None, *, wait: bool =
         longest_side=settings.target_longest_image_dim or profile.longest_side,
         hybrid=hybrid,
         keep_margins=settings.keep_margins,
+        second=second,
     )
 
 

@@ -1,5 +1,6 @@
 """What an engine can ask for while it reads a page: images, work on the CPU, and requests."""
 
+import struct
 import time
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -15,6 +16,7 @@ from pagemill.serving.replies import Answer
 from pagemill.serving.request import Request
 
 T = TypeVar("T")
+_PNG_SIZE_OFFSET = 16
 
 
 @dataclass
@@ -35,6 +37,8 @@ class PageContext:
         self.number = number  # from 1
         self.keep_margins = keep_margins
         self.label = ""
+        self.turn = 0  # counter-clockwise, in degrees, that is known to set it upright
+        self.image_size: tuple[int, int] | None = None  # of the last `render`
         self.layer_problem = ""  # why the text layer is not to be trusted
         self.witness = ""  # what a sound text layer says, to check a model's answer against
         self.cost = Cost()
@@ -48,13 +52,16 @@ class PageContext:
         result: PageResult[T] = await self._pool.run(on_page, urgent=urgent)
         self.label = result.label or self.label
         self.layer_problem = result.layer_problem or self.layer_problem
+        self.turn = result.turn or self.turn
         self.cost.seconds += result.seconds
         return result.value
 
-    async def prefetch(self, size: ImageSize) -> bool:
+    async def prefetch(self, size: ImageSize, *, upright: bool = False) -> bool:
         """Renders the page for the next `render` of this size. False if the page is blank."""
-        self._prefetched[Render(size)], self.witness = await self.run(Prefetch(size))
-        return bool(self._prefetched[Render(size)])
+        self._prefetched[Render(size, self.turn)], self.witness = await self.run(
+            Prefetch(size, upright)
+        )
+        return bool(self._prefetched[Render(size, self.turn)])
 
     async def render(
         self,
@@ -67,10 +74,12 @@ class PageContext:
         """A PNG of the page, or of a region of that image, turned counter-clockwise in degrees."""
         job = Render(ImageSize(longest_side, dpi), turn, region)
         try:
-            return self._prefetched.pop(job, b"") or await self.run(job, urgent=True)
+            png = self._prefetched.pop(job, b"") or await self.run(job, urgent=True)
         except PageError as error:
             error.final = True  # the pool has tried again already
             raise
+        self.image_size = struct.unpack_from(">II", png, _PNG_SIZE_OFFSET)
+        return png
 
     async def send(self, servers: Fleet, request: Request) -> Answer:
         """Waits for room at a server and for a slot of the gpu limit, and outlasts outages."""

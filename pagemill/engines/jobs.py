@@ -64,6 +64,7 @@ class PageResult(Struct, Generic[T_co], frozen=True):
     value: T_co
     label: str
     layer_problem: str
+    turn: int
     seconds: float
 
 
@@ -99,6 +100,7 @@ class Render(Struct, frozen=True):
 
 class Prefetch(Struct):
     size: ImageSize
+    upright: bool
 
     def run(self, page: SourcePage) -> tuple[bytes, str]:
         """The page as a PNG, or nothing if it is blank; and what a sound text layer says."""
@@ -106,7 +108,8 @@ class Prefetch(Struct):
         from pagemill.engines.vlm.crosscheck import witness
         from pagemill.pdf.ink import is_blank
 
-        layer, pixels = page.sound_layer, page.render(self.size)
+        layer = page.sound_layer
+        pixels = page.render_upright(self.size) if self.upright else page.render(self.size)
         if layer:
             return to_png(pixels), witness(layer)
         return b"" if is_blank(pixels) else to_png(pixels), ""

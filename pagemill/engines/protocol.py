@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from pagemill.credentials import Credentials
 from pagemill.document import Reading
 from pagemill.engines.context import PageContext
 from pagemill.recipe import Recipe
@@ -16,7 +17,7 @@ class EngineSetup:
 
     settings: Settings
     recipe: Recipe
-    api_key: str | None = field(default=None, repr=False)
+    credentials: Credentials = field(default_factory=Credentials)
     slots: Slots = field(default_factory=NoSlots)  # one is held for each request to a model
 
 

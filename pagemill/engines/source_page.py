@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pypdfium2 as pdfium
 
 from pagemill.engines.images import MOST_OCR_SIDE, model_scale, scan_scale
@@ -28,6 +29,7 @@ class SourcePage:
         self.number = number
         self._files, self._handle = files, handle
         self._label = self._layer_problem = ""
+        self._turn = 0
 
     def close(self) -> None:
         self._opened.close()
@@ -56,9 +58,23 @@ class SourcePage:
         scale = model_scale(width, height, size) if size else scan_scale(width, height)
         return render(self._pdf_page, scale)
 
-    def learnt(self) -> tuple[str, str]:
-        """Its label and the problem with its text layer, as far as the job came across them."""
-        return self._label, self._layer_problem
+    def render_upright(self, size: ImageSize) -> Pixels:
+        pixels = self.render(size)
+        self._turn = self._upright_turn(pixels)
+        return np.ascontiguousarray(np.rot90(pixels, self._turn // 90))
+
+    def _upright_turn(self, pixels: Pixels) -> int:
+        if not (layer := self.sound_layer):
+            from pagemill.engines.ocr.orientation import find_turn
+
+            return find_turn(pixels)
+        level = layer.page.get_rotation() // 90
+        is_upright = 2 * sum(spot.direction == level for spot in layer.samples) > len(layer.samples)
+        return 0 if is_upright else layer.sheet.rotation
+
+    def learnt(self) -> tuple[str, str, int]:
+        """Its label, its text layer's problem and its turn, as far as the job came across them."""
+        return self._label, self._layer_problem, self._turn
 
     @cached_property
     def _file(self) -> "PdfFile | ImageFile":

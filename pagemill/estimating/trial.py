@@ -124,7 +124,7 @@ class Trial:
     async def reading(self, recipe: Recipe, slots: Slots) -> AsyncIterator[PageReaders]:
         """The engines, for taking the pages the way that a conversion would, and as fast."""
         log.info("Reading them with %s.", recipe.describe())
-        setup = EngineSetup(self.settings, recipe, self.credentials.api_key, slots)
+        setup = EngineSetup(self.settings, recipe, self.credentials, slots)
         readers = PageReaders(setup, self._pool)
         async with in_background(*readers.loops(), self._watch_queue(readers)):
             yield readers

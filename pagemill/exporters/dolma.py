@@ -53,6 +53,7 @@ class DolmaExporter(Exporter):
 
 def _record(document: Document, result: Result) -> bytes:
     readings = [page.reading for page in document.pages]
+    placed = zip(document.spans, document.pages, strict=True)
     line = msgspec.json.encode(
         {
             "id": hashlib.sha1(document.text.encode()).hexdigest(),
@@ -64,13 +65,13 @@ def _record(document: Document, result: Result) -> bytes:
                 "Source-File": document.name,
                 "olmocr-version": _OLMOCR_VERSION,
                 "pagemill-version": __version__,
-                "pdf-total-pages": result.pages,
+                "pdf-total-pages": result.file_pages or result.pages,
                 "total-input-tokens": result.input_tokens,
                 "total-output-tokens": result.output_tokens,
                 "total-fallback-pages": result.fallback + result.failed,
             },
             "attributes": {
-                "pdf_page_numbers": [[*span, n] for n, span in enumerate(document.spans, 1)],
+                "pdf_page_numbers": [[*span, page.number] for span, page in placed],
                 "primary_language": [reading.language for reading in readings],
                 "is_rotation_valid": [reading.rotation == 0 for reading in readings],
                 "rotation_correction": [reading.rotation for reading in readings],

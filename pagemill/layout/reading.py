@@ -48,8 +48,7 @@ def displayed_box(rect: Rect, sheet: Sheet, quarters: int = 0) -> BoundingBox:
     corners = [(x, y) for x in (x0, x1) for y in (y0, y1)]
     xs = [(x - sheet.skew * (y - height / 2)) / width for x, y in corners]
     ys = [(y + sheet.skew * (x - width / 2)) / height for x, y in corners]
-    upright = min(xs), min(ys), max(xs), max(ys)
-    return BoundingBox.clipped(*turn(upright, sheet.rotation // 90, 1, 1))
+    return BoundingBox(min(xs), min(ys), max(xs), max(ys)).turned_back(sheet.rotation)
 
 
 def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:

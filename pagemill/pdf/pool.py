@@ -16,7 +16,7 @@ from typing import Any
 
 from pagemill import clock
 from pagemill.concurrency import PrioritySemaphore
-from pagemill.credentials import API_KEY_VARIABLE, PASSWORD_VARIABLE
+from pagemill.credentials import SECRET_VARIABLES
 from pagemill.errors import PageError, PagemillError, SetupError
 from pagemill.home import NO_TELEMETRY
 from pagemill.pdf.child import HEADER, OUT_OF_MEMORY
@@ -104,8 +104,7 @@ class _Child:
         if self._streams:
             return
         await self.end()
-        secrets = (API_KEY_VARIABLE, PASSWORD_VARIABLE)
-        environment = {k: v for k, v in os.environ.items() if k not in secrets}
+        environment = {k: v for k, v in os.environ.items() if k not in SECRET_VARIABLES}
         ours, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as output:
             self._streams = await asyncio.open_connection(sock=ours, limit=1 << 22)

@@ -126,11 +126,12 @@ def _export(run: Run, shard: Shard, exporters: Sequence[Exporter]) -> bool:
 def _caught_up(entry: Entry, document: Document, run: int) -> Entry:
     """The entry of a document whose pages were redone under another name, or before a kill."""
     assert entry.result
-    entry = replace(entry, run=max(run, entry.run), result=totals(document, entry.result))
+    result = totals(document, entry.result)
+    entry = replace(entry, run=max(run, entry.run), result=result)
     if entry.status not in ("done", "partial", "empty"):
         return entry
     damage = f"; {entry.reason}".partition("; page ")[0][2:] if entry.status == "partial" else ""
-    status, reason = verdict(document, damage)
+    status, reason = verdict(document, damage, result.selection)
     return replace(entry, status=status, reason=reason)
 
 

@@ -51,7 +51,7 @@ async def run_context(
     if recipe.model and not recipe.hybrid:
         cores = min(cores, _RENDERERS_FOR_MODEL)
     pool = Pool(WORKER, settings.processes or cores, settings)
-    readers = PageReaders(EngineSetup(settings, recipe, run.credentials.api_key, slots), pool)
+    readers = PageReaders(EngineSetup(settings, recipe, run.credentials, slots), pool)
     context = RunContext(run, readers, spool)
     recorder, run.progress.traffic = context.recorder, readers.traffic
     async with AsyncExitStack() as stack:

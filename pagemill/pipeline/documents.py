@@ -47,12 +47,12 @@ class OpenDocument:
         self._entry, self._started, self._inspection = entry, entry.started, inspection
         self._checkpoints, self._before = checkpoints, checkpoints.pages(entry.recipes)
         self._redo, self._permit, self._order, self._following = redo, permit, order, following
-        self._unsaved: dict[int, Permit] = {}
+        self._unsaved: dict[int, PageContext] = {}
 
     async def pages_to_read(self) -> AsyncIterator[OpenPage]:
         """Each when there is room to render it, until the budget runs out."""
         run, readers = self._run, self._readers
-        todo = [n for n in range(1, self._started.pages + 1) if self._needs_reading(n)]
+        todo = [n for n in self._started.numbers if self._needs_reading(n)]
         run.progress.opened(len(todo))
         if todo and self._entry.status == "pending":
             run.ledger.record(self._entry)
@@ -63,9 +63,9 @@ class OpenDocument:
             if not await run.budget.admit():
                 permit.release()
                 break
-            self._unsaved[number] = permit
             handle, keep_margins = self._inspection.handle, self._started.keep_margins
             context = PageContext(readers.pool, handle, number, permit, keep_margins=keep_margins)
+            self._unsaved[number] = context
             yield OpenPage(self, readers, context)
         self._permit.release()
 
@@ -84,7 +84,7 @@ class OpenDocument:
 
     async def finish(self) -> Entry:
         """Writes its Markdown and its entry. It stays as it is if the budget left pages unread."""
-        if len(self._checkpoints.pages(self.recipes)) < self._started.pages:
+        if len(self._checkpoints.pages_of(self._started)) < self._started.pages:
             if "outdated" in self._redo:
                 raise DocumentError("some of its checkpoints are lost")
             return self._entry
@@ -95,8 +95,8 @@ class OpenDocument:
 
     def close(self) -> None:
         """Frees what the pages hold that an error has ended."""
-        for permit in self._unsaved.values():
-            permit.release()
+        for context in self._unsaved.values():
+            context.permit.release()
             self._run.budget.settle()
 
     def _needs_reading(self, number: int) -> bool:
@@ -122,7 +122,7 @@ class OpenDocument:
         document = self._checkpoints.document(self._entry.name, self._started)
         self._checkpoints.compact()
         write_markdown(self._run.store, self._entry, document)
-        status, reason = verdict(document, self._inspection.damage)
+        status, reason = verdict(document, self._inspection.damage, self._started.selection)
         result = totals(document, self._started)
         return replace(
             self._entry, status=status, reason=reason, lasting=True, started=None, result=result

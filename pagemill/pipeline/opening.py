@@ -20,6 +20,7 @@ from pagemill.pdf.pool import Pool
 from pagemill.pipeline.context import RunContext
 from pagemill.pipeline.documents import OpenDocument
 from pagemill.recipe import ADOPTED
+from pagemill.selection import select
 from pagemill.settings import Limits
 from pagemill.sources import Fetched
 from pagemill.workspace.checkpoints import Checkpoints
@@ -107,6 +108,9 @@ class AdmittedDocument:
             keep_margins=self._context.run.settings.keep_margins,
             assembly=ASSEMBLY_VERSION,
         )
+        if (wanted := len(select(entry.selection, inspection.pages))) < inspection.pages:
+            excerpt = {"selection": entry.selection, "file_pages": inspection.pages}
+            started = replace(started, pages=wanted, **excerpt)
         # An adopted document's checkpoints are not under its file's hash.
         if old and entry.recipes == (ADOPTED,) and old.pages == inspection.pages:
             started = replace(started, content=old.content)

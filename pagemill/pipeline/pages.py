@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from typing import Protocol
 
 from pagemill.document import Page
-from pagemill.engines.cascade import Cascade, Outcome, Stage
+from pagemill.engines.cascade import SECOND_MODEL, Cascade, Outcome, Stage
 from pagemill.engines.context import PageContext
 from pagemill.errors import PageError
 from pagemill.pipeline.readers import PageReaders
@@ -30,6 +30,15 @@ class OpenPage:
         self._owner, self._readers, self.context = owner, readers, context
         self._cascade = Cascade(readers.stages)
         self._model = ""  # the last one that was asked
+        self._tokens_before_second: tuple[int, int] | None = None
+
+    async def wait_for_room(self) -> None:
+        """A page queues for a second model as for the first, so a slow one holds new pages back."""
+        if self.stage and self.stage.engine == SECOND_MODEL and not self._tokens_before_second:
+            context = self.context
+            self._tokens_before_second = context.cost.input_tokens, context.cost.output_tokens
+            context.permit.release()
+            context.permit = await self._readers.pages_ahead.acquire()
 
     @property
     def stage(self) -> Stage | None:
@@ -60,20 +69,23 @@ class OpenPage:
     def _finished(self, outcome: Outcome) -> Page:
         context, cost = self.context, self.context.cost
         outcome.reading.doubt = ""  # it is the page's reason now
+        stage, models = outcome.stage or Stage(""), self._readers.models
         page = Page(
             number=context.number,
-            recipe=self._owner.recipes[-1 if outcome.spared else 0],
+            recipe=self._owner.recipes[-1 if stage.spares_model else 0],
             status=outcome.status,
             reading=outcome.reading,
             reason=outcome.reason,
             label=context.label,
             layer=context.layer_problem,
-            model=self._model,
+            model=models[stage.engine].model if stage.uses_model else self._model,
             attempts=cost.attempts,
             input_tokens=cost.input_tokens,
             output_tokens=cost.output_tokens,
             seconds=round(cost.seconds, 3),
         )
+        if first := self._tokens_before_second:
+            page.second_tokens = cost.input_tokens - first[0], cost.output_tokens - first[1]
         if page.was_read_on_cpu:
             page.cpu_version = CPU_VERSION
         return page

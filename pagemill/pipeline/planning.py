@@ -42,7 +42,7 @@ async def plan_conversion(run: Coordinator, named: set[str]) -> Plan:
     entries = run.ledger.entries.values()
     waiting = any(entry.status == "pending" for entry in entries)
     try:
-        recipe = await choose_recipe(run.settings, run.credentials.api_key, wait=waiting)
+        recipe = await _recipe_for(run, wait=waiting)
     except ServerUnavailable:
         if waiting:
             raise
@@ -55,20 +55,20 @@ async def plan_conversion(run: Coordinator, named: set[str]) -> Plan:
         await _begin(run, recipe, remember=run.last)
     else:
         await _begin(run, recipe)
-    stale = [
-        entry
-        for entry in entries
-        if entry.source.location in named and _is_stale(entry, recipe, fell_to_cpu)
-    ]
+    selection = run.settings.pages or ""
+    converted = [e for e in entries if e.source.location in named and _is_converted(e, fell_to_cpu)]
+    stale = [e for e in converted if e.result and not recipe.accepts(e.result.recipes)]
+    excerpts = [e for e in converted if e.result and e.result.selection not in ("", selection)]
     if stale:
         log.info(
             "Redoing %s (%s) that another recipe made. Their text stays until the new is in.",
             plural(len(stale), "document"),
             plural(sum(entry.result.pages for entry in stale if entry.result), "page"),
         )
-        run.record(replace(entry, run=run.number, status="pending", reason="") for entry in stale)
+    run.record(replace(e, run=run.number, status="pending", reason="") for e in stale + excerpts)
     pending = (entry for entry in run.ledger.in_order() if entry.status == "pending")
-    return Plan(recipe, (replace(entry, recipes=recipe.keys) for entry in pending), named=named)
+    wanted = (replace(entry, recipes=recipe.keys, selection=selection) for entry in pending)
+    return Plan(recipe, wanted, named=named)
 
 
 async def plan_retry(run: Coordinator, *, suspect: bool = False, outdated: bool = False) -> Plan:
@@ -82,7 +82,7 @@ async def plan_retry(run: Coordinator, *, suspect: bool = False, outdated: bool 
     if outdated:
         recipe = Recipe(keep_margins=run.settings.keep_margins)
     else:
-        recipe = await choose_recipe(run.settings, run.credentials.api_key, wait=bool(wanted))
+        recipe = await _recipe_for(run, wait=bool(wanted))
     await _begin(run, recipe, remember=run.last)
     keys = (run.last.recipe if run.last else recipe).keys
     entries = []
@@ -93,10 +93,25 @@ async def plan_retry(run: Coordinator, *, suspect: bool = False, outdated: bool 
         recipes = entry.result.recipes if entry.result else entry.recipes
         if is_adopted(entry) and not is_as_adopted(entry, source):
             recipes = keys
-        entries.append(replace(entry, source=source, recipes=recipes or keys))
+        selection = entry.result.selection if entry.result else run.settings.pages or ""
+        entries.append(replace(entry, source=source, recipes=recipes or keys, selection=selection))
     # A kill may come between a document's new Markdown and its new entry.
     await asyncio.to_thread(mark_stale, run.store, entries)
     return Plan(recipe, entries, redo=redo, named=set() if outdated else None)
+
+
+async def _recipe_for(run: Coordinator, *, wait: bool) -> Recipe:
+    """A model keeps the profile that the workspace has for it, even once it gets one of its own."""
+    settings, last = run.settings, run.last
+    keys = run.credentials.api_key, run.credentials.second_key(settings)
+    recipe = await choose_recipe(settings, *keys, wait=wait)
+    if not last or last.recipe.model != recipe.model or last.recipe.profile == recipe.profile:
+        return recipe
+    if {"profile", "prompt"} & {*settings.saved(), *last.settings}:
+        return recipe
+    log.info("Keeping this workspace's profile. --profile %s would redo it all.", recipe.profile)
+    kept = settings.model_copy(update={"profile": last.recipe.profile})
+    return await choose_recipe(kept, *keys, wait=wait)
 
 
 async def _begin(run: Coordinator, recipe: Recipe, remember: runs.RunRecord | None = None) -> None:
@@ -119,12 +134,11 @@ def _refuse_to_downgrade(run: Coordinator, model: str) -> None:
         )
 
 
-def _is_stale(entry: Entry, recipe: Recipe, fell_to_cpu: bool) -> bool:
+def _is_converted(entry: Entry, fell_to_cpu: bool) -> bool:
+    """And so may need converting again. A forgotten --server leaves a model's work alone."""
     if entry.status in ("pending", "failed", "filtered") or not entry.result:
         return False
-    if fell_to_cpu and used_model(entry.result.recipes):
-        return False
-    return not recipe.accepts(entry.result.recipes)
+    return not (fell_to_cpu and used_model(entry.result.recipes))
 
 
 def _needs_retry(entry: Entry, redo: tuple[Redo, ...]) -> bool:

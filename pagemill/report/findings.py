@@ -127,7 +127,7 @@ def _read(
     def load(document: tuple[Entry, Result]) -> tuple[Entry, Result, Pages]:
         entry, result = document
         checkpoints = Checkpoints.load(store, result.content, finished=not entry.started)
-        return entry, result, checkpoints.pages(result.recipes)
+        return entry, result, checkpoints.pages_of(result)
 
     with ThreadPoolExecutor(PARALLEL_READS) as threads:
         for start in range(0, len(documents), PARALLEL_READS):

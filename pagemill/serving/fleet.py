@@ -39,7 +39,7 @@ class Slots(Protocol):
     @property
     def waiting(self) -> int: ...
 
-    def expect(self, requests: int) -> None: ...
+    def expect(self, requests: int, source: object = None) -> None: ...
 
     def hold(self) -> AbstractAsyncContextManager[None]: ...
 
@@ -47,7 +47,7 @@ class Slots(Protocol):
 class NoSlots:
     waiting = 0
 
-    def expect(self, requests: int) -> None:
+    def expect(self, requests: int, source: object = None) -> None:
         pass
 
     def hold(self) -> AbstractAsyncContextManager[None]:
@@ -229,7 +229,7 @@ class Fleet:
                 endpoint.admitted += 1
                 admission.set_result(endpoint)
         wanted = len(self._queue) + sum(endpoint.admitted for endpoint in self._endpoints)
-        self._slots.expect(min(wanted, self.window))
+        self._slots.expect(min(wanted, self.window), self)
 
     def _raise_if_stopped(self) -> None:
         if self._error:

@@ -50,10 +50,15 @@ class Checkpoints:
                     pages.setdefault(page, checkpoint)
         return pages
 
+    def pages_of(self, result: Result) -> dict[int, Page]:
+        """Those of a conversion's pages that are finished."""
+        found = self.pages(result.recipes)
+        return {number: found[number] for number in result.numbers if number in found}
+
     def document(self, name: str, result: Result) -> Document:
         found = self.pages(result.recipes)
         try:
-            pages = [found[number] for number in range(1, result.pages + 1)]
+            pages = [found[number] for number in result.numbers]
         except KeyError as missing:
             raise WorkspaceError(f"the checkpoint of page {missing} is lost or damaged") from None
         return Document.assemble(

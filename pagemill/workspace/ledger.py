@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from pagemill.document import ASSEMBLY_VERSION
 from pagemill.recipe import ADOPTED, CPU_VERSION, used_model
+from pagemill.selection import select
 from pagemill.sources import Source
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store
@@ -33,9 +34,16 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     spared: int = 0  # pages that hybrid routing kept from the model
     input_tokens: int = 0
     output_tokens: int = 0
+    second_stage: tuple[int, int, int] = (0, 0, 0)  # a second model's pages, and tokens in and out
     assembly: int = 1  # the version that put its pages together
     cpu_version: int = 1  # the oldest among its pages that were read on the CPU
+    selection: str = ""  # the pages that --pages named, if the file has others
+    file_pages: int = 0  # all of them, if there is a selection
     digest: str = ""  # of its text; format 1 has none
+
+    @property
+    def numbers(self) -> list[int]:
+        return select(self.selection, self.file_pages or self.pages)
 
     @property
     def is_adopted(self) -> bool:
@@ -59,6 +67,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     run: int
     status: DocumentStatus
     recipes: tuple[str, ...] = ()  # the keys that it is to be converted under
+    selection: str = ""  # and the pages that are wanted of it; all, if empty
     reason: str = ""
     lasting: bool = False  # a failure that only other bytes can cure
     forgotten: bool = False  # it stood for a folder, pattern or archive that now yields inputs

@@ -11,6 +11,7 @@ from pagemill.wording import plural
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger
 from pagemill.workspace.store import Store
+from pagemill.workspace.totals import second_stage
 
 MOST_PROBLEMS = 100
 
@@ -34,10 +35,27 @@ class Summary:
     output_tokens: int = 0
     problems: list[Problem] = field(default_factory=list)  # the first failed or partial inputs
     exit_code: ExitCode = ExitCode.OK
+    second_pages: int = 0  # that a second model was asked for; its tokens are part of the above
+    second_input_tokens: int = 0
+    second_output_tokens: int = 0
+    excerpts: int = 0  # documents of which only the pages that --pages named were read
     outdated_documents: int = 0  # those that `retry --outdated` would redo
 
     def describe(self) -> str:
         return f"{_counts(self.documents, 'document')}; {_counts(self.pages, 'page')}"
+
+    def describe_stages(self) -> list[str]:
+        """Each model's pages and tokens, if there were two."""
+        if not self.second_pages:
+            return []
+        sent = sum(self.pages.values()) - self.pages["blank"] - self.pages["pending"]
+        second = self.second_input_tokens, self.second_output_tokens
+        first = self.input_tokens - second[0], self.output_tokens - second[1]
+        stages = ("First", sent - self.spared_pages, first), ("Second", self.second_pages, second)
+        return [
+            f"{name} model: {plural(pages, 'page')}, {tokens[0]:,} tokens in and {tokens[1]:,} out."
+            for name, pages, tokens in stages
+        ]
 
 
 def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None) -> Summary:
@@ -46,12 +64,14 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
     pages = Counter(dict.fromkeys((*get_args(PageStatus), "pending"), 0))
     spared = input_tokens = output_tokens = 0
     troubled: list[Entry] = []
+    second = [(0, 0, 0)]
     for entry in ledger.entries.values():
         documents[entry.status] += 1
         if entry.status in ("partial", "failed"):
             troubled.append(entry)
         if entry.started:
-            done = Checkpoints.load(store, entry.started.content).pages(entry.started.recipes)
+            done = Checkpoints.load(store, entry.started.content).pages_of(entry.started)
+            second.append(second_stage(done.values()))
             pages.update(page.status for page in done.values())
             pages["pending"] += entry.started.pages - len(done)
             input_tokens += sum(page.input_tokens for page in done.values())
@@ -64,11 +84,13 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
             pages["fallback"] += result.fallback
             pages["failed"] += result.failed
             spared += result.spared
+            second.append(result.second_stage)
             input_tokens += result.input_tokens
             output_tokens += result.output_tokens
     troubled.sort(key=lambda entry: entry.number)
     attention = any(named is None or entry.source.location in named for entry in troubled)
     finished = ExitCode.ATTENTION if attention else ExitCode.OK
+    second_pages, second_input, second_output = map(sum, zip(*second, strict=True))
     return Summary(
         workspace=store.url,
         documents=dict(documents),
@@ -78,6 +100,10 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
         output_tokens=output_tokens,
         problems=[Problem(e.name, e.status, e.reason) for e in troubled[:MOST_PROBLEMS]],
         exit_code=ExitCode.UNFINISHED if documents["pending"] else finished,
+        second_pages=second_pages,
+        second_input_tokens=second_input,
+        second_output_tokens=second_output,
+        excerpts=sum(bool(e.result and e.result.selection) for e in ledger.entries.values()),
         outdated_documents=sum(entry.is_outdated for entry in ledger.entries.values()),
     )
 

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from pagemill.document import Document
+from pagemill.document import Document, Page
 from pagemill.workspace.ledger import DocumentStatus, Result
 
 
@@ -22,9 +23,16 @@ def totals(document: Document, started: Result) -> Result:
         spared=sum(page.recipe in started.recipes[1:] for page in pages),
         input_tokens=sum(page.input_tokens for page in pages),
         output_tokens=sum(page.output_tokens for page in pages),
+        second_stage=second_stage(pages),
         cpu_version=min((page.cpu_version for page in pages if page.was_read_on_cpu), default=1),
         digest=hashlib.sha1(document.text.encode()).hexdigest()[:16],
     )
+
+
+def second_stage(pages: Iterable[Page]) -> tuple[int, int, int]:
+    """The pages that a second model was asked for, and its tokens in and out."""
+    tokens = [page.second_tokens for page in pages if page.second_tokens]
+    return len(tokens), sum(each[0] for each in tokens), sum(each[1] for each in tokens)
 
 
 def has_drifted(document: Document, result: Result) -> bool:
@@ -33,8 +41,12 @@ def has_drifted(document: Document, result: Result) -> bool:
     return result != (now if result.digest else replace(now, digest=""))
 
 
-def verdict(document: Document, damage: str = "") -> tuple[DocumentStatus, str]:
+def verdict(
+    document: Document, damage: str = "", selection: str = ""
+) -> tuple[DocumentStatus, str]:
     """`damage` says why the file may lack whole pages."""
+    if not document.pages:
+        return "empty", f"it has none of the pages {selection} (--pages)"
     bad = [page for page in document.pages if page.status in ("fallback", "failed")]
     reasons = [damage] if damage else []
     if bad:
@@ -44,6 +56,6 @@ def verdict(document: Document, damage: str = "") -> tuple[DocumentStatus, str]:
         nothing = all(page.status == "failed" for page in document.pages)
         return "failed" if nothing else "partial", "; ".join(reasons)
     if document.text.strip():
-        return "done", ""
+        return "done", selection and f"only pages {selection} were read (--pages)"
     blank = all(page.status == "blank" for page in document.pages)
     return "empty", "every page is blank" if blank else "no text was found"

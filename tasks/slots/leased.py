@@ -41,8 +41,8 @@ class LeasedSlots(SlotManager):
         """Blocks that are out of use, and that Prefect has yet to take back."""
         return []
 
-    def expect(self, requests: int) -> None:
-        super().expect(requests)
+    def expect(self, requests: int, source: object = None) -> None:
+        super().expect(requests, source)
         self._wake_if_needed()
 
     @asynccontextmanager

@@ -54,7 +54,7 @@ class SlotManager(ABC):
         self._fair_share = FairShare(f"{limit.variable_prefix}-{uuid.uuid4().hex[:12]}")
         self._wake = asyncio.Event()
         self._stopping = False
-        self._expected = 0
+        self._expected: dict[object, int] = {}  # by each of the run's models
         self._demands = RecentPeak()
         self._ceiling = state.limit
         self._recovery_cap = (0.0, 0)  # until when, and at most how many slots
@@ -70,9 +70,9 @@ class SlotManager(ABC):
         """The requests, or page tasks, that wait for a slot."""
         return self._semaphore.waiting
 
-    def expect(self, requests: int) -> None:
+    def expect(self, requests: int, source: object = None) -> None:
         """How many requests the run would have in flight now, with unlimited slots."""
-        self._expected = requests
+        self._expected[source] = requests
 
     @abstractmethod
     def hold(self) -> AbstractAsyncContextManager[None]:
@@ -166,7 +166,10 @@ class SlotManager(ABC):
             self._fair_share.saw_pending(now, await self._limit.pending())
 
     def _demand(self, arriving: int = 0) -> int:
-        return max(self._expected, self._semaphore.in_use + self._semaphore.waiting + arriving)
+        return max(
+            sum(self._expected.values()),
+            self._semaphore.in_use + self._semaphore.waiting + arriving,
+        )
 
     async def _read(self) -> LimitState:
         last, tag = self._state, self._limit.tag

@@ -70,7 +70,7 @@ class PerTaskSlots(SlotManager):
     def _counted_by_prefect(self) -> int:
         return self._running + len(self._unreleased)
 
-    def expect(self, requests: int) -> None:
+    def expect(self, requests: int, source: object = None) -> None:
         """Ignored. A task holds its slot even before it is sent, so the tasks are the demand."""
 
     async def _adjust(self, demand: int) -> None:

@@ -51,7 +51,8 @@ def test_a_page_goes_down_the_stages_until_one_is_accepted(recipe, results, expe
         assert cascade.stage.engine == engine
         (cascade.failed if isinstance(result, PageError) else cascade.returned)(result)
     outcome = cascade.outcome
-    assert (cascade.stage, (outcome.status, outcome.reason, outcome.spared)) == (None, expected)
+    spared = bool(outcome.stage and outcome.stage.spares_model)
+    assert (cascade.stage, (outcome.status, outcome.reason, spared)) == (None, expected)
 
 
 def test_the_model_keeps_a_page_until_an_error_is_final():

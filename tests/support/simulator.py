@@ -15,14 +15,16 @@ import base64
 import json
 import math
 import socket
+import struct
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
+from pagemill.engines.vlm.sanity import TEST_TEXT, render_test_page
 from tests.support import wire
 from tests.support.answers import INVENTED, Reply, generate, in_format, tokens
 from tests.support.batch import Batch
@@ -225,7 +227,8 @@ class Simulator:
                 return await answer.fail(429, "Too many requests", retry_after=self.retry_after)
             return await answer.fail(503, wire.BUSY, in_stream=self.overflow == "stream")
         try:
-            stamp = read_stamp(base64.b64decode(images[0])) if images else None
+            image = base64.b64decode(images[0]) if images else b""
+            stamp = read_stamp(image) if images else None
         except (OSError, ValueError):
             return await answer.fail(400, "Failed to load image: cannot identify image file")
 
@@ -237,7 +240,7 @@ class Simulator:
             return await answer.fail(
                 reply.status, reply.message, reply.retry_after, reply.in_stream
             )
-        work = asyncio.create_task(self._run(answer, stamp, reply))
+        work = asyncio.create_task(self._run(answer, stamp, _or_test_page(reply, image)))
         self._work.add(work)
         work.add_done_callback(self._work.discard)
         try:
@@ -304,3 +307,10 @@ class Simulator:
         if text is None:
             text = answer_text(*stamp.id, stamp.sparse) if stamp else INVENTED
         return in_format(self.model, text, rotation=rotation)
+
+
+def _or_test_page(reply, image):
+    """Like a sound model, it reads Pagemill's own test page, unless the script says otherwise."""
+    width, height = struct.unpack(">II", image[16:24]) if image.startswith(b"\x89PNG") else (0, 0)
+    is_test_page = 0 < width == height * 3 // 4 and image == render_test_page(height)
+    return replace(reply, text=TEST_TEXT) if is_test_page and reply.text is None else reply

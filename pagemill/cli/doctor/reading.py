@@ -51,9 +51,10 @@ async def check(settings: Settings, api_key: str | None) -> AsyncIterator[Findin
     if not wants_model(settings):
         yield Finding("There is no model to try. Name one with --server or --engine vlm.", True)
         return
+    settings = settings.model_copy(update={"second_server": [], "second_model": None})
     recipe = await choose_recipe(settings, api_key, wait=False)
     async with Pool(WORKER, settings.processes or usable_cores(), settings) as pool:
-        readers = PageReaders(EngineSetup(settings, recipe, api_key), pool)
+        readers = PageReaders(EngineSetup(settings, recipe, Credentials(api_key)), pool)
         with tempfile.TemporaryDirectory() as folder, printing_logs():
             tasks = []
             async with in_background(*readers.loops()), task_group() as group:

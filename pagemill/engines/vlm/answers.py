@@ -13,7 +13,7 @@ class Junk(PageError):
     """No sound model would write this, whatever the page."""
 
 
-def read_answer(answer: Answer, profile: Profile) -> Reading:
+def read_answer(answer: Answer, profile: Profile, image: tuple[int, int] | None = None) -> Reading:
     if is_junk(answer.text):
         raise Junk(f"the model wrote junk ({answer.text.strip()[:_JUNK_LENGTH]}...)")
     if answer.finish == LOOPED:
@@ -30,7 +30,7 @@ def read_answer(answer: Answer, profile: Profile) -> Reading:
     if not answer.text.strip():
         raise empty
     try:
-        reading = profile.parse(answer.text)
+        reading = profile.parse(answer.text, image)
     except PageError as error:
         raise Junk(str(error)) from None
     if not reading.text.strip() and not reading.rotation:

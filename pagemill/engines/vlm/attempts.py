@@ -12,9 +12,9 @@ _MOST_SAME = 3  # empty answers and refusals, against which a higher temperature
 
 
 class Attempts:
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, turn: int = 0) -> None:
         self.number = 1  # of the attempt in progress, which sets its temperature
-        self.turn = 0  # counter-clockwise, in degrees, that the model has asked for so far
+        self.turn = turn  # counter-clockwise, in degrees, with which the page is sent
         self.server_cut_it = False  # as a loop: from then on only our own, finer test is used
         self._most = most
         self._turns = self._same = 0

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from pagemill.credentials import Credentials
 from pagemill.document import Reading
 from pagemill.engines.context import PageContext
 from pagemill.engines.protocol import EngineSetup
@@ -32,7 +33,7 @@ class VlmEngine:
         self.servers = Fleet(
             self.model,
             setup.settings,
-            setup.api_key,
+            setup.credentials.api_key,
             slots=setup.slots,
             probe=self._probe,
             launch=self._launch,
@@ -42,12 +43,16 @@ class VlmEngine:
         self._sanity = SanityCheck(self.model, self._read_test_page)
 
     async def read(self, page: PageContext) -> Reading:
-        attempts = self._attempts.setdefault(page, Attempts(self._settings.max_page_retries))
+        attempts = self._attempts.setdefault(
+            page, Attempts(self._settings.max_page_retries, page.turn)
+        )
         try:
             while True:
                 answer = await page.send(self.servers, self._page_request(page, attempts))
                 attempts.server_cut_it |= answer.finish == loops.LOOPED
-                check = CheckAnswer(answer, self.profile, page.witness)
+                check = CheckAnswer(
+                    answer, page.image_size, attempts.turn, self.profile, page.witness
+                )
                 reading = await page.run(check, urgent=True)  # it is paid for, and not yet saved
                 if not attempts.turned(reading):
                     break
@@ -58,10 +63,11 @@ class VlmEngine:
                 return doubted
             await self._sanity.bad(attempts, error, last=error.final)
             raise
-        self._sanity.good()
+        verified = not page.layer_problem and not reading.doubt
+        await self._sanity.answered(attempts, reading, verified=verified)
         if reading.rotation:
             reading.doubt = _SIDEWAYS
-        reading.rotation = attempts.turn
+        reading.rotation = page.turn = attempts.turn
         return attempts.answered(reading)
 
     def _page_request(self, page: PageContext, attempts: Attempts) -> Request:
@@ -95,3 +101,13 @@ class VlmEngine:
         from pagemill.serving.launcher import ManagedServer
 
         return ManagedServer(self.model, self.profile, self._settings, log.info)
+
+
+class SecondVlmEngine(VlmEngine):
+    """The same engine on the recipe's second model."""
+
+    def __init__(self, setup: EngineSetup) -> None:
+        assert setup.recipe.second
+        key = Credentials(setup.credentials.second_key(setup.settings))
+        settings = setup.settings.for_second_stage()
+        super().__init__(EngineSetup(settings, setup.recipe.second, key, setup.slots))

@@ -17,13 +17,15 @@ if TYPE_CHECKING:
 
 class CheckAnswer(Struct):
     answer: Answer
+    image_size: tuple[int, int] | None
+    turn: int  # of the image that the model saw
     profile: Profile
     witness: str
 
     def run(self, page: SourcePage) -> Reading:
         from pagemill.engines.vlm import crosscheck
 
-        reading = read_answer(self.answer, self.profile)
+        reading = read_answer(self.answer, self.profile, self.image_size).turned_back(self.turn)
         if self.witness and not reading.rotation:
             reading.doubt = crosscheck.discrepancy(self.witness, reading.text)
             reading.agreement = crosscheck.agreement(self.witness, reading.text)

@@ -1,12 +1,14 @@
 """Finding a profile: by the model's name, by its own name, or in a user's TOML file."""
 
 import io
+import os
 import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pagemill.engines.vlm.profiles.profile import Profile
 from pagemill.errors import UsageError
@@ -16,8 +18,15 @@ from pagemill.settings import EngineSettings
 MAX_FILE_BYTES = 1 << 20
 
 
-def find_profile(model: str, chosen: str | None = None) -> Profile:
+def find_profile(model: str, chosen: str | None = None, prompt: str | None = None) -> Profile:
     """The `chosen` built-in or TOML file, or else the profile that fits the model's name."""
+    profile = _find(model, chosen)
+    if profile.repository_prompt and os.path.isdir(model):
+        profile = replace(profile, repository=model)
+    return replace(profile, prompt=prompt) if prompt else profile
+
+
+def _find(model: str, chosen: str | None) -> Profile:
     if not chosen:
         return msgspec.convert(_builtin()[_name_for(model)], Profile)
     if chosen.lower() in _builtin():
@@ -40,7 +49,7 @@ def find_profile(model: str, chosen: str | None = None) -> Profile:
 
 def profile_of(recipe: Recipe, settings: EngineSettings) -> Profile:
     """A recipe has only the profile's name, and the settings have the path of a user's own."""
-    return find_profile(recipe.model, settings.profile or recipe.profile)
+    return find_profile(recipe.model, settings.profile or recipe.profile, settings.prompt)
 
 
 @cache
@@ -57,13 +66,14 @@ def _names() -> str:
 
 def _name_for(model: str) -> str:
     # The last match wins: in a path, the model's own folder comes after those that hold it.
+    # Of two at one place the longer wins, as it names a version.
     matches = [
-        (model.lower().rfind(part), name)
+        (model.lower().rfind(part), len(part), name)
         for name, table in _builtin().items()
         for part in table.get("served_as", ())
         if part in model.lower()
     ]
-    return max(matches)[1] if matches else "generic"
+    return max(matches)[-1] if matches else "generic"
 
 
 def _from_file(path: Path) -> Profile:

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta
 
 from pagemill.document import Reading, parse_blocks
-from pagemill.engines.vlm.profiles import doctags, markdown, olmocr
+from pagemill.engines.vlm.profiles import doctags, grounding, layout_json, markdown, olmocr
+from pagemill.engines.vlm.profiles.repository import NoPrompt, read_prompt
 
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 
@@ -22,8 +23,12 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     name: str
     served_as: tuple[str, ...] = ()  # parts of a model's name, in lower case, that select it
-    format: Literal["markdown", "olmocr", "doctags"] = "markdown"
-    prompt: str | None = None  # None: olmOCR's own, for that format, and else no prompt
+    format: Literal["markdown", "olmocr", "doctags", "grounding", "layout-json"] = "markdown"
+    prompt: str | None = None  # None: the repository's, or olmOCR's own for that format
+    prompt_prefix: str = ""  # special tokens that the model needs in front of any prompt
+    repository: str = ""  # a Hub id or a folder
+    repository_prompt: str = ""  # the file there that holds the prompt, if `prompt` is None
+    layout: layout_json.JsonLayout = layout_json.JsonLayout()
     image_first: bool = False
     longest_side: Annotated[int, Meta(ge=64, le=8192)]
     dpi: Annotated[float, Meta(gt=0, le=1200)] | None = None
@@ -46,9 +51,20 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             )
 
     def prompt_text(self) -> str:
-        if self.prompt is None and self.format == "olmocr":
-            return olmocr.trained_prompt()
-        return self.prompt or ""
+        if self.prompt is not None:
+            return self.prompt_prefix + self.prompt
+        if self.repository_prompt:
+            return self.prompt_prefix + read_prompt(self.repository, self.repository_prompt)
+        if self.format == "layout-json":
+            raise NoPrompt(
+                f"The profile {self.name} needs the prompt that its model was trained on. Give it "
+                "with --prompt, or in a profile's prompt_file; docs/models.md says where it is."
+            )
+        return olmocr.trained_prompt() if self.format == "olmocr" else ""
+
+    @property
+    def reports_rotation(self) -> bool:
+        return self.format == "olmocr"
 
     def fingerprint(self) -> str:
         """A digest of what shapes the answer. With the longest side, it keys the checkpoints."""
@@ -72,14 +88,19 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             body["structured_outputs"] = {"regex": olmocr.GRAMMAR}
         return body | self.request_fields
 
-    def parse(self, answer: str) -> Reading:
+    def parse(self, answer: str, image: tuple[int, int] | None = None) -> Reading:
         """Raises PageError for an answer that is not in the model's format.
 
         A `rotation` asks for the page to be turned counter-clockwise by so much and sent again.
+        `image` is the width and height of what the model was shown.
         """
         answer = markdown.unwrap(answer)
         if self.format == "olmocr":
             return olmocr.parse(answer)
         if self.format == "doctags":
             return doctags.parse(answer)
+        if self.format == "grounding":
+            return grounding.parse(answer)
+        if self.format == "layout-json":
+            return layout_json.parse(answer, self.layout, image)
         return Reading(engine="vlm", blocks=parse_blocks(markdown.normalise(answer)))

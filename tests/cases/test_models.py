@@ -1,0 +1,99 @@
+"""A second model, pages turned upright, a model that sees no image, and a task per document."""
+
+
+import pypdfium2
+import pytest
+
+from pagemill.errors import SetupError
+from tests.support.command import documents, pages
+from tests.support.corpus import answer_text, read_stamp
+from tests.support.runs import convert, markdown
+from tests.support.simulator import Reply, Simulator
+
+STRONGER = "lightonai/LightOnOCR-2-1B"
+FAILS = Reply(finish="length")
+
+
+async def test_only_doubtful_pages_go_to_the_second_model_and_the_better_is_kept(
+    workspace, pdf, server
+):
+    def cut(page, share):
+        return answer_text(1, page)[: int(share * len(answer_text(1, page)))]
+
+    first = {2: cut(2, 0.5), 3: FAILS, 4: cut(4, 0.7), 5: cut(5, 0.5), 6: FAILS}
+    second = {4: cut(4, 0.4), 5: FAILS, 6: FAILS}
+    server.script = lambda page, *_: page and first.get(page.page)
+    with Simulator(model=STRONGER, script=lambda page, *_: page and second.get(page.page)) as other:
+        flags = {"server": server.url, "second_server": other.url}
+        summary = await convert(workspace, pdf(pages=6), max_page_retries=1, **flags)
+    assert sorted(page for page in other.requests if page) == [(1, n) for n in range(2, 7)]
+    table = pages(workspace)
+    assert list(table.status) == ["ok", "ok", "ok", "suspect", "suspect", "fallback"]
+    assert list(table.model == STRONGER) == [False, True, True, False, False, True]
+    assert 0 < summary.second_output_tokens < summary.output_tokens
+    assert [line.partition(",")[0] for line in summary.describe_stages()] == [
+        "First model: 6 pages",
+        "Second model: 5 pages",
+    ]
+
+
+async def test_the_first_servers_key_never_goes_to_the_second(workspace, pdf, monkeypatch):
+    with (
+        Simulator(api_key="same", script=lambda page, *_: page and FAILS) as first,
+        Simulator(api_key="same", model=STRONGER) as second,
+    ):
+        flags = {"server": first.url, "second_server": second.url, "max_page_retries": 1}
+        with pytest.raises(SetupError, match="API key"):
+            await convert(workspace, pdf(pages=1), api_key="same", **flags)
+        monkeypatch.setenv("PAGEMILL_SECOND_API_KEY", "same")
+        assert (await convert(workspace, api_key="same", **flags)).pages["ok"] == 1
+
+
+def scanned(path):
+    first, *others = (page.render(scale=1.5).to_pil() for page in pypdfium2.PdfDocument(path))
+    first.save(scan := path.with_name(f"scan-{path.name}"), save_all=True, append_images=others)
+    return scan
+
+
+@pytest.mark.parametrize("form", [lambda path: path, scanned], ids=["layer", "scan"])
+async def test_a_sideways_page_is_turned_for_a_model_that_cannot_ask(
+    workspace, pdf, form, monkeypatch
+):
+    def note_turn(image):
+        turns.append(read_stamp(image).turn)
+        return read_stamp(image)
+
+    turns = []
+    monkeypatch.setattr("tests.support.simulator.read_stamp", note_turn)
+    with Simulator(model=STRONGER) as server:
+        await convert(workspace, form(pdf(pages=2, sideways=[2])), server=server.url)
+    assert turns == [0, 0]
+    assert pages(workspace)[["status", "rotation"]].values.tolist() == [["ok", 0], ["ok", 90]]
+
+
+@pytest.mark.parametrize("form", [lambda path: path, scanned], ids=["layer", "scan"])
+async def test_a_model_that_sees_no_image_stops_the_run(workspace, pdf, server, form):
+    server.script = lambda *_: "I cannot see any image."
+    with pytest.raises(SetupError, match=r"test page.*I cannot see any image"):
+        await convert(workspace, form(pdf(pages=8, sparse=form is scanned)), server=server.url)
+    assert list(documents(workspace).status) == ["pending"]
+    assert not list(workspace.glob("state/pages/*/*/*")), "no such answer may be kept"
+
+
+async def test_a_task_per_document_keeps_the_limit_the_retries_and_the_checkpoints(
+    workspace, pdf, pagemill_home
+):
+    def script(page, attempt, body):
+        return FAILS if page == (1, 2) or (page, attempt) == ((1, 3), 1) else None
+
+    with Simulator(slots=8, seconds=0.1, script=script) as server:
+        flags = {"server": server.url, "task_per": "document", "max_page_retries": 3}
+        flags |= {"gpu_tag": "per-document", "gpu_limit": 2}
+        await convert(workspace, pdf(pages=8, name="whole.pdf"), max_pages=5, **flags)
+        await convert(workspace, **flags)
+    assert server.peak_in_flight <= 2
+    assert [server.requests[1, page] for page in range(1, 9)] == [1, 3, 2, 1, 1, 1, 1, 1]
+    assert list(pages(workspace).status) == ["ok", "fallback", *["ok"] * 6]
+    assert answer_text(1, 8) in markdown(workspace)["whole.md"]
+    named = {"task_runs": {"name": {"like_": "whole.pdf page"}}}
+    assert pagemill_home.api("POST", "/task_runs/count", named) == 0
