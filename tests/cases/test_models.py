@@ -1,6 +1,5 @@
 """A second model, pages turned upright, a model that sees no image, and a task per document."""
 
-
 import pypdfium2
 import pytest
 
