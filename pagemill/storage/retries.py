@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from pagemill import clock
 from pagemill.storage.base import RemoteError
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ class OutageRetrier:
         self._seconds = min(self._seconds, BLIP_SECONDS)
 
     def __call__(self, call: Callable[[], T]) -> T:
-        began, this_call = time.monotonic(), object()
+        began, this_call = clock.now(), object()
         try:
             for failures in itertools.count():
                 try:
@@ -78,7 +79,7 @@ class OutageRetrier:
                     result = call()
                     break
                 except RemoteError as error:
-                    elapsed = time.monotonic() - began
+                    elapsed = clock.now() - began
                     if error.errno != errno.EAGAIN or elapsed >= self._seconds:
                         raise
                     if elapsed > BLIP_SECONDS:
