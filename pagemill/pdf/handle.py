@@ -17,11 +17,24 @@ class Handle(Struct, frozen=True):
     max_megapixels: int
 
 
+class Attachment(Struct, frozen=True, array_like=True):
+    name: str
+    size: int  # as the portfolio states it, or 0
+
+
+class Contents(Struct, frozen=True):
+    """What a portfolio holds."""
+
+    attachments: list[Attachment]
+    has_own_pages: bool  # more than a notice to open it in another viewer
+
+
 class Inspection(Struct, frozen=True):
     handle: Handle  # of the repaired copy, if one was needed
     pages: int
     title: str = ""
     damage: str = ""  # why pages may be missing
+    contents: Contents | None = None  # if it is a portfolio
 
 
 def stamp_of(path: Path) -> Stamp:

@@ -1,4 +1,4 @@
-"""A PNG, JPEG or TIFF file, as a document with a page for each frame."""
+"""A PNG, JPEG, TIFF or WebP file, as a document with a page for each frame."""
 
 from pathlib import Path
 
@@ -17,8 +17,8 @@ class ImageFile:
     def __init__(self, path: Path, max_megapixels: int) -> None:
         self._max_megapixels = max_megapixels
         try:
-            self._image = Image.open(path, formats=("PNG", "JPEG", "TIFF"))
-            # A JPEG's or PNG's further frames are previews or animation, not pages.
+            self._image = Image.open(path, formats=("PNG", "JPEG", "TIFF", "WEBP"))
+            # Other formats' further frames are previews or animation, not pages.
             is_tiff = self._image.format == "TIFF"
             self.pages: int = getattr(self._image, "n_frames", 1) if is_tiff else 1
         except (OSError, ValueError, SyntaxError, TypeError, EOFError):

@@ -1,5 +1,6 @@
 """Open a file by what its bytes are, whatever its name says, and keep a few open."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +13,14 @@ from pagemill.errors import DocumentError
 from pagemill.pdf.containers import container_problem
 from pagemill.pdf.handle import CHANGED, Handle, Inspection, stamp_of
 from pagemill.pdf.pdf_file import PdfFile, Unreadable
+from pagemill.pdf.placeholders import portfolio_contents, xfa_problem
 
 if TYPE_CHECKING:
     from pagemill.pdf.image_file import ImageFile
 
-_IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP", re.S)
+# Every decoder for these is under the LGPL or the GPL.
+_HEIC = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", re.S)
 _TRUNCATED = "the PDF is truncated"
 _SCATTERED = "the PDF is damaged, so pages may be missing or out of order"
 _MOST_OPEN = 3
@@ -74,7 +78,10 @@ class OpenFiles:
             damage = cut if truncated else "" if whole else _SCATTERED
             handle = replace(handle, path=spare, stamp=stamp_of(spare))
             file = self.get(handle)
-        return Inspection(handle, file.pages, file.title, damage)
+        if not isinstance(file, PdfFile):
+            return Inspection(handle, file.pages)
+        damage = xfa_problem(file) or damage
+        return Inspection(handle, file.pages, file.title, damage, portfolio_contents(file, handle))
 
     def _require_unchanged(self, handle: Handle) -> None:
         """Otherwise another file's pages would be stored under this one's hash."""
@@ -94,24 +101,26 @@ def _head(path: Path) -> bytes:
 
 def _refuse_container(path: Path) -> None:
     head = _head(path)
-    opens_as_pdf = b"%PDF-" in head and not head.startswith(_IMAGE_MARKS)
+    opens_as_pdf = b"%PDF-" in head and not _IMAGE.match(head)
     if opens_as_pdf and (problem := container_problem(path, head)):
         raise DocumentError(problem)
 
 
 def _open(handle: Handle) -> "PdfFile | ImageFile":
     head = _head(handle.path)
-    if head.startswith(_IMAGE_MARKS):
+    if _IMAGE.match(head):
         from pagemill.pdf.image_file import ImageFile
 
         return ImageFile(handle.path, handle.max_megapixels)
+    if _HEIC.match(head):
+        raise DocumentError("the file is a HEIC image, which is not read; save it as JPEG or PNG")
     if b"%PDF-" in head:
         return PdfFile(handle.path, handle.credentials.passwords)
     if not head:
         raise DocumentError("the file is empty")
     if b"<html" in head.lower() or b"<!doctype html" in head.lower():
         raise DocumentError("the file is an HTML page, not a PDF")
-    raise DocumentError("the file is not a PDF, PNG, JPEG or TIFF")
+    raise DocumentError("the file is not a PDF, PNG, JPEG, TIFF or WebP")
 
 
 def _has_no_end(path: Path) -> bool:

@@ -33,6 +33,19 @@ class PdfFile:
         """Whether PDFium had to search the file for its objects."""
         return not raw.FPDF_DocumentHasValidCrossReferenceTable(self._pdf)
 
+    @property
+    def has_xfa(self) -> bool:
+        return self._pdf.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND)
+
+    @property
+    def is_dynamic_form(self) -> bool:
+        """Whether a viewer is meant to draw the pages anew, from the form's XML."""
+        return bool(self._pdf.get_formtype() == raw.FORMTYPE_XFA_FULL)
+
+    @property
+    def has_attachments(self) -> bool:
+        return bool(self._pdf.count_attachments())
+
     def label(self, number: int) -> str:
         try:
             return str(self._pdf.get_page_label(number - 1))[:100]

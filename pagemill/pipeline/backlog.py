@@ -14,7 +14,6 @@ class Backlog:
     def __init__(self, run: Run, plan: Plan) -> None:
         self.entries = deque(plan.entries)
         self._run, self._plan = run, plan
-        self._batches = 0
 
     async def next_batch(self, most: int = _MOST_BATCH_DOCUMENTS) -> Manifest | None:
         """Sized by the documents seen so far, since a listing does not give page counts."""
@@ -23,10 +22,9 @@ class Backlog:
             return None
         size = round(run.settings.pages_per_group / run.progress.pages_per_document)
         size = min(max(1, size), most, _MOST_BATCH_DOCUMENTS, len(self.entries))
-        self._batches += 1
         manifest = Manifest(
             run=run.number,
-            number=self._batches,
+            number=next(run.batch_numbers),
             recipe=self._plan.recipe,
             settings=run.settings.saved(),
             entries=[self.entries.popleft() for _ in range(size)],

@@ -20,6 +20,7 @@ from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
 from pagemill.settings import Settings
+from pagemill.sources.portfolios import with_documents
 from pagemill.wording import plural
 from pagemill.workspace import manifests, permits, runs, version
 from pagemill.workspace.ledger import Entry
@@ -75,6 +76,8 @@ class Coordinator(Run):
 
         if inputs:
             found = sources.discover(inputs, self.settings, workspace=self.store, skipped=skip)
+            known = [entry.source for entry in self.ledger.in_order() if entry.source.portfolio]
+            found = with_documents(found, known, self.ledger.entries)
         else:
             found = self.restat(self.ledger.in_order())
         intake = Intake(self.ledger, self.number, filtering=self.settings.apply_filter)

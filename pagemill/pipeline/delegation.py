@@ -76,7 +76,8 @@ def originals_and_copies(entries: Iterable[Entry]) -> tuple[list[Entry], list[En
     seen = set()
     for entry in entries:
         source = entry.source
-        listed = source.stamp and "://" in source.location and not source.archive
+        is_inside = source.archive or source.portfolio
+        listed = source.stamp and "://" in source.location and not is_inside
         (copies if listed and (source.stamp, source.size) in seen else originals).append(entry)
         if listed:
             seen.add((source.stamp, source.size))

@@ -15,14 +15,16 @@ from pagemill.credentials import Credentials
 from pagemill.document import ASSEMBLY_VERSION
 from pagemill.engines.jobs import Inspect, Screen
 from pagemill.errors import DocumentError, PageError
-from pagemill.pdf.handle import Handle, Inspection
+from pagemill.pdf.handle import Contents, Handle, Inspection
 from pagemill.pdf.pool import Pool
 from pagemill.pipeline.context import RunContext
 from pagemill.pipeline.documents import OpenDocument
 from pagemill.recipe import ADOPTED
 from pagemill.selection import select
 from pagemill.settings import Limits
-from pagemill.sources import Fetched
+from pagemill.sources import Fetched, Source
+from pagemill.sources.portfolios import DEEPEST, depth_of, documents_of
+from pagemill.sources.source import COVER_SHEET
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result
 from pagemill.workspace.manifests import Manifest
@@ -32,6 +34,15 @@ log = logging.getLogger(__name__)
 
 class Filtered(DocumentError):
     """--apply-filter leaves the document out."""
+
+
+class PortfolioFound(DocumentError):
+    """The file holds documents, which the coordinator makes inputs once this pass is over."""
+
+    def __init__(self, contents: Contents) -> None:
+        reason = "the PDF is a portfolio whose documents are not listed yet; run again"
+        super().__init__(reason, lasting=False)
+        self.contents = contents
 
 
 class AdmittedDocument:
@@ -57,6 +68,7 @@ class AdmittedDocument:
             stack.callback(spare.unlink, missing_ok=True)
             pool = context.readers.pool
             inspection = await inspect(pool, fetched, spare, run.settings, run.credentials)
+            _refuse_portfolio(self._entry.source, inspection)
             if run.settings.apply_filter and not self._entry.result:
                 await screen(pool, inspection)
             started = self._started(fetched.sha256, inspection)
@@ -88,7 +100,8 @@ class AdmittedDocument:
         if "outdated" in self._manifest.redo:  # its older text is as sound as it was
             log.warning("%s stays as it is: %s.", entry.name, error)
             return entry
-        entry = replace(entry, run=run.number, started=None)
+        contents = error.contents if isinstance(error, PortfolioFound) else None
+        entry = replace(entry, run=run.number, started=None, contents=contents)
         if isinstance(error, Filtered):
             entry = replace(entry, status="filtered", reason=str(error))
         else:
@@ -120,6 +133,16 @@ class AdmittedDocument:
         if not old or not same:
             raise DocumentError("the file has changed since it was converted")
         return replace(started, keep_margins=old.keep_margins)
+
+
+def _refuse_portfolio(source: Source, inspection: Inspection) -> None:
+    if not inspection.contents or source.offset == COVER_SHEET:
+        return
+    if depth_of(source) >= DEEPEST:
+        raise DocumentError(f"portfolios are nested more than {DEEPEST} deep")
+    if not documents_of(source, inspection.contents):
+        raise DocumentError("the PDF is a portfolio that holds no PDF and no image")
+    raise PortfolioFound(inspection.contents)
 
 
 async def admit(context: RunContext, manifest: Manifest) -> AsyncIterator[AdmittedDocument]:

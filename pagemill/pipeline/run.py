@@ -1,5 +1,7 @@
 """What every process that works on a run knows about it."""
 
+import itertools
+
 from pagemill.credentials import Credentials
 from pagemill.progress import Budget, Progress
 from pagemill.settings import Settings
@@ -20,5 +22,6 @@ class Run:
         self.store, self.settings, self.credentials = store, settings, credentials
         self.progress = progress
         self.number = number  # counts the workspace's runs
+        self.batch_numbers = itertools.count(1)
         self.ledger = Ledger(store)
         self.budget = Budget(settings, progress)

@@ -96,6 +96,8 @@ class FetchBudget:
         self._reached: dict[str, int] = {}
 
     def take(self, source: sources.Source) -> bool:
+        if source.portfolio:  # which is fetched whole
+            return self.take(source.portfolio)
         archive = source.archive.lower()
         seekable = archive.endswith(".zip") or (
             archive.endswith(".tar") and not archive.startswith(("http://", "https://"))
@@ -112,7 +114,8 @@ class FetchBudget:
 def _local_file(shown_page: ShownPage) -> Path | None:
     """A file on disk that is as it was converted need not be hashed, however large it is."""
     entry, source = shown_page.entry, shown_page.entry.source
-    if source.archive or is_url(source.location) or entry.status in ("pending", "failed"):
+    is_inside = source.archive or source.portfolio
+    if is_inside or is_url(source.location) or entry.status in ("pending", "failed"):
         return None
     now = sources.restat(source, Settings())
     if not now.stamp:

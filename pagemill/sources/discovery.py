@@ -64,6 +64,12 @@ def discover(
 
 def restat(source: Source, settings: Settings, workspace: Store | None = None) -> Source:
     """A known source as it is now."""
+    if source.portfolio:
+        portfolio = restat(source.portfolio, settings, workspace)
+        if portfolio.stamp == source.portfolio.stamp:
+            return replace(source, stamp=portfolio.stamp, problem=portfolio.problem)
+        changed = "its portfolio has changed; name that again with --pdfs"
+        return replace(source, stamp="", problem=portfolio.problem or changed)
     location = unescape(source.archive or source.location)
     entry = _storage_of(location, settings, workspace).stat(location)
     if entry.error:

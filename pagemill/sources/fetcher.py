@@ -5,7 +5,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -14,8 +14,10 @@ from pagemill.errors import DocumentError
 from pagemill.pdf.handle import CHANGED, Stamp, stamp_of
 from pagemill.settings import Settings
 from pagemill.sources.archives import CHUNK, READ_ERRORS, is_damage
+from pagemill.sources.attachments import Attachments
 from pagemill.sources.readers import Readers, spooling
 from pagemill.sources.source import (
+    COVER_SHEET,
     Source,
     escape,
     read_problem,
@@ -46,6 +48,7 @@ class Fetcher:
         """With `outage_seconds`, a fetch waits that long for a store, but not for a web server."""
         self._settings, self._spool = settings, spool.absolute()
         self._readers = Readers(self._open_archive, self._spool)
+        self._attachments = Attachments(self._fetch_portfolio)
         self._copies: set[Path] = set()
         self._retrier = OutageRetrier("the inputs", outage_seconds) if outage_seconds else None
 
@@ -53,8 +56,10 @@ class Fetcher:
         """Raises DocumentError if the input is at fault, and WorkspaceError if the spool is."""
         if problem := source.problem or size_problem(source.size, self._settings):
             raise DocumentError(problem, lasting=False)
+        if source.portfolio and source.offset == COVER_SHEET:
+            return self.fetch(source.portfolio)
         try:
-            if source.archive or is_url(source.location):
+            if source.portfolio or source.archive or is_url(source.location):
                 return self._copy(source)
             return self._hash_in_place(source)
         except READ_ERRORS as error:
@@ -66,9 +71,20 @@ class Fetcher:
         """Close the archives, and delete the copies that were not released."""
         if self._retrier:
             self._retrier.stop_waiting()
+        self._attachments.close()
         self._readers.close()
         for path in list(self._copies):
             self._discard(path)
+
+    def _fetch_portfolio(self, portfolio: Source, stack: ExitStack) -> Path:
+        if not portfolio.portfolio and not portfolio.archive:
+            location = unescape(portfolio.location)
+            now = self._storage(location).stat(location)
+            if not now.error and now.stamp != portfolio.stamp:  # its files may have other places
+                raise OSError(errno.ESTALE, "its portfolio changed after it was listed; run again")
+        fetched = self.fetch(portfolio)
+        stack.callback(fetched.release)
+        return fetched.path
 
     def _hash_in_place(self, source: Source) -> Fetched:
         path = Path(native(unescape(source.location)))
@@ -114,7 +130,9 @@ class Fetcher:
                 while chunk and copy is not None:
                     chunk = chunk[os.write(copy, chunk) :]
 
-        if source.archive:
+        if source.portfolio:
+            write(self._attachments.read(source.portfolio, source.offset))
+        elif source.archive:
             self._readers.copy(source, write)
         else:
             location = unescape(source.location)

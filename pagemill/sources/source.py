@@ -10,6 +10,7 @@ from pagemill.errors import SetupError
 from pagemill.settings import InputSettings, Limits
 
 MISSING = "missing: there is no such file or folder"
+COVER_SHEET = -1  # the `offset` of a portfolio's own pages
 
 _UNPRINTABLE = re.compile(r"[\udc80-\udcff]|\\(?=x(?:5c|[89a-f][0-9a-f]))")
 _ESCAPE = re.compile(r"\\x(5c|[89a-f][0-9a-f])")
@@ -25,6 +26,7 @@ class Source(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     problem: str = ""  # why it cannot be read
     archive: str = ""  # the location of the archive that holds it
     offset: int = 0  # of its data in the unpacked tarball, or of its header in the zip file
+    portfolio: "Source | None" = None  # the one that holds it; `offset` is then its place in that
 
     @property
     def member(self) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pagemill.document import ASSEMBLY_VERSION
+from pagemill.pdf.handle import Contents
 from pagemill.recipe import ADOPTED, CPU_VERSION, used_model
 from pagemill.selection import select
 from pagemill.sources import Source
@@ -70,7 +71,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     selection: str = ""  # and the pages that are wanted of it; all, if empty
     reason: str = ""
     lasting: bool = False  # a failure that only other bytes can cure
-    forgotten: bool = False  # it stood for a folder, pattern or archive that now yields inputs
+    forgotten: bool = False  # it stood for a folder, pattern, archive or portfolio of inputs
+    contents: Contents | None = None  # it is a portfolio, whose documents are to take its place
     started: Result | None = None  # the conversion in progress
     result: Result | None = None  # the last finished one: its text stays until the next is in
 
@@ -80,9 +82,9 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         return finished and self.result is not None and self.result.is_outdated
 
     @property
-    def version(self) -> tuple[int, bool, bool]:
+    def version(self) -> tuple[int, bool, bool, bool]:
         """Orders the versions of an entry without trusting any machine's clock."""
-        return self.run, self.status != "pending", self.started is not None
+        return self.run, self.status != "pending", self.started is not None, self.forgotten
 
 
 class Ledger:

@@ -64,7 +64,11 @@ class MarkdownPaths:
 
 def _parts(source: Source) -> list[str]:
     name = source.name
-    if source.archive:
+    if source.portfolio:
+        *folders, file = _parts(source.portfolio) or ["portfolio"]
+        inner = name.removeprefix(f"{source.portfolio.name}::")
+        name = "/".join([*folders, posixpath.splitext(file)[0], inner])
+    elif source.archive:
         archive = posixpath.basename(name.removesuffix(f"::{source.member}"))
         name = f"{posixpath.splitext(archive)[0].removesuffix('.tar')}/{source.member}"
     elif name.startswith("s3://"):

@@ -1,0 +1,33 @@
+"""Replaces each portfolio that a run has opened with its documents, which become inputs."""
+
+from msgspec.structs import replace
+
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.planning import Plan
+from pagemill.sources.portfolios import documents_of
+from pagemill.workspace.ledger import Entry
+
+
+def plan_portfolios(run: Coordinator, plan: Plan) -> Plan:
+    """The documents in the portfolios among `plan`'s entries. `plan` names them from now on."""
+    opened = (run.ledger.entries.get(entry.source.location) for entry in plan.entries)
+    portfolios = [(e, e.contents) for e in opened if e and e.contents and e.status == "failed"]
+    if not portfolios:
+        return Plan(plan.recipe, ())
+    intake = Intake(run.ledger, run.number, filtering=run.settings.apply_filter)
+    pending: list[Entry] = []
+    for portfolio, contents in portfolios:
+        documents = documents_of(portfolio.source, contents)
+        run.record(intake.changes(documents))
+        # Last, so that a kill leaves a portfolio to be opened again, and never half listed.
+        run.record([replace(portfolio, forgotten=True)])
+        if portfolio.result:  # an earlier file of its name was an ordinary PDF
+            run.store.delete(portfolio.markdown)
+        entries = (run.ledger.entries[document.location] for document in documents)
+        pending += [replace(e, recipes=portfolio.recipes) for e in entries if e.status == "pending"]
+    if plan.named is not None:
+        plan.named |= intake.seen
+    following = Plan(plan.recipe, pending)
+    following.named = plan.named
+    return following

@@ -1,0 +1,67 @@
+"""A portfolio's documents as sources. Only opening a PDF shows that it is a portfolio."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from pagemill.pdf.handle import Contents
+from pagemill.sources.kinds import Kind, kind_of
+from pagemill.sources.source import COVER_SHEET, Source
+
+DEEPEST = 4  # portfolios within portfolios
+_FOLDER_ID = re.compile(r"^<\d+>")  # Acrobat puts it before the name of a file in a folder
+
+
+def documents_of(portfolio: Source, contents: Contents) -> list[Source]:
+    """Other kinds of files are skipped, as they are in an archive."""
+    names = [_FOLDER_ID.sub("", file.name) for file in contents.attachments]
+    wanted = [
+        (index, name, file.size)
+        for index, (name, file) in enumerate(zip(names, contents.attachments, strict=True))
+        if kind_of(name) is Kind.DOCUMENT
+    ]
+    if wanted and contents.has_own_pages:
+        wanted.insert(0, (COVER_SHEET, "cover sheet", portfolio.size))
+    seen = Counter[str]()
+    documents = []
+    for index, name, size in wanted:
+        seen[name] += 1
+        suffix = f"::{name}" if seen[name] == 1 else f"::{name}#{seen[name]}"
+        location, shown = portfolio.location + suffix, portfolio.name + suffix
+        documents.append(
+            Source(location, shown, portfolio.stamp, size, offset=index, portfolio=portfolio)
+        )
+    return documents
+
+
+def depth_of(source: Source) -> int:
+    return 1 + depth_of(source.portfolio) if source.portfolio else 0
+
+
+def with_documents(
+    found: Iterable[Source], known: Iterable[Source], unopened: Container[str]
+) -> Iterator[Source]:
+    """Puts its `known` documents in the place of each portfolio that has not changed.
+
+    The locations in `unopened` have entries of their own, so their documents may not all be known.
+    """
+    inside: dict[tuple[str, str, int], list[Source]] = defaultdict(list)
+    for source in known:
+        outermost = source
+        while outermost.portfolio:
+            outermost = outermost.portfolio
+        if outermost is not source:
+            inside[_version(outermost)].append(source)
+    for source in found:
+        is_opened = not source.problem and source.location not in unopened
+        documents = inside.get(_version(source)) if is_opened else None
+        if documents:
+            yield from (replace(each, stamp=source.stamp, problem="") for each in documents)
+        else:
+            yield source
+
+
+def _version(source: Source) -> tuple[str, str, int]:
+    return source.location, source.stamp, source.offset
