@@ -32,7 +32,8 @@ def _is_mark_of(mark: Line, note: Line) -> bool:
     size = max(word.size for word in note.words)  # most of it may be in small capitals
     raised = mark.size < 0.85 * size and mark.base < note.base - 0.2 * note.size
     worded = any(map(str.isalpha, note.text)) and not note.words[0].math
-    return raised and worded and 0 < note.x0 - mark.x1 < _WIDEST_TAB * note.size
+    is_near = 0 < note.x0 - mark.x1 < _WIDEST_TAB * note.size
+    return raised and worded and is_near and not (mark.apart or note.apart)
 
 
 def split_footnotes(
