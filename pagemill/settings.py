@@ -82,6 +82,9 @@ class EngineSettings(Piece):
         None, ge=64, le=8192, description="Longest side of a page image. Default: the profile's."
     )
     guided_decoding: bool = Field(False, description="Hold the model to its answer's format.")
+    no_repair: bool = Field(
+        False, description="Keep the model's answer as it came. It is still checked and flagged."
+    )
     max_page_retries: int = Field(
         8, ge=1, le=100, description="Attempts in all at one page before it falls back to the CPU."
     )

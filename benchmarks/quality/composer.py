@@ -117,6 +117,8 @@ class Composer:
             cells.insert(0, ["", self.words.label(), *[""] * (columns - 1)])
             rules += [("SPAN", (1, 0), (-1, 0)), ("ALIGN", (1, 0), (-1, 0), "CENTER")]
         html = "".join(f"<tr>{''.join(f'<td>{x}</td>' for x in row)}</tr>" for row in grid)
+        if top:
+            html = f'<tr><th></th><th colspan="{columns - 1}">{cells[0][1]}</th></tr>{html}'
         table = Table(cells, widths, style=rules, spaceBefore=4, spaceAfter=1.5 * self.size)
         return Piece(table, f"<table>{html}</table>", grid=grid)
 

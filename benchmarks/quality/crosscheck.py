@@ -1,4 +1,4 @@
-"""Measures the cross-check on right and spoilt answers: python -m benchmarks.quality.crosscheck
+"""Measures repair on right and spoilt answers: python -m benchmarks.quality.crosscheck
 
 By default the pages are synthetic, and their truth is the right answer. With --answers, each
 NAME.md in a folder is the right answer for the first page of the NAME.pdf beside it.
@@ -7,73 +7,82 @@ NAME.md in a folder is the right answer for the first page of the NAME.pdf besid
 import argparse
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import pypdfium2 as pdfium
 
+from benchmarks.quality.faults import FAULTS
 from benchmarks.quality.pages import samples
+from pagemill.document import Reading, parse_blocks
 from pagemill.engines.text import judge
-from pagemill.engines.vlm import crosscheck
+from pagemill.engines.vlm.answers import Junk
+from pagemill.engines.vlm.profiles.markdown import normalise
+from pagemill.engines.vlm.repair.mend import mend
+from pagemill.engines.vlm.repair.tokens import Tokenized
+from pagemill.engines.vlm.repair.witness import Witness
 from pagemill.pdf.textlayer import TextLayer
 
-SHORTEST = 20  # words in a paragraph that is removed or added
+OUTCOMES = "right", "flagged", "missed", "changed otherwise"
 
 
-def paragraphs(answer: str) -> list[str]:
-    blocks = [block for block in answer.split("\n\n") if not block.startswith(("<", "|", "```"))]
-    return [block for block in blocks if sum(map(str.isalpha, block.split())) >= SHORTEST]
-
-
-def cases(folder: Path | None, seed: int) -> Iterator[tuple[str, bytes, str]]:
+def cases(folder: Path | None, seed: int, each: int) -> Iterator[tuple[str, bytes, str]]:
     if folder:
         for path in sorted(folder.glob("*.md")):
-            yield path.stem, path.with_suffix(".pdf").read_bytes(), path.read_text()
+            yield path.stem, path.with_suffix(".pdf").read_bytes(), normalise(path.read_text())
     else:
-        for page in samples(seed, 40, scans=False):
+        for page in samples(seed, each, scans=False):
             yield page.name, page.pdf, "\n\n".join(page.truth.blocks)
+
+
+def spelling(markdown: str) -> str:
+    """The words and numbers in their order, whatever their markup, case and spacing."""
+    return Tokenized(parse_blocks(markdown)).spelling
+
+
+def outcome(right: str, answer: str, witness: Witness) -> tuple[str, Reading]:
+    try:
+        mended = mend(Reading(blocks=parse_blocks(answer)), witness)
+    except Junk as error:
+        mended = Reading(doubt=str(error))
+    if mended.doubt:
+        return "flagged", mended
+    if spelling(mended.text) == spelling(right):
+        return "right", mended
+    return "changed otherwise" if mended.repairs else "missed", mended
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--each", type=int, default=20, help="synthetic pages of each kind")
     parser.add_argument("--answers", type=Path, metavar="FOLDER")
-    parser.add_argument("--verbose", action="store_true", help="list the wrong verdicts")
+    parser.add_argument("--verbose", action="store_true", help="list what did not end right")
     args = parser.parse_args()
-    luck = random.Random(args.seed)
-    pages = list(cases(args.answers, args.seed))
-    pool = [paragraph for _, _, answer in pages for paragraph in paragraphs(answer)]
-    flagged: Counter[str] = Counter()
-    total: Counter[str] = Counter()
-    seconds = 0.0
-    for name, pdf, answer in pages:
+    counts: dict[str, Counter[str]] = {kind: Counter() for kind in ("untouched", *FAULTS)}
+    seconds = defaultdict(list)
+    for name, pdf, right in cases(args.answers, args.seed, args.each):
+        luck = random.Random(f"{args.seed}/{name}")
+        trials = {"untouched": right} | {kind: fault(right, luck) for kind, fault in FAULTS.items()}
         with pdfium.PdfDocument(pdf) as document:
-            page = document[0]
-            start = time.process_time()
-            layer = TextLayer(page)
-            if judge.distrust(layer):
+            if judge.distrust(layer := TextLayer(document[0])):
                 continue
-            witness = crosscheck.witness(layer)
-            crosscheck.discrepancy(witness, answer)
-            seconds += time.process_time() - start
-        trials = [("untouched", answer, "")]
-        own = paragraphs(answer)
-        for paragraph in luck.sample(own, min(len(own), 3)):
-            trials.append(("removed", answer.replace(paragraph, ""), paragraph))
-        for paragraph in luck.sample([other for other in pool if other not in own], 3):
-            blocks = answer.split("\n\n")
-            blocks.insert(luck.randint(0, len(blocks)), paragraph)
-            trials.append(("added", "\n\n".join(blocks), paragraph))
-        for kind, text, paragraph in trials:
-            reason = crosscheck.discrepancy(witness, text)
-            flagged[kind] += bool(reason)
-            total[kind] += 1
-            if args.verbose and bool(reason) == (kind == "untouched"):
-                print(f"{name}, {kind}: {reason or paragraph[:100]!r}")
-    for kind, count in total.items():
-        print(f"{kind}: {flagged[kind]} of {count} flagged ({flagged[kind] / count:.1%})")
-    print(f"{1000 * seconds / total['untouched']:.1f} CPU ms a page, with the judge")
+            witness = Witness(layer)
+            for kind, answer in trials.items():
+                if answer is None:
+                    continue
+                start = time.process_time()
+                result, mended = outcome(right, answer, witness)
+                seconds[kind].append(time.process_time() - start)
+                counts[kind][result] += 1
+                if args.verbose and result != "right":
+                    print(f"{name}, {kind}: {result}. {mended.doubt} {mended.repairs}"[:300])
+    print("| Answer | " + " | ".join(OUTCOMES) + " |")
+    for kind, count in counts.items():
+        print(f"| {kind} | " + " | ".join(str(count[result]) for result in OUTCOMES) + " |")
+    print(f"{1000 * median(seconds['untouched']):.0f} CPU ms for a right answer, at the median")
 
 
 if __name__ == "__main__":

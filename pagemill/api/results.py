@@ -65,6 +65,18 @@ class Workspace:
             frame["text"] = [texts.get(k) for k in zip(frame["source"], frame["page"], strict=True)]
         return frame
 
+    def repairs(self) -> "pd.DataFrame":
+        """A row per change that was made to a model's answer, with the text before and after."""
+        import pandas as pd
+
+        rows = [
+            (name, page.number, repair.before, repair.after)
+            for name, document in self._assembled(only_repaired=True).items()
+            for page in document.pages
+            for repair in page.reading.repairs
+        ]
+        return pd.DataFrame(rows, columns=["source", "page", "before", "after"])
+
     def text(self, source: Location) -> str:
         """The Markdown of one input, named as in the `source` or the `location` column."""
         name = os.fspath(source)
@@ -100,9 +112,13 @@ class Workspace:
         frame: pd.DataFrame = pa.concat_tables(tables, promote_options="default").to_pandas()
         return frame
 
-    def _assembled(self) -> dict[str, Document]:
+    def _assembled(self, *, only_repaired: bool = False) -> dict[str, Document]:
         store = self._store
-        entries = [entry for entry in self._ledger().entries.values() if entry.result]
+        entries = [
+            entry
+            for entry in self._ledger().entries.values()
+            if entry.result and (entry.result.repaired or not only_repaired)
+        ]
         with ThreadPoolExecutor(segments.PARALLEL_READS) as threads:
             return dict(threads.map(lambda entry: (entry.name, _assemble(store, entry)), entries))
 

@@ -3,7 +3,7 @@
 from pagemill.document.blocks import Block, BlockKind, BoundingBox
 from pagemill.document.document import ASSEMBLY_VERSION, Document
 from pagemill.document.markdown import parse_blocks
-from pagemill.document.page import Page, PageStatus, Reading
+from pagemill.document.page import Page, PageStatus, Reading, Repair
 
 __all__ = [
     "ASSEMBLY_VERSION",
@@ -14,5 +14,6 @@ __all__ = [
     "Page",
     "PageStatus",
     "Reading",
+    "Repair",
     "parse_blocks",
 ]

@@ -10,6 +10,13 @@ from pagemill.document.blocks import Block, BoundingBox, to_markdown
 PageStatus = Literal["ok", "blank", "suspect", "fallback", "failed"]
 
 
+class Repair(Struct, frozen=True, gc=False):
+    """A change to a model's answer. Text that was put back has no `before`; removed, no `after`."""
+
+    before: str
+    after: str
+
+
 class Reading(Struct, kw_only=True, omit_defaults=True):
     """One engine's result for one page."""
 
@@ -18,6 +25,8 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     engine: str | None = None  # None if no engine read it
     doubt: str = ""  # why the text may be wrong; it makes the page suspect
     agreement: float | None = None  # of a model's answer with the page, from 0 to 1, if checked
+    repairs: list[Repair] = []  # made to a model's answer, from the page
+    raw_answer: str = ""  # as the model sent it, if it was repaired
     rotation: int = 0  # the counter-clockwise turn, in degrees, that set the page upright
     language: str | None = None
     is_table: bool = False

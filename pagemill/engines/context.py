@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pagemill.concurrency import Permit
 from pagemill.document import BoundingBox
-from pagemill.engines.jobs import ImageSize, OnPage, PageJob, PageResult, Prefetch, Render
+from pagemill.engines.jobs import Amount, ImageSize, OnPage, PageJob, PageResult, Prefetch, Render
 from pagemill.errors import PageError
 from pagemill.pdf.handle import Handle
 from pagemill.pdf.pool import Pool
@@ -40,7 +40,7 @@ class PageContext:
         self.turn = 0  # counter-clockwise, in degrees, that is known to set it upright
         self.image_size: tuple[int, int] | None = None  # of the last `render`
         self.layer_problem = ""  # why the text layer is not to be trusted
-        self.witness = ""  # what a sound text layer says, to check a model's answer against
+        self.amount = Amount()  # of text on it, once it has been prefetched
         self.cost = Cost()
         self.permit = permit  # to be rendered ahead: held until the page is sent or finished
         self._pool, self._handle = pool, handle
@@ -58,7 +58,7 @@ class PageContext:
 
     async def prefetch(self, size: ImageSize, *, upright: bool = False) -> bool:
         """Renders the page for the next `render` of this size. False if the page is blank."""
-        self._prefetched[Render(size, self.turn)], self.witness = await self.run(
+        self._prefetched[Render(size, self.turn)], self.amount = await self.run(
             Prefetch(size, upright)
         )
         return bool(self._prefetched[Render(size, self.turn)])

@@ -98,18 +98,28 @@ class Render(Struct, frozen=True):
         return to_png(page.render(self.size), self.turn, self.region)
 
 
+class Amount(Struct, frozen=True):
+    """How much text a page has, by its sound text layer or else by the look of it."""
+
+    in_layer: int = 0  # characters
+    letters: tuple[int, int] | None = None  # the fewest and the most that its image can hold
+
+
 class Prefetch(Struct):
     size: ImageSize
     upright: bool
 
-    def run(self, page: SourcePage) -> tuple[bytes, str]:
-        """The page as a PNG, or nothing if it is blank; and what a sound text layer says."""
+    def run(self, page: SourcePage) -> tuple[bytes, Amount]:
+        """The page as a PNG, or nothing if it is blank."""
         from pagemill.engines.images import to_png
-        from pagemill.engines.vlm.crosscheck import witness
         from pagemill.pdf.ink import is_blank
 
         layer = page.sound_layer
         pixels = page.render_upright(self.size) if self.upright else page.render(self.size)
         if layer:
-            return to_png(pixels), witness(layer)
-        return b"" if is_blank(pixels) else to_png(pixels), ""
+            return to_png(pixels), Amount(in_layer=len(layer.text))
+        if is_blank(pixels):
+            return b"", Amount()
+        from pagemill.engines.vlm.repair.amount import count_letters
+
+        return to_png(pixels), Amount(letters=count_letters(pixels))

@@ -168,7 +168,7 @@ class Trial:
             page.plain = reading is not None and not reading.doubt
             page.blank = not page.plain and not await context.prefetch(_GLANCE)
             if not context.layer_problem:
-                page.characters = len(reading.text if reading else context.witness)
+                page.characters = len(reading.text) if reading else context.amount.in_layer
 
 
 async def _each(items: Iterable[T], do: Callable[[T], Awaitable[None]]) -> None:

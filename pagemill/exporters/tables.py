@@ -55,6 +55,7 @@ PAGES = {
     "margins": _TEXT,
     "text_layer": _TEXT,
     "doubt_boxes": _BOXES,
+    "repairs": _COUNT,
 }
 _NOTHING = Result(content="", recipes=(), pages=0)
 
@@ -133,6 +134,7 @@ def _page_rows(document: Document) -> Iterator[Row]:
             "\n".join(reading.margins),
             page.layer,
             [list(box) for box in reading.doubt_boxes] or None,
+            len(reading.repairs),
         )
 
 

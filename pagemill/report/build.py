@@ -50,7 +50,7 @@ def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
     findings = find_pages(store, entries, limits)
 
     async def render() -> dict[ShownPage, Picture | str]:
-        shown_pages = findings.flagged + findings.sample
+        shown_pages = findings.flagged + findings.repaired + findings.sample
         # The template compiles while the page process starts.
         compiled = asyncio.create_task(asyncio.to_thread(_template))
         pictures = await render_pictures(shown_pages, report.settings, report.credentials, limits)
@@ -72,6 +72,7 @@ def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
             for e in findings.flagged
         },
         flagged_pages=sum(report.summary.pages[flag] for flag in FLAGS),
+        repaired_pages=sum(entry.result.repaired for entry in entries if entry.result),
         pictures=pictures,
         over_limit=() if limits is FULL else (TOO_LARGE, TOO_LATE),
         brief=limits is not FULL,

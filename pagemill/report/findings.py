@@ -41,6 +41,7 @@ class ShownPage:
 class Findings:
     groups: list[Group]  # of the flagged pages in the documents that were read
     flagged: list[ShownPage]
+    repaired: list[ShownPage]
     sample: list[ShownPage]
 
 
@@ -49,7 +50,9 @@ def find_pages(store: Store, entries: Collection[Entry], limits: ReportLimits) -
     converted = [(entry, result) for entry in entries if (result := entry.started or entry.result)]
     # A quarter of the time is kept for the sample, which is read last.
     groups, flagged = _flagged(store, converted, limits, deadline - limits.reading_seconds / 4)
-    return Findings(groups, flagged, _sample(store, converted, limits, deadline))
+    mended = [(entry, result) for entry, result in converted if result.repaired]
+    repaired = _sample(store, mended, limits, deadline, repaired=True)
+    return Findings(groups, flagged, repaired, _sample(store, converted, limits, deadline))
 
 
 def _flagged(
@@ -86,7 +89,12 @@ def _flagged(
 
 
 def _sample(
-    store: Store, converted: list[tuple[Entry, Result]], limits: ReportLimits, deadline: float
+    store: Store,
+    converted: list[tuple[Entry, Result]],
+    limits: ReportLimits,
+    deadline: float,
+    *,
+    repaired: bool = False,
 ) -> list[ShownPage]:
     """Spread over as many documents as possible, and the same pages each time."""
     sound = (
@@ -98,7 +106,11 @@ def _sample(
     few = heapq.nsmallest(limits.sample, sound, key=lambda document: document[1].content)
     buckets = []
     for entry, result, pages in _read(store, _within(few, limits.pages_read), deadline):
-        numbers = sorted(number for number, page in pages.items() if page.status == "ok")
+        numbers = sorted(
+            number
+            for number, page in pages.items()
+            if page.status == "ok" and bool(page.reading.repairs) == repaired
+        )
         picked = random.Random(entry.name).sample(numbers, min(len(numbers), limits.sample))
         buckets.append([_shown_page(entry, result, pages, number) for number in picked])
     shown = islice(_round_robin(buckets), limits.sample)

@@ -33,6 +33,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     fallback: int = 0
     failed: int = 0
     spared: int = 0  # pages that hybrid routing kept from the model
+    repaired: int = 0  # pages on which the model's answer was mended
     input_tokens: int = 0
     output_tokens: int = 0
     second_stage: tuple[int, int, int] = (0, 0, 0)  # a second model's pages, and tokens in and out

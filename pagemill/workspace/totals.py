@@ -21,6 +21,7 @@ def totals(document: Document, started: Result) -> Result:
         fallback=count["fallback"],
         failed=count["failed"],
         spared=sum(page.recipe in started.recipes[1:] for page in pages),
+        repaired=sum(bool(page.reading.repairs) for page in pages),
         input_tokens=sum(page.input_tokens for page in pages),
         output_tokens=sum(page.output_tokens for page in pages),
         second_stage=second_stage(pages),

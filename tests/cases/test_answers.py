@@ -3,10 +3,16 @@
 import random
 
 import pypdf
+import pypdfium2 as pdfium
 import pytest
 from markdown_it import MarkdownIt
 from PIL import Image, ImageDraw
 
+from pagemill import open_workspace
+from pagemill.settings import Settings
+from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.ledger import Ledger
+from pagemill.workspace.store import Store
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text, page_text
 from tests.support.runs import convert, markdown
@@ -87,23 +93,50 @@ async def test_an_empty_answer_for_a_page_with_ink_is_never_blank(workspace, pdf
     assert "no text" in row.reason
 
 
-async def test_dropped_or_invented_text_earns_one_more_try(workspace, pdf, server):
-    def script(page, attempt, body):
-        right = answer_text(*page)
-        short = right.rpartition("\n\n")[0]
-        long = (
-            right + "\n\n" + " ".join(f"Ministers postponed vote {n} yesterday." for n in range(9))
-        )
-        return {1: short, 2: long, 3: short if attempt == 1 else right}[page.page]
+def with_faults(page, attempt, body):
+    right = answer_text(*page)
+    short = right.rpartition("\n\n")[0]
+    long = right + "\n\n" + " ".join(f"Ministers postponed vote {n} yesterday." for n in range(9))
+    return {1: short, 2: long, 3: short if attempt == 1 else right}[page.page]
 
-    server.script = script
-    summary = await convert(workspace, pdf(), server=server.url)
+
+async def test_a_mended_answer_needs_no_second_request(workspace, pdf, server):
+    server.script = with_faults
+    await convert(workspace, pdf(), server=server.url)
+    table = pages(workspace)
+    assert table[["status", "attempts", "repairs"]].values.tolist() == [["ok", 1, 1]] * 3
+    assert markdown(workspace)["1.md"] == "\n".join(answer_text(1, page) for page in (1, 2, 3))
+    removed = open_workspace(workspace).repairs().query("after == ''")
+    assert (list(removed.page), removed.before.iloc[0][:19]) == ([2], "Ministers postponed")
+    assert "<del><bdi>Ministers postponed" in (workspace / "report.html").read_text()
+    store = Store(str(workspace), Settings())
+    kept = Checkpoints.load(store, documents(workspace).sha256[0], finished=True)
+    ledger = Ledger(store)
+    ledger.refresh()
+    (entry,) = ledger.entries.values()
+    assert "vote 8 yesterday" in kept.pages(entry.result.recipes)[2].reading.raw_answer
+
+
+async def test_without_repair_a_faulty_answer_earns_one_more_try(workspace, pdf, server):
+    server.script = with_faults
+    summary = await convert(workspace, path := pdf(), server=server.url, no_repair=True)
     table = pages(workspace)
     assert list(table.status) == ["suspect", "suspect", "ok"]
-    assert list(table.attempts) == [2, 2, 2]
-    assert table.reason[0] != table.reason[1]
-    assert all(table.reason[:2])
+    assert table[["attempts", "repairs"]].values.tolist() == [[2, 0]] * 3
+    assert ("omits" in table.reason[0], "lacks" in table.reason[1]) == (True, True)
     assert summary.exit_code == 0
+    await convert(workspace, path, server=server.url)
+    assert len(server.bodies) == 6
+
+
+async def test_half_an_answer_for_a_scan_is_suspect(workspace, pdf, tmp_path, server):
+    with pdfium.PdfDocument(pdf(pages=2)) as document:
+        first, second = (page.render(2).to_pil() for page in document)
+    first.save(path := tmp_path / "scan.pdf", save_all=True, append_images=[second], resolution=144)
+    server.script = lambda page, *_: answer_text(*page)[: 700 if page.page == 1 else None]
+    await convert(workspace, path, server=server.url)
+    table = pages(workspace)
+    assert table[["status", "attempts"]].values.tolist() == [["suspect", 2], ["ok", 1]]
 
 
 async def test_a_figure_keeps_its_description_and_loses_its_link(workspace, tmp_path, server):

@@ -23,7 +23,7 @@ async def test_only_doubtful_pages_go_to_the_second_model_and_the_better_is_kept
     second = {4: cut(4, 0.4), 5: FAILS, 6: FAILS}
     server.script = lambda page, *_: page and first.get(page.page)
     with Simulator(model=STRONGER, script=lambda page, *_: page and second.get(page.page)) as other:
-        flags = {"server": server.url, "second_server": other.url}
+        flags = {"server": server.url, "second_server": other.url, "no_repair": True}
         summary = await convert(workspace, pdf(pages=6), max_page_retries=1, **flags)
     assert sorted(page for page in other.requests if page) == [(1, n) for n in range(2, 7)]
     table = pages(workspace)

@@ -128,8 +128,8 @@ async def test_retry_sends_one_request_and_merges_it_everywhere(
 
 
 async def test_suspect_pages_are_retried_only_on_request(workspace, pdf, server):
-    server.script = lambda page, *_: answer_text(1, 1)[:200] if page == (1, 1) else None
-    await convert(workspace, pdf(), server=server.url)
+    server.script = lambda page, *_: answer_text(1, 1)[:400] if page == (1, 1) else None
+    await convert(workspace, pdf(), server=server.url, no_repair=True)
     server.script = None
     assert (await retry(workspace)).pages["suspect"] == 1
     assert (await retry(workspace, suspect=True)).pages["suspect"] == 0

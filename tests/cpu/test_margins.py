@@ -74,7 +74,7 @@ def test_numbered_headings_and_changing_figures_are_not_running():
 
 def test_the_coordinator_imports_nothing_heavy():
     code = (
-        "import sys, pagemill.document.margins, pagemill.engines.vlm.crosscheck;"
+        "import sys, pagemill.document.margins, pagemill.engines.vlm.jobs;"
         "print(*{'pypdfium2', 'numpy', 'PIL', 'cv2'} & sys.modules.keys())"
     )
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()

@@ -46,12 +46,13 @@ class VlmEngine:
         attempts = self._attempts.setdefault(
             page, Attempts(self._settings.max_page_retries, page.turn)
         )
+        repair = not self._settings.no_repair
         try:
             while True:
                 answer = await page.send(self.servers, self._page_request(page, attempts))
                 attempts.server_cut_it |= answer.finish == loops.LOOPED
                 check = CheckAnswer(
-                    answer, page.image_size, attempts.turn, self.profile, page.witness
+                    answer, page.image_size, attempts.turn, self.profile, page.amount, repair
                 )
                 reading = await page.run(check, urgent=True)  # it is paid for, and not yet saved
                 if not attempts.turned(reading):

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from pagemill.document import Reading
+from pagemill.engines.jobs import Amount
 from pagemill.engines.vlm.answers import read_answer
 from pagemill.engines.vlm.profiles import Profile
+from pagemill.errors import PagemillError
 from pagemill.serving.replies import Answer
 
 if TYPE_CHECKING:
@@ -20,13 +22,30 @@ class CheckAnswer(Struct):
     image_size: tuple[int, int] | None
     turn: int  # of the image that the model saw
     profile: Profile
-    witness: str
+    amount: Amount
+    repair: bool
 
     def run(self, page: SourcePage) -> Reading:
-        from pagemill.engines.vlm import crosscheck
-
         reading = read_answer(self.answer, self.profile, self.image_size).turned_back(self.turn)
-        if self.witness and not reading.rotation:
-            reading.doubt = crosscheck.discrepancy(self.witness, reading.text)
-            reading.agreement = crosscheck.agreement(self.witness, reading.text)
+        if reading.rotation:
+            return reading
+        try:
+            return self._checked(reading, page)
+        except (PagemillError, ImportError, MemoryError):
+            raise
+        except Exception as error:  # a page that trips the check must not lose a good answer
+            reading.doubt = f"the answer could not be checked: {type(error).__name__}: {error}"
+            return reading
+
+    def _checked(self, reading: Reading, page: SourcePage) -> Reading:
+        if self.amount.letters:
+            from pagemill.engines.vlm.repair.amount import check_amount
+
+            return check_amount(reading, *self.amount.letters)
+        if layer := page.sound_layer:
+            from pagemill.engines.vlm.repair.mend import mend
+            from pagemill.engines.vlm.repair.witness import Witness
+
+            reading = mend(reading, Witness(layer), repair=self.repair)
+            reading.raw_answer = self.answer.text if reading.repairs else ""
         return reading

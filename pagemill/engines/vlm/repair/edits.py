@@ -1,0 +1,133 @@
+"""What a comparison finds, and how its edits are made to an answer's blocks."""
+
+import html
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pagemill.document import Block, Repair
+from pagemill.layout.escaping import escape
+
+_QUOTED = 60  # characters
+# These could pair with the answer's own marks, which `escape` cannot see in a fragment.
+_LONE_MARK = re.compile(r"(?<!\\)(?:\*|(?<!\w)_|_(?!\w))")
+_SELF_LINK = re.compile(r"\[([^\s\[\]]+)\]\((?:https?://|mailto:)?(\1)\)")
+
+
+class Splice(NamedTuple):
+    """New Markdown for a stretch of a block's. A block that is left empty goes."""
+
+    block: int
+    start: int
+    end: int
+    text: str
+    repair: Repair
+
+
+class Insertion(NamedTuple):
+    before: int  # a block's index, or the number of blocks
+    block: Block
+    repair: Repair
+
+
+@dataclass
+class Findings:
+    edits: list[Splice | Insertion] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    margins: list[Block] = field(default_factory=list)  # that the answer lacks
+    frozen: set[int] = field(default_factory=set)  # blocks in which no edit is safe
+    rewritten: int = 0  # phrases that the answer has in words of its own
+    disputed: int = 0  # tokens, on both sides, that an edit or a doubt is about
+
+    def edit(self, edit: Splice | Insertion, tokens: int) -> None:
+        if isinstance(edit, Insertion) or edit.block not in self.frozen:
+            self.edits.append(edit)
+        self.disputed += tokens
+
+    def doubt(self, said: str, printed: str, tokens: int) -> None:
+        self.doubts.append(describe(Repair(said, printed)))
+        self.disputed += tokens
+
+
+def describe(repair: Repair) -> str:
+    before, after = _quoted(repair.before), _quoted(repair.after)
+    if not before:
+        return f'the answer omits text that the page has: "{after}"'
+    if not after:
+        return f'the answer has text that the page lacks: "{before}"'
+    return f'the answer differs from the text layer: "{before}" for "{after}"'
+
+
+def escaped(text: str, block: Block) -> str:
+    """Text from the page, written so that it stays text in this block."""
+    if block.kind == "code":
+        return text.replace("```", "` ` `")
+    if block.kind == "table":
+        return html.escape(text, quote=False)
+    midline = escape(f"a{text}")[1:]  # so that it is not taken for the start of a line
+    return _LONE_MARK.sub(r"\\\g<0>", midline)
+
+
+def apply(
+    blocks: Sequence[Block], edits: Sequence[Splice | Insertion]
+) -> tuple[list[Block], list[Repair]]:
+    """The edited blocks, and the repairs in their order. Of two that overlap, the first is made."""
+    by_block: dict[int, list[Splice | Insertion]] = defaultdict(list)
+    for edit in edits:
+        by_block[edit.block if isinstance(edit, Splice) else edit.before].append(edit)
+    result: list[Block] = []
+    repairs: list[Repair] = []
+    interrupted = False
+    for index in range(len(blocks) + 1):
+        for insertion in by_block[index]:
+            if isinstance(insertion, Insertion):
+                result.append(_following(result, insertion.block))
+                repairs.append(insertion.repair)
+                interrupted = True
+        if index < len(blocks):
+            splices = [edit for edit in by_block[index] if isinstance(edit, Splice)]
+            block, made = _spliced(blocks[index], splices)
+            repairs += made
+            if made and not block.text.strip():
+                interrupted = True
+                continue
+            result.append(_following(result, block) if interrupted else block)
+            interrupted = False
+    return result, repairs
+
+
+def _spliced(block: Block, splices: list[Splice]) -> tuple[Block, list[Repair]]:
+    source, lead = block.markdown, len(block.markdown) - len(block.text)
+    parts, made, done = [], [], 0
+    for splice in sorted([*splices, *_in_targets(source, splices)], key=lambda each: each.start):
+        if splice.start >= done:
+            parts += [source[done : splice.start], splice.text]
+            made += [splice.repair] * (splice in splices)
+            done = splice.end
+            if splice.end < lead:  # it renumbers a list's item
+                lead += len(splice.text) - (splice.end - splice.start)
+    source = "".join([*parts, source[done:]])
+    return replace(block, marker=source[:lead] if block.marker else "", text=source[lead:]), made
+
+
+def _in_targets(source: str, splices: list[Splice]) -> Iterator[Splice]:
+    """The same edits again, for a link whose text is its own address."""
+    for link in _SELF_LINK.finditer(source) if splices else ():
+        (start, end), shift = link.span(1), link.start(2) - link.start(1)
+        for splice in splices:
+            if start <= splice.start and splice.end <= end and " " not in splice.text:
+                yield splice._replace(start=splice.start + shift, end=splice.end + shift)
+
+
+def _following(earlier: list[Block], block: Block) -> Block:
+    in_list = bool(earlier) and earlier[-1].kind == block.kind == "list_item"
+    return block if in_list else replace(block, gap="\n\n")
+
+
+def _quoted(passage: str) -> str:
+    text = " ".join("".join(c if c.isprintable() else " " for c in passage[:200]).split())
+    return text if len(text) <= _QUOTED else f"{text[:_QUOTED].rstrip()}…"

@@ -1,0 +1,241 @@
+"""Cuts blocks into words and numbers that know their place in the Markdown.
+
+A token's key ignores what a faithful reader may write in several ways: case, accents, ligatures
+and thousands separators. Punctuation and markup make no tokens.
+"""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from pagemill.document import Block
+
+# Masked text is as long as its source, with these in place of what a reader does not see.
+ESCAPE, MARKUP, OPAQUE = "\x00", "\x01", "\x02"
+
+_DASHES = "-−–‐‑‒—"
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u05c1-\u05c7\u064b-\u065f\u0670\u0900-\u0963\u0970-\u0dff"
+_RAISED = "⁰¹²³⁴-⁹₀-₉"
+_LETTER = rf"[^\W\d_{_UNSPACED}{_RAISED}¼-¾⅐-⅞]"
+_TOKEN = re.compile(
+    rf"(?P<number>(?P<minus>(?<![^\s(\[=$€£\x00\x01])[-−–])?\d+(?:[.,]\d+)*|[{_RAISED}]+|[¼-¾⅐-⅞])"
+    rf"|{_LETTER}+(?:[{_MARKS}]+{_LETTER}*|-\n{_LETTER}+)*|[{_UNSPACED}]|{OPAQUE}+"
+)
+_REORDERED = re.compile("[\u0590-\u109f\u1780-\u17ff]")
+_THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
+_NOT_SPELLING = re.compile(r"(?<!\d)[.,]|[.,-](?!\d)")
+_NOT_WRITING = re.compile(r"[^\w.,-]|[_ˆˇ]")
+_AS_HYPHEN = str.maketrans(_DASHES + "ı", "-" * len(_DASHES) + "i")
+_TAGS = "a|b|i|u|s|em|strong|su[bp]|del|ins|span|code|mark|small"
+_BREAKS = "br|p|div|center|[ou]l|li|h[1-6]|table|thead|tbody|tfoot|t[rdh]|caption"
+_INLINE = re.compile(
+    rf"""(?=[`\\$!<&\[\]])(?:
+      `(?P<code>[^`\n]{{1,500}})`
+    | (?P<opaque>
+        \\\((?:[^\\]|\\[^()]){{1,3000}}+\\\) | \\\[(?:[^\\]|\\[^\[\]]|(?<=\\)\\\[){{1,9000}}+\\\]
+      | \$\$[^$]{{1,9000}}+\$\$ | \$(?=[^$\n<]{{0,200}}[\\^_])[^$\n<]{{1,400}}+\$
+      | \\begin\{{(?P<environment>\w+\*?)\}}.{{0,9000}}?\\end\{{(?P=environment)\}} | \\[a-zA-Z]+
+      | (?:!\[|\[Figure(?=[:\]]))(?:[^\[\]]|\[[^\[\]]{{0,200}}+\]){{0,3000}}+\](?:\([^)\n]*+\))?
+      | <(?P<element>figure|math)\b.{{0,9000}}?</(?P=element)> | <!--.{{0,3000}}?--> )
+    | (?P<escape>\\[^\w\s]) | (?P<entity>&\#?\w{{1,10}};)
+    | (?P<markup></?(?:{_TAGS})\b[^<>]{{0,500}}+>
+      | \[(?=[^\[\]]{{0,500}}+(?<!\\)\]\() | \]\([^)\s]*+\) )
+    | (?P<space></?(?:{_BREAKS})\b[^<>]{{0,500}}+>)
+    | </?[a-zA-Z]\w*(?:\s[^<>]{{0,500}}+)?/?> )""",
+    re.VERBOSE | re.DOTALL,
+)
+_EMPHASIS = re.compile(
+    r"(?<![\x00*])(\*{1,3}+|~~)(?=\S)(.{1,2000}?)(?<![\s\x00*])\1(?!\*)", re.DOTALL
+)
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~).*", re.MULTILINE)
+_ROW = re.compile(r"<tr\b(?:(?!<tr\b).)*?</tr>", re.DOTALL)
+_CELL = re.compile(r"<t[dh]\b[^<>]*>(.*?)(?=</t[dhr]>|<t[dh]\b)", re.DOTALL)
+_COMMAND = re.compile(r"\\[a-zA-Z]+")
+
+
+@dataclass(slots=True)
+class Token:
+    key: str  # empty for a formula or a figure, which is never compared and never changed
+    segment: int
+    start: int  # in its block's Markdown
+    end: int
+    is_number: bool
+    negative: bool
+
+
+@dataclass(slots=True)
+class Segment:
+    """A stretch that is read on its own: a table's cell, or a block that is no table."""
+
+    block: int
+    start: int
+    end: int
+    tokens: range
+    row: int | None = None
+
+
+@dataclass(slots=True)
+class Row:
+    block: int
+    start: int
+    end: int
+    cells: list[Segment]
+
+    @property
+    def tokens(self) -> range:
+        return range(self.cells[0].tokens.start, self.cells[-1].tokens.stop)
+
+
+class Tokenized:
+    """Blocks with their tokens, segments and table rows, each numbered through the whole page."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
+        self.masked = [_masked(block) for block in blocks]
+        self.tokens: list[Token] = []
+        self.segments: list[Segment] = []
+        self.rows: list[Row] = []
+        for index, block in enumerate(blocks):
+            self._add_block(index, block.markdown)
+        self.keys = [token.key for token in self.tokens]
+
+    def segment_of(self, token: int) -> Segment:
+        return self.segments[self.tokens[token].segment]
+
+    def block_of(self, token: int) -> Block:
+        return self.blocks[self.segment_of(token).block]
+
+    def continues(self, token: int) -> bool:
+        """Whether this token and the one before it are in one segment."""
+        return 0 < token < len(self.tokens) and token > self.segment_of(token).tokens.start
+
+    def pieces(self, span: range) -> list[range]:
+        """The span, cut where a segment ends."""
+        groups = (list(group) for _, group in groupby(span, lambda at: self.tokens[at].segment))
+        return [range(group[0], group[-1] + 1) for group in groups]
+
+    def extent(self, piece: range) -> tuple[int, int]:
+        return self.tokens[piece[0]].start, self.tokens[piece[-1]].end
+
+    def lead(self, token: int) -> str:
+        """The masked text between a token and the one before it in its segment."""
+        segment = self.segment_of(token)
+        start = self.tokens[token - 1].end if self.continues(token) else segment.start
+        return self.masked[segment.block][start : self.tokens[token].start]
+
+    def trail(self, token: int) -> str:
+        segment = self.segment_of(token)
+        end = self.tokens[token + 1].start if self.continues(token + 1) else segment.end
+        return self.masked[segment.block][self.tokens[token].end : end]
+
+    def core(self, piece: range) -> str:
+        """The masked text from a piece's first token to its last."""
+        if not piece:
+            return ""
+        return self.masked[self.segment_of(piece[0]).block][slice(*self.extent(piece))]
+
+    def text(self, span: range) -> str:
+        """As a reader sees it."""
+        return " ".join(visible(self.core(piece)) for piece in self.pieces(span))
+
+    @cached_property
+    def spelling(self) -> str:
+        return "".join(self.keys)
+
+    @cached_property
+    def unseen(self) -> str:
+        """The spelling of formulas, figure descriptions and the like, which have no keys."""
+        opaque = (at for at, key in enumerate(self.keys) if not key)
+        sources = " ".join(
+            self.block_of(at).markdown[self.tokens[at].start : self.tokens[at].end] for at in opaque
+        )
+        return f"{fold(sources)} {fold(_COMMAND.sub('', sources))}"
+
+    def _add_block(self, index: int, source: str) -> None:
+        done = 0
+        for row in _ROW.finditer(source) if self.blocks[index].kind != "code" else ():
+            if spans := [cell.span(1) for cell in _CELL.finditer(source, *row.span())]:
+                self._add_segment(index, done, row.start())
+                cells = [self._add_segment(index, *span, len(self.rows)) for span in spans]
+                self.rows.append(Row(index, *row.span(), cells))
+                done = row.end()
+        self._add_segment(index, done, len(source))
+
+    def _add_segment(self, block: int, start: int, end: int, row: int | None = None) -> Segment:
+        first = len(self.tokens)
+        self.tokens += _tokens(self.masked[block], start, end, len(self.segments))
+        self.segments.append(Segment(block, start, end, range(first, len(self.tokens)), row))
+        return self.segments[-1]
+
+
+def visible(masked: str) -> str:
+    return masked.replace(ESCAPE, "").replace(MARKUP, "").replace(OPAQUE, "")
+
+
+def fold(text: str) -> str:
+    """Letters and digits, and the signs that are part of a number: all that OCR is asked about."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", text).translate(_AS_HYPHEN)
+    return _NOT_SPELLING.sub("", _NOT_WRITING.sub("", text.casefold()))
+
+
+def is_comparable(key: str) -> bool:
+    """Layers hold right-to-left, Indic and Thai letters in too many orders to compare words."""
+    return key.isascii() or not _REORDERED.search(key)
+
+
+def _tokens(masked: str, start: int, end: int, segment: int) -> Iterator[Token]:
+    for found in _TOKEN.finditer(masked, start, end):
+        text, is_number, negative = found[0], bool(found["number"]), bool(found["minus"])
+        key = _number_key(text[negative:]) if is_number else _word_key(text)
+        if key or text[0] == OPAQUE:
+            yield Token(key, segment, *found.span(), is_number, negative)
+
+
+def _number_key(text: str) -> str:
+    if not text.isascii():
+        text = "".join(str(unicodedata.digit(char, -1)).replace("-1", char) for char in fold(text))
+    return _THOUSANDS.sub("", text) if "," in text else text
+
+
+def _word_key(text: str) -> str:
+    if text.isascii() and "\n" not in text:
+        return text.lower() if text[0] != OPAQUE else ""
+    key = fold(text)
+    return key if is_comparable(key) else "".join(sorted(key))
+
+
+def _masked(block: Block) -> str:
+    source = block.markdown.translate({0: " ", 1: " ", 2: " "})
+    if block.kind in ("formula", "figure"):
+        return OPAQUE * len(source)
+    if block.kind == "code":
+        return _FENCE.sub(lambda fence: MARKUP * len(fence[0]), source)
+    masked = _INLINE.sub(_mask, source)
+    return _without_emphasis(masked) if block.kind != "table" else masked
+
+
+def _without_emphasis(masked: str) -> str:
+    def hide(pair: re.Match[str]) -> str:
+        marks = MARKUP * len(pair[1])
+        return marks + _without_emphasis(pair[2]) + marks
+
+    return _EMPHASIS.sub(hide, masked) if "*" in masked or "~~" in masked else masked
+
+
+def _mask(found: re.Match[str]) -> str:
+    size = len(found[0])
+    if found["code"]:
+        return MARKUP + found["code"] + MARKUP
+    if found["escape"]:
+        return ESCAPE + found[0][1]
+    if found["entity"] and not (sign := html.unescape(found[0])).isalnum():
+        return sign.ljust(size, ESCAPE)
+    if found["markup"]:
+        return MARKUP * size
+    return " ".ljust(size, MARKUP) if found["space"] else OPAQUE * size
