@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
@@ -27,7 +28,7 @@ def read(path: Path, *, hybrid: bool) -> Iterator[Result]:
     files, handle = OpenFiles(), Handle(path, stamp_of(path), Credentials(), max_megapixels=200)
     for number in range(1, files.get(handle).pages + 1):
         start = time.process_time()
-        with SourcePage(files, handle, number) as page:
+        with closing(SourcePage(files, handle, number)) as page:
             reading = ReadLayer(only_plain_pages=hybrid, keep_margins=False).run(page)
             if reading is None and not hybrid:
                 reading = ReadScan(keep_margins=False).run(page)

@@ -166,10 +166,10 @@ def test_a_glyph_that_cannot_be_read_is_doubted_where_it_stands():
     drawn = page().text(72, 396, "Mix").text(92, 396, "℘", "Symbol").text(112, 396, "parts")
     data = remapped(drawn, {"\xc3": "7"}, "Symbol")
     reading = read_text(layer_of(data), keep_margins=False)
-    assert reading.doubt == 'the font "Symbol" gives wrong characters'
+    assert reading.doubt == 'a font gives wrong characters: "Symbol"'
     (box,) = reading.doubt_boxes
     assert box == pytest.approx((92 / 612, 0.49, 102 / 612, 0.5), abs=0.01)
-    assert needs_model(PageAudit(layer_of(data))) == "a font gives wrong characters"
+    assert needs_model(PageAudit(layer_of(data))) == reading.doubt
 
 
 def test_a_page_reads_alike_whichever_page_came_before():
@@ -214,7 +214,8 @@ def test_a_dropped_line_is_put_back_in_its_place(laid_out):
 def test_a_word_dropped_from_a_sentence_is_kept_and_doubted(laid_out):
     reading, sheet = laid_out
     mended, (doubt,) = check_output(spoilt(reading, "dredged ", ""), sheet)
-    assert (mended.blocks[1].text, doubt.reason) == ("dredged", '"dredged" is out of its place')
+    assert mended.blocks[1].text == "dredged"
+    assert doubt.reason == 'words are out of their place: "dredged"'
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from pagemill.pdf.separations import Separations
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.pdf.textshapes import Box, Sheet, Word, hull, turn
 
+_WRONG_FONT = "a font gives wrong characters"
 _EARLIER_OCR = "the text is an earlier OCR's"
 
 
@@ -82,8 +83,8 @@ def audit_layer(layer: TextLayer, *, ocr: bool = True) -> AuditedLayer:
     doubtful = np.isin(np.arange(len(glyphs)), fonts.doubtful)
     for run in glyphs.runs(doubtful):
         name = font_name(int(glyphs.fonts[run[0]])).rpartition("+")[2]
-        font = f"the font {quote(name)}" if name else "a font"
-        doubts.append(Doubt(f"{font} gives wrong characters", displayed(run)))
+        reason = f"{_WRONG_FONT}: {quote(name)}" if name else _WRONG_FONT
+        doubts.append(Doubt(reason, displayed(run)))
     size = page.width, page.height
     boxes = [Box(*turn(glyphs.hull(run), sheet.quarters, *size)) for run in invisible]
     return AuditedLayer(sheet, doubts, page, boxes)

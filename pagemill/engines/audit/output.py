@@ -56,7 +56,7 @@ def check_output(reading: Reading, sheet: Sheet) -> tuple[Reading, list[Doubt]]:
         text = " ".join(token.text for token in run)
         box = displayed_box(hull(token.box for token in run), sheet, run[0].quarters)
         if _is_in_block(box, reading):
-            doubts.append(Doubt(f"{quote(text)} is out of its place", box))
+            doubts.append(Doubt(f"words are out of their place: {quote(text)}", box))
         blocks = insert(blocks, Block("paragraph", escape(text), (box,)), sheet.rotation)
     return replace(reading, blocks=blocks), doubts
 
@@ -112,7 +112,7 @@ def _overprinted(tokens: list[_Token], sheet: Sheet) -> list[Doubt]:
     numbers.sort(key=lambda token: (round(token.box.y1), token.box.x0))
     return [
         Doubt(
-            f"{quote(first.text)} and {quote(second.text)} are printed over each other",
+            f"numbers are printed over each other: {quote(first.text)} and {quote(second.text)}",
             displayed_box(hull([first.box, second.box]), sheet),
         )
         for first, second in pairwise(numbers)

@@ -29,8 +29,8 @@ def needs_model(audit: PageAudit) -> str:
         return "formulas"
     if len(sheet.drawings) > 150 and len(layer.text) < 1500:
         return "a complex drawing"
-    if audit.audited.doubts:
-        return "a font gives wrong characters"
+    if doubts := audit.audited.doubts:
+        return doubts[0].reason
     if any(isinstance(block, Table) and doubt_about(block) for block in lay_out(sheet).blocks):
         return "a hard table"
     return "writing that the text layer lacks" if audit.has_unexplained_writing else ""
