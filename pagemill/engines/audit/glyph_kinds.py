@@ -61,9 +61,10 @@ class GlyphKind:
     picture: GlyphPicture
 
 
+_Drawn = tuple[Rect, GlyphPicture | None]  # a specimen's bounds and picture
 # A specimen is drawn from the font alone, so it is the same whichever page first asks for it.
-# The key is the font's name and length, the character, its outline, and its size on the page.
-_specimens: WeakKeyDictionary[pdfium.PdfDocument, dict[Hashable, GlyphPicture | None]]
+# The key is the font's name and length, the character and its outline.
+_specimens: WeakKeyDictionary[pdfium.PdfDocument, dict[Hashable, _Drawn]]
 _specimens = WeakKeyDictionary()
 
 
@@ -76,15 +77,17 @@ def find_kinds(
     known = _specimens.setdefault(pdf, {})
     kinds: dict[tuple[int, int, GlyphPicture], list[Rows]] = defaultdict(list)
     rendered = 0
-    for (font, code, *size), rows in _alike(glyphs, chosen & ~np.isin(glyphs.fonts, pictorial)):
+    for (font, code), rows in _alike(glyphs, chosen & ~np.isin(glyphs.fonts, pictorial)):
         row = int(rows[0])
         if code == _HYPHEN and glyphs.is_line_end_hyphen(row):
             continue
-        outline = outline_mark(font, code)
-        key = fonts[font], code, outline, *size
+        outline, is_raw = outline_mark(font, code), glyphs.is_unmapped(row)
+        key = fonts[font], code, is_raw, outline
         if not outline or key not in known:
-            known[key] = _from_font(glyphs, pdf, row)
-        picture = known[key]
+            known[key] = _from_font(pdf, font, code, is_raw)
+        bounds, picture = known[key]
+        if not _fits(bounds, glyphs.pose(row), glyphs.boxes[row].tolist()):
+            picture = None
         if picture is None and rendered < _MOST_RENDERED and not glyphs.is_actual_text(row):
             rendered += 1
             picture = _from_page(glyphs, page, row)
@@ -97,7 +100,7 @@ def find_kinds(
 
 
 def _alike(glyphs: GlyphTable, chosen: Mask) -> list[tuple[list[int], Rows]]:
-    """The rows that agree in font, character, width and height, after those four."""
+    """The rows that agree in font, character and size, each after its font and character."""
     rows = np.flatnonzero(chosen)
     sizes = np.rint(50 * (glyphs.boxes[:, 2:] - glyphs.boxes[:, :2]) + 0.013).astype(np.int64)
     keys = np.column_stack([glyphs.fonts, glyphs.codes, sizes])
@@ -106,16 +109,13 @@ def _alike(glyphs: GlyphTable, chosen: Mask) -> list[tuple[list[int], Rows]]:
     ends = np.append(starts[1:], len(rows))
     order = np.lexsort((rows[starts], starts - ends))[:_MOST_KINDS]
     spans = zip(starts[order].tolist(), ends[order].tolist(), strict=True)
-    return [(keys[rows[start]].tolist(), rows[start:end]) for start, end in spans]
+    return [(keys[rows[start], :2].tolist(), rows[start:end]) for start, end in spans]
 
 
-def _from_font(glyphs: GlyphTable, pdf: pdfium.PdfDocument, row: int) -> GlyphPicture | None:
-    font, code = int(glyphs.fonts[row]), int(glyphs.codes[row])
-    with Specimen(pdf, font, code, is_raw=glyphs.is_unmapped(row)) as specimen:
-        if not _fits(specimen.bounds, glyphs.pose(row), glyphs.boxes[row].tolist()):
-            return None
-        ink = specimen.ink(padded=not is_embedded(font))
-    return None if ink is None else _picture(ink.tobytes(), ink.shape[1], specimen.bounds[3])
+def _from_font(pdf: pdfium.PdfDocument, font: int, code: int, is_raw: bool) -> _Drawn:
+    with Specimen(pdf, font, code, is_raw) as specimen:
+        bounds, ink = specimen.bounds, specimen.ink(padded=not is_embedded(font))
+    return bounds, None if ink is None else _picture(ink.tobytes(), ink.shape[1], bounds[3])
 
 
 @lru_cache(maxsize=4096)
