@@ -59,7 +59,7 @@ def find_lettering(image: Pixels) -> Lettering:
     return Lettering(rows, np.maximum.reduce(strokes))
 
 
-def _has_plain_ground(box: Box, image: Pixels, inked: Pixels) -> bool:
+def _has_plain_ground(box: Box, image: Pixels, inked: NDArray[Any]) -> bool:
     """Print has paper between its letters, which the shapes in a photograph have not."""
     place = slice(int(box.y0), int(box.y1)), slice(int(box.x0), int(box.x1))
     ground = np.sort(image[place][inked[place] == 0])

@@ -73,7 +73,7 @@ def _kind(rows: list[LetterRow], strokes: Pixels, image: Pixels) -> RegionKind:
             (widths > 0.8 * width) & (heights > 0.6 * height) & (ink < 0.15 * widths * heights)
         )
     counted = (strokes > 0) & ~ignored[labels]
-    share = np.count_nonzero(counted & (lettered > 0)) / max(np.count_nonzero(counted), 1)
+    share = float(lettered[counted].mean()) if counted.any() else 0
     is_table = len(rows) > _TABLE_ROWS and share > _WRITING_INK and density > _MIXED_DENSITY
     has_bars = not is_table and _bare_fills(image, rows) > area
     if not has_bars and share > _WRITING_INK and density > _WRITING_DENSITY:
