@@ -18,7 +18,6 @@ from pagemill.pipeline.backlog import Backlog
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.opening import admit
 from pagemill.pipeline.planning import Plan
-from pagemill.pipeline.portfolios import plan_portfolios
 from pagemill.settings import OutputSettings
 from pagemill.tasks.artifacts import showing_progress
 from pagemill.tasks.cloud import cloud_notice
@@ -33,13 +32,6 @@ PREFECT_FAILURES = (httpx.HTTPError, PrefectException)
 
 
 async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
-    """Converts the planned PDFs, and then the documents of any that proved to be portfolios."""
-    while plan.entries:
-        await _map_in_batches(run, plan, journal)
-        plan = await asyncio.to_thread(plan_portfolios, run, plan)
-
-
-async def _map_in_batches(run: Coordinator, plan: Plan, journal: Journal) -> None:
     """Each batch starts as the one before opens its last document, so the GPU never drains."""
     run.progress.expect(len(plan.entries))
     if plan.recipe.model and (notice := cloud_notice()):

@@ -6,6 +6,7 @@ from pagemill.errors import PagemillError
 from pagemill.flows.batch import map_over_pdfs
 from pagemill.flows.naming import after_workspace
 from pagemill.pipeline import caller
+from pagemill.pipeline.portfolios import passes
 from pagemill.pipeline.usage import check_conversion
 from pagemill.settings import Settings
 from pagemill.tasks.aggregate import aggregate, aggregate_despite
@@ -36,7 +37,8 @@ async def convert(
     async with hold_workspace(store, settings) as (run, journal):
         try:
             plan = await discover(run, pdfs)
-            await map_over_pdfs(run, plan, journal)
+            async for todo in passes(run, plan):  # one, unless some PDFs hold further PDFs
+                await map_over_pdfs(run, todo, journal)
         except PagemillError as error:
             await aggregate_despite(error, run, ["convert"])
             raise

@@ -5,6 +5,7 @@ from prefect import State, flow
 from pagemill.errors import PagemillError
 from pagemill.flows.batch import map_over_pdfs
 from pagemill.flows.naming import after_workspace
+from pagemill.pipeline.portfolios import passes
 from pagemill.pipeline.usage import check_retry
 from pagemill.settings import Settings
 from pagemill.tasks.aggregate import aggregate, aggregate_despite
@@ -34,7 +35,8 @@ async def retry(
     async with hold_workspace(store, settings) as (run, journal):
         try:
             plan = await find_troubled(run, suspect, outdated)
-            await map_over_pdfs(run, plan, journal)
+            async for todo in passes(run, plan):  # one, unless some PDFs hold further PDFs
+                await map_over_pdfs(run, todo, journal)
         except PagemillError as error:
             await aggregate_despite(error, run, command)
             raise

@@ -4,7 +4,8 @@ import hashlib
 
 from msgspec import Struct
 
-from pagemill.settings import ENGINE_CHOICES, EngineSettings
+from pagemill.setting_types import ENGINE_CHOICES
+from pagemill.settings import EngineSettings
 
 ADOPTED = "adopted"  # the key of pages that another tool converted
 # Raise this when the CPU engine reads pages better. Older pages stay until `retry --outdated`.

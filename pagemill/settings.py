@@ -4,50 +4,25 @@ Each part of the library takes only its own piece. Secrets are not settings, sin
 become flow parameters and are saved in the workspace: see `pagemill.credentials`.
 """
 
-import re
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from typing import Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    field_validator,
-    model_validator,
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from pagemill.setting_types import (
+    EngineName,
+    ExporterNames,
+    Languages,
+    PageRanges,
+    ServerUrls,
+    VllmArguments,
+    engine_choices,
 )
-
-from pagemill import selection
-from pagemill.ocr_languages import LANGUAGES
-from pagemill.registry import installed
 
 __all__ = ["Settings"]
 
 DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
-ENGINE_CHOICES = ("auto", "vlm", "cpu")
 STANDARD_EXPORTS = ("dolma", "pages")
-_STAGES = (
-    "blank",
-    "plain-text",
-    "text",
-    "ocr",
-    "vlm",
-    "second-vlm",
-)  # the engines behind those choices
 _SCALED_UNLESS_GIVEN = {"data_parallel_size", "max_concurrent_requests"}  # with the GPUs
-_AZURE_QUERY = re.compile(r"(api-version=[\w.-]+)?")
-
-OneOrSeveral = Annotated[
-    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
-]
-ServerUrls = Annotated[
-    OneOrSeveral, AfterValidator(lambda urls: list(dict.fromkeys(map(_base_url, urls))))
-]
-
-
-def engine_choices() -> list[str]:
-    return [*ENGINE_CHOICES, *(name for name in installed("engine") if name not in _STAGES)]
 
 
 class Piece(BaseModel):
@@ -60,7 +35,7 @@ class Piece(BaseModel):
 class EngineSettings(Piece):
     """How pages are read"""
 
-    engine: str = Field(
+    engine: EngineName = Field(
         "auto",
         description="vlm, cpu, or an engine that another package adds. auto is the VLM when there "
         "is a server or a GPU, and else the CPU.",
@@ -91,27 +66,11 @@ class EngineSettings(Piece):
     keep_margins: bool = Field(
         False, description="Keep running headers, footers and page numbers in CPU-read text."
     )
-    ocr_languages: str = Field(
+    ocr_languages: Languages = Field(
         "",
         description="Languages of scans that the CPU reads, such as ru,en. Scripts other than "
         "Latin, Greek, Chinese and Japanese need Tesseract and its data for the language.",
     )
-
-    @field_validator("ocr_languages", mode="before")
-    @classmethod
-    def _known_languages(cls, value: object) -> str:
-        given = value if isinstance(value, list | tuple) else str(value or "").split(",")
-        codes = {str(code).strip().lower() for code in given} - {""}
-        if unknown := sorted(codes - LANGUAGES):
-            raise ValueError(f"{unknown[0]!r} is none of {', '.join(sorted(LANGUAGES))}")
-        return ",".join(sorted(codes))
-
-    @field_validator("engine")
-    @classmethod
-    def _installed_engine(cls, name: str) -> str:
-        if name not in ENGINE_CHOICES and name not in engine_choices():
-            raise ValueError(f"choose one of {', '.join(engine_choices())}")
-        return name
 
 
 class ServerSettings(Piece):
@@ -193,15 +152,7 @@ class LaunchSettings(Piece):
     )
     pipeline_parallel_size: int = Field(1, ge=1, description="Stages that the layers split into.")
     port: int | None = Field(None, ge=1, le=65535, description="Port. Default: a free one.")
-    vllm_args: list[str] = Field([], description="Further arguments for vllm serve.")
-
-    @field_validator("vllm_args")
-    @classmethod
-    def _no_secrets(cls, arguments: list[str]) -> list[str]:
-        flags = {argument.partition("=")[0].replace("_", "-") for argument in arguments}
-        if flags & {"--hf-token", "--api-key"}:
-            raise ValueError("a secret cannot be an argument for vLLM; set HF_TOKEN instead")
-        return arguments
+    vllm_args: VllmArguments = Field([], description="Further arguments for vllm serve.")
 
 
 class InputSettings(Piece):
@@ -215,16 +166,9 @@ class InputSettings(Piece):
     apply_filter: bool = Field(
         False, description="Keep only English documents that are neither forms nor spam."
     )
-    pages: str | None = Field(
+    pages: PageRanges = Field(
         None, description="Only these pages of each input, such as 1-5,9. A full run reuses them."
     )
-
-    @field_validator("pages", mode="before")
-    @classmethod
-    def _ranges(cls, value: object) -> object:
-        if isinstance(value, list | tuple | range):
-            value = ",".join(map(str, value))
-        return None if value is None else selection.normalise(str(value))
 
 
 class OutputSettings(Piece):
@@ -244,16 +188,9 @@ class OutputSettings(Piece):
 class ExportSettings(Piece):
     """Further outputs"""
 
-    export: OneOrSeveral = Field(
+    export: ExporterNames = Field(
         [], description="Exporters to run, by name, beside the usual ones."
     )
-
-    @field_validator("export")
-    @classmethod
-    def _installed_exporters(cls, names: list[str]) -> list[str]:
-        if unknown := [name for name in names if name not in installed("exporter")]:
-            raise ValueError(f"no installed package has an exporter {unknown[0]!r}")
-        return names
 
 
 class RunSettings(Piece):
@@ -347,17 +284,3 @@ class Settings(
         if "server" in new or "model" in new:
             void |= {"profile", "prompt", "target_longest_image_dim"}
         return Settings.restored({k: v for k, v in self.saved().items() if k not in void} | new)
-
-
-def _base_url(url: str) -> str:
-    url = url.strip()
-    parts = urlsplit(url if "://" in url else f"http://{url}")
-    if parts.username or parts.password or not _AZURE_QUERY.fullmatch(parts.query):
-        raise ValueError(
-            "a URL cannot carry a key, or a query other than api-version; give the key with "
-            "--api-key"
-        )
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"{url!r} is not a URL such as http://localhost:8000/v1")
-    path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-    return f"{parts.scheme}://{parts.netloc}{path}{'?' * bool(parts.query)}{parts.query}"

@@ -10,6 +10,7 @@ from pagemill import settings as pieces
 from pagemill.cli.values import file_count, price, sample_size
 from pagemill.configuration import flag_of
 from pagemill.errors import UsageError
+from pagemill.setting_types import engine_choices
 
 PIECES: tuple[type[pieces.Piece], ...] = (
     pieces.EngineSettings,
@@ -208,7 +209,7 @@ def _options(name: str, kind: Any) -> dict[str, Any]:
     if get_origin(kind) is Literal:
         return {"choices": get_args(kind)}
     if name == "engine":
-        return {"choices": pieces.engine_choices()}
+        return {"choices": engine_choices()}
     if name == "export":
         return {"metavar": "KIND", "nargs": "+", "action": "extend"}
     metavar = _METAVARS.get(name, "N" if kind in (int, float) else "TEXT")

@@ -1,5 +1,8 @@
 """Replaces each portfolio that a run has opened with its documents, which become inputs."""
 
+import asyncio
+from collections.abc import AsyncIterator
+
 from msgspec.structs import replace
 
 from pagemill.pipeline.coordinator import Coordinator
@@ -7,6 +10,13 @@ from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.planning import Plan
 from pagemill.sources.portfolios import documents_of
 from pagemill.workspace.ledger import Entry
+
+
+async def passes(run: Coordinator, plan: Plan) -> AsyncIterator[Plan]:
+    """The plan, and once it is carried out, one for the documents in its portfolios, and so on."""
+    while plan.entries:
+        yield plan
+        plan = await asyncio.to_thread(plan_portfolios, run, plan)
 
 
 def plan_portfolios(run: Coordinator, plan: Plan) -> Plan:
@@ -25,7 +35,8 @@ def plan_portfolios(run: Coordinator, plan: Plan) -> Plan:
         if portfolio.result:  # an earlier file of its name was an ordinary PDF
             run.store.delete(portfolio.markdown)
         entries = (run.ledger.entries[document.location] for document in documents)
-        pending += [replace(e, recipes=portfolio.recipes) for e in entries if e.status == "pending"]
+        wanted = {"recipes": portfolio.recipes, "selection": portfolio.selection}
+        pending += [replace(entry, **wanted) for entry in entries if entry.status == "pending"]
     if plan.named is not None:
         plan.named |= intake.seen
     following = Plan(plan.recipe, pending)

@@ -12,7 +12,7 @@ class Kind(Enum):
 
 
 _SUFFIXES = {
-    Kind.DOCUMENT: (".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".heic", ".heif"),
+    Kind.DOCUMENT: (".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp"),
     Kind.TAR: (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"),
     Kind.ZIP: (".zip",),
     Kind.LIST: (".txt", ".csv", ".tsv"),
