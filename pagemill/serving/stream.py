@@ -17,11 +17,11 @@ from pagemill.serving.replies import Fault
 _MAX_BYTES = 16 << 20  # of a reply that is not streamed, or of one event
 _DATA = re.compile(rb"\ndata: *(?!\[DONE\])(\S.*)")
 
-_FREQUENT_EVENTS_PER_SECOND = 4
-_MIN_EVENTS = 4  # fewer show no rate: a stream opens with several at once
+_EVENTS_WORTH_A_PAUSE = 3  # pausing costs about as much as waking twice
+_MIN_EVENTS = 6  # fewer show no rate: a stream opens with several at once
 _PAUSE_SHARE = 0.05  # of a typical answer's time; its end is noticed half as late on average
 _MIN_PAUSE, _MAX_PAUSE = 0.02, 2.0
-_MIN_INTERVAL, _MAX_INTERVAL = 16, 128  # tokens; a loop is looked for about every 128
+_MIN_INTERVAL, _MAX_INTERVAL = 16, 256  # tokens; a loop is noticed up to so much later
 _MAX_CHUNK_SECONDS = 5.0
 _TIMEOUT_SHARE = 1 / 30  # of --request-timeout: no gap that we cause may pass for silence
 _SMOOTHING = 0.1
@@ -49,10 +49,10 @@ class Pacing:
 
     def pause_after(self, events: int, seconds: float) -> float:
         """How long to leave unread a stream that has brought so many events in so many seconds."""
-        if events < max(_MIN_EVENTS, _FREQUENT_EVENTS_PER_SECOND * seconds):
-            return 0
         pause = max(_PAUSE_SHARE * max(seconds, self._seconds), _MIN_PAUSE)
-        return min(pause, _MAX_PAUSE, self._longest_gap)
+        pause = min(pause, _MAX_PAUSE, self._longest_gap)
+        is_worthwhile = events >= _MIN_EVENTS and events * pause >= _EVENTS_WORTH_A_PAUSE * seconds
+        return pause if is_worthwhile else 0
 
 
 async def read_events(

@@ -24,7 +24,7 @@ async def test_a_chunk_a_token_is_neither_asked_for_nor_woken_for(version, most_
             answer = await fleet.complete(request(cutoff=reads.append))
     assert answer.text.endswith(INVENTED)
     assert server.chunks == most_chunks
-    assert len(reads) < 160
+    assert len(reads) < 320
 
 
 def test_chunks_and_pauses_grow_with_the_answers_but_never_look_like_silence():
@@ -33,7 +33,7 @@ def test_chunks_and_pauses_grow_with_the_answers_but_never_look_like_silence():
     usual.answered(1500, 30)
     impatient.answered(1500, 30)
     slow.answered(100, 100)
-    assert [each.stream_interval for each in (usual, impatient, slow)] == [128, 16, 16]
+    assert [each.stream_interval for each in (usual, impatient, slow)] == [250, 16, 16]
     assert usual.pause_after(events=50, seconds=1) == 1.5
     assert impatient.pause_after(events=50, seconds=1) == 0.1
     assert usual.pause_after(events=10, seconds=25) == usual.pause_after(2, 0) == 0
