@@ -59,7 +59,7 @@ def machine(tmp_path, monkeypatch):
         monkeypatch.setenv("PATH", str(tools))
         monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
         monkeypatch.setattr(preflight, "INSTALL_GB", 0)
-        for name in ("CC", "VLLM_ENABLE_CUDA_COMPATIBILITY", *SELECTORS):
+        for name in ("CC", "CUDA_DEVICE_ORDER", "VLLM_ENABLE_CUDA_COMPATIBILITY", *SELECTORS):
             monkeypatch.delenv(name, raising=False)
         return tools
 

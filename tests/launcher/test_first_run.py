@@ -151,6 +151,8 @@ def test_a_gpu_counts_if_it_is_visible_and_large_enough(machine, monkeypatch):
     tools = machine(RTX_3060, RTX_4090)
     assert (has_gpu(), has_gpu(20), has_gpu(30)) == (True, True, False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert has_gpu(20), "CUDA counts from the fastest card"
+    monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
     assert (has_gpu(), has_gpu(20)) == (True, False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert not has_gpu()

@@ -17,7 +17,7 @@ class Request:
     sent: float
     seconds: float
     began: float | None = None
-    heard: bool = False
+    has_token: bool = False
 
 
 class World:
@@ -39,7 +39,7 @@ class World:
     def flights(self, client):
         mine = [r for r in (*self.running, *self.queue) if r.client == client]
         aged = sum(self.now - r.sent > STALE_SECONDS for r in mine)
-        return Flights(len(mine), sum(r.heard for r in mine), aged)
+        return Flights(len(mine), sum(r.has_token for r in mine), aged)
 
     def play(self, seconds):
         for _ in range(round(seconds / STEP)):
@@ -57,8 +57,8 @@ class World:
     def _serve(self):
         for request in list(self.running):
             share = (self.now - request.began) / request.seconds
-            if not request.heard and share >= (0.05 if self.streams else 1):
-                request.heard = True
+            if not request.has_token and share >= (0.05 if self.streams else 1):
+                request.has_token = True
                 delay, flights = self.now - request.sent, self.flights(request.client)
                 window = self.windows[request.client]
                 window.first_token(self.now, delay, flights, streamed=self.streams)

@@ -24,6 +24,7 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
     placement, build = place(gpus, wanted, os.environ), install.build_for(gpus)
     for gpu in gpus:
         yield Finding(gpu.describe())
+    asked = wanted
     if not (command := program.find(settings.vllm_command)):
         if not gpus:
             yield Finding("There is no GPU. For a model, name a server with --server.", True)
@@ -33,10 +34,10 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
                 yield Finding(problem, problem=True)
             return
         command = build.installed()
-        wanted.pop(flags.EXECUTOR, None)  # Ray is installed when it is first asked for
+        asked = {}  # the private vLLM gets Ray when a run first asks for it
     if command:
         vllm = await program.inspect(command, devices=True)
-        for finding in judge(shlex.join(command), vllm, gpus, wanted):
+        for finding in judge(shlex.join(command), vllm, gpus, asked):
             yield finding
         if not vllm.uses_cuda:
             placement = place(gpus, wanted, os.environ, automatic=False)

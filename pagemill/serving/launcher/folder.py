@@ -29,7 +29,7 @@ LOG_END_BYTES = 1 << 19
 
 class State(msgspec.Struct, kw_only=True):
     model: str
-    digest: str = msgspec.field(name="wish")  # of the settings that shape the server
+    digest: str = msgspec.field(name="wish")  # of its settings; the name is release 0.1's
     port: int
     api_key: str
     command: list[str]

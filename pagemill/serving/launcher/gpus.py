@@ -80,14 +80,16 @@ def selecting(gpus: Sequence[Gpu]) -> dict[str, str]:
 
 
 def _selected(gpus: list[Gpu], selector: str) -> list[Gpu]:
+    if os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":  # CUDA then counts from the fastest
+        gpus = sorted(gpus, key=lambda gpu: (gpu.capability or 0, gpu.memory_gb or 0), reverse=True)
     selected: list[Gpu] = []
     for name in map(str.strip, selector.split(",")):
         if name.startswith("MIG-"):  # a process can use only one slice
             return selected or [replace(gpu, memory_gb=None) for gpu in gpus[:1]]
-        is_uuid = name.startswith("GPU-")
-        matches = [
-            g for g in gpus if (g.uuid.startswith(name) if is_uuid else str(g.index) == name)
-        ]
+        if name.startswith("GPU-"):
+            matches = [gpu for gpu in gpus if gpu.uuid.startswith(name)]
+        else:
+            matches = gpus[int(name) :] if name.isdecimal() else []
         if not matches:  # CUDA too stops at the first name that it does not know
             break
         selected.append(matches[0])
