@@ -10,14 +10,14 @@ _SHARE = 0.8  # of a period's samples; a server with room still shows a queue no
 
 GPU_LIMIT = (
     "The server has no queue, but pages wait for a slot of the gpu limit. If it has room for more "
-    "than {0} requests from this run, raise --gpu-limit."
+    "than {0} from this run, raise --gpu-limit."
 )
 REQUEST_LIMIT = (
     "The server has no queue, but pages wait for --max-concurrent-requests. If it has room for "
-    "more than {0} requests from this run, raise that."
+    "more than {0} from this run, raise that."
 )
 FILE_LIMIT = (
-    "The server has no queue, but the limit on open files allows only {0} requests. Raise it with "
+    "The server has no queue, but the limit on open files allows only {0}. Raise it with "
     "`ulimit -n`."
 )
 

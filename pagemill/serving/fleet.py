@@ -249,7 +249,7 @@ class Fleet:
         )
         limit = bottleneck.find(self._endpoints, len(self._queue), self._slots.waiting)
         if message := self._bottlenecks.sample(clock.now(), limit):
-            log.warning(message.format(self.traffic.in_flight))
+            log.warning(message.format(plural(self.traffic.in_flight, "request")))
 
     def _check_availability(self) -> None:
         timeout, now = self._settings.max_server_ready_timeout, clock.now()
