@@ -34,7 +34,7 @@ PREFECT_FAILURES = (httpx.HTTPError, PrefectException)
 async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
     """Each batch starts as the one before opens its last document, so the GPU never drains."""
     run.progress.expect(len(plan.entries))
-    if plan.recipe.model and (notice := cloud_notice()):
+    if plan.recipe.model and run.settings.task_per == "page" and (notice := cloud_notice()):
         log.warning(notice)
     if run.settings.work_pool:
         from pagemill.tasks.remote import map_on_work_pool
