@@ -242,3 +242,15 @@ def test_two_amounts_printed_over_each_other_are_doubted():
         .read()
     )
     assert "printed over each other" in reading.doubt
+
+
+@pytest.mark.parametrize("size", [(14400, 14400), (14400, 14), (40, 14)])
+def test_a_page_of_any_size_is_audited(size):
+    drawn = Page(*size).text(2, 10, "Void").rule(0, 0, 1, 1)
+    assert drawn.read(keep_margins=True).text == "Void"
+
+
+def test_a_page_whose_only_text_is_a_fields_value():
+    drawn = Page()
+    drawn.canvas.acroForm.textfield(name="berth", value="North pier 41", x=72, y=400)
+    assert drawn.read().text == "North pier 41"

@@ -170,4 +170,4 @@ def covered_share(box: Box, covers: Sequence[Box]) -> float:
     """The share of the box that lies under the others."""
     near = (cover for cover in covers if cover.y0 < box.y1 and cover.y1 > box.y0)
     area = sum(max(box.x_overlap(cover), 0) * box.y_overlap(cover) for cover in near)
-    return area / (box.width * box.height)
+    return area / (box.width * box.height) if area else 0
