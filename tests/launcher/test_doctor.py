@@ -73,8 +73,8 @@ def test_read_sends_test_pages_through_a_launched_model(pagemill_home, fake):
     assert "output tokens a second" in output
 
 
-async def test_read_finds_a_model_that_does_not_see_the_page():
-    with Simulator(script=lambda *_: reading.TEXT.partition("\n")[0]) as server:
+async def test_read_finds_a_model_that_misreads():
+    with Simulator(script=lambda *_: reading.TEXT.replace("the", "some other")) as server:
         settings = Settings(server=server.url, max_pages=2, processes=1)
         verdict, _ = [finding async for finding in reading.check(settings, None)]
     assert verdict.problem
