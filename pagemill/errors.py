@@ -57,3 +57,7 @@ class PageError(PagemillError):
 
 class EmptyAnswer(PageError):
     """The model found no text on a page that has ink."""
+
+
+class PageProcessError(PageError):
+    """The work on a page crashed its process, or passed the limit on time or memory."""

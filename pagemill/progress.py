@@ -1,6 +1,5 @@
 """How far a run has come, and how far its budget lets it go."""
 
-import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
@@ -87,14 +86,18 @@ class Budget:
         self._progress = progress
         self._under_way = 0
 
-    async def admit(self) -> bool:
+    @property
+    def is_undecided(self) -> bool:
+        """Whether the pages under way may use up the tokens, so that the next must wait and see."""
+        progress = self._progress
+        if not self._tokens or progress.tokens >= self._tokens:
+            return False
+        each = progress.tokens / progress.pages_done if progress.tokens else _GUESSED_TOKENS
+        return progress.tokens + self._under_way * each >= self._tokens
+
+    def admit(self) -> bool:
         """Whether one more page may start. Each True needs its `settle`."""
         progress = self._progress
-        while self._tokens and progress.tokens < self._tokens:
-            each = progress.tokens / progress.pages_done if progress.tokens else _GUESSED_TOKENS
-            if progress.tokens + self._under_way * each < self._tokens:
-                break
-            await asyncio.sleep(0.05)  # the pages under way may use it up: wait and see
         if self._tokens and progress.tokens >= self._tokens:
             progress.budget_reached = "--max-tokens"
         elif self._pages and progress.pages_done + self._under_way >= self._pages:

@@ -279,7 +279,7 @@ class Settings(
         void = {"route", "max_pages", "max_tokens", "apply_filter"}
         if "server" in new or "vllm_command" in new:
             void |= {"engine", "server", "model", "api_key_block"}
-        if "second_server" in new:
+        if "second_server" in new or ("server" in new and not self.second_server):
             void |= set(SecondStageSettings.model_fields)
         if "server" in new or "model" in new:
             void |= {"profile", "prompt", "target_longest_image_dim"}

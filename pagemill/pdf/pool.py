@@ -17,7 +17,7 @@ from typing import Any
 from pagemill import clock
 from pagemill.concurrency import PrioritySemaphore
 from pagemill.credentials import SECRET_VARIABLES
-from pagemill.errors import PageError, PagemillError, SetupError
+from pagemill.errors import PagemillError, PageProcessError, SetupError
 from pagemill.home import NO_TELEMETRY
 from pagemill.pdf.child import HEADER, OUT_OF_MEMORY
 from pagemill.settings import Limits
@@ -53,7 +53,7 @@ class Pool:
         await asyncio.gather(*(child.end() for child in self._children))
 
     async def run(self, job: object, *, urgent: bool = False) -> Any:
-        """The job's result. Raises what the job raised, or PageError if it broke its child."""
+        """The job's result. Raises what it raised, or PageProcessError if it broke its child."""
         permit = await self._free.acquire(priority=not urgent)
         child = self._idle.pop()  # the last one used has the file open already
         try:
@@ -76,20 +76,20 @@ class Pool:
                 status = await child.end(grace=2)
             except TimeoutError:
                 await child.end()
-                return PageError(
+                return PageProcessError(
                     f"it took more than {limits.max_page_seconds:g} s (--max-page-seconds)"
                 )
             except BaseException:
                 child.kill()  # its answer would reach the next job
                 raise
             if status == OUT_OF_MEMORY:
-                return PageError(
+                return PageProcessError(
                     f"it needed more than {limits.max_page_memory_mb} MB (--max-page-memory-mb)"
                 )
         if child.complaint is not None:
             return SetupError(f"Pagemill's page process does not start:\n{child.complaint}")
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return PageError(f"the renderer crashed on it ({how})")
+        return PageProcessError(f"the renderer crashed on it ({how})")
 
 
 class _Child:

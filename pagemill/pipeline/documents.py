@@ -1,5 +1,6 @@
 """An open document: it hands out the pages that need reading, saves them, and is finished."""
 
+import asyncio
 import statistics
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -58,9 +59,8 @@ class OpenDocument:
             run.ledger.record(self._entry)
         long = await self._long_pages(todo)
         for number in sorted(todo, key=lambda number: number not in long):
-            permit = await readers.pages_ahead.acquire(0 if number in long else self._order)
-            await self._recorder.keeping_up.wait()
-            if not await run.budget.admit():
+            permit = await self._next_permit(0 if number in long else self._order)
+            if not run.budget.admit():
                 permit.release()
                 break
             handle, keep_margins = self._inspection.handle, self._started.keep_margins
@@ -98,6 +98,16 @@ class OpenDocument:
         for context in self._unsaved.values():
             context.permit.release()
             self._run.budget.settle()
+
+    async def _next_permit(self, priority: int) -> Permit:
+        """None is held while waiting on the budget: the pages that decide it may need one."""
+        while True:
+            permit = await self._readers.pages_ahead.acquire(priority)
+            await self._recorder.keeping_up.wait()
+            if not self._run.budget.is_undecided:
+                return permit
+            permit.release()
+            await asyncio.sleep(0.05)
 
     def _needs_reading(self, number: int) -> bool:
         page = self._before.get(number)

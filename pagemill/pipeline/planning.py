@@ -59,6 +59,12 @@ async def plan_conversion(run: Coordinator, named: set[str]) -> Plan:
     converted = [e for e in entries if e.source.location in named and _is_converted(e, fell_to_cpu)]
     stale = [e for e in converted if e.result and not recipe.accepts(e.result.recipes)]
     excerpts = [e for e in converted if e.result and e.result.selection not in ("", selection)]
+    if selection and (whole := [e for e in stale if e.result and not e.result.selection]):
+        log.warning(
+            "Leaving %s that another recipe read whole. Try --pages in a new workspace.",
+            plural(len(whole), "document"),
+        )
+        stale = [e for e in stale if e.result and e.result.selection]
     if stale:
         log.info(
             "Redoing %s (%s) that another recipe made. Their text stays until the new is in.",
@@ -66,7 +72,9 @@ async def plan_conversion(run: Coordinator, named: set[str]) -> Plan:
             plural(sum(entry.result.pages for entry in stale if entry.result), "page"),
         )
     run.record(replace(e, run=run.number, status="pending", reason="") for e in stale + excerpts)
-    pending = (entry for entry in run.ledger.in_order() if entry.status == "pending")
+    pending = [entry for entry in run.ledger.in_order() if entry.status == "pending"]
+    if selection:  # it is meant for this run's inputs, and not for what an earlier run left
+        pending = [entry for entry in pending if entry.source.location in named]
     wanted = (replace(entry, recipes=recipe.keys, selection=selection) for entry in pending)
     return Plan(recipe, wanted, named=named)
 

@@ -1,10 +1,10 @@
 """The finished pages of one file's content, whatever names that content goes by."""
 
-import math
 from collections.abc import Iterable
 
 from pagemill.document import Document, Page
 from pagemill.errors import WorkspaceError
+from pagemill.recipe import CPU_VERSION
 from pagemill.workspace import segments
 from pagemill.workspace.format_1 import StoredPage
 from pagemill.workspace.ledger import Result
@@ -91,5 +91,5 @@ def _rank(page: Page) -> tuple[float, ...]:
     A newer CPU engine's `suspect` does outrank an older one's `ok`, as it checks more.
     """
     worth = _WORTH[page.status]
-    version = page.cpu_version if page.was_read_on_cpu else math.inf
+    version = page.cpu_version if page.was_read_on_cpu else CPU_VERSION
     return min(worth, _WORTH["suspect"]), version, worth, page.reading.agreement or 0, page.run

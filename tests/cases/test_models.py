@@ -3,7 +3,10 @@
 import pypdfium2
 import pytest
 
-from pagemill.errors import SetupError
+from pagemill.engines.context import PageContext
+from pagemill.engines.vlm.jobs import CheckAnswer
+from pagemill.errors import PageProcessError, SetupError
+from pagemill.settings import Settings
 from tests.support.command import documents, pages
 from tests.support.corpus import answer_text, read_stamp
 from tests.support.runs import convert, markdown
@@ -96,3 +99,21 @@ async def test_a_task_per_document_keeps_the_limit_the_retries_and_the_checkpoin
     assert answer_text(1, 8) in markdown(workspace)["whole.md"]
     named = {"task_runs": {"name": {"like_": "whole.pdf page"}}}
     assert pagemill_home.api("POST", "/task_runs/count", named) == 0
+
+
+async def test_a_check_that_breaks_its_process_costs_no_answer(workspace, pdf, server, monkeypatch):
+    async def run(page, job, **options):
+        if isinstance(job, CheckAnswer):
+            raise PageProcessError("it took too long")
+        return await usual(page, job, **options)
+
+    usual = PageContext.run
+    monkeypatch.setattr(PageContext, "run", run)
+    await convert(workspace, pdf(pages=1), server=server.url)
+    assert (markdown(workspace), len(server.bodies)) == ({"1.md": answer_text(1, 1)}, 1)
+    assert list(pages(workspace).reason) == ["the answer could not be checked: it took too long"]
+
+
+def test_a_second_models_key_does_not_follow_a_retry_to_another_server():
+    before = Settings(server="a:1", second_model="big", second_api_key_block="key")
+    assert before.for_retry(Settings(server="b:1")).second_api_key_block is None

@@ -35,7 +35,7 @@ async def test_some_pages_and_then_the_rest(workspace, pdf):
         assert "Read it." in str(server.bodies[0]["messages"][0]["content"][0])
 
         assert (await convert(workspace, *files, **flags)).excerpts == 0
-        await convert(workspace, *files, pages="1", **flags)
+        await convert(workspace, *files, pages="1", **flags | {"prompt": "Another way."})
     assert markdown(workspace)["1.md"] == text_of(*range(1, 7)), "a whole document is not cut down"
     assert list(server.requests.values()) == [1] * 7
 

@@ -101,9 +101,9 @@ async def test_budgets_are_kept_and_no_page_is_paid_for_twice(pdfs, budget):
 async def test_a_page_that_is_saved_but_not_yet_settled_counts_once():
     progress = Progress()
     budget = Budget(Settings(max_pages=2), progress)
-    assert await budget.admit()
+    assert budget.admit()
     progress.pages_done += 1
-    assert [await budget.admit(), await budget.admit()] == [True, False]
+    assert [budget.admit(), await budget.admit()] == [True, False]
 
 
 async def test_a_budget_smaller_than_a_page_still_moves_on(pdfs):

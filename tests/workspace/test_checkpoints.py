@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagemill.document import Page, Reading, parse_blocks
+from pagemill.recipe import CPU_VERSION
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
@@ -84,3 +85,20 @@ def test_compaction_leaves_one_file_with_every_recipes_pages(store):
 def test_fields_of_a_later_release_are_passed_over():
     later = msgspec.to_builtins(page(1, "text")) | {"confidence": 0.9}
     assert list(segments.decode(segments.encode([later]), Page)) == [page(1, "text")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("vlm", "suspect", 1), ("text", "ok", CPU_VERSION)),
+        (("text", "ok", 1), ("text", "suspect", 2)),
+    ],
+)
+def test_the_cpu_can_better_a_model_and_a_newer_engine_an_older(store, old, new):
+    checkpoints = Checkpoints.load(store, CONTENT)
+    for engine, status, version in (new, old):
+        reading = Reading(engine=engine)
+        checkpoints.add(
+            Page(number=1, recipe="r", status=status, reading=reading, cpu_version=version)
+        )
+    assert checkpoints.pages(["r"])[1].status == new[1]

@@ -15,8 +15,9 @@ from pagemill.engines.vlm.attempts import Attempts
 from pagemill.engines.vlm.jobs import CheckAnswer
 from pagemill.engines.vlm.profiles import profile_of
 from pagemill.engines.vlm.sanity import SanityCheck, render_test_page
-from pagemill.errors import PageError
+from pagemill.errors import PageError, PageProcessError
 from pagemill.serving.fleet import Fleet, OwnServer
+from pagemill.serving.replies import Answer
 from pagemill.serving.request import IMAGE_URL, Renderer, Request
 
 log = logging.getLogger(__name__)
@@ -46,15 +47,11 @@ class VlmEngine:
         attempts = self._attempts.setdefault(
             page, Attempts(self._settings.max_page_retries, page.turn)
         )
-        repair = not self._settings.no_repair
         try:
             while True:
                 answer = await page.send(self.servers, self._page_request(page, attempts))
                 attempts.server_cut_it |= answer.finish == loops.LOOPED
-                check = CheckAnswer(
-                    answer, page.image_size, attempts.turn, self.profile, page.amount, repair
-                )
-                reading = await page.run(check, urgent=True)  # it is paid for, and not yet saved
+                reading = await self._checked(page, answer, attempts.turn)
                 if not attempts.turned(reading):
                     break
             if reading.rotation and not reading.text.strip():
@@ -70,6 +67,16 @@ class VlmEngine:
             reading.doubt = _SIDEWAYS
         reading.rotation = page.turn = attempts.turn
         return attempts.answered(reading)
+
+    async def _checked(self, page: PageContext, answer: Answer, turn: int) -> Reading:
+        size, repair = page.image_size, not self._settings.no_repair
+        check = CheckAnswer(answer, size, turn, self.profile, page.amount, repair)
+        try:
+            return await page.run(check, urgent=True)  # it is paid for, and not yet saved
+        except PageProcessError as error:  # that is no fault of the answer
+            reading = read_answer(answer, self.profile, size).turned_back(turn)
+            reading.doubt = f"the answer could not be checked: {error}"
+            return reading
 
     def _page_request(self, page: PageContext, attempts: Attempts) -> Request:
         render = partial(page.render, self._longest_side, dpi=self.profile.dpi, turn=attempts.turn)
