@@ -85,6 +85,7 @@ class Budget:
         self._tokens = settings.max_tokens
         self._progress = progress
         self._under_way = 0
+        self._admitted = progress.pages_done  # by a flow run that Prefect lost
 
     @property
     def is_undecided(self) -> bool:
@@ -100,10 +101,11 @@ class Budget:
         progress = self._progress
         if self._tokens and progress.tokens >= self._tokens:
             progress.budget_reached = "--max-tokens"
-        elif self._pages and progress.pages_done + self._under_way >= self._pages:
+        elif self._pages and self._admitted >= self._pages:
             progress.budget_reached = "--max-pages"
         else:
             self._under_way += 1
+            self._admitted += 1
         return not progress.budget_reached
 
     def settle(self) -> None:

@@ -98,7 +98,7 @@ async def test_budgets_are_kept_and_no_page_is_paid_for_twice(pdfs, budget):
     assert list(server.requests.values()) == [1] * 40
 
 
-async def test_a_page_that_is_saved_but_not_yet_settled_counts_once():
+def test_a_page_that_is_saved_but_not_yet_settled_counts_once():
     progress = Progress()
     budget = Budget(Settings(max_pages=2), progress)
     assert budget.admit()

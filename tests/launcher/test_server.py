@@ -144,7 +144,7 @@ async def test_a_slow_start_that_shows_progress_is_waited_for(fake, managed, mon
     if loading == "download" and sys.platform != "linux":
         pytest.skip("only Linux counts a process's writes")
     vllm = fake(lives=[{"load_seconds": 4, "loading": loading}])
-    monkeypatch.setattr(server_module, "time", SimpleNamespace(monotonic=vllm.loading_clock))
+    monkeypatch.setattr(server_module, "clock", SimpleNamespace(now=vllm.loading_clock))
     async with managed(vllm, max_server_ready_timeout=2.5) as server:
         assert await ask(server) == 200
 

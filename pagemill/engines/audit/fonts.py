@@ -21,8 +21,9 @@ from pagemill.engines.audit.identifying import (
 )
 from pagemill.engines.audit.likeness import KNOWN
 from pagemill.engines.audit.rereading import Rereader
-from pagemill.pdf.glyph_table import GlyphTable, Mask
+from pagemill.pdf.glyph_table import GlyphTable, Mask, font_name
 from pagemill.pdf.separations import Separations
+from pagemill.pdf.tex import math_character
 
 # Control codes and private characters. The layout knows those of the Symbol font, from U+F000.
 _NO_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uefff\uf100-\uf8e4\ufffd]")
@@ -46,7 +47,8 @@ def check_fonts(
     checked = np.isin(glyphs.codes, [*filter(_can_be_checked, set(glyphs.codes.tolist()))])
     fonts: dict[int, list[GlyphKind]] = defaultdict(list)
     for kind in find_kinds(glyphs, page, pdf, single & checked):
-        fonts[kind.font].append(kind)
+        if not _is_tex_sign(kind, glyphs):
+            fonts[kind.font].append(kind)
     findings = FontFindings({}, [])
     rereader = Rereader(glyphs, page, visible)
     for font, kinds in fonts.items():
@@ -72,6 +74,12 @@ def check_fonts(
 
 def _can_be_checked(code: int) -> bool:
     return code <= 0xFFFF and (chr(code) in KNOWN or bool(_NO_CHARACTER.match(chr(code))))
+
+
+def _is_tex_sign(kind: GlyphKind, glyphs: GlyphTable) -> bool:
+    """The layout knows these by their codes, and OCR would take ⟨ for a bracket that it knows."""
+    is_known = math_character(ord(kind.char), font_name(kind.font))
+    return bool(is_known) and glyphs.is_unmapped(int(kind.rows[0]))
 
 
 def _unmapped(glyphs: GlyphTable, chosen: Mask) -> Mask:
