@@ -13,6 +13,7 @@ from pagemill.document import Block, Repair
 from pagemill.layout.escaping import escape
 
 _QUOTED = 60  # characters
+_PASSAGE_WORDS = 6
 # These could pair with the answer's own marks, which `escape` cannot see in a fragment.
 _LONE_MARK = re.compile(r"(?<!\\)(?:\*|(?<!\w)_|_(?!\w))")
 _SELF_LINK = re.compile(r"\[([^\s\[\]]+)\]\((?:https?://|mailto:)?(\1)\)")
@@ -54,12 +55,24 @@ class Findings:
 
 
 def describe(repair: Repair) -> str:
-    before, after = _quoted(repair.before), _quoted(repair.after)
+    before, after = quoted(repair.before), quoted(repair.after)
     if not before:
         return f'the answer omits text that the page has: "{after}"'
     if not after:
         return f'the answer has text that the page lacks: "{before}"'
     return f'the answer differs from the text layer: "{before}" for "{after}"'
+
+
+def passage_places(edits: Sequence[Splice | Insertion]) -> int:
+    """In how many places these edits change a passage. Blocks put back together count once."""
+    return len(
+        {
+            edit.before if isinstance(edit, Insertion) else (edit.block, edit.start)
+            for edit in edits
+            if max(len(edit.repair.before.split()), len(edit.repair.after.split()))
+            >= _PASSAGE_WORDS
+        }
+    )
 
 
 def escaped(text: str, block: Block) -> str:
@@ -128,6 +141,6 @@ def _following(earlier: list[Block], block: Block) -> Block:
     return block if in_list else replace(block, gap="\n\n")
 
 
-def _quoted(passage: str) -> str:
+def quoted(passage: str) -> str:
     text = " ".join("".join(c if c.isprintable() else " " for c in passage[:200]).split())
     return text if len(text) <= _QUOTED else f"{text[:_QUOTED].rstrip()}…"

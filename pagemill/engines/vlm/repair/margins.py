@@ -15,6 +15,8 @@ _SIDE = 0.09  # of the page's width
 _PARAGRAPH_GAP, _HEADING_GAP, _LINE_GAP = 4.0, 3.0, 1.0  # in heights of the text
 _SMALLER = 0.93
 _MOST_MARGIN_TOKENS = 80
+_MOST_BADGE_TOKENS = 4
+_OUTDENT = 0.01  # of the page's width
 _IMPRINT = re.compile(r"©|copyright|licen[sc]e|publishe[dr]|\bdoi\b|\bIS[SB]N\b|www\.|://", re.I)
 _ALWAYS_CONTENT = "table", "caption", "footnote"
 
@@ -31,8 +33,10 @@ def in_margins(case: Case, omitted: Mapping[int, range]) -> set[int]:
     blocks, upright = case.page.blocks, case.tie_breaker.upright
     boxes = {at: upright(b.box) for at, b in enumerate(blocks) if b.box and b.kind != "margin"}
     outer = {at for at in omitted.keys() & boxes if _may_be_margin(case, boxes[at], omitted[at])}
-    if not outer or len(outer) == len(boxes):
-        return set()
+    inner = {at: box for at, box in boxes.items() if at not in outer}
+    badges = {at for at in omitted.keys() & inner if _is_badge(case, omitted[at], at, inner)}
+    if not outer or not inner:
+        return badges
     words = [word.upright for word in case.tie_breaker.words]
     patches = {
         at: Patch(box, median([word.height for word in words if box.holds(word)] or [box.height]))
@@ -42,7 +46,22 @@ def in_margins(case: Case, omitted: Mapping[int, range]) -> set[int]:
         body = [patch for other, patch in patches.items() if other not in outer]
         if _continues_body(case, omitted[at], patches[at], body):
             outer.remove(at)
-    return outer
+    return outer | badges
+
+
+def _is_badge(case: Case, tokens: range, index: int, boxes: Mapping[int, Box]) -> bool:
+    """A few words below all else and outside the body's width, however much paper follows."""
+    block, box = case.page.blocks[index], boxes[index]
+    body = [other for at, other in boxes.items() if at != index]
+    if not body or block.kind != "paragraph" or len(tokens) > _MOST_BADGE_TOKENS:
+        return False
+    if any(case.page.tokens[at].is_number for at in tokens):  # it may be a total or a date
+        return False
+    left, right = min(other.x0 for other in body), max(other.x1 for other in body)
+    sticks_out = box.x0 < left - _OUTDENT or box.x1 > right + _OUTDENT
+    gaps = (box.y0 - other.y1 for other in body if box.x_overlap(other) > 0)
+    is_apart = all(gap > _PARAGRAPH_GAP * box.height for gap in gaps)
+    return sticks_out and is_apart and all(other.y1 < box.y1 for other in body)
 
 
 def _may_be_margin(case: Case, box: Box, tokens: range) -> bool:

@@ -12,19 +12,20 @@ from pagemill.engines.vlm.answers import Junk
 from pagemill.engines.vlm.repair import glance, wording
 from pagemill.engines.vlm.repair.additions import check_formulas, mend_additions
 from pagemill.engines.vlm.repair.case import Case
-from pagemill.engines.vlm.repair.edits import Findings, apply, describe
+from pagemill.engines.vlm.repair.edits import Findings, apply, describe, passage_places
 from pagemill.engines.vlm.repair.omissions import mend_omissions
-from pagemill.engines.vlm.repair.tables import mend_cells
+from pagemill.engines.vlm.repair.source import source_blocks
+from pagemill.engines.vlm.repair.tables import check_repeated_rows, mend_cells
 from pagemill.engines.vlm.repair.tiebreak import TieBreaker
 from pagemill.engines.vlm.repair.tokens import Tokenized, fold
 from pagemill.engines.vlm.repair.words import mend_substitution
-from pagemill.layout.escaping import escape
 
 if TYPE_CHECKING:
     from pagemill.engines.vlm.repair.witness import Witness
 
 _MOST_ROUNDS = 5  # an edit can bring two texts into line, and so uncover another
 _MOST_REWRITTEN = 2  # a model that made up more has probably spoilt the structure too
+_MOST_PLACES = 7  # where passages were mended. With more, some are likely to have gone astray
 _LEAST_SHARE = 0.15  # of the page's prose, for an answer to be worth mending
 
 
@@ -36,9 +37,9 @@ def mend(reading: Reading, witness: Witness, *, repair: bool = True) -> Reading:
     """
     if (margins := glance.dropped_margins(reading.blocks, witness)) is not None:
         return replace(_with_margins(reading, margins), agreement=1.0)
-    page = Tokenized([*witness.reading.blocks, *map(_as_text, witness.reading.margin_blocks)])
+    page = Tokenized(source_blocks(witness.reading))
     tie_breaker = TieBreaker(page, witness)
-    blocks, repairs, rewritten = reading.blocks, list[Repair](), 0
+    blocks, repairs, rewritten, places = reading.blocks, list[Repair](), 0, 0
     for done in range(_MOST_ROUNDS + 1):
         case = Case(blocks, page, witness, tie_breaker)
         if not done:
@@ -49,11 +50,14 @@ def mend(reading: Reading, witness: Witness, *, repair: bool = True) -> Reading:
         blocks, made = apply(blocks, findings.edits)
         repairs += made
         rewritten += findings.rewritten
+        places += passage_places(findings.edits)
     doubts = [*findings.doubts, *(describe(edit.repair) for edit in findings.edits)]
     if rewritten > _MOST_REWRITTEN:
         doubts.append(
             f"the answer had words of its own in place of {rewritten} of the page's phrases"
         )
+    if places > _MOST_PLACES:
+        doubts.append(f"the answer needed passages mended in {places} places")
     tokens = len(case.answer.tokens) + len(page.tokens)
     return replace(
         _with_margins(reading, findings.margins),
@@ -73,6 +77,7 @@ def _examine(case: Case, *, thorough: bool) -> Findings:
     mend_omissions(case)
     mend_additions(case)
     check_formulas(case)
+    check_repeated_rows(case)
     return case.findings
 
 
@@ -92,10 +97,6 @@ def _check_related(case: Case) -> None:
         return
     if case.tie_breaker.shows(longest):  # else it may be the layer that is unrelated to the page
         raise Junk("the answer has little to do with the page's text")
-
-
-def _as_text(margin: Block) -> Block:
-    return replace(margin, text=escape(margin.text))
 
 
 def _with_margins(reading: Reading, dropped: Sequence[Block]) -> Reading:

@@ -12,12 +12,14 @@ from typing import NamedTuple
 from pagemill.document import Repair
 from pagemill.engines.vlm.repair import wording
 from pagemill.engines.vlm.repair.case import Case
-from pagemill.engines.vlm.repair.edits import Splice, escaped
+from pagemill.engines.vlm.repair.edits import Splice, escaped, quoted
 from pagemill.engines.vlm.repair.tiebreak import Winner
 from pagemill.engines.vlm.repair.tokens import Row, Segment, Tokenized, visible
 from pagemill.engines.vlm.repair.words import is_plain
 
 _COLUMN_ORDER = "the answer has a table's columns in another order than the page"
+_REPEATED_ROW = "the answer repeats a row's figures more often than the page"
+_TELLING_FIGURES = 2  # in a row. A single one may be a cell that spans rows
 
 
 class Record(NamedTuple):
@@ -47,6 +49,27 @@ def mend_cells(case: Case) -> None:
             settled = own.row.start in intact.get(own.row.block, ()) or ("", *own.values) in known
             if other in spare and not settled:
                 _mend_row(case, own, other)
+
+
+def check_repeated_rows(case: Case) -> None:
+    """Rows that share figures which the page has less often cannot all be right.
+
+    It happens when labels have slipped by a row. Which row should go, or be emptied, is not clear.
+    """
+    if case.witness.is_scan:
+        return
+    rows: dict[tuple[str, ...], list[Row]] = {}
+    for record in _records(case.answer):
+        if sum(map(wording.is_figure, record.values)) >= _TELLING_FIGURES:
+            rows.setdefault(tuple(record.values), []).append(record.row)
+    printed = case.page.spelling, case.witness.drawn.spelling
+    for values, copies in rows.items():
+        most = min(max(text.count(value) for text in printed) for value in values)
+        if 0 < most < len(copies):
+            case.findings.doubts.append(
+                f'{_REPEATED_ROW}: "{quoted(case.answer.text(copies[0].tokens))}"'
+            )
+            case.findings.disputed += len(values)
 
 
 def restore_rows(case: Case, missing: set[int], whole: set[int]) -> set[int | None]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from pagemill.document import Block, BoundingBox, Reading
-from pagemill.engines.vlm.repair.tokens import Tokenized
+from pagemill.engines.vlm.repair.tokens import Tokenized, fold
 from pagemill.layout.levelling import levelled
 from pagemill.layout.reading import displayed_box, to_reading
 from pagemill.pdf.textlayer import Spot, TextLayer
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _UNDERCOUNT = 2  # the factor by which letters that run together may be too few
 _LEAST_INK = 20  # pixels to a letter, in the smallest print
 _LINE_END = "\r\n"
+_DIVIDED = re.compile(r"\b([^\W\d_]+)(?:\ufffe|[-\xad]\r\n)\s*([^\W\d_]+)")
 
 
 class Unread(NamedTuple):
@@ -44,6 +46,11 @@ class Witness:
     def drawn(self) -> Tokenized:
         """A block for each of `lines`, in which nothing is markup."""
         return Tokenized([Block("code", line.replace("\ufffe", "")) for line in self.lines])
+
+    @cached_property
+    def divided_words(self) -> set[tuple[str, str]]:
+        """The two pieces, folded, of each word that is hyphenated at a line's end."""
+        return {(fold(head), fold(tail)) for head, tail in _DIVIDED.findall(self._layer.text)}
 
     @cached_property
     def line_spots(self) -> dict[int, Spot]:

@@ -33,6 +33,10 @@ def mend_substitution(case: Case, difference: Difference) -> None:
         return
     if _may_be_cut_short(case, difference):
         return
+    if (rest := _rest_of_divided_word(case, difference)) is not None:
+        if rest not in answer.keys or len(said) + len(printed) > 2:
+            case.findings.doubt(before, after, len(said) + len(printed))
+        return
     winner = _winner(case, difference) if _fits(case, difference) else Winner.NEITHER
     if winner is Winner.LAYER and (splice := _splice(case, difference)):
         case.findings.edit(splice, len(said) + len(printed))
@@ -162,6 +166,17 @@ def _may_be_cut_short(case: Case, difference: Difference) -> bool:
         for edge in edges
         if not page.tokens[printed[0]].is_number
     )
+
+
+def _rest_of_divided_word(case: Case, difference: Difference) -> str | None:
+    """The other piece, if the answer has one piece of a word that the page divides."""
+    said, printed = difference.said, difference.printed
+    for end in (0, -1):
+        own, whole = case.answer.keys[said[end]], case.page.keys[printed[end]]
+        for head, tail in case.witness.divided_words:
+            if head + tail == whole and own in (head, tail):
+                return tail if own == head else head
+    return None
 
 
 def _splice(case: Case, difference: Difference) -> Splice | None:
