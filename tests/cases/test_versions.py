@@ -39,7 +39,8 @@ def release_a_cpu_engine(monkeypatch):
 
 
 def release_an_assembly(monkeypatch):
-    def shout(readings, keep_margins):
+    def shout(pages, keep_margins):
+        readings = (page.reading for page in pages)
         return [replace(each, blocks=parse_blocks(each.text.upper())) for each in readings]
 
     version = document.ASSEMBLY_VERSION + 1
