@@ -1,23 +1,27 @@
 """Whole runs in this process: the jobs and flows behind the command, on the shared Prefect server.
 
-A test that calls them needs the `in_process` fixture.
+A test that calls them needs the `in_process` fixture. Their reports go without pictures, which
+would start one more process for each run.
 """
 
 import asyncio
 import os
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 from pagemill.api.guest import as_guest
 from pagemill.credentials import Credentials
+from pagemill.report.limits import BRIEF
 from pagemill.runner import Job
 from pagemill.settings import Settings
 
 
 @pytest.fixture
 def in_process(pagemill_home, monkeypatch):
+    monkeypatch.setattr("pagemill.report.limits.BRIEF", replace(BRIEF, render_seconds=0))
     for name in [name for name in os.environ if name.startswith(("PREFECT_", "PAGEMILL_"))]:
         monkeypatch.delenv(name)
     for name in ("PAGEMILL_HOME", "PREFECT_HOME"):
