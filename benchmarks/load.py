@@ -1,21 +1,24 @@
-"""Pagemill beside olmOCR, on a simulated GPU.
+"""Pagemill beside olmOCR, and its two slot modes beside each other, on a simulated GPU.
 
-    python -m benchmarks.load
+    python -m benchmarks.load [peer] [slots]
 
 The simulator has batch slots and a queue. It does not slow down as its batch fills, as a GPU does.
 olmOCR is installed into an environment of its own, and needs poppler-utils.
 """
 
+import argparse
 import random
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import PAGEMILL, Meter, print_table, write_corpus
 from tests.support.command import records
+from tests.support.postgres import StockServer, running_postgres
 from tests.support.prefect_server import Home
 from tests.support.simulator import MODEL, Simulator
 
@@ -42,6 +45,7 @@ PEER_SCENARIOS = [
     Scenario("96 slots", slots=96, seconds=8, documents=8),
     Scenario("kill", slots=16, seconds=4, documents=2, pages=60, kill=True),
 ]
+SLOT_SCENARIO = Scenario("48 slots", slots=48, seconds=4, documents=5)
 
 
 def play(scenario: Scenario, program: Sequence[object], meter: Meter, folder: Path) -> Row:
@@ -75,10 +79,32 @@ def beside_olmocr(scratch: Callable[[], Path]) -> Iterator[Row]:
             yield {"Server": scenario.name, "Client": name} | figures
 
 
+def slot_modes(scratch: Callable[[], Path]) -> Iterator[Row]:
+    for database in ("SQLite", "PostgreSQL"):
+        with ExitStack() as stack:
+            access = {}
+            if database == "PostgreSQL":
+                prefect = StockServer(Home(scratch()), stack.enter_context(running_postgres()))
+                stack.callback(prefect.kill)
+                prefect.start()
+                access = prefect.access
+            for mode in ("leased", "per-task"):
+                folder = scratch()
+                meter = Meter(Home(folder / "home"), access | {"PAGEMILL_SLOTS": mode})
+                figures = play(SLOT_SCENARIO, PAGEMILL, meter, folder)
+                shown = ("Pages delivered", "Mean queue", "GPU use")
+                yield {"Database": database, "Slots": mode} | {key: figures[key] for key in shown}
+
+
 def main() -> None:
+    parts = {"peer": beside_olmocr, "slots": slot_modes}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    chosen = parser.parse_args().parts
     print("The GPU is simulated.")
     with tempfile.TemporaryDirectory() as root:
-        print_table(beside_olmocr(lambda: Path(tempfile.mkdtemp(dir=root))))
+        for name in chosen:
+            print_table(parts[name](lambda: Path(tempfile.mkdtemp(dir=root))))
 
 
 if __name__ == "__main__":

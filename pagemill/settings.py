@@ -1,6 +1,6 @@
 """The one settings model behind the command line, the form in Prefect's UI and the docs.
 
-Each part of the library takes only its own piece. Secrets are not settings, since settings
+Each part of the library takes only its own group. Secrets are not settings, since settings
 become flow parameters and are saved in the workspace: see `pagemill.credentials`.
 """
 
@@ -25,14 +25,14 @@ STANDARD_EXPORTS = ("dolma", "pages")
 _SCALED_UNLESS_GIVEN = {"data_parallel_size", "max_concurrent_requests"}  # with the GPUs
 
 
-class Piece(BaseModel):
+class SettingsGroup(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     def is_given(self, name: str) -> bool:
         return name in self.model_fields_set
 
 
-class EngineSettings(Piece):
+class EngineSettings(SettingsGroup):
     """How pages are read"""
 
     engine: EngineName = Field(
@@ -73,7 +73,7 @@ class EngineSettings(Piece):
     )
 
 
-class ServerSettings(Piece):
+class ServerSettings(SettingsGroup):
     """The model server"""
 
     server: ServerUrls = Field(
@@ -96,7 +96,7 @@ class ServerSettings(Piece):
     )
 
 
-class SecondStageSettings(Piece):
+class SecondStageSettings(SettingsGroup):
     """A stronger model, for the pages that the first leaves in doubt or fails on"""
 
     second_server: ServerUrls = Field([], description="Its server. Default: the first model's.")
@@ -113,7 +113,7 @@ class SecondStageSettings(Piece):
         return bool(self.second_server or self.second_model)
 
 
-class SlotSettings(Piece):
+class SlotSettings(SettingsGroup):
     """The shared GPU limit"""
 
     gpu_limit: int | None = Field(
@@ -134,7 +134,7 @@ class SlotSettings(Piece):
     )
 
 
-class LaunchSettings(Piece):
+class LaunchSettings(SettingsGroup):
     """The vLLM that Pagemill starts when no server is given"""
 
     vllm_command: str | None = Field(
@@ -155,7 +155,7 @@ class LaunchSettings(Piece):
     vllm_args: VllmArguments = Field([], description="Further arguments for vllm serve.")
 
 
-class InputSettings(Piece):
+class InputSettings(SettingsGroup):
     """Inputs"""
 
     pdf_profile: str | None = Field(None, description="AWS profile for reading inputs.")
@@ -171,7 +171,7 @@ class InputSettings(Piece):
     )
 
 
-class OutputSettings(Piece):
+class OutputSettings(SettingsGroup):
     """The workspace"""
 
     workspace_profile: str | None = Field(None, description="AWS profile for the workspace.")
@@ -185,7 +185,7 @@ class OutputSettings(Piece):
     )
 
 
-class ExportSettings(Piece):
+class ExportSettings(SettingsGroup):
     """Further outputs"""
 
     export: ExporterNames = Field(
@@ -193,7 +193,7 @@ class ExportSettings(Piece):
     )
 
 
-class RunSettings(Piece):
+class RunSettings(SettingsGroup):
     """Scheduling and budgets"""
 
     work_pool: str | None = Field(
@@ -212,7 +212,7 @@ class RunSettings(Piece):
     )
 
 
-class Limits(Piece):
+class Limits(SettingsGroup):
     """Limits, past which an input or a page is refused"""
 
     max_file_mb: int = Field(4096, ge=1, description="Size of one file.")

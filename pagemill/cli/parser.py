@@ -12,7 +12,7 @@ from pagemill.configuration import flag_of
 from pagemill.errors import UsageError
 from pagemill.setting_types import engine_choices
 
-PIECES: tuple[type[pieces.Piece], ...] = (
+PIECES: tuple[type[pieces.SettingsGroup], ...] = (
     pieces.EngineSettings,
     pieces.ServerSettings,
     pieces.SecondStageSettings,
@@ -146,7 +146,7 @@ def _add_password(parser: Parser) -> None:
 
 
 def add_settings(
-    parser: Parser, models: Iterable[type[pieces.Piece]], only: set[str] | None = None
+    parser: Parser, models: Iterable[type[pieces.SettingsGroup]], only: set[str] | None = None
 ) -> None:
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings.")
     for model in models:

@@ -20,11 +20,11 @@ _MOST_FILLS = 2000
 
 
 @dataclass(slots=True, eq=False)
-class Chart(Box):
+class ChartArea(Box):
     has_lying_bars: bool  # so each value belongs to the label on its left
 
 
-def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Chart]:
+def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[ChartArea]:
     """Each chart's plot, with its scales and the labels under it."""
     ticks = [line for line in lines if _TICK.fullmatch(line.text)]
     if len(ticks) < _LEAST_TICKS:
@@ -45,7 +45,7 @@ def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Char
     return [_with_categories(chart, bars, lines) for chart in charts]
 
 
-def _with_categories(chart: Box, bars: list[Chart], lines: list[Line]) -> Chart:
+def _with_categories(chart: Box, bars: list[ChartArea], lines: list[Line]) -> ChartArea:
     """Takes in the names that stand to the left of lying bars."""
     lying = [box for box in bars if box.has_lying_bars and chart.holds(box)]
     names = [
@@ -56,7 +56,7 @@ def _with_categories(chart: Box, bars: list[Chart], lines: list[Line]) -> Chart:
     ]
     if any(line.prose and line.text[0].islower() for line in names):  # a column of the page
         names = []
-    return Chart(*hull([chart, *names]), has_lying_bars=bool(lying))
+    return ChartArea(*hull([chart, *names]), has_lying_bars=bool(lying))
 
 
 def _upright(ticks: list[Line]) -> Iterator[list[Line]]:
@@ -131,7 +131,7 @@ def _plot_above(scale: list[Line], marks: list[Box]) -> Box | None:
     return box_of([axis, *over]) if over else None
 
 
-def _bars(fills: list[Box], lines: list[Line]) -> Iterator[Chart]:
+def _bars(fills: list[Box], lines: list[Line]) -> Iterator[ChartArea]:
     """The extent of each set of filled bars: one thickness, one base, and many lengths."""
     sets: dict[tuple[bool, int, int], list[Box]] = defaultdict(list)
     for fill in fills:
@@ -143,7 +143,7 @@ def _bars(fills: list[Box], lines: list[Line]) -> Iterator[Chart]:
             continue
         worded = [line for line in lines if not _TICK.fullmatch(line.text)]
         if 3 * sum(any(bar.holds(line) for line in worded) for bar in bars) < len(bars):
-            yield Chart(*hull(bars), has_lying_bars=lying)
+            yield ChartArea(*hull(bars), has_lying_bars=lying)
 
 
 def _has_ragged_values(bars: Box, ticks: list[Line]) -> bool:

@@ -16,7 +16,7 @@ _BRACKET = re.compile(r"[\[\]]")
 _BLOCK_START = re.compile(r"(?:\d{1,9}[.)] +)*(#{1,6}(?:\s|$)|>|[-+*](?:\s|$)|[-*_][-*_ ]+$)")
 
 
-class Token(NamedTuple):
+class InlineToken(NamedTuple):
     text: str
     tag: str = ""  # empty for the page's own text
     partner: int = 0  # how many tokens further on its other half is
@@ -24,10 +24,10 @@ class Token(NamedTuple):
 
 
 def escape(text: str) -> str:
-    return escape_tokens([Token(text)])
+    return escape_tokens([InlineToken(text)])
 
 
-def escape_tokens(tokens: Sequence[Token]) -> str:
+def escape_tokens(tokens: Sequence[InlineToken]) -> str:
     text = "".join(token.text for token in tokens)
     places = {found.start() for found in _ALWAYS.finditer(text)}
     places.update(_stars(text, any(token.tag and "*" in token.text for token in tokens)))

@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import quote
 
-from pagemill.layout.escaping import Token, escape_tokens
+from pagemill.layout.escaping import InlineToken, escape_tokens
 from pagemill.layout.hyphens import LEADER, Joint, joint
 from pagemill.layout.lines import Line
 from pagemill.layout.pieces import Piece
@@ -108,10 +108,10 @@ def _marks(piece: Piece, emphasis: bool) -> Marks:
     return Marks(word.link, "del" * word.struck, " ".join(tags), piece.shift)
 
 
-def _tokens(marked: MarkedText, depth: int) -> Iterator[Token]:
+def _tokens(marked: MarkedText, depth: int) -> Iterator[InlineToken]:
     """The text between well-nested HTML tags."""
     if depth == len(Marks._fields) or marked.marks.count(_PLAIN) == len(marked.marks):
-        yield from [Token(marked.text)] if marked.text else []
+        yield from [InlineToken(marked.text)] if marked.text else []
         return
     done = 0
     for mark, start, end in _spans(marked, depth):
@@ -143,12 +143,12 @@ def _spans(marked: MarkedText, depth: int) -> Iterator[tuple[str, int, int]]:
             yield mark, start, end
 
 
-def _enclosed(inner: list[Token], tag: str, target: str) -> list[Token]:
+def _enclosed(inner: list[InlineToken], tag: str, target: str) -> list[InlineToken]:
     names, reach = tag.split(), len(inner) + 1
     attribute = f' href="{html.escape(target)}"' if target else ""
     opening = "".join(f"<{name}{attribute}>" for name in names)
     closing = "".join(f"</{name}>" for name in reversed(names))
-    return [Token(opening, tag, reach, target), *inner, Token(closing, tag, -reach)]
+    return [InlineToken(opening, tag, reach, target), *inner, InlineToken(closing, tag, -reach)]
 
 
 def _target(uri: str, text: str) -> str:
@@ -160,7 +160,7 @@ def _target(uri: str, text: str) -> str:
     return quote(uri, safe=_URL_SAFE, errors="replace")
 
 
-def _can_delimit(tokens: list[Token], at: int) -> bool:
+def _can_delimit(tokens: list[InlineToken], at: int) -> bool:
     """Whether CommonMark would pair delimiters in place of the tag at `at` and its partner."""
     end = at + tokens[at].partner
     before = tokens[at - 1].text[-1] if at else " "

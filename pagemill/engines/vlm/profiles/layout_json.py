@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from pydantic_core import from_json
 
 from pagemill.document import BoundingBox, Reading
-from pagemill.engines.vlm.profiles.regions import Region, to_reading
+from pagemill.engines.vlm.profiles.regions import LabelledRegion, to_reading
 from pagemill.errors import PageError
 
 _FENCE = re.compile(r"\A```(?:json)?\s*|\s*```\Z")
@@ -34,7 +34,9 @@ def parse(answer: str, layout: JsonLayout, image: tuple[int, int] | None) -> Rea
         raise PageError(f"the answer is not a JSON array of regions: {answer[:40]!r}")
     sides = (layout.grid,) * 2 if layout.grid else image and _resized(image, layout.patch)
     reading = to_reading(
-        Region(str(item.get("category")), str(item.get(layout.text_key) or ""), _box(item, sides))
+        LabelledRegion(
+            str(item.get("category")), str(item.get(layout.text_key) or ""), _box(item, sides)
+        )
         for item in items
     )
     reading.doubt = "" if is_whole else "the answer breaks off"

@@ -28,14 +28,14 @@ _IMAGE = re.compile(r"<img\b[^<>]*>")
 _DELIMITED = re.compile(r"\$|\\[\[(]")
 
 
-class Region(NamedTuple):
+class LabelledRegion(NamedTuple):
     label: str
     text: str
     box: BoundingBox | None
     continues: bool = False  # the region before it, as a paragraph does in the next column
 
 
-def to_reading(regions: Iterable[Region]) -> Reading:
+def to_reading(regions: Iterable[LabelledRegion]) -> Reading:
     blocks: list[Block] = []
     margins: list[Block] = []
     for region in regions:
@@ -57,7 +57,7 @@ def to_reading(regions: Iterable[Region]) -> Reading:
     )
 
 
-def _blocks(region: Region) -> list[Block]:
+def _blocks(region: LabelledRegion) -> list[Block]:
     label, text = region.label.lower().replace("-", "_"), region.text.strip()
     kind = _KINDS.get(label, "paragraph")
     if kind == "figure" and "<table" not in text:  # a chart may come as its data

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pagemill.document import Block
 from pagemill.engines.vlm.repair import wording
 from pagemill.engines.vlm.repair.differences import Comparison
-from pagemill.engines.vlm.repair.edits import Findings
+from pagemill.engines.vlm.repair.edits import Examination
 from pagemill.engines.vlm.repair.tiebreak import TieBreaker
 from pagemill.engines.vlm.repair.tokens import Tokenized, fold
 
@@ -34,7 +34,7 @@ class Case:
         self.answer, self.page = Tokenized(blocks), page
         self.witness, self.tie_breaker = witness, tie_breaker
         self.comparison = Comparison(self.answer, page, Counter(witness.drawn.keys))
-        self.findings = Findings()
+        self.findings = Examination()
 
     def may_show_more(self, said: range) -> bool:
         """Whether the page may show these words, or what they describe, outside its layer."""

@@ -36,7 +36,7 @@ class Insertion(NamedTuple):
 
 
 @dataclass
-class Findings:
+class Examination:
     edits: list[Splice | Insertion] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     margins: list[Block] = field(default_factory=list)  # that the answer lacks

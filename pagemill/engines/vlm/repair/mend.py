@@ -12,7 +12,7 @@ from pagemill.engines.vlm.answers import Junk
 from pagemill.engines.vlm.repair import glance, wording
 from pagemill.engines.vlm.repair.additions import check_formulas, mend_additions
 from pagemill.engines.vlm.repair.case import Case
-from pagemill.engines.vlm.repair.edits import Findings, apply, describe, passage_places
+from pagemill.engines.vlm.repair.edits import Examination, apply, describe, passage_places
 from pagemill.engines.vlm.repair.omissions import mend_omissions
 from pagemill.engines.vlm.repair.source import source_blocks
 from pagemill.engines.vlm.repair.tables import check_repeated_rows, mend_cells
@@ -68,7 +68,7 @@ def mend(reading: Reading, witness: Witness, *, repair: bool = True) -> Reading:
     )
 
 
-def _examine(case: Case, *, thorough: bool) -> Findings:
+def _examine(case: Case, *, thorough: bool) -> Examination:
     mend_cells(case)
     if case.findings.edits and not thorough:  # values in the wrong cells mislead the alignment
         return case.findings
