@@ -102,7 +102,7 @@ def test_a_page_that_is_saved_but_not_yet_settled_counts_once():
     budget = Budget(Settings(max_pages=2), progress)
     assert budget.admit()
     progress.pages_done += 1
-    assert [budget.admit(), await budget.admit()] == [True, False]
+    assert [budget.admit(), budget.admit()] == [True, False]
 
 
 async def test_a_budget_smaller_than_a_page_still_moves_on(pdfs):
