@@ -20,6 +20,8 @@ deployments:
     entrypoint: pagemill.flows.convert.convert
     work_pool: *runs
     tags: *resumable
+    parameters:
+      workspace: &workspace ~/pagemill/workspace
 
   - name: inbox
     description: Convert what is new in a folder, on a schedule.
@@ -28,7 +30,7 @@ deployments:
     tags: *resumable
     # Put in your own paths, absolute or s3://, and make the schedule active.
     parameters:
-      workspace: ~/pagemill/workspace
+      workspace: *workspace
       pdfs: [~/pagemill/inbox]
     schedules:
       - cron: "*/5 * * * *"
@@ -42,6 +44,8 @@ deployments:
     entrypoint: pagemill.flows.retry.retry
     work_pool: *runs
     tags: *resumable
+    parameters:
+      workspace: *workspace
 
   # What `--work-pool pagemill` runs. It has its pool's name.
   - name: pagemill

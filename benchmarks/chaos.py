@@ -123,12 +123,12 @@ def write_inputs(folder: Path, count: int) -> None:
 
 
 def outputs(workspace: Path) -> dict[str, Any]:
-    """Everything but times and attempt counts."""
+    """Everything but times, attempt counts and the numbers of runs."""
     markdown = workspace.glob("markdown/**/*.md")
     return {
         "markdown": {str(path.relative_to(workspace)): path.read_text() for path in markdown},
         "results": [record | {"added": "", "created": ""} for record in records(workspace)],
-        "documents": documents(workspace).to_json(),
+        "documents": documents(workspace).drop(columns="run").to_json(date_format="iso"),
         "pages": pages(workspace).drop(columns=["seconds", "attempts"]).to_json(),
     }
 

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import PAGEMILL, Meter, print_table, write_corpus
+from benchmarks.latency import delayed
 from tests.support.command import records
 from tests.support.postgres import StockServer, running_postgres
 from tests.support.prefect_server import Home
@@ -45,7 +46,9 @@ PEER_SCENARIOS = [
     Scenario("96 slots", slots=96, seconds=8, documents=8),
     Scenario("kill", slots=16, seconds=4, documents=2, pages=60, kill=True),
 ]
-SLOT_SCENARIO = Scenario("48 slots", slots=48, seconds=4, documents=5)
+SLOT_SCENARIO = Scenario("96 slots", slots=96, seconds=8, documents=10)
+SLOT_MODES = ("leased", "per-task")
+ROUND_TRIP = 0.03
 
 
 def play(scenario: Scenario, program: Sequence[object], meter: Meter, folder: Path) -> Row:
@@ -80,20 +83,23 @@ def beside_olmocr(scratch: Callable[[], Path]) -> Iterator[Row]:
 
 
 def slot_modes(scratch: Callable[[], Path]) -> Iterator[Row]:
-    for database in ("SQLite", "PostgreSQL"):
-        with ExitStack() as stack:
-            access = {}
-            if database == "PostgreSQL":
-                prefect = StockServer(Home(scratch()), stack.enter_context(running_postgres()))
-                stack.callback(prefect.kill)
-                prefect.start()
-                access = prefect.access
-            for mode in ("leased", "per-task"):
-                folder = scratch()
-                meter = Meter(Home(folder / "home"), access | {"PAGEMILL_SLOTS": mode})
-                figures = play(SLOT_SCENARIO, PAGEMILL, meter, folder)
-                shown = ("Pages delivered", "Mean queue", "GPU use")
-                yield {"Database": database, "Slots": mode} | {key: figures[key] for key in shown}
+    for mode in SLOT_MODES:
+        yield {"Prefect": "Pagemill's own"} | _slot_mode(mode, {}, scratch())
+    with running_postgres() as database, ExitStack() as stack:
+        prefect = StockServer(Home(scratch()), database)
+        stack.callback(prefect.kill)
+        prefect.start()
+        url = stack.enter_context(delayed(prefect.access["PREFECT_API_URL"], ROUND_TRIP))
+        for mode in SLOT_MODES:
+            figures = _slot_mode(mode, prefect.access | {"PREFECT_API_URL": url}, scratch())
+            yield {"Prefect": f"On PostgreSQL, {1000 * ROUND_TRIP:.0f} ms away"} | figures
+
+
+def _slot_mode(mode: str, access: dict[str, str], folder: Path) -> Row:
+    meter = Meter(Home(folder / "home"), access | {"PAGEMILL_SLOTS": mode})
+    figures = play(SLOT_SCENARIO, PAGEMILL, meter, folder)
+    shown = ("Pages delivered", "Mean queue", "GPU use")
+    return {"Slots": mode} | {key: figures[key] for key in shown}
 
 
 def main() -> None:

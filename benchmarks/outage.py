@@ -65,7 +65,7 @@ def measure(fault: str, seconds: float, home: Home, inputs: list[Path]) -> dict[
 
 
 def _text(document: int) -> str:
-    return "\n".join(answer_text(document, page, sparse=True) for page in range(1, PAGES + 1))
+    return "\n\n".join(answer_text(document, page, sparse=True) for page in range(1, PAGES + 1))
 
 
 def main() -> None:

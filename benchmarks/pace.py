@@ -16,14 +16,14 @@ from tests.support import command
 from tests.support.prefect_server import Home, eventually
 from tests.support.simulator import Simulator
 
-DOCUMENTS, PAGES, TOKENS = 20, 80, 1500
+DOCUMENTS, PAGES, TOKENS = 50, 80, 1500
 
 
 def task_costs(home: Home, folder: Path) -> Iterator[Row]:
     """Between the first and the last tenth of a run, so that its start and end are left out."""
     write_corpus(folder / "in", DOCUMENTS, PAGES, sparse=True)
     first, last = DOCUMENTS * PAGES // 10, DOCUMENTS * PAGES * 9 // 10
-    for unit in ("page", "document"):
+    for unit in ("document", "page"):  # the other way round, the server would be pruning pages
         with Simulator(slots=256, seconds=2, stream_tokens=TOKENS) as server:
             flags = "--pdfs", folder / "in", "--server", server.url, "--task-per", unit
             run = command.start(home, folder / unit, *flags)

@@ -1,18 +1,17 @@
-"""The automations that bring a killed deployment run back, to go on from its checkpoints."""
+"""The automations that bring a killed deployment run back, and that pass on an alert."""
 
 from datetime import timedelta
 
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.objects import StateType
-from prefect.events.actions import ChangeFlowRunState
+from prefect.events.actions import ChangeFlowRunState, SendNotification
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 from prefect.events.schemas.events import ResourceSpecification
+from prefect.exceptions import ObjectNotFound
 
-# Tags of deployments, which their runs inherit.
-WATCHED = "pagemill"
-RESUMABLE = "resumes-after-crash"
+from pagemill.errors import UsageError
+from pagemill.tasks.labels import MAX_RESUMES, PROBLEM_EVENT, RESUMABLE, WATCHED
 
-MAX_RESUMES = 3
 SILENCE = timedelta(seconds=100)  # three missed heartbeats
 _SILENT = "No heartbeat"
 
@@ -58,20 +57,50 @@ def automations(silence: timedelta = SILENCE) -> list[AutomationCore]:
 
 
 async def ensure_automations(client: PrefectClient) -> None:
-    """Brings them up to date, but leaves off one that an operator has switched off."""
     for wanted in automations():
+        await _ensure(client, wanted)
+
+
+async def ensure_alerts(client: PrefectClient, block: str) -> None:
+    """`block` is a notification block's type and name, as in slack-webhook/ops."""
+    kind, _, name = block.partition("/")
+    try:
+        found = await client.read_block_document_by_name(name, kind, include_secrets=False)
+    except ObjectNotFound:
+        found = None
+    if not found or not found.block_schema or "notify" not in found.block_schema.capabilities:
+        raise UsageError(
+            f"Prefect has no notification block {block!r}. Create one on the Blocks page of "
+            "`pagemill ui`, and give its type and name, such as slack-webhook/ops."
+        )
+    notification = SendNotification(
+        block_document_id=found.id,
+        subject="Pagemill: a problem in {{ event.payload.workspace }}",
+        body="{{ event.payload.message }}\n\n{{ event.payload.url }}",
+    )
+    wanted = AutomationCore(
+        name="Pagemill: tell of a new problem",
+        description="Once for each input that fails, and for each reason that stops a schedule.",
+        trigger=EventTrigger(posture=Posture.Reactive, expect={PROBLEM_EVENT}),
+        actions=[notification],
+    )
+    await _ensure(client, wanted)
+
+
+async def _ensure(client: PrefectClient, wanted: AutomationCore) -> None:
+    """Brings it up to date, but leaves it off if an operator has switched it off."""
+    found = await client.read_automations_by_name(wanted.name)
+    if not found:
+        await client.create_automation(wanted)
         found = await client.read_automations_by_name(wanted.name)
-        if not found:
-            await client.create_automation(wanted)
-            found = await client.read_automations_by_name(wanted.name)
-        # Names are not unique, and workers that start together each create one.
-        kept, *duplicates = sorted(found, key=lambda automation: automation.id)
-        for duplicate in duplicates:
-            await client.delete_automation(duplicate.id)
-        # An update forgets which runs are being watched, so make none without need.
-        if _rule(kept) != _rule(wanted):
-            wanted.enabled = kept.enabled
-            await client.update_automation(kept.id, wanted)
+    # Names are not unique, and workers that start together each create one.
+    kept, *duplicates = sorted(found, key=lambda automation: automation.id)
+    for duplicate in duplicates:
+        await client.delete_automation(duplicate.id)
+    # An update forgets which runs are being watched, so make none without need.
+    if _rule(kept) != _rule(wanted):
+        wanted.enabled = kept.enabled
+        await client.update_automation(kept.id, wanted)
 
 
 def _rule(automation: AutomationCore) -> object:

@@ -6,15 +6,29 @@ answers 503, at which its client waits two seconds and its UI gives up. With
 """
 
 import asyncio
+from collections.abc import Sequence
+from functools import partial
 
+import httpx
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 PAUSES = (0.01, 0.03, 0.1, 0.3)
+# In a fast run, task runs and events are being written most of the time. No request waits for
+# pruning, so it can try until it finds a gap.
+_UPKEEP_PAUSES = (0.05,) * 200
 
 
-async def retry_when_busy(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+def upkeep_transport(app: ASGIApp) -> httpx.ASGITransport:
+    """For the server's own calls, which stay in its process and so do not count as use."""
+    retrying = partial(retry_when_busy, app, pauses=_UPKEEP_PAUSES)
+    return httpx.ASGITransport(retrying, raise_app_exceptions=False)
+
+
+async def retry_when_busy(
+    app: ASGIApp, scope: Scope, receive: Receive, send: Send, pauses: Sequence[float] = PAUSES
+) -> None:
     received: list[Message] = []
-    for pause in (*PAUSES, None):
+    for pause in (*pauses, None):
         attempt = _Attempt(receive, send, received, last=pause is None)
         try:
             await app(dict(scope), attempt.receive, attempt.send)

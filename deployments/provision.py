@@ -3,26 +3,29 @@
 prefect.yaml describes the same deployments for `prefect deploy`; a test keeps the two alike.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 from prefect.client.orchestration import PrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolCreate
 from prefect.client.schemas.objects import ConcurrencyLimitStrategy, ConcurrencyOptions
 from prefect.client.schemas.responses import DeploymentResponse
-from prefect.client.schemas.schedules import CronSchedule
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
-from tzlocal import get_localzone_name
 
 from pagemill import __version__
-from pagemill.deployments.automations import RESUMABLE, WATCHED, ensure_automations
+from pagemill.deployments.automations import ensure_automations
+from pagemill.deployments.defaults import PLACEHOLDERS, Named
+from pagemill.deployments.inbox import is_set_up, update_schedules
 from pagemill.deployments.schedule import Inbox
 from pagemill.deployments.server_state import DEFAULT_POOL
-from pagemill.errors import SetupError
+from pagemill.errors import SetupError, UsageError
 from pagemill.settings import Settings
+from pagemill.tasks.form import settings_of
+from pagemill.tasks.labels import RESUMABLE, WATCHED
 from pagemill.tasks.slots import ensure_limit
 
 # Batches have a queue of their own, so that conversions that wait for them cannot starve them.
@@ -55,21 +58,9 @@ def batch_deployment(pool: str) -> Deployment:
     return Deployment("batch", pool, description, BATCHES, tags=(WATCHED,))
 
 
-def pool_of(settings: Settings) -> str:
-    return settings.work_pool or DEFAULT_POOL
-
-
-def _cron_schedule(cron: str) -> CronSchedule:
-    """In this machine's time zone, as cron itself has it."""
-    try:
-        return CronSchedule(cron=cron, timezone=get_localzone_name() or "UTC")
-    except (LookupError, ValueError):  # a zone without a name that Prefect knows
-        return CronSchedule(cron=cron, timezone="UTC")
-
-
-async def provision_pool(client: PrefectClient, settings: Settings) -> None:
-    """What a worker needs: the pool and its queues, the limit, automations and `batch`."""
-    pool = pool_of(settings)
+async def provision_pool(client: PrefectClient, settings: Settings) -> str:
+    """What a worker needs: queues, the limit, automations and `batch`. Gives the pool's name."""
+    pool = settings.work_pool or DEFAULT_POOL
     template = ProcessWorker.get_default_base_job_template()
     with suppress(ObjectAlreadyExists):
         await client.create_work_pool(
@@ -84,43 +75,46 @@ async def provision_pool(client: PrefectClient, settings: Settings) -> None:
         await client.create_work_queue(BATCHES, work_pool_name=pool)
     await ensure_limit(settings)
     await ensure_automations(client)
-    await _deploy(client, batch_deployment(pool), pool, {}, [])
+    await _deploy(client, batch_deployment(pool), pool, {}, move=True)
+    return pool
 
 
 async def provision_conversions(
-    client: PrefectClient, settings: Settings, workspace: str | None, inbox: Inbox | None
-) -> None:
-    """The deployments that people run. Without `inbox`, an earlier schedule stays as it is."""
-    pool = pool_of(settings)
-    # With the limit among them, each run would undo an operator's live change to it.
-    chosen = {name: value for name, value in settings.saved().items() if name != "gpu_limit"}
+    client: PrefectClient,
+    settings: Settings,
+    workspace: str | None,
+    inbox: Inbox | None,
+    say: Callable[[str], None],
+) -> str:
+    """The pool, whose name it gives, and the deployments that people run.
+
+    Whatever the arguments do not name stays as it is, and without `inbox` so does a schedule.
+    """
+    found = {each: await read_deployment(client, each) for each in (ON_DEMAND, RETRY, INBOX)}
     target = {"workspace": workspace} if workspace else {}
-    parameters: dict[str, Any] = {**target, "settings": chosen}
-    await _deploy(client, ON_DEMAND, pool, parameters, [])
-    await _deploy(
-        client, RETRY, pool, {**target, "settings": settings.workspace_access() or None}, []
-    )
-    if inbox:
-        parameters |= {"workspace": inbox.workspace, "pdfs": [inbox.path]}
-        schedule = DeploymentScheduleCreate(schedule=_cron_schedule(inbox.cron))
-        await _deploy(client, INBOX, pool, parameters, [schedule])
-    elif earlier := await read_deployment(client, INBOX):
-        await _deploy(client, INBOX, earlier.work_pool_name or pool, earlier.parameters, [])
-    else:
-        await _deploy(client, INBOX, pool, parameters, [])
-
-
-async def describe_inbox(client: PrefectClient) -> list[str]:
-    inbox = await read_deployment(client, INBOX)
-    if not inbox or inbox.paused:
-        return []
-    sources, workspace = inbox.parameters.get("pdfs", []), inbox.parameters.get("workspace")
-    return [
-        f"New files in {', '.join(sources)} go to {workspace}, on the schedule "
-        f"'{entry.schedule.cron}' ({entry.schedule.timezone})."
-        for entry in inbox.schedules
-        if entry.active and isinstance(entry.schedule, CronSchedule)
-    ]
+    named = {
+        ON_DEMAND: Named(target, settings),
+        RETRY: Named(target, settings, among=("workspace_profile", "workspace_endpoint_url")),
+        INBOX: Named(target | ({"pdfs": [inbox.path]} if inbox else {}), settings),
+    }
+    if not inbox and (earlier := found[INBOX]) and is_set_up(earlier):
+        if target or named[INBOX].setting_names:
+            say(f"{INBOX.full_name} is left as it is. The flags apply to it only with --inbox.")
+        named[INBOX] = Named()
+    wanted = {each: _parameters(each, found[each], named[each]) for each in found}
+    standing = (wanted[ON_DEMAND].get("settings") or {}) | {"gpu_limit": settings.gpu_limit}
+    pool = await provision_pool(client, settings_of(standing))
+    for each, earlier in found.items():
+        move = "work_pool" in named[each].setting_names
+        await _deploy(client, each, pool, wanted[each], move=move)
+        changes = named[each].describe(earlier.parameters, wanted[each]) if earlier else []
+        if each is INBOX and inbox:
+            is_new = not earlier or earlier.parameters.get("pdfs") != [inbox.path]
+            current = await client.read_deployment_by_name(INBOX.full_name)
+            changes += await update_schedules(client, current, inbox.cron, named[each], is_new)
+        for change in changes:
+            say(f"{each.full_name} {change}.")
+    return pool
 
 
 async def read_deployment(client: PrefectClient, which: Deployment) -> DeploymentResponse | None:
@@ -130,40 +124,53 @@ async def read_deployment(client: PrefectClient, which: Deployment) -> Deploymen
         return None
 
 
+def _parameters(
+    which: Deployment, earlier: DeploymentResponse | None, named: Named
+) -> dict[str, Any]:
+    placeholders = PLACEHOLDERS if which is INBOX else {"workspace": PLACEHOLDERS["workspace"]}
+    values = placeholders | named.applied_to(earlier.parameters if earlier else {})
+    try:
+        settings_of(values.get("settings"))
+    except UsageError as error:
+        raise UsageError(
+            f"{which.full_name} keeps the settings that these flags do not name, and they do not "
+            f"fit. {error} Edit that deployment in the UI, or delete it there to start afresh."
+        ) from None
+    return values
+
+
 async def _deploy(
     client: PrefectClient,
     deployment: Deployment,
     pool: str,
     parameters: dict[str, Any],
-    schedules: list[DeploymentScheduleCreate],
+    *,
+    move: bool,
 ) -> None:
-    """With no `schedules`, those that it has are kept, such as one added in the UI."""
+    """One that exists keeps all else that can be set in the UI, and its pool unless it moves."""
     module = f"pagemill.flows.{deployment.flow}"
     flow = getattr(import_module(module), deployment.flow)
-    earlier = None if schedules else await read_deployment(client, deployment)
-    if earlier:
-        fields = set(DeploymentScheduleCreate.model_fields)
-        schedules = [
-            DeploymentScheduleCreate(**kept.model_dump(include=fields, exclude_none=True))
-            for kept in earlier.schedules
-        ]
+    fields: dict[str, Any] = {
+        "version": __version__,
+        "entrypoint": f"{module}.{deployment.flow}",
+        "parameters": parameters,
+        "parameter_openapi_schema": flow.parameters.model_dump_for_openapi(),
+    }
+    place: dict[str, Any] = {"work_pool_name": pool, "work_queue_name": deployment.queue}
+    if earlier := await read_deployment(client, deployment):
+        fields |= place if move or not earlier.work_pool_name else {}
+        await client.update_deployment(earlier.id, DeploymentUpdate(**fields))
+        return
     # A tick that finds the last one still at work is dropped: the next finds the same files.
     skip = ConcurrencyOptions(collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     await client.create_deployment(
         flow_id=await client.create_flow(flow),
         name=deployment.name,
         description=deployment.description,
-        version=__version__,
-        entrypoint=f"{module}.{deployment.flow}",
         pull_steps=[],
-        work_pool_name=pool,
-        work_queue_name=deployment.queue,
         tags=list(deployment.tags),
-        parameters=parameters,
-        parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
         enforce_parameter_schema=True,
-        schedules=schedules,
-        paused=bool(earlier and earlier.paused),
         concurrency_limit=1 if deployment.one_at_a_time else None,
         concurrency_options=skip if deployment.one_at_a_time else None,
+        **(fields | place),
     )

@@ -14,7 +14,7 @@ class Inbox:
 
     path: str
     workspace: str
-    cron: str
+    cron: str | None  # None keeps the schedule that there is
 
 
 def inbox_of(path: str | None, workspace: str | None, cron: str | None) -> Inbox | None:
@@ -24,8 +24,8 @@ def inbox_of(path: str | None, workspace: str | None, cron: str | None) -> Inbox
         return None
     if not path or not workspace:
         raise UsageError("--inbox needs a folder to watch, and a --workspace for the results.")
-    cron = DEFAULT_CRON if cron is None else " ".join(cron.split())
-    if not _is_cron(cron):
+    cron = cron and " ".join(cron.split())
+    if cron is not None and not _is_cron(cron):
         raise UsageError(
             f"--cron {cron!r} is not a schedule. Give five fields in quotes: '0 2 * * *' is "
             "two o'clock each night."

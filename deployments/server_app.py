@@ -15,7 +15,6 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 from uuid import UUID
 
-import httpx
 import sqlalchemy
 import uvicorn
 from prefect.client.orchestration import PrefectClient
@@ -25,7 +24,7 @@ from prefect.server.api.server import create_app
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from pagemill.deployments import server_database
-from pagemill.deployments.busy_retry import retry_when_busy
+from pagemill.deployments.busy_retry import retry_when_busy, upkeep_transport
 from pagemill.deployments.pruning import Retention, prune
 from pagemill.deployments.server_state import DEFAULT_POOL, Address, PrefectHome
 
@@ -43,8 +42,7 @@ class LocalServer:
         self._folder = folder
         self._database = server_database.Sentinel(folder.database)
         self._prefect: ASGIApp = create_app()
-        # In-process calls, so that upkeep does not count as use.
-        direct = {"transport": httpx.ASGITransport(self._prefect, raise_app_exceptions=False)}
+        direct = {"transport": upkeep_transport(self._prefect)}
         self._client = PrefectClient(
             address.api_url, auth_string=address.secret, httpx_settings=direct
         )

@@ -41,6 +41,8 @@ def server_settings(folder: PrefectHome, address: Address) -> dict[str, str]:
         "CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
         "TASKS_TAG_CONCURRENCY_SLOT_WAIT_SECONDS": "0.5",
         "EVENTS_RETENTION_PERIOD": "P1D",
+        "EVENTS_PROACTIVE_GRANULARITY": "PT10S",
+        "SERVICES_CANCELLATION_CLEANUP_LOOP_SECONDS": "60",
         "SERVICES_CLEANUP_RECONCILER_LOOP_SECONDS": "60",
         "SERVICES_FOREMAN_LOOP_SECONDS": "30",
         "SERVICES_LATE_RUNS_LOOP_SECONDS": "30",
@@ -60,5 +62,6 @@ def server_settings(folder: PrefectHome, address: Address) -> dict[str, str]:
         **NO_TELEMETRY,
         **LOCAL_CLIENT,
         "PREFECT_HOME": str(folder.path),
+        "PREFECT_UI_URL": f"{address.ui_url}/v2",  # for the links in notifications
         **{f"PREFECT_SERVER_{name}": value for name, value in server.items()},
     }

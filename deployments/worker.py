@@ -19,16 +19,19 @@ import anyio
 import anyio.abc
 import httpx
 from prefect.client.orchestration import PrefectClient, get_client
-from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.events import emit_event
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
+from prefect.states import Scheduled
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
 from pagemill.deployments.provision import BATCHES, RUNS, batch_deployment, read_deployment
-from pagemill.errors import SetupError
+from pagemill.errors import SetupError, UsageError
+from pagemill.tasks.labels import RESUMABLE
 
 logger = logging.getLogger(__name__)
 
-SetUp = Callable[[PrefectClient], Awaitable[None]]
+SetUp = Callable[[PrefectClient], Awaitable[str]]  # gives the work pool's name
 
 # One batch already uses every core; a second keeps the GPU full while the first drains.
 CAPACITY = {RUNS: 4, BATCHES: 2}
@@ -67,13 +70,40 @@ class Worker(ProcessWorker):
         configuration: ProcessJobConfiguration,
         task_status: anyio.abc.TaskStatus[int] | None = None,
     ) -> ProcessWorkerResult:
+        with suppress(httpx.HTTPError):
+            await self._announce_tick(flow_run)
         start = _Start(task_status, self._processes)
         try:
             result = await super().run(flow_run, configuration, start)
         finally:
             self._processes.discard(start.pid)
+        if self._stopping:
+            await self._hand_back(flow_run)
         # The crash is reported by now. A second report would hit the run that is resuming.
         return ProcessWorkerResult(identifier=result.identifier, status_code=0)
+
+    async def _announce_tick(self, flow_run: FlowRun) -> None:
+        """Emits the event for a tick's first state, which Prefect's scheduler leaves out.
+
+        If that state is under 5 minutes old, as after any change to a schedule, the server holds
+        back all the run's later events from automations until it comes, for up to 15 minutes.
+        """
+        if not flow_run.auto_scheduled or flow_run.state_name not in ("Scheduled", "Late"):
+            return
+        states = await self.client.read_flow_run_states(flow_run.id)
+        first = min(states, key=lambda state: state.timestamp)
+        resource = {"prefect.resource.id": f"prefect.flow-run.{flow_run.id}"}
+        emit_event("pagemill.tick.taken", resource, id=first.id)
+
+    async def _hand_back(self, taken: FlowRun) -> None:
+        """No automation resumes a run that crashed before it ran, lest a broken one loop."""
+        with suppress(httpx.HTTPError, ObjectNotFound):
+            run = await self.client.read_flow_run(taken.id)
+            never_ran = run.run_count == taken.run_count
+            if never_ran and run.state and run.state.is_crashed() and RESUMABLE in run.tags:
+                message = "Its worker stopped as it was starting. It waits for the next."
+                state: State[None] = Scheduled(name="Resuming", message=message)
+                await self.client.set_flow_run_state(run.id, state, force=True)
 
     async def get_and_submit_flow_runs(self) -> list[FlowRun]:
         return [] if self._stopping else await super().get_and_submit_flow_runs()
@@ -109,10 +139,10 @@ class _Start:
             self.listener.started(self.pid)
 
 
-async def work(pool: str, set_up: SetUp, say: Callable[[str], None]) -> None:
+async def work(set_up: SetUp, say: Callable[[str], None]) -> None:
     """Sets up, and works until SIGINT or SIGTERM. Runs in progress end, to be resumed later."""
     async with get_client() as client:
-        await set_up_with_retries(client, set_up)
+        pool = await set_up_with_retries(client, set_up)
         signals: asyncio.Queue[int] = asyncio.Queue()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
@@ -127,13 +157,14 @@ async def work(pool: str, set_up: SetUp, say: Callable[[str], None]) -> None:
             group.cancel_scope.cancel()
 
 
-async def set_up_with_retries(client: PrefectClient, set_up: SetUp) -> None:
+async def set_up_with_retries(client: PrefectClient, set_up: SetUp) -> str:
     """Workers that start together create and delete the same things, so their calls can fail."""
-    for tries_left in reversed(range(SET_UP_TRIES)):
+    tries_left = SET_UP_TRIES
+    while True:
         try:
-            await set_up(client)
-            return
+            return await set_up(client)
         except (httpx.HTTPStatusError, ObjectAlreadyExists, ObjectNotFound) as error:
+            tries_left -= 1
             if not tries_left:
                 raise SetupError(f"The Prefect server refuses the set-up: {error!r}") from error
             await anyio.sleep(random.uniform(0.1, 1))
@@ -153,3 +184,6 @@ async def _keep_set_up(
                 complete = True
         except (httpx.HTTPError, SetupError) as error:
             logger.warning("The Prefect server does not answer: %s", error)
+        except UsageError as error:  # the block for alerts, which comes last, was lost as well
+            logger.warning("No alert is sent until `serve` is started again. %s", error)
+            complete = True

@@ -5,12 +5,10 @@ There are batches because Prefect's client keeps every finished task until its f
 
 import asyncio
 import logging
-from pathlib import PurePosixPath
 
 import httpx
 from prefect import State, flow
 from prefect.exceptions import PrefectException
-from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from pagemill.concurrency import task_group
@@ -24,6 +22,8 @@ from pagemill.tasks.cloud import cloud_notice
 from pagemill.tasks.context import open_batch, open_context
 from pagemill.tasks.convert_pdf import convert_pdf
 from pagemill.tasks.journal import Journal
+from pagemill.tasks.naming import batch_name
+from pagemill.workspace.manifests import Manifest
 from pagemill.workspace.permits import Recalled
 
 log = logging.getLogger(__name__)
@@ -39,40 +39,36 @@ async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
     if run.settings.work_pool:
         from pagemill.tasks.remote import map_on_work_pool
 
-        async with showing_progress(run.progress):
+        async with showing_progress(run):
             await map_on_work_pool(run, plan)
         return
     backlog = Backlog(run, plan)
     room = asyncio.Semaphore(max(2, run.settings.workers))
     failures: list[Exception] = []
 
-    async def run_batch(manifest: str) -> None:
+    async def run_batch(manifest: Manifest) -> None:
+        named = batch.with_options(flow_run_name=lambda: batch_name(run.store.url, manifest))
         try:
-            await batch(run.store.url, manifest)
+            await named(run.store.url, manifest.name)
         except PREFECT_FAILURES as failure:  # the other batches' pages are worth finishing
             failures.append(failure)
             context.ready_for_next_batch.set()
         room.release()
 
     async with (
-        showing_progress(run.progress),
+        showing_progress(run),
         open_context(run, plan.recipe, journal) as (context, _),
         task_group() as batches,
     ):
         while await room.acquire() and not failures and (manifest := await backlog.next_batch()):
             context.ready_for_next_batch.clear()
-            batches.create_task(run_batch(manifest.name))
+            batches.create_task(run_batch(manifest))
             await context.ready_for_next_batch.wait()
     if failures:
         raise failures[0]
 
 
-def _run_name() -> str:
-    number = PurePosixPath(flow_run.parameters["manifest"]).stem.rpartition("-")[2]
-    return f"batch {number.lstrip('0')}"
-
-
-@flow(name="batch", flow_run_name=_run_name, persist_result=False)
+@flow(name="batch", persist_result=False)
 async def batch(
     workspace: str, manifest: str, access: OutputSettings | None = None
 ) -> State[None] | None:

@@ -4,14 +4,15 @@ from prefect import State, flow
 
 from pagemill.errors import PagemillError
 from pagemill.flows.batch import map_over_pdfs
-from pagemill.flows.naming import after_workspace
 from pagemill.pipeline import caller
 from pagemill.pipeline.portfolios import passes
 from pagemill.pipeline.usage import check_conversion
 from pagemill.settings import Settings
 from pagemill.tasks.aggregate import aggregate, aggregate_despite
-from pagemill.tasks.artifacts import final_state
 from pagemill.tasks.discover import discover
+from pagemill.tasks.ending import finished, stopped
+from pagemill.tasks.naming import after_workspace
+from pagemill.tasks.start import start
 from pagemill.tasks.workspace import hold_workspace
 from pagemill.workspace.summary import Summary
 
@@ -32,7 +33,14 @@ async def convert(
             what the workspace already lists.
         settings: The model, its server, and everything else.
     """
-    pdfs = [*pdfs, *caller.get().more_inputs]
+    try:
+        workspace, pdfs, settings = await start(workspace, pdfs, settings)
+        return await _convert(workspace, [*pdfs, *caller.get().more_inputs], settings)
+    except Exception as error:
+        return await stopped(workspace, error)
+
+
+async def _convert(workspace: str, pdfs: list[str], settings: Settings) -> State[Summary]:
     store = check_conversion(workspace, pdfs, settings)
     async with hold_workspace(store, settings) as (run, journal):
         try:
@@ -42,4 +50,4 @@ async def convert(
         except PagemillError as error:
             await aggregate_despite(error, run, ["convert"])
             raise
-        return final_state(await aggregate(run, plan, ["convert"]))
+        return await finished(run, plan, await aggregate(run, plan), ["convert"])

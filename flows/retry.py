@@ -4,13 +4,14 @@ from prefect import State, flow
 
 from pagemill.errors import PagemillError
 from pagemill.flows.batch import map_over_pdfs
-from pagemill.flows.naming import after_workspace
 from pagemill.pipeline.portfolios import passes
 from pagemill.pipeline.usage import check_retry
 from pagemill.settings import Settings
 from pagemill.tasks.aggregate import aggregate, aggregate_despite
-from pagemill.tasks.artifacts import final_state
 from pagemill.tasks.discover import find_troubled
+from pagemill.tasks.ending import finished, stopped
+from pagemill.tasks.naming import after_workspace
+from pagemill.tasks.start import start
 from pagemill.tasks.workspace import hold_workspace
 from pagemill.workspace.summary import Summary
 
@@ -29,7 +30,16 @@ async def retry(
         settings: Only what should differ from that conversion, such as the server or the model.
         outdated: Instead, redo what an older Pagemill read on the CPU. No model is asked.
     """
-    changes = settings or Settings()
+    try:
+        workspace, _, changes = await start(workspace, [], settings or Settings())
+        return await _retry(workspace, changes, suspect, outdated)
+    except Exception as error:
+        return await stopped(workspace, error)
+
+
+async def _retry(
+    workspace: str, changes: Settings, suspect: bool, outdated: bool
+) -> State[Summary]:
     store, settings = check_retry(workspace, changes, suspect=suspect, outdated=outdated)
     command = ["retry", *["--suspect"] * suspect, *["--outdated"] * outdated]
     async with hold_workspace(store, settings) as (run, journal):
@@ -40,4 +50,4 @@ async def retry(
         except PagemillError as error:
             await aggregate_despite(error, run, command)
             raise
-        return final_state(await aggregate(run, plan, command))
+        return await finished(run, plan, await aggregate(run, plan), command)

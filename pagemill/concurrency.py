@@ -1,12 +1,30 @@
-"""Two things that asyncio lacks: task groups with plain errors, and a semaphore with priorities."""
+"""What Python lacks: task groups with plain errors, daemon threads, a priority semaphore."""
 
 import asyncio
 import heapq
 import itertools
-from collections.abc import AsyncIterator, Coroutine
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from pagemill.errors import DocumentError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def map_in_threads(
+    function: Callable[[T], R], items: Sequence[T], threads: int, ahead: int
+) -> Iterator[R]:
+    """In order, with at most `ahead` results held. With one thread it is the caller's own."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(items), ahead):
+            yield from pool.map(function, items[start : start + ahead])
 
 
 @asynccontextmanager
@@ -28,6 +46,21 @@ async def in_background(*loops: Coroutine[object, object, None]) -> AsyncIterato
         yield
         for task in tasks:
             task.cancel()
+
+
+async def in_daemon_thread(work: Callable[[], T]) -> T:
+    """Unlike with `asyncio.to_thread`, a store that hangs cannot hold up the program's exit."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 class PrioritySemaphore:

@@ -1,21 +1,23 @@
 """All that another package needs to add an engine or an exporter. See docs/plugins.md."""
 
-from pagemill.document import Block, BoundingBox, Document, Page, Reading, parse_blocks
+from pagemill.document import Block, BoundingBox, Document, Page, Part, Reading, parse_blocks
 from pagemill.engines.context import PageContext
 from pagemill.engines.protocol import Engine, EngineSetup
 from pagemill.errors import PageError
-from pagemill.exporters.protocol import Exporter, Shard
+from pagemill.exporters.protocol import DocumentExporter, Exporter, Shard
 
 __all__ = [
     "Block",
     "BoundingBox",
     "Document",
+    "DocumentExporter",
     "Engine",
     "EngineSetup",
     "Exporter",
     "Page",
     "PageContext",
     "PageError",
+    "Part",
     "Reading",
     "Shard",
     "parse_blocks",

@@ -34,6 +34,7 @@ class Progress:
     pages_done: int = 0
     tokens: int = 0
     budget_reached: str = ""  # the flag that stopped the run
+    is_wrapping_up: bool = False  # it was interrupted, and is writing the tables
     traffic: Callable[[], Traffic | None] = lambda: None
     _history: deque[tuple[float, int]] = field(default_factory=lambda: deque(maxlen=_RATE_SECONDS))
 

@@ -81,7 +81,8 @@ class Job:
         except BaseException:
             with suppress(RuntimeError):  # the loop has just closed
                 self._cancel()
-            self.has_ended(_STOP_SECONDS)
+            while not self.has_ended(_STOP_SECONDS) and self.caller.progress.is_wrapping_up:
+                log.warning("Still bringing the tables up to date. Interrupt again to skip that.")
             raise
         return self._outcome.result()
 
@@ -117,7 +118,7 @@ class Job:
             done = given.progress.pages_done
             try:
                 await flow(**self._parameters)
-            except PREFECT_FAILURES as failure:
+            except PREFECT_FAILURES as failure:  # also the Failed state, if every input fails
                 if not given.summary and not given.error:
                     fruitless = 0 if given.progress.pages_done > done else fruitless + 1
                     if fruitless == _FRUITLESS_FLOW_RUNS:

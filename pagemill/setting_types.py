@@ -28,7 +28,8 @@ def _installed_engine(name: str) -> str:
 
 def _installed_exporters(names: list[str]) -> list[str]:
     if unknown := [name for name in names if name not in installed("exporter")]:
-        raise ValueError(f"no installed package has an exporter {unknown[0]!r}")
+        kinds = ", ".join(installed("exporter"))
+        raise ValueError(f"there is no export {unknown[0]!r}; choose among {kinds}")
     return names
 
 

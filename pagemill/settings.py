@@ -22,6 +22,7 @@ __all__ = ["Settings"]
 
 DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
 STANDARD_EXPORTS = ("dolma", "pages")
+DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE = 2000, 50
 _SCALED_UNLESS_GIVEN = {"data_parallel_size", "max_concurrent_requests"}  # with the GPUs
 
 
@@ -169,6 +170,9 @@ class InputSettings(SettingsGroup):
     pages: PageRanges = Field(
         None, description="Only these pages of each input, such as 1-5,9. A full run reuses them."
     )
+    prune: bool = Field(
+        False, description="Remove the inputs that were deleted or renamed from every output."
+    )
 
 
 class OutputSettings(SettingsGroup):
@@ -189,7 +193,15 @@ class ExportSettings(SettingsGroup):
     """Further outputs"""
 
     export: ExporterNames = Field(
-        [], description="Exporters to run, by name, beside the usual ones."
+        [],
+        description="blocks, chunks, figures, docling, pdf, or an export that another package "
+        "adds. Later runs keep it current.",
+    )
+    chunk_size: int | None = Field(
+        None,
+        ge=LEAST_CHUNK_SIZE,
+        description="Most characters in a chunk. Default: the workspace's last, or "
+        f"{DEFAULT_CHUNK_SIZE}.",
     )
 
 
@@ -276,7 +288,8 @@ class Settings(
     def for_retry(self, changes: "Settings") -> "Settings":
         """These settings with the changes, less whatever belonged to what the changes replace."""
         new = changes.saved()
-        void = {"route", "max_pages", "max_tokens", "apply_filter"}
+        void = {"route", "max_pages", "max_tokens", "apply_filter", "prune"}
+        void |= set(ExportSettings.model_fields)
         if "server" in new or "vllm_command" in new:
             void |= {"engine", "server", "model", "api_key_block"}
         if "second_server" in new or ("server" in new and not self.second_server):

@@ -11,25 +11,29 @@ from pagemill.pipeline import caller
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.planning import Plan
 from pagemill.tasks.artifacts import publish_summary
+from pagemill.tasks.events import announce_changes
 from pagemill.workspace.summary import Summary
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
-async def aggregate(run: Coordinator, ending: Plan | PagemillError, command: list[str]) -> Summary:
+async def aggregate(run: Coordinator, ending: Plan | PagemillError) -> Summary:
     """Write the Dolma shards, documents.parquet, pages.parquet and the report.
 
-    `ending` is the plan that was carried out, or the error that stopped the run. `command` is
-    what would continue the run.
+    `ending` is the plan that was carried out, or the error that stopped the run.
     """
     named, error = (ending.named, None) if isinstance(ending, Plan) else (None, ending)
     summary = await asyncio.to_thread(run.finish, named, error)
     caller.get().summary = summary
-    await publish_summary(run, summary, error, command)
+    await announce_changes(run)
     return summary
 
 
 async def aggregate_despite(error: PagemillError, run: Coordinator, command: list[str]) -> None:
-    """What was finished before the error still reaches every output."""
+    """What was finished before the error still reaches every output.
+
+    `command` is what would continue the run.
+    """
     caller.get().error = error
     with suppress(PagemillError):  # the first cause is the one to report
-        await aggregate(run, error, command)
+        summary = await aggregate(run, error)
+        await publish_summary(run, summary, error, command)

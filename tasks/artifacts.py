@@ -1,53 +1,63 @@
-"""What a run shows in Prefect's UI: its progress, its summary, its failures and its last state."""
+"""What a run shows in Prefect's UI: its progress, its summary and its failures."""
 
 import asyncio
+import hashlib
 import json
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import quote, urlencode
+from uuid import UUID
 
 import httpx
-from prefect import State, get_client
+from prefect import get_client
 from prefect.artifacts import (
+    TableArtifact,
     acreate_markdown_artifact,
     acreate_progress_artifact,
     acreate_table_artifact,
     aupdate_progress_artifact,
 )
-from prefect.context import FlowRunContext
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.filters import ArtifactFilter
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
-from prefect.states import Completed
 
-from pagemill import wording
+from pagemill import report, wording
 from pagemill.concurrency import in_background
 from pagemill.configuration import flags_of
 from pagemill.errors import ExitCode, PagemillError
 from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
+from pagemill.tasks import origin
+from pagemill.tasks.form import worded
+from pagemill.tasks.naming import folder_name
+from pagemill.tasks.outcome import Outcome
 from pagemill.wording import plural, printable
 from pagemill.workspace.summary import Summary
 
 RETRY_DEPLOYMENT = "retry/failed-pages"
 _PROGRESS_SECONDS = 5
+_KEY_LETTERS = 40
+_NO_PROBLEMS = "No input needs attention"
 # The workspace is the truth, so no run fails for want of an artifact.
-_UNREACHABLE = (httpx.HTTPError, ObjectNotFound)
+UNREACHABLE = (httpx.HTTPError, ObjectNotFound)
 
 
 @asynccontextmanager
-async def showing_progress(progress: Progress) -> AsyncIterator[None]:
+async def showing_progress(run: Run) -> AsyncIterator[None]:
+    progress, key = run.progress, artifact_key(run.store.url, "progress")
     artifact, shown = None, ""
 
     async def show() -> None:
         nonlocal artifact, shown
         percent, text = describe_progress(progress)
         if progress.documents and text != shown:
-            with suppress(*_UNREACHABLE):
+            with suppress(*UNREACHABLE):
                 if artifact:
                     await aupdate_progress_artifact(artifact, percent, text)
                 else:
-                    artifact = await acreate_progress_artifact(percent, description=text)
+                    artifact = await acreate_progress_artifact(percent, key, text)
                 shown = text
 
     async def keep_showing() -> None:
@@ -74,38 +84,60 @@ def describe_progress(progress: Progress) -> tuple[float, str]:
     return 100 * progress.pages_done / max(1, pages), text
 
 
+def artifact_key(workspace: str, kind: str) -> str:
+    """The Artifacts page keeps a history for each key, which takes only a-z, 0-9 and hyphens."""
+    words = re.findall("[a-z0-9]+", folder_name(workspace).lower()[:_KEY_LETTERS])
+    digest = hashlib.sha256(ascii(workspace).encode()).hexdigest()[:6]
+    return "-".join([*words, kind, digest])
+
+
+async def delete_artifacts(client: PrefectClient, flow_run: UUID) -> None:
+    """Retry runs the same flow run again, and its page would show both attempts' artifacts."""
+    of_run = ArtifactFilter.model_validate({"flow_run_id": {"any_": [flow_run]}})
+    with suppress(*UNREACHABLE):
+        for artifact in await client.read_artifacts(artifact_filter=of_run):
+            await client.delete_artifact(artifact.id)
+
+
 async def publish_summary(
-    run: Run, summary: Summary, error: PagemillError | None, command: list[str]
+    run: Run, summary: Summary, ending: Outcome | PagemillError, command: list[str]
 ) -> None:
-    with suppress(*_UNREACHABLE):
-        if summary.problems:
-            rows = [
-                {"input": printable(p.source), "status": p.status, "reason": printable(p.reason)}
-                for p in summary.problems
-            ]
-            await acreate_table_artifact(rows, description="Inputs that need attention")
-        unfinished = error or summary.exit_code == ExitCode.UNFINISHED
+    if isinstance(ending, Outcome):
+        headline = [_literal(" ".join(ending.remarks()))]
+    else:
+        headline = [f"**Stopped:** {_literal(worded(str(ending)))}"]
+    unfinished = isinstance(ending, PagemillError) or summary.exit_code == ExitCode.UNFINISHED
+    with suppress(*UNREACHABLE):
+        await _publish_problems(summary)
         parts = [
-            *([f"**Stopped:** {_literal(str(error))}"] if error else []),
+            *filter(None, headline),
             f"{summary.describe()}.",
+            summary.describe_changes(),
             *summary.describe_stages(),
-            f"The results are in {_literal(summary.workspace)}.",
+            f"The Markdown is in {_literal(f'{summary.workspace}/markdown/')}.",
+            f"The report is {_literal(f'{summary.workspace}/{report.NAME}')}.",
             *(_how_to_continue(run, command) if unfinished else []),
             *await _how_to_redo(run, summary),
         ]
-        await acreate_markdown_artifact("\n\n".join(parts), description="Summary")
+        key = artifact_key(summary.workspace, "summary")
+        await acreate_markdown_artifact("\n\n".join(parts), key, "Summary")
 
 
-def final_state(summary: Summary) -> State[Summary]:
-    """A run that ends with work undone or inputs in trouble says so in its state's name."""
-    names = {ExitCode.ATTENTION: "NeedsAttention", ExitCode.UNFINISHED: "Unfinished"}
-    name = names.get(summary.exit_code, "Completed")
-    return Completed(name=name, message=summary.describe(), data=summary)
+async def _publish_problems(summary: Summary) -> None:
+    """Once the last is mended, an empty table takes the place of the key's latest."""
+    key = artifact_key(summary.workspace, "problems")
+    rows = [
+        {"input": printable(p.source), "status": p.status, "reason": printable(worded(p.reason))}
+        for p in summary.problems
+    ]
+    if rows:
+        await acreate_table_artifact(rows, key, "Inputs that need attention")
+    elif (latest := await TableArtifact.aget(key)) and latest.description != _NO_PROBLEMS:
+        await acreate_table_artifact([], key, _NO_PROBLEMS)
 
 
 def _how_to_continue(run: Run, command: list[str]) -> list[str]:
-    context = FlowRunContext.get()
-    if context and context.flow_run and context.flow_run.deployment_id:
+    if origin.current.get().is_deployed:
         return ["**Retry**, in this run's menu, goes on from the checkpoints."]
     key = ", with the same key" if run.credentials.api_key else ""
     return [
@@ -115,7 +147,7 @@ def _how_to_continue(run: Run, command: list[str]) -> list[str]:
 
 
 async def _how_to_redo(run: Run, summary: Summary) -> list[str]:
-    troubled = summary.documents["failed"] + summary.documents["partial"]
+    troubled = summary.troubled
     if not troubled and not summary.pages["suspect"]:
         return []
     parts = []

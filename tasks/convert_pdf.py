@@ -10,6 +10,7 @@ from pagemill.concurrency import task_group
 from pagemill.errors import DocumentError, PageError
 from pagemill.pipeline.opening import AdmittedDocument
 from pagemill.pipeline.pages import OpenPage
+from pagemill.tasks.form import worded
 from pagemill.tasks.infer_page import GpuShare
 
 
@@ -25,9 +26,9 @@ async def convert_pdf(pdf: AdmittedDocument, gpu: GpuShare | None) -> State[obje
     except DocumentError as error:
         entry = pdf.record_failure(error)
     if entry.status == "failed":  # the UI shows it, and the run goes on
-        return Failed(message=entry.reason)
+        return Failed(message=worded(entry.reason))
     name = "Completed" if entry.status == "done" else entry.status.capitalize()
-    return Completed(name=name, message=entry.reason or None)
+    return Completed(name=name, message=worded(entry.reason) or None)
 
 
 async def read_page(page: OpenPage, gpu: GpuShare | None) -> None:

@@ -16,6 +16,7 @@ from prefect.states import Cancelled, Crashed
 from pagemill.pipeline.delegation import RemoteBatch, Stage
 from pagemill.pipeline.run import Run
 from pagemill.settings import OutputSettings
+from pagemill.tasks.naming import batch_name
 
 KEPT_BATCHES = 50
 _LIST_LIMIT = 200  # the most that Prefect lists at once
@@ -55,7 +56,7 @@ class WorkPool:
             self._deployment,
             self._client,
             parameters={"workspace": url, "manifest": manifest.name, "access": access},
-            flow_run_name=f"batch {manifest.number}",
+            flow_run_name=batch_name(url, manifest),
             tags=[self._tag],
             # A call whose answer was lost is made again.
             idempotency_key=batch.key,

@@ -7,7 +7,6 @@ from pagemill.pipeline import caller
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.settings import Settings
 from pagemill.tasks.journal import Journal, journal
-from pagemill.tasks.logs import forward_logs
 from pagemill.tasks.secrets import load_credentials
 from pagemill.workspace.store import Store
 
@@ -16,7 +15,6 @@ from pagemill.workspace.store import Store
 async def hold_workspace(
     store: Store, settings: Settings
 ) -> AsyncIterator[tuple[Coordinator, Journal]]:
-    forward_logs()
     given = caller.get()
     credentials = await load_credentials(settings, given.credentials)
     async with journal() as notes:

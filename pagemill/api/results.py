@@ -2,15 +2,21 @@
 
 import io
 import os
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING
+
+from msgspec.structs import astuple
 
 from pagemill.configuration import load_settings
 from pagemill.document import Document
 from pagemill.errors import UsageError
-from pagemill.settings import OutputSettings
+from pagemill.settings import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE, OutputSettings
 from pagemill.workspace import segments
+from pagemill.workspace.changes import Change, read_run, read_since, read_status
 from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.exports import chosen_exports
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary, summarise
@@ -58,9 +64,9 @@ class Workspace:
         frame = self._table([f"pages.parquet/{name}" for name in parts], PAGES)
         if text:
             texts = {
-                (name, page.number): page.reading.text
+                (name, page.number): page_text
                 for name, document in self._assembled().items()
-                for page in document.pages
+                for page, page_text in zip(document.pages, document.page_texts, strict=True)
             }
             frame["text"] = [texts.get(k) for k in zip(frame["source"], frame["page"], strict=True)]
         return frame
@@ -77,8 +83,54 @@ class Workspace:
         ]
         return pd.DataFrame(rows, columns=["source", "page", "before", "after"])
 
+    def changes(self, *, since: int | None = None) -> "pd.DataFrame":
+        """A row per document that the last run added, changed or removed.
+
+        With `since`, a run's number, it has each document's last change in all later runs.
+        """
+        import pandas as pd
+
+        store = self._store
+        found = (
+            read_run(store, read_status(store).run) if since is None else read_since(store, since)
+        )
+        return pd.DataFrame(map(astuple, found), columns=list(Change.__struct_fields__))
+
     def text(self, source: Location) -> str:
         """The Markdown of one input, named as in the `source` or the `location` column."""
+        entry = self._entry(source)
+        data = self._store.read(entry.markdown)
+        return data.decode() if data is not None else _assemble(self._store, entry).text
+
+    def blocks(self, source: Location | None = None) -> "pd.DataFrame":
+        """A row per heading, paragraph, table and so on, of one input or of all.
+
+        It has the columns of blocks.parquet, whether or not that has been exported.
+        """
+        from pagemill.exporters.blocks import BlocksExporter, block_records
+
+        has_figures = "figures" in chosen_exports(self._store).folders
+        records = partial(block_records, has_figures=has_figures)
+        return self._made(source, BlocksExporter.schema(), records)
+
+    def chunks(self, source: Location | None = None, *, size: int | None = None) -> "pd.DataFrame":
+        """A row per chunk, as in chunks.parquet. `size` is the workspace's unless it is given."""
+        from pagemill.exporters.chunks import ChunksExporter, chunk_records
+
+        if size is not None and size < LEAST_CHUNK_SIZE:
+            raise UsageError(f"`size` counts characters, and must be {LEAST_CHUNK_SIZE} or more.")
+        most = size or chosen_exports(self._store).chunk_size or DEFAULT_CHUNK_SIZE
+        schema = ChunksExporter.schema()
+        return self._made(source, schema, lambda document, _: chunk_records(document, most))
+
+    def tables(self, source: Location) -> list["pd.DataFrame"]:
+        """One input's tables. Each has its `pages`, `section` and `caption` in its `attrs`."""
+        from pagemill.api.frames import table_frame
+
+        parts = _assemble(self._store, self._current(source)).parts
+        return [table_frame(part) for part in parts if part.kind == "table"]
+
+    def _entry(self, source: Location) -> Entry:
         name = os.fspath(source)
         if not (entry := self._named.get(name)) or not entry.result:
             entries = self._ledger().entries
@@ -88,8 +140,32 @@ class Workspace:
         if not entry.result:
             why = f": {entry.reason}" if entry.reason else ""
             raise UsageError(f"{name} has no text, as it is {entry.status}{why}.")
-        data = self._store.read(entry.markdown)
-        return data.decode() if data is not None else _assemble(self._store, entry).text
+        return entry
+
+    def _made(
+        self,
+        source: Location | None,
+        schema: object,
+        records: Callable[[Document, Entry], Iterable[object]],
+    ) -> "pd.DataFrame":
+        import pyarrow as pa
+
+        def table(entry: Entry) -> object:
+            return pa.Table.from_pylist(list(records(_assemble(store, entry), entry)), schema)
+
+        store = self._store
+        entries = self._ledger().in_order() if source is None else [self._current(source)]
+        with ThreadPoolExecutor(1 if store.local else segments.PARALLEL_READS) as threads:
+            tables = list(threads.map(table, (entry for entry in entries if entry.result)))
+        frame: pd.DataFrame = pa.concat_tables(
+            [pa.schema(schema).empty_table(), *tables]
+        ).to_pandas()
+        return frame
+
+    def _current(self, source: Location) -> Entry:
+        """A remembered entry's Markdown stays where it is, but its checkpoints may be others."""
+        self._named = {}
+        return self._entry(source)
 
     @property
     def _store(self) -> Store:
@@ -101,14 +177,16 @@ class Workspace:
         ledger.refresh()
         return ledger
 
-    def _table(self, names: list[str], schema: object) -> "pd.DataFrame":
+    def _table(self, names: list[str], columns: dict[str, str]) -> "pd.DataFrame":
         import pyarrow as pa
         import pyarrow.parquet as parquet
+
+        from pagemill.exporters.tables import schema
 
         with ThreadPoolExecutor(segments.PARALLEL_READS) as threads:
             files = threads.map(self._store.read, names)
             tables = [parquet.read_table(io.BytesIO(data)) for data in files if data]
-        tables = tables or [pa.schema(schema).empty_table()]
+        tables = tables or [schema(columns).empty_table()]
         frame: pd.DataFrame = pa.concat_tables(tables, promote_options="default").to_pandas()
         return frame
 

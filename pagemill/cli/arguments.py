@@ -32,7 +32,10 @@ def parse(arguments: Sequence[str]) -> Invocation:
     named = arguments[0] in commands
     name, rest = (arguments[0], arguments[1:]) if named else ("convert", arguments)
     command = commands[name]
-    options, unknown = command.parse_known_args(_with_hyphens(rest, command))
+    words = _with_hyphens(rest, command)
+    if name == "doctor":
+        words = _with_values_attached(words, command)
+    options, unknown = command.parse_known_args(words)
     if name == "convert":
         if not named and options.pdfs is None and not _may_be_path(options.workspace):
             hint = suggestion(options.workspace, commands)
@@ -68,6 +71,19 @@ def _with_hyphens(arguments: Sequence[str], command: Parser) -> list[str]:
             )
         ours = flag.replace("_", "-")
         result.append(ours + argument[len(flag) :] if ours in known else argument)
+    return result
+
+
+def _with_values_attached(arguments: Sequence[str], command: Parser) -> list[str]:
+    """Keeps the value of one of vLLM's flags from being taken for an optional workspace."""
+    result: list[str] = []
+    known = set(_flags(command))
+    for argument in arguments:
+        follows_theirs = result and _FLAG.fullmatch(result[-1]) and result[-1] not in known
+        if follows_theirs and not argument.startswith("-") and not _may_be_path(argument):
+            result[-1] += f"={argument}"
+        else:
+            result.append(argument)
     return result
 
 

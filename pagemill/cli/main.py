@@ -35,6 +35,7 @@ def run(arguments: Sequence[str]) -> ExitCode:
         print(f"pagemill: {printable_lines(str(error))}", file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
         return ExitCode.INTERRUPTED
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -64,6 +65,18 @@ def _dispatch(call: Invocation) -> ExitCode:
             from pagemill.cli import report
 
             return report.run(options.workspace, settings, call.credentials, options.output)
+        case "view":
+            from pagemill.cli import view
+
+            return view.run(call)
+        case "export":
+            from pagemill.cli import export
+
+            return export.run(call)
+        case "prune":
+            from pagemill.cli import prune
+
+            return prune.run(call)
         case "doctor":
             from pagemill.cli import doctor
 
@@ -72,7 +85,11 @@ def _dispatch(call: Invocation) -> ExitCode:
 
     if call.command == "serve":
         return server.serve(
-            workspace=options.workspace, inbox=options.inbox, cron=options.cron, settings=settings
+            workspace=options.workspace,
+            inbox=options.inbox,
+            cron=options.cron,
+            alert_block=options.alert_block,
+            settings=settings,
         )
     if call.command == "worker":
         return server.worker(settings=settings)

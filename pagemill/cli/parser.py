@@ -7,10 +7,11 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pagemill import __version__
 from pagemill import settings as pieces
-from pagemill.cli.values import file_count, price, sample_size
+from pagemill.cli.values import file_count, port, price, sample_size
 from pagemill.configuration import flag_of
 from pagemill.errors import UsageError
 from pagemill.setting_types import engine_choices
+from pagemill.viewer import VIEWER_PORT
 
 PIECES: tuple[type[pieces.SettingsGroup], ...] = (
     pieces.EngineSettings,
@@ -94,12 +95,39 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     reach = {"workspace_profile", "workspace_endpoint_url", "pdf_profile", "pdf_endpoint_url"}
     add_settings(report, [pieces.InputSettings, pieces.OutputSettings], only=reach)
 
+    view = command("view", "Browse documents beside their pages, in a browser.", workspace=True)
+    text = f"Where to listen on 127.0.0.1. Default: {VIEWER_PORT}, or a free one if that is taken."
+    view.add_argument("--port", dest="listen", type=port, metavar="N", help=text)
+    view.add_argument("--no-browser", action="store_true", help="Do not open a browser.")
+    _add_password(view)
+    add_settings(view, [pieces.InputSettings, pieces.OutputSettings], only=reach)
+
+    export = command("export", "Write further outputs. No model is asked.", workspace=True)
+    export.usage = "pagemill export WORKSPACE KIND ... [flags]"
+    text = "blocks, chunks, figures, docling, pdf, or one that another package adds."
+    export.add_argument("kinds", metavar="KIND", nargs="+", help=text)
+    text = "Instead, delete these exports, and leave them out of later runs."
+    export.add_argument("--remove", action="store_true", help=text)
+    _add_password(export)
+    limits = {"max_file_mb", "max_image_megapixels", "max_page_seconds", "max_page_memory_mb"}
+    add_settings(export, PIECES, only={"chunk_size", "ocr_languages", "processes", *limits, *reach})
+
+    prune = command("prune", "Remove inputs that are gone from every output.", workspace=True)
+    _add(prune, "dry_run", action="store_true", help="List them, and change nothing.")
+    text = "What is missing below this folder was deleted, though its disk may seem to be away."
+    _add(prune, "deleted", action="append", metavar="FOLDER", help=text)
+    text = "Delete their checkpoints now, and not after a week."
+    _add(prune, "purge", action="store_true", help=text)
+    add_settings(prune, [pieces.InputSettings, pieces.OutputSettings], only=reach)
+
     _add_estimating(command("estimate", "Estimate pages, tokens, time and cost from a sample."))
 
     serve = command("serve", "Set up the deployments in Prefect, and run a worker for them.")
     serve.add_argument("--inbox", metavar="PATH", help="Convert what is new here, on a schedule.")
     serve.add_argument("--workspace", metavar="PATH", help="Where the inbox's results go.")
     serve.add_argument("--cron", metavar="SCHEDULE", help="When, such as '0 2 * * *'.")
+    text = "A notification block, such as slack-webhook/ops, that is told of each new problem."
+    serve.add_argument("--alert-block", metavar="TYPE/NAME", help=text)
     add_settings(serve, PIECES)
 
     worker = command("worker", "Add this machine to a work pool.")
@@ -127,7 +155,7 @@ def add_inputs(parser: Parser) -> None:
         nargs="*",
         action="extend",
         metavar="PATH",
-        help="PDFs, images, folders, globs, lists or archives, on disk or S3.",
+        help="PDFs, images, folders, globs, lists, archives or WARC files, on disk or S3.",
     )
 
 

@@ -12,7 +12,7 @@ from pagemill.storage import cause
 from pagemill.wording import printable
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.lock import WorkspaceLock
-from pagemill.workspace.runs import last_run
+from pagemill.workspace.runs import settings_for_reading
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import summarise
 from pagemill.workspace.version import require_workspace
@@ -23,21 +23,20 @@ def run(workspace: str, given: Settings, credentials: Credentials, output: str |
     require_workspace(store)
     ledger = Ledger(store)
     ledger.refresh()
-    last = last_run(store)
     holder = WorkspaceLock(store).holder()
     report = ReportInput(
         store,
         ledger,
         summarise(store, ledger),
-        # The sources are reached as the last conversion reached them.
-        Settings.restored((last.settings if last else {}) | given.saved() | {"work_pool": None}),
+        settings_for_reading(store, given),
         credentials | Credentials.from_environment(),
         running=holder.describe() if holder else "",
+        output=Path(output).expanduser() if output else None,
     )
     html = build_report(report, FULL)
-    if output:
+    if report.output:
         try:
-            Path(output).expanduser().write_bytes(html)
+            report.output.write_bytes(html)
         except OSError as error:
             raise UsageError(f"Cannot write {output}: {cause(error)}. Change --output.") from None
     else:

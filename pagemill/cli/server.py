@@ -54,24 +54,35 @@ def stop() -> ExitCode:
 
 
 def serve(
-    *, workspace: str | None, inbox: str | None, cron: str | None, settings: Settings
+    *,
+    workspace: str | None,
+    inbox: str | None,
+    cron: str | None,
+    alert_block: str | None,
+    settings: Settings,
 ) -> ExitCode:
     watched = inbox_of(inbox, workspace, cron)
+    target = absolute(workspace) if workspace else None
     connection = connect()
     with connection.in_use():
-        from pagemill.deployments import provision
+        from pagemill.deployments import automations, provision
+        from pagemill.deployments.inbox import describe_schedules
 
-        async def set_up(client: "PrefectClient") -> None:
-            await provision.provision_pool(client, settings)
-            target = absolute(workspace) if workspace else None
-            await provision.provision_conversions(client, settings, target, watched)
+        async def set_up(client: "PrefectClient") -> str:
+            pool = await provision.provision_conversions(client, settings, target, watched, _say)
             _say(f"The deployments are at {connection.ui_url}/deployments")
             if connection.is_local:
                 _say("`pagemill ui` opens the UI, and says how to log in.")
-            for line in await provision.describe_inbox(client):
+            scheduled = await client.read_deployment_by_name(provision.INBOX.full_name)
+            page = f"{connection.ui_url}/deployments/deployment/{scheduled.id}"
+            for line in describe_schedules(scheduled, page):
                 _say(line)
+            if alert_block:
+                await automations.ensure_alerts(client, alert_block)
+                _say(f"Each new problem is sent to {alert_block}.")
+            return pool
 
-        return _work(connection, settings, set_up)
+        return _work(connection, set_up)
 
 
 def worker(*, settings: Settings) -> ExitCode:
@@ -81,21 +92,16 @@ def worker(*, settings: Settings) -> ExitCode:
 
         if connection.is_local:
             _say("This is this machine's own server. To join a cluster, set PREFECT_API_URL.")
-        return _work(connection, settings, partial(provision.provision_pool, settings=settings))
+        return _work(connection, partial(provision.provision_pool, settings=settings))
 
 
-def _work(
-    connection: Connection,
-    settings: Settings,
-    set_up: Callable[["PrefectClient"], Awaitable[None]],
-) -> ExitCode:
+def _work(connection: Connection, set_up: Callable[["PrefectClient"], Awaitable[str]]) -> ExitCode:
     import asyncio
 
-    from pagemill.deployments.provision import pool_of
     from pagemill.deployments.worker import work
 
     connection.wait()
-    asyncio.run(work(pool_of(settings), set_up, _say))
+    asyncio.run(work(set_up, _say))
     return ExitCode.INTERRUPTED
 
 

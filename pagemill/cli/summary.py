@@ -10,7 +10,7 @@ _PROBLEMS_SHOWN = 10
 
 def closing_lines(summary: Summary, workspace: str, settings: Settings, budget: str) -> list[str]:
     where = printable(workspace.rstrip("/"))
-    lines = [f"{summary.describe()}.", *summary.describe_stages()]
+    lines = [f"{summary.describe()}.", summary.describe_changes(), *summary.describe_stages()]
     if summary.spared_pages:
         pages = sum(summary.pages.values()) - summary.pages["blank"] - summary.pages["pending"]
         lines.append(
@@ -22,6 +22,7 @@ def closing_lines(summary: Summary, workspace: str, settings: Settings, budget: 
         f"  Dolma     {where}/results/",
         f"  Tables    {where}/documents.parquet, pages.parquet",
         f"  Report    {where}/report.html",
+        *([f"  Exports   {', '.join(settings.export)}, in {where}/"] if settings.export else []),
         *attention_lines(summary, workspace, settings),
     ]
     if budget and summary.documents["pending"]:
@@ -36,8 +37,9 @@ def closing_lines(summary: Summary, workspace: str, settings: Settings, budget: 
 
 def attention_lines(summary: Summary, workspace: str, settings: Settings) -> list[str]:
     lines = []
-    retry = command("pagemill", "retry", workspace, *flags_of(settings.workspace_access()))
-    if troubled := summary.documents["failed"] + summary.documents["partial"]:
+    access = flags_of(settings.workspace_access())
+    retry = command("pagemill", "retry", workspace, *access)
+    if troubled := summary.troubled:
         lines.append("Needs attention:")
         lines += [
             printable(f"  {problem.status:<8} {problem.source}: {problem.reason}")
@@ -46,6 +48,9 @@ def attention_lines(summary: Summary, workspace: str, settings: Settings) -> lis
         if troubled > _PROBLEMS_SHOWN:
             lines.append(f"  and {troubled - _PROBLEMS_SHOWN:,} more, in documents.parquet")
         lines.append(f"Once the causes are mended: {retry}")
+    if summary.gone:
+        prune = command("pagemill", "prune", workspace, *access)
+        lines.append(f"To remove {plural(summary.gone, 'failed input')} since deleted: {prune}")
     if suspect := summary.pages["suspect"]:
         lines.append(f"{plural(suspect, 'suspect page')}, with reasons in pages.parquet.")
         lines.append(f"To try these again: {retry} --suspect")

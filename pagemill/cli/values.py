@@ -1,4 +1,4 @@
-"""Parsers for the values of `pagemill estimate`'s own flags."""
+"""Parsers for the values of flags that are not settings."""
 
 import math
 from argparse import ArgumentTypeError
@@ -22,6 +22,13 @@ def file_count(text: str) -> int:
         if int(text) >= 2:
             return int(text)
     raise ArgumentTypeError(f"{text!r} is not a whole number of 2 or more")
+
+
+def port(text: str) -> int:
+    with suppress(ValueError):
+        if 0 <= int(text) <= 65535:
+            return int(text)
+    raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
 
 
 def price(text: str) -> float:

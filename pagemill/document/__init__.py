@@ -1,9 +1,10 @@
 """What engines return and exporters take: blocks, pages and documents. Nothing here does I/O."""
 
-from pagemill.document.blocks import Block, BlockKind, BoundingBox
+from pagemill.document.blocks import Block, BlockKind, BoundingBox, Typography
 from pagemill.document.document import ASSEMBLY_VERSION, Document
 from pagemill.document.markdown import parse_blocks
-from pagemill.document.page import Page, PageStatus, Reading, Repair
+from pagemill.document.page import OutlineEntry, Page, PageStatus, Reading, Repair
+from pagemill.document.parts import Part, Place
 
 __all__ = [
     "ASSEMBLY_VERSION",
@@ -11,9 +12,13 @@ __all__ = [
     "BlockKind",
     "BoundingBox",
     "Document",
+    "OutlineEntry",
     "Page",
     "PageStatus",
+    "Part",
+    "Place",
     "Reading",
     "Repair",
+    "Typography",
     "parse_blocks",
 ]

@@ -45,6 +45,18 @@ class BoundingBox(NamedTuple):
         return cls(min(x0), min(y0), max(x1), max(y1))
 
 
+class Typography(Struct, frozen=True, array_like=True, gc=False):
+    """How a block of text is set, as far as the passes across pages need to know."""
+
+    size: float  # in points
+    font: str = ""  # empty on a scan, whose size is an estimate
+    bold: bool = False
+    italic: bool = False
+    lines: int = 1
+    is_indented: bool = False  # its first line begins further in than its second
+    ends_short: bool = False  # its last line leaves room that the others fill
+
+
 class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     kind: BlockKind
     text: str  # Markdown without a heading's or an item's marker; tables are HTML, formulas LaTeX
@@ -57,6 +69,8 @@ class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     edge_y: float | None = None
     # Set on a margin that only its place speaks for: what it is if other pages show it to be text.
     as_body: "Block | None" = None
+    labels: tuple[str, ...] = ()  # the words inside a figure, which are no part of the text
+    style: Typography | None = None
 
     @property
     def box(self) -> BoundingBox | None:
@@ -68,4 +82,6 @@ class Block(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 def to_markdown(blocks: Sequence[Block]) -> str:
-    return "".join(block.gap * bool(index) + block.markdown for index, block in enumerate(blocks))
+    """A block with no text, as a figure may be, adds nothing: not even its gap."""
+    written = (block for block in blocks if block.markdown)
+    return "".join(block.gap * bool(index) + block.markdown for index, block in enumerate(written))

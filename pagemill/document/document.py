@@ -1,15 +1,19 @@
 """A document: its pages after the passes that look across them, and where each is in its text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 from msgspec.structs import replace
 
+from pagemill.document.headings import settle_headings
+from pagemill.document.joins import join_pages
 from pagemill.document.margins import move_running_margins
 from pagemill.document.page import Page, Reading
+from pagemill.document.parts import Part, find_parts
 from pagemill.document.repetition import settle_margins
+from pagemill.document.text import Join, WrittenPage, write_as_olmocr, write_pages
 
 
 def _move_running_margins(pages: Sequence[Page], *, keep_margins: bool) -> list[Reading]:
@@ -18,8 +22,9 @@ def _move_running_margins(pages: Sequence[Page], *, keep_margins: bool) -> list[
 
 # Each version of the assembly, and its passes. A document keeps its version until the user asks
 # for the latest, so whatever changes the text needs a new row here, and the old rows stay.
-_PASSES = {1: (_move_running_margins,), 2: (settle_margins,)}
+_PASSES = {1: (_move_running_margins,), 2: (settle_margins, settle_headings)}
 ASSEMBLY_VERSION = max(_PASSES)
+_JOINS_SINCE = 2  # the first version that joins pages, and parts the others by a blank line
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Document:
     name: str  # as in the `source` column
     pages: Sequence[Page]
     verbatim: bool = False  # another tool wrote its text, which stays exactly as it was
+    version: int = ASSEMBLY_VERSION
+    joins: Mapping[int, Join] = field(default_factory=dict)  # by the later page's index
 
     @classmethod
     def assemble(
@@ -38,27 +45,38 @@ class Document:
         keep_margins: bool = False,
         verbatim: bool = False,
     ) -> "Document":
-        for apply in _PASSES[min(version, ASSEMBLY_VERSION)]:
+        version = min(version, ASSEMBLY_VERSION)
+        for apply in () if verbatim else _PASSES[version]:
             pairs = zip(pages, apply(pages, keep_margins=keep_margins), strict=True)
             pages = [replace(page, reading=reading) for page, reading in pairs]
-        return cls(name, pages, verbatim)
+        if verbatim or version < _JOINS_SINCE:
+            return cls(name, pages, verbatim, version)
+        pages, joins = join_pages(pages)
+        return cls(name, pages, verbatim, version, joins)
 
     @cached_property
     def text(self) -> str:
         """Its Markdown."""
-        return "".join(self._page_texts)
+        return "".join(page.text + page.ending for page in self._written)
 
     @property
     def spans(self) -> list[tuple[int, int]]:
-        """Each page's place in the text, its newline included."""
-        return list(pairwise(accumulate(map(len, self._page_texts), initial=0)))
+        """Each page's place in the text, with the white space that follows it."""
+        lengths = (len(page.text) + len(page.ending) for page in self._written)
+        return list(pairwise(accumulate(lengths, initial=0)))
+
+    @property
+    def page_texts(self) -> list[str]:
+        """What each page's span holds, without that white space."""
+        return [page.text for page in self._written]
 
     @cached_property
-    def _page_texts(self) -> list[str]:
-        texts = [page.reading.text for page in self.pages]
-        return [*map(self._with_page_break, texts[:-1]), *texts[-1:]]
+    def parts(self) -> list[Part]:
+        """Its blocks in the order of the text, and then its margins."""
+        return find_parts(self.pages, self._written, self.text)
 
-    def _with_page_break(self, text: str) -> str:
-        """In Markdown, HTML runs on until a blank line, and would swallow the next page's start."""
-        ends_in_html = text.endswith("</table>") and not self.verbatim
-        return text and text + ("\n\n" if ends_in_html else "\n")
+    @cached_property
+    def _written(self) -> list[WrittenPage]:
+        if self.verbatim or self.version < _JOINS_SINCE:
+            return write_as_olmocr(self.pages, verbatim=self.verbatim)
+        return write_pages(self.pages, self.joins)

@@ -36,7 +36,7 @@ def parse_blocks(markdown: str) -> list[Block]:
     blocks, gap = [], "\n\n"
     for start, end in pairwise([*starts, len(markdown)]):
         source = markdown[start:end]
-        cut = len(source.rstrip() if end < len(markdown) else source)
+        cut = len((source.rstrip() or source) if end < len(markdown) else source)
         blocks.append(replace(_block(source[:cut], *starts[start]), gap=gap))
         gap = source[cut:]
     return blocks
@@ -50,6 +50,12 @@ def plain_text(markdown: str) -> str:
         return markdown
     tokens = _inline_parser().parseInline(markdown)[0].children or []
     return "".join(token.content for token in tokens if token.type != "html_inline")
+
+
+def code_text(markdown: str) -> str:
+    """A code block's text without its fences."""
+    fences = [token for token in _parser().parse(markdown) if token.type == "fence"]
+    return fences[0].content.removesuffix("\n") if fences else markdown
 
 
 def _block_starts(markdown: str) -> dict[int, tuple[str, int]]:

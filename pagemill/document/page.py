@@ -1,6 +1,6 @@
 """What an engine makes of a page, and the finished page that a checkpoint keeps."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -17,6 +17,24 @@ class Repair(Struct, frozen=True, gc=False):
     after: str
 
 
+class PlacedWord(NamedTuple):
+    """From the left end of its baseline to the right, in shares of the page as it is displayed."""
+
+    text: str  # with the space after it, if there is one
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    size: float  # of its type, as a share of the page's height
+
+
+class OutlineEntry(Struct, frozen=True, array_like=True, gc=False):
+    """A heading as the file declares it, in a bookmark or a tag."""
+
+    title: str
+    level: int  # from 1
+
+
 class Reading(Struct, kw_only=True, omit_defaults=True):
     """One engine's result for one page."""
 
@@ -31,6 +49,7 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     language: str | None = None
     is_table: bool = False
     is_diagram: bool = False
+    words: list[PlacedWord] = []  # as OCR read them, for the searchable PDF
     doubt_boxes: list[BoundingBox] = []  # where on the page `doubt` arose, if that is known
 
     @property
@@ -57,6 +76,14 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
         return replace(self, blocks=move(self.blocks), margin_blocks=move(self.margin_blocks))
 
 
+class OtherReading(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a model made of a page for which another model's reading was kept."""
+
+    model: str
+    text: str
+    doubt: str = ""
+
+
 class Page(Struct, kw_only=True, omit_defaults=True):
     """A finished page. Its checkpoint's key is the file's content hash, `number` and `recipe`."""
 
@@ -66,16 +93,35 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     reading: Reading = field(name="content", default_factory=Reading)
     reason: str = ""
     label: str = ""
+    size: tuple[float, float] | None = None  # as displayed, in points; an image's in pixels
     layer: str = ""  # why the page's text layer was not trusted; empty if it was
     model: str = ""
     attempts: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     second_tokens: tuple[int, int] | None = None  # a second model's share, if it was asked
+    others: tuple[OtherReading, ...] = ()
     seconds: float = 0
     run: int = 0  # the workspace's run that made it
     cpu_version: int = 1  # of the CPU engine, if that read it
+    bookmarks: tuple[OutlineEntry, ...] = ()  # those that lead to it
+    tagged_headings: tuple[OutlineEntry, ...] = ()
 
     @property
     def was_read_on_cpu(self) -> bool:
         return self.reading.engine in ("text", "ocr")
+
+    @property
+    def was_read_by_model(self) -> bool:
+        return self.reading.engine == "vlm"
+
+    def with_readings_of(self, loser: "Page") -> "Page":
+        """For a checkpoint that replaces another: the other models' readings stay, one each."""
+        readings = list(loser.others)
+        if loser.was_read_by_model:
+            readings.append(OtherReading(loser.model, loser.reading.text, loser.reason))
+        by_model = {other.model: other for other in readings if other.model != self.model}
+        if not by_model:
+            return self
+        by_model.update((other.model, other) for other in self.others)
+        return replace(self, others=tuple(by_model[model] for model in sorted(by_model)))

@@ -7,10 +7,10 @@ margin only because of where it stands comes back if they neither repeat it nor 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property
 
 from msgspec.structs import replace
+from rapidfuzz import fuzz
 
 from pagemill.document.blocks import Block
 from pagemill.document.margin_text import AFTER_PAGE_WORD, is_content
@@ -134,8 +134,7 @@ def _is_alike(a: str, b: str) -> bool:
     short, long = sorted((a, b), key=len)
     if len(short) >= _LEAST_SHARED_LETTERS and short in long:
         return True
-    match = SequenceMatcher(None, a, b)
-    return bool(short) and match.quick_ratio() >= _ALIKE and match.ratio() >= _ALIKE
+    return bool(short) and fuzz.ratio(a, b) >= 100 * _ALIKE
 
 
 def _outermost(running: list[Block], body: list[Block]) -> list[Block]:
@@ -169,8 +168,9 @@ def _moved(reading: Reading, running: list[Block], keep_margins: bool) -> Readin
     if not running or not body:  # what is all of a page is its content, however often
         return reading
     moved = [Block("margin", plain_text(block.text), block.boxes) for block in running]
+    kept = [Block("margin", b.text, b.boxes) if b in running else b for b in reading.blocks]
     return replace(
         reading,
-        blocks=reading.blocks if keep_margins else body,
+        blocks=kept if keep_margins else body,
         margin_blocks=reading.margin_blocks + moved,
     )

@@ -47,6 +47,7 @@ class Outcome(NamedTuple):
     reading: Reading
     reason: str = ""
     stage: Stage | None = None  # the one whose reading it is
+    rival: "Outcome | None" = None  # the other model's, if two read the page
 
 
 class Cascade:
@@ -68,9 +69,9 @@ class Cascade:
         if reading is None:
             self._advance()
         elif self._doubted and self._doubted.reading.merit > reading.merit:
-            self.outcome = self._doubted
+            self.outcome = self._doubted._replace(rival=self._accepted(stage, reading))
         elif stage.accepts(reading):
-            self.outcome = self._accepted(stage, reading)
+            self.outcome = self._accepted(stage, reading)._replace(rival=self._doubted)
         else:
             self._doubted = self._accepted(stage, reading) if stage.uses_model else None
             self._advance()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from pagemill.concurrency import Permit
-from pagemill.document import BoundingBox
+from pagemill.document import BoundingBox, OutlineEntry
 from pagemill.engines.jobs import Amount, ImageSize, OnPage, PageJob, PageResult, Prefetch, Render
 from pagemill.errors import PageError
 from pagemill.pdf.handle import Handle
@@ -37,6 +37,8 @@ class PageContext:
         self.number = number  # from 1
         self.keep_margins = keep_margins
         self.label = ""
+        self.size: tuple[float, float] | None = None  # as in a Page
+        self.tagged_headings: tuple[OutlineEntry, ...] = ()
         self.turn = 0  # counter-clockwise, in degrees, that is known to set it upright
         self.image_size: tuple[int, int] | None = None  # of the last `render`
         self.layer_problem = ""  # why the text layer is not to be trusted
@@ -44,14 +46,18 @@ class PageContext:
         self.cost = Cost()
         self.permit = permit  # to be rendered ahead: held until the page is sent or finished
         self._pool, self._handle = pool, handle
+        self._has_run = False
         self._prefetched: dict[Render, bytes] = {}
 
     async def run(self, job: PageJob[T], *, urgent: bool = False) -> T:
         """Does the job in a page process. An urgent one goes before those that wait."""
-        on_page = OnPage(self._handle, self.number, job)
+        on_page = OnPage(self._handle, self.number, job, is_first=not self._has_run)
         result: PageResult[T] = await self._pool.run(on_page, urgent=urgent)
+        self._has_run = True
+        self.tagged_headings = result.tagged_headings or self.tagged_headings
         self.label = result.label or self.label
         self.layer_problem = result.layer_problem or self.layer_problem
+        self.size = result.size or self.size
         self.turn = result.turn or self.turn
         self.cost.seconds += result.seconds
         return result.value

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from pagemill.document import BoundingBox
+from pagemill.document import BoundingBox, OutlineEntry
 from pagemill.pdf.handle import Handle, Inspection
 
 if TYPE_CHECKING:
@@ -65,13 +65,16 @@ class PageResult(Struct, Generic[T_co], frozen=True):
     label: str
     layer_problem: str
     turn: int
+    size: tuple[float, float] | None
     seconds: float
+    tagged_headings: tuple[OutlineEntry, ...] = ()
 
 
 class OnPage(Struct, Generic[T_co]):
     handle: Handle
     number: int
     job: PageJob[T_co]
+    is_first: bool = False  # of the page's jobs, which also fetches what only needs fetching once
 
     def run(self, files: OpenFiles) -> PageResult[T_co]:
         from pagemill.engines.source_page import SourcePage
@@ -79,7 +82,8 @@ class OnPage(Struct, Generic[T_co]):
         began = time.perf_counter()
         with closing(SourcePage(files, self.handle, self.number)) as page:
             value = self.job.run(page)
-            return PageResult(value, *page.learnt(), time.perf_counter() - began)
+            headings = page.tagged_headings() if self.is_first else ()
+            return PageResult(value, *page.learnt(), time.perf_counter() - began, headings)
 
 
 class ImageSize(Struct, frozen=True):
@@ -114,12 +118,15 @@ class Prefetch(Struct):
         from pagemill.engines.images import to_png
         from pagemill.pdf.ink import is_blank
 
-        layer = page.sound_layer
-        pixels = page.render_upright(self.size) if self.upright else page.render(self.size)
+        layer, pixels, scan = page.sound_layer, page.render(self.size), None
         if layer:
-            return to_png(pixels), Amount(in_layer=len(layer.text))
-        if is_blank(pixels):
+            amount = Amount(in_layer=len(layer.text))
+        elif is_blank(pixels):
             return b"", Amount()
-        from pagemill.engines.vlm.repair.amount import count_letters
+        else:
+            from pagemill.engines.ocr.contrast import ScanContrast
+            from pagemill.engines.vlm.repair.amount import count_letters
 
-        return to_png(pixels), Amount(letters=count_letters(pixels))
+            scan = ScanContrast.of(pixels)
+            amount = Amount(letters=count_letters(scan))
+        return to_png(page.upright(pixels, scan) if self.upright else pixels), amount

@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pypdfium2 as pdfium
 
+from pagemill.document import OutlineEntry
 from pagemill.engines.images import MOST_OCR_SIDE, model_scale, scan_scale
 from pagemill.engines.jobs import ImageSize
 from pagemill.engines.text.judge import distrust
 from pagemill.errors import PageError
 from pagemill.pdf.handle import Handle
 from pagemill.pdf.opening import OpenFiles
+from pagemill.pdf.outline import read_tagged_headings
 from pagemill.pdf.pdf_file import PdfFile, render
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.textlayer import TextLayer
 
 if TYPE_CHECKING:
+    from pagemill.engines.ocr.contrast import ScanContrast
     from pagemill.pdf.image_file import ImageFile
 
 
@@ -30,9 +33,14 @@ class SourcePage:
         self._files, self._handle = files, handle
         self._label = self._layer_problem = ""
         self._turn = 0
+        self._size: tuple[float, float] | None = None
 
     def close(self) -> None:
         self._opened.close()
+
+    @property
+    def is_pdf(self) -> bool:
+        return isinstance(self._file, PdfFile)
 
     @cached_property
     def sound_layer(self) -> TextLayer | None:
@@ -50,6 +58,7 @@ class SourcePage:
             from pagemill.pdf.image_file import resample
 
             frame = self._file.frame(self.number)
+            self._size = frame.size
             side = size.longest_side if size else min(max(frame.size), MOST_OCR_SIDE)
             return resample(frame, side)
         width, height = self._pdf_page.get_size()
@@ -58,23 +67,29 @@ class SourcePage:
         scale = model_scale(width, height, size) if size else scan_scale(width, height)
         return render(self._pdf_page, scale)
 
-    def render_upright(self, size: ImageSize) -> Pixels:
-        pixels = self.render(size)
-        self._turn = self._upright_turn(pixels)
-        return np.ascontiguousarray(np.rot90(pixels, self._turn // 90))
-
-    def _upright_turn(self, pixels: Pixels) -> int:
-        if not (layer := self.sound_layer):
+    def upright(self, pixels: Pixels, scan: "ScanContrast | None") -> Pixels:
+        """Its rendering, set upright. `scan` is that of a page without a sound layer."""
+        if scan:
             from pagemill.engines.ocr.orientation import find_turn
 
-            return find_turn(pixels)
+            self._turn = find_turn(scan)
+        elif self.sound_layer:
+            self._turn = self._upright_turn(self.sound_layer)
+        return np.ascontiguousarray(np.rot90(pixels, self._turn // 90))
+
+    @staticmethod
+    def _upright_turn(layer: TextLayer) -> int:
         level = layer.page.get_rotation() // 90
         is_upright = 2 * sum(spot.direction == level for spot in layer.samples) > len(layer.samples)
         return 0 if is_upright else layer.sheet.rotation
 
-    def learnt(self) -> tuple[str, str, int]:
-        """Its label, its text layer's problem and its turn, as far as the job came across them."""
-        return self._label, self._layer_problem, self._turn
+    def tagged_headings(self) -> tuple[OutlineEntry, ...]:
+        """Empty unless the job has loaded the page, which may be the very thing that fails."""
+        return read_tagged_headings(self._pdf_page) if "_pdf_page" in vars(self) else ()
+
+    def learnt(self) -> tuple[str, str, int, tuple[float, float] | None]:
+        """Its label, its text layer's problem, its turn and its size, if the job came by them."""
+        return self._label, self._layer_problem, self._turn, self._size
 
     @cached_property
     def _file(self) -> "PdfFile | ImageFile":
@@ -85,4 +100,6 @@ class SourcePage:
     @cached_property
     def _pdf_page(self) -> pdfium.PdfPage:
         assert isinstance(self._file, PdfFile)
-        return self._opened.enter_context(self._file.page(self.number))
+        page = self._opened.enter_context(self._file.page(self.number))
+        self._size = round(page.get_width(), 2), round(page.get_height(), 2)
+        return page

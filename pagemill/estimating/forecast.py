@@ -6,7 +6,7 @@ from typing import Literal
 
 from pagemill.estimating.pace import Throughput, measure_throughput
 from pagemill.estimating.sampling import Estimate, mean, total
-from pagemill.estimating.trial import SampledPage, Trial
+from pagemill.estimating.trial import File, SampledPage, Trial
 
 # For guessing tokens without a server: the default model, on letter-size pages.
 _DEFAULT_SIDE, _PAGE_ASPECT, _PIXELS_PER_TOKEN, _PROMPT_TOKENS = 1288, 8.5 / 11, 28 * 28, 150
@@ -62,7 +62,11 @@ def forecast(trial: Trial) -> Forecast:
     def per_page(value: Callable[[SampledPage], float]) -> Estimate:
         return mean([value(page) for page in trial.pages for _ in range(page.draws)], pages.value)
 
-    failed = total(trial.strata, {index: bool(file.problem) for index, file in files.items()})
+    def count(is_one: Callable[[File], bool]) -> Estimate:
+        """Of documents, of which a portfolio has several."""
+        return total(trial.strata, {i: sum(map(is_one, f.leaves)) for i, f in files.items()})
+
+    leaves = [leaf for file in files.values() for leaf in file.leaves]
     blank = per_page(lambda page: page.blank)
     not_blank = [page.plain for page in trial.pages if not page.blank for _ in range(page.draws)]
     hours = throughput = flagged = None
@@ -83,12 +87,12 @@ def forecast(trial: Trial) -> Forecast:
     else:
         inputs, outputs = (per_page(guess) * _GUESS for guess in _guesses(trial))
     return Forecast(
-        documents=len(trial.sources) + len(trial.refused),
-        opened_documents=len(files),
+        documents=round(count(lambda _: True).value) + len(trial.refused),
+        opened_documents=len(leaves),
         sampled_pages=len(trial.pages),
-        failed_documents=failed + Estimate(len(trial.refused)),
-        filtered_documents=total(trial.strata, {i: f.filtered for i, f in files.items()}),
-        problem=next(filter(None, [*trial.refused, *(f.problem for f in files.values())]), ""),
+        failed_documents=count(lambda file: bool(file.problem)) + Estimate(len(trial.refused)),
+        filtered_documents=count(lambda file: file.filtered),
+        problem=next(filter(None, [*trial.refused, *(f.problem for f in leaves)]), ""),
         pages=pages,
         blank_share=blank,
         hybrid_share=mean(not_blank, pages.value * (1 - blank.value)),

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import time
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -24,12 +25,14 @@ from pagemill.estimating import sampling
 from pagemill.estimating.pace import Span
 from pagemill.pdf.handle import Inspection
 from pagemill.pdf.pool import Pool, usable_cores
-from pagemill.pipeline.opening import Filtered, inspect, screen
+from pagemill.pipeline.opening import Filtered, PortfolioFound, inspect, refuse_portfolio, screen
 from pagemill.pipeline.pages import OpenPage
 from pagemill.pipeline.readers import PageReaders
 from pagemill.recipe import Recipe
 from pagemill.serving.fleet import Slots
 from pagemill.settings import Settings
+from pagemill.sources.portfolios import documents_of
+from pagemill.sources.skipped import SkipCounter
 from pagemill.wording import plural
 from pagemill.workspace.store import Store
 
@@ -47,6 +50,24 @@ class File:
     name: str = ""
     problem: str = ""
     filtered: bool = False
+    documents: "list[File]" = field(default_factory=list)  # if it is a portfolio
+
+    @property
+    def leaves(self) -> "list[File]":
+        """The documents that a conversion would make of it."""
+        return [leaf for each in self.documents for leaf in each.leaves] or [self]
+
+    @property
+    def pages(self) -> int:
+        return sum(leaf.inspection.pages for leaf in self.leaves if leaf.inspection)
+
+    def page(self, number: int) -> "tuple[File, int]":
+        """The document that has this page, and its number there."""
+        for leaf in self.leaves:
+            if number <= leaf.pages:
+                break
+            number -= leaf.pages
+        return leaf, number
 
 
 @dataclass
@@ -95,15 +116,18 @@ class Trial:
 
     @property
     def page_counts(self) -> dict[int, int]:
-        return {i: f.inspection.pages if f.inspection else 0 for i, f in self.files.items()}
+        return {index: file.pages for index, file in self.files.items()}
 
     async def survey(self, inputs: Sequence[str], sample: float | int | None, files: int) -> None:
         """All that can be learnt without the model."""
         store = Store(str(self._scratch / "workspace"), self.settings)
-        found = sources.discover(inputs, self.settings, workspace=store, skipped=lambda _: None)
+        skips = SkipCounter()
+        found = sources.discover(inputs, self.settings, workspace=store, skipped=skips.add)
         listed: dict[str, sources.Source] = {}
         while some := await asyncio.to_thread(list, islice(found, _LISTED_AT_ONCE)):
             listed.update((source.location, source) for source in some)
+        for sentence in skips.sentences():
+            log.info("%s", sentence)
         self.sources = [source for source in listed.values() if not source.problem]
         self.refused = [f"{s.name}: {s.problem}" for s in listed.values() if s.problem]
         self.strata = sampling.choose_files([s.size for s in self.sources], files, self._chance)
@@ -115,7 +139,7 @@ class Trial:
         wanted = sampling.pages_wanted(sample, sampling.total(self.strata, counts).value)
         drawn = sampling.choose_pages(self.strata, counts, wanted, self._chance)
         self.pages = [
-            SampledPage(self.files[index], n, draws) for (index, n), draws in drawn.items()
+            SampledPage(*self.files[index].page(n), draws) for (index, n), draws in drawn.items()
         ]
         log.info("Looking at %s.", plural(len(self.pages), "page"))
         await _each(sorted(self.pages, key=lambda page: page.file.name), self._glance)
@@ -147,19 +171,25 @@ class Trial:
                 self.queued_at.append(time.monotonic())
 
     async def _open(self, index: int) -> None:
-        source = self.sources[index]
-        file = self.files[index] = File(name=source.name.rpartition("/")[2])
-        spare = self._scratch / f"repaired-{index}.pdf"
+        self.files[index] = await self._opened(self.sources[index])
+
+    async def _opened(self, source: sources.Source) -> File:
+        file = File(name=source.name.rpartition("/")[2])
+        spare = self._scratch / f"repaired-{uuid.uuid4().hex}.pdf"
         try:
             fetched = await asyncio.to_thread(self._fetcher.fetch, source)
             inspection = await inspect(self._pool, fetched, spare, self.settings, self.credentials)
+            refuse_portfolio(source, inspection)
             if self.settings.apply_filter:
                 await screen(self._pool, inspection)
             file.inspection = inspection
+        except PortfolioFound as found:
+            file.documents = [await self._opened(s) for s in documents_of(source, found.contents)]
         except Filtered:
             file.filtered = True
         except DocumentError as error:
             file.problem = f"{source.name}: {error}"
+        return file
 
     async def _glance(self, page: SampledPage) -> None:
         context = self._context(page, Permit(PrioritySemaphore(1)))

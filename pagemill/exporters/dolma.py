@@ -9,10 +9,11 @@ import msgspec
 from pagemill import __version__
 from pagemill.document import Document
 from pagemill.exporters.protocol import Exporter
-from pagemill.workspace.ledger import Result
+from pagemill.workspace.ledger import Entry, Result
 
 # The olmOCR release whose records these match.
 _OLMOCR_VERSION = "0.4.27"
+_DOUBTFUL = ("suspect", "fallback", "failed")
 
 
 def is_wanted(result: Result, max_page_error_rate: float | None) -> bool:
@@ -26,6 +27,7 @@ def shard_path(number: int) -> str:
 
 
 class DolmaExporter(Exporter):
+    version = "2"
     folder = "results"
     _file: IO[bytes] | None = None
 
@@ -36,7 +38,7 @@ class DolmaExporter(Exporter):
     def add(self, document: Document) -> None:
         if result := self._wanted(document.name):
             self._file = self._file or self.shard.open(shard_path(self.shard.number))
-            self._file.write(_record(document, result))
+            self._file.write(_record(document, self.shard.entries[document.name], result))
 
     def finish(self) -> None:
         if self._file is None:
@@ -51,9 +53,13 @@ class DolmaExporter(Exporter):
         )
 
 
-def _record(document: Document, result: Result) -> bytes:
+def _record(document: Document, entry: Entry, result: Result) -> bytes:
+    """Readers infer a schema from the first shard, so no field's type may depend on its value.
+
+    Hence there is no null, no empty list, and no key that only some records have.
+    """
     readings = [page.reading for page in document.pages]
-    placed = zip(document.spans, document.pages, strict=True)
+    placed = list(zip(document.spans, document.pages, strict=True))
     line = msgspec.json.encode(
         {
             "id": hashlib.sha1(document.text.encode()).hexdigest(),
@@ -69,14 +75,27 @@ def _record(document: Document, result: Result) -> bytes:
                 "total-input-tokens": result.input_tokens,
                 "total-output-tokens": result.output_tokens,
                 "total-fallback-pages": result.fallback + result.failed,
+                "total-suspect-pages": result.suspect,
+                "status": entry.status,
+                "language": result.language,
+                "duplicate-of": entry.duplicate_of,
+                "sha256": "" if result.is_adopted else result.content,
+                "title": result.title,
+                "author": result.author,
+                # Arrow would take whole seconds for a timestamp, which "" cannot be cast to.
+                "pdf-created": result.created.replace("Z", ".000Z"),
+                "columns": entry.source.columns or "{}",
             },
             "attributes": {
                 "pdf_page_numbers": [[*span, page.number] for span, page in placed],
-                "primary_language": [reading.language for reading in readings],
+                "primary_language": result.page_languages,
                 "is_rotation_valid": [reading.rotation == 0 for reading in readings],
                 "rotation_correction": [reading.rotation for reading in readings],
                 "is_table": [reading.is_table for reading in readings],
                 "is_diagram": [reading.is_diagram for reading in readings],
+                "page_status": [page.status for page in document.pages],
+                "page_engine": [reading.engine or "" for reading in readings],
+                "doubtful": [[*span, int(page.status in _DOUBTFUL)] for span, page in placed],
             },
         }
     )

@@ -1,12 +1,15 @@
 """documents.parquet and pages.parquet."""
 
 import zlib
-from collections.abc import Container, Iterable, Iterator
-from typing import IO
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import IO, Any
 
 from pagemill.document import Document
 from pagemill.exporters import dolma
 from pagemill.exporters.protocol import Exporter, Shard
+from pagemill.language import UNDETERMINED
+from pagemill.sources.columns import TypedColumn, typed_columns
 from pagemill.workspace.ledger import Entry, Result
 
 Row = tuple[object, ...]
@@ -14,6 +17,7 @@ Row = tuple[object, ...]
 DOCUMENTS_FILE = "documents.parquet"
 _TEXT, _COUNT, _FLAG = "string", "int64", "bool"
 _BOXES = "boxes"  # a list of x0, y0, x1, y1
+_TIME = "time"
 # Fixed types, so that every part has the same schema even where a column is all null.
 DOCUMENTS = {
     "source": _TEXT,
@@ -33,6 +37,11 @@ DOCUMENTS = {
     "failed_pages": _COUNT,
     "input_tokens": _COUNT,
     "output_tokens": _COUNT,
+    "run": _COUNT,
+    "language": _TEXT,
+    "duplicate_of": _TEXT,
+    "author": _TEXT,
+    "created": _TIME,
 }
 PAGES = {
     "source": _TEXT,
@@ -73,7 +82,9 @@ class PagesExporter(Exporter):
         return self._path not in present
 
     def add(self, document: Document) -> None:
-        self._rows += _page_rows(document)
+        result = self.shard.entries[document.name].result
+        assert result
+        self._rows += _page_rows(document, result.page_languages)
 
     def finish(self) -> None:
         _write_table(self.shard.open(self._path), PAGES, self._rows)
@@ -83,8 +94,18 @@ def write_documents(
     file: IO[bytes], entries: Iterable[tuple[Entry, int]], max_page_error_rate: float | None
 ) -> None:
     """From the ledger alone: each entry comes with the number of its shard."""
+    entries = list(entries)
     rows = (_document_row(entry, shard, max_page_error_rate) for entry, shard in entries)
-    _write_table(file, DOCUMENTS, rows)
+    taken = [*DOCUMENTS, "text"]  # `Workspace.documents` can add that one
+    listed = typed_columns([entry.source.columns for entry, _ in entries], taken)
+    _write_table(file, DOCUMENTS, rows, listed)
+
+
+def schema(columns: Mapping[str, str]) -> Any:
+    import pyarrow as pa
+
+    compound = {_BOXES: pa.list_(pa.list_(pa.float64())), _TIME: pa.timestamp("us", "UTC")}
+    return pa.schema({name: compound.get(kind, kind) for name, kind in columns.items()})
 
 
 def _document_row(entry: Entry, shard: int, max_page_error_rate: float | None) -> Row:
@@ -107,11 +128,20 @@ def _document_row(entry: Entry, shard: int, max_page_error_rate: float | None) -
         result.failed,
         result.input_tokens,
         result.output_tokens,
+        entry.changed or entry.run,
+        _known(result.language),
+        entry.duplicate_of or None,
+        result.author or None,
+        datetime.fromisoformat(result.created) if result.created else None,
     )
 
 
-def _page_rows(document: Document) -> Iterator[Row]:
-    for page, (start, end) in zip(document.pages, document.spans, strict=True):
+def _known(language: str) -> str | None:
+    return None if language in ("", UNDETERMINED) else language
+
+
+def _page_rows(document: Document, languages: Sequence[str]) -> Iterator[Row]:
+    for page, (start, end), language in zip(document.pages, document.spans, languages, strict=True):
         reading = page.reading
         yield (
             document.name,
@@ -128,7 +158,7 @@ def _page_rows(document: Document) -> Iterator[Row]:
             start,
             end,
             reading.rotation,
-            reading.language,
+            _known(language),
             reading.is_table,
             reading.is_diagram,
             "\n".join(reading.margins),
@@ -138,13 +168,15 @@ def _page_rows(document: Document) -> Iterator[Row]:
         )
 
 
-def _write_table(file: IO[bytes], columns: dict[str, str], rows: Iterable[Row]) -> None:
+def _write_table(
+    file: IO[bytes], columns: dict[str, str], rows: Iterable[Row], more: Sequence[TypedColumn] = ()
+) -> None:
     import pandas as pd  # slow to import, and not needed by a run that changes nothing
-    import pyarrow as pa
 
-    boxes = pa.list_(pa.list_(pa.float64()))
-    schema = pa.schema({name: boxes if kind == _BOXES else kind for name, kind in columns.items()})
-    frame = pd.DataFrame.from_records(list(rows), columns=schema.names)
+    frame = pd.DataFrame.from_records(list(rows), columns=list(columns))
     if frame.empty:
-        frame = schema.empty_table().to_pandas()
-    frame.to_parquet(file, schema=schema, index=False, compression="zstd")
+        frame = schema(columns).empty_table().to_pandas()
+    if more:  # as objects, or whole numbers with gaps would lose digits as floats
+        frame = frame.join(pd.DataFrame({c.name: c.values for c in more}, dtype=object))
+    types = schema(columns | {column.name: column.kind for column in more})
+    frame.to_parquet(file, schema=types, index=False, compression="zstd")

@@ -1,17 +1,20 @@
 """From placed words to a page's layout. The text layer and OCR both come this way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
-from pagemill.layout.figures import gather_labels, split_charts
+from pagemill.layout.figures import Figure, split_charts, split_figures
 from pagemill.layout.footnotes import attach_marks, opens_note, running_size, split_footnotes
 from pagemill.layout.fractions import join_fractions
 from pagemill.layout.hyphens import vocabulary
+from pagemill.layout.labels import pictures_of
 from pagemill.layout.lines import Line, body_size, box_of, find_lines, rows_of
+from pagemill.layout.listings import join_listings
 from pagemill.layout.margins import is_imprint, split_margins
 from pagemill.layout.paragraphs import TextBlock, find_blocks, is_typewritten, join_broken
+from pagemill.layout.side_notes import page_number_among, place_side_notes, split_side_notes
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.finder import find_tables
 from pagemill.layout.tables.grids import join_rules
@@ -30,37 +33,43 @@ class Layout:
     em: float
     known: set[str]
     backwards: bool
+    figures: list[Figure]
 
 
 def lay_out(sheet: Sheet) -> Layout:
     sheet = join_fractions(sheet)
     rules = join_rules(sheet.rules)
     words, watermarks = split_watermarks(sheet)
-    lines = find_lines(words, rules)
+    lines = join_listings(find_lines(words, rules))
     em = body_size(lines)
     known = vocabulary(lines)
     backwards = is_backwards("".join(line.text for line in lines))
     turned, stamps, appended = _turned_text(sheet, lines, em)
     stamps += watermarks
-    lines, charts = split_charts(lines + turned, rules, sheet)
+    lines, charts = split_charts(lines + turned, rules, sheet, em)
     tables, lines = find_tables(lines, rules, sheet)
     lines, margins = split_margins(attach_marks(lines), [*tables, *charts], sheet, em)
     lines, notes = split_footnotes(lines, rules, sheet)
     if tables or notes:  # their smaller type may outweigh the body's
         em = max(em, running_size(lines))
-    lines = gather_labels(lines, sheet, em) + charts
+    lines, tables, figures = split_figures(lines, tables, charts, sheet, em)
     page = PageGeometry(em, rules, sheet.drawings, backwards, sheet.scanned)
-    typed = is_typewritten(lines)
+    typed = sheet.scanned or is_typewritten(lines)
+    lines, beside = (lines, []) if sheet.scanned else split_side_notes(lines, tables, em)
     blocks: list[TextBlock | Table] = []
+    pictures = pictures_of(sheet)
     for region in find_regions([*lines, *tables], page):
-        flow = _flow(region, page, [] if sheet.scanned else sheet.images)
+        flow = _flow(region, page, pictures)
         for is_table, group in groupby(flow, key=lambda item: isinstance(item, Table)):
             items = list(group)
             if is_table:
                 blocks += [item for item in items if isinstance(item, Table)]
             else:
                 run = [item for item in items if isinstance(item, Line)]
-                blocks += find_blocks(run, em, scanned=sheet.scanned, typed=typed or sheet.scanned)
+                blocks += find_blocks(run, em, scanned=sheet.scanned, typed=typed)
+    for block in blocks if figures else ():
+        if isinstance(block, TextBlock) and _is_title_in_figure(block, figures):
+            block.kind, block.level = "text", 0
     footnotes = _footnotes(notes, page)
     imprints = [
         block
@@ -69,11 +78,25 @@ def lay_out(sheet: Sheet) -> Layout:
     ]
     margins.below += [line for block in imprints for line in block.lines]
     blocks = join_broken([block for block in blocks if block not in imprints])
+    number = page_number_among(beside)
+    margins.below += number
+    margins.presumed.update(number)
+    asides = [find_blocks(x, em, scanned=False, typed=typed) for x in beside if x is not number]
+    blocks = place_side_notes(blocks, asides)
     blocks += [*(note for note in footnotes if note not in imprints), *appended]
+    if not blocks:  # what is all of a page's text is its content
+        blocks = [TextBlock([figure.labels_as_line()]) for figure in figures if figure.labels]
+        figures = [replace(figure, labels=[]) for figure in figures]
     if not blocks and stamps:
         blocks, stamps = [TextBlock([stamp]) for stamp in stamps], []
     below = [*rows_of(margins.below), *([stamp] for stamp in stamps)]
-    return Layout(blocks, rows_of(margins.above), below, margins.presumed, em, known, backwards)
+    above = rows_of(margins.above)
+    return Layout(blocks, above, below, margins.presumed, em, known, backwards, figures)
+
+
+def _is_title_in_figure(block: TextBlock, figures: list[Figure]) -> bool:
+    """A picture without labels may be a cover's, which has the document's title on it."""
+    return block.kind == "heading" and any(x.labels and x.holds(block.lines[0]) for x in figures)
 
 
 def _footnotes(lines: list[Line], page: PageGeometry) -> list[TextBlock]:

@@ -30,7 +30,7 @@ def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Char
     if len(ticks) < _LEAST_TICKS:
         return []
     page = sheet.width * sheet.height
-    bars = list(_bars(sheet.fills[:_MOST_FILLS], lines))
+    bars = list(_bars(sheet.fills, lines))
     marks = [box for box in (*sheet.drawings, *bars) if box.width * box.height < 0.6 * page]
     pictures = [box for box in sheet.images if box.width * box.height < 0.6 * page]
     plots = [
@@ -132,18 +132,23 @@ def _plot_above(scale: list[Line], marks: list[Box]) -> Box | None:
 
 
 def _bars(fills: list[Box], lines: list[Line]) -> Iterator[ChartArea]:
-    """The extent of each set of filled bars: one thickness, one base, and many lengths."""
+    """The extent of each set of bars that are not the ground of some text."""
+    for lying, bars in bar_sets(fills):
+        worded = [line for line in lines if not _TICK.fullmatch(line.text)]
+        if 3 * sum(any(bar.holds(line) for line in worded) for bar in bars) < len(bars):
+            yield ChartArea(*hull(bars), has_lying_bars=lying)
+
+
+def bar_sets(fills: list[Box]) -> Iterator[tuple[bool, list[Box]]]:
+    """Fills of one thickness, one base and many lengths, and whether they lie on their side."""
     sets: dict[tuple[bool, int, int], list[Box]] = defaultdict(list)
-    for fill in fills:
+    for fill in fills[:_MOST_FILLS]:
         sets[True, round(fill.x0), round(fill.height)].append(fill)
         sets[False, round(fill.y1), round(fill.width)].append(fill)
     for (lying, _, _), bars in sets.items():
         lengths = {round((bar.width if lying else bar.height) / 2) for bar in bars}
-        if len(lengths) < max(_LEAST_BARS, 0.5 * len(bars)):
-            continue
-        worded = [line for line in lines if not _TICK.fullmatch(line.text)]
-        if 3 * sum(any(bar.holds(line) for line in worded) for bar in bars) < len(bars):
-            yield ChartArea(*hull(bars), has_lying_bars=lying)
+        if len(lengths) >= max(_LEAST_BARS, 0.5 * len(bars)):
+            yield lying, bars
 
 
 def _has_ragged_values(bars: Box, ticks: list[Line]) -> bool:

@@ -200,6 +200,8 @@ def _is_gutter(cut: _Cut, page: PageGeometry) -> bool:
         return fewest >= 3 and _flows(inner[0]) and _flows(inner[1])
     if rows >= 2 and (rows > 2 or not all(prose)) and 3 * rows >= len(turns):
         return False
+    if len(turns) > 2 and _is_drawn_downwards(turns, page.em):
+        return False  # terms that hang out, with their definitions under them
     if any(prose):
         return True
     if level < 0.7:
@@ -208,6 +210,11 @@ def _is_gutter(cut: _Cut, page: PageGeometry) -> bool:
     return all(2 * sum(_is_worded(line) for line in side) > len(side) for side in inner) and all(
         sum(map(len, rows)) < 1.5 * len(rows) or fewest > 12 for rows in (left_rows, right_rows)
     )
+
+
+def _is_drawn_downwards(turns: list[list[Item]], em: float) -> bool:
+    """Whether the file, in going from side to side, never goes back up the page."""
+    return all(after[0].y > before[-1].y - em / 2 for before, after in pairwise(turns))
 
 
 def _is_ruled(cut: _Cut, page: PageGeometry) -> bool:

@@ -6,25 +6,22 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from pagemill.document.wording import COMPOUND_ENDS, COMPOUND_HEADS, CONJUNCTIONS
 from pagemill.layout.lines import Line
 from pagemill.layout.spelling import UNSPACED
 
 if TYPE_CHECKING:
     from spellchecker import SpellChecker
 
-LEADER = re.compile(r"\s*(?:[.·…] ?){4,}\s*")
-
+_LEADER = re.compile(r"\s*(?:[.·…] ?){4,}\s*")
+_DOTS = re.compile(r"[.·…](?: ?[.·…]){3}")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _BROKEN = re.compile(r"([^\W_]+(?:-[^\W_]+)*)[-‐¬]$")
 _ADDRESS = re.compile(r"://|www\.|\w@\w")
 _SIGN = re.compile(r"(?:[=<>≤≥≈:]|\b(?:of|to|at|by|is|was|from|about|below|above|than)) [-–−]$")
-_CONJUNCTIONS = "and", "or", "und", "oder"
 _ENGLISH = frozenset(["the", "of", "and", "that", "with", "for", "this", "are"])
 # These make one word with what follows, unless the author means another: re-sign, un-ionized.
 _PREFIXES = frozenset(["re", "co", "un", "de", "pre"])
-# These keep their hyphen before or after any word.
-_COMPOUND_HEADS = frozenset(["self", "well", "non", "cross", "half", "ill"])
-_COMPOUND_ENDS = frozenset(["based", "specific", "related", "dependent", "induced", "driven"])
 # These are words too, but at the end of a line they are nearly always syllables.
 _JOINING = re.compile("con|dis|in|inter|multi|out|over|per|pro|sub|super|trans|un|under")
 _ENDING = re.compile("able|age|ally|ant|ate|ing|ism|ity|less|ness|ted|ter|ting")
@@ -60,7 +57,12 @@ def unwrap(texts: Iterable[str], known: Set[str]) -> str:
             cut, space = joint(parts[-1], text, known)
             parts[-1] = parts[-1][: len(parts[-1]) - cut] + space
         parts.append(text)
-    return LEADER.sub(" ... ", "".join(parts)).strip()
+    return _LEADER.sub(" ... ", "".join(parts)).strip()
+
+
+def find_leaders(text: str) -> list[re.Match[str]]:
+    """The rows of dots, with the spaces around them."""
+    return list(_LEADER.finditer(text)) if _DOTS.search(text) else []
 
 
 def joint(line: str, following: str, known: Set[str]) -> Joint:
@@ -69,7 +71,9 @@ def joint(line: str, following: str, known: Set[str]) -> Joint:
         in_address = _ADDRESS.search(line.rpartition(" ")[2])
         if not in_address and _is_break(head[1], following, known):
             return Joint(1, "")
-        return Joint(0, " " * (following.partition(" ")[0] in _CONJUNCTIONS))
+        return Joint(0, " " * (following.partition(" ")[0] in CONJUNCTIONS))
+    if line.endswith("_-") and following[0].isalpha():
+        return Joint(1, "")
     is_unspaced = UNSPACED.match(line[-1]) and UNSPACED.match(following)
     ends_in_dash = line[-1] in "—–/-‐" and line[-2:-1].strip() not in ("", "-")
     in_identifier = line[-1] == "_" and line[-2:-1].isalnum() and following[0].isalnum()
@@ -89,7 +93,7 @@ def _is_break(head: str, following: str, known: Set[str]) -> bool:
     end = found[0]
     if f"{head}{end}".lower() in known:
         return True
-    if f"{head}-{end}".lower() in known or end in _CONJUNCTIONS:
+    if f"{head}-{end}".lower() in known or end in CONJUNCTIONS:
         return False
     first, second = head.rpartition("-")[2], end.partition("-")[0]
     has_figures = not first.isalpha() or following[len(end) : len(end) + 1].isdecimal()
@@ -97,15 +101,15 @@ def _is_break(head: str, following: str, known: Set[str]) -> bool:
         return False
     in_chain = "-" in head + end
     if first.istitle() and len(second) == _LEAST_PART and not in_chain:  # as in a name
-        return first.lower() not in _COMPOUND_HEADS
+        return first.lower() not in COMPOUND_HEADS
     return len(first) > 1 and not _is_compound(first.lower(), second.lower(), known, in_chain)
 
 
 def _is_compound(first: str, second: str, known: Set[str], in_chain: bool) -> bool:
     is_syllable = _JOINING.fullmatch(first) or _ENDING.fullmatch(second)
-    if second in _COMPOUND_ENDS and not is_syllable:
+    if second in COMPOUND_ENDS and not is_syllable:
         return True
-    if first in _COMPOUND_HEADS and len(second) > 4:
+    if first in COMPOUND_HEADS and len(second) > 4:
         return True
     if is_syllable or _is_english(first + second, known):
         return False

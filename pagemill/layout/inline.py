@@ -11,8 +11,9 @@ from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import quote
 
+from pagemill.layout.addresses import address_space
 from pagemill.layout.escaping import InlineToken, escape_tokens
-from pagemill.layout.hyphens import LEADER, Joint, joint
+from pagemill.layout.hyphens import Joint, find_leaders, joint
 from pagemill.layout.lines import Line
 from pagemill.layout.pieces import Piece
 from pagemill.layout.spelling import spell
@@ -53,13 +54,17 @@ def join_lines(lines: Sequence[Line], known: Set[str], *, emphasis: bool) -> Mar
         if last:
             in_word = keeps_spaces and _breaks_korean_word(last, line)
             cut, space = Joint(0, "") if in_word else joint(last.text, line.text, known)
+            if _divides_identifier(last, line):
+                cut, space = 1, ""
+            if not cut and (in_address := address_space(text, last, line)) is not None:
+                space = in_address
             del marks[len(marks) - cut :]
             text = text[: len(marks)] + space
             marks += [_PLAIN] * len(space)
         text += line.text
         marks += _marks_of(line, emphasis)
         last = line
-    for leader in reversed(list(LEADER.finditer(text))):
+    for leader in reversed(find_leaders(text)):
         text = f"{text[: leader.start()]} ... {text[leader.end() :]}"
         marks[leader.start() : leader.end()] = [_PLAIN] * len(" ... ")
     return MarkedText(text, marks).strip()
@@ -90,7 +95,17 @@ def _breaks_korean_word(last: Line, line: Line) -> bool:
     return not line.words[0].spaced and all("가" <= end <= "힣" for end in ends)
 
 
+def _divides_identifier(last: Line, line: Line) -> bool:
+    """A hyphen in the text's own font is no part of a name in fixed pitch."""
+    *before, hyphen = last.words
+    in_name = bool(before) and before[-1].mono and line.words[0].mono
+    return in_name and hyphen.text == "-" and not (hyphen.mono or hyphen.spaced)
+
+
 def _marks_of(line: Line, emphasis: bool) -> list[Marks]:
+    is_marked = (word.link or word.struck or word.bold or word.italic for word in line.words)
+    if not any(is_marked) and not any(piece.shift for piece in line.pieces):
+        return [_PLAIN] * len(line.text)
     runs = [
         (marks, spell(list(run)))
         for marks, run in groupby(line.pieces, key=lambda piece: _marks(piece, emphasis))
@@ -127,6 +142,8 @@ def _tokens(marked: MarkedText, depth: int) -> Iterator[InlineToken]:
 def _spans(marked: MarkedText, depth: int) -> Iterator[tuple[str, int, int]]:
     """Each run of one mark. It goes on across spaces, and neither starts nor ends with one."""
     text, is_emphasis = marked.text, Marks._fields[depth] == "emphasis"
+    if not any(marks[depth] for marks in set(marked.marks)):
+        return
     inked = (at for at, char in enumerate(text) if not char.isspace())
     for mark, run in groupby(inked, key=lambda at: marked.marks[at][depth]):
         places = list(run)

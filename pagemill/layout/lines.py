@@ -31,6 +31,7 @@ class Line(Box):
     mono: bool
     prose: bool  # long and wordy enough to be a line of a paragraph
     apart: bool = False  # sideways, or a figure's labels: it joins no row and no paragraph
+    listed: bool = False  # a row of a numbered listing
 
     @classmethod
     def of(cls, words: Iterable[Word]) -> "Line":
@@ -99,13 +100,15 @@ class _Run(Box):
     size: float
 
     def take(self, other: "_Run | Word") -> None:
-        if other.width > self.width and other.size > self.size:
+        if other.size > self.size and other.width > self.width:
             self.y0, self.y1, self.size = other.y0, other.y1, other.size
         self.words += other.words if isinstance(other, _Run) else [other]
         self.x0, self.x1 = min(self.x0, other.x0), max(self.x1, other.x1)
 
     def abreast(self, other: "_Run | Word") -> bool:
-        small, large = sorted((self.size, other.size))
+        small, large = (
+            (self.size, other.size) if self.size < other.size else (other.size, self.size)
+        )
         return self.y_overlap(other) > 0.42 * small and large < 2.1 * small
 
 

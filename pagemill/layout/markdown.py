@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Set
+from itertools import pairwise
 from statistics import median
 
 from pagemill.document import Block
+from pagemill.layout.figure_text import opens_caption
 from pagemill.layout.inline import MarkedText, join_lines, to_markdown
 from pagemill.layout.lines import Line
 from pagemill.layout.paragraphs import TextBlock, marker_of
-from pagemill.layout.spelling import BULLET, CAPTION
+from pagemill.layout.pieces import SPACE, Piece
+from pagemill.layout.spelling import BULLET, UNSPACED
+from pagemill.pdf.scripts import SHAPED
 
 _CLOSING_HASHES = re.compile(r"(?<= )(?=#+$)")
 _SIGNED_NUMBER = re.compile(r"[−–] ?[$€£¥]?\.?\d")
+_WIDEST_GAP = 120  # spaces
 _STATES = frozenset("☐☑☒□❏❑❒✓✔✗✘")
 _HOLLOW_AND_SOLID = "□■", "☐■", "○●", "◇◆"
 
@@ -29,7 +34,7 @@ def write(block: TextBlock, known: Set[str], *, emphasis: bool) -> Block:
         marker, marked = _split_marker(block, marked)
         marker = " " * block.indent + marker
         return Block("list_item", to_markdown(marked), level=block.level, marker=marker)
-    return Block("caption" if CAPTION.match(marked.text) else "paragraph", to_markdown(marked))
+    return Block("caption" if opens_caption(marked.text) else "paragraph", to_markdown(marked))
 
 
 def _needs_markup(code: TextBlock) -> bool:
@@ -81,17 +86,27 @@ def nest(items: list[TextBlock]) -> None:
 def _code(lines: list[Line]) -> str:
     left = min(line.x0 for line in lines)
     pitch = max(median(w.width / len(w.text) for line in lines for w in line.words), 0.1)
+    size = max(line.size for line in lines)
     rows = []
     for above, line in zip([lines[0], *lines], lines, strict=False):
-        if line.base - above.base > 1.9 * line.size:
+        if line.base - above.base > 1.9 * size:
             rows.append("")
-        row, edge = "", left
-        for word in line.words:
-            gap = (word.x0 - edge) / pitch
-            is_squeezed = bool(row) and word.spaced and gap > 0.15
-            row += " " * min(max(round(gap), is_squeezed), 120) + word.text
-            edge = word.x1
-        rows.append(row if row.isascii() else row[: len(row) - len(row.lstrip())] + line.text)
+        indent = min(round((line.x0 - left) / pitch), _WIDEST_GAP)
+        rows.append(" " * indent + _aligned(line, pitch))
     body = "\n".join(rows)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     return f"{fence}\n{body}\n{fence}"
+
+
+def _aligned(line: Line, pitch: float) -> str:
+    """With as many spaces as each gap has room for, unless its script has a spacing of its own."""
+    if SHAPED.search(line.text) or UNSPACED.search(line.text):
+        return line.text
+    row, edge = "", line.x0
+    for before, (text, word, _) in pairwise([Piece(""), *line.pieces]):
+        if word:
+            gap = (word.x0 - edge) / pitch
+            is_squeezed = before is SPACE and gap > 0.15
+            row += " " * min(max(round(gap), is_squeezed), _WIDEST_GAP) + text
+            edge = word.x1
+    return row if row.replace(" ", "") == line.text.replace(" ", "") else line.text

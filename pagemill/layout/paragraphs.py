@@ -6,14 +6,17 @@ from itertools import pairwise
 from typing import Literal
 
 from pagemill.layout.bidi import is_backwards
+from pagemill.layout.headings import heading_level, stands_out
 from pagemill.layout.lines import Line, box_of
 from pagemill.layout.spelling import BULLET, CAPTION, MARKER, UNSPACED
 from pagemill.layout.tables.table import Table
 
-_SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
 _CLOSED = re.compile(r"[.!?:。！？؟][\"”’')\]⁰¹²³⁴-⁹⁻,]*$")
 _NOTE = re.compile("[¹²³⁴-⁹⁽*∗†‡]")
-_LISTED = re.compile(r"([.·] ?){4,} ?\S{1,5}$")
+# The end of an entry in a table of contents or an index.
+_LISTED = re.compile(r"([.·] ?){4,} ?\S{1,5}$|([.·] ?){2,} \d+([,–-] ?\d+)*$")
+_CODE_SIGNS = re.compile(r"[{}\\=<>_]|\w\(|;$")
+_TAB = 1.5  # ems
 
 
 @dataclass(slots=True, eq=False)
@@ -43,8 +46,19 @@ def marker_of(line: Line) -> str:
 
 def is_typewritten(lines: list[Line]) -> bool:
     """Whether fixed pitch is the page's ordinary type, and not that of listings among its prose."""
-    typed = sum(len(line.text) * (1 if line.mono and line.prose else -1) for line in lines)
+    typed = sum(len(line.text) * (1 if _is_typed_prose(line) else -1) for line in lines)
     return typed > 0 and sum(line.prose and not line.mono for line in lines) < 2
+
+
+def _is_typed_prose(line: Line) -> bool:
+    return line.mono and line.prose and not _CODE_SIGNS.search(line.text)
+
+
+def _ends_entry(line: Line) -> bool:
+    """Whether it ends with a page number, after a leader or a tab."""
+    *before, last = line.words
+    is_tabbed = before and last.text.isdecimal() and last.x0 - before[-1].x1 > _TAB * line.size
+    return bool(is_tabbed or _LISTED.search(line.text))
 
 
 def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> list[TextBlock]:
@@ -66,28 +80,9 @@ def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> 
             blocks.append(_classify(lines[start:at], em, scanned=scanned, typed=typed))
             start = at
     for block, after in pairwise(blocks):
-        if not scanned and _stands_out(block, after):
+        if not scanned and block.kind == "text" and stands_out(block.lines, after.lines):
             block.kind, block.level = "heading", 3
     return blocks
-
-
-def _stands_out(block: TextBlock, after: TextBlock) -> bool:
-    """A short line in a font of its own, over a paragraph. Many fonts do not say they are bold."""
-    line, first = block.lines[0], after.lines[0]
-    if block.kind != "text" or len(block.lines) > 1 or len(after.lines) < 2 or not first.prose:
-        return False
-    usual = max((word for x in after.lines[:3] for word in x.words), key=lambda w: len(w.text)).font
-    return (
-        len(line.text) < 70
-        and line.text[0].isupper()
-        and line.text[-1].isalnum()
-        and "," not in line.text
-        and not CAPTION.match(line.text)
-        and line.size > 0.95 * first.size
-        and abs(line.x0 - first.x0) < 2 * first.size
-        and first.base - line.base < 2.6 * first.size
-        and not any(word.font == usual or word.math or word.mono for word in line.words)
-    )
 
 
 def _breaks(
@@ -97,11 +92,13 @@ def _breaks(
     last, line = lines[at - 1], lines[at]
     size = max(last.size, line.size)
     step = (line.base - last.base) / size
-    if last.apart or line.apart:
+    if last.apart or line.apart or last.listed != line.listed:
         return True
-    if last.mono and line.mono and not typed:
+    if last.listed or (lines[start].mono and last.mono and line.mono and not typed):
         return step > 3.2
     closed = bool(_CLOSED.search(last.text))
+    if not typed and _meets_code(lines, at, closed=closed):
+        return True
     runs_on = line.text[0].islower() and not closed
     if abs(last.size - line.size) > (0.3 if scanned or runs_on else 0.07) * size:
         return True
@@ -135,9 +132,11 @@ def _breaks(
         BULLET.match(marker) or closed or short or marker_of(lines[start]) or abs(indent) > size
     ):
         return True
-    if _LISTED.search(last.text) or (_NOTE.match(line.text) and _NOTE.match(lines[start].text)):
+    if _ends_entry(last) or (_NOTE.match(line.text) and _NOTE.match(lines[start].text)):
         return True
     if last.mono != line.mono and not typed and (short or (closed and abs(indent) > 0.5 * size)):
+        return True
+    if _is_next_term(lines[start], last, line):
         return True
     if runs_on and not (short and room > 0.4 * around.width and abs(last.x - line.x) > size):
         return False
@@ -156,52 +155,34 @@ def _breaks(
     )
 
 
+def _meets_code(lines: list[Line], at: int, *, closed: bool) -> bool:
+    """Whether a listing begins or ends here, and no mere name or address in fixed pitch."""
+    last, line = lines[at - 1], lines[at]
+    if last.mono == line.mono or last.words[-1].mono == line.words[0].mono:
+        return False
+    if last.mono:
+        return at > 1 and lines[at - 2].mono
+    is_full = last.x1 > max(other.x1 for other in lines[max(at - 3, 0) : at + 3]) - 2 * last.size
+    goes_on = any(other.mono and not other.listed for other in lines[at + 1 : at + 2])
+    return sum([closed, not is_full, goes_on]) > 1
+
+
+def _is_next_term(opening: Line, last: Line, line: Line) -> bool:
+    """Whether the line hangs out as the block's `opening` does, and begins in the same type."""
+    hangs = abs(line.x0 - opening.x0) < 1 and line.x0 < last.x0 - line.size
+    return hangs and opening.words[0].font == line.words[0].font != last.words[-1].font
+
+
 def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> TextBlock:
     block = TextBlock(lines)
     is_address = len(lines) == 1 and re.search("@|://", lines[0].text)
-    if not typed and not is_address and all(line.mono for line in lines):
+    if lines[0].listed or (not typed and not is_address and all(line.mono for line in lines)):
         block.kind = "code"
-    elif level := _heading_level(lines, block.size, em, scanned=scanned):
+    elif level := heading_level(lines, block.size, em, scanned=scanned):
         block.kind, block.level = "heading", level
     elif marker_of(lines[0]):
         block.kind = "item"
     return block
-
-
-def _heading_level(lines: list[Line], size: float, em: float, *, scanned: bool) -> int:
-    """0 if the lines are no heading."""
-    text = " ".join(line.text for line in lines)
-    if text.isupper() and size < em:  # small capitals are as large as their initials
-        size = min(max(word.size for word in lines[0].words), em)
-    size /= em
-    if len(lines) > 3 + (size > 1.5) or lines[0].apart or not _reads_as_title(text):
-        return 0
-    section = _SECTION.match(text)
-    bold = all(line.bold for line in lines)
-    if text[-1] == ":" and lines[0].prose and not bold:  # it leads into a table or list
-        return 0
-    italic = len(lines) == 1 and all(word.italic for word in lines[0].words[bool(section) :])
-    lists_names = "@" in text or text.count(",") + text.count("·") > 1 + bold
-    is_sentence = text[-1] == "."
-    is_large = size > (1.17 if scanned else 1.1 if bold or section else 1.18)
-    is_small = size <= (0.85 if section or text.isupper() else 0.93)
-    is_brief = len(text) < 100 and not (is_sentence or is_small or lists_names)
-    by_size = (
-        is_large and (size > 1.4 or not lists_names) and (size > 1.5 or bold or not is_sentence)
-    )
-    by_style = is_brief and (bold or (section and (text.isupper() or italic)))
-    if not (by_size or by_style):
-        return 0
-    if section:
-        return min(2 + section[1].rstrip(".").count("."), 6)
-    return 1 if size > 1.4 else 2 if size > 1.1 or text.isupper() else 3
-
-
-def _reads_as_title(text: str) -> bool:
-    is_wordy = sum(map(str.isalpha, text)) > max(1, 0.55 * len(text.replace(" ", "")))
-    is_fragment = text[0].islower() or text[-1] in ",;"
-    is_other_kind = CAPTION.match(text) or BULLET.match(text)
-    return len(text) < 200 and is_wordy and not (is_fragment or is_other_kind)
 
 
 def join_broken(blocks: list[TextBlock | Table]) -> list[TextBlock | Table]:
@@ -252,9 +233,11 @@ def _goes_on(head: TextBlock, tail: TextBlock) -> bool:
     """Whether one block of prose was cut off, and the other is its rest."""
     last, first = head.lines[-1], tail.lines[0]
     widest = max(line.width for line in head.lines[-4:])
-    if _CLOSED.search(last.text) or last.width < 0.8 * widest or _LISTED.search(last.text):
+    if _CLOSED.search(last.text) or last.width < 0.8 * widest or _ends_entry(last):
         return False
     opening, in_next_column = first.text[0], first.y < last.y
+    if not in_next_column and _is_next_term(head.lines[0], last, first):
+        return False
     is_caseless = opening.isalpha() and not opening.isupper()
     if opening.islower() or (is_caseless and in_next_column):
         return len(head.lines) > 1 or abs(last.width - first.width) < 0.2 * first.width

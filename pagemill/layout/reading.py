@@ -10,9 +10,11 @@ from pagemill.document import Block, BoundingBox, Reading
 from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
+from pagemill.layout.figure_order import FigureBlock
 from pagemill.layout.lines import Line, box_of
 from pagemill.layout.paragraphs import TextBlock, find_blocks
 from pagemill.layout.tables.table import Table
+from pagemill.layout.typography import typography
 from pagemill.pdf.textshapes import Rect, Sheet, hull, turn
 
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
@@ -26,6 +28,8 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
     texts = [block for block in layout.blocks if isinstance(block, TextBlock)]
     markdown.find_states([block for block in texts if block.kind == "item"])
     blocks = _with_notes([_block(block, layout, sheet) for block in layout.blocks], sheet)
+    for figure in figure_blocks(layout, sheet):
+        blocks.insert(figure.place_among(blocks), figure.block)
     above = [_margin(row, layout, sheet) for row in layout.above]
     below = [_margin(row, layout, sheet) for row in layout.below]
     if keep_margins:
@@ -39,6 +43,17 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         rotation=sheet.rotation,
         is_table=2 * in_tables > sum(len(word.text) for word in sheet.words),
     )
+
+
+def figure_blocks(layout: Layout, sheet: Sheet) -> list[FigureBlock]:
+    return [
+        FigureBlock(
+            Block("figure", "", (displayed_box(figure.rect, sheet),), labels=figure.label_texts),
+            displayed_box(figure.caption.rect, sheet) if figure.caption else None,
+            sheet.rotation,
+        )
+        for figure in layout.figures
+    ]
 
 
 def displayed_box(rect: Rect, sheet: Sheet, quarters: int = 0) -> BoundingBox:
@@ -60,7 +75,8 @@ def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:
     y = box_of(block.lines).y / sheet.height
     short = len(block.lines) <= 3 and "\n\n" not in written.text
     may_run = short and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE
-    return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None)
+    style = typography(block.lines, scanned=sheet.scanned, backwards=layout.backwards)
+    return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None, style=style)
 
 
 def _with_notes(blocks: list[Block], sheet: Sheet) -> list[Block]:

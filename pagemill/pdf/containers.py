@@ -14,7 +14,8 @@ _NEARBY = 4096
 
 # Matched against the bytes before the first PDF header.
 _CONTAINERS = {
-    rb"\AWARC/\d|\Afiledesc://": "a web archive; extract its PDFs first",
+    rb"\AWARC/\d": "a web archive; rename it to end in .warc",
+    rb"\Afiledesc://": "a web archive in the ARC format; convert it with `warcio recompress`",
     rb"(?s)\A.{257}ustar": "a tar archive; rename it to end in .tar",
     rb"\APK(?:\x03\x04|\x07\x08)": "a zip archive; rename it to end in .zip",
     rb"\A(?:!<arch>\n|07070[127]|\xc7\x71|Rar!\x1a\x07|7z\xbc\xaf|MSCF)": "an archive; unpack it",

@@ -4,12 +4,14 @@ import ctypes
 import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import pypdfium2.raw as raw
 
 from pagemill.pdf.glyph_table import unchecked
 from pagemill.pdf.marked_content import MarkedContent
+from pagemill.pdf.tex import DRAWING_FONT
 
 SLANTED = 4  # a direction besides the four quarter turns
 
@@ -46,9 +48,15 @@ class Style:
     italic: bool
     mono: bool
     math: bool
+    drawing: bool  # its glyphs are pieces of lines and circles
     artifact: bool
     faint: bool
     dingbats: dict[str, str]
+
+
+@lru_cache(maxsize=256)
+def _rounded(*numbers: float) -> tuple[float, ...]:
+    return tuple(round(number, 4) for number in numbers)
 
 
 class Styles:
@@ -66,7 +74,7 @@ class Styles:
         """The style of the glyph at `index`, whose text object has the address `owner`."""
         handle = ctypes.c_void_p(owner)
         _matrix(self._textpage, index, self._matrix)
-        a, b, c, d = (round(value, 4) for value in self._matrix[:4])
+        a, b, c, d = _rounded(*self._matrix[:4])
         size = _font_size(self._textpage, index)
         font, flags = self._font(index, _font(handle))
         outlined = _render_mode(handle) == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
@@ -85,6 +93,7 @@ class Styles:
                 italic=bool(_ITALIC.search(font)) or a * c + b * d > _LEAST_SLANT * area,
                 mono=bool(_MONO.search(font)),
                 math=bool(_MATH.search(font)),
+                drawing=bool(DRAWING_FONT.search(font)),
                 artifact=artifact,
                 faint=faint,
                 dingbats=_DINGBATS[f"wingdings{dingbats[1]}"] if dingbats else {},

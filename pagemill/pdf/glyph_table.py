@@ -7,7 +7,7 @@ import ctypes
 import math
 from collections import deque
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -21,19 +21,24 @@ Rows = NDArray[np.intp]  # row numbers in a GlyphTable
 Mask = NDArray[np.bool_]
 Boxes = NDArray[np.float64]  # x0, y0, x1, y1 in each row
 
-_SPACES = [9, 10, 13, 32, 160]
+SPACES = [9, 32, 160]
+_LINE_ENDS = [10, 13]
+_BATCH = 512  # glyphs
 
 
-def unchecked(function: Any, returns: Any, *takes: Any) -> Any:
+def unchecked(function: Any, returns: Any) -> Any:
     """The same C function without argument checks or a release of the GIL, which cost more."""
-    return ctypes.PYFUNCTYPE(returns, *takes)(ctypes.cast(function, ctypes.c_void_p).value or 0)
+    return ctypes.PYFUNCTYPE(returns)(ctypes.cast(function, ctypes.c_void_p).value or 0)
 
 
 _unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
 _text_object = unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
-_char_box = unchecked(
-    raw.FPDFText_GetCharBox, ctypes.c_int, ctypes.c_void_p, ctypes.c_int, *[ctypes.c_void_p] * 4
-)
+_char_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
+_loose_box = unchecked(raw.FPDFText_GetLooseCharBox, ctypes.c_int)
+_origin = unchecked(raw.FPDFText_GetCharOrigin, ctypes.c_int)
+_matrix = unchecked(raw.FPDFText_GetMatrix, ctypes.c_int)
+_font_size = unchecked(raw.FPDFText_GetFontSize, ctypes.c_double)
+_is_unmapped = unchecked(raw.FPDFText_HasUnicodeMapError, ctypes.c_int)
 _font = unchecked(raw.FPDFTextObj_GetFont, ctypes.c_void_p)
 
 
@@ -69,22 +74,30 @@ class GlyphTable:
 
     def __init__(self, textpage: Any, bounds: Rect) -> None:
         self._textpage, self._bounds = textpage, bounds
+        self._handle = ctypes.byref(textpage.contents)
         count = raw.FPDFText_CountChars(textpage)
-        handles = repeat(ctypes.cast(textpage, ctypes.c_void_p))
+        handles = repeat(self._handle)
         codes = np.fromiter(map(_unicode, handles, range(count)), np.int64, count)
-        indices = np.flatnonzero(~np.isin(codes, _SPACES))
+        is_space = np.isin(codes, SPACES)
+        indices = np.flatnonzero(~is_space & ~np.isin(codes, _LINE_ENDS))
         owners = np.array([x or 0 for x in map(_text_object, handles, indices.tolist())], np.int64)
         self.indices: Rows = indices[owners != 0]  # as PDFium counts characters
         self.codes: NDArray[np.int64] = codes[self.indices]
         self.owners: NDArray[np.int64] = owners[owners != 0]  # addresses
-        edges = np.zeros((4, len(self.indices)))  # PDFium writes left, right, bottom and top here
-        places = [range(row.ctypes.data, row.ctypes.data + row.nbytes, 8) for row in edges]
-        deque(map(_char_box, handles, self.indices.tolist(), *places), maxlen=0)
-        from_corner = np.nan_to_num(edges[[0, 3, 1, 2]].T) - (bounds[0], bounds[3]) * 2
+        self.follows_space: Mask = np.diff(is_space.cumsum()[self.indices], prepend=0) > 0
+        edges = self._ask(_char_box, ctypes.c_double, 4)  # left, right, bottom and top
+        from_corner = np.nan_to_num(edges[:, [0, 3, 1, 2]]) - (bounds[0], bounds[3]) * 2
         self.boxes: Boxes = from_corner * (1, -1, 1, -1)
 
     def __len__(self) -> int:
         return len(self.indices)
+
+    @cached_property
+    def loose_boxes(self) -> Boxes:
+        """As wide as each glyph's advance, and as tall as its font."""
+        edges = self._ask(_loose_box, ctypes.c_float, 1)  # left, top, right and bottom
+        corner = np.array((self._bounds[0], self._bounds[3]) * 2)
+        return np.asarray((edges - corner) * (1, -1, 1, -1))
 
     @cached_property
     def fonts(self) -> NDArray[np.int64]:
@@ -123,17 +136,17 @@ class GlyphTable:
         yield from np.split(rows, np.flatnonzero(cuts) + 1) if len(rows) else ()
 
     def pose(self, row: int) -> Pose:
-        index, matrix = int(self.indices[row]), raw.FS_MATRIX()
+        index, matrix = int(self.indices[row]), (ctypes.c_float * 6)()
         x, y = ctypes.c_double(), ctypes.c_double()
-        raw.FPDFText_GetCharOrigin(self._textpage, index, x, y)
-        raw.FPDFText_GetMatrix(self._textpage, index, matrix)
-        size = raw.FPDFText_GetFontSize(self._textpage, index)
-        axes = matrix.a * size, matrix.b * size, matrix.c * size, matrix.d * size
+        _origin(self._textpage, index, ctypes.byref(x), ctypes.byref(y))
+        _matrix(self._textpage, index, matrix)
+        size = _font_size(self._textpage, index)
+        axes = matrix[0] * size, matrix[1] * size, matrix[2] * size, matrix[3] * size
         return Pose(x.value - self._bounds[0], self._bounds[3] - y.value, *axes)
 
     def is_unmapped(self, row: int) -> bool:
         """Whether the font does not say which character it is, so that `codes` has a raw code."""
-        return bool(raw.FPDFText_HasUnicodeMapError(self._textpage, int(self.indices[row])) == 1)
+        return bool(_is_unmapped(self._textpage, int(self.indices[row])) == 1)
 
     def is_actual_text(self, row: int) -> bool:
         """Whether the file gave the character for a whole span, so that its box is a guess."""
@@ -144,6 +157,28 @@ class GlyphTable:
 
     def is_line_end_hyphen(self, row: int) -> bool:
         return bool(raw.FPDFText_IsHyphen(self._textpage, int(self.indices[row])) == 1)
+
+    def _ask(self, function: Any, number: Any, pointers: int) -> Boxes:
+        """The four numbers that `function` gives for each glyph, through so many pointers."""
+        buffer, places = _buffer(number, pointers)
+        edges = np.empty((len(self), 4))
+        for start in range(0, len(self), _BATCH):
+            indices = self.indices[start : start + _BATCH].tolist()
+            buffer.fill(0)
+            deque(map(function, repeat(self._handle), indices, *places), maxlen=0)
+            edges[start : start + _BATCH] = buffer[: len(indices)]
+        return edges
+
+
+@cache
+def _buffer(number: Any, pointers: int) -> tuple[NDArray[Any], list[list[Any]]]:
+    """Rows of four numbers, and pointers into each, which cost more to make than a call does."""
+    memory, size = (number * (4 * _BATCH))(), ctypes.sizeof(number)
+    places = [
+        [ctypes.byref(memory, size * (4 * row + column)) for row in range(_BATCH)]
+        for column in range(pointers)
+    ]
+    return np.ctypeslib.as_array(memory).reshape(-1, 4), places
 
 
 def font_name(font: int) -> str:

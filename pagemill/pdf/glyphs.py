@@ -2,28 +2,34 @@
 
 import ctypes
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pypdfium2.raw as raw
+from numpy.typing import NDArray
 
 from pagemill.pdf.fonts import Style, Styles
-from pagemill.pdf.glyph_table import unchecked
+from pagemill.pdf.glyph_table import SPACES, GlyphTable, Mask, Rows, unchecked
 from pagemill.pdf.marked_content import Cluster, MarkedContent
 from pagemill.pdf.scripts import JOINERS
 from pagemill.pdf.tex import math_character, text_character
 from pagemill.pdf.textmarks import Point
 from pagemill.pdf.textshapes import Rect
 
+TOUCHING = 0.03  # ems between two letters
+
+_FIRST_SHAPED = 0x590
+_SMALL_FIGURE = 0.25, 0.52  # its height, in ems
 _INVISIBLE = "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\ufeff\uffff"
 _NUMERATOR = re.compile("[⁰¹²³⁴-⁹][/⁄][₀-₉]*$")
 _SYMBOL_CODES = 0xF000  # symbol fonts are given private code points, this far above their own
 _TALLEST_CLUSTER = 2.5  # ems; an ActualText that is taller stands for several lines
 
 _unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
-_object = unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
-_loose_box = unchecked(raw.FPDFText_GetLooseCharBox, ctypes.c_int)
 _ink_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
 _origin = unchecked(raw.FPDFText_GetCharOrigin, ctypes.c_int)
 
@@ -36,58 +42,97 @@ class Glyph:
     index: int
     spaced: bool
     cluster: Cluster | None = None  # if it stands for several glyphs
+    starts: list[float] | None = None  # each letter's left edge, if it is a run of plain ones
 
 
 class GlyphReader:
-    """Owns the buffers that PDFium answers into."""
+    """Owns the style of each of the table's rows, and the buffers that PDFium answers into."""
 
-    def __init__(self, textpage: Any, bounds: Rect, marked: MarkedContent) -> None:
-        self._textpage, self._bounds, self._marked = textpage, bounds, marked
-        self._styles = Styles(textpage, marked)
+    def __init__(
+        self, textpage: Any, bounds: Rect, table: GlyphTable, marked: MarkedContent
+    ) -> None:
+        self._textpage, self._bounds, self._table, self._marked = textpage, bounds, table, marked
         self._numbers = (ctypes.c_double * 4)()
         self._pointers = [ctypes.byref(self._numbers, 8 * at) for at in range(4)]
+        is_first = np.diff(table.owners, prepend=0) != 0
+        firsts = zip(table.indices[is_first].tolist(), table.owners[is_first].tolist(), strict=True)
+        styles = Styles(textpage, marked)
+        settings: dict[tuple[Style, Cluster | None], int] = {}
+        numbers = []
+        for index, owner in firsts:
+            style = styles.of(index, owner)
+            numbers.append(settings.setdefault((style, self._cluster(owner, style)), len(settings)))
+        self._settings = list(settings)
+        self._setting_of: Rows = np.array(numbers, np.intp)[is_first.cumsum() - 1]
 
-    def read(self, corrections: Mapping[int, str]) -> list[Glyph]:
-        """`corrections` gives other text for the glyphs at some indices; "" leaves one out."""
-        textpage, (left, bottom, right, top) = self._textpage, self._bounds
-        box = (ctypes.c_float * 4)()
+    @property
+    def characters(self) -> str:
+        """Each that the page has, once."""
+        return "".join(chr(min(code, 0x10FFFF)) for code in set(self._table.codes.tolist()))
+
+    def read(self, corrections: Mapping[int, str], *, in_runs: bool) -> list[Glyph]:
+        """`corrections` gives other text for the glyphs at some indices; "" leaves one out.
+
+        `in_runs`, plain letters that touch come as one, which saves most of the work on a page.
+        """
+        table = self._table
+        x0, y0, x1, y1 = table.loose_boxes.T
+        left, bottom, right, top = self._bounds
+        width, height = right - left, top - bottom
+        is_plain = self._is_plain & ~np.isin(table.indices, list(corrections))
+        is_plain &= (x1 >= 0) & (x0 <= width) & (y1 >= 0) & (y0 <= height)
+        rows = np.flatnonzero(~self._goes_on(is_plain & in_runs))
+        ends = np.append(rows[1:], len(table))[: len(rows)]
+        rects = np.column_stack([x0[rows], y0[rows], x1[ends - 1], y1[rows]])
+        columns = table.indices, is_plain, table.follows_space, self._setting_of
+        letters = np.where(is_plain, table.codes, 0).astype("<u4").tobytes().decode("utf-32-le")
+        starts = x0.tolist()
         glyphs: list[Glyph] = []
-        spaced, owner, style, cluster = False, None, None, None
+        spaced = False
         done: set[Cluster] = set()
-        for index in range(raw.FPDFText_CountChars(textpage)):
-            code = _unicode(textpage, index)
-            if code in (9, 32, 160):
+        for row, end, rect, index, plain, follows_space, setting in zip(
+            *(x.tolist() for x in (rows, ends, rects, *(x[rows] for x in columns))), strict=True
+        ):
+            style, cluster = self._settings[setting]
+            if follows_space:
                 spaced = True
                 if glyphs and "\u0900" <= glyphs[-1].text < "\u1800":
-                    self._end_at_space(glyphs[-1], index)
+                    self._end_at_space(glyphs[-1], row)
+            if style.drawing:
                 continue
-            current = _object(textpage, index)
-            if not current or code in (10, 13):
+            if plain:
+                text = letters[row:end]
+                glyphs.append(Glyph(text, tuple(rect), style, index, spaced, None, starts[row:end]))
+                spaced = False
                 continue
-            if current != owner or style is None:
-                owner, style = current, self._styles.of(index, current)
-                cluster = self._cluster(current, style)
             if index in corrections:
                 text = corrections[index]
-            elif 57 < code < 127 and not (style.dingbats or style.math):
-                text = chr(code)
             else:
-                text = self._character(index, code, style, glyphs)
+                text = self._character(index, int(table.codes[row]), style, glyphs)
             if text.isspace():
                 spaced = True
             elif text and not (cluster and cluster in done):
                 if cluster:
                     done.add(cluster)
                     text = "".join(char for char in cluster.text if char not in _INVISIBLE)
-                    text, (x0, y0, x1, y1) = " ".join(text.split()), _extent(cluster, style)
-                else:
-                    _loose_box(textpage, index, box)
-                    x0, y1, x1, y0 = box[:]
-                if x1 >= left and x0 <= right and y1 >= bottom and y0 <= top:
-                    rect = x0 - left, top - y1, x1 - left, top - y0
-                    glyphs.append(Glyph(text, rect, style, index, spaced, cluster))
+                    text, extent = " ".join(text.split()), _extent(cluster, style)
+                    rect = extent[0] - left, top - extent[3], extent[2] - left, top - extent[1]
+                if rect[2] >= 0 and rect[0] <= width and rect[3] >= 0 and rect[1] <= height:
+                    glyphs.append(Glyph(text, tuple(rect), style, index, spaced, cluster))
                     spaced = False
         return glyphs
+
+    def advances(self, letters: str) -> dict[str, dict[str, float]]:
+        """The width of each of these letters in each font that has it, in ems."""
+        table = self._table
+        rows = np.flatnonzero(self._is_plain & np.isin(table.codes, list(map(ord, letters))))
+        kinds = self._setting_of[rows] * _FIRST_SHAPED + table.codes[rows]
+        rows = rows[np.unique(kinds, return_index=True)[1]]
+        widths = (table.loose_boxes[rows, 2] - table.loose_boxes[rows, 0]) / self._sizes[rows]
+        found: dict[str, dict[str, float]] = defaultdict(dict)
+        for row, letter, width in zip(rows, table.text(rows), widths.tolist(), strict=True):
+            found[self._settings[self._setting_of[row]][0].font][letter] = width
+        return found
 
     def blank_joiners(self) -> list[tuple[str, Point]]:
         """The joiners that are the ActualText of a blank glyph, which PDFium passes over."""
@@ -101,12 +146,44 @@ class GlyphReader:
         x, y = glyph.cluster.origin if glyph.cluster else self._numbers[:2]
         return x - self._bounds[0], self._bounds[3] - y
 
-    def _end_at_space(self, glyph: Glyph, index: int) -> None:
-        """A vowel sign's ink may reach across the space that follows it."""
-        if not glyph.style.direction and not raw.FPDFText_IsGenerated(self._textpage, index):
-            _origin(self._textpage, index, *self._pointers[:2])
-            x0, y0, x1, y1 = glyph.rect
-            glyph.rect = x0, y0, min(x1, max(self._numbers[0] - self._bounds[0], x0)), y1
+    @cached_property
+    def _sizes(self) -> NDArray[np.float64]:
+        return np.array([style.size for style, _ in self._settings])[self._setting_of]
+
+    @cached_property
+    def _is_plain(self) -> Mask:
+        """Whether the glyph is upright, and its code is its text."""
+        codes, boxes = self._table.codes, self._table.boxes
+        is_ordinary = [
+            style.size > 0 and not (cluster or style.direction or style.dingbats or style.math)
+            for style, cluster in self._settings
+        ]
+        is_letter = ((codes > 32) & (codes < 127)) | ((codes >= 0xC0) & (codes < _FIRST_SHAPED))
+        is_digit = (codes >= ord("0")) & (codes <= ord("9"))
+        is_small = is_digit & (boxes[:, 3] - boxes[:, 1] < _SMALL_FIGURE[1] * self._sizes)
+        return np.asarray(np.array(is_ordinary, np.bool_)[self._setting_of] & is_letter & ~is_small)
+
+    def _goes_on(self, chosen: Mask) -> Mask:
+        """Whether a chosen glyph touches a chosen one before it, in one style and on one line."""
+        boxes, sizes = self._table.loose_boxes, self._sizes[1:]
+        x0_step, _, x1_step, y_step = np.diff(boxes, axis=0).T
+        touches = (
+            (boxes[1:, 0] - boxes[:-1, 2] < TOUCHING * sizes) & (x0_step >= 0) & (x1_step >= 0)
+        )
+        is_alike = (np.diff(self._setting_of) == 0) & (np.abs(y_step) < TOUCHING * sizes)
+        goes_on = chosen & ~self._table.follows_space
+        goes_on[1:] &= chosen[:-1] & touches & is_alike
+        goes_on[:1] = False
+        return goes_on
+
+    def _end_at_space(self, glyph: Glyph, row: int) -> None:
+        """A vowel sign's ink may reach across the space that follows it, and comes before `row`."""
+        for index in range(int(self._table.indices[row - 1]) + 1, int(self._table.indices[row])):
+            is_space = _unicode(self._textpage, index) in SPACES and not glyph.style.direction
+            if is_space and not raw.FPDFText_IsGenerated(self._textpage, index):
+                _origin(self._textpage, index, *self._pointers[:2])
+                x0, y0, x1, y1 = glyph.rect
+                glyph.rect = x0, y0, min(x1, max(self._numbers[0] - self._bounds[0], x0)), y1
 
     def _cluster(self, owner: int, style: Style) -> Cluster | None:
         mark = self._marked.of(owner).cluster
@@ -142,7 +219,7 @@ class GlyphReader:
         """A font's own superior and inferior figures are mapped to the plain ones."""
         _ink_box(self._textpage, index, *self._pointers)
         bottom, top = self._numbers[2:]
-        if 0.25 * size < top - bottom < 0.52 * size:
+        if _SMALL_FIGURE[0] * size < top - bottom < _SMALL_FIGURE[1] * size:
             _origin(self._textpage, index, *self._pointers[:2])
             base = self._numbers[1]
             if 0.2 * size < bottom - base < 0.6 * size:

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pagemill.credentials import Credentials
+from pagemill.document import OutlineEntry
 
 Stamp = tuple[int, ...]
 CHANGED = "the file changed while it was being read"
@@ -35,6 +36,9 @@ class Inspection(Struct, frozen=True):
     title: str = ""
     damage: str = ""  # why pages may be missing
     contents: Contents | None = None  # if it is a portfolio
+    author: str = ""
+    created: str = ""  # in UTC and ISO 8601
+    bookmarks: dict[int, tuple[OutlineEntry, ...]] = {}  # by the page that they lead to
 
 
 def stamp_of(path: Path) -> Stamp:

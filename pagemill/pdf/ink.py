@@ -24,6 +24,7 @@ _LEAST_INK = 3000  # as much as twelve black pixels
 _BORDER = 0.11  # in which edges and holes lie
 _EDGE_INSET = 0.012
 _SMALLEST_HOLE, _LARGEST_HOLE = 0.012, 0.04
+_THICKEST_RULE = 0.004  # of the page's height
 _LEAST_EDGE = 0.3  # of the side that it runs along
 
 
@@ -34,6 +35,8 @@ def is_blank(pixels: Pixels) -> bool:
     ink[ink <= _GRAIN] = 0
     side = max(grey.shape)
     cell, border = max(2, round(_CELL * side / _SIDE)), round(_BORDER * side)
+    if _is_one_rule(ink):
+        return True
     if border and min(grey.shape) > 3 * border:
         if _has_mark(ink[border:-border, border:-border], cell):
             return False
@@ -45,6 +48,15 @@ def is_blank(pixels: Pixels) -> bool:
             strip[(shadow > 0) & (strip < shadow + 3 * _GRAIN)] = 0
         _erase_holes(ink, side)
     return not _has_mark(ink, cell)
+
+
+def _is_one_rule(ink: Ink) -> bool:
+    """As a page that is left empty has under its missing header."""
+    rows = np.flatnonzero(ink.any(axis=1))
+    if not len(rows) or rows[-1] - rows[0] + 1 > _THICKEST_RULE * len(ink):
+        return False
+    columns = np.flatnonzero(ink[rows].any(axis=0))
+    return bool(_LEAST_EDGE * ink.shape[1] < len(columns) == columns[-1] - columns[0] + 1)
 
 
 def _has_mark(ink: Ink, cell: int) -> bool:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from pagemill.errors import DocumentError
 from pagemill.pdf.containers import container_problem
+from pagemill.pdf.dates import parse_date
 from pagemill.pdf.handle import CHANGED, Handle, Inspection, stamp_of
 from pagemill.pdf.pdf_file import PdfFile, Unreadable
 from pagemill.pdf.placeholders import portfolio_contents, xfa_problem
@@ -81,7 +82,16 @@ class OpenFiles:
         if not isinstance(file, PdfFile):
             return Inspection(handle, file.pages)
         damage = xfa_problem(file) or damage
-        return Inspection(handle, file.pages, file.title, damage, portfolio_contents(file, handle))
+        return Inspection(
+            handle,
+            file.pages,
+            file.title,
+            damage,
+            portfolio_contents(file, handle),
+            author=file.metadata("Author").strip("\0"),
+            created=parse_date(file.metadata("CreationDate")),
+            bookmarks=file.bookmarks,
+        )
 
     def _require_unchanged(self, handle: Handle) -> None:
         """Otherwise another file's pages would be stored under this one's hash."""

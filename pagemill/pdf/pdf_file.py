@@ -9,7 +9,9 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.document import OutlineEntry
 from pagemill.errors import DocumentError, PageError
+from pagemill.pdf.outline import read_bookmarks
 from pagemill.pdf.png import Pixels
 
 
@@ -23,8 +25,12 @@ class PdfFile:
 
     @property
     def title(self) -> str:
+        return self.metadata("Title")
+
+    def metadata(self, key: str) -> str:
+        """An entry of the document information dictionary."""
         try:
-            return str(self._pdf.get_metadata_value("Title")).strip()[:500]
+            return str(self._pdf.get_metadata_value(key)).strip()[:500]
         except UnicodeError:
             return ""
 
@@ -45,6 +51,10 @@ class PdfFile:
     @property
     def has_attachments(self) -> bool:
         return bool(self._pdf.count_attachments())
+
+    @property
+    def bookmarks(self) -> dict[int, tuple[OutlineEntry, ...]]:
+        return read_bookmarks(self._pdf)
 
     def label(self, number: int) -> str:
         try:

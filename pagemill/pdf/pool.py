@@ -52,6 +52,11 @@ class Pool:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.gather(*(child.end() for child in self._children))
 
+    async def warm(self) -> None:
+        """Starts the child that the first job will get. Only for a pool that is not yet in use."""
+        with contextlib.suppress(_Died):  # that job will say why
+            await self._idle[-1].start()
+
     async def run(self, job: object, *, urgent: bool = False) -> Any:
         """The job's result. Raises what it raised, or PageProcessError if it broke its child."""
         permit = await self._free.acquire(priority=not urgent)

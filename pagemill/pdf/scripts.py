@@ -14,7 +14,7 @@ VIRAMAS = frozenset("्্્୍്්្")  # those that tie two consonants in
 # Arabic letters that join no letter after them, and so can only end a ligature.
 LIGATURE_ENDS = frozenset("اأإآٱدذرزژوؤةى")
 
-_INDIC_WORD = re.compile("\\S*[\u0900-\u0eff]\\S*")
+_INDIC = re.compile("[\u0900-\u0eff]")
 _SCRIPT = "[\u0900-\u0963\u0970-\u0e4e]"
 # Glyphs without a map come out as their numbers, which are Latin letters, digits or signs.
 _INTRUDER = re.compile(f"[\u00c0-\u00d6\u0100-\u036f]|{_SCRIPT}[0-9A-Z;<=>@\\\\^`{{|}}~]{_SCRIPT}")
@@ -24,7 +24,7 @@ _SARA_AM = re.compile("\u0e4d([\u0e48-\u0e4b]?)[\u0e32\u0e33]")
 
 def compose_thai(text: str) -> str:
     """Sara am is drawn as two glyphs, with any tone mark between them."""
-    return _SARA_AM.sub("\\1\u0e33", text)
+    return _SARA_AM.sub("\\1\u0e33", text) if "\u0e4d" in text else text
 
 
 def has_broken_clusters(text: str) -> bool:
@@ -32,7 +32,7 @@ def has_broken_clusters(text: str) -> bool:
 
     A producer that writes no ActualText maps each glyph to the first cluster that it met it in.
     """
-    words = _INDIC_WORD.findall(text) if not text.isascii() else []
+    words = [word for word in text.split() if _INDIC.search(word)] if _INDIC.search(text) else []
     misspelt = sum(bool(_INTRUDER.search(word)) or _has_two_vowels(word) for word in words)
     return misspelt > max(2, _MOST_MISSPELT * len(words))
 

@@ -1,5 +1,6 @@
 """Undoes what typesetting does to letters: ligatures, loose accents, and vowels out of order."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -17,12 +18,16 @@ _ACCENTS = dict(
         strict=True,
     )
 )
+_ONE_BY_ONE = re.compile(f"[{re.escape(''.join(_ACCENTS))}\u3000-\u9fff]")
 _ALEFS = "اأإآٱ"
 _LONGEST_LINE = 90  # glyphs; PDFium may hand a line's accents over before or after all its letters
 
 
 def read_unshaped(reader: GlyphReader, corrections: Mapping[int, str]) -> list[Glyph]:
-    glyphs = reader.read(corrections)
+    characters = reader.characters + "".join(corrections.values())
+    # Accents, joined scripts and ideographs set in columns are worked out glyph by glyph.
+    in_runs = not (_ONE_BY_ONE.search(characters) or SHAPED.search(characters))
+    glyphs = reader.read(corrections, in_runs=in_runs)
     if not any(glyph.text >= "\u0590" and SHAPED.match(glyph.text) for glyph in glyphs):
         return _set_accents(glyphs)
     glyphs, joiners = _take_joiners(_join_ligatures(glyphs))

@@ -8,70 +8,43 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.pdf.tags import MAX_DEPTH, children_of, marks_of, role_of, top_elements
 from pagemill.pdf.textshapes import Box, Rect, TaggedCell, TaggedTable
 
-_MAX_DEPTH = 24
 _MAX_SPAN = 1000
 _ROW_GROUPS = ("THead", "TBody", "TFoot")
 
 
 def find_tagged_tables(page: pdfium.PdfPage, place: Callable[[Rect], Rect]) -> list[TaggedTable]:
     """`place` takes a rectangle from PDF coordinates to the sheet's."""
-    tree = raw.FPDF_StructTree_GetForPage(page)
-    if not tree:
-        return []
-    try:
-        count = raw.FPDF_StructTree_CountChildren(tree)
-        roots = (raw.FPDF_StructTree_GetChildAtIndex(tree, index) for index in range(count))
-        tables = [table for root in roots if root for table in _tables(root, 0)]
+    with top_elements(page) as roots:
+        tables = [table for root in roots for table in _tables(root, 0)]
         boxes = _marked_text(page, place) if tables else {}
         return [
-            [[_cell(cell, boxes) for cell in _children(row)] for row in _rows(table)]
+            [[_cell(cell, boxes) for cell in children_of(row)] for row in _rows(table)]
             for table in tables
         ]
-    finally:
-        raw.FPDF_StructTree_Close(tree)
-
-
-def _children(element: Any) -> list[Any]:
-    """PDFium gives a null for each child that has nothing on this page."""
-    count = raw.FPDF_StructElement_CountChildren(element)
-    return [raw.FPDF_StructElement_GetChildAtIndex(element, index) for index in range(count)]
-
-
-def _role(element: Any) -> str:
-    name = (ctypes.c_ushort * 16)()
-    raw.FPDF_StructElement_GetType(element, name, ctypes.sizeof(name))
-    return bytes(name).decode("utf-16-le", "ignore").rstrip("\0")
 
 
 def _tables(element: Any, depth: int) -> list[Any]:
     """The innermost ones: a table that holds another only lays out the page."""
-    children = filter(None, _children(element)) if depth < _MAX_DEPTH else ()
+    children = filter(None, children_of(element)) if depth < MAX_DEPTH else ()
     inner = [table for child in children for table in _tables(child, depth + 1)]
-    return inner or ([element] if _role(element) == "Table" else [])
+    return inner or ([element] if role_of(element) == "Table" else [])
 
 
 def _rows(table: Any) -> Iterator[Any]:
-    for child in filter(None, _children(table)):
-        members = _children(child) if _role(child) in _ROW_GROUPS else [child]
-        yield from (row for row in members if row and _role(row) == "TR")
+    for child in filter(None, children_of(table)):
+        members = children_of(child) if role_of(child) in _ROW_GROUPS else [child]
+        yield from (row for row in members if row and role_of(row) == "TR")
 
 
 def _cell(element: Any, boxes: dict[int, list[Box]]) -> TaggedCell:
     if not element:
         return TaggedCell([])
-    text = [box for mark in _marks(element, 0) for box in boxes.get(mark, ())]
+    text = [box for mark in marks_of(element) for box in boxes.get(mark, ())]
     spans = _span(element, b"RowSpan"), _span(element, b"ColSpan")
-    return TaggedCell(text, *spans, is_header=_role(element) == "TH")
-
-
-def _marks(element: Any, depth: int) -> Iterator[int]:
-    for index, child in enumerate(_children(element)):
-        if not child:
-            yield raw.FPDF_StructElement_GetChildMarkedContentID(element, index)
-        elif depth < _MAX_DEPTH:
-            yield from _marks(child, depth + 1)
+    return TaggedCell(text, *spans, is_header=role_of(element) == "TH")
 
 
 def _span(element: Any, name: bytes) -> int:

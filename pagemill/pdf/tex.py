@@ -13,6 +13,10 @@ _MATH_FONTS = (
         "ℵABCDEFGHIJKLMNOPQRSTUVWXYZ∪∩⊎∧∨⊢⊣⌊⌋⌈⌉{}⟨⟩|‖↕⇕\\≀√⨿∇∫⊔⊓⊑⊒§†‡¶♣♢♡♠",
     ),
 )
+# LaTeX's pictures and Xy-pic are drawn with these, whose glyphs are bits of lines and circles.
+DRAWING_FONT = re.compile(
+    r"(?:^|\+)(?:linew?10|l?circlew?10|xy(?:dash|line|q?circ|qc|\w*[ab]t(?:ip)?)\d*\b)", re.I
+)
 _IN_TEXT = re.compile(r"[a-zA-Z]{2}|\d\|\d")
 
 

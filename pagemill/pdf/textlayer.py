@@ -15,19 +15,24 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.document import BoundingBox
 from pagemill.pdf.annotations import Annotations, find_annotations
 from pagemill.pdf.bullets import set_drawn_bullets
 from pagemill.pdf.checkboxes import set_check_boxes
 from pagemill.pdf.decorations import decorate
-from pagemill.pdf.fonts import SLANTED
+from pagemill.pdf.fonts import SLANTED, Style, Styles
 from pagemill.pdf.glyph_table import GlyphTable
+from pagemill.pdf.glyphs import GlyphReader
+from pagemill.pdf.marked_content import MarkedContent
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.tagged_tables import find_tagged_tables
-from pagemill.pdf.textmarks import Objects, find_objects, find_strokes
-from pagemill.pdf.textshapes import Box, Note, Rect, Rule, Sheet, Word, turn
+from pagemill.pdf.textmarks import Objects, Strokes, find_objects, find_strokes
+from pagemill.pdf.textshapes import Box, Note, Rect, RoundedBox, Rule, Sheet, Word, turn
 from pagemill.pdf.textwords import read_words
+from pagemill.pdf.word_repairs import close_false_spaces, raise_low_quotes
 
 _SAMPLES = 32
+_LOGO_BAND = 0.12  # of the page's height, at its top and at its foot
 _CROP_PIXELS = 40  # across a check box
 
 
@@ -42,6 +47,14 @@ class Spot(NamedTuple):
     unmapped: bool  # its font does not say which character it is
 
 
+class Shapes(NamedTuple):
+    """In PDF coordinates."""
+
+    images: list[Box]
+    drawings: list[Box]
+    fills: list[Box]
+
+
 class TextLayer:
     def __init__(self, page: pdfium.PdfPage) -> None:
         self.page = page
@@ -50,6 +63,7 @@ class TextLayer:
         """Frees the handles that were opened here. The page stays open."""
         self.__dict__.pop("_objects", None)
         self.__dict__.pop("glyph_table", None)
+        self.__dict__.pop("_styles", None)
         if textpage := self.__dict__.pop("_textpage", None):
             textpage.close()
 
@@ -83,6 +97,51 @@ class TextLayer:
             invisible=mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
             unmapped=raw.FPDFText_HasUnicodeMapError(textpage, index) == 1,
         )
+
+    def style(self, offset: int) -> Style | None:
+        """Of the character at this UTF-16 offset of `text`, unless PDFium made it up."""
+        index = raw.FPDFText_GetCharIndexFromTextIndex(self._textpage.raw, offset)
+        owner = raw.FPDFText_GetTextObject(self._textpage.raw, index)
+        address = ctypes.cast(owner, ctypes.c_void_p).value
+        return self._styles.of(index, address) if address else None
+
+    def text_boxes(self, start: int, stop: int, quarters: int) -> list[Box]:
+        """Around the ink of a stretch of `text`, on the page turned clockwise so many quarters.
+
+        The offsets count UTF-16 units. What lies off the page is left out.
+        """
+        textpage, page = self._textpage.raw, Box(0, 0, *self._size(quarters))
+        first = raw.FPDFText_GetCharIndexFromTextIndex(textpage, start)
+        last = raw.FPDFText_GetCharIndexFromTextIndex(textpage, stop - 1)
+        left, top, right, bottom = (ctypes.c_double() for _ in range(4))
+        boxes = []
+        for index in range(raw.FPDFText_CountRects(textpage, first, max(last + 1 - first, 0))):
+            raw.FPDFText_GetRect(textpage, index, left, top, right, bottom)
+            box = Box(*self._box((left.value, bottom.value, right.value, top.value), quarters))
+            if box.area and box.gap(page) < 0:
+                boxes.append(box)
+        return boxes
+
+    def field_box(self, index: int, quarters: int) -> Box:
+        """Of one of `fields`."""
+        return Box(*self._box(self.fields[index][1], quarters))
+
+    def displayed(self, rect: Rect, quarters: int) -> BoundingBox:
+        """From points on the page turned so many quarters, to shares of it as it is displayed."""
+        width, height = self._size(quarters)
+        shares = rect[0] / width, rect[1] / height, rect[2] / width, rect[3] / height
+        return BoundingBox.clipped(*turn(shares, self.page.get_rotation() // 90 - quarters, 1, 1))
+
+    @property
+    def shapes(self) -> Shapes:
+        """Those that do not stay at the page's head or foot, as a logo does."""
+        _, bottom, _, top = self._bounds
+        band = _LOGO_BAND * (top - bottom)
+        images, drawings, fills = (
+            [Box(*rect) for rect in rects if rect[1] < top - band and rect[3] > bottom + band]
+            for rects in (self._objects.images, self._strokes.drawings, self._strokes.fills)
+        )
+        return Shapes(images, drawings, fills)
 
     @cached_property
     def samples(self) -> list[Spot]:
@@ -132,12 +191,17 @@ class TextLayer:
 
     def corrected_sheet(self, corrections: Mapping[int, str]) -> Sheet:
         """The sheet with other text for the glyphs at these indices. "" leaves a glyph out."""
-        found, vertical = read_words(self._textpage.raw, self._bounds, corrections, self._objects)
+        marked = MarkedContent(self._objects)
+        reader = GlyphReader(self._textpage.raw, self._bounds, self.glyph_table, marked)
+        found, vertical = read_words(reader, self._bounds, corrections)
         slanted = found.pop(SLANTED, [])
+        for words in () if self.is_scan else found.values():
+            close_false_spaces(words)
+            raise_low_quotes(words)
         amounts = {way: sum(len(word.text) for word in words) for way, words in found.items()}
         shown = self.page.get_rotation()
         main = max(amounts, key=amounts.__getitem__, default=shown // 90)
-        strokes = find_strokes(self._objects)
+        strokes = self._strokes
         rules = [Rule(*self._box(rect, main)) for rect in strokes.rules]
         rules += [Rule(*self._box(rect, main), shade=True) for rect in strokes.white_rules]
         for rect in strokes.shades:
@@ -148,7 +212,10 @@ class TextLayer:
             *self._size(main),
             words=found.pop(main, []),
             rules=rules,
-            drawings=[Box(*self._box(rect, main)) for rect in strokes.drawings],
+            drawings=[
+                (RoundedBox if rect in strokes.frames else Box)(*self._box(rect, main))
+                for rect in strokes.drawings
+            ],
             images=[Box(*self._box(rect, main)) for rect in self._objects.images],
             fills=[Box(*self._box(rect, main)) for rect in strokes.fills],
             tagged_tables=find_tagged_tables(self.page, lambda rect: self._box(rect, main)),
@@ -229,6 +296,14 @@ class TextLayer:
     @cached_property
     def _objects(self) -> Objects:
         return find_objects(self.page)
+
+    @cached_property
+    def _styles(self) -> Styles:
+        return Styles(self._textpage.raw, MarkedContent(self._objects))
+
+    @cached_property
+    def _strokes(self) -> Strokes:
+        return find_strokes(self._objects)
 
     @cached_property
     def _bounds(self) -> Rect:

@@ -10,6 +10,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.pdf.clipping import Space
 from pagemill.pdf.textshapes import Box, Rect
 
 Point = tuple[float, float]
@@ -17,6 +18,7 @@ Point = tuple[float, float]
 _MAX_OBJECTS = 20_000  # a map has more, and nothing is learnt from the rest
 _MAX_SEGMENTS = 30_000
 _MAX_SHADES = 300
+_ROUNDED_BOX_SEGMENTS = range(15, 23)  # a corner takes three
 _THIN = 3.0  # points
 SMALL = 24.0
 
@@ -26,7 +28,7 @@ class Objects:
     """In PDF coordinates."""
 
     images: list[Rect] = field(default_factory=list)
-    paths: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
+    paths: list[tuple[Any, Space]] = field(default_factory=list)
     text_objects: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
     seen: int = 0
     on_top: list[tuple[int, Rect]] = field(default_factory=list)  # after how many texts
@@ -45,13 +47,14 @@ class Strokes:
     fills: list[Rect] = field(default_factory=list)  # the shades, and those with an outline too
     white_rules: list[Rect] = field(default_factory=list)  # edges within the shading
     drawings: list[Rect] = field(default_factory=list)
+    frames: set[Rect] = field(default_factory=set)  # the drawings that are boxes with round corners
     small: list[Rect] = field(default_factory=list)  # whole paths, which may be check boxes
 
 
 def find_objects(page: pdfium.PdfPage) -> Objects:
     found = Objects()
 
-    def walk(parent: Any, count: int, get: Any, matrix: pdfium.PdfMatrix, depth: int) -> None:
+    def walk(parent: Any, count: int, get: Any, matrix: Space, depth: int) -> None:
         count = max(0, min(count, _MAX_OBJECTS - found.seen))
         found.seen += count
         for index in range(count):
@@ -62,15 +65,16 @@ def find_objects(page: pdfium.PdfPage) -> Objects:
             elif kind == raw.FPDF_PAGEOBJ_PATH:
                 found.paths.append((child, matrix))
             elif kind == raw.FPDF_PAGEOBJ_IMAGE:
-                found.images.append(bounds_of(child, matrix))
-                found.on_top.append((len(found.text_objects), found.images[-1]))
+                if shown := matrix.shown(child, bounds_of(child, matrix)):
+                    found.images.append(shown)
+                    found.on_top.append((len(found.text_objects), shown))
             elif kind == raw.FPDF_PAGEOBJ_FORM and depth < 16:
-                inner = _matrix(child).multiply(matrix)
+                inner = matrix.inside(child, _matrix(child))
                 size = raw.FPDFFormObj_CountObjects(child)
                 walk(child, size, raw.FPDFFormObj_GetObject, inner, depth + 1)
 
     handle = page.raw
-    walk(handle, raw.FPDFPage_CountObjects(handle), raw.FPDFPage_GetObject, pdfium.PdfMatrix(), 0)
+    walk(handle, raw.FPDFPage_CountObjects(handle), raw.FPDFPage_GetObject, Space(), 0)
     return found
 
 
@@ -98,7 +102,7 @@ def find_strokes(objects: Objects) -> Strokes:
         outlines = _outlines(path, segments, matrix) if budget > 0 else None
         if outlines is None:
             budget += segments
-            found.drawings.append(bounds)
+            _add_drawing(found, path, matrix, bounds)
             continue
         if fill.value and _inked(raw.FPDFPageObj_GetFillColor, path):
             found.fills += [rect for rect in map(around, outlines) if not _is_thin(rect)]
@@ -111,6 +115,32 @@ def find_strokes(objects: Objects) -> Strokes:
                 rect = around(points)
                 (found.rules if _is_thin(rect) else found.shades).append(rect)
     return found
+
+
+def _add_drawing(found: Strokes, path: Any, space: Space, bounds: Rect) -> None:
+    if max(bounds[2] - bounds[0], bounds[3] - bounds[1]) <= SMALL:  # not worth a closer look
+        found.drawings.append(bounds)
+    elif shown := space.shown(path, bounds):
+        found.drawings.append(shown)
+        if _is_rounded_box(path):
+            found.frames.add(shown)
+
+
+def _is_rounded_box(path: Any) -> bool:
+    """Whether it has curves, and between them two to four sides, all level or plumb."""
+    count = raw.FPDFPath_CountSegments(path)
+    if count not in _ROUNDED_BOX_SEGMENTS:
+        return False
+    x, y = ctypes.c_float(), ctypes.c_float()
+    last, sides = (0.0, 0.0), []
+    for index in range(count):
+        segment = raw.FPDFPath_GetPathSegment(path, index)
+        raw.FPDFPathSegment_GetPoint(segment, x, y)
+        point = x.value, y.value
+        if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO and point != last:
+            sides.append(sorted((abs(point[0] - last[0]), abs(point[1] - last[1]))))
+        last = point
+    return 2 <= len(sides) <= 4 and all(short < 0.02 * long for short, long in sides)
 
 
 def _white_rules(

@@ -22,6 +22,10 @@ class Box:
         return self.y1 - self.y0
 
     @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    @property
     def x(self) -> float:
         return (self.x0 + self.x1) / 2
 
@@ -36,15 +40,22 @@ class Box:
     def holds(self, other: "Box", slack: float = 0) -> bool:
         """Whether the middle of `other` lies inside."""
         return (
-            self.y0 - slack <= other.y <= self.y1 + slack
-            and self.x0 - slack <= other.x <= self.x1 + slack
+            self.y0 - slack <= (other.y0 + other.y1) / 2 <= self.y1 + slack
+            and self.x0 - slack <= (other.x0 + other.x1) / 2 <= self.x1 + slack
         )
 
+    # The layout calls these two most of all, and `min` and `max` would double their cost.
     def x_overlap(self, other: "Box") -> float:
-        return min(self.x1, other.x1) - max(self.x0, other.x0)
+        right = self.x1 if self.x1 < other.x1 else other.x1
+        return right - (self.x0 if self.x0 > other.x0 else other.x0)
 
     def y_overlap(self, other: "Box") -> float:
-        return min(self.y1, other.y1) - max(self.y0, other.y0)
+        bottom = self.y1 if self.y1 < other.y1 else other.y1
+        return bottom - (self.y0 if self.y0 > other.y0 else other.y0)
+
+    def gap(self, other: "Box") -> float:
+        """Across or down, whichever is wider. It is negative if the two overlap."""
+        return -min(self.x_overlap(other), self.y_overlap(other))
 
 
 def hull(boxes: Iterable[Box]) -> Rect:
@@ -81,6 +92,11 @@ class Rule(Box):
 
 
 @dataclass(slots=True, eq=False)
+class RoundedBox(Box):
+    """A drawing that is only a frame, such as a form's field or a side bar has."""
+
+
+@dataclass(slots=True, eq=False)
 class Note(Box):
     """Text that was put on the page afterwards, and belongs to none of its sentences."""
 
@@ -111,6 +127,8 @@ class Sheet:
     rules: list[Rule] = field(default_factory=list)
     drawings: list[Box] = field(default_factory=list)  # curves and slanted lines
     images: list[Box] = field(default_factory=list)
+    # What is a figure only if a caption says so: an image that OCR read, or drawn lines on a scan.
+    unsure_images: list[Box] = field(default_factory=list)
     fills: list[Box] = field(default_factory=list)  # filled rectangles: shading, or a chart's bars
     tagged_tables: list[TaggedTable] = field(default_factory=list)
     # Text that runs another way, by its counter-clockwise quarter turns, each in its own frame.

@@ -6,26 +6,23 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 from pagemill.pdf.fonts import SLANTED, Style
-from pagemill.pdf.glyphs import Glyph, GlyphReader
-from pagemill.pdf.marked_content import MarkedContent
+from pagemill.pdf.glyphs import TOUCHING, Glyph, GlyphReader
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, SHAPED
 from pagemill.pdf.shaping import read_unshaped
-from pagemill.pdf.textmarks import Objects
 from pagemill.pdf.textshapes import Rect, Word, turn
 
 _SEAM = re.compile(r"([^\W\d_]|[,;])[^\W_]|[a-z.][A-Z(]")
 _NARROWEST_SPACE = 0.11  # ems
+_NARROW, _WIDE = "il.tI", "aenoAEN"
 
 
 def read_words(
-    textpage: Any, bounds: Rect, corrections: Mapping[int, str], objects: Objects
+    reader: GlyphReader, bounds: Rect, corrections: Mapping[int, str]
 ) -> tuple[dict[int, list[Word]], bool]:
     """The words by direction, each upright in its own frame; and whether they are set in columns,
     as Chinese and Japanese may be."""
-    reader = GlyphReader(textpage, bounds, MarkedContent(objects))
     glyphs = read_unshaped(reader, corrections)
     vertical = _set_vertical(glyphs)
     left, bottom, right, top = bounds
@@ -53,27 +50,32 @@ def read_words(
                 glyph.spaced |= bool(_SEAM.match(word.text[-1] + text))
             elif corrections and x0 < word.x0 and abs(y1 - word.y1) < 0.3 * reach:
                 glyph.spaced = False  # it goes back along the line, as a patch over a glyph does
-            touching = gap < 0.03 and text < "\u0590"
+            touching = gap < TOUCHING and text < "\u0590"
             is_next = word.x0 - 0.1 * reach <= x0 < word.x1 + 0.2 * reach
             is_level = abs(y1 - word.y1) < 0.3 * reach
             is_apart = glyph.spaced or alone or was_alone or style is not last.style
             goes_on = is_next and is_level and not is_apart
         last, was_shaped, was_alone = glyph, shaped, alone
+        starts = glyph.starts or [x0] * len(text)
+        is_run = bool(glyph.starts) and len(starts) > 1
         if word and goes_on:
             word.text += text
             word.x1 = max(word.x1, x1)
-            word.starts += [x0] * len(text)
+            word.starts += starts
+            touching |= is_run
             continue
-        base = turn(reader.origin(glyph) * 2, direction, width, height)[1]
+        x, base = reader.origin(glyph)
+        if direction:
+            base = turn((x, base) * 2, direction, width, height)[1]
         if vertical and direction == 3:
             base = (y0 + y1) / 2 + 0.3 * style.size
         word = Word(x0, y0, x1, y1, text, style.size, base, glyph.index, glyph.spaced)
         word.font, word.bold, word.italic = style.font, style.bold, style.italic
         word.math, word.artifact, word.faint = style.math, style.artifact, style.faint
-        word.starts, touching = [x0] * len(text), False
+        word.starts, touching = starts, is_run
         found[direction].append(word)
         by_style[style].append(word)
-    fixed = _fixed_pitch(glyphs)
+    fixed = _fixed_pitch(reader.advances(_NARROW + _WIDE))
     for style, words in by_style.items():
         _measure(words, mono=style.mono or style.font in fixed)
     return {direction: _distinct(words) for direction, words in found.items()}, vertical
@@ -100,18 +102,12 @@ def _set_vertical(glyphs: list[Glyph]) -> bool:
     return True
 
 
-def _fixed_pitch(glyphs: list[Glyph]) -> set[str]:
+def _fixed_pitch(widths: dict[str, dict[str, float]]) -> set[str]:
     """The fonts whose narrow letters are as wide as the others, whatever their names say."""
-    widths: dict[str, dict[str, float]] = defaultdict(dict)
-    for glyph in glyphs:
-        if glyph.text in "il.taenoAENI" and glyph.style.size and not glyph.style.direction:
-            widths[glyph.style.font][glyph.text] = (
-                glyph.rect[2] - glyph.rect[0]
-            ) / glyph.style.size
     return {
         font
         for font, found in widths.items()
-        if font and found.keys() & set("il.tI") and found.keys() & set("aenoAEN")
+        if font and found.keys() & set(_NARROW) and found.keys() & set(_WIDE)
         if max(found.values()) < 1.08 * min(found.values())
     }
 
@@ -135,11 +131,12 @@ def _distinct(words: list[Word]) -> list[Word]:
     kept = []
     for word in words:
         twins = seen[word.text, round(word.base / word.size)]
-        if word.size > 0.5 and not any(
+        is_twin = bool(twins) and any(
             abs(twin.x0 - word.x0) < min(0.2 * word.size, 0.5 * word.width)
             and abs(twin.base - word.base) < 0.2 * word.size
             for twin in twins[-60:]
-        ):
+        )
+        if word.size > 0.5 and not is_twin:
             twins.append(word)
             kept.append(word)
     return kept

@@ -58,7 +58,7 @@ def adopt(run: Run, watch: Watch = iter) -> bool:
         if time.monotonic() - told > _NEWS_SECONDS:
             told = time.monotonic()
             log.info("Adopted %s of %s.", f"{len(taken):,}", plural(len(files), "results file"))
-    aggregate(run)
+    aggregate(run, standard_only=True)
     run.ledger.log.sync()
     for name in files:
         data = store.read(name) or b""
@@ -175,7 +175,7 @@ def _is_relative(name: str) -> bool:
     return not storage.is_url(name) and not os.path.isabs(name)
 
 
-def _ignore(name: str) -> None:
+def _ignore(skipped: object) -> None:
     """A tarball's other members meant nothing to olmOCR either."""
 
 

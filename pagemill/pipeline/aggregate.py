@@ -1,28 +1,35 @@
 """Brings the exported files up to date with the ledger.
 
 A document stays in one shard for good, and a shard is replaced whole, so no document ever has two
-records. Only shards whose entries changed are exported again.
+records. Only shards whose entries changed are exported again, and what an exporter wrote for a
+document that has left its shard is removed.
 """
 
-import hashlib
 import logging
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from itertools import groupby
 
 import msgspec
 from msgspec.structs import replace
 
-from pagemill import registry
+from pagemill.concurrency import map_in_threads
 from pagemill.document import Document
 from pagemill.errors import WorkspaceError
 from pagemill.exporters import tables
 from pagemill.exporters.markdown import write_markdown
-from pagemill.exporters.protocol import Exporter, Shard
+from pagemill.exporters.protocol import DocumentExporter
+from pagemill.pipeline import staleness
+from pagemill.pipeline.annotation import annotate
+from pagemill.pipeline.document_exports import DocumentExports, documents_due
+from pagemill.pipeline.export_choice import forget_export, with_all_exports
 from pagemill.pipeline.run import Run
-from pagemill.settings import STANDARD_EXPORTS
+from pagemill.pipeline.staleness import INCOMPLETE, STALE, Digests, StaleShard, split_key
+from pagemill.settings import STANDARD_EXPORTS, Settings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.exports import ExportedFiles
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store
 from pagemill.workspace.totals import has_drifted, totals, verdict
@@ -30,104 +37,146 @@ from pagemill.workspace.totals import has_drifted, totals, verdict
 log = logging.getLogger(__name__)
 
 SHARD_DOCUMENTS = 200
-_DIGESTS = "state/shards.json"  # by "exporter/shard": what each was last exported from
+_NEWS_SECONDS = 10
 
 
-def aggregate(run: Run) -> bytes:
-    """Gives the digests of what the files were made from."""
+def aggregate(run: Run, *, standard_only: bool = False) -> bytes:
+    """Gives the digests of what the standard outputs were made from.
+
+    Those come first, so that a further export that is slow or fails does not hold them up.
+    """
+    annotate(run)
     store, rate = run.store, run.settings.max_page_error_rate
-    names = (*STANDARD_EXPORTS, *run.settings.export)
-    exporters: dict[str, type[Exporter]] = {name: registry.load("exporter", name) for name in names}
-    present = {
-        f"{e.folder}/{n}" for e in exporters.values() if e.folder for n in store.list(e.folder)
-    }
-    written = _read_digests(store)
-    digests = {key: digest for key, digest in written.items() if "/" in key}
-    stale = []
-    for shard, digest in _shards(run):
-        due = []
-        for name, kind in exporters.items():
-            key, exporter = f"{name}/{shard.number}", kind(shard)
-            digests[key] = f"{kind.version}:{digest}"
-            if written.get(key) != digests[key] or exporter.is_missing(present):
-                written.pop(key, None)
-                due.append(exporter)
-        if due:
-            stale.append((shard, due))
-    if not stale and tables.DOCUMENTS_FILE in store.list(""):
-        return msgspec.json.encode(digests, order="sorted")
-    store.write(_DIGESTS, msgspec.json.encode(written))  # so that a kill leaves them marked stale
-    corrected = False
-    while stale:  # an exporter may hold a shard's rows, so each is dropped once it is done
-        corrected |= _export(run, *stale.pop(0))
-    with store.writing(tables.DOCUMENTS_FILE) as file:
-        entries = run.ledger.in_order()
-        tables.write_documents(file, ((entry, _shard_of(entry)) for entry in entries), rate)
-    store.write(_DIGESTS, msgspec.json.encode(digests))
-    # A corrected entry may concern other shards, which have copies of the same file.
-    return aggregate(run) if corrected else msgspec.json.encode(digests, order="sorted")
+    stale, digests = _begin(run, run.settings, STANDARD_EXPORTS)
+    if stale or tables.DOCUMENTS_FILE not in store.list(""):
+        corrected = False
+        while stale:  # an exporter may hold a shard's rows, so each is dropped once it is done
+            corrected |= _export(run, stale.pop(0), digests)
+        with store.writing(tables.DOCUMENTS_FILE) as file:
+            entries = run.ledger.in_order()
+            tables.write_documents(file, ((entry, _shard_of(entry)) for entry in entries), rate)
+        staleness.write_digests(store, digests)
+        if corrected:  # that may concern other shards, which have copies of the same file
+            return aggregate(run, standard_only=standard_only)
+    if not standard_only:
+        export_further(run)
+    standard = {k: v for k, v in digests.items() if split_key(k)[0] in STANDARD_EXPORTS}
+    return msgspec.json.encode(standard, order="sorted")
+
+
+def export_further(run: Run) -> int:
+    """Runs the workspace's other exporters. Gives how many documents one of them failed on."""
+    settings = with_all_exports(run.store, run.settings)
+    if not settings.export:
+        return 0
+    stale, digests = _begin(run, settings, settings.export)
+    if not stale:
+        return 0
+    log.info("Exporting %s.", ", ".join(settings.export))
+    corrected, count, told = False, len(stale), time.monotonic()
+    with closing(DocumentExports(run)) as each_document:
+        while stale:
+            corrected |= _export(run, stale.pop(0), digests, each_document)
+            staleness.write_digests(run.store, digests)
+            if stale and time.monotonic() - told > _NEWS_SECONDS:
+                told = time.monotonic()
+                log.info("Exported %d of %d shards.", count - len(stale), count)
+    if corrected:
+        aggregate(run, standard_only=True)
+        return export_further(run)
+    return each_document.failures
+
+
+def remove_export(store: Store, kind: str) -> None:
+    """Removes its files, and has later runs leave it out."""
+    digests = staleness.read_digests(store)
+    own = {key: STALE for key in digests if split_key(key)[0] == kind}
+    staleness.write_digests(store, digests | own)
+    for key in own:
+        ExportedFiles(store, *split_key(key)).close(keeping=())
+    staleness.write_digests(store, {k: v for k, v in digests.items() if k not in own})
+    forget_export(store, kind)
 
 
 def mark_stale(store: Store, entries: Iterable[Entry]) -> None:
     """Has the next aggregation export their shards, whether or not the entries change."""
-    if numbers := {str(_shard_of(entry)) for entry in entries}:
-        kept = {
-            k: v for k, v in _read_digests(store).items() if k.rpartition("/")[2] not in numbers
-        }
-        store.write(_DIGESTS, msgspec.json.encode(kept))
-
-
-def _read_digests(store: Store) -> dict[str, str]:
-    return msgspec.json.decode(store.read(_DIGESTS) or b"{}", type=dict[str, str])
+    if numbers := {_shard_of(entry) for entry in entries}:
+        digests = staleness.read_digests(store)
+        marks = {key: STALE for key in digests if split_key(key)[1] in numbers}
+        staleness.write_digests(store, digests | marks)
 
 
 def _shard_of(entry: Entry) -> int:
     return entry.number // SHARD_DOCUMENTS
 
 
-def _shards(run: Run) -> Iterator[tuple[Shard, str]]:
-    """Each with a digest of all that its files depend on."""
-    entries = run.ledger.in_order()
-    # Copies of a file share its checkpoints, so the work on one can change the others' text.
-    touched = {e.result.content: e.run for e in sorted(entries, key=lambda e: e.run) if e.result}
-    groups = {number: list(group) for number, group in groupby(entries, _shard_of)}
-    for number, group in (groups or {0: []}).items():
-        runs = [touched[entry.result.content] for entry in group if entry.result]
-        facts = msgspec.json.encode([run.settings.max_page_error_rate, group, runs])
-        yield Shard(run.store, run.settings, number, group), hashlib.sha1(facts).hexdigest()
+def _begin(run: Run, settings: Settings, kinds: Sequence[str]) -> tuple[list[StaleShard], Digests]:
+    """Finds the stale shards, and marks them, so that a kill leaves them stale."""
+    shards = {number: list(group) for number, group in groupby(run.ledger.in_order(), _shard_of)}
+    digests = staleness.read_digests(run.store)
+    stale = list(staleness.find_stale(run, settings, kinds, shards or {0: []}, digests))
+    if stale:
+        digests |= {due.key: STALE for shard in stale for due in shard.due}
+        staleness.write_digests(run.store, digests)
+    return stale, digests
 
 
-def _export(run: Run, shard: Shard, exporters: Sequence[Exporter]) -> bool:
-    """Gives whether any entry had to be corrected."""
-    corrected = []
-    with shard.open_files:
-        for entry, checkpoints in _load(run.store, list(shard.entries.values())):
-            assert entry.result
-            try:
-                document = checkpoints.document(entry.name, entry.result)
-            except WorkspaceError as error:
-                log.warning("%s: %s. The next run reads that page again.", entry.name, error)
-                lost = replace(entry, status="pending", reason=str(error), result=None)
-                corrected.append(replace(lost, run=run.number + 1))
-                continue
-            if has_drifted(document, entry.result):
-                write_markdown(run.store, entry, document)
-                shard.entries[entry.name] = _caught_up(entry, document, run.number)
-                corrected.append(shard.entries[entry.name])
-            for exporter in exporters:
+def _export(
+    run: Run, shard: StaleShard, digests: Digests, each_document: DocumentExports | None = None
+) -> bool:
+    """Notes the shard's new digests. Gives whether any entry had to be corrected."""
+    whole = [due.exporter for due in shard.due if not isinstance(due.exporter, DocumentExporter)]
+    single = documents_due(shard.due)
+    wanted = [entry for name, entry in shard.entries.items() if whole or name in single]
+    corrected: list[Entry] = []
+    with ExitStack() as open_files:
+        for due in shard.due:
+            open_files.enter_context(due.exporter.shard.open_files)
+        for document in _documents(run, shard.entries, wanted, corrected):
+            for exporter in whole:
                 exporter.add(document)
-        for exporter in exporters:
-            exporter.finish()
+            if each_document:
+                each_document.submit(shard.entries[document.name], document, single[document.name])
+        if each_document:
+            each_document.drain()
+        for due in shard.due:
+            due.exporter.finish()
+    for due in shard.due:
+        due.exporter.shard.close(is_gone=shard.is_gone)
+        digests[due.key] = due.digest + ("" if due.exporter.is_complete else INCOMPLETE)
+        if shard.is_gone:
+            del digests[due.key]
     run.ledger.record(*corrected)
     run.ledger.log.sync()
     return bool(corrected)
+
+
+def _documents(
+    run: Run, entries: dict[str, Entry], wanted: Sequence[Entry], corrected: list[Entry]
+) -> Iterator[Document]:
+    """An entry that its checkpoints do not bear out is mended, and added to `corrected`."""
+    for entry, checkpoints in _load(run.store, wanted):
+        assert entry.result
+        run.stop_if_ended()
+        try:
+            document = checkpoints.document(entry.name, entry.result)
+        except WorkspaceError as error:
+            log.warning("%s: %s. The next run reads that page again.", entry.name, error)
+            lost = replace(entry, status="pending", reason=str(error), result=None)
+            corrected.append(replace(lost, run=run.number + 1))
+            continue
+        if has_drifted(document, entry.result):
+            write_markdown(run.store, entry, document)
+            entries[entry.name] = _caught_up(entry, document, run.number)
+            corrected.append(entries[entry.name])
+        yield document
 
 
 def _caught_up(entry: Entry, document: Document, run: int) -> Entry:
     """The entry of a document whose pages were redone under another name, or before a kill."""
     assert entry.result
     result = totals(document, entry.result)
-    entry = replace(entry, run=max(run, entry.run), result=result)
+    entry = replace(entry, run=max(run, entry.run), result=result, revision=entry.revision + 1)
     if entry.status not in ("done", "partial", "empty"):
         return entry
     damage = f"; {entry.reason}".partition("; page ")[0][2:] if entry.status == "partial" else ""
@@ -140,10 +189,5 @@ def _load(store: Store, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Check
         assert entry.result
         return entry, Checkpoints.load(store, entry.result.content, finished=True)
 
-    if store.local:
-        yield from map(load, entries)
-        return
-    step = segments.PARALLEL_READS
-    with ThreadPoolExecutor(step) as threads:
-        for start in range(0, len(entries), step):
-            yield from threads.map(load, entries[start : start + step])
+    threads = 1 if store.local else segments.PARALLEL_READS
+    return map_in_threads(load, entries, threads, ahead=threads)

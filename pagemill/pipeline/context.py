@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 from pagemill.concurrency import PrioritySemaphore, in_background
 from pagemill.engines.jobs import WORKER
 from pagemill.engines.protocol import EngineSetup
+from pagemill.language import preload_detector
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.fetching import AsyncFetcher
 from pagemill.pipeline.readers import PageReaders
@@ -54,6 +55,7 @@ async def run_context(
     readers = PageReaders(EngineSetup(settings, recipe, run.credentials, slots), pool)
     context = RunContext(run, readers, spool)
     recorder, run.progress.traffic = context.recorder, readers.traffic
+    preload_detector()  # while the first pages are read
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(recorder)
         await stack.enter_async_context(pool)

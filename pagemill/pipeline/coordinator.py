@@ -4,10 +4,8 @@ import asyncio
 import hashlib
 import logging
 import threading
-from collections import deque
 from collections.abc import AsyncIterator, Container, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import islice
 
 from pagemill import report, sources
@@ -16,15 +14,19 @@ from pagemill.credentials import Credentials
 from pagemill.errors import PagemillError
 from pagemill.pipeline.adoption import adopt
 from pagemill.pipeline.aggregate import aggregate
+from pagemill.pipeline.export_choice import remember_exports
 from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.prune import clear_forgotten, settle_absent
 from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
 from pagemill.settings import Settings
+from pagemill.sources.absence import note_folders
 from pagemill.sources.portfolios import with_documents
-from pagemill.wording import plural
-from pagemill.workspace import manifests, permits, runs, version
+from pagemill.sources.skipped import SkipCounter
+from pagemill.workspace import changes, manifests, permits, runs, version
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.lock import WorkspaceLock
+from pagemill.workspace.orphans import note_orphans
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary, summarise
 
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 
 _ENTRIES_PER_WRITE = 5000
 _BRISK_RATE = 20  # pages a second, of the 35 or so whose tasks one Prefect server can record
+_STOP_SECONDS = 5
 _REPORTED = "state/report.sha1"  # of what report.html was made from
 
 
@@ -44,7 +47,7 @@ class Coordinator(Run):
         super().__init__(store, settings, credentials, progress)
         self.last: runs.RunRecord | None = None
         self._lock = WorkspaceLock(store)
-        self._closing = threading.Event()
+        self.busy = threading.RLock()  # held by the thread that discovers or aggregates
 
     @asynccontextmanager
     async def holding(self) -> AsyncIterator["Coordinator"]:
@@ -55,10 +58,14 @@ class Coordinator(Run):
             timeout = self.settings.max_server_ready_timeout
             with self.store.outlasting_outages(timeout, self._lock.fence):
                 await asyncio.to_thread(self._load)
-                async with in_background(self._keep_watch()):
-                    yield self
+                try:
+                    async with in_background(self._keep_watch()):
+                        yield self
+                except asyncio.CancelledError:
+                    await asyncio.to_thread(self._wrap_up)
+                    raise
         finally:
-            self._closing.set()
+            self.ended.set()
             self._lock.release()
 
     def discover(self, inputs: Sequence[str]) -> set[str]:
@@ -66,29 +73,30 @@ class Coordinator(Run):
 
         With no inputs, it looks again at those that the ledger lists.
         """
-        skipped: deque[str] = deque(maxlen=3)
-        count = 0
-
-        def skip(name: str) -> None:
-            nonlocal count
-            count += 1
-            skipped.append(name)
-
-        if inputs:
-            found = sources.discover(inputs, self.settings, workspace=self.store, skipped=skip)
-            known = [entry.source for entry in self.ledger.in_order() if entry.source.portfolio]
-            found = with_documents(found, known, self.ledger.entries)
-        else:
-            found = self.restat(self.ledger.in_order())
-        intake = Intake(self.ledger, self.number, filtering=self.settings.apply_filter)
-        self.record(intake.changes(self._until_closed(found)))
-        self.record(intake.outgrown(inputs))
-        if count:
-            names = ", ".join(skipped)
-            log.info(
-                "Passed over %s that are no documents, such as %s.", plural(count, "item"), names
-            )
-        return intake.seen
+        with self.busy:
+            remember_exports(self.store, self.settings)  # now, as the run may not reach its end
+            skips, entries = SkipCounter(), self.ledger.entries
+            if inputs:
+                found = sources.discover(
+                    inputs, self.settings, workspace=self.store, skipped=skips.add
+                )
+                known = [entry.source for entry in self.ledger.in_order() if entry.source.portfolio]
+                found = with_documents(found, known, entries)
+            else:
+                settle_absent(self, (), {})
+                found = self.restat(self.ledger.in_order())
+                found = (now for now in found if not (now.problem and entries[now.location].gone))
+            intake = Intake(self.ledger, self.number, filtering=self.settings.apply_filter)
+            self.record(intake.changes(self._until_closed(found)))
+            self.record(intake.with_new_columns())
+            self.record(intake.outgrown(inputs))
+            for sentence in skips.sentences():
+                log.info("%s", sentence)
+            if inputs:
+                unseen = (at for at, e in entries.items() if e.result and not intake.seen.get(at))
+                note_folders(self.store, inputs, intake.seen, unseen)
+                settle_absent(self, inputs, intake.seen)
+            return intake.seen.keys() & entries.keys()
 
     def restat(self, entries: Sequence[Entry]) -> Iterator[sources.Source]:
         """Their sources as they are now."""
@@ -96,12 +104,7 @@ class Coordinator(Run):
         def restat(entry: Entry) -> sources.Source:
             return sources.restat(entry.source, self.settings, self.store)
 
-        if not any("://" in entry.source.location for entry in entries):
-            yield from map(restat, entries)
-            return
-        with ThreadPoolExecutor(16) as threads:
-            for start in range(0, len(entries), 256):
-                yield from threads.map(restat, entries[start : start + 256])
+        return self.look_at_inputs(restat, entries)
 
     def record(self, entries: Iterable[Entry]) -> None:
         entries = iter(entries)
@@ -111,10 +114,9 @@ class Coordinator(Run):
 
     def finish(self, named: Container[str] | None, error: PagemillError | None = None) -> Summary:
         """Brings every output up to date. Only the `named` locations decide the exit code."""
-        self._lock.check()
-        exported = aggregate(self)
-        self.ledger.log.sync()
-        self.ledger.compact()
+        with self.busy:
+            self.stop_if_ended()
+            exported = self._bring_up_to_date(standard_only=False)
         manifests.clear_manifests(self.store)
         summary = summarise(self.store, self.ledger, named)
         try:
@@ -125,6 +127,35 @@ class Coordinator(Run):
         except Exception as failure:  # the pages are safe, whatever keeps them from being shown
             log.warning("%s was not written (%s). Try `pagemill report`.", report.NAME, failure)
         return summary
+
+    def _bring_up_to_date(self, *, standard_only: bool) -> bytes:
+        self._lock.check()
+        exported = aggregate(self, standard_only=standard_only)
+        clear_forgotten(self)
+        self.ledger.log.sync()
+        basis = hashlib.sha1(exported).hexdigest()
+        note_orphans(
+            self.store, changes.record_changes(self.store, self.ledger, self.number, basis)
+        )
+        self.ledger.compact()
+        return exported
+
+    def _wrap_up(self) -> None:
+        """After an interrupt, the documents that were finished still reach the tables."""
+        self.ended.set()  # a thread of the interrupted step may still be at work
+        self.store.stop_waiting()
+        if not self.busy.acquire(timeout=_STOP_SECONDS):
+            return
+        try:
+            self.ended.clear()
+            self.progress.is_wrapping_up = True
+            with suppress(PagemillError, InterruptedError):
+                if self.settings.work_pool:
+                    self.ledger.refresh()
+                self._bring_up_to_date(standard_only=True)
+        finally:
+            self.ended.set()
+            self.busy.release()
 
     def _write_report(self, summary: Summary, error: str) -> None:
         from pagemill.report.build import ReportInput, build_report
@@ -168,13 +199,12 @@ class Coordinator(Run):
         self.store.sweep()
         self.ledger.refresh()
         self.last = runs.last_run(self.store)
-        numbers = (entry.run for entry in self.ledger.entries.values())
-        self.number = 1 + max(max(numbers, default=0), self.last.number if self.last else 0)
+        ended = changes.begin_tracking(self.store, self.ledger).run
+        self.number = 1 + max(self.ledger.latest_run, ended, self.last.number if self.last else 0)
         if adopt(self, self._until_closed):
             self.number += 1  # so that this run's entries outrank those
 
     def _until_closed(self, found: Iterable[sources.Source]) -> Iterator[sources.Source]:
         for source in found:
-            if self._closing.is_set():  # this thread outlives an interrupted run
-                raise InterruptedError
+            self.stop_if_ended()
             yield source

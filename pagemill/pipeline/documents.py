@@ -129,6 +129,7 @@ class OpenDocument:
         return set()
 
     def _write(self) -> Entry:
+        self._checkpoints.set_bookmarks(self._inspection.bookmarks)
         document = self._checkpoints.document(self._entry.name, self._started)
         self._checkpoints.compact()
         write_markdown(self._run.store, self._entry, document)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from pagemill.sources import Source
+from pagemill.sources.kinds import ARCHIVES, Kind, kind_of
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.paths import MarkdownPaths
 
@@ -17,8 +18,9 @@ class Intake:
         self._next = 1 + max((entry.number for entry in ledger.entries.values()), default=-1)
         self._names = {entry.name for entry in ledger.entries.values()}
         self._paths: MarkdownPaths | None = None
-        self.seen: set[str] = set()
+        self.seen: dict[str, bool] = {}  # by location: whether the file was there
         self._archives: set[str] = set()
+        self._columns: dict[str, str] = {}  # by location: those of the first row that has any
         # Adopted where their files were not to be found, as from the wrong folder.
         self._strays = {
             entry.source.name: entry
@@ -28,9 +30,11 @@ class Intake:
 
     def changes(self, sources: Iterable[Source]) -> Iterator[Entry]:
         for source in sources:
+            if source.columns:
+                self._columns.setdefault(source.location, source.columns)
             if source.location in self.seen:
                 continue
-            self.seen.add(source.location)
+            self.seen[source.location] = bool(source.stamp)
             self._archives.add(source.archive)
             old = self._ledger.entries.get(source.location)
             if old is None and not source.problem and source.name in self._strays:
@@ -39,17 +43,24 @@ class Intake:
                 yield replace(stray, run=self._run, forgotten=True)
             elif old and old.source.stamp != source.stamp and is_as_adopted(old, source):
                 self._strays.pop(old.source.name, None)
-                yield replace(old, source=source, run=self._run)
+                yield replace(old, source=_keeping_columns(old, source), run=self._run)
             elif old is None or _has_changed(old, source, self._filtering):
                 yield self._renewed(old or self._new(source), source)
+
+    def with_new_columns(self) -> Iterator[Entry]:
+        """Once `changes` are recorded: the entries of which a list now says something else."""
+        for location, columns in self._columns.items():
+            entry = self._ledger.entries[location]
+            if (entry.source.columns or "{}") != columns:
+                source = replace(entry.source, columns=columns)
+                yield replace(entry, source=source).amended(self._run)
 
     def outgrown(self, inputs: Iterable[str]) -> Iterator[Entry]:
         """Rows for a name that stood for nothing, such as a pattern, and now stands for inputs."""
         names = set(inputs)
         for location, entry in list(self._ledger.entries.items()):
-            stood_for_nothing = entry.source.problem and not entry.result
             named = entry.source.name in names or location in self._archives
-            if stood_for_nothing and named and location not in self.seen:
+            if named and location not in self.seen and _stood_for_nothing(entry):
                 yield replace(entry, run=self._run, forgotten=True)
 
     def _new(self, source: Source) -> Entry:
@@ -71,13 +82,25 @@ class Intake:
         status = "failed" if source.problem else "pending"
         return replace(
             old,
-            source=source,
+            source=_keeping_columns(old, source),
             run=self._run,
             status=status,
             reason=source.problem,
             lasting=False,
+            gone=False,
             started=None,
         )
+
+
+def _stood_for_nothing(entry: Entry) -> bool:
+    # A release that read no WARC files or Parquet lists took them for bad documents.
+    holds_inputs = kind_of(entry.source.location) in (*ARCHIVES, Kind.LIST)
+    return not entry.result and bool(entry.source.problem or holds_inputs)
+
+
+def _keeping_columns(old: Entry, source: Source) -> Source:
+    """To name a file without its list takes nothing away from it."""
+    return replace(source, columns=source.columns or old.source.columns)
 
 
 def is_adopted(entry: Entry) -> bool:
@@ -96,7 +119,7 @@ def _has_changed(old: Entry, source: Source, filtering: bool) -> bool:
         # A converted file that has since been moved away is still converted.
         gone = not source.stamp and old.status in ("done", "partial", "empty", "filtered")
         return not gone and (old.status, old.reason) != ("failed", source.problem)
-    if (old.source.stamp, old.source.offset) != (source.stamp, source.offset):
+    if old.gone or (old.source.stamp, old.source.offset) != (source.stamp, source.offset):
         return True
     if old.status == "filtered":
         return not filtering

@@ -68,7 +68,8 @@ class AdmittedDocument:
             stack.callback(spare.unlink, missing_ok=True)
             pool = context.readers.pool
             inspection = await inspect(pool, fetched, spare, run.settings, run.credentials)
-            _refuse_portfolio(self._entry.source, inspection)
+            inspection = replace(inspection, damage=self._entry.source.damage or inspection.damage)
+            refuse_portfolio(self._entry.source, inspection)
             if run.settings.apply_filter and not self._entry.result:
                 await screen(pool, inspection)
             started = self._started(fetched.sha256, inspection)
@@ -118,6 +119,8 @@ class AdmittedDocument:
             pages=inspection.pages,
             date=datetime.now(UTC).date().isoformat(),
             title=inspection.title,
+            author=inspection.author,
+            created=inspection.created,
             keep_margins=self._context.run.settings.keep_margins,
             assembly=ASSEMBLY_VERSION,
         )
@@ -135,7 +138,7 @@ class AdmittedDocument:
         return replace(started, keep_margins=old.keep_margins)
 
 
-def _refuse_portfolio(source: Source, inspection: Inspection) -> None:
+def refuse_portfolio(source: Source, inspection: Inspection) -> None:
     if not inspection.contents or source.offset == COVER_SHEET:
         return
     if depth_of(source) >= DEEPEST:

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from typing import Protocol
 
 from pagemill.document import Page
+from pagemill.document.page import OtherReading
 from pagemill.engines.cascade import SECOND_MODEL, Cascade, Outcome, Stage
 from pagemill.engines.context import PageContext
 from pagemill.errors import PageError
@@ -77,6 +78,8 @@ class OpenPage:
             reading=outcome.reading,
             reason=outcome.reason,
             label=context.label,
+            size=context.size,
+            tagged_headings=context.tagged_headings,
             layer=context.layer_problem,
             model=models[stage.engine].model if stage.uses_model else self._model,
             attempts=cost.attempts,
@@ -86,6 +89,9 @@ class OpenPage:
         )
         if first := self._tokens_before_second:
             page.second_tokens = cost.input_tokens - first[0], cost.output_tokens - first[1]
+        if (rival := outcome.rival) and rival.stage:
+            model = models[rival.stage.engine].model
+            page.others = (OtherReading(model, rival.reading.text, rival.reason),)
         if page.was_read_on_cpu:
             page.cpu_version = CPU_VERSION
         return page

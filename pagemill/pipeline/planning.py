@@ -11,6 +11,7 @@ from pagemill.errors import ServerUnavailable, UsageError
 from pagemill.pipeline.aggregate import mark_stale
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.intake import is_adopted, is_as_adopted
+from pagemill.pipeline.prune import settle_absent
 from pagemill.recipe import Recipe, used_model
 from pagemill.settings import Settings
 from pagemill.wording import plural
@@ -85,6 +86,7 @@ async def plan_retry(run: Coordinator, *, suspect: bool = False, outdated: bool 
         ("failed", "fallback", "suspect") if suspect else ("failed", "fallback")
     )
     redo = ("outdated",) if outdated else redo
+    await asyncio.to_thread(settle_absent, run, (), {})
     wanted = [entry for entry in run.ledger.in_order() if _needs_retry(entry, redo)]
     sources = await asyncio.to_thread(lambda: list(run.restat(wanted)))
     if outdated:
@@ -95,6 +97,8 @@ async def plan_retry(run: Coordinator, *, suspect: bool = False, outdated: bool 
     keys = (run.last.recipe if run.last else recipe).keys
     entries = []
     for entry, source in zip(wanted, sources, strict=True):
+        if source.problem and entry.gone:
+            continue
         if source.problem and entry.status != "failed":
             log.warning("%s cannot be retried: %s", entry.name, source.problem)
             continue
@@ -102,7 +106,8 @@ async def plan_retry(run: Coordinator, *, suspect: bool = False, outdated: bool 
         if is_adopted(entry) and not is_as_adopted(entry, source):
             recipes = keys
         selection = entry.result.selection if entry.result else run.settings.pages or ""
-        entries.append(replace(entry, source=source, recipes=recipes or keys, selection=selection))
+        entry = replace(entry, source=source, gone=False)
+        entries.append(replace(entry, recipes=recipes or keys, selection=selection))
     # A kill may come between a document's new Markdown and its new entry.
     await asyncio.to_thread(mark_stale, run.store, entries)
     return Plan(recipe, entries, redo=redo, named=set() if outdated else None)

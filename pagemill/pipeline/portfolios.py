@@ -32,13 +32,11 @@ def plan_portfolios(run: Coordinator, plan: Plan) -> Plan:
         run.record(intake.changes(documents))
         # Last, so that a kill leaves a portfolio to be opened again, and never half listed.
         run.record([replace(portfolio, forgotten=True)])
-        if portfolio.result:  # an earlier file of its name was an ordinary PDF
-            run.store.delete(portfolio.markdown)
         entries = (run.ledger.entries[document.location] for document in documents)
         wanted = {"recipes": portfolio.recipes, "selection": portfolio.selection}
         pending += [replace(entry, **wanted) for entry in entries if entry.status == "pending"]
     if plan.named is not None:
-        plan.named |= intake.seen
+        plan.named.update(intake.seen)
     following = Plan(plan.recipe, pending)
     following.named = plan.named
     return following

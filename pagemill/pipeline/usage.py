@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pagemill import sources
 from pagemill.errors import UsageError
+from pagemill.pipeline.export_choice import refuse_foreign_folders
 from pagemill.settings import Settings
 from pagemill.workspace import olmocr, runs, version
 from pagemill.workspace.store import Store
@@ -16,6 +17,7 @@ def check_conversion(workspace: str, inputs: Sequence[str], settings: Settings) 
         if not inputs:
             raise UsageError(f"There is no workspace at {store.url}. Name its inputs with --pdfs.")
         version.refuse_foreign_files(store)
+    refuse_foreign_folders(store, settings)
     return store
 
 

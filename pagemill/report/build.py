@@ -12,22 +12,21 @@ from pathlib import Path
 from pagemill import __version__
 from pagemill.configuration import flags_of
 from pagemill.credentials import Credentials
-from pagemill.recipe import ADOPTED
-from pagemill.report import charts, formats
+from pagemill.report import charts
 from pagemill.report.findings import FLAGS, ShownPage, find_pages
 from pagemill.report.jobs import Picture
 from pagemill.report.limits import FULL, ReportLimits
+from pagemill.report.listing import problems_first, workspace_address
 from pagemill.report.pictures import TOO_LARGE, TOO_LATE, render_pictures
 from pagemill.report.reasons import group_documents
+from pagemill.report.templating import TEMPLATES, THEME, new_environment
 from pagemill.report.timeline import read_timelines
 from pagemill.settings import Settings
-from pagemill.wording import command, plural
+from pagemill.wording import command
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.runs import last_run
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary
-
-_TEMPLATES = Path(__file__).parent / "templates"
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class ReportInput:
     credentials: Credentials
     running: str = ""  # who holds the workspace, if a run is in progress
     error: str = ""  # what stopped the run that has just ended
+    output: Path | None = None  # where it is to be written, if not into the workspace
 
 
 def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
@@ -64,8 +64,10 @@ def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
         summary=report.summary,
         recipe=last.recipe if last else None,
         timelines=timelines,
-        troubled=group_documents(entries, "failed", "partial"),
+        troubled=group_documents([e for e in entries if not e.gone], "failed", "partial"),
         set_aside=group_documents(entries, "filtered", "empty"),
+        listed=problems_first(entries, limits.listed),
+        workspace_address=workspace_address(store, report.settings, report.output),
         findings=findings,
         anchors={
             (e.entry.name, e.page.number): f"page-{e.entry.number}-{e.page.number}"
@@ -90,37 +92,19 @@ def _command(report: ReportInput, name: str, *flags: str) -> str:
 
 @cache
 def _template() -> Callable[..., str]:
-    import jinja2
-
     from pagemill.report.prose import to_html
 
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        lstrip_blocks=True,
-    )
-    style = (_TEMPLATES / "report.css").read_text(encoding="utf-8")
-    environment.filters.update(
-        base64=_base64,
-        compact=formats.compact,
-        duration=formats.unbroken_duration,
-        rounded=formats.rounded,
-        timestamp=formats.timestamp,
-        number="{:,}".format,
-        plural=plural,
-        prose=to_html,
-        one_line=formats.one_line,
-    )
+    environment = new_environment(TEMPLATES)
+    style = "".join(path.read_text(encoding="utf-8") for path in (THEME, TEMPLATES / "report.css"))
+    environment.filters.update(base64=_base64, prose=to_html)
     environment.globals.update(
-        adopted=ADOPTED,
         charts_of=charts.charts_of,
         shares=charts.shares,
         style=style,
         style_hash=_base64(hashlib.sha256(style.encode()).digest()),
         version=__version__,
     )
-    for part in ("totals", "runs", "reasons", "pages"):
+    for part in ("totals", "runs", "reasons", "documents", "pages"):
         environment.get_template(f"{part}.jinja")
     return environment.get_template("report.jinja").render
 

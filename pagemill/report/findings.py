@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from pagemill import clock
 from pagemill.document import Page
-from pagemill.document.margins import move_running_margins
 from pagemill.report.limits import ReportLimits
 from pagemill.report.reasons import Group, Groups
 from pagemill.workspace.checkpoints import Checkpoints
@@ -62,7 +61,7 @@ def _flagged(
     for entry, result in converted:
         if entry.started:  # it has no totals yet
             by_flag["open"].append((entry, result))
-        elif result.failed or result.fallback or result.suspect:
+        elif result.flagged:
             by_flag[next(flag for flag in FLAGS if getattr(result, flag))].append((entry, result))
     for documents in by_flag.values():
         documents.sort(key=lambda document: document[1].content)  # a hash, so this shuffles
@@ -100,8 +99,7 @@ def _sample(
     sound = (
         (entry, result)
         for entry, result in converted
-        if result.blank + result.suspect + result.fallback + result.failed < result.pages
-        and result.pages <= limits.pages_read
+        if result.blank + result.flagged < result.pages and result.pages <= limits.pages_read
     )
     few = heapq.nsmallest(limits.sample, sound, key=lambda document: document[1].content)
     buckets = []
@@ -152,7 +150,5 @@ def _read(
 def _shown_page(entry: Entry, result: Result, pages: Pages, number: int) -> ShownPage:
     """The text is as it stands in the Markdown file, without running headers."""
     near = [n for n in range(number - _NEIGHBOURS, number + _NEIGHBOURS + 1) if n in pages]
-    readings = move_running_margins(
-        [pages[n].reading for n in near], keep_margins=result.keep_margins
-    )
-    return ShownPage(entry, result, pages[number], readings[near.index(number)].text)
+    assembled = result.assemble(entry.name, [pages[n] for n in near]).pages[near.index(number)]
+    return ShownPage(entry, result, pages[number], assembled.reading.text)

@@ -1,4 +1,4 @@
-"""What the report asks of its page process, and what that answers."""
+"""What the report and the viewer ask of a page process, and what that answers."""
 
 from pathlib import Path
 
@@ -16,6 +16,8 @@ class RenderPicture(Struct):
     repaired: Path  # where a repaired copy may be written
     page: int
     rotation: int  # counter-clockwise, in degrees
+    longest_side: int = 1100  # a letter page at 100 dpi, at which footnotes can still be read
+    quality: int = 55
 
 
 class Picture(Struct):

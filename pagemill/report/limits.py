@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class ReportLimits:
     flagged: int  # pages shown
     sample: int
+    listed: int  # documents
     runs: int  # runs charted
     documents_read: int  # to find why pages were flagged
     pages_read: int
@@ -20,6 +21,7 @@ class ReportLimits:
 BRIEF = ReportLimits(
     flagged=8,
     sample=4,
+    listed=200,
     runs=4,
     documents_read=300,
     pages_read=20_000,
@@ -31,6 +33,7 @@ BRIEF = ReportLimits(
 FULL = ReportLimits(
     flagged=60,
     sample=20,
+    listed=2000,
     runs=12,
     documents_read=50_000,
     pages_read=2_000_000,

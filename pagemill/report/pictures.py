@@ -2,28 +2,23 @@
 
 import asyncio
 import tempfile
-import threading
 import uuid
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from pagemill import clock, sources
+from pagemill.concurrency import in_daemon_thread
 from pagemill.credentials import Credentials
 from pagemill.errors import DocumentError, PagemillError
-from pagemill.pdf.handle import Handle, stamp_of
+from pagemill.pdf.handle import Handle
 from pagemill.pdf.pool import Pool, usable_cores
-from pagemill.recipe import ADOPTED
 from pagemill.report.findings import ShownPage
 from pagemill.report.jobs import RENDERER, Picture, RenderPicture
 from pagemill.report.limits import ReportLimits
+from pagemill.report.originals import fetch_original, untouched_on_disk
 from pagemill.settings import Settings
-from pagemill.sources.source import unescape
-from pagemill.storage import is_url, native
 
-T = TypeVar("T")
 TOO_LARGE = "fetching its source would take too long"
 TOO_LATE = "the time for pictures ran out"
 _FETCHES = 4
@@ -55,17 +50,20 @@ async def render_pictures(
     fetches = asyncio.Semaphore(_FETCHES)
 
     async def render(pages: list[ShownPage]) -> None:
+        entry, result = pages[0].entry, pages[0].result
         try:
             async with fetches:
-                path = await _in_daemon_thread(lambda: _local_file(pages[0]))
-                if path is None:
-                    if not budget.take(pages[0].entry.source):
+                file = await in_daemon_thread(lambda: untouched_on_disk(entry, result))
+                if file is None:
+                    if not budget.take(entry.source):
                         raise DocumentError(TOO_LARGE)
-                    path = await _in_daemon_thread(lambda: _fetch(fetcher, pages[0]))
+                    file = await in_daemon_thread(
+                        lambda: fetch_original(fetcher, settings, entry, result)
+                    )
         except PagemillError as error:
             pictures.update(dict.fromkeys(pages, str(error)))
             return
-        handle = Handle(path, stamp_of(path), passwords, settings.max_image_megapixels)
+        handle = Handle(file.path, file.stamp, passwords, settings.max_image_megapixels)
         repaired = Path(spool, f"repaired-{uuid.uuid4().hex}.pdf")
         for shown_page in pages:
             job = RenderPicture(
@@ -109,38 +107,3 @@ class FetchBudget:
         self._left -= cost
         self._reached[source.archive] = max(reached, source.offset + source.size)
         return True
-
-
-def _local_file(shown_page: ShownPage) -> Path | None:
-    """A file on disk that is as it was converted need not be hashed, however large it is."""
-    entry, source = shown_page.entry, shown_page.entry.source
-    is_inside = source.archive or source.portfolio
-    if is_inside or is_url(source.location) or entry.status in ("pending", "failed"):
-        return None
-    now = sources.restat(source, Settings())
-    if not now.stamp:
-        raise DocumentError(now.problem)
-    return Path(native(unescape(source.location))) if now.stamp == source.stamp else None
-
-
-def _fetch(fetcher: sources.Fetcher, shown_page: ShownPage) -> Path:
-    fetched = fetcher.fetch(shown_page.entry.source)
-    hashed = shown_page.result.recipes != (ADOPTED,)  # olmOCR kept no hash of the file
-    if hashed and fetched.sha256 != shown_page.result.content:
-        raise DocumentError("its source has changed since it was converted")
-    return fetched.path
-
-
-async def _in_daemon_thread(work: Callable[[], T]) -> T:
-    """Unlike with `asyncio.to_thread`, a store that hangs cannot hold up the program's exit."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)

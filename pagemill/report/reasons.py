@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 
 from pagemill.workspace.ledger import Entry
 
@@ -24,22 +25,32 @@ class Example:
 @dataclass
 class Group:
     status: str
-    title: str
+    wording: tuple[str, ...]  # its reasons' words, between their numbers
+    ranges: list[tuple[str, str]]  # the least and the greatest of each of those numbers
     count: int = 0
     examples: list[Example] = field(default_factory=list)  # the first few
+
+    @property
+    def title(self) -> str:
+        """Such as "only 12–48% of the text"."""
+        numbers = [least if least == most else f"{least}–{most}" for least, most in self.ranges]
+        return "".join(chain(*zip(self.wording, [*numbers, ""], strict=True)))
 
 
 class Groups:
     def __init__(self) -> None:
-        self._groups: dict[tuple[str, str], Group] = {}
+        self._groups: dict[tuple[str, tuple[str, ...]], Group] = {}
 
     def add(self, status: str, name: str, reason: str, page: int | None = None) -> Group:
-        short, kind = _generalised(reason)
-        group = self._groups.get((status, kind))
+        wording, numbers = _generalised(reason)
+        group = self._groups.get((status, wording))
         if group is None:
-            group = self._groups[status, kind] = Group(status, short)
-        elif group.title != short:
-            group.title = kind
+            group = Group(status, wording, [(number, number) for number in numbers])
+            self._groups[status, wording] = group
+        group.ranges = [
+            (min(least, number, key=_size), max(most, number, key=_size))
+            for (least, most), number in zip(group.ranges, numbers, strict=True)
+        ]
         group.count += 1
         if len(group.examples) < MOST_LISTED:
             group.examples.append(Example(name, reason, page))
@@ -58,7 +69,11 @@ def group_documents(entries: Iterable[Entry], *statuses: str) -> list[Group]:
 
 
 @lru_cache(maxsize=1024)
-def _generalised(reason: str) -> tuple[str, str]:
-    """The reason without its page number and quotation, and that again without its figures."""
+def _generalised(reason: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The words and the numbers of a reason, without its page and its quotation."""
     short = _QUOTATION.sub("", _WHICH_PAGE.sub("", reason)) or "no reason was recorded"
-    return short, _NUMBER.sub("…", short)
+    return tuple(_NUMBER.split(short)), tuple(_NUMBER.findall(short))
+
+
+def _size(number: str) -> tuple[int, str]:
+    return len(number.partition(".")[0]), number

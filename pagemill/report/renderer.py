@@ -1,4 +1,4 @@
-"""A page process that only renders small pictures, so it starts faster than an engine's."""
+"""A page process that only renders pictures, so it starts faster than an engine's."""
 
 import io
 from functools import lru_cache
@@ -15,22 +15,22 @@ from pagemill.pdf.opening import OpenFiles
 from pagemill.pdf.pdf_file import PdfFile, render
 from pagemill.report.jobs import Picture, RenderPicture
 
-_LONGEST_SIDE = 1100  # a letter page at 100 dpi, at which footnotes can still be read
 _files = OpenFiles()
 
 
+@_files.job()
 def render_page(job: RenderPicture) -> Picture:
     file = _files.get(_readable(job.handle, job.repaired))
     if isinstance(file, PdfFile):
         with file.page(job.page) as page:
             if not min(page.get_size()) > 0:
                 raise PageError("the page has no area")
-            pixels = render(page, _LONGEST_SIDE / max(page.get_size()))
+            pixels = render(page, job.longest_side / max(page.get_size()))
     else:
-        pixels = resample(file.frame(job.page), _LONGEST_SIDE)
+        pixels = resample(file.frame(job.page), job.longest_side)
     image = Image.fromarray(np.rot90(pixels, job.rotation // 90))
     data = io.BytesIO()
-    image.save(data, "WEBP", quality=55, method=0)
+    image.save(data, "WEBP", quality=job.quality, method=0)
     return Picture(data.getvalue(), *image.size)
 
 

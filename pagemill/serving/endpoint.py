@@ -60,6 +60,7 @@ class Endpoint:
         self.window = Window(self._limit(copies=1))
         self.flights = FlightLog(settings.request_timeout)
         self.admitted = 0  # requests in the window; some may still wait for a slot
+        self.reserved = False  # for one request, which must be alone
         self.load: Load | None = None
         self.up = False
         self.restarting = False
@@ -75,7 +76,7 @@ class Endpoint:
 
     def room(self) -> int:
         is_open = self.up and not self._checking and clock.now() >= self._paused_until
-        return self.window.size - self.admitted if is_open else 0
+        return self.window.size - self.admitted if is_open and not self.reserved else 0
 
     async def watch(self) -> None:
         while True:
@@ -113,9 +114,7 @@ class Endpoint:
                 self._hung = (
                     clock.now() - self.flights.last_token_at > self._settings.request_timeout
                 )
-                fault = Fault("it accepted a request and fell silent")
-                fault.costly = True
-                raise fault from None
+                raise Fault("it accepted a request and fell silent", hung=True) from None
             except Refused as refusal:
                 if self._dialect.adapt(str(refusal), fields):
                     continue
@@ -182,7 +181,7 @@ class Endpoint:
             self._went_down(str(failed), in_flight)
         finally:
             self._checking -= 1
-        fault.costly |= not self.up
+        fault.shared = not self.up
 
     def _went_down(self, why: str, in_flight: int) -> None:
         if not self.up:

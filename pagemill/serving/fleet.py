@@ -3,14 +3,20 @@
 A server's failure costs a page nothing: its request is just sent again. But one page may be what
 makes a server fail. So a request that has met two faults is quarantined: such requests go one at a
 time, each after the server has answered some other. Two more faults, and the page is to blame.
+A crash fails every request at the server, so it convicts only one that was there alone.
 """
 
 import asyncio
 import logging
 import resource
-from collections import deque
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    nullcontext,
+    suppress,
+)
 from copy import copy
 from typing import Protocol
 
@@ -19,6 +25,7 @@ from pagemill.concurrency import task_group
 from pagemill.errors import PageError, ServerUnavailable, SetupError
 from pagemill.progress import Traffic
 from pagemill.serving import bottleneck
+from pagemill.serving.admission import AdmissionQueue
 from pagemill.serving.client import Client
 from pagemill.serving.endpoint import FAULTS_FOR_OUTAGE, Endpoint, Supervisor
 from pagemill.serving.replies import Answer, Busy, Fault, Refused
@@ -79,7 +86,7 @@ class Fleet:
         self._model, self._settings, self._api_key = model, settings, api_key
         self._slots, self._probe, self._launch = slots, probe, launch
         self._endpoints: list[Endpoint] = []
-        self._queue: deque[asyncio.Future[Endpoint]] = deque()
+        self._queue = AdmissionQueue(self._endpoints, self._expect)
         self._needed = asyncio.Event()
         self._quarantine = asyncio.Lock()
         self._requests = 0
@@ -104,7 +111,7 @@ class Fleet:
                     self._settings,
                     max_sockets=_max_sockets() // len(urls),
                     probe=self._probe,
-                    changed=self._admit,
+                    changed=self._queue.admit,
                     supervisor=own,
                 )
                 self._endpoints.append(endpoint)
@@ -126,9 +133,7 @@ class Fleet:
         self._error = error
         if in_flight := self._in_flight():
             log.warning("Stopping. Waiting for %s in progress.", plural(in_flight, "answer"))
-        while self._queue:
-            if not (admission := self._queue.popleft()).done():
-                admission.set_exception(copy(error))
+        self._queue.fail_all(error)
 
     @property
     def window(self) -> int:
@@ -136,13 +141,15 @@ class Fleet:
 
     async def complete(self, request: Request, *, urgent: bool = False) -> Answer:
         """Raises PageError only for what is the page's own fault."""
-        faults, faulted_at = 0, 0.0
+        faults, faulted_at, alone = 0, 0.0, False
         async with self._counted(), AsyncExitStack() as quarantine:
             while True:
                 try:
-                    if faults >= _FAULTS_FOR_QUARANTINE:
+                    if faults >= _FAULTS_FOR_QUARANTINE and not alone:
                         await self._wait_for_an_answer(since=faulted_at)
-                    async with self._admitted(request, urgent) as endpoint:
+                    async with self._admitted(request, urgent, alone=alone) as endpoint:
+                        if alone:
+                            await self._check_sound(endpoint)
                         answer = await endpoint.send(request)
                     self._answered_at = clock.now()
                     return answer
@@ -150,11 +157,13 @@ class Fleet:
                     pass
                 except Fault as fault:
                     faulted_at = clock.now()
-                    faults += fault.accepted
-                    if fault.accepted and faults == _FAULTS_FOR_QUARANTINE:
-                        await quarantine.enter_async_context(self._quarantine)
-                    elif faults == _FAULTS_FOR_BLAME:
-                        raise await self._blame(fault, faulted_at) from None
+                    if fault.accepted:
+                        faults += 1
+                        if faults == _FAULTS_FOR_QUARANTINE:
+                            await quarantine.enter_async_context(self._quarantine)
+                        elif faults >= _FAULTS_FOR_BLAME and (alone or not fault.shared):
+                            raise await self._blame(fault, faulted_at) from None
+                        alone = fault.shared and faults >= _FAULTS_FOR_BLAME - 1
                 urgent = True
 
     async def _watch(self, endpoint: Endpoint) -> None:
@@ -162,6 +171,14 @@ class Fleet:
             await endpoint.watch()
         except SetupError as error:  # other servers may have answers in progress
             self.stop(error)
+
+    async def _check_sound(self, endpoint: Endpoint) -> None:
+        try:
+            with suppress(Refused):
+                await endpoint.send(self._probe())
+        except Fault as fault:
+            fault.accepted = False  # it has not had the page
+            raise
 
     async def _blame(self, fault: Fault, since: float) -> PageError:
         await self._wait_for_an_answer(since)
@@ -199,36 +216,19 @@ class Fleet:
             self._requests -= 1
 
     @asynccontextmanager
-    async def _admitted(self, request: Request, urgent: bool) -> AsyncIterator[Endpoint]:
+    async def _admitted(
+        self, request: Request, urgent: bool, *, alone: bool = False
+    ) -> AsyncIterator[Endpoint]:
         """Room in a server's window first, and then a slot of the gpu limit."""
         request.image = request.image or await request.render()
-        async with self._room(urgent) as endpoint, self._slots.hold(), endpoint.observing(request):
+        self._raise_if_stopped()
+        self._needed.set()
+        room = self._queue.room(urgent=urgent, alone=alone)
+        async with room as endpoint, self._slots.hold(), endpoint.observing(request):
             self._raise_if_stopped()  # while this request waited for a slot
             yield endpoint
 
-    @asynccontextmanager
-    async def _room(self, urgent: bool) -> AsyncIterator[Endpoint]:
-        self._raise_if_stopped()
-        self._needed.set()
-        admission: asyncio.Future[Endpoint] = asyncio.get_running_loop().create_future()
-        (self._queue.appendleft if urgent else self._queue.append)(admission)
-        self._admit()
-        try:
-            yield await admission
-        finally:
-            if admission.done() and not admission.cancelled() and not admission.exception():
-                admission.result().admitted -= 1
-            self._admit()
-
-    def _admit(self) -> None:
-        while self._queue and self._endpoints:
-            endpoint = max(self._endpoints, key=lambda each: each.room() / each.window.size)
-            if endpoint.room() <= 0:
-                break
-            if not (admission := self._queue.popleft()).cancelled():
-                endpoint.admitted += 1
-                admission.set_result(endpoint)
-        wanted = len(self._queue) + sum(endpoint.admitted for endpoint in self._endpoints)
+    def _expect(self, wanted: int) -> None:
         self._slots.expect(min(wanted, self.window), self)
 
     def _raise_if_stopped(self) -> None:
@@ -247,7 +247,7 @@ class Fleet:
             waiting=sum(load.waiting for load in loads) if loads else None,
             down=sum(not endpoint.up and bool(endpoint.failing) for endpoint in self._endpoints),
         )
-        limit = bottleneck.find(self._endpoints, len(self._queue), self._slots.waiting)
+        limit = bottleneck.find(self._endpoints, self._queue.waiting, self._slots.waiting)
         if message := self._bottlenecks.sample(clock.now(), limit):
             log.warning(message.format(plural(self.traffic.in_flight, "request")))
 

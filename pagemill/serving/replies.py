@@ -50,10 +50,14 @@ class Busy(Exception):
 class Fault(Exception):
     """The server failed. `accepted` is false if it never had the request."""
 
-    def __init__(self, message: str, *, accepted: bool = True) -> None:
+    def __init__(self, message: str, *, accepted: bool = True, hung: bool = False) -> None:
         super().__init__(message)
-        self.accepted = accepted
-        self.costly = False  # the server went down with it, or it hung
+        self.accepted, self.hung = accepted, hung
+        self.shared = False  # the server went down, which any request at it may have caused
+
+    @property
+    def costly(self) -> bool:
+        return self.hung or self.shared
 
 
 class Refused(PageError):

@@ -42,6 +42,8 @@ class Member(msgspec.Struct, frozen=True, gc=False, array_like=True):
     offset: int = 0
     size: int = 0
     problem: str = ""
+    damage: str = ""
+    columns: str = ""
 
 
 class LimitError(Exception):
@@ -80,7 +82,7 @@ def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
 def zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
     with open_zip(file) as archive:
         infos = archive.infolist()
-    _check(len(infos), sum(info.file_size for info in infos), limits)
+    check_limits(len(infos), sum(info.file_size for info in infos), limits)
     for info in infos:
         name, problem = info.filename, ""
         if not info.flag_bits & 0x800:  # macOS and Info-ZIP write UTF-8 without saying so
@@ -99,7 +101,7 @@ def zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
 def tar_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
     """In one pass, in the archive's order, but with links after the files that they point to."""
     plain = unpacked(file)
-    stream = _Forward(plain, can_seek=plain is file and file.seekable())
+    stream = ForwardStream(plain, can_seek=plain is file and file.seekable())
     files: dict[str, Member] = {}
     links: dict[str, tuple[str, str]] = {}
     count = 0
@@ -107,7 +109,7 @@ def tar_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
         while info := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
             count += 1
-            _check(count, info.offset_data + info.size, limits)
+            check_limits(count, info.offset_data + info.size, limits)
             if info.size < 0:
                 raise tarfile.ReadError("a member has a negative size")
             name = escape(info.name)
@@ -129,12 +131,12 @@ def tar_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
     if stream.last != bytes(tarfile.BLOCKSIZE):
         raise tarfile.ReadError("a header is bad or cut off")
     while rest := stream.read(CHUNK):  # this also checks the compression's checksum
-        _check(count, stream.tell(), limits)
+        check_limits(count, stream.tell(), limits)
         if rest.count(0) != len(rest):
             raise tarfile.ReadError("more data follows its end")
 
 
-def _check(members: int, size: int, limits: Limits) -> None:
+def check_limits(members: int, size: int, limits: Limits) -> None:
     if members > limits.max_archive_members:
         limit = f"{limits.max_archive_members:,}"
         raise LimitError(f"holds more than {limit} members; raise --max-archive-members")
@@ -143,8 +145,8 @@ def _check(members: int, size: int, limits: Limits) -> None:
         raise LimitError(f"unpacks to more than {limit} GB; raise --max-archive-gb")
 
 
-class _Forward:
-    """A stream as tarfile wants a file, for as long as it only moves forward."""
+class ForwardStream:
+    """A stream as tarfile and warcio want a file, for as long as it only moves forward."""
 
     def __init__(self, stream: IO[bytes], *, can_seek: bool) -> None:
         self._stream, self._can_seek = stream, can_seek

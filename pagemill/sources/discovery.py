@@ -1,10 +1,9 @@
 """From the names that the user gave to one Source for each input."""
 
-import os
 import posixpath
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import islice
@@ -13,11 +12,15 @@ from msgspec.structs import replace
 
 from pagemill import storage
 from pagemill.settings import Settings
+from pagemill.sources.columns import merge_columns
 from pagemill.sources.kinds import ARCHIVES, Kind, is_macos_metadata, kind_of
+from pagemill.sources.listed import listed_paths
 from pagemill.sources.listings import archive_sources
-from pagemill.sources.lists import ListError, from_windows, read_list, respellings, tidy
+from pagemill.sources.lists import Row
+from pagemill.sources.skipped import OnSkip, skipped_file
 from pagemill.sources.source import (
     MISSING,
+    NO_MATCH,
     Source,
     escape,
     is_missing,
@@ -27,6 +30,7 @@ from pagemill.sources.source import (
     unescape,
 )
 from pagemill.storage import Disk, FileInfo, is_pattern, is_url, lies_in
+from pagemill.workspace.exports import chosen_exports
 from pagemill.workspace.store import Store
 
 LOOK_AHEAD = 128
@@ -53,13 +57,13 @@ def check_inputs(inputs: Iterable[str]) -> None:
 
 
 def discover(
-    inputs: Iterable[str], settings: Settings, *, workspace: Store, skipped: Callable[[str], None]
+    inputs: Iterable[str], settings: Settings, *, workspace: Store, skipped: OnSkip
 ) -> Iterator[Source]:
     """Every input, in a fixed order. A bad one is a Source with a problem, never an exception.
 
-    `skipped` is told of what is no input: a file of another kind, or a list's heading.
+    `skipped` is told of what is no input: a file or a record of another kind, or a list's heading.
     """
-    return _Discovery(settings, workspace, skipped).named(inputs)
+    return _Discovery(settings, workspace, skipped).named(map(Row, inputs))
 
 
 def restat(source: Source, settings: Settings, workspace: Store | None = None) -> Source:
@@ -82,7 +86,9 @@ def restat(source: Source, settings: Settings, workspace: Store | None = None) -
         with _RELISTING:
             members = _relisted(source.archive, entry.stamp, settings.model_dump_json(), workspace)
         if now := members.get(source.location):
-            return replace(now, name=source.name)
+            return replace(
+                now, name=source.name, columns=merge_columns(source.columns, now.columns)
+            )
         damaged = members.get(source.archive)
         return replace(source, stamp="", problem=damaged.problem if damaged else MISSING)
     if entry.folder or kind_of(location) in (*ARCHIVES, Kind.LIST):
@@ -110,23 +116,24 @@ def _relisted(
 
 
 class _Discovery:
-    def __init__(
-        self, settings: Settings, workspace: Store, skipped: Callable[[str], None]
-    ) -> None:
+    def __init__(self, settings: Settings, workspace: Store, skipped: OnSkip) -> None:
         self._settings, self._workspace, self._skipped = settings, workspace, skipped
         self._disk = Disk()
         self._outputs = {workspace.locate(name) for name in _OUTPUTS}
         self._open_lists: list[str] = []
         self._members_of = lru_cache(maxsize=2)(self._index)
 
-    def named(self, names: Iterable[str]) -> Iterator[Source]:
+    def named(self, rows: Iterable[Row]) -> Iterator[Source]:
         # A list may name a million objects, and each costs a round trip.
-        names = iter(names)
+        rows = iter(rows)
         with ThreadPoolExecutor(16, "discover") as pool:
-            while group := list(islice(names, LOOK_AHEAD)):
-                remote = len(group) > 1 and any(map(is_url, group))
-                for entry in pool.map(self._stat, group) if remote else map(self._stat, group):
-                    yield from self._resolve(entry)
+            while group := list(islice(rows, LOOK_AHEAD)):
+                names = [row.name for row in group]
+                remote = len(names) > 1 and any(map(is_url, names))
+                entries = pool.map(self._stat, names) if remote else map(self._stat, names)
+                for row, entry in zip(group, entries, strict=True):
+                    for source in self._resolve(entry):
+                        yield replace(source, columns=merge_columns(row.columns, source.columns))
 
     def _storage(self, name: str) -> storage.Storage:
         return self._workspace.shared(storage_of(name, self._settings, self._disk))
@@ -153,7 +160,10 @@ class _Discovery:
     def _avoided(self, start: str) -> set[str]:
         """The workspace or, for a user who keeps inputs inside it, just its own files."""
         inside = lies_in(start, {self._workspace.url})
-        return self._outputs if inside else {self._workspace.url}
+        if not inside:
+            return {self._workspace.url}
+        exported = filter(None, chosen_exports(self._workspace).folders.values())
+        return self._outputs.union(map(self._workspace.locate, exported))
 
     def _glob(self, pattern: FileInfo) -> Iterator[Source]:
         avoid = self._avoided(re.split(r"[*?[]", pattern.location)[0].rpartition("/")[0])
@@ -171,7 +181,7 @@ class _Discovery:
             else:
                 yield from self._found(entry)
         if not matched:
-            problem = "missing: no file matches this pattern" if "*" in pattern.name else MISSING
+            problem = NO_MATCH if "*" in pattern.name else MISSING
             yield Source(escape(pattern.location), escape(pattern.name), problem=problem)
 
     def _folder(self, folder: FileInfo, avoid: set[str]) -> Iterator[Source]:
@@ -185,7 +195,7 @@ class _Discovery:
         )
         if wanted or entry.name.endswith("/"):
             return self._file(entry)
-        self._skipped(escape(entry.name))
+        self._skipped(skipped_file(escape(entry.name)))
         return iter(())
 
     def _file(self, entry: FileInfo) -> Iterator[Source]:
@@ -200,6 +210,8 @@ class _Discovery:
             yield source
         elif kind is Kind.LIST:
             yield from self._list(entry, source)
+        elif kind is Kind.WARC:  # its members are PDFs by their bytes, whatever their URLs say
+            yield from self._archive(source, self._skipped)
         else:
             for member in self._archive(source):
                 name = _REPEAT.sub("", member.member)
@@ -208,11 +220,11 @@ class _Discovery:
                 ):
                     yield member
                 else:
-                    self._skipped(member.name)
+                    self._skipped(skipped_file(_REPEAT.sub("", member.name)))
 
-    def _archive(self, archive: Source) -> Iterator[Source]:
+    def _archive(self, archive: Source, skipped: OnSkip | None = None) -> Iterator[Source]:
         store = self._storage(archive.location)
-        return archive_sources(archive, store, self._settings, self._workspace)
+        return archive_sources(archive, store, self._settings, self._workspace, skipped)
 
     def _member(self, name: str) -> Source | None:
         """One member, named as the outputs name it."""
@@ -233,44 +245,9 @@ class _Discovery:
             return
         failures: list[str] = []
         self._open_lists.append(entry.location)
-        yield from self.named(self._listed(entry, failures.append))
+        store = self._storage(entry.location)
+        yield from self.named(
+            listed_paths(entry, store, self._stat, self._skipped, failures.append)
+        )
         self._open_lists.pop()
         yield from (replace(source, problem=escape(failure)) for failure in failures)
-
-    def _listed(self, entry: FileInfo, failed: Callable[[str], None]) -> Iterator[str]:
-        list_folder = "" if is_url(entry.name) else os.path.dirname(entry.name)
-
-        def exists(cell: str) -> bool:
-            return self._stat(_path_of_cell(cell, list_folder)).error is None
-
-        def skip_row(row: str) -> None:
-            row = " ".join(map(storage.without_credentials, row.split()))
-            self._skipped(escape(f"{entry.name}: the line {row[:80]!r}"))
-
-        try:
-            empty = True
-            with self._storage(entry.location).open(entry.location) as file:
-                for cell in read_list(file, exists, skip_row):
-                    empty = False
-                    yield _path_of_cell(cell, list_folder)
-            if empty:
-                self._skipped(escape(f"{entry.name}: an empty list"))
-        except ListError as error:
-            failed(str(error))
-        except OSError as error:
-            failed(read_problem(error))
-
-
-def _path_of_cell(cell: str, list_folder: str) -> str:
-    """The path that a cell names: from the current folder or, failing that, from the list's own."""
-    name = tidy(cell)
-    if is_url(name):
-        return from_windows(name)
-    for spelling in map(storage.native, respellings(cell)):
-        for path in (spelling, os.path.join(list_folder, spelling)):
-            if os.path.lexists(path):
-                return path
-    if list_folder and is_pattern(name) and not any(Disk().glob(name)):
-        nearby = os.path.join(list_folder, name)
-        return nearby if any(Disk().glob(nearby)) else name
-    return from_windows(name)

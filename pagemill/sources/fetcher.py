@@ -15,6 +15,7 @@ from pagemill.pdf.handle import CHANGED, Stamp, stamp_of
 from pagemill.settings import Settings
 from pagemill.sources.archives import CHUNK, READ_ERRORS, is_damage
 from pagemill.sources.attachments import Attachments
+from pagemill.sources.kinds import is_on_the_web
 from pagemill.sources.readers import Readers, spooling
 from pagemill.sources.source import (
     COVER_SHEET,
@@ -143,8 +144,7 @@ class Fetcher:
 
     def _storage(self, location: str) -> Storage:
         storage = storage_of(location, self._settings, Disk())
-        is_web = location.startswith(("http://", "https://"))
-        if self._retrier and isinstance(storage, Remote) and not is_web:
+        if self._retrier and isinstance(storage, Remote) and not is_on_the_web(location):
             return storage.with_policy(self._retrier)
         return storage
 

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import IO
 
 import msgspec
 
@@ -17,6 +18,7 @@ from pagemill.sources.archives import (
     zip_members,
 )
 from pagemill.sources.kinds import Kind, kind_of
+from pagemill.sources.skipped import OnSkip, Skipped
 from pagemill.sources.source import Source, escape, read_problem, size_problem, unescape
 from pagemill.storage import Storage, cause, is_url
 from pagemill.workspace.store import Store
@@ -26,13 +28,20 @@ class _Listing(msgspec.Struct):
     basis: str  # the archive's stamp, and the limits under which it was read
     members: list[Member] = []
     problem: str = ""
+    skipped: dict[str, int] = {}  # a crawl's other records, by their kind
 
 
 def archive_sources(
-    archive: Source, storage: Storage, limits: Limits, workspace: Store | None
+    archive: Source,
+    storage: Storage,
+    limits: Limits,
+    workspace: Store | None,
+    skipped: OnSkip | None = None,
 ) -> Iterator[Source]:
     """Every file in an archive; then the archive itself, with its problem, if it has one."""
     listing = _Listing(f"{archive.stamp} {limits.max_archive_members} {limits.max_archive_gb:g}")
+    if kind_of(archive.location) is Kind.WARC:  # its members are measured only up to this limit
+        listing.basis += f" {limits.max_file_mb}"
     seen = Counter[str]()
     for member in _members(archive, listing, storage, limits, workspace):
         # An archive may hold several files of one name, and each is an input.
@@ -46,7 +55,12 @@ def archive_sources(
             member.problem or size_problem(member.size, limits),
             archive.location,
             member.offset,
+            columns=member.columns,
+            damage=member.damage,
         )
+    if skipped:
+        for kind, times in listing.skipped.items():
+            skipped(Skipped("", kind, "crawl record", times))
     if listing.problem:
         yield msgspec.structs.replace(archive, problem=listing.problem)
 
@@ -57,14 +71,14 @@ def _members(
     """Fills in `listing` as it goes."""
     cache = f"state/archives/{hashlib.sha256(archive.location.encode()).hexdigest()[:32]}.json"
     if workspace and (known := _cached(workspace, cache)) and known.basis == listing.basis:
-        listing.problem = known.problem
+        listing.problem, listing.skipped = known.problem, known.skipped
         yield from known.members
         return
-    zipped = kind_of(archive.location) is Kind.ZIP
+    kind = kind_of(archive.location)
     location = unescape(archive.location)
     try:
-        with storage.open(location, seekable=zipped or not is_url(location)) as file:
-            for member in (zip_members if zipped else tar_members)(file, limits):
+        with storage.open(location, seekable=kind is Kind.ZIP or not is_url(location)) as file:
+            for member in _read(file, kind, limits, listing.skipped):
                 listing.members.append(member)
                 yield member
     except LimitError as error:
@@ -77,6 +91,14 @@ def _members(
         listing.problem = escape(f"the archive is damaged{read}: {cause(error)}")
     if workspace:
         workspace.write(cache, msgspec.json.encode(listing))
+
+
+def _read(file: IO[bytes], kind: Kind, limits: Limits, skipped: dict[str, int]) -> Iterator[Member]:
+    if kind is Kind.WARC:
+        from pagemill.sources.warc import warc_members
+
+        return warc_members(file, limits, skipped)
+    return (zip_members if kind is Kind.ZIP else tar_members)(file, limits)
 
 
 def _cached(workspace: Store, name: str) -> _Listing | None:

@@ -30,9 +30,8 @@ def documents_of(portfolio: Source, contents: Contents) -> list[Source]:
         seen[name] += 1
         suffix = f"::{name}" if seen[name] == 1 else f"::{name}#{seen[name]}"
         location, shown = portfolio.location + suffix, portfolio.name + suffix
-        documents.append(
-            Source(location, shown, portfolio.stamp, size, offset=index, portfolio=portfolio)
-        )
+        document = Source(location, shown, portfolio.stamp, size, offset=index, portfolio=portfolio)
+        documents.append(replace(document, columns=portfolio.columns))
     return documents
 
 
@@ -58,7 +57,8 @@ def with_documents(
         is_opened = not source.problem and source.location not in unopened
         documents = inside.get(_version(source)) if is_opened else None
         if documents:
-            yield from (replace(each, stamp=source.stamp, problem="") for each in documents)
+            for each in documents:
+                yield replace(each, stamp=source.stamp, problem="", columns=source.columns)
         else:
             yield source
 

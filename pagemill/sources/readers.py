@@ -1,5 +1,6 @@
 """Reads members from archives that stay open, so that a tarball is unpacked about once in all."""
 
+import io
 import os
 import tempfile
 import threading
@@ -8,13 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from pagemill.errors import WorkspaceError
 from pagemill.sources.archives import CHUNK, open_zip, unpacked
-from pagemill.sources.kinds import Kind, kind_of
+from pagemill.sources.kinds import Kind, is_on_the_web, kind_of
 from pagemill.sources.source import Source
-from pagemill.storage import cause
+from pagemill.storage import RemoteError, cause
 
 OPEN_READERS = 4
 REWIND_BYTES = 256 << 20
@@ -70,7 +71,7 @@ class Readers:
                 self._readers.remove(reader)
             else:
                 self._trim(OPEN_READERS - 1)
-                kind = _Zip if kind_of(source.archive) is Kind.ZIP else _Tar
+                kind = {Kind.ZIP: _Zip, Kind.WARC: _Warc}.get(kind_of(source.archive), _Tar)
                 reader = kind(key, self._opener, self._spool)
             self._readers.append(reader)
             reader.users += 1
@@ -121,10 +122,7 @@ class _Tar(_Reader):
     """A compressed stream cannot go back, so its latest bytes are kept in a ring on disk."""
 
     def read(self, source: Source) -> Iterator[bytes]:
-        if source.offset < self.earliest:
-            self.close()
-        if self._files is None:
-            self._open(source)
+        self._reach(source)
         offset, end = source.offset, source.offset + source.size
         while offset < end:
             chunk = self._at(offset, min(end - offset, CHUNK))
@@ -133,17 +131,25 @@ class _Tar(_Reader):
             offset += len(chunk)
             yield chunk
 
-    def _open(self, source: Source) -> None:
+    def _reach(self, source: Source) -> None:
+        if source.offset < self.earliest:
+            self.close()
+        if self._files is not None:
+            return
         self._files = ExitStack()
-        # A web server may not serve ranges.
-        seekable = not source.archive.startswith(("http://", "https://"))
-        file = self._files.enter_context(self._opener(source, seekable))
-        self._stream = self._files.enter_context(unpacked(file))
+        self._stream, can_seek = self._open(source, self._files)
         self._ring: IO[bytes] | None = None
-        if self._stream is not file or not seekable:
+        if not can_seek:
             with spooling(self._spool):
                 ring = tempfile.TemporaryFile(dir=self._spool, buffering=0)  # noqa: SIM115
                 self._ring = self._files.enter_context(ring)
+
+    def _open(self, source: Source, files: ExitStack) -> tuple[IO[bytes], bool]:
+        """The stream in which offsets count, and whether it can seek."""
+        seekable = not is_on_the_web(source.archive)  # a web server may not serve ranges
+        file = files.enter_context(self._opener(source, seekable))
+        stream = files.enter_context(unpacked(file))
+        return stream, seekable and stream is file
 
     def _at(self, offset: int, size: int) -> bytes:
         """Some of the `size` bytes at an offset; none only at the end."""
@@ -170,3 +176,39 @@ class _Tar(_Reader):
         self.position += len(chunk)
         self.earliest = max(self.earliest, self.position - (REWIND_BYTES if keep else 0))
         return chunk
+
+
+class _Warc(_Tar):
+    """A record is read at its offset. Only a web server without ranges is read from its start."""
+
+    def read(self, source: Source) -> Iterator[bytes]:
+        from pagemill.sources.warc import read_payload
+
+        self._reach(source)
+        yield from read_payload(io.BufferedReader(_Tail(self._at, source.offset)))
+
+    def _open(self, source: Source, files: ExitStack) -> tuple[IO[bytes], bool]:
+        file = files.enter_context(self._opener(source, True))
+        if is_on_the_web(source.archive):
+            try:
+                file.seek(source.offset or 1)
+                file.read(1)
+            except RemoteError:
+                return files.enter_context(self._opener(source, False)), False
+        return file, True
+
+
+class _Tail(io.RawIOBase):
+    """An archive from an offset on."""
+
+    def __init__(self, read_at: Callable[[int, int], bytes], offset: int) -> None:
+        self._read_at, self._offset = read_at, offset
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read_at(self._offset, len(buffer))
+        buffer[: len(data)] = data
+        self._offset += len(data)
+        return len(data)

@@ -10,6 +10,7 @@ from pagemill.errors import SetupError
 from pagemill.settings import InputSettings, Limits
 
 MISSING = "missing: there is no such file or folder"
+NO_MATCH = "missing: no file matches this pattern"
 COVER_SHEET = -1  # the `offset` of a portfolio's own pages
 
 _UNPRINTABLE = re.compile(r"[\udc80-\udcff]|\\(?=x(?:5c|[89a-f][0-9a-f]))")
@@ -27,6 +28,13 @@ class Source(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     archive: str = ""  # the location of the archive that holds it
     offset: int = 0  # of its data in the unpacked tarball, or of its header in the zip file
     portfolio: "Source | None" = None  # the one that holds it; `offset` is then its place in that
+    columns: str = ""  # what its list or its crawl says of it, as a JSON object of plain values
+    damage: str = ""  # why pages may be missing from it, if its archive says so
+
+    @property
+    def was_found(self) -> bool:
+        """Now or earlier: a file that goes missing loses its stamp, and keeps its size."""
+        return bool(self.stamp or self.size)
 
     @property
     def member(self) -> str:

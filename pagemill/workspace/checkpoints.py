@@ -1,8 +1,10 @@
 """The finished pages of one file's content, whatever names that content goes by."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from pagemill.document import Document, Page
+from msgspec.structs import replace
+
+from pagemill.document import Document, OutlineEntry, Page
 from pagemill.errors import WorkspaceError
 from pagemill.recipe import CPU_VERSION
 from pagemill.workspace import segments
@@ -14,24 +16,37 @@ COMPACTED = f"pages{segments.SUFFIX}"
 _WORTH = {"failed": 0, "fallback": 1, "suspect": 2, "blank": 3, "ok": 3}
 
 
+def folder_of(content: str) -> str:
+    return f"state/pages/{content[:2]}/{content}"
+
+
+def read_segments(store: Store, content: str, *, finished: bool) -> dict[str, bytes]:
+    """`finished` reads only what the last `compact` wrote, in a single request."""
+    if not finished:
+        return segments.read_folder(store, folder_of(content))
+    compacted = f"{folder_of(content)}/{COMPACTED}"
+    return {compacted: store.read(compacted) or b""}
+
+
+def best_of(old: Page, new: Page) -> Page:
+    """Of two checkpoints for one page and recipe."""
+    return new.with_readings_of(old) if _rank(new) >= _rank(old) else old.with_readings_of(new)
+
+
 class Checkpoints:
     def __init__(self, store: Store, content: str) -> None:
         self._store = store
-        self._folder = f"state/pages/{content[:2]}/{content}"
+        self._folder = folder_of(content)
         self._best: dict[tuple[str, int], Page] = {}
         self._loose: list[str] = []
+        self._is_amended = False
         self.log = segments.Log(store, self._folder)
 
     @classmethod
     def load(cls, store: Store, content: str, *, finished: bool = False) -> "Checkpoints":
-        """`finished` reads only what the last `compact` wrote, in a single request."""
         self = cls(store, content)
-        compacted = f"{self._folder}/{COMPACTED}"
-        if finished:
-            found = {compacted: store.read(compacted) or b""}
-        else:
-            found = segments.read_folder(store, self._folder)
-        self._loose = [name for name in found if name != compacted]
+        found = read_segments(store, content, finished=finished)
+        self._loose = [name for name in found if name != f"{self._folder}/{COMPACTED}"]
         for data in found.values():
             for stored in segments.decode(data, StoredPage):
                 self._keep(stored.migrated())
@@ -40,6 +55,13 @@ class Checkpoints:
     def add(self, checkpoint: Page) -> None:
         self.log.append(checkpoint)
         self._keep(checkpoint)
+
+    def set_bookmarks(self, bookmarks: Mapping[int, tuple[OutlineEntry, ...]]) -> None:
+        """On every page, however old. The next `compact` stores them."""
+        for key, page in self._best.items():
+            if page.bookmarks != (own := bookmarks.get(page.number, ())):
+                self._best[key] = replace(page, bookmarks=own)
+                self._is_amended = True
 
     def pages(self, recipes: Iterable[str]) -> dict[int, Page]:
         """Each finished page under the first of the recipe keys that has it."""
@@ -61,28 +83,26 @@ class Checkpoints:
             pages = [found[number] for number in result.numbers]
         except KeyError as missing:
             raise WorkspaceError(f"the checkpoint of page {missing} is lost or damaged") from None
-        return Document.assemble(
-            name,
-            pages,
-            version=result.assembly,
-            keep_margins=result.keep_margins,
-            verbatim=result.is_adopted,
-        )
+        return result.assemble(name, pages)
 
     def compact(self) -> None:
         """Fold all segments into one. Other recipes' pages stay, so going back to one is free."""
-        if not self._loose and not self.log.names and not self.log.dirty:
+        if not (self._loose or self.log.names or self.log.dirty or self._is_amended):
             return
         records = (self._best[key] for key in sorted(self._best))
         self._store.write(f"{self._folder}/{COMPACTED}", segments.encode(records))
         self._store.delete(*self._loose, *self.log.retire())
-        self._loose = []
+        self._loose, self._is_amended = [], False
+
+    def delete(self) -> None:
+        names = [f"{self._folder}/{name}" for name in self._store.list(self._folder)]
+        self._store.delete(*names)
+        self._store.remove_empty_folders(names)
 
     def _keep(self, new: Page) -> None:
         key = (new.recipe, new.number)
         old = self._best.get(key)
-        if old is None or _rank(new) >= _rank(old):
-            self._best[key] = new
+        self._best[key] = best_of(old, new) if old else new
 
 
 def _rank(page: Page) -> tuple[float, ...]:

@@ -1,10 +1,16 @@
 """The account of every input: one entry per source, of which the latest version counts."""
 
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
+from msgspec.structs import replace
 
-from pagemill.document import ASSEMBLY_VERSION
+from pagemill.document import ASSEMBLY_VERSION, Document, Page
 from pagemill.pdf.handle import Contents
 from pagemill.recipe import ADOPTED, CPU_VERSION, used_model
 from pagemill.selection import select
@@ -26,6 +32,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     pages: int
     date: str = ""
     title: str = ""
+    author: str = ""
+    created: str = ""  # as the file says, in UTC and ISO 8601
     keep_margins: bool = False
     characters: int = 0
     blank: int = 0
@@ -42,14 +50,35 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     selection: str = ""  # the pages that --pages named, if the file has others
     file_pages: int = 0  # all of them, if there is a selection
     digest: str = ""  # of its text; format 1 has none
+    language: str = ""  # "und" if its text does not tell; format 1 has none
+    other_languages: str = ""  # of the pages that differ from it, such as "1:und 7:de"
+
+    @property
+    def page_languages(self) -> list[str]:
+        others = dict(pair.split(":") for pair in self.other_languages.split())
+        return [others.get(str(number), self.language) for number in self.numbers]
 
     @property
     def numbers(self) -> list[int]:
         return select(self.selection, self.file_pages or self.pages)
 
     @property
+    def flagged(self) -> int:
+        return self.suspect + self.fallback + self.failed
+
+    @property
     def is_adopted(self) -> bool:
         return self.recipes == (ADOPTED,)
+
+    def assemble(self, name: str, pages: Sequence[Page]) -> Document:
+        """All of its pages or some, put together as they were for its Markdown."""
+        return Document.assemble(
+            name,
+            pages,
+            version=self.assembly,
+            keep_margins=self.keep_margins,
+            verbatim=self.is_adopted,
+        )
 
     @property
     def is_outdated(self) -> bool:
@@ -72,10 +101,16 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     selection: str = ""  # and the pages that are wanted of it; all, if empty
     reason: str = ""
     lasting: bool = False  # a failure that only other bytes can cure
-    forgotten: bool = False  # it stood for a folder, pattern, archive or portfolio of inputs
+    forgotten: bool = False  # it was pruned, or stood for a pattern, archive or portfolio of inputs
+    gone: bool = False  # it is failed or partial, and its file has been deleted since
     contents: Contents | None = None  # it is a portfolio, whose documents are to take its place
     started: Result | None = None  # the conversion in progress
     result: Result | None = None  # the last finished one: its text stays until the next is in
+    duplicate_of: str = ""  # the name of the first document with the same bytes or the same text
+    # `run` also moves for a file that was only touched, and for a failure that repeats itself.
+    changed: int = 0  # the last run that changed its `outcome`
+    outcome: str = ""  # a digest of what the outputs said of it when it was last not pending
+    revision: int = 0  # orders the amendments to one version
 
     @property
     def is_outdated(self) -> bool:
@@ -83,9 +118,35 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         return finished and self.result is not None and self.result.is_outdated
 
     @property
-    def version(self) -> tuple[int, bool, bool, bool]:
+    def needs_attention(self) -> bool:
+        return self.status in ("failed", "partial") and not self.gone
+
+    @property
+    def contents_used(self) -> set[str]:
+        """The hashes under which its checkpoints are."""
+        return {each.content for each in (self.started, self.result) if each}
+
+    @property
+    def version(self) -> tuple[int, bool, bool, bool, int]:
         """Orders the versions of an entry without trusting any machine's clock."""
-        return self.run, self.status != "pending", self.started is not None, self.forgotten
+        settled, started = self.status != "pending", self.started is not None
+        return self.run, settled, started, self.forgotten, self.revision
+
+    def amended(self, run: int) -> "Entry":
+        """For a change that is no step in its conversion. It counts as made by `run`."""
+        return replace(self.stamped(run), revision=self.revision + 1)
+
+    def stamped(self, run: int) -> "Entry":
+        """With `changed` set to `run`, if its outcome is no longer the one that it last had."""
+        if self.status == "pending":
+            return self
+        columns = self.source.columns or "{}"
+        facts: list[object] = [self.status, self.reason, columns, self.duplicate_of]
+        if r := self.result:
+            facts += r.content, r.digest, r.recipes, r.assembly, r.cpu_version, r.blank, r.suspect
+            facts += r.fallback, r.failed
+        outcome = hashlib.sha1(json.encode(facts)).hexdigest()[:12]
+        return self if outcome == self.outcome else replace(self, changed=run, outcome=outcome)
 
 
 class Ledger:
@@ -103,9 +164,18 @@ class Ledger:
         self._segments.update(found)
         while found:
             for entry in segments.decode(found.popitem()[1], Entry):
-                self._keep(entry)
+                self._keep(entry if entry.outcome else entry.stamped(entry.run))
+
+    def segment_sizes(self) -> dict[str, int]:
+        """Differs after any process has written. Remote segments never grow, and count as 0."""
+        sizes = dict.fromkeys(self._store.list(_FOLDER), 0)
+        for name in sizes if self._store.local else ():
+            with suppress(OSError):  # it has just been compacted
+                sizes[name] = os.path.getsize(self._store.locate(f"{_FOLDER}/{name}"))
+        return sizes
 
     def record(self, *entries: Entry) -> None:
+        entries = tuple(entry.stamped(entry.run) for entry in entries)
         if entries:
             self.log.append(*entries)
         for entry in entries:
@@ -114,19 +184,33 @@ class Ledger:
     def in_order(self) -> list[Entry]:
         return sorted(self.entries.values(), key=lambda entry: entry.number)
 
+    @property
+    def forgotten(self) -> list[Entry]:
+        """Those that have left it since it was last compacted."""
+        return [entry for at, entry in self._forgotten.items() if at not in self.entries]
+
+    @property
+    def latest_run(self) -> int:
+        known = chain(self.entries.values(), self._forgotten.values())
+        return max((max(entry.run, entry.changed) for entry in known), default=0)
+
     def compact(self) -> None:
-        """Replace the segments with one, once there are many or this run rewrote most entries."""
-        latest = max((entry.run for entry in self.entries.values()), default=0)
+        """Replace the segments with one, once there are many or much in them is void."""
+        latest = self.latest_run
         rewritten = sum(entry.run == latest for entry in self.entries.values())
         many = len(self._segments | set(self.log.names)) > _MOST_SEGMENTS
-        if not many and not (self.log.names and 2 * rewritten > len(self.entries)):
+        mostly_rewritten = self.log.names and 2 * rewritten > len(self.entries)
+        if not (many or mostly_rewritten or self._forgotten):
             return
         name = segments.new_name(_FOLDER)
         with self._store.writing(name) as file:
             for entry in self.in_order():
                 file.write(segments.encode([entry]))
-        self._store.delete(*self._segments.union(self.log.retire()))
+        own = self.log.retire()  # last, or a kill could bring back what they say is forgotten
+        self._store.delete(*self._segments.difference(own))
+        self._store.delete(*own)
         self._segments = {name}
+        self._forgotten.clear()
 
     def _keep(self, entry: Entry) -> None:
         location = entry.source.location

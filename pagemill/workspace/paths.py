@@ -14,6 +14,7 @@ NAME_BYTES = 255
 PATH_BYTES = 768  # S3 and macOS allow 1,024, and the workspace's own path needs some of that
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_SCHEME = re.compile(r"^\w+://")  # of a crawled URL
 
 
 class MarkdownPaths:
@@ -28,6 +29,9 @@ class MarkdownPaths:
         self._folders: set[str] = set()
         for path in taken:
             self._take(path)
+
+    def __contains__(self, path: str) -> bool:
+        return _key(path) in self._files
 
     def assign(self, source: Source) -> str:
         """A relative path that is not taken, and from now on is."""
@@ -70,7 +74,8 @@ def _parts(source: Source) -> list[str]:
         name = "/".join([*folders, posixpath.splitext(file)[0], inner])
     elif source.archive:
         archive = posixpath.basename(name.removesuffix(f"::{source.member}"))
-        name = f"{posixpath.splitext(archive)[0].removesuffix('.tar')}/{source.member}"
+        stem = posixpath.splitext(archive)[0].removesuffix(".tar").removesuffix(".warc")
+        name = f"{stem}/{_SCHEME.sub('', source.member)}"
     elif name.startswith("s3://"):
         name = name.removeprefix("s3://").partition("/")[2]
     elif "://" in name:

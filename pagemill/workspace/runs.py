@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from pagemill.recipe import Recipe
+from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store
 
@@ -38,6 +39,12 @@ class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
 def last_run(store: Store) -> RunRecord | None:
     data = store.read(_LAST)
     return msgspec.json.decode(data, type=RunRecord) if data else None
+
+
+def settings_for_reading(store: Store, given: Settings) -> Settings:
+    """The inputs are reached as the last conversion reached them, unless `given` says otherwise."""
+    last = last_run(store)
+    return Settings.restored((last.settings if last else {}) | given.saved() | {"work_pool": None})
 
 
 def begin_run(store: Store, number: int, recipe: Recipe, settings: dict[str, Any]) -> None:

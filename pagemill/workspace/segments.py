@@ -32,12 +32,19 @@ def encode(records: Iterable[object]) -> bytes:
 
 
 def decode(data: bytes, kind: type[T]) -> Iterator[T]:
-    """The whole records of a segment. A torn or damaged line is skipped."""
-    decoder = msgspec.json.Decoder(kind)
-    for line in data.split(b"\n"):
-        body = line[9:]
-        if body and line[:9] == b"%08x " % zlib.crc32(body):
-            yield decoder.decode(body)
+    return map(msgspec.json.Decoder(kind).decode, records(data))
+
+
+def records(data: bytes) -> Iterator[memoryview]:
+    """The JSON of a segment's whole records. A torn or damaged line is skipped."""
+    view, start = memoryview(data), 0  # copies would triple the memory for a long document
+    while start < len(data):
+        if (end := data.find(b"\n", start)) < 0:
+            end = len(data)
+        body = view[start + 9 : end]
+        if body and data.startswith(b"%08x " % zlib.crc32(body), start):
+            yield body
+        start = end + 1
 
 
 def new_name(folder: str) -> str:

@@ -8,7 +8,7 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -139,6 +139,24 @@ class Store:
         """The sorted names of the files directly in a folder, which may be absent."""
         with self.explaining("list", folder):
             return sorted(self._storage.names(self.locate(folder)))
+
+    def tree(self, folder: str) -> Iterator[str]:
+        """The paths of all files below a folder, which may be absent."""
+        root = self.locate(folder)
+        with self.explaining("list", folder):
+            for file in self._storage.walk(storage.FileInfo(root, root, folder=True), ()):
+                if not file.error:
+                    yield folder + file.name.removeprefix(root)
+                elif file.error.errno != errno.ENOENT:
+                    raise file.error
+
+    def remove_empty_folders(self, deleted: Iterable[str]) -> None:
+        """Those that held the deleted files, and their parents. A remote store has none."""
+        for folder in {os.path.dirname(name) for name in deleted} if self.local else ():
+            with suppress(OSError):
+                while folder:
+                    os.rmdir(self.locate(folder))
+                    folder = os.path.dirname(folder)
 
     def delete(self, *names: str) -> None:
         """Remove those of the files that exist."""

@@ -8,6 +8,7 @@ from typing import get_args
 from pagemill.document import PageStatus
 from pagemill.errors import ExitCode
 from pagemill.wording import plural
+from pagemill.workspace.changes import read_status
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger
 from pagemill.workspace.store import Store
@@ -25,7 +26,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Summary:
-    """Totals over the whole workspace, not over one run."""
+    """Totals over the whole workspace. Only `changes` is about one run."""
 
     workspace: str
     documents: dict[str, int]  # by status
@@ -40,6 +41,18 @@ class Summary:
     second_output_tokens: int = 0
     excerpts: int = 0  # documents of which only the pages that --pages named were read
     outdated_documents: int = 0  # those that `retry --outdated` would redo
+    gone: int = 0  # failed or partial inputs whose files have been deleted since
+    run: int = 0  # the workspace's last run that reached its end
+    changes: dict[str, int] = field(default_factory=dict)  # what it added, changed and removed
+
+    @property
+    def troubled(self) -> int:
+        """The inputs that need attention."""
+        return self.documents["failed"] + self.documents["partial"] - self.gone
+
+    def describe_changes(self) -> str:
+        parts = [f"{count:,} {kind}" for kind, count in self.changes.items() if count]
+        return f"Documents in this run: {', '.join(parts) or 'none added, changed or removed'}."
 
     def describe(self) -> str:
         return f"{_counts(self.documents, 'document')}; {_counts(self.pages, 'page')}"
@@ -62,13 +75,15 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
     """`named` holds the locations that a run was asked for: only they decide its exit code."""
     documents = Counter(dict.fromkeys(get_args(DocumentStatus), 0))
     pages = Counter(dict.fromkeys((*get_args(PageStatus), "pending"), 0))
-    spared = input_tokens = output_tokens = 0
+    spared = input_tokens = output_tokens = gone = 0
     troubled: list[Entry] = []
     second = [(0, 0, 0)]
     for entry in ledger.entries.values():
         documents[entry.status] += 1
-        if entry.status in ("partial", "failed"):
+        if entry.needs_attention or (entry.gone and entry.source.location in (named or ())):
             troubled.append(entry)
+        elif entry.gone:
+            gone += 1
         if entry.started:
             done = Checkpoints.load(store, entry.started.content).pages_of(entry.started)
             second.append(second_stage(done.values()))
@@ -91,6 +106,7 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
     attention = any(named is None or entry.source.location in named for entry in troubled)
     finished = ExitCode.ATTENTION if attention else ExitCode.OK
     second_pages, second_input, second_output = map(sum, zip(*second, strict=True))
+    status = read_status(store)
     return Summary(
         workspace=store.url,
         documents=dict(documents),
@@ -105,6 +121,9 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
         second_output_tokens=second_output,
         excerpts=sum(bool(e.result and e.result.selection) for e in ledger.entries.values()),
         outdated_documents=sum(entry.is_outdated for entry in ledger.entries.values()),
+        gone=gone,
+        run=status.run,
+        changes=status.counts,
     )
 
 

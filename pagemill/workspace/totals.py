@@ -7,10 +7,24 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pagemill.document import Document, Page
+from pagemill.language import languages_of
 from pagemill.workspace.ledger import DocumentStatus, Result
 
 
 def totals(document: Document, started: Result) -> Result:
+    return described(document, _counted(document, started))
+
+
+def described(document: Document, result: Result) -> Result:
+    """With its languages, and with the digest of its text if it had none."""
+    main, pages = languages_of(document)
+    numbered = zip(document.pages, pages, strict=True)
+    others = " ".join(f"{page.number}:{code}" for page, code in numbered if code != main)
+    digest = result.digest or _digest(document)
+    return replace(result, language=main, other_languages=others, digest=digest)
+
+
+def _counted(document: Document, started: Result) -> Result:
     pages = document.pages
     count = Counter(page.status for page in pages)
     return replace(
@@ -26,8 +40,12 @@ def totals(document: Document, started: Result) -> Result:
         output_tokens=sum(page.output_tokens for page in pages),
         second_stage=second_stage(pages),
         cpu_version=min((page.cpu_version for page in pages if page.was_read_on_cpu), default=1),
-        digest=hashlib.sha1(document.text.encode()).hexdigest()[:16],
+        digest=_digest(document),
     )
+
+
+def _digest(document: Document) -> str:
+    return hashlib.sha1(document.text.encode()).hexdigest()[:16]
 
 
 def second_stage(pages: Iterable[Page]) -> tuple[int, int, int]:
@@ -38,7 +56,7 @@ def second_stage(pages: Iterable[Page]) -> tuple[int, int, int]:
 
 def has_drifted(document: Document, result: Result) -> bool:
     """Whether the checkpoints have changed since the result was recorded."""
-    now = totals(document, result)
+    now = _counted(document, result)
     return result != (now if result.digest else replace(now, digest=""))
 
 

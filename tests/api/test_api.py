@@ -159,8 +159,8 @@ async def test_a_workspace_as_frames_and_text(tmp_path, monkeypatch, in_process)
     assert list(workspace.pages(text=True).text) == pages
     documents = workspace.documents(text=True)
     assert list(documents.status) == ["done", "failed"]
-    assert list(documents.text.dropna()) == ["\n".join(pages)]
-    assert workspace.text("a.pdf") == workspace.text(tmp_path / "a.pdf") == "\n".join(pages)
+    assert list(documents.text.dropna()) == ["\n\n".join(pages)]
+    assert workspace.text("a.pdf") == workspace.text(tmp_path / "a.pdf") == "\n\n".join(pages)
     assert workspace.summary().pages["ok"] == 2
     with pytest.raises(pagemill.PagemillError, match="it is failed: missing"):
         workspace.text("missing.pdf")

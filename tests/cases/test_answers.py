@@ -105,7 +105,7 @@ async def test_a_mended_answer_needs_no_second_request(workspace, pdf, server):
     await convert(workspace, pdf(), server=server.url)
     table = pages(workspace)
     assert table[["status", "attempts", "repairs"]].values.tolist() == [["ok", 1, 1]] * 3
-    assert markdown(workspace)["1.md"] == "\n".join(answer_text(1, page) for page in (1, 2, 3))
+    assert markdown(workspace)["1.md"] == "\n\n".join(answer_text(1, page) for page in (1, 2, 3))
     removed = open_workspace(workspace).repairs().query("after == ''")
     assert (list(removed.page), removed.before.iloc[0][:19]) == ([2], "Ministers postponed")
     assert "<del><bdi>Ministers postponed" in (workspace / "report.html").read_text()
@@ -151,7 +151,7 @@ async def test_sideways_pages_are_read_and_their_turn_recorded(workspace, pdf, s
     writer.pages[2].rotate(180)
     writer.write(path := pdf())
     await convert(workspace, path, server=server.url, max_page_retries=1)
-    assert markdown(workspace)["1.md"] == "\n".join(answer_text(1, page) for page in (1, 2, 3))
+    assert markdown(workspace)["1.md"] == "\n\n".join(answer_text(1, page) for page in (1, 2, 3))
     assert list(pages(workspace).rotation) == [0, 90, 180]
     assert records(workspace)[0]["attributes"]["rotation_correction"] == [0, 90, 180]
 

@@ -95,7 +95,7 @@ async def test_one_broken_page_leaves_the_others(workspace, pdf, server):
     await convert(workspace, broken, server=server.url)
     assert list(pages(workspace).status) == ["ok", "failed", "ok"]
     assert list(documents(workspace).status) == ["partial"]
-    assert markdown(workspace)["1.md"] == f"{answer_text(1, 1)}\n{answer_text(1, 3)}"
+    assert markdown(workspace)["1.md"] == f"{answer_text(1, 1)}\n\n{answer_text(1, 3)}"
 
 
 async def test_huge_and_thin_pages_stay_within_the_pixel_budget(workspace, tmp_path, server):
@@ -136,7 +136,7 @@ async def test_images_as_scanners_and_cameras_save_them(workspace, pdf, tmp_path
     Image.fromarray(np.asarray(sheets[4].convert("L"), np.uint16) * 257).save(folder / "5.png")
     sheets[5].save(folder / "6.pdf", format="PNG")
     await convert(workspace, folder, server=server.url)
-    assert markdown(workspace) == {"1.md": f"{answer_text(1, 1)}\n{answer_text(2, 1)}"} | {
+    assert markdown(workspace) == {"1.md": f"{answer_text(1, 1)}\n\n{answer_text(2, 1)}"} | {
         f"{number}.md": answer_text(number, 1) for number in range(3, 7)
     }
     assert set(pages(workspace).attempts) == {1}
@@ -185,7 +185,11 @@ async def test_labels_and_spans(workspace, pdf, server):
         [3, "1", "ok"],
     ]
     spans = record["attributes"]["pdf_page_numbers"]
-    assert [record["text"][start:end] for start, end, _ in spans] == [texts[0] + "\n", "", texts[2]]
+    assert [record["text"][start:end] for start, end, _ in spans] == [
+        texts[0] + "\n\n",
+        "",
+        texts[2],
+    ]
     assert spans == table[["start", "end", "page"]].values.tolist()
     assert record["id"] == hashlib.sha1(record["text"].encode()).hexdigest()
 
@@ -215,4 +219,4 @@ async def test_a_file_that_changes_under_the_run_is_not_mixed(workspace, pdf, se
     await convert(workspace, path, server=server.url)
     assert "changed" in documents(workspace).reason[0]
     await convert(workspace, path, server=server.url)
-    assert markdown(workspace)["1.md"] == "\n".join(answer_text(2, n) for n in range(1, 41))
+    assert markdown(workspace)["1.md"] == "\n\n".join(answer_text(2, n) for n in range(1, 41))

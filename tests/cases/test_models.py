@@ -3,10 +3,12 @@
 import pypdfium2
 import pytest
 
+from pagemill.document import Page
 from pagemill.engines.context import PageContext
 from pagemill.engines.vlm.jobs import CheckAnswer
 from pagemill.errors import PageProcessError, SetupError
 from pagemill.settings import Settings
+from pagemill.workspace import segments
 from tests.support.command import documents, pages
 from tests.support.corpus import answer_text, read_stamp
 from tests.support.runs import convert, markdown
@@ -32,6 +34,10 @@ async def test_only_doubtful_pages_go_to_the_second_model_and_the_better_is_kept
     table = pages(workspace)
     assert list(table.status) == ["ok", "ok", "ok", "suspect", "suspect", "fallback"]
     assert list(table.model == STRONGER) == [False, True, True, False, False, True]
+    [folder] = workspace.glob("state/pages/*/*")
+    kept = segments.decode((folder / "pages.seg").read_bytes(), Page)
+    others = {p.number: [(o.model == STRONGER, o.text) for o in p.others] for p in kept if p.others}
+    assert others == {2: [(False, first[2].strip())], 4: [(True, second[4].strip())]}
     assert 0 < summary.second_output_tokens < summary.output_tokens
     assert [line.partition(",")[0] for line in summary.describe_stages()] == [
         "First model: 6 pages",

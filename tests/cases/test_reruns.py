@@ -18,7 +18,7 @@ OTHER = "lightonai/LightOnOCR-2-1B"
 
 
 def whole(document, count=3):
-    return "\n".join(answer_text(document, page) for page in range(1, count + 1))
+    return "\n\n".join(answer_text(document, page) for page in range(1, count + 1))
 
 
 def stamps(workspace, pattern):

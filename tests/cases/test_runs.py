@@ -11,11 +11,14 @@ import sys
 import psutil
 import pytest
 
+from pagemill import open_workspace
 from tests.support import runs
 from tests.support.command import documents, finish, pagemill, pages, records, start
 from tests.support.corpus import answer_text
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Reply
+
+LOAD_DETECTOR = [sys.executable, "-c", "import pagemill.language.detector as d; d.load_detector()"]
 
 
 def flow_runs(home, workspace):
@@ -84,12 +87,10 @@ def test_after_a_signal_the_same_command_does_the_rest(pagemill_home, workspace,
     server.script = stall_after(4)
     arguments = workspace, "--pdfs", pdf(pages=10), "--server", server.url
     first = start(pagemill_home, *arguments)
-
-    def status():
-        return json.loads(pagemill(pagemill_home, "status", workspace, "--json"))
-
     eventually(lambda: len(server.answered) == 4)
-    eventually(lambda: (now := status())["pages"]["ok"] == 4 and now["running"]["pid"] == first.pid)
+    eventually(lambda: open_workspace(workspace).summary().pages["ok"] == 4)
+    status = json.loads(pagemill(pagemill_home, "status", workspace, "--json"))
+    assert (status["pages"]["ok"], status["running"]["pid"]) == (4, first.pid)
     children = psutil.Process(first.pid).children(recursive=True)
     (os.killpg if sent == signal.SIGINT else os.kill)(first.pid, sent)
     output = finish(first, expect=-9 if sent == signal.SIGKILL else 130)
@@ -98,11 +99,12 @@ def test_after_a_signal_the_same_command_does_the_rest(pagemill_home, workspace,
     eventually(lambda: all(map(is_gone, children)), seconds=10)
     if sent != signal.SIGKILL:
         assert active_slots(pagemill_home) == 0
+        assert list(documents(workspace).status) == ["pending"]
 
     server.script = None
     pagemill(pagemill_home, *arguments)
     assert list(server.answered.values()) == [1] * 10
-    assert records(workspace)[0]["text"] == "\n".join(answer_text(1, n) for n in range(1, 11))
+    assert records(workspace)[0]["text"] == "\n\n".join(answer_text(1, n) for n in range(1, 11))
     assert active_slots(pagemill_home) == 0
     states = [run["state_type"] for run in flow_runs(pagemill_home, workspace)]
     assert states == ["COMPLETED", "COMPLETED", "CRASHED", "CRASHED"]
@@ -121,18 +123,31 @@ def test_a_second_process_waits_and_does_what_is_left(pagemill_home, workspace, 
     assert (len(records(workspace)), list(server.answered.values())) == (2, [1] * 6)
 
 
+def fill_disk():  # no file may grow past this size
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+
+def test_no_room_for_the_language_model_is_a_clear_error(pagemill_home, workspace, pdf, tmp_path):
+    new_home = {"PAGEMILL_HOME": str(tmp_path / "home"), **pagemill_home.start().environment}
+    arguments = workspace, "--engine", "cpu", "--pdfs", pdf(1, pages=1)
+    output = pagemill(
+        pagemill_home, *arguments, environment=new_home, expect=1, preexec_fn=fill_disk
+    )
+    assert "Cannot unpack the language model" in output
+    assert "Traceback" not in output
+    assert list(documents(workspace).status) == ["pending"]
+
+
 def test_a_full_disk_is_a_clear_error_and_leaves_nothing_half_written(
     pagemill_home, workspace, pdf, server
 ):
     arguments = workspace, "--server", server.url, "--pdfs", pdf(1, pages=1), pdf(2, pages=30)
-
-    def fill():  # no file may grow past this size
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
-    output = pagemill(pagemill_home, *arguments, expect=1, preexec_fn=fill)
+    subprocess.run(LOAD_DETECTOR, env=pagemill_home.environment, check=True)
+    output = pagemill(pagemill_home, *arguments, expect=1, preexec_fn=fill_disk)
     assert f"Cannot write to {workspace}" in output
     assert "Traceback" not in output
-    assert runs.markdown(workspace) == {"1.md": answer_text(1, 1)}
+    # The short document may or may not be finished when the long one fills the disk.
+    assert runs.markdown(workspace) in ({}, {"1.md": answer_text(1, 1)})
     pagemill(pagemill_home, *arguments)
     assert list(pages(workspace).status) == ["ok"] * 31
     assert sum(count == 1 for count in server.answered.values()) > 10

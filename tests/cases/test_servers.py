@@ -102,6 +102,19 @@ async def test_several_pages_that_kill_the_engine_are_each_singled_out(workspace
     assert list(pages(workspace).status) == ["ok"] + ["fallback"] * 3
 
 
+async def test_a_slow_page_is_not_blamed_for_the_crashes_that_it_meets(workspace, pdf, server):
+    def script(page, attempt, body):
+        if page == (1, 1):
+            exposed.append(server.crashes)
+            return Reply(seconds=1)
+        return Reply(seconds=0.1, die=bool(page) and attempt == 1 and server.crashes in exposed)
+
+    exposed, server.script, server.restart_seconds = [], script, 0.3
+    await convert(workspace, pdf(pages=30), server=server.url, max_concurrent_requests=3)
+    assert_first_try(workspace, 30)
+    assert server.crashes >= 3
+
+
 async def test_a_gateways_passing_404_is_a_pause(workspace, pdf, server):
     calls = iter(range(1000))
     server.script = lambda *_: Reply(status=404) if 2 <= next(calls) < 4 else None

@@ -72,7 +72,7 @@ async def test_sending_pauses_and_the_run_goes_on(in_process, s3, bucket, pdf, s
 
     assert (await running).exit_code == 0
     assert list(server.answered.values()) == [1] * (pages + 4)
-    text = "\n".join(answer_text(1, page, sparse=True) for page in range(1, pages + 1))
+    text = "\n\n".join(answer_text(1, page, sparse=True) for page in range(1, pages + 1))
     assert s3.get(f"{bucket}/out/markdown/in/1.md").decode() == text
 
 

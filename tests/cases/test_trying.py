@@ -14,7 +14,7 @@ from tests.support.simulator import Simulator
 
 
 def text_of(*numbers):
-    return "\n".join(answer_text(1, number) for number in numbers)
+    return "\n\n".join(answer_text(1, number) for number in numbers)
 
 
 async def test_some_pages_and_then_the_rest(workspace, pdf):

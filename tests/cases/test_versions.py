@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from msgspec.structs import replace
+from pypdf import PdfWriter
 
 from pagemill import recipe
 from pagemill.cli.summary import attention_lines
@@ -14,6 +15,7 @@ from pagemill.pipeline import opening
 from pagemill.pipeline import pages as open_pages
 from pagemill.settings import Settings
 from pagemill.workspace import ledger
+from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Ledger
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text
@@ -81,6 +83,25 @@ async def test_a_document_keeps_its_assembly_until_the_user_asks(workspace, pdf,
     assert_outputs_agree(workspace)
 
 
+async def test_an_older_document_gains_its_bookmarks_and_no_model_is_asked(
+    workspace, pdf, server, monkeypatch
+):
+    writer = PdfWriter(clone_from=(path := pdf(1, pages=2)))
+    first = writer.add_outline_item(title="Document 1 page 1", page_number=0)
+    writer.add_outline_item(title="Document 1 page 2", page_number=1, parent=first)
+    writer.write(path)
+    with monkeypatch.context() as older:
+        older.setattr(opening, "ASSEMBLY_VERSION", 1)
+        older.setattr(Checkpoints, "set_bookmarks", lambda *_: None)
+        await convert(workspace, path, server=server.url)
+    assert "#" not in markdown(workspace)["1.md"]
+    await retry(workspace, outdated=True)
+    headings = [line for line in markdown(workspace)["1.md"].splitlines() if line[:1] == "#"]
+    assert headings == ["# Document 1 page 1", "## Document 1 page 2"]
+    assert len(server.bodies) == 2
+    assert_outputs_agree(workspace)
+
+
 async def test_outdated_and_suspect_do_not_go_together(workspace):
     with pytest.raises(UsageError, match="one at a time"):
         await retry(workspace, outdated=True, suspect=True)
@@ -94,7 +115,7 @@ async def test_a_page_retried_under_a_new_name_reaches_the_old_names_outputs(
     await convert(workspace, shutil.move(old, old.with_name("new.pdf")), **failing_page)
     server.script = None
     assert (await retry(workspace)).exit_code == 0
-    whole = "\n".join(answer_text(1, page) for page in (1, 2, 3))
+    whole = "\n\n".join(answer_text(1, page) for page in (1, 2, 3))
     assert markdown(workspace) == {"1.md": whole, "new.md": whole}
     assert list(documents(workspace).status) == ["done", "done"]
     assert_outputs_agree(workspace)

@@ -144,6 +144,20 @@ def test_other_flags_go_only_to_a_vllm_that_we_launch(flags):
 
 
 @pytest.mark.parametrize(
+    ("line", "workspace", "theirs"),
+    [
+        ("--dtype half --read --seed 0", None, "--dtype=half --seed=0"),
+        ("--dtype half out", "out", "--dtype=half"),
+        ("--enforce-eager ./out", "./out", "--enforce-eager"),
+        ("out --download-dir /models", "out", "--download-dir /models"),
+    ],
+)
+def test_doctor_takes_no_value_for_its_workspace(line, workspace, theirs):
+    call = parsed(f"doctor --engine vlm {line}")
+    assert (call.options.workspace, call.settings.vllm_args) == (workspace, theirs.split())
+
+
+@pytest.mark.parametrize(
     ("line", "message"),
     [
         ("out a.pdf", "Inputs go after --pdfs"),

@@ -10,7 +10,9 @@ from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
 from pagemill.recipe import Recipe
 from pagemill.settings import Settings
+from pagemill.sources import Source
 from pagemill.tasks import work_pool
+from pagemill.workspace.ledger import Entry
 from pagemill.workspace.manifests import Manifest
 from pagemill.workspace.store import Store
 
@@ -23,7 +25,9 @@ def stand_in():
 async def test_only_our_older_completed_batches_go(pagemill_home, tmp_path, monkeypatch):
     monkeypatch.setattr(work_pool, "KEPT_BATCHES", 1)
     name, settings = uuid.uuid4().hex, Settings()
-    manifest = Manifest(run=1, number=1, recipe=Recipe(), settings={}, entries=[])
+    source = Source("/a.pdf", "a.pdf")
+    entry = Entry(source=source, name="a.pdf", number=0, markdown="a.md", run=1, status="pending")
+    manifest = Manifest(run=1, number=1, recipe=Recipe(), settings={}, entries=[entry])
     with pagemill_home.start().in_use():
         async with get_client() as client:
             await client.create_deployment(await client.create_flow(stand_in), name)

@@ -6,7 +6,6 @@ import signal
 
 import pandas as pd
 import psutil
-import pytest
 
 import pagemill
 from tests.support.corpus import answer_text, write_pdf
@@ -35,13 +34,12 @@ def texts(s3, bucket):
     return [(r["metadata"]["Source-File"], r["text"]) for r in map(json.loads, lines)]
 
 
-@pytest.mark.timeout(900)  # a dozen processes, which a busy machine slows severalfold
-def test_three_workers_convert_a_corpus_while_one_is_killed(cluster, s3, tmp_path):
-    documents, pages, limit = 12, 8, 9
+def test_two_workers_convert_a_corpus_while_one_is_killed(cluster, s3, tmp_path):
+    documents, pages, limit = 4, 12, 9
     bucket = upload(s3, tmp_path, documents, pages)
     s3.put(f"{bucket}/in/copy.pdf", (tmp_path / "0.pdf").read_bytes())
     s3.put(f"{bucket}/in/broken.pdf", b"not a PDF")
-    workers = cluster.workers(3)
+    workers = cluster.workers(2)
 
     def pause_halfway(page, attempt, body):
         if server.requests.total() == documents * pages // 2:

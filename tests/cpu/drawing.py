@@ -61,17 +61,33 @@ class Page:
         self.canvas.line(x0, self.height - y0, x1, self.height - y1)
         return self
 
-    def picture(self, x=0, y=0, width=612, height=792):
-        image = ImageReader(Image.new("L", (20, 20), 200))
+    def picture(self, x=0, y=0, width=612, height=792, image=None):
+        image = ImageReader(image or Image.new("L", (20, 20), 200))
         self.canvas.drawImage(image, x, self.height - y - height, width, height)
         return self
 
-    def layer(self, rotate=0):
+    def box(self, x, y, width, height, fill=False):
+        self.canvas.rect(x, self.height - y - height, width, height, fill=fill)
+        return self
+
+    def chart(self, x, y):
+        """A plot of 300 by 120 points, with its scales."""
+        for at in range(5):
+            self.text(x - 22, y + 30 * at, str(500 - 100 * at), size=8)
+        for at, season in enumerate(("Spring", "Summer", "Autumn", "Winter")):
+            self.text(x + 20 + 70 * at, y + 134, season, size=8)
+            self.rule(x + 70 * at, y + 90 - 25 * at, x + 70 + 70 * at, y + 65 - 20 * at)
+        return self.rule(x, y - 4, x, y + 120).rule(x, y + 120, x + 300, y + 120)
+
+    def layer(self, rotate=0, crop=None):
         self.canvas.showPage()
         self.canvas.save()
         document = pdfium.PdfDocument(self.file.getvalue())
         document.init_forms()
         page = document[0]
+        if crop:
+            page.set_cropbox(*crop)
+            page = document[0]  # a page's size is read when it is loaded
         page.set_rotation(rotate)
         return TextLayer(page)
 
@@ -89,16 +105,42 @@ def foreign(pieces, font="Courier"):
     page = Page()
     for x, y, text in pieces:
         page.text(x, y, text.translate(str.maketrans(codes)), font, 12)
+    return layer_of(remapped(page, {code: char for char, code in codes.items()}, font))
+
+
+def remapped(page, characters, font="Helvetica", content=None):
+    """The page's file, in which one font says that some of its glyphs are other text.
+
+    `content` takes the place of what was drawn.
+    """
     page.canvas.save()
     writer = PdfWriter(clone_from=io.BytesIO(page.file.getvalue()))
-    pairs = " ".join(f"<{ord(code):02x}> <{ord(char):04x}>" for char, code in codes.items())
-    cmap = DecodedStreamObject()
-    cmap.set_data(f"begincmap {len(codes)} beginbfchar {pairs} endbfchar endcmap".encode())
-    for entry in writer.pages[0]["/Resources"]["/Font"].values():
-        entry.get_object()[NameObject("/ToUnicode")] = writer._add_object(cmap)
-    file = io.BytesIO()
-    writer.write(file)
-    return TextLayer(pdfium.PdfDocument(file.getvalue())[0])
+    pairs = " ".join(
+        f"<{ord(a):02x}> <{b.encode('utf-16-be').hex()}>" for a, b in characters.items()
+    )
+    cmap = f"begincmap {len(characters)} beginbfchar {pairs} endbfchar endcmap"
+    for found in writer.pages[0]["/Resources"]["/Font"].values():
+        if found["/BaseFont"] == f"/{font}":
+            found.get_object()[NameObject("/ToUnicode")] = add_stream(writer, cmap)
+    if content:
+        writer.pages[0][NameObject("/Contents")] = add_stream(writer, content)
+    writer.write(file := io.BytesIO())
+    return file.getvalue()
+
+
+def add_stream(writer, text):
+    stream = DecodedStreamObject()
+    stream.set_data(text.encode())
+    return writer._add_object(stream)
+
+
+def layer_of(data):
+    return TextLayer(pdfium.PdfDocument(data)[0])
+
+
+def points(box):
+    """A box of a letter-sized page, as it was drawn."""
+    return tuple(round(edge * side) for edge, side in zip(box, (612, 792) * 2, strict=True))
 
 
 def unaudited(layer):

@@ -7,8 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from pypdf import PdfWriter
-from pypdf.generic import DecodedStreamObject, NameObject
 
 from pagemill.engines.audit import PageAudit, audit_layer, fonts, read_spot
 from pagemill.engines.audit.glyph_kinds import GlyphPicture
@@ -16,7 +14,7 @@ from pagemill.engines.audit.output import check_output
 from pagemill.engines.text.reader import read_text
 from pagemill.engines.text.routing import needs_model
 from pagemill.pdf.textlayer import TextLayer
-from tests.cpu.drawing import HARBOUR, ORCHARD, Page, unaudited
+from tests.cpu.drawing import HARBOUR, ORCHARD, Page, layer_of, remapped, unaudited
 
 DIGITS = "0123456789"
 
@@ -43,24 +41,6 @@ def cover(page, x, y, width, colour="white"):
 
 def width(page, text):
     return page.canvas.stringWidth(text, "Times-Roman", 10)
-
-
-def remapped(page, characters, font="Helvetica"):
-    """The page's file, in which one font says that some of its glyphs are other characters."""
-    page.canvas.save()
-    writer = PdfWriter(clone_from=io.BytesIO(page.file.getvalue()))
-    pairs = " ".join(f"<{ord(a):02x}> <{ord(b):04x}>" for a, b in characters.items())
-    cmap = DecodedStreamObject()
-    cmap.set_data(f"begincmap {len(characters)} beginbfchar {pairs} endbfchar endcmap".encode())
-    for found in writer.pages[0]["/Resources"]["/Font"].values():
-        if found["/BaseFont"] == f"/{font}":
-            found.get_object()[NameObject("/ToUnicode")] = writer._add_object(cmap)
-    writer.write(file := io.BytesIO())
-    return file.getvalue()
-
-
-def layer_of(data):
-    return TextLayer(pdfium.PdfDocument(data)[0])
 
 
 def last_block(layer):
@@ -132,6 +112,7 @@ def test_a_word_with_a_white_twin_under_it_stays():
         ("Fuel 4210 and 9586, or 37", dict(zip(DIGITS, DIGITS[3:] + DIGITS[:3], strict=True))),
         ("Mooring repairs 4210", {c: chr(ord(c) + 3) for c in "Mooringrepairs4210"}),
         ("Term 40Y or 25Y", {c: chr(ord(c) - 29) for c in "0245Y"}),
+        ("€", {"\x80": "e"}),
         ("Only the 6 is wrong in 1,634", {"6": "9"}),
     ],
 )

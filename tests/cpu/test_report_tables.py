@@ -125,9 +125,9 @@ def test_the_scales_of_a_chart_are_no_table():
             115, 177 + 24 * at, 400, 177 + 24 * at
         )
     page.rows((130, 200, 270, 340), 314, [("Spring", "Summer", "Autumn", "Winter")])
-    text = page.read().text
-    assert "<table>" not in text
-    assert all(label in text for label in ("500", "10%", "Autumn"))
+    reading = page.read()
+    assert reading.text == HARBOUR
+    assert {"500", "10%", "Autumn"} < set(reading.blocks[1].labels)
 
 
 def test_the_values_of_a_bar_chart_are_no_table():

@@ -1,15 +1,9 @@
 """Scripts that join, stack and reorder their letters, drawn as real producers draw them."""
 
-import io
-
-import pypdfium2 as pdfium
 import pytest
-from pypdf import PdfWriter
-from pypdf.generic import DecodedStreamObject, NameObject
 
 from pagemill.engines.text.judge import garbled
-from pagemill.pdf.textlayer import TextLayer
-from tests.cpu.drawing import Page, unaudited
+from tests.cpu.drawing import Page, layer_of, remapped, unaudited
 
 ADVANCE = 7.2  # of Courier at 12 points
 
@@ -28,20 +22,8 @@ def read(*glyphs):
             x += ADVANCE * advance
         content += ["EMC"] * bool(text)
     page = Page().text(0, 0, "x", "Courier")
-    page.canvas.save()
-    writer = PdfWriter(clone_from=io.BytesIO(page.file.getvalue()))
-    stream, cmap = DecodedStreamObject(), DecodedStreamObject()
-    stream.set_data(f"BT /F2 12 Tf {' '.join(content)} ET".encode())
-    pairs = [f"<{codes[glyph]:02x}> <{utf16(glyph)}>" for glyph in glyphs if isinstance(glyph, str)]
-    cmap.set_data(
-        f"begincmap {len(pairs)} beginbfchar {' '.join(pairs)} endbfchar endcmap".encode()
-    )
-    writer.pages[0][NameObject("/Contents")] = writer._add_object(stream)
-    font = writer.pages[0]["/Resources"]["/Font"]["/F2"]
-    font[NameObject("/ToUnicode")] = writer._add_object(cmap)
-    file = io.BytesIO()
-    writer.write(file)
-    layer = TextLayer(pdfium.PdfDocument(file.getvalue())[0])
+    characters = {chr(codes[glyph]): glyph for glyph in glyphs if isinstance(glyph, str)}
+    layer = layer_of(remapped(page, characters, "Courier", f"BT /F2 12 Tf {' '.join(content)} ET"))
     return unaudited(layer).text.strip("`\n")  # Courier passes for code
 
 

@@ -152,5 +152,6 @@ def test_no_layout_loses_or_repeats_a_letter(placed, frames, scanned):
     rules = [Rule(b.x0, y, b.x1, y) for b in boxes for y in (b.y0, b.y, b.y1)]
     rules += [Rule(x, b.y0, x, b.y1) for b in boxes[::2] for x in (b.x0, b.x, b.x1)]
     sheet = Sheet(612, 792, words, rules, drawings=boxes, scanned=scanned)
-    text = to_reading(sheet, "text", keep_margins=True).text
+    reading = to_reading(sheet, "text", keep_margins=True)
+    text = reading.text + "".join(label for block in reading.blocks for label in block.labels)
     assert text.lower().count("q") == sum(word[2].lower().count("q") for word in placed)

@@ -54,6 +54,14 @@ def test_a_pasted_receipt_is_read_in_its_place(rotate):
     assert (reading.text.split("\n\n"), reading.doubt) == ([HARBOUR, *RECEIPT, ORCHARD], "")
 
 
+def test_a_windows_close_button_is_no_ideograph():
+    window = Page(200, 60).text(10, 20, RECEIPT[0]).text(10, 50, RECEIPT[1])
+    window.canvas.setLineWidth(0.8)
+    for ends in [(0, 0, 9, 0), (0, 0, 0, 9), (0, 9, 9, 9), (2.5, 2, 7.5, 7), (2.5, 7, 7.5, 2)]:
+        window.rule(*np.add(ends, (128, 12) * 2))
+    assert paste(page(), picture_of(window)).blocks() == [HARBOUR, *RECEIPT, ORCHARD]
+
+
 def test_a_pasted_table_is_a_table():
     rows = [("Item", "Count", "Price"), ("Fender", "4", "9.50"), ("Cleat", "12", "6.10")]
     table = Page(250, 60).rows((10, 100, 180), 15, rows, 18)

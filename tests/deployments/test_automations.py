@@ -5,17 +5,17 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pagemill.deployments.automations import MAX_RESUMES, automations
+from pagemill.deployments.automations import automations
 from pagemill.deployments.provision import ON_DEMAND, batch_deployment
+from pagemill.tasks.labels import MAX_RESUMES
 from tests.support.prefect_server import eventually
 
 
 @pytest.fixture
-def api(own_home):
-    own_home.start()
+def api(site):
     for automation in automations(silence=timedelta(seconds=10)):
-        own_home.api("POST", "/automations/", automation.model_dump(mode="json"))
-    return own_home.api
+        site.api("POST", "/automations/", automation.model_dump(mode="json"))
+    return site.api
 
 
 class Run:
@@ -54,7 +54,7 @@ class Run:
         eventually(lambda: self.state() == name)
 
 
-def test_crashed_runs_come_back_once_each_up_to_the_cap(api, own_home):
+def test_crashed_runs_come_back_once_each_up_to_the_cap(api, site):
     silent, ended = Run(api, ON_DEMAND.tags), Run(api, ON_DEMAND.tags)
     silent_batch, foreign = Run(api, batch_deployment("pool").tags), Run(api, [])
     for run in (ended, foreign, silent_batch, silent):
@@ -62,6 +62,9 @@ def test_crashed_runs_come_back_once_each_up_to_the_cap(api, own_home):
         run.heartbeat()
         if run is ended:
             run.enter("COMPLETED")
+
+    failed = Run(api, ON_DEMAND.tags)
+    failed.enter("PENDING", "RUNNING", "FAILED")
 
     unlucky = Run(api, ON_DEMAND.tags)
     for _ in range(MAX_RESUMES):
@@ -83,5 +86,5 @@ def test_crashed_runs_come_back_once_each_up_to_the_cap(api, own_home):
     last.wait_for("Resuming")
 
     assert [run.state() for run in (unlucky, cannot_start, silent_batch)] == ["Crashed"] * 3
-    assert (ended.state(), foreign.state()) == ("Completed", "Running")
-    assert "terminal state COMPLETED" not in own_home.folder.log.read_text()  # nor was it tried
+    assert [run.state() for run in (ended, failed, foreign)] == ["Completed", "Failed", "Running"]
+    assert "terminal state COMPLETED" not in site.home.folder.log.read_text()  # nor was it tried

@@ -6,7 +6,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from pagemill.deployments.busy_retry import PAUSES, retry_when_busy
+from pagemill.deployments.busy_retry import PAUSES, retry_when_busy, upkeep_transport
 
 
 @pytest.mark.parametrize(
@@ -42,3 +42,14 @@ async def test_only_a_busy_answer_is_tried_again(error, failures, status, attemp
     async with httpx.AsyncClient(transport=transport) as client:
         assert (await client.post("http://127.0.0.1/", content=body())).status_code == status
     assert bodies == [b"in two parts"] * attempts
+
+
+async def test_upkeep_outlasts_a_database_that_is_nearly_always_busy():
+    statuses = iter([503] * 20 + [204])
+
+    async def delete(request):
+        return Response(status_code=next(statuses))
+
+    app = Starlette(routes=[Route("/", delete, methods=["DELETE"])])
+    async with httpx.AsyncClient(transport=upkeep_transport(app)) as client:
+        assert (await client.delete("http://127.0.0.1/")).status_code == 204

@@ -17,7 +17,7 @@ from pagemill.deployments import server_database, server_launch
 from pagemill.deployments.pruning import Retention
 from pagemill.deployments.server_state import PrefectHome
 from pagemill.errors import SetupError
-from tests.support.prefect_server import eventually
+from tests.support.prefect_server import Home, eventually
 
 LIMITS = "/v2/concurrency_limits"
 RELEASE_DATABASE = Path(__file__).parents[1] / "fixtures/prefect-0.1.db.xz"
@@ -53,7 +53,16 @@ def test_only_this_account_can_drive_it(pagemill_home):
     assert password not in " ".join(process.cmdline()) + folder.log.read_text() + repr(address)
 
 
-def test_racing_commands_get_one_server_that_inherits_no_secret(own_home, monkeypatch):
+@pytest.fixture(scope="module")
+def spare(tmp_path_factory):
+    """A home for the tests that end its server. Each leaves one running, for the next to use."""
+    home = Home(tmp_path_factory.mktemp("spare")).seeded()
+    yield home
+    home.kill()
+
+
+def test_racing_commands_get_one_server_that_inherits_no_secret(spare, monkeypatch):
+    spare.kill()
     monkeypatch.setenv("PAGEMILL_API_KEY", "key")
     monkeypatch.setenv("PREFECT_API_DATABASE_CONNECTION_URL", "sqlite+aiosqlite:///theirs.db")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "key")
@@ -61,11 +70,11 @@ def test_racing_commands_get_one_server_that_inherits_no_secret(own_home, monkey
     monkeypatch.setenv("DATABASE_URL", "postgres://me:key@db")
     monkeypatch.setenv("INHERITED", "yes")
     with ThreadPoolExecutor(8) as pool:
-        addresses = set(pool.map(server_launch.ensure_running, [own_home.folder] * 8))
+        addresses = set(pool.map(server_launch.ensure_running, [spare.folder] * 8))
     assert len(addresses) == 1
-    here = {"cwd": str(own_home.folder.path.resolve())}
+    here = {"cwd": str(spare.folder.path.resolve())}
     servers = [p for p in psutil.process_iter(["cwd"]) if p.info == here]
-    assert [server.pid for server in servers] == [own_home.pid]
+    assert [server.pid for server in servers] == [spare.pid]
     environment = servers[0].environ()
     assert environment["INHERITED"] == "yes"
     assert environment["PATH"] == os.environ["PATH"]
@@ -94,48 +103,58 @@ def test_a_server_that_cannot_start_shows_its_log(own_home):
         own_home.start()
 
 
-def test_a_killed_server_comes_back_leaks_no_slot_and_prunes(own_home):
+def test_a_killed_server_comes_back_leaks_no_slot_and_prunes(spare):
     def lease(slots):
         body = {"names": ["tag:gpu"], "slots": slots, "lease_duration": 3600}
-        return own_home.api("POST", f"{LIMITS}/increment-with-lease", body)["lease_id"]
+        return spare.api("POST", f"{LIMITS}/increment-with-lease", body)["lease_id"]
 
-    connection = own_home.start()
-    own_home.api("POST", f"{LIMITS}/", {"name": "tag:gpu", "limit": 20})
+    connection = spare.start()
+    spare.api("POST", f"{LIMITS}/", {"name": "tag:gpu", "limit": 20})
     kept, lost = lease(3), lease(5)
     # As if the kill had come after the count was written, and before the lease was.
-    (own_home.folder.leases / f"{lost}.json").unlink()
-    flow = own_home.api("POST", "/flows/", {"name": "batch"})["id"]
+    (spare.folder.leases / f"{lost}.json").unlink()
+    flow = spare.api("POST", "/flows/", {"name": "batch"})["id"]
     for _ in range(Retention.batches + 2):
-        own_home.api("POST", "/flow_runs/", {"flow_id": flow, "state": {"type": "COMPLETED"}})
-    with closing(sqlite3.connect(own_home.folder.database, timeout=60)) as database, database:
+        spare.api("POST", "/flow_runs/", {"flow_id": flow, "state": {"type": "COMPLETED"}})
+    with closing(sqlite3.connect(spare.folder.database, timeout=60)) as database, database:
         database.execute("UPDATE flow_run_state SET timestamp = '2020' || substr(timestamp, 5)")
     with connection.in_use():
-        own_home.kill()
-        eventually(lambda: own_home.pid)
-    assert own_home.api("GET", f"{LIMITS}/tag:gpu")["active_slots"] == 3
-    own_home.api("POST", f"{LIMITS}/leases/{kept}/renew", {"lease_duration": 60})
-    eventually(lambda: own_home.api("POST", "/flow_runs/count") == Retention.batches)
+        spare.kill()
+        eventually(lambda: spare.pid)
+    assert spare.api("GET", f"{LIMITS}/tag:gpu")["active_slots"] == 3
+    spare.api("POST", f"{LIMITS}/leases/{kept}/renew", {"lease_duration": 60})
+    batches = {"flows": {"id": {"any_": [flow]}}}
+    eventually(lambda: spare.api("POST", "/flow_runs/count", batches) == Retention.batches)
 
 
-def test_it_serves_with_a_prefect_whose_lease_storage_has_moved(own_home, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(WITHOUT_LEASE_LISTING)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    own_home.start()
-    assert "Recounting slots failed" in own_home.folder.log.read_text()
-    assert own_home.api("GET", "/work_pools/pagemill")["type"] == "process"
+def test_a_home_of_the_first_release_keeps_its_schedule_and_idles_out_only_without_it(
+    own_home, monkeypatch
+):
+    def stays():
+        with pytest.raises(psutil.TimeoutExpired):
+            psutil.Process(own_home.pid).wait(3)
 
+    def switch(action):
+        own_home.api("POST", f"/deployments/{deployments['inbox']['id']}/{action}_deployment")
 
-def test_a_home_of_the_first_release_keeps_its_deployments_and_secrets(own_home):
     own_home.folder.database.write_bytes(lzma.decompress(RELEASE_DATABASE.read_bytes()))
-    own_home.start()
-    deployments = {each["name"]: each for each in own_home.api("POST", "/deployments/filter")}
-    assert set(deployments) == {"on-demand", "inbox", "failed-pages", "pagemill"}
-    [schedule] = deployments["inbox"]["schedules"]
-    assert schedule["active"]
-    assert schedule["schedule"]["cron"] == "0 2 1 1 *"
-    assert deployments["inbox"]["parameters"]["pdfs"] == ["/data/inbox"]
-    secret = "/block_types/slug/secret/block_documents/name/model-key?include_secrets=true"
-    assert own_home.api("GET", secret)["data"] == {"value": "the-model-servers-key"}
+    monkeypatch.setenv("PAGEMILL_SERVER_IDLE_SECONDS", "0.5")
+    with own_home.folder.used():
+        own_home.start()
+        deployments = {each["name"]: each for each in own_home.api("POST", "/deployments/filter")}
+        assert set(deployments) == {"on-demand", "inbox", "failed-pages", "pagemill"}
+        [schedule] = deployments["inbox"]["schedules"]
+        assert schedule["active"]
+        assert schedule["schedule"]["cron"] == "0 2 1 1 *"
+        assert deployments["inbox"]["parameters"]["pdfs"] == ["/data/inbox"]
+        secret = "/block_types/slug/secret/block_documents/name/model-key?include_secrets=true"
+        assert own_home.api("GET", secret)["data"] == {"value": "the-model-servers-key"}
+        switch("pause")
+        stays()  # since it is in use
+        switch("resume")
+    stays()  # for its schedule
+    switch("pause")
+    eventually(lambda: own_home.pid is None)
 
 
 def _overwrite(folder):
@@ -151,17 +170,23 @@ def test_the_loss_of_an_open_database_is_noticed(own_home, damage):
     assert not sentinel.is_intact()
 
 
-def test_a_lost_folder_is_replaced_during_a_run(own_home):
-    connection = own_home.start()
+def test_a_lost_folder_is_replaced_during_a_run_even_if_lease_storage_has_moved(
+    spare, tmp_path, monkeypatch
+):
+    connection = spare.start()
+    (tmp_path / "sitecustomize.py").write_text(WITHOUT_LEASE_LISTING)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     with connection.in_use():
-        own_home.api("POST", "/flows/", {"name": "before"})
-        pid = own_home.pid
-        own_home.folder.path.rename(own_home.path / "gone")
-        eventually(lambda: own_home.pid not in (None, pid))
-        assert own_home.folder.read_address() == connection.address
+        spare.api("POST", "/flows/", {"name": "before"})
+        pid = spare.pid
+        spare.folder.path.rename(spare.path / "gone")
+        eventually(lambda: spare.pid not in (None, pid))
+        assert spare.folder.read_address() == connection.address
         connection.wait()
-        assert own_home.api("POST", "/flows/filter") == []
-        assert own_home.api("GET", "/block_types/slug/secret")["name"] == "Secret"
+        assert spare.api("POST", "/flows/filter") == []
+        assert spare.api("GET", "/block_types/slug/secret")["name"] == "Secret"
+    assert "Recounting slots failed" in spare.folder.log.read_text()
+    assert spare.api("GET", "/work_pools/pagemill")["type"] == "process"
 
 
 def _tables(folder):
@@ -199,24 +224,6 @@ def test_a_database_is_kept_only_if_its_first_start_ended(tmp_path, first_start_
         server_database.mark_complete(folder)
     server_database.prepare(folder)
     assert bool(_tables(folder)) == first_start_ended
-
-
-def test_it_idles_out_but_not_in_use_nor_with_a_schedule(own_home, monkeypatch):
-    def stays():
-        with pytest.raises(psutil.TimeoutExpired):
-            psutil.Process(own_home.pid).wait(4)
-
-    monkeypatch.setenv("PAGEMILL_SERVER_IDLE_SECONDS", "1")
-    with own_home.folder.used():
-        own_home.start()
-        stays()
-        flow = own_home.api("POST", "/flows/", {"name": "nightly"})
-        schedules = [{"schedule": {"cron": "0 2 * * *"}}]
-        body = {"name": "nightly", "flow_id": flow["id"], "schedules": schedules}
-        deployment = own_home.api("POST", "/deployments/", body)
-    stays()
-    own_home.api("POST", f"/deployments/{deployment['id']}/pause_deployment")
-    eventually(lambda: own_home.pid is None)
 
 
 def test_an_automation_on_task_runs_still_fires(pagemill_home):

@@ -1,90 +1,195 @@
-import json
-import os
-import shlex
-import signal
-import subprocess
-import sys
-from pathlib import Path
+"""`pagemill serve` as an operator uses it, with Prefect's UI in headless Chromium.
 
+SCREENSHOTS=folder keeps pictures.
+"""
+
+import os
+import re
+import signal
+from contextlib import suppress
+from datetime import datetime
+from urllib.parse import urljoin
+
+import pandas as pd
 import psutil
 import pytest
+from pypdf import PdfWriter
 
-from pagemill.cli.main import run as pagemill
+import pagemill
+from pagemill.errors import PagemillError
 from tests.support.corpus import write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Reply
 
-GPU = "/v2/concurrency_limits/tag:gpu"
-NAMES = ["convert/on-demand", "convert/inbox", "retry/failed-pages", "batch/pagemill"]
+pytestmark = pytest.mark.timeout(600)
+HOUR = (datetime.now().hour + 12) % 24  # no tick comes by itself during the tests
 
 
-@pytest.mark.parametrize(
-    ("flags", "complaint"),
-    [
-        (["--inbox", "in"], "--workspace"),
-        (["--cron", "0 2 * * *"], "--inbox"),
-        (["--inbox", "in", "--workspace", "out", "--cron", "nightly"], "is not a schedule"),
-    ],
-)
-def test_wrong_usage_starts_nothing(own_home, monkeypatch, capsys, flags, complaint):
-    monkeypatch.setenv("PAGEMILL_HOME", str(own_home.path))
-    assert pagemill(["serve", *flags]) == 2
-    assert complaint in capsys.readouterr().err
-    assert own_home.pid is None
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("serve")
 
 
-def test_prefect_deploy_makes_the_same_deployments_on_a_new_server(site, pagemill_home):
-    subprocess.run(
-        [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"],
-        env=pagemill_home.environment | pagemill_home.start().access,
-        cwd=Path(__file__).parents[2],
-        check=True,
-    )
-
-    def essence(deployment):
-        fields = "description entrypoint work_pool_name work_queue_name concurrency_options"
-        limit = deployment["global_concurrency_limit"]
-        return (
-            {field: deployment[field] for field in fields.split()},
-            sorted(deployment["tags"]),
-            limit and limit["limit"],
-            deployment["pull_steps"] or [],
-            deployment["parameter_openapi_schema"],
-        )
-
-    for name in NAMES:
-        deployed = pagemill_home.api("GET", f"/deployments/name/{name}")
-        assert essence(deployed) == essence(site.deployment(name))
-        pagemill_home.api("DELETE", f"/deployments/{deployed['id']}")
+@pytest.fixture(scope="module")
+def worker(site, folder):
+    flags = ["--inbox", "inbox", "--workspace", "out", "--cron", f"0 {HOUR} * * *"]
+    flags += ["--password-block", "pdf-password", "--alert-block", "custom-webhook/operator"]
+    with site.serving(folder, *flags) as process:
+        yield process
 
 
-def test_a_killed_run_resumes_and_cancel_frees_its_slots(site, tmp_path):
-    pdf = write_pdf(tmp_path / "paper.pdf", 3, 4, sparse=True)
-    site.replies[3, 4] = Reply(hang=True)
-    run = site.start(workspace=str(tmp_path / "workspace"), pdfs=[str(pdf)])
+class Operator:
+    def __init__(self, tab, connection):
+        self.tab, self.url = tab, connection.ui_url
+        tab.set_viewport_size({"width": 1280, "height": 800})
+        tab.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")  # a run's graph
+        tab.goto(f"{self.url}/settings")  # the dashboard takes seconds to draw
+        tab.locator("input[type=password]").fill(connection.address.secret)
+        tab.keyboard.press("Enter")
+        tab.get_by_role("link", name="Deployments").first.wait_for()
+
+    def open(self, path):
+        """Within the page, which spares loading the UI again."""
+        self.tab.evaluate("url => history.pushState({}, '', url)", urljoin(f"{self.url}/", path))
+
+    def see(self, text):
+        self.tab.get_by_text(text).first.wait_for()
+
+    def submit(self, button, call):
+        def is_it(reply):
+            return call in reply.url and reply.request.method != "GET"
+
+        with self.tab.expect_response(is_it) as sent:
+            self.tab.get_by_role("button", name=button).click()
+        assert sent.value.ok
+        answer = sent.value.json() if sent.value.status != 204 else None
+        self.open("settings")  # drawn in software, a live page would slow the run
+        return answer
+
+
+@pytest.fixture
+def operator(tab, blocked, site, worker):
+    yield Operator(tab, site.home.start())
+    assert not blocked
+
+
+def test_a_schedule_keeps_its_settings_when_its_cron_is_edited(
+    operator, tab, screenshot, site, folder
+):
+    operator.open(f"deployments/deployment/{site.deployment('convert/inbox')['id']}")
+    tab.get_by_role("button", name="Open menu").last.click()
+    tab.get_by_role("menuitem", name="Edit").click()
+    tab.locator("input[name='schedule.cron']").fill(f"30 {HOUR} * * *")
+    screenshot("schedule")
+    operator.submit("Save", "/schedules/")
+    [schedule] = site.deployment("convert/inbox")["schedules"]
+    assert schedule["schedule"]["cron"] == f"30 {HOUR} * * *"
+    assert schedule["parameters"]["settings"]["password_block"] is None  # the dialog's doing
+
+    (folder / "inbox").mkdir()
+    locked = PdfWriter(clone_from=write_pdf(folder / "plain.pdf", 1, 2, sparse=True))
+    locked.encrypt(site.password)
+    locked.write(folder / "inbox/locked.pdf")
+    (folder / "inbox/bad.pdf").write_text("<html></html>")
+    ticks = site.next_ticks()[:2]
+    for tick in ticks:  # their time has come, and one finds the other at work
+        site.set_state(tick, "SCHEDULED", force=True)
+    skipped, ran = sorted((site.ended(id, count=0) for id in ticks), key=lambda r: r["run_count"])
+    assert (skipped["state_name"], ran["state_name"]) == ("Cancelled", "NeedsAttention")
+    assert ran["auto_scheduled"]
+    assert site.requests(1) == {1: 1, 2: 1}
+    assert list(pd.read_parquet(folder / "out/documents.parquet").status) == ["failed", "done"]
+    [alert] = eventually(lambda: site.alerts)
+    assert "bad.pdf" in alert and ran["id"] in alert
+
+
+def test_start_from_the_form_then_retry(operator, tab, screenshot, site, tmp_path):
+    workspace = tmp_path / "library"
+    pdf = write_pdf(tmp_path / "paper.pdf", 10, 4, sparse=True)
+
+    # The key is revoked when the last page is sent, and the page before it is refused by the model.
+    site.replies[10, 3] = Reply(raw="")
+    site.replies[10, 4] = Reply(status=401, message="Unauthorized")
+    operator.open(f"deployments/deployment/{site.deployment('convert/on-demand')['id']}/run")
+    operator.see("The folder or s3:// prefix for the results and checkpoints.")
+    tab.get_by_label("workspace", exact=True).fill(f"{workspace}\n")
+    tab.get_by_role("button", name="Add item").first.click()
+    tab.locator("textarea").nth(1).fill(f" {pdf}\n")
+    tab.get_by_label("Max Concurrent Requests").fill("1")
+    screenshot("form")
+    run = operator.submit("Submit", "create_flow_run")["id"]
+
+    failed = site.ended(run)
+    assert failed["state_name"] == "Failed"
+    assert '"Api Key Block"' in failed["state"]["message"]
+    assert "**Retry**" in site.artifacts(run)["markdown"]["data"]
+    before = site.requests(10)
+    assert before[1] == before[2] == 1
+
+    del site.replies[10, 4]
+    operator.open(f"runs/flow-run/{run}")
+    title = tab.get_by_title(re.compile("^convert library: .* refused the API key")).first
+    title.wait_for()
+    screenshot("failed")
+    assert title.bounding_box()["y"] < 100
+    tab.get_by_role("button", name=re.compile("menu|actions", re.I)).first.click()
+    tab.get_by_role("menuitem", name="Retry").click()
+    operator.submit("Retry", "set_state")
+    retried = site.ended(run, count=2)
+    assert retried["state_name"] == "NeedsAttention"
+    assert retried["name"].startswith("convert library: paper.pdf: page 3")
+    after = site.requests(10)
+    assert (after[1], after[2], after[4]) == (1, 1, before[4] + 1)
+
+    # The summary's link leads to the retry deployment, with its form filled in.
+    del site.replies[10, 3]
+    summary = site.artifacts(run)["markdown"]
+    assert "Stopped" not in summary["data"]
+    operator.open(f"artifacts/artifact/{summary['id']}")
+    link = tab.get_by_role("link", name="run retry/failed-pages").get_attribute("href")
+    screenshot("summary")
+    operator.open(link)
+    operator.see("Redo suspect pages too.")
+    tab.locator("input[name=name]").fill("page three")
+    screenshot("retry")
+    retry = site.ended(operator.submit("Submit", "create_flow_run")["id"])
+    assert (retry["name"], retry["state_name"]) == ("page three", "Completed")
+    assert site.artifacts(retry["id"])["markdown"]["key"] == summary["key"]
+    assert site.requests(10) == after | {3: after[3] + 1}
+    assert list(pd.read_parquet(workspace / "pages.parquet").status) == ["ok"] * 4
+
+
+def test_a_killed_tick_resumes_and_cancel_frees_its_slots(site, worker, folder):
+    """Prefect holds back the events of a tick that was scheduled so recently, unless told."""
 
     def checkpointed():
-        done = subprocess.run(
-            site.command("status", tmp_path / "workspace", "--json"), capture_output=True
-        )
-        return done.returncode in (0, 1) and json.loads(done.stdout)["pages"]["ok"] == 3
+        with suppress(PagemillError):
+            return pagemill.open_workspace(folder / "out").summary().pages["pending"] == 1
 
+    (folder / "inbox").mkdir(exist_ok=True)
+    write_pdf(folder / "inbox/paper.pdf", 3, 4, sparse=True)
+    site.replies[3, 4] = Reply(hang=True)
+    site.set_state(run := site.next_ticks()[0], "SCHEDULED", force=True)
     eventually(lambda: len(site.requests(3)) == 4)
     eventually(checkpointed)
     os.kill(int(site.run(run)["infrastructure_pid"]), signal.SIGKILL)
     eventually(lambda: site.requests(3)[4] == 2)
     assert site.requests(3) == {1: 1, 2: 1, 3: 1, 4: 2}
     assert site.states(run).count("Resuming") == 1
-    assert site.api("GET", GPU)["active_slots"] > 0
+    assert site.limit()["active_slots"] > 0
 
     process = psutil.Process(int(site.run(run)["infrastructure_pid"]))
     family = [process, *process.children(recursive=True)]
-    site.api("POST", f"/flow_runs/{run}/set_state", {"state": {"type": "CANCELLING"}})
+    printed = len((folder / "serve.log").read_text())
+    site.set_state(run, "CANCELLING")
     assert site.ended(run, count=2)["state_name"] == "Cancelled"
     eventually(lambda: not site.model.in_flight)
     eventually(lambda: not any(map(_is_alive, family)))
-    assert site.api("GET", GPU)["active_slots"] == 0
+    assert site.limit()["active_slots"] == 0
     assert site.states(run)[-1] == "Cancelled"
+    since = (folder / "serve.log").read_text()[printed:]
+    assert "Flow run was cancelled" in since
+    assert "ERROR" not in since
 
 
 def _is_alive(process):
@@ -94,28 +199,13 @@ def _is_alive(process):
         return False
 
 
-def test_a_command_line_runs_summary_says_how_to_go_on(site, tmp_path):
-    workspace = tmp_path / "it's *mine*"
-    pdf = write_pdf(tmp_path / "paper.pdf", 4, 3, sparse=True)
-    (tmp_path / "[bad].pdf").write_text("<html></html>")
-    flags = ["--server", site.model.url, "--api-key", site.model.api_key, "--max-pages", 2]
-    command = site.command(workspace, "--pdfs", tmp_path / "[bad].pdf", pdf, *flags)
-    assert subprocess.run(command, env=site.home.environment).returncode == 1
-
-    query = {"flow_runs": {"name": {"any_": [f"convert {workspace.name}"]}}}
-    [run] = site.api("POST", "/flow_runs/filter", query)
-    assert run["state_name"] == "Unfinished"
-    artifacts = site.artifacts(run["id"])
-    [row] = json.loads(artifacts["table"]["data"])
-    assert (row["status"], Path(row["input"]).name) == ("failed", "[bad].pdf")
-    assert "HTML" in row["reason"]
-    summary = artifacts["markdown"]["data"]
-    assert site.deployment("retry/failed-pages")["id"] in summary
-    assert site.model.api_key not in summary + json.dumps(run)
-
-    go_on, redo = [shlex.split(line) for line in summary.splitlines() if line.startswith("    ")]
-    assert redo == ["pagemill", "retry", str(workspace)]
-    key = {"PAGEMILL_API_KEY": site.model.api_key}
-    done = subprocess.run(site.command(*go_on[1:]), env=site.home.environment | key)
-    assert done.returncode == 3
-    assert site.requests(4) == {1: 1, 2: 1, 3: 1}
+def test_a_run_that_is_starting_when_serve_stops_waits_for_the_next(site, worker):
+    """This ends the worker, and so comes last."""
+    path = f"/deployments/{site.deployment('convert/on-demand')['id']}/create_flow_run"
+    never_starts = {"job_variables": {"command": "sleep 600"}}
+    run = site.api("POST", path, never_starts)["id"]
+    eventually(lambda: site.run(run)["infrastructure_pid"])
+    worker.terminate()
+    assert worker.wait() == 130
+    assert site.states(run)[-2:] == ["Crashed", "Resuming"]
+    site.api("DELETE", f"/flow_runs/{run}")

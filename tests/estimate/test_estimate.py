@@ -9,6 +9,7 @@ from pagemill.cli.main import run
 from pagemill.errors import ExitCode
 from pagemill.progress import Budget, Progress
 from pagemill.settings import Settings
+from tests.cases.test_portfolios import portfolio
 from tests.support import command, runs
 from tests.support.corpus import write_pdf
 from tests.support.simulator import PROMPT_TOKENS, Simulator
@@ -46,6 +47,16 @@ def test_without_a_server_it_says_what_it_could_not_measure(pdfs, capsys):
     rows = [row.split()[0] for row in capsys.readouterr().out.splitlines() if row]
     assert {"Pages", "Time", "Cost"} <= set(rows)
     assert sorted(path.name for path in pdfs.parent.iterdir()) == ["in"]
+
+
+def test_a_portfolio_counts_as_its_documents(pdfs, capsys):
+    inner = portfolio(("c.pdf", (pdfs / "2.pdf").read_bytes()))
+    files = ("a.pdf", (pdfs / "0.pdf").read_bytes()), ("bad.pdf", b""), ("inner.pdf", inner)
+    (pdfs / "case.pdf").write_bytes(portfolio(*files))
+    assert run(["estimate", "--pdfs", str(pdfs / "case.pdf"), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["documents"], found["failed_documents"]["estimate"]) == (3, 1)
+    assert (found["pages"]["estimate"], found["hybrid_share"]["estimate"]) == (10, 1)
 
 
 def test_nothing_to_estimate_from_is_wrong_usage(pdfs, capsys):

@@ -63,7 +63,7 @@ def test_the_same_command_line_completes_olmocrs_workspace(pagemill_home, tmp_pa
         assert server.requests == {(3, 1): 1, (3, 2): 1, (4, 1): 1}
 
     assert texts() == theirs | {
-        "in/3.pdf": f"{answer_text(3, 1)}\n{answer_text(3, 2)}",
+        "in/3.pdf": f"{answer_text(3, 1)}\n\n{answer_text(3, 2)}",
         "in/4.pdf": answer_text(4, 1),
     }
     assert {p.name: p.read_bytes() for p in workspace.glob("olmocr/results/*")} == originals

@@ -87,3 +87,11 @@ def test_a_title_on_a_dark_band_and_a_number_in_a_disc_are_ink():
         assert is_blank(np.asarray(sheet))
         ImageDraw.Draw(sheet).text((494, 32), "12", fill=255, font_size=18)
         assert not is_blank(np.asarray(sheet))
+
+
+def test_a_page_with_one_rule_is_blank_but_not_with_a_word_on_it():
+    sheet = Image.new("L", (1288, 1000), 255)
+    ImageDraw.Draw(sheet).line((150, 200, 1150, 200), fill=0, width=2)
+    assert is_blank(np.asarray(sheet))
+    ImageDraw.Draw(sheet).text((600, 185), "No", fill=0, font_size=14)
+    assert not is_blank(np.asarray(sheet))

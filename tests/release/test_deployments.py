@@ -85,6 +85,6 @@ def test_convert_batch_and_retry_run(pagemill_home, deployments, tmp_path):
         assert state == "Completed", message
     assert server.requests == {(1, 1): 1, (1, 2): 2}
     [record] = command.records(workspace)
-    assert record["text"] == f"{answer_text(1, 1)}\n{answer_text(1, 2)}"
+    assert record["text"] == f"{answer_text(1, 1)}\n\n{answer_text(1, 2)}"
     batches = {"deployments": {"id": {"any_": [deployments[f"batch/{POOL}"]]}}}
     assert pagemill_home.api("POST", "/flow_runs/count", batches) == 1

@@ -42,8 +42,12 @@ def test_a_killed_run_sends_only_its_missing_pages(pagemill_home, tmp_path):
         convert(pagemill_home, workspace, "--server", server.url)
     assert sorted(server.requests.elements()) == [(2, 4), (2, 5), (2, 6), (3, 1), (3, 2)]
     assert markdown(workspace) == {
-        name: "\n".join(answer_text(number, page + 1, sparse=True) for page in range(count))
-        for name, number, count in [("first", 1, 2), ("second", 2, 6), ("third", 3, 2)]
+        name: gap.join(answer_text(number, page + 1, sparse=True) for page in range(count))
+        for name, number, count, gap in [
+            ("first", 1, 2, "\n"),  # the release finished it
+            ("second", 2, 6, "\n\n"),
+            ("third", 3, 2, "\n\n"),
+        ]
     }
     assert dolma_text(workspace) == markdown(workspace)
     assert list(pages(workspace).status) == ["ok"] * 10
@@ -64,6 +68,9 @@ def test_a_finished_document_is_the_same_in_rewritten_shards(pagemill_home, tmp_
 
     old, new = dolma(fixture)["survey"], dolma(workspace)["survey"]
     old["metadata"]["pagemill-version"] = new["metadata"]["pagemill-version"]
+    # The release left the language of a page that the CPU read unknown.
+    assert None in old["attributes"]["primary_language"]
+    old["attributes"]["primary_language"] = ["en"] * len(old["attributes"]["primary_language"])
     for field, value in old.items():
         kept = {key: new[field][key] for key in value} if isinstance(value, dict) else new[field]
         assert kept == value, field
@@ -72,6 +79,7 @@ def test_a_finished_document_is_the_same_in_rewritten_shards(pagemill_home, tmp_
         table = parquet.read_table(workspace / name, columns=list(columns))
         assert {field.name: str(field.type) for field in table.schema} == columns
         rows = parquet.read_table(fixture / name).to_pylist()
+        rows = [row | {"language": "en"} if "language" in row else row for row in rows]
         assert table.to_pylist()[: len(rows)] == rows
     assert json.loads((workspace / "workspace.json").read_text())["format"] == 2, (
         "older releases must keep out"

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 from pagemill.document import Reading, parse_blocks
+from pagemill.engines.ocr.contrast import ScanContrast
 from pagemill.engines.vlm.repair.amount import check_amount, count_letters
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
@@ -23,7 +24,7 @@ def scan(paragraphs, turn=0):
 
 def checked(paragraphs, pixels):
     reading = Reading(blocks=parse_blocks("\n\n".join(paragraphs)))
-    return check_amount(reading, *count_letters(pixels))
+    return check_amount(reading, *count_letters(ScanContrast.of(pixels)))
 
 
 @pytest.mark.parametrize("turn", [0, 90])

@@ -88,7 +88,7 @@ def test_names_and_text_stay_text_even_without_the_policy(tab, tmp_path):
     assert visit(tab, bare, tmp_path) == []
     assert tab.title() == "<img src=x.png> · Pagemill report"
     active = "script, img, iframe, body style, body meta, [onload], [onclick], [background]"
-    assert tab.locator(f"{active}, a:not([href^='#'])").count() == 0
+    assert tab.locator(f"{active}, a:not([href^='#'], [href^='markdown/'])").count() == 0
     assert tab.locator("section > .page .head .name").all_inner_texts() == MARKUP
     assert tab.locator(".source").all_text_contents() == MARKUP
     assert tab.locator(".prose").all_inner_texts()[:5] == MARKUP[:5]

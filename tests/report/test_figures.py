@@ -97,7 +97,7 @@ def test_reasons_that_differ_in_a_figure_or_a_quotation_are_one(workspace):
     workspace.add("b.pdf", *[page(status="fallback", reason="it is not DocTags: 'y'")] * 2)
     groups = group_documents(workspace.ledger.entries.values(), "failed", "partial")
     assert [(g.status, g.title, g.count, len(g.examples)) for g in groups] == [
-        ("failed", "it has … pages", 30, MOST_LISTED),
+        ("failed", "it has 60,000–60,029 pages", 30, MOST_LISTED),
         ("partial", "it is not DocTags", 2, 2),
     ]
 

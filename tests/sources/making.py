@@ -11,6 +11,7 @@ import msgspec
 
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher, Source, discover
+from pagemill.sources.skipped import SkipCounter
 from pagemill.workspace.store import Store
 
 
@@ -23,10 +24,13 @@ class Inputs:
     def find(self, *names, **settings):
         """The sources, as they come back from the ledger."""
         self.skipped.clear()
-        found = discover(
-            names, Settings(**settings), workspace=self.workspace, skipped=self.skipped.append
-        )
+        self.counter = SkipCounter()
+        found = discover(names, Settings(**settings), workspace=self.workspace, skipped=self._skip)
         return msgspec.json.decode(msgspec.json.encode(list(found)), type=list[Source])
+
+    def _skip(self, skipped):
+        self.skipped.append(skipped.name)
+        self.counter.add(skipped)
 
     def names(self, *names, **settings):
         """The names of the sources, none of which may have a problem."""

@@ -88,4 +88,4 @@ def test_an_empty_list_or_folder_is_nothing_to_do(inputs, data):
     write("list.txt", data)
     os.mkdir("inbox")
     assert inputs.find("list.txt", "inbox") == []
-    assert inputs.skipped[-1] == "list.txt: an empty list"
+    assert inputs.counter.sentences()[-1] == "Passed over 1 empty list: list.txt."

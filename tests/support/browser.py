@@ -24,6 +24,10 @@ FLAGS = [
 @pytest.fixture
 def browser():
     """One for each test: while Playwright's event loop runs, no async test can."""
+    yield from launched()
+
+
+def launched():
     playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
     program = next(filter(None, map(shutil.which, NAMES)), None)
     if not program:

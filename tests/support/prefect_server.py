@@ -89,12 +89,15 @@ class Home:
 
 
 def eventually(condition, seconds=240, every=0.2):
-    """The first true value of `condition()`."""
+    """The first true value of `condition()`. One that is costly to test is tested less often."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(every)
-    return value
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
+        now = time.monotonic()
+        assert now < deadline, f"still false after {seconds} s"
+        time.sleep(max(every, min(1, 10 * (now - began))))
 
 
 def _empty_database():

@@ -17,11 +17,13 @@ from pagemill.credentials import Credentials
 from pagemill.report.limits import BRIEF
 from pagemill.runner import Job
 from pagemill.settings import Settings
+from tests.support.shared_pools import run_on_shared_pool
 
 
 @pytest.fixture
 def in_process(pagemill_home, monkeypatch):
     monkeypatch.setattr("pagemill.report.limits.BRIEF", replace(BRIEF, render_seconds=0))
+    monkeypatch.setattr("pagemill.pdf.pool.Pool.run", run_on_shared_pool)
     for name in [name for name in os.environ if name.startswith(("PREFECT_", "PAGEMILL_"))]:
         monkeypatch.delenv(name)
     for name in ("PAGEMILL_HOME", "PREFECT_HOME"):

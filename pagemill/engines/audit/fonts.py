@@ -19,7 +19,7 @@ from pagemill.engines.audit.identifying import (
     looks_like,
     reads_as_mapped,
 )
-from pagemill.engines.audit.likeness import KNOWN
+from pagemill.engines.audit.likeness import KNOWN, has_reference
 from pagemill.engines.audit.rereading import Rereader
 from pagemill.pdf.glyph_table import GlyphTable, Mask, font_name
 from pagemill.pdf.separations import Separations
@@ -47,11 +47,11 @@ def check_fonts(
     checked = np.isin(glyphs.codes, [*filter(_can_be_checked, set(glyphs.codes.tolist()))])
     fonts: dict[int, list[GlyphKind]] = defaultdict(list)
     for kind in find_kinds(glyphs, page, pdf, single & checked):
-        if not _is_tex_sign(kind, glyphs):
-            fonts[kind.font].append(kind)
+        fonts[kind.font].append(kind)
     findings = FontFindings({}, [])
     rereader = Rereader(glyphs, page, visible)
-    for font, kinds in fonts.items():
+    for font, found in fonts.items():
+        kinds = _without_tex_signs(found, glyphs)
         odd = [kind for kind in kinds if not looks_like(kind, kind.char, CLOSE)]
         if is_sound := len(kinds) - len(odd) >= max(_SOUND_COUNT, _SOUND_SHARE * len(kinds)):
             odd = [kind for kind in odd if not _passes_in_sound_font(kind, glyphs)]
@@ -76,10 +76,18 @@ def _can_be_checked(code: int) -> bool:
     return code <= 0xFFFF and (chr(code) in KNOWN or bool(_NO_CHARACTER.match(chr(code))))
 
 
-def _is_tex_sign(kind: GlyphKind, glyphs: GlyphTable) -> bool:
-    """The layout knows these by their codes, and OCR would take ⟨ for a bracket that it knows."""
-    is_known = math_character(ord(kind.char), font_name(kind.font))
-    return bool(is_known) and glyphs.is_unmapped(int(kind.rows[0]))
+def _without_tex_signs(kinds: list[GlyphKind], glyphs: GlyphTable) -> list[GlyphKind]:
+    """The layout knows a font's signs by their codes, unless a subset has numbered them anew."""
+    name = font_name(kinds[0].font)
+    raw = (kind for kind in kinds if glyphs.is_unmapped(int(kind.rows[0])))
+    signs = {kind: sign for kind in raw if (sign := math_character(ord(kind.char), name))}
+    verdicts = [
+        looks_like(kind, sign, PASSABLE)
+        for kind, sign in signs.items()
+        if not sign.isalpha() and has_reference(sign)
+    ]
+    is_renumbered = 2 * sum(verdicts) < len(verdicts)
+    return kinds if is_renumbered else [kind for kind in kinds if kind not in signs]
 
 
 def _unmapped(glyphs: GlyphTable, chosen: Mask) -> Mask:

@@ -25,6 +25,7 @@ from pagemill.pdf.glyph_table import (
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.specimen import EM, Specimen, outline_mark
+from pagemill.pdf.tex import DRAWING_FONT
 from pagemill.pdf.textshapes import Rect
 
 _PICTORIAL = re.compile("wingding|webding|dingbat", re.I)  # the layout knows these by their codes
@@ -72,8 +73,14 @@ def find_kinds(
     glyphs: GlyphTable, page: Separations, pdf: pdfium.PdfDocument, chosen: Mask
 ) -> list[GlyphKind]:
     """The commonest first. Those of which no picture can be had are left out."""
-    fonts = {font: (font_name(font), font_length(font)) for font in set(glyphs.fonts.tolist())}
-    pictorial = [font for font, (name, _) in fonts.items() if _PICTORIAL.search(name)]
+    fonts = {
+        font: (font_name(font), font_length(font)) for font in np.unique(glyphs.fonts).tolist()
+    }
+    pictorial = [
+        font
+        for font, (name, _) in fonts.items()
+        if _PICTORIAL.search(name) or DRAWING_FONT.search(name)
+    ]
     known = _specimens.setdefault(pdf, {})
     kinds: dict[tuple[int, int, GlyphPicture], list[Rows]] = defaultdict(list)
     rendered = 0
@@ -108,8 +115,9 @@ def _alike(glyphs: GlyphTable, chosen: Mask) -> list[tuple[list[int], Rows]]:
     starts = np.flatnonzero(np.diff(keys[rows], axis=0, prepend=-1).any(axis=1))
     ends = np.append(starts[1:], len(rows))
     order = np.lexsort((rows[starts], starts - ends))[:_MOST_KINDS]
-    spans = zip(starts[order].tolist(), ends[order].tolist(), strict=True)
-    return [(keys[rows[start], :2].tolist(), rows[start:end]) for start, end in spans]
+    starts, ends = starts[order], ends[order]
+    spans = zip(keys[rows[starts], :2].tolist(), starts.tolist(), ends.tolist(), strict=True)
+    return [(key, rows[start:end]) for key, start, end in spans]
 
 
 def _from_font(pdf: pdfium.PdfDocument, font: int, code: int, is_raw: bool) -> _Drawn:

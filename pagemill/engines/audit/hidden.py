@@ -12,7 +12,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pagemill.engines.audit.raster import area_of, count_inside, depth_at_middles, to_cells
+from pagemill.engines.audit.raster import (
+    area_of,
+    count_inside,
+    depth_at_middles,
+    differ_inside,
+    to_cells,
+)
 from pagemill.pdf.glyph_table import GlyphTable, Mask, Rows, is_embedded
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textshapes import Box
@@ -32,15 +38,17 @@ class HiddenGlyphs(NamedTuple):
 
 
 def find_hidden(glyphs: GlyphTable, page: Separations) -> HiddenGlyphs:
-    ink = cv2.absdiff(page.shown, page.backdrop) > _PLAIN_INK
-    cores = to_cells(glyphs.boxes * page.scale, ink.shape, grow=-1, least=2)
-    inked = count_inside(ink, cores) > 0
+    cores = to_cells(glyphs.boxes * page.scale, page.shown.shape, grow=-1, least=2)
+    inked = differ_inside(page.shown, page.backdrop, cores, _PLAIN_INK)
     crowded = _crowded(glyphs, page)
     shown = inked.copy()
     unsettled = glyphs.owners[glyphs.is_drawn & (crowded | ~inked)]
+    if not len(unsettled) and inked.all():
+        return HiddenGlyphs(~inked, crowded)
     for rows in _apart(glyphs, glyphs.is_drawn & np.isin(glyphs.owners, unsettled)):
         shown[rows] = _leaves_ink(glyphs, page, rows)
     if (inked & ~shown).any():
+        ink = cv2.absdiff(page.shown, page.backdrop) > _PLAIN_INK
         shown |= inked & _has_twin(glyphs, page.scale, ink, shown)
     decided = _can_be_drawn(glyphs) & ~_under_markers(glyphs, page)
     inkless = _with_neighbours(glyphs, ~shown, decided)

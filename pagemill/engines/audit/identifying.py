@@ -65,10 +65,14 @@ def _agree(reading: Letter, char: str) -> bool:
 
 
 def _plain_sign(kind: GlyphKind) -> str | None:
-    """A dash or a bullet, which OCR tends to pass over. Their height on the line tells them."""
+    """A dash or a bullet, which OCR tends to pass over, or an angle bracket, which it misnames.
+
+    Their height on the line tells them.
+    """
     picture = kind.picture
     sign = picture.shape.nearest_sign()
     fits = sign in "•●" or (sign in _DASHES and picture.height < _THICKEST_DASH)
+    fits |= sign in "⟨⟩" and picture.height > _LOWEST_BRACKET
     is_centred = 0.15 < picture.top - picture.height / 2 < 0.55
     return sign if fits and is_centred and picture.shape.likeness(sign) > _UNMISTAKABLE else None
 

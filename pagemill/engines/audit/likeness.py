@@ -24,9 +24,10 @@ _FACES = [
     "Times-Italic",
     "Courier",
 ]
-_RIVALS = string.ascii_letters + string.digits + string.punctuation
+_RIVALS = string.ascii_letters + string.digits + string.punctuation + "€£¥"
 KNOWN = frozenset(bytes(range(33, 256)).decode("cp1252", "ignore")) - set("\x7f\xa0\xad")
-_SYMBOLS = "αβγδεζηθλπρστφχψωΓΘΛΠΣΦΨ∆∑∏∫√∞∂∇∈∩∪⊂⊃≤≥≠≈≡−′←↑→↓↔⇒⇔♣♦♥♠"
+_SYMBOLS = "αβγδεζηθλπρστφχψωΓΘΛΠΣΦΨ∆∑∏∫√∞∂∇∈∩∪⊂⊃≤≥≠≈≡−′←↑→↓↔⇒⇔♣♦♥♠⟨⟩"
+_IN_SYMBOL_FONT = {"⟨": 0x2329, "⟩": 0x232A}
 _DINGBATS = "✓✔✗✘★●■▲▼◆➔➢➤☎✉"
 _SIGNS = "•-+=<>()[]{}×÷±©®™§†‡" + _SYMBOLS[_SYMBOLS.index("∑") :] + _DINGBATS
 # Characters that only their size, their height on the line or their neighbours tell apart.
@@ -112,7 +113,7 @@ def _references(char: str) -> NDArray[np.float32]:
     faces = [*_FACES] * (char in KNOWN) + ["Symbol"] * (char in _SYMBOLS)
     found = []
     for face in faces + ["ZapfDingbats"] * (char in _DINGBATS):
-        with Specimen(*_standard_font(face), ord(char)) as specimen:
+        with Specimen(*_standard_font(face), _IN_SYMBOL_FONT.get(char, ord(char))) as specimen:
             if (ink := specimen.ink()) is not None:
                 found.append(_features(trimmed(ink)))
     return np.array(found, np.float32).reshape(-1, _SIDE * _SIDE)

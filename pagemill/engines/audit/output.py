@@ -7,6 +7,7 @@ no difference.
 import re
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -62,11 +63,17 @@ def check_output(reading: Reading, sheet: Sheet) -> tuple[Reading, list[Doubt]]:
 
 
 def _visible(block: Block) -> str:
-    return block.marker + (block.text if block.kind == "code" else plain_text(block.text))
+    text = block.text if block.kind == "code" else plain_text(block.text)
+    return " ".join([block.marker + text, *block.labels])
 
 
 def _keys(text: str) -> list[str]:
     return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text).casefold()).split()
+
+
+@lru_cache(maxsize=4096)
+def _key(word: str) -> str:
+    return "".join(_keys(word))
 
 
 def _tokens(sheet: Sheet) -> list[_Token]:
@@ -74,10 +81,10 @@ def _tokens(sheet: Sheet) -> list[_Token]:
     for quarters, words in {0: sheet.words, **sheet.turned}.items():
         for pieces in join_pieces(words):
             text, box = text_of(pieces), Box(*hull(pieces)) if pieces[1:] else pieces[0]
-            key = text.lower() if text.isascii() and text.isalnum() else "".join(_keys(text))
+            key = _key(text)
             if key and text not in _BULLETS:
                 size = pieces[0].size
-                is_one_size = all(piece.size == size for piece in pieces)
+                is_one_size = len(pieces) == 1 or all(piece.size == size for piece in pieces)
                 tokens.append(_Token(text, key, box, size, is_one_size, quarters))
     return tokens
 
@@ -86,10 +93,10 @@ def _respace(
     blocks: list[Block], unmatched: list[_Token], extra: Counter[str], sheet: Sheet
 ) -> list[Block]:
     """Parts the words that were fused across a gap, and joins those that were cut in two."""
-    faults: list[tuple[str, str, list[_Token]]] = []  # a pattern, the right text, and where
+    faults: list[tuple[str, str, list[_Token]]] = []  # the wrong text, the right one, and where
     for first, second in pairwise(unmatched):
         if first.key + second.key in extra and _stand_apart(first, second):
-            fused = re.escape(first.text + second.text)
+            fused = first.text + second.text
             faults.append((fused, f"{first.text} {second.text}", [first, second]))
     for token in unmatched:
         cuts = (
@@ -98,11 +105,14 @@ def _respace(
             else ()
         )
         for head, tail in ((token.text[:at], token.text[at:]) for at in cuts):
-            if all("".join(_keys(part)) in extra for part in (head, tail)):
-                faults.append((re.escape(f"{head} {tail}"), token.text, [token]))
-    for pattern, text, where in faults:
+            if _key(head) in extra and _key(tail) in extra:
+                faults.append((f"{head} {tail}", token.text, [token]))
+    written = "\n".join(block.text for block in blocks)
+    for wrong, right, where in faults:
+        if wrong not in written:
+            continue
         box = displayed_box(hull(token.box for token in where), sheet, where[0].quarters)
-        blocks = [_mended(block, pattern, text, box) for block in blocks]
+        blocks = [_mended(block, wrong, right, box) for block in blocks]
     return blocks
 
 
@@ -133,10 +143,10 @@ def _stand_apart(first: _Token, second: _Token) -> bool:
     return is_apart and not is_spaced_out and not UNSPACED.search(texts)
 
 
-def _mended(block: Block, pattern: str, text: str, place: BoundingBox) -> Block:
-    if not any(Box(*box).holds(Box(*place)) for box in block.boxes):
+def _mended(block: Block, wrong: str, right: str, place: BoundingBox) -> Block:
+    if wrong not in block.text or not any(Box(*box).holds(Box(*place)) for box in block.boxes):
         return block
-    mended = re.sub(rf"(?<!\w){pattern}(?!\w)", lambda _: text, block.text, count=1)
+    mended = re.sub(rf"(?<!\w){re.escape(wrong)}(?!\w)", lambda _: right, block.text, count=1)
     return replace(block, text=mended)
 
 
@@ -183,4 +193,5 @@ def _are_close(first: _Token, second: _Token) -> bool:
 
 
 def _is_in_block(place: BoundingBox, reading: Reading) -> bool:
-    return any(Box(*box).holds(Box(*place)) for block in reading.blocks for box in block.boxes)
+    written = (block for block in reading.blocks if block.text)
+    return any(Box(*box).holds(Box(*place)) for block in written for box in block.boxes)

@@ -11,6 +11,7 @@ from pagemill.engines.audit.layer import AuditedLayer, audit_layer
 from pagemill.engines.audit.output import check_output
 from pagemill.engines.audit.placing import insert, merge, without_false_headings
 from pagemill.engines.audit.writing import Backdrop, Passage
+from pagemill.engines.ocr.pictures import with_captioned_pictures
 from pagemill.layout.escaping import escape
 from pagemill.layout.levelling import levelled
 from pagemill.layout.reading import displayed_box, to_reading
@@ -37,7 +38,7 @@ class PageAudit:
 
     def reading(self, *, keep_margins: bool) -> Reading:
         if self.layer.is_scan:
-            return _checked(levelled(self.layer.sheet), keep_margins)
+            return _checked(levelled(with_captioned_pictures(self.layer)), keep_margins)
         sheet, overlays, logos = merge(self.audited.sheet, self._passages, self._explained)
         reading = _checked(sheet, keep_margins)
         blocks = without_false_headings(reading.blocks, self._passages, sheet)

@@ -98,7 +98,9 @@ def _add(sheet: Sheet, passage: Passage, words: list[Word]) -> None:
     if covered_share(box, sheet.images) > 0.3:
         for x0, y0, x1, y1 in (rule.rect for rule in passage.sheet.rules):
             sheet.rules.append(Rule(x0 + box.x0, y0 + box.y0, x1 + box.x0, y1 + box.y0))
-        sheet.images = [image for image in sheet.images if covered_share(image, [box]) < 0.5]
+        read = [image for image in sheet.images if covered_share(image, [box]) >= 0.5]
+        sheet.images = [image for image in sheet.images if image not in read]
+        sheet.unsure_images = sheet.unsure_images + read
 
 
 def _moved(word: Word, across: float, down: float) -> Word:

@@ -109,14 +109,22 @@ def _bare_fills(image: Pixels, rows: list[LetterRow]) -> int:
     return area
 
 
+def _detailed_tiles(backdrop: Pixels) -> Pixels:
+    """1 for each tile that has corners. Only a row that differs from the next can have any."""
+    rows = np.flatnonzero((backdrop[1:] != backdrop[:-1]).any(axis=1))
+    if not len(rows):
+        return np.zeros((1, 1), np.uint8)
+    upper, lower = (cv2.absdiff(x[:, 1:], x[:, :-1]) for x in (backdrop[rows], backdrop[rows + 1]))
+    corners = cv2.threshold(cv2.absdiff(upper, lower), _CORNER, 1, cv2.THRESH_BINARY)[1]
+    sums = cv2.integral(corners)[np.searchsorted(rows, np.arange(0, len(backdrop), _TILE)), ::_TILE]
+    return np.asarray(np.diff(np.diff(sums, axis=0), axis=1) >= _CORNERS_IN_TILE).view(np.uint8)
+
+
 def _detailed_areas(backdrop: Pixels, images: list[Box]) -> list[list[int]]:
     """Boxes that do not overlap, around all that is more than rules and flat fills."""
     if min(backdrop.shape) < 2 * _TILE:
         return []
-    across = cv2.absdiff(backdrop[:, 1:], backdrop[:, :-1])
-    corners = cv2.threshold(cv2.absdiff(across[1:], across[:-1]), _CORNER, 1, cv2.THRESH_BINARY)[1]
-    sums = cv2.integral(corners)[::_TILE, ::_TILE]
-    tiles = (np.diff(np.diff(sums, axis=0), axis=1) >= _CORNERS_IN_TILE).view(np.uint8)
+    tiles = _detailed_tiles(backdrop)
     if not tiles.any():
         return []
     for image in images:

@@ -19,6 +19,7 @@ from pagemill.engines.audit.regions import Region, find_regions
 from pagemill.engines.ocr.lines import usable_packs
 from pagemill.engines.ocr.reader import doubt_about
 from pagemill.engines.ocr.scan import Scan, read_region, to_scan
+from pagemill.layout.spelling import UNSPACED
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textshapes import Box, Sheet, Word, hull, turn
@@ -27,6 +28,7 @@ _LINE, _SENTENCE = 18, 45  # letters
 _FEWEST_TO_DOUBT = 12  # letters; fewer may be a signature or an ornament
 _FEWEST_CHARACTERS = 3  # different ones
 _WORD = re.compile(r"\d|\w\w")
+_BOX_LIKE = frozenset("区口回凶図日目田")  # what OCR makes of a window's buttons
 _LOGO = 50  # letters at the most, in the page's head or foot
 _MARGIN = 0.17  # of the page's height
 _OCR_HEIGHT, _DETECTION_HEIGHT = 20, 8  # pixels, of a region's usual letter
@@ -122,7 +124,10 @@ def _scan(request: _Request, packs: tuple[str, ...], *, only_sure: bool) -> Scan
     seen = {char for line in lines for char in line.text if char.isalnum()}
     if len(seen) < _FEWEST_CHARACTERS and all(line.is_sure for line in lines):
         return None
-    return to_scan(image, lines, 1 / request.scale)
+    scan = to_scan(image, lines, 1 / request.scale)
+    if not any(UNSPACED.match(char) for char in seen - _BOX_LIKE):
+        scan.sheet.words = [word for word in scan.sheet.words if word.text not in _BOX_LIKE]
+    return scan
 
 
 _remembered = lru_cache(maxsize=32)(_scan)  # a logo comes again on every page

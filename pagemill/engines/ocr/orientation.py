@@ -3,11 +3,10 @@
 import cv2
 import numpy as np
 
+from pagemill.engines.ocr.contrast import PRINT, ScanContrast
 from pagemill.engines.ocr.recognizer import Grey, recognize
-from pagemill.pdf.png import Pixels
 
-_SIDE = 1288  # the longest side, in pixels, that the lengths below are meant for
-_WIDEST_STROKE, _CONTRAST = 15, 60
+# Lengths are in the pixels of a ScanContrast.
 _LETTER_GAP = 7
 _LINE_HEIGHT = 6, 45
 _SAMPLE = 7  # the length of a line that is read, in its heights
@@ -18,13 +17,9 @@ _CLEARLY = 1.25
 _IDEOGRAPHS = "\u3040", "\ud7a3"
 
 
-def find_turn(pixels: Pixels) -> int:
+def find_turn(scan: ScanContrast) -> int:
     """The counter-clockwise turn that sets the page upright. In doubt, it is 0."""
-    grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    size = [max(round(side * _SIDE / max(grey.shape)), 1) for side in grey.shape[::-1]]
-    grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-    kernel = np.ones((_WIDEST_STROKE, _WIDEST_STROKE), np.uint8)
-    ink = (cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, kernel) > _CONTRAST).view(np.uint8)
+    grey, ink = scan.grey, (scan.contrast > PRINT).view(np.uint8)
     level, plumb = _lines(grey, ink), _lines(np.rot90(grey), np.rot90(ink))
     sideways = len(plumb) > 2 * len(level)
     lines = plumb if sideways else level

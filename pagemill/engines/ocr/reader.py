@@ -6,6 +6,7 @@ from PIL.Image import Image
 
 from pagemill.document import Reading
 from pagemill.engines.ocr.lines import advice, usable_packs
+from pagemill.engines.ocr.places import in_reading_order, placed_words
 from pagemill.engines.ocr.scan import Scan, read_sheet
 from pagemill.layout.reading import displayed_box, to_reading
 from pagemill.wording import plural
@@ -15,7 +16,9 @@ _LEGIBLE = 0.85
 
 def read_scan(image: Image, *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:
     scan = read_sheet(image, usable_packs(languages))
+    words = placed_words(scan.sheet)
     reading = to_reading(scan.sheet, "ocr", keep_margins=keep_margins)
+    reading.words = in_reading_order(words, reading.blocks)
     reading.doubt = doubt_about(scan, languages) or ("" if reading.text else "OCR found no text")
     reading.doubt_boxes = [displayed_box(rect, scan.sheet) for rect in scan.unread]
     return reading

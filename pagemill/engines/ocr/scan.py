@@ -10,6 +10,7 @@ import numpy as np
 from PIL.Image import Image
 
 from pagemill.engines.ocr.lines import legibility, read_lines
+from pagemill.engines.ocr.pictures import with_pictures
 from pagemill.engines.ocr.recognizer import Grey, Strip, cut_out, detect
 from pagemill.engines.ocr.words import ReadLine, place_words
 from pagemill.pdf.textshapes import Rect, Rule, Sheet
@@ -41,7 +42,7 @@ def read_sheet(image: Image, packs: Sequence[str] = ()) -> Scan:
     unit = 12 / median(strip.height for strip in strips)  # the layout's tolerances are in points
     scan = to_scan(page, read_lines(page, strips, packs), unit)
     scan.sheet.rotation, scan.sheet.skew = rotation, math.sin(math.radians(skew))
-    return scan
+    return scan._replace(sheet=with_pictures(scan.sheet, page))
 
 
 def read_region(image: Grey, zoom: float, packs: Sequence[str]) -> tuple[Grey, list[ReadLine]]:

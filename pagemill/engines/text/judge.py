@@ -49,6 +49,7 @@ _ODDS = [math.log(26 * rate / sum(_RATES)) for rate in _RATES]
 _UNKNOWN = "\x00-\x08\x0b\x0c\x0e-\x1a\x80-\x9f\ufffd\ue000-\uf8ff"
 _NO_CHARACTER = re.compile(f"[{_UNKNOWN}]")
 _HOLE = re.compile(f"(?:[{_UNKNOWN}]|\r(?!\n))(?:(?<=[^\\W\\d_]{{2}}.)|(?=[^\\W\\d_]{{3}}))")
+_INNER_HOLE = re.compile(f"(?<=[^\\W\\d_])(?:[{_UNKNOWN}]|\r(?!\n))+(?=[^\\W\\d_])")
 _LATIN_1 = re.compile("[\xa1-\xb6\xb8-\xff]")
 _TWICE_ENCODED = re.compile("[ÃÐÑ][\x80-\xbf]|â€")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
@@ -78,7 +79,8 @@ def garbled(text: str) -> str:
     """How the characters themselves betray a wrong encoding, or ""."""
     words = len(text.split())
     holes = len(_HOLE.findall(text))
-    if holes >= 4 and holes > 0.04 * words:
+    # Those that only stand beside words are bullets and brackets, which the audit reads.
+    if holes >= 4 and holes > 0.04 * words and len(_INNER_HOLE.findall(text)) > 0.2 * holes:
         return "letters missing from the text layer"
     if has_broken_clusters(text):
         return "wrong letters in joined clusters"

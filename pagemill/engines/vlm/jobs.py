@@ -43,9 +43,13 @@ class CheckAnswer(Struct):
 
             return check_amount(reading, *self.amount.letters)
         if layer := page.sound_layer:
+            from pagemill.engines.vlm.locating.locate import locate
             from pagemill.engines.vlm.repair.mend import mend
             from pagemill.engines.vlm.repair.witness import Witness
 
-            reading = mend(reading, Witness(layer), repair=self.repair)
+            witness = Witness(layer)
+            grounded = any(block.boxes for block in reading.blocks)
+            reading = mend(reading, witness, repair=self.repair)
+            reading.blocks = locate(reading.blocks, witness, add_figures=not grounded)
             reading.raw_answer = self.answer.text if reading.repairs else ""
         return reading

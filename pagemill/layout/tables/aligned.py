@@ -66,11 +66,12 @@ def _is_spanner(row: Row, below: Row, columns: Box) -> bool:
     is_close = below[0].y0 - line.y1 < 1.2 * line.size
     is_alike = abs(line.size - below[-1].size) < 0.12 * line.size
     is_title = CAPTION.match(line.text) or (line.prose and line.width > 0.8 * columns.width)
-    return len(row) == 1 and is_over and is_close and is_alike and not is_title
+    return len(row) == 1 and is_over and is_close and is_alike and not (is_title or line.listed)
 
 
 def _is_parted(row: Row) -> bool:
-    return len(row) > 1 + bool(MARKER.fullmatch(row[0].text)) and not CAPTION.match(row[0].text)
+    has_cells = len(row) > 1 + bool(MARKER.fullmatch(row[0].text))
+    return has_cells and not (row[0].listed or CAPTION.match(row[0].text))
 
 
 def _extent(rows: list[Row], start: int) -> int:
@@ -81,7 +82,8 @@ def _extent(rows: list[Row], start: int) -> int:
         row, last = rows[at], rows[at - 1]
         em = max(line.size for line in last)
         gap = row[0].y0 - max(line.y1 for line in last)
-        if gap > 2.8 * em or CAPTION.match(row[0].text) or row[0].size > 1.35 * em:
+        is_other_kind = row[0].listed or CAPTION.match(row[0].text)
+        if gap > 2.8 * em or is_other_kind or row[0].size > 1.35 * em:
             break
         if _is_parted(row):
             if len(parted) > 2 and gap > 1.2 * em and _crossings(row, parted[-3:]) > 0.4 * len(row):
@@ -91,7 +93,9 @@ def _extent(rows: list[Row], start: int) -> int:
             continue
         line = Line.joining(row)
         is_larger = line.size > 1.08 * max(cell.size for cells in parted[-2:] for cell in cells)
-        is_text = line.prose and (_crossings([line], parted[-2:]) or is_larger)
+        is_text = line.prose and bool(_crossings([line], parted[-2:]) or is_larger)
+        # Prose may be too short to cross the columns of a listing, but its type differs.
+        is_text |= line.prose and not line.mono and all(cell.mono for cell in parted[-1])
         if (is_text and line.x0 < parted[-1][0].x1) or at - end > 6:
             break
         wraps = gap < 0.45 * em and (line.x0 > parted[-1][0].x1 or line.text[0].islower())

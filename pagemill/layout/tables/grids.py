@@ -15,9 +15,10 @@ from pagemill.layout.tables.ruled_rows import (
     without_title_and_notes,
 )
 from pagemill.layout.tables.table import Cell, Table, is_number
-from pagemill.pdf.textshapes import Box, Rule
+from pagemill.pdf.textshapes import Box, Rule, Word
 
 _SNAP = 2.5  # points within which two rules are one
+_NO_SPACE = 0.15  # ems
 _MAX_RULES = 600
 
 
@@ -122,6 +123,9 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
             cells[row, min(max(bisect_right(xs, word.x) - 1, 0), len(xs) - 2)]
             for word in ([line] if line.apart else line.words)
         ]
+        for at, (left, right) in enumerate(pairwise([] if line.apart else line.words)):
+            if _is_one_word(left, right):
+                places[at + 1] = places[at]
         if len(set(places)) == 1:
             places[0].lines.append(line)
             continue
@@ -147,6 +151,12 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
         return None  # a frame around running text
     table.cells = part_shared_rows(table.cells, table.header_rows)
     return table
+
+
+def _is_one_word(left: Word, right: Word) -> bool:
+    """A link or loose spacing may have cut it where it runs over a rule."""
+    is_seam = left.text[-1].isalpha() and right.text[0].islower()
+    return is_seam and abs(right.x0 - left.x1) < _NO_SPACE * right.size
 
 
 def _cells(xs: list[float], ys: list[float], mesh: list[Rule]) -> dict[tuple[int, int], Cell]:

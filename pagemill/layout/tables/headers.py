@@ -37,7 +37,7 @@ def _unruled_depth(rows: list[list[Cell]], first_data: int) -> int:
     depth = 1
     while depth < min(first_data, _MOST_LINES - 1, len(rows) - 1):
         row, last = rows[depth], rows[depth - 1]
-        if len(row) == 1 and row[0].column == 0:
+        if (len(row) == 1 and row[0].column == 0) or (_is_entry(last) and _is_entry(row)):
             break
         unfinished = last[0].column > 0 and (len(last) < len(row) or row[0].column > 0)
         bold = all(cell.lines[0].bold for cell in row) and not rows[-1][-1].lines[0].bold
@@ -45,6 +45,12 @@ def _unruled_depth(rows: list[list[Cell]], first_data: int) -> int:
             break
         depth += 1
     return depth
+
+
+def _is_entry(row: list[Cell]) -> bool:
+    """As in a table of contents. Two numbers under one another are no heading of two lines."""
+    page = row[-1].lines[0].text
+    return row[0].column == 0 and page.isdecimal() and not _HEADING_NUMBER.fullmatch(page)
 
 
 def _is_underlined(row: list[Cell], below: list[Cell], rules: list[Rule]) -> bool:

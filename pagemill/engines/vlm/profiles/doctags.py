@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, BlockKind, BoundingBox, Reading
 from pagemill.engines.vlm.profiles.markdown import figure, normalise
+from pagemill.engines.vlm.profiles.regions import reading_of
 from pagemill.errors import PageError
 
 _ITEMS = (
@@ -64,13 +65,7 @@ def parse(answer: str) -> Reading:
             in_list = False
     blocks.append(Block("paragraph", _plain(answer[position:])))
     blocks = [replace(block, text=normalise(block.text)) for block in blocks if block.text]
-    in_tables = sum(len(block.text) for block in blocks if block.kind == "table")
-    return Reading(
-        engine="vlm",
-        blocks=blocks,
-        margin_blocks=[block for block in margins if block.text],
-        is_table=2 * in_tables > sum(len(block.text) for block in blocks),
-    )
+    return reading_of(blocks, [block for block in margins if block.text])
 
 
 def _plain(body: str) -> str:

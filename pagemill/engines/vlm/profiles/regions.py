@@ -48,6 +48,10 @@ def to_reading(regions: Iterable[LabelledRegion]) -> Reading:
             head, tail = blocks.pop(), new[0]
             new[0] = replace(head, text=f"{head.text} {tail.text}", boxes=head.boxes + tail.boxes)
         blocks += new
+    return reading_of(blocks, margins)
+
+
+def reading_of(blocks: list[Block], margins: list[Block]) -> Reading:
     in_tables = sum(len(block.text) for block in blocks if block.kind == "table")
     return Reading(
         engine="vlm",

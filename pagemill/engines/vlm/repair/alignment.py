@@ -64,18 +64,12 @@ class Alignment:
         last = Match(range(said_end, said_end), range(printed_end, printed_end))
         for before, after in pairwise([first, *self.matches, last]):
             said = range(before.said.stop, after.said.start)
-            following = self._free_run(before.printed.stop, 1)
+            following = free_run(self.printed_free, before.printed.stop, 1)
             if following.stop == after.printed.start:
                 yield Gap(said, following, True, True)
             else:
                 yield Gap(said, following, True, False)
-                yield Gap(said, self._free_run(after.printed.start, -1), False, True)
-
-    def _free_run(self, edge: int, step: int) -> range:
-        free, end = self.printed_free, edge
-        while 0 <= (token := end if step > 0 else end - 1) < len(free) and free[token]:
-            end += step
-        return range(min(edge, end), max(edge, end))
+                yield Gap(said, free_run(self.printed_free, after.printed.start, -1), False, True)
 
     def _add(self, said: range, printed: range) -> None:
         """Unless any of these tokens is matched already."""
@@ -197,7 +191,7 @@ class Alignment:
             if any(len(match.said) != len(match.printed) for match in (before, after)):
                 continue
             said = range(before.said.stop, after.said.start)
-            printed = self._free_run(before.printed.stop, 1)
+            printed = free_run(self.printed_free, before.printed.stop, 1)
             if printed.stop != after.printed.start or bool(said) == bool(printed):
                 continue
             text, gap, free = (
@@ -210,6 +204,14 @@ class Alignment:
             self.matches[at + 1] = Match(*(range(r.start + shift, r.stop) for r in after))
             free[gap.start : gap.stop] = [False] * len(gap)
             free[gap.start + shift : gap.stop + shift] = [True] * len(gap)
+
+
+def free_run(free: list[bool], edge: int, step: int) -> range:
+    """The free tokens that follow an edge or, with a step of -1, lead up to it."""
+    end = edge
+    while 0 <= (token := end if step > 0 else end - 1) < len(free) and free[token]:
+        end += step
+    return range(min(edge, end), max(edge, end))
 
 
 def _unmatched(keys: list[str], free: list[bool]) -> list[str]:

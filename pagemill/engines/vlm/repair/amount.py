@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from pagemill.document import Reading
-from pagemill.pdf.png import Pixels
+from pagemill.engines.ocr.contrast import PRINT, ScanContrast
 
-_SIDE = 1288  # the longest side, in pixels, that the lengths below are meant for
-_WIDEST_STROKE = 15
-_PRINT, _FAINT = 60, 20  # contrasts with the paper, of 255
+_FAINT = 20  # a contrast with the paper, of 255
+# Lengths are in the pixels of a ScanContrast.
 _LETTER_HEIGHT = 5, 40
 _WORD_GAP = 13
 _LINE_SHAPE = 8  # a line of text is at least so many times as long as it is high
@@ -28,21 +27,14 @@ _SYMBOL = re.compile(r"\\[a-zA-Z]+|&#?\w+;")
 _SQUARE = re.compile("[\u3040-\u9fff\uac00-\ud7a3]")
 
 
-def count_letters(pixels: Pixels) -> tuple[int, int]:
+def count_letters(scan: ScanContrast) -> tuple[int, int]:
     """The fewest, from the marks that stand in lines of text, and the most, with all other ink."""
-    grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    if (scale := _SIDE / max(grey.shape)) != 1:
-        size = [max(round(side * scale), 1) for side in grey.shape[::-1]]
-        grey = cv2.resize(
-            grey, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-        )
-    kernel = np.ones((_WIDEST_STROKE, _WIDEST_STROKE), np.uint8)
-    contrast = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, kernel)
-    _, _, marks, middles = cv2.connectedComponentsWithStats((contrast > _PRINT).view(np.uint8))
+    grey, contrast = scan
+    _, _, marks, middles = cv2.connectedComponentsWithStats((contrast > PRINT).view(np.uint8))
     upright = _in_lines(marks[1:], middles[1:], grey.shape)
     sideways = _in_lines(marks[1:, [1, 0, 3, 2, 4]], middles[1:, ::-1], grey.shape[::-1])
     letters, their_ink = max(upright, sideways)
-    faint = np.clip(np.percentile(contrast[::4, ::4], 99.9) / 4, _FAINT, _PRINT)
+    faint = np.clip(np.percentile(contrast[::4, ::4], 99.9) / 4, _FAINT, PRINT)
     other_ink = np.count_nonzero(contrast > faint) - their_ink
     return letters, _UNDERCOUNT * letters + int(other_ink) // _LEAST_INK
 

@@ -163,9 +163,13 @@ def wrong_signs(alignment: Alignment) -> Iterator[Difference]:
                     yield Difference(range(i, i + 1), range(j, j + 1), *sides)
 
 
-def free_pieces(text: Tokenized, free: list[bool]) -> list[range]:
+def free_runs(free: list[bool]) -> list[range]:
     runs = (list(run) for is_free, run in groupby(range(len(free)), free.__getitem__) if is_free)
-    return [piece for run in runs for piece in text.pieces(range(run[0], run[-1] + 1))]
+    return [range(run[0], run[-1] + 1) for run in runs]
+
+
+def free_pieces(text: Tokenized, free: list[bool]) -> list[range]:
+    return [piece for run in free_runs(free) for piece in text.pieces(run)]
 
 
 def _spare(keys: list[str], free: list[bool]) -> Counter[str]:

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pagemill.document import Block
-from pagemill.engines.vlm.repair.alignment import Alignment
 from pagemill.engines.vlm.repair.differences import free_pieces, wrong_signs
-from pagemill.engines.vlm.repair.tokens import Tokenized
 
 if TYPE_CHECKING:
     from pagemill.engines.vlm.repair.witness import Witness
@@ -19,9 +17,8 @@ _APART = 0.022  # of the page's height: more than from one line to the next
 
 def dropped_margins(blocks: Sequence[Block], witness: Witness) -> list[Block] | None:
     """The headers and footers that the answer lacks, or None if it differs in anything else."""
-    answer = Tokenized([block for block in blocks if block.kind != "figure"])
     page = witness.drawn
-    alignment = Alignment(answer, page, moves=False)
+    alignment = witness.align([block for block in blocks if block.kind != "figure"])
     if any(alignment.said_free) or any(wrong_signs(alignment)):
         return None
     pieces = free_pieces(page, alignment.printed_free)
@@ -30,7 +27,9 @@ def dropped_margins(blocks: Sequence[Block], witness: Witness) -> list[Block] | 
     dropped = [page.segment_of(piece[0]).block for piece in pieces]
     if dropped and not _are_margins(dropped, witness):
         return None
-    return [Block("margin", _printable(witness.lines[line])) for line in dropped]
+    return [
+        Block("margin", _printable(witness.lines[at]), witness.line_boxes(at)) for at in dropped
+    ]
 
 
 def _are_margins(lines: list[int], witness: Witness) -> bool:

@@ -34,7 +34,11 @@ def mend_omissions(case: Case) -> None:
     restored = restore_rows(case, missing, whole)
     for piece in pieces:
         index = page.segment_of(piece[0]).block
-        if index in margins or page.segment_of(piece[0]).row in restored:
+        if (
+            index in margins
+            or page.blocks[index].labels
+            or page.segment_of(piece[0]).row in restored
+        ):
             continue
         if index not in whole:
             _mend_part(case, piece)

@@ -15,7 +15,15 @@ _RULE_AT_EDGE = re.compile(rf"\A{_RULE}\s+|(?<=\s){_RULE}\Z")
 def source_blocks(reading: Reading) -> list[Block]:
     """The body and then the margins, all as Markdown."""
     margins = (replace(block, text=escape(block.text)) for block in reading.margin_blocks)
-    return [*map(_tidied, reading.blocks), *margins]
+    body = (_spelt_out(block) for block in reading.blocks if block.text or block.labels)
+    return [*map(_tidied, body), *margins]
+
+
+def _spelt_out(block: Block) -> Block:
+    """A figure's labels are on the page, so an answer may have them as text."""
+    if not block.labels:
+        return block
+    return replace(block, kind="paragraph", text=escape(" ".join(block.labels)))
 
 
 def _tidied(block: Block) -> Block:

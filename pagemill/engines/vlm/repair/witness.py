@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from pagemill.document import Block, BoundingBox, Reading
+from pagemill.engines.vlm.repair.alignment import Alignment
 from pagemill.engines.vlm.repair.tokens import Tokenized, fold
+from pagemill.layout.analysis import lay_out
+from pagemill.layout.figure_order import FigureBlock
+from pagemill.layout.figure_signs import may_have_figure
+from pagemill.layout.figure_text import opens_figure_caption
 from pagemill.layout.levelling import levelled
-from pagemill.layout.reading import displayed_box, to_reading
+from pagemill.layout.reading import displayed_box, figure_blocks, to_reading
 from pagemill.pdf.textlayer import Spot, TextLayer
-from pagemill.pdf.textshapes import Sheet
+from pagemill.pdf.textshapes import Sheet, hull
 
 if TYPE_CHECKING:
     from pagemill.engines.audit import AuditedLayer, LayerWord
@@ -34,13 +40,20 @@ class Witness:
     """`lines` is cheap. The rest costs a layout or OCR, and is worked out when first asked for."""
 
     def __init__(self, layer: TextLayer) -> None:
-        self._layer = layer
+        self.layer = layer
+        self._aligned: tuple[Sequence[Block], Alignment] | None = None
+
+    def align(self, blocks: Sequence[Block]) -> Alignment:
+        """The passages that these blocks share with `drawn`. The last result is kept."""
+        if not self._aligned or self._aligned[0] != blocks:
+            self._aligned = blocks, Alignment(Tokenized(blocks), self.drawn, moves=False)
+        return self._aligned[1]
 
     @cached_property
     def lines(self) -> list[str]:
         """The layer's plain text, in the order of drawing, and then the values of form fields."""
-        drawn = self._layer.text.split(_LINE_END)
-        return [*drawn, *(value for value, _ in self._layer.fields)]
+        drawn = self.layer.text.split(_LINE_END)
+        return [*drawn, *(value for value, _ in self.layer.fields)]
 
     @cached_property
     def drawn(self) -> Tokenized:
@@ -50,28 +63,60 @@ class Witness:
     @cached_property
     def divided_words(self) -> set[tuple[str, str]]:
         """The two pieces, folded, of each word that is hyphenated at a line's end."""
-        return {(fold(head), fold(tail)) for head, tail in _DIVIDED.findall(self._layer.text)}
+        return {(fold(head), fold(tail)) for head, tail in _DIVIDED.findall(self.layer.text)}
 
     @cached_property
     def line_spots(self) -> dict[int, Spot]:
         """How each line of drawn text begins."""
-        drawn = self._layer.text.split(_LINE_END)
-        lengths = (len(line.encode("utf-16-le", "replace")) // 2 + len(_LINE_END) for line in drawn)
-        starts = zip(drawn, accumulate(lengths, initial=0), strict=False)
         return {
-            index: self._layer.spot(start + len(line) - len(line.lstrip()))
-            for index, (line, start) in enumerate(starts)
+            index: self.layer.spot(self.offset(index, len(line) - len(line.lstrip())))
+            for index, line in enumerate(self.lines[: self.drawn_lines])
             if line.strip()
         }
 
     @property
+    def drawn_lines(self) -> int:
+        """How many of `lines` are no form's values."""
+        return len(self.lines) - len(self.layer.fields)
+
+    def offset(self, line: int, column: int) -> int:
+        """From a place in a block of `drawn` to the layer's text, in UTF-16 units."""
+        text = self.lines[line]
+        for hyphen in re.finditer("\ufffe", text):
+            column += hyphen.start() <= column
+        return self._line_starts[line] + _units(text[:column])
+
+    def line_boxes(self, line: int) -> tuple[BoundingBox, ...]:
+        start = self._line_starts[line]
+        quarters = self.layer.page.get_rotation() // 90
+        rects = self.layer.text_boxes(start, start + _units(self.lines[line]), quarters)
+        return (self.layer.displayed(hull(rects), quarters),) if rects else ()
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return list(accumulate((_units(line) + len(_LINE_END) for line in self.lines), initial=0))
+
+    @property
     def is_scan(self) -> bool:
-        return self._layer.is_scan
+        return self.layer.is_scan
 
     @cached_property
     def reading(self) -> Reading:
         """The page as the CPU engine lays it out."""
         return to_reading(self._sheet, "text", keep_margins=False)
+
+    @property
+    def figures(self) -> list[FigureBlock]:
+        """They take a layout, but no audit."""
+        if self.is_scan and any(map(opens_figure_caption, self.lines)):
+            from pagemill.engines.ocr.pictures import with_captioned_pictures
+
+            sheet = levelled(with_captioned_pictures(self.layer))
+        elif not self.is_scan and may_have_figure(self.layer):
+            sheet = self.layer.sheet
+        else:
+            return []
+        return figure_blocks(lay_out(sheet), sheet)
 
     @property
     def words(self) -> list[LayerWord]:
@@ -89,7 +134,7 @@ class Witness:
         from pagemill.engines.audit.lettering import find_lettering
         from pagemill.pdf.separations import Separations
 
-        page = Separations(self._layer.page)
+        page = Separations(self.layer.page)
         if not page.has_graphics:
             return Unread(0, 0)
         rows, strokes = find_lettering(page.backdrop)
@@ -99,14 +144,18 @@ class Witness:
     def ocr(self, box: BoundingBox) -> str:
         from pagemill.engines.audit import read_spot
 
-        return read_spot(self._layer, box, self._sheet.rotation).text
+        return read_spot(self.layer, box, self._sheet.rotation).text
 
     @cached_property
     def _audited(self) -> AuditedLayer:
         from pagemill.engines.audit import audit_layer
 
-        return audit_layer(self._layer)
+        return audit_layer(self.layer)
 
     @cached_property
     def _sheet(self) -> Sheet:
         return levelled(self._audited.sheet) if self.is_scan else self._audited.sheet
+
+
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2

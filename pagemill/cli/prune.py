@@ -1,0 +1,52 @@
+"""`pagemill prune`: it needs neither a model nor Prefect."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+from pagemill.cli.arguments import Invocation
+from pagemill.cli.display import Display
+from pagemill.errors import ExitCode
+from pagemill.pipeline.coordinator import Coordinator
+from pagemill.pipeline.prune import Survey, forget, survey
+from pagemill.pipeline.upkeep import open_run, while_holding
+from pagemill.progress import Progress
+from pagemill.wording import plural, printable
+from pagemill.workspace.orphans import KEPT_DAYS, delete_orphans
+
+_NAMES_SHOWN = 20
+
+
+def run(call: Invocation) -> ExitCode:
+    options = call.options
+    held = open_run(options.workspace, call.settings, call.credentials)
+    deleted = options.deleted or ()
+    if options.dry_run:  # it takes no lock
+        held.ledger.refresh()
+        found = survey(held, held.ledger.in_order(), deleted)
+    else:
+        with Display(Progress(), None):
+            found = while_holding(held, partial(_remove, deleted, options.purge))
+    shown = found.gone if options.dry_run else found.gone[:_NAMES_SHOWN]
+    for entry in shown:
+        print(printable(f"  {entry.status:<8} {entry.name}"))
+    if more := len(found.gone) - len(shown):
+        print(f"  and {more:,} more")
+    if not found.gone:
+        print("Nothing to remove.")
+    else:
+        verb = "Would remove" if options.dry_run else "Removed"
+        print(f"{verb} {plural(len(found.gone), 'input')}.")
+    if not found.unsure:
+        return ExitCode.OK
+    advice = "If those were deleted, name their folder with --deleted."
+    print(*found.describe_doubts(), advice, sep="\n", file=sys.stderr)
+    return ExitCode.ATTENTION
+
+
+def _remove(deleted: Sequence[str], purge: bool, run: Coordinator) -> Survey:
+    found = survey(run, run.ledger.in_order(), deleted)
+    forget(run, found.gone)
+    run.finish(named=())
+    delete_orphans(run.store, run.ledger, older_than_days=0 if purge else KEPT_DAYS)
+    return found

@@ -1,0 +1,146 @@
+"""Corrects which lines are headings, by what one page alone could not show."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from pagemill.document.blocks import BoundingBox, Typography
+from pagemill.document.drafts import Draft
+from pagemill.document.numbering import LONE_NAME
+from pagemill.document.wording import LEADER, LEADS_ON
+
+_ADMONITION = re.compile(r"\W*(notes?|warning|caution|tip|important|hinweis)\b ?[:!]", re.I)
+_PERSON = r"(?:[A-ZÀ-Þ][\w'’.-]*+ ){1,3}(?:(?:van|von|de[nr]?) )*[A-ZÀ-Þ][\w'’-]++[∗†‡§,\d¹²³⁴-⁹]*"
+_PEOPLE = re.compile(rf"{_PERSON}(?:(?:,? and| &| ·|(?<=,)) {_PERSON})*")
+_AFFILIATION = re.compile(r"\w@\w|Universi|Institut|Department|Dept\.|Laborator|College|School of")
+_LONGEST_AFFILIATION = 200  # characters
+_LONGEST_PROMOTED = 100
+_WRAPPED = 45  # characters: a heading of this length may go on in another line
+_LEAST_SIZE, _LARGER = 0.9, 1.15  # as shares of the text's size
+
+
+def demote_false_headings(drafts: list[Draft], *, is_guess: bool) -> None:
+    """`is_guess` if layout found the page's headings, and not a model."""
+    figures = [x.block.box for x in drafts if x.block.kind == "figure" and x.block.box]
+    for draft, following in zip(drafts, [*drafts[1:], None], strict=False):
+        if not draft.is_heading:
+            continue
+        is_label = any(_is_inside(draft.block.box, figure) for figure in figures)
+        is_text = _ADMONITION.match(draft.title) or (following and _runs_into(draft, following))
+        if LEADER.search(draft.title) or (is_guess and (is_label or is_text)):
+            draft.demote()
+
+
+def _is_inside(box: BoundingBox | None, outer: BoundingBox) -> bool:
+    if not box:
+        return False
+    return outer.x0 <= box.x0 and outer.y0 <= box.y0 and box.x1 <= outer.x1 and box.y1 <= outer.y1
+
+
+def _runs_into(line: Draft, following: Draft) -> bool:
+    """Whether it is the first line of a sentence."""
+    is_open = len(line.title) > _WRAPPED or LEADS_ON.search(line.title)
+    is_rest = following.block.kind == "paragraph" and following.title[:1].islower()
+    return bool(is_open) and is_rest and not line.number
+
+
+def demote_authors(drafts: list[Draft]) -> None:
+    """Names under the title, which an address, an affiliation or more such names follow."""
+    title = next((at for at, draft in enumerate(drafts) if draft.is_heading), len(drafts))
+    is_credit = False  # of the block below
+    for draft in reversed(drafts[title + 1 :]):
+        are_names = draft.is_line and bool(_PEOPLE.fullmatch(draft.title))
+        is_affiliation = len(draft.title) < _LONGEST_AFFILIATION and _AFFILIATION.search(
+            draft.title
+        )
+        is_credit = (are_names and (is_credit or draft.title.count(",") > 1)) or bool(
+            is_affiliation and (not draft.is_heading or "@" in draft.title)
+        )
+        if is_credit and draft.is_heading and not _is_largest(draft, drafts):
+            draft.demote()
+
+
+def _is_largest(draft: Draft, drafts: list[Draft]) -> bool:
+    sizes = [x.block.style.size for x in drafts if x is not draft and x.block.style]
+    return bool(draft.block.style and draft.block.style.size > max(sizes, default=0))
+
+
+def promote_missed_headings(drafts: list[Draft]) -> None:
+    """Lines that are numbered as sections, or set apart in a type that the document repeats."""
+    known = Counter(_face(x.block.style) for x in drafts if x.is_heading and x.block.style)
+    set_apart = []
+    for draft, following in pairwise(drafts):
+        if draft.is_heading or not _reads_as_title(draft):
+            continue
+        style = draft.block.style
+        if draft.number and len(draft.number.path) > 1 and _is_numbered_heading(draft, following):
+            draft.promote()
+        elif style and following.is_prose and _stands_out(style, following.block.style):
+            set_apart.append((draft, _face(style)))
+    known.update(face for _, face in set_apart)
+    for draft, face in set_apart:
+        if known[face] > 2:
+            draft.promote()
+
+
+def _reads_as_title(draft: Draft) -> bool:
+    if not draft.is_line or len(draft.block.text) > _LONGEST_PROMOTED or "\n" in draft.block.text:
+        return False
+    if draft.block.kind == "list_item" and not draft.number:
+        return False
+    words = draft.title[draft.number.length if draft.number else 0 :]
+    is_wordy = 2 * sum(map(str.isalpha, words)) > len(words) > 2 and "=" not in words
+    opens = words[:1].isalpha() and not words[0].islower()
+    return is_wordy and opens and words[-1] not in ".,;:。" and not LEADER.search(words)
+
+
+def _is_numbered_heading(draft: Draft, following: Draft) -> bool:
+    if draft.block.text.startswith("**") and draft.block.text.endswith("**"):
+        return True
+    style = draft.block.style
+    if style and style.font:
+        return style.bold or _stands_out(style, following.block.style)
+    is_next_clause = following.number and len(following.number.path) > 1
+    return following.is_prose and not is_next_clause
+
+
+def _stands_out(style: Typography, text: Typography | None) -> bool:
+    if not text or not style.font or style.lines > 1 or style.size < _LEAST_SIZE * text.size:
+        return False
+    return style.font != text.font or style.size > _LARGER * text.size
+
+
+def _face(style: Typography) -> tuple[str, float]:
+    return style.font, style.size
+
+
+def merge_split_headings(drafts: list[Draft]) -> list[Draft]:
+    """Makes one heading of "Chapter 2" and its title, or of a title's lines."""
+    merged: list[Draft] = []
+    for draft in drafts:
+        if draft.is_heading and merged and _begins(merged[-1], draft):
+            first = merged.pop()
+            first.promote()
+            text = f"{first.block.text} {draft.block.text}"
+            boxes = first.block.boxes + draft.block.boxes
+            boxes = (BoundingBox.around(boxes),) if boxes else ()
+            merged.append(Draft(replace(draft.block, text=text, boxes=boxes, gap=first.block.gap)))
+        else:
+            merged.append(draft)
+    return merged
+
+
+def _begins(first: Draft, heading: Draft) -> bool:
+    if not first.is_line or heading.number:
+        return False
+    if first.number and first.number.length == len(first.title):
+        return first.is_heading or len(first.title) > 2
+    if LONE_NAME.fullmatch(first.title):
+        return " " not in heading.title
+    a, b = first.block.style, heading.block.style
+    if not (first.is_heading and a and b and a.font and _face(a) == _face(b)):
+        return False
+    is_wrapped = len(first.title) > _WRAPPED and not first.number and a.lines == 1
+    return is_wrapped or first.title.endswith(":") or bool(LEADS_ON.search(first.title.lower()))

@@ -1,0 +1,238 @@
+"""Joins the paragraphs, lists and tables that page breaks have cut.
+
+Every word stays on its own page, so that the spans still tile the text. What stands between two
+pieces, such as a footnote or a figure, moves before the first piece or after the second.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pagemill.document.blocks import Block
+from pagemill.document.margin_text import PAGE_NUMBER
+from pagemill.document.markdown import plain_text
+from pagemill.document.page import Page
+from pagemill.document.paragraph_joins import (
+    Vocabulary,
+    goes_on,
+    is_cut_in_sentence,
+    join_text,
+    split_before_last_sentence,
+)
+from pagemill.document.table_joins import HtmlTable, join_tables
+from pagemill.document.text import Join
+from pagemill.document.wording import CONTINUED, TABLE_NAME, letters_of, unmarked
+
+_NOTE = re.compile(r"\\\(\s?(\{\s?\})?\^|\\\* ?\w|\[(Note|Stamp): ")
+_NUMBER = re.compile(r"\d+")
+_LONGEST_NOTICE = 200  # characters
+_SMALLER = 0.93  # a note's size, as a share of the text's
+_MOST_PASSED = 12  # blocks between a page's edge and a piece of a paragraph
+_SAME_INDENT = 0.005  # of the page's width
+
+
+class _Seam(NamedTuple):
+    """Where two pages are to be joined: the index of each piece among its page's blocks."""
+
+    head: int
+    tail: int
+    join: Join
+    rewritten: tuple[Block, ...] = ()  # take the place of the blocks from `tail` on
+    notices: tuple[Block, ...] = ()  # such as "continued", which become margins
+
+
+def join_pages(pages: Sequence[Page]) -> tuple[list[Page], dict[int, Join]]:
+    """The pages with their blocks in the text's order, and each join by its later page's index."""
+    pages, vocabulary = list(pages), Vocabulary(pages)
+    joins: dict[int, Join] = {}
+    first_piece: Block | None = None  # of what the earlier page opens with, if that was joined
+    for at in range(1, len(pages)):
+        earlier, later = pages[at - 1 : at + 1]
+        before, after = earlier.reading.blocks, later.reading.blocks
+        seam = None
+        if later.number == earlier.number + 1 and "failed" not in (earlier.status, later.status):
+            seam = (
+                _table_seam(before, after, first_piece)
+                or _list_seam(before, after)
+                or _paragraph_seam(before, after, vocabulary)
+            )
+        closed = seam and _closed(before, seam, is_pinned=at - 1 in joins)
+        if not seam or not closed:
+            first_piece = None
+            continue
+        first_piece = first_piece if first_piece and not seam.head else before[seam.head]
+        pages[at - 1] = _with_blocks(earlier, closed, seam.notices)
+        pages[at] = _with_blocks(later, _opened(after, seam), seam.notices)
+        joins[at] = seam.join
+    return pages, joins
+
+
+def _closed(blocks: list[Block], seam: _Seam, *, is_pinned: bool) -> list[Block] | None:
+    """With the head last. None if what follows it cannot move, as the page opens in a join."""
+    asides = [block for block in blocks[seam.head + 1 :] if block not in seam.notices]
+    if not any(block.markdown for block in asides):
+        return [*blocks[: seam.head + 1], *asides]
+    start = seam.head
+    while start and _belongs_with(blocks[start - 1], blocks[start]):
+        start -= 1
+    if is_pinned and not start:
+        if not seam.join.is_one_part:
+            return None
+        if not seam.head:  # one block fills the page, so the asides go between its sentences
+            halves = split_before_last_sentence(blocks[0])
+            return halves and [halves[0], *_set_apart(asides), halves[1]]
+        start = seam.head
+    return [*blocks[:start], *_set_apart(asides), *_set_apart(blocks[start : seam.head + 1])]
+
+
+def _opened(blocks: list[Block], seam: _Seam) -> list[Block]:
+    """With the tail first, and the rest of its list if it is an item."""
+    blocks = [*blocks[: seam.tail], *seam.rewritten, *blocks[seam.tail + len(seam.rewritten) :]]
+    asides = [block for block in blocks[: seam.tail] if block not in seam.notices]
+    if not asides:
+        return blocks[seam.tail :]
+    end = seam.tail + 1
+    while end < len(blocks) and blocks[end].kind == blocks[end - 1].kind == "list_item":
+        end += 1
+    return [*blocks[seam.tail : end], *_set_apart(asides), *_set_apart(blocks[end:])]
+
+
+def _belongs_with(block: Block, following: Block) -> bool:
+    if following.kind == "list_item":
+        return block.kind == "list_item" or (block.kind == "paragraph" and block.text[-1:] == ":")
+    return following.kind == "table" and block.kind == "caption"
+
+
+def _set_apart(blocks: list[Block]) -> list[Block]:
+    return [replace(block, gap="\n\n") for block in blocks[:1]] + blocks[1:]
+
+
+def _with_blocks(page: Page, blocks: list[Block], notices: tuple[Block, ...]) -> Page:
+    dropped = [block for block in page.reading.blocks if any(block is x for x in notices)]
+    margins = [Block("margin", plain_text(block.text), block.boxes) for block in dropped]
+    reading = replace(
+        page.reading, blocks=blocks, margin_blocks=page.reading.margin_blocks + margins
+    )
+    return replace(page, reading=reading)
+
+
+def _is_aside(block: Block) -> bool:
+    """Whether it is outside the flow of the text. A model may leave a page number in."""
+    if block.kind in ("footnote", "figure", "margin") or not block.text.strip():
+        return True
+    if block.kind == "caption":
+        return not TABLE_NAME.match(block.text)
+    is_number = len(block.text) < 20 and PAGE_NUMBER.fullmatch(block.text)
+    return block.kind == "paragraph" and bool(is_number or _NOTE.match(block.text))
+
+
+def _from_top(blocks: list[Block]) -> Iterator[int]:
+    """The indices of those in the flow of the text."""
+    return (at for at, block in enumerate(blocks) if not _is_aside(block))
+
+
+def _from_foot(blocks: list[Block]) -> Iterator[int]:
+    return (at for at in reversed(range(len(blocks))) if not _is_aside(blocks[at]))
+
+
+def _paragraph_seam(
+    before: list[Block], after: list[Block], vocabulary: Vocabulary
+) -> _Seam | None:
+    head, tail = next(_from_foot(before), None), next(_from_top(after), None)
+    if head is None or tail is None:
+        return None
+    is_joined = goes_on(before[head], after[tail])
+    if not is_joined:  # only a sentence that is plainly cut reaches past tables and small print
+        heads, tails = (islice(x, _MOST_PASSED) for x in (_from_foot(before), _from_top(after)))
+        tail = next((at for at in tails if not _is_inset(after[at], None)), tail)
+        head = next((at for at in heads if not _is_inset(before[at], after[tail])), head)
+        is_joined = is_cut_in_sentence(before[head], after[tail])
+    if not is_joined:
+        return None
+    return _Seam(head, tail, join_text(before[head].text, after[tail].text, vocabulary))
+
+
+def _is_inset(block: Block, text: Block | None) -> bool:
+    if block.kind in ("table", "caption"):
+        return True
+    if not (block.style and text and text.style):
+        return False
+    return block.kind != "heading" and block.style.size < _SMALLER * text.style.size
+
+
+def _list_seam(before: list[Block], after: list[Block]) -> _Seam | None:
+    head, tail = next(_from_foot(before), None), next(_from_top(after), None)
+    if head is None or tail is None or not before[head].kind == after[tail].kind == "list_item":
+        return None
+    earlier = _leading_items(before[head::-1])
+    later = _nested_like(earlier, _leading_items(after[tail:]))
+    sibling = next((item for item in earlier if item.level == later[0].level), None)
+    if sibling and not _counts_on(sibling.marker, later[0].marker):
+        return None
+    gap = earlier[0].gap if len(earlier) > 1 else later[1].gap if len(later) > 1 else "\n\n"
+    return _Seam(head, tail, Join(gap, is_one_part=False), tuple(later))
+
+
+def _leading_items(blocks: list[Block]) -> list[Block]:
+    end = next((at for at, block in enumerate(blocks) if block.kind != "list_item"), len(blocks))
+    return blocks[:end]
+
+
+def _nested_like(earlier: list[Block], later: list[Block]) -> list[Block]:
+    """A page's first item counts as outermost until it is seen to line up with an inner one."""
+    nested = list(later)
+    for at, item in enumerate(later):
+        twin = next((other for other in earlier if _lines_up(item, other)), None)
+        if not twin or twin.level <= item.level:
+            break
+        indent = twin.marker[: -len(twin.marker.lstrip())]
+        nested[at] = replace(item, level=twin.level, marker=indent + item.marker.lstrip())
+    return nested
+
+
+def _lines_up(a: Block, b: Block) -> bool:
+    return bool(a.boxes and b.boxes) and abs(a.boxes[0].x0 - b.boxes[0].x0) < _SAME_INDENT
+
+
+def _counts_on(marker: str, following: str) -> bool:
+    last, number = _NUMBER.findall(marker), _NUMBER.findall(following)
+    return int(number[-1]) == int(last[-1]) + 1 if last and number else last == number
+
+
+def _table_seam(before: list[Block], after: list[Block], first_piece: Block | None) -> _Seam | None:
+    head = next((at for at in _from_foot(before) if not _says_continued(before[at])), None)
+    if head is None or before[head].kind != "table":
+        return None
+    tail = next((at for at, block in enumerate(after) if block.kind == "table"), None)
+    if tail is None:
+        return None
+    between = [block for block in (*before[head + 1 :], *after[:tail]) if not _is_aside(block)]
+    title = before[head - 1] if head else None
+    notices = tuple(x for x in between if _says_continued(x) or _repeats(x, title))
+    if len(notices) < len(between) or any(_names_other_table(x, title) for x in notices):
+        return None
+    latest = HtmlTable(before[head])
+    first = HtmlTable(first_piece) if first_piece and not head else latest
+    joined = join_tables(first, latest, HtmlTable(after[tail]), says_continued=bool(notices))
+    return _Seam(head, tail, joined[0], (joined[1],), notices) if joined else None
+
+
+def _says_continued(block: Block) -> bool:
+    is_line = block.kind in ("caption", "paragraph", "heading")
+    is_brief = len(block.text) < _LONGEST_NOTICE
+    return is_line and is_brief and bool(CONTINUED.search(unmarked(block.text)))
+
+
+def _repeats(block: Block, title: Block | None) -> bool:
+    """Whether it is the table's numbered caption once more."""
+    if not title or block.kind != "caption":
+        return False
+    return letters_of(block.text) == letters_of(title.text)
+
+
+def _names_other_table(notice: Block, title: Block | None) -> bool:
+    names = [TABLE_NAME.match(unmarked(block.text)) for block in (notice, title) if block]
+    return len({name["number"] for name in names if name}) > 1

@@ -1,0 +1,137 @@
+"""A document as one list of parts, each with its place in the text, its section and its boxes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pagemill.document.blocks import Block, BlockKind, BoundingBox
+from pagemill.document.markdown import plain_text
+from pagemill.document.page import Page
+from pagemill.document.text import WrittenPage
+from pagemill.document.wording import TABLE_NAME
+
+
+class Place(NamedTuple):
+    page: int
+    box: BoundingBox
+
+
+class Part(Struct, frozen=True, kw_only=True, gc=False):
+    """A block, or the blocks that were joined across pages."""
+
+    kind: BlockKind
+    text: str  # as in a Block. A figure that adds nothing to the text has its labels, a line each
+    level: int = 0
+    marker: str = ""  # a list item's indent, and its bullet or number
+    start: int | None = None  # in the document's text; None if it is not there
+    end: int | None = None
+    section: tuple[str, ...] = ()  # the headings above it as plain text, outermost first
+    pages: tuple[int, ...] = ()
+    places: tuple[Place, ...] = ()  # empty where no box is known
+    caption: str = ""  # of a figure or a table. The caption is a part of its own as well
+    labels: tuple[str, ...] = ()
+
+
+def find_parts(pages: Sequence[Page], written: Sequence[WrittenPage], text: str) -> list[Part]:
+    body = [_joined(pieces, text) for pieces in _pieces(pages, written)]
+    margins = [_part(block, page.number) for page in pages for block in _unwritten_margins(page)]
+    return [*_with_sections(_with_captions(body)), *margins]
+
+
+def _part(block: Block, page: int, start: int | None = None, end: int | None = None) -> Part:
+    return Part(
+        kind=block.kind,
+        text=block.text if block.markdown else "\n".join(block.labels),
+        level=block.level,
+        marker=block.marker,
+        start=start,
+        end=end,
+        pages=(page,),
+        places=tuple(Place(page, box) for box in block.boxes),
+        labels=block.labels,
+    )
+
+
+def _pieces(pages: Sequence[Page], written: Sequence[WrittenPage]) -> list[list[Part]]:
+    """For each part, its piece on each page."""
+    groups: list[list[Part]] = []
+    last_written: list[Part] = []
+    offset = 0
+    for page, (text, ending, blocks) in zip(pages, written, strict=True):
+        for block, extent, continues in blocks:
+            if extent is None:
+                groups.append([_part(block, page.number)])
+                continue
+            if not continues:
+                groups.append(last_written := [])
+            last_written.append(_part(block, page.number, offset + extent[0], offset + extent[1]))
+        offset += len(text) + len(ending)
+    return groups
+
+
+def _joined(pieces: list[Part], text: str) -> Part:
+    first, last = pieces[0], pieces[-1]
+    if first is last:
+        return first
+    return replace(
+        first,
+        text=text[first.start : last.end],
+        end=last.end,
+        pages=tuple(page for piece in pieces for page in piece.pages),
+        places=tuple(place for piece in pieces for place in piece.places),
+    )
+
+
+def _unwritten_margins(page: Page) -> list[Block]:
+    """With --keep-margins, a margin is among the page's blocks too."""
+    blocks = page.reading.blocks
+    kept = {plain_text(b.text) for b in blocks if b.kind == "margin" or b.edge_y is not None}
+    return [block for block in page.reading.margin_blocks if block.text not in kept]
+
+
+def _with_captions(parts: list[Part]) -> list[Part]:
+    """Each caption goes to the nearer of its neighbours that can take it."""
+    parts = list(parts)
+    for at, caption in enumerate(parts):
+        if caption.kind != "caption":
+            continue
+        of_table = bool(TABLE_NAME.match(caption.text))
+        usual_first = (at + 1, at - 1) if of_table else (at - 1, at + 1)
+        owners = [
+            other
+            for other in usual_first
+            if 0 <= other < len(parts) and parts[other].kind in ("table", "figure")
+            if not parts[other].caption and caption.pages[0] in parts[other].pages
+        ]
+        named = [other for other in owners if (parts[other].kind == "table") == of_table]
+        distances = {other: _distance(caption, parts[other]) for other in named or owners}
+        if distances:
+            owner = min(distances, key=distances.__getitem__)
+            parts[owner] = replace(parts[owner], caption=caption.text)
+    return parts
+
+
+def _distance(one: Part, other: Part) -> float:
+    gaps = (
+        math.hypot(max(a.x0 - b.x1, b.x0 - a.x1, 0), max(a.y0 - b.y1, b.y0 - a.y1, 0))
+        for page, a in one.places
+        for other_page, b in other.places
+        if page == other_page
+    )
+    return min(gaps, default=0)
+
+
+def _with_sections(parts: list[Part]) -> Iterator[Part]:
+    levels: list[int] = []
+    section: tuple[str, ...] = ()
+    for part in parts:
+        if part.kind == "heading":
+            levels = [level for level in levels if level < part.level]
+            section = section[: len(levels)]
+        yield replace(part, section=section)
+        if part.kind == "heading":
+            levels.append(part.level)
+            section += (plain_text(part.text).strip(),)

@@ -1,0 +1,211 @@
+"""docling/: a DoclingDocument for each document, written without docling."""
+
+import mimetypes
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from pagemill.document import BoundingBox, Document
+from pagemill.document.grid import TableGrid, html_text
+from pagemill.document.markdown import code_text, plain_text
+from pagemill.document.parts import Part
+from pagemill.exporters.protocol import DocumentExporter
+from pagemill.workspace.ledger import Result
+
+if TYPE_CHECKING:
+    from pagemill.exporters.originals import Original
+
+Item = dict[str, Any]
+
+_SCHEMA_VERSION = "1.5.0"  # docling-core reads every version up to its own
+_LABELS = {"heading": "section_header", "paragraph": "text"}  # other kinds have docling's names
+_INLINE_MATH = re.compile(r"\\\((.+?)\\\)")
+_DESCRIPTION = re.compile(r"\s*\[Figure(?:: (.*))?\]\s*", re.DOTALL)
+_NOWHERE = {"l": 0, "t": 0, "r": 0, "b": 0, "coord_origin": "BOTTOMLEFT"}
+_IN_SHARES = (1, 1)  # the size of a page whose checkpoint has none
+
+
+class DoclingExporter(DocumentExporter):
+    folder = "docling"
+
+    def files(self, document: Document, original: "Original") -> Iterator[tuple[str, bytes]]:
+        result = self.shard.entries[document.name].result
+        assert result
+        path = self.shard.path_for(document, self.folder, ".json")
+        yield path, msgspec.json.encode(docling_document(document, result))
+
+
+def docling_document(document: Document, result: Result) -> Item:
+    tree = _Tree({page.number: page.size or _IN_SHARES for page in document.pages})
+    parts = document.parts
+    captions = _captions(parts)
+    owned = set(captions.values())
+    for index, part in enumerate(parts):
+        if index not in owned:
+            tree.add(part, parts[captions[index]] if index in captions else None)
+    file = PurePosixPath(document.name.rpartition("::")[2])
+    kind = mimetypes.guess_type(file)[0] or ""
+    origin = {
+        "mimetype": kind if kind.startswith("image/") else "application/pdf",
+        "binary_hash": 0 if result.is_adopted else int(result.content[-16:], 16),
+        "filename": file.name,
+    }
+    return {
+        "schema_name": "DoclingDocument",
+        "version": _SCHEMA_VERSION,
+        "name": file.stem,
+        "origin": origin,
+        "furniture": _root("furniture"),
+        "body": tree.body,
+        **tree.items,
+        "pages": {
+            number: {"size": {"width": width, "height": height}, "page_no": number}
+            for number, (width, height) in tree.sizes.items()
+        },
+    }
+
+
+def _captions(parts: Sequence[Part]) -> dict[int, int]:
+    """For each figure or table that has one, the index of its caption."""
+    captions: dict[int, int] = {}
+    free = [at for at, part in enumerate(parts) if part.kind == "caption"]
+    for index, part in enumerate(parts):
+        if own := [at for at in free if part.caption and parts[at].text == part.caption]:
+            captions[index] = min((abs(at - index), at) for at in own)[1]
+            free.remove(captions[index])
+    return captions
+
+
+def _root(name: str) -> Item:
+    node = {"self_ref": f"#/{name}", "children": [], "content_layer": name}
+    return node | {"name": "_root_", "label": "unspecified"}
+
+
+class _Tree:
+    """docling keeps its items in flat lists, and links them by JSON pointers."""
+
+    def __init__(self, sizes: dict[int, tuple[float, float]]) -> None:
+        self.sizes = sizes
+        self.body = _root("body")
+        self.items: dict[str, list[Item]] = {
+            "groups": [],
+            "texts": [],
+            "pictures": [],
+            "tables": [],
+        }
+        self._open_lists: list[tuple[int, Item, Item]] = []  # each one's level, group and last item
+
+    def add(self, part: Part, caption: Part | None) -> None:
+        if part.kind == "list_item":
+            self._add_list_item(part)
+            return
+        self._open_lists = []
+        if part.kind in ("table", "figure"):
+            item = self._add_table(part) if part.kind == "table" else self._add_picture(part)
+            if caption:
+                own = self._add_text(item, caption, "caption", _plain(caption.text))
+                item["captions"].append({"$ref": own["self_ref"]})
+        elif part.kind == "margin":
+            is_low = bool(part.places) and part.places[0].box.y0 > 0.5
+            text = part.text if part.start is None else _plain(part.text)
+            item = self._add_text(self.body, part, "page_footer" if is_low else "page_header", text)
+            item["content_layer"] = "furniture"
+        else:
+            item = self._add_text(self.body, part, _LABELS.get(part.kind, part.kind), _text(part))
+            if part.kind == "heading":
+                item["level"] = part.level or 1
+
+    def _add_list_item(self, part: Part) -> None:
+        lists = self._open_lists
+        while lists and lists[-1][0] > part.level:
+            lists.pop()
+        if lists and lists[-1][0] == part.level:
+            group = lists.pop()[1]
+        else:
+            group = self._add("groups", lists[-1][2] if lists else self.body, "list", name="list")
+        item = self._add_text(group, part, "list_item", _plain(part.text))
+        marker = part.marker.strip().removeprefix("\\")
+        item |= {"enumerated": any(map(str.isalnum, marker)), "marker": marker}
+        lists.append((part.level, group, item))
+
+    def _add_table(self, part: Part) -> Item:
+        grid = TableGrid.parse(part.text)
+        cells = [
+            {
+                "text": cell.text,
+                "row_span": cell.rows,
+                "col_span": cell.columns,
+                "start_row_offset_idx": cell.row,
+                "end_row_offset_idx": cell.row + cell.rows,
+                "start_col_offset_idx": cell.column,
+                "end_col_offset_idx": cell.column + cell.columns,
+                "column_header": cell.row < grid.header_rows,
+                "row_header": cell.is_header and cell.row >= grid.header_rows,
+            }
+            for cell in grid.cells
+        ]
+        data = {"table_cells": cells, "num_rows": grid.height, "num_cols": grid.width}
+        if before := html_text(grid.before):
+            self._add_text(self.body, part, "caption", before)
+        table = self._add("tables", self.body, "table", data=data, captions=[])
+        table["prov"] = self._provenance(part, "")
+        if after := html_text(grid.after):
+            self._add_text(self.body, part, "text", after)
+        return table
+
+    def _add_picture(self, part: Part) -> Item:
+        picture = self._add("pictures", self.body, "picture", captions=[], annotations=[])
+        picture["prov"] = self._provenance(part, "")
+        marked = _DESCRIPTION.fullmatch(part.text)
+        if part.start is not None and (description := marked[1] if marked else _plain(part.text)):
+            annotation = {"kind": "description", "text": description, "provenance": "pagemill"}
+            picture["annotations"].append(annotation)
+        for label in part.labels:
+            self._add_text(picture, part, "text", label)
+        return picture
+
+    def _add_text(self, parent: Item, part: Part, label: str, text: str) -> Item:
+        provenance = self._provenance(part, text)
+        return self._add("texts", parent, label, prov=provenance, orig=text, text=text)
+
+    def _add(self, collection: str, parent: Item, label: str, **fields: object) -> Item:
+        items = self.items[collection]
+        item: Item = {
+            "self_ref": f"#/{collection}/{len(items)}",
+            "parent": {"$ref": parent["self_ref"]},
+            "children": [],
+            "content_layer": "body",
+            "label": label,
+            **fields,
+        }
+        items.append(item)
+        parent["children"].append({"$ref": item["self_ref"]})
+        return item
+
+    def _provenance(self, part: Part, text: str) -> list[Item]:
+        """docling needs a box to give a page, so an unknown one is empty."""
+        boxes = [(page, self._box(page, box)) for page, box in part.places]
+        boxes += [(page, _NOWHERE) for page in set(part.pages).difference(dict(boxes))]
+        boxes.sort(key=lambda placed: placed[0])
+        return [{"page_no": page, "bbox": box, "charspan": [0, len(text)]} for page, box in boxes]
+
+    def _box(self, page: int, box: BoundingBox) -> Item:
+        width, height = self.sizes[page]
+        edges = box.x0 * width, (1 - box.y0) * height, box.x1 * width, (1 - box.y1) * height
+        return _NOWHERE | {name: round(edge, 4) for name, edge in zip("ltrb", edges, strict=True)}
+
+
+def _text(part: Part) -> str:
+    if part.kind == "formula":
+        return part.text.strip().removeprefix("\\[").removesuffix("\\]").strip()
+    return code_text(part.text) if part.kind == "code" else _plain(part.text)
+
+
+def _plain(markdown: str) -> str:
+    """Without markup, but for formulas, which docling keeps between dollar signs."""
+    formulas = iter(_INLINE_MATH.findall(markdown))
+    text = plain_text(_INLINE_MATH.sub("\ufffc", markdown.replace("\ufffc", "")))
+    return re.sub("\ufffc", lambda _: f"${next(formulas, '')}$", text).strip()

@@ -1,0 +1,121 @@
+"""Inputs that are gone: they stop asking for attention, and pruning takes them from the outputs."""
+
+import logging
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from pagemill.pipeline.run import Run
+from pagemill.sources.absence import Absence, AbsenceCheck, outermost
+from pagemill.wording import plural, printable
+from pagemill.workspace.ledger import Entry
+from pagemill.workspace.orphans import delete_orphans, note_orphans
+from pagemill.workspace.paths import MarkdownPaths
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Survey:
+    gone: list[Entry] = field(default_factory=list)
+    unsure: Counter[Absence] = field(default_factory=Counter)  # how many inputs each doubt keeps
+
+    def describe_doubts(self) -> list[str]:
+        return [
+            printable(f"Kept {plural(count, 'input')}, since {absence.place} {absence.doubt}.")
+            for absence, count in self.unsure.most_common()
+        ]
+
+
+def survey(run: Run, entries: Sequence[Entry], deleted: Sequence[str] = ()) -> Survey:
+    """Which of the entries' inputs are gone. `deleted` has folders that the user says are."""
+    found = Survey()
+    if not entries:
+        return found
+    check, dropped = AbsenceCheck(run.store, run.settings, deleted), _left_portfolios(run)
+
+    def look(entry: Entry) -> Absence | None:
+        if entry.source.location in dropped:
+            return Absence()
+        return check(entry.source, has_text=entry.result is not None)
+
+    for entry, absence in zip(entries, run.look_at_inputs(look, entries), strict=True):
+        if absence and absence.doubt:
+            found.unsure[absence] += 1
+        elif absence is not None:
+            found.gone.append(entry)
+    return found
+
+
+def forget(run: Run, entries: Sequence[Entry]) -> None:
+    """Their outputs go at the run's end, or at the next one's if it is killed."""
+    run.ledger.record(*(replace(entry, run=run.number, forgotten=True) for entry in entries))
+    run.ledger.log.sync()
+
+
+def settle_absent(run: Run, inputs: Sequence[str], named: Mapping[str, bool]) -> None:
+    """Deals with inputs that are gone. `named` has this run's, and whether each was found."""
+    if run.settings.prune:
+        _prune(run, named)
+    else:
+        _excuse(run, inputs, named)
+
+
+def _prune(run: Run, named: Mapping[str, bool]) -> None:
+    """A name that finds nothing loses its text, or else keeps the row that says so."""
+    # First: a renamed file is not hashed yet, so only its old entry claims its checkpoints.
+    delete_orphans(run.store, run.ledger)
+    absent = [
+        entry
+        for at, entry in run.ledger.entries.items()
+        if at not in named or (entry.result and not named[at])
+    ]
+    found = survey(run, absent)
+    forget(run, found.gone)
+    for doubt in found.describe_doubts():
+        log.warning(doubt)
+
+
+def _excuse(run: Run, inputs: Sequence[str], named: Container[str]) -> None:
+    """A failed input that is gone keeps its row, and stops asking for attention."""
+    stores = {"", *map(_store_of, inputs)}
+
+    def is_to_check(entry: Entry) -> bool:
+        if not inputs:  # the run stands for all inputs, and so for one that has never arrived
+            return entry.source.was_found
+        # Another store may be down, and must not hold up a run that has no need of it.
+        return entry.source.location not in named and _store_of(entry.source.location) in stores
+
+    troubled = [e for e in run.ledger.entries.values() if e.needs_attention and is_to_check(e)]
+    if gone := survey(run, troubled).gone:
+        run.ledger.record(*(replace(entry, gone=True).amended(run.number) for entry in gone))
+
+
+def clear_forgotten(run: Run) -> None:
+    """Removes the Markdown of the inputs that have left the ledger."""
+    had_text = [entry for entry in run.ledger.forgotten if entry.contents_used]
+    if had_text:
+        taken = MarkdownPaths(entry.markdown for entry in run.ledger.entries.values())
+        paths = [entry.markdown for entry in had_text if entry.markdown not in taken]
+        run.store.delete(*paths)
+        run.store.remove_empty_folders(paths)
+        note_orphans(run.store, (each for entry in had_text for each in entry.contents_used))
+
+
+def _left_portfolios(run: Run) -> set[str]:
+    """The documents that a portfolio lacked when it was last opened."""
+    entries = run.ledger.entries
+    inside = sorted((e for e in entries.values() if e.source.portfolio), key=lambda e: e.run)
+    # A document loses its own stamp while its disk is away, and keeps that of its portfolio.
+    holders = {entry.source.location: outermost(entry.source) for entry in inside}
+    stamps = {holder.location: holder.stamp for holder in holders.values()}
+    for location in stamps.keys() & entries.keys():
+        if entries[location].status in ("done", "partial", "empty"):  # it is an ordinary PDF now
+            stamps[location] = entries[location].source.stamp
+    return {at for at, holder in holders.items() if holder.stamp != stamps[holder.location]}
+
+
+def _store_of(location: str) -> str:
+    return location.partition("://")[2].partition("/")[0]

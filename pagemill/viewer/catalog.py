@@ -1,0 +1,138 @@
+"""The workspace's documents as they were at one moment, and the search among them."""
+
+import asyncio
+import hashlib
+import logging
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from pagemill import clock
+from pagemill.concurrency import in_daemon_thread
+from pagemill.errors import WorkspaceError
+from pagemill.language import UNDETERMINED
+from pagemill.workspace.ledger import Entry, Ledger
+from pagemill.workspace.store import Store
+
+log = logging.getLogger(__name__)
+
+PageKind = Literal["flagged", "repaired"]
+_PATIENCE = 0.25  # seconds that a request waits for a newer catalog
+_REST = 10  # times as long as the last reading took, so that a run keeps its cores
+
+
+def id_of(entry: Entry) -> str:
+    """For addresses. Unlike its number, it can never come to mean another document."""
+    return hashlib.sha256(entry.source.location.encode()).hexdigest()[:12]
+
+
+def language_of(entry: Entry) -> str:
+    """Nothing if it is unknown."""
+    language = entry.result.language if entry.result else ""
+    return "" if language == UNDETERMINED else language
+
+
+def has_pages(entry: Entry, kind: PageKind) -> bool:
+    result = entry.result
+    return bool(result and (result.flagged if kind == "flagged" else result.repaired))
+
+
+@dataclass(frozen=True)
+class Query:
+    words: str = ""
+    status: str = ""  # a document's, or a PageKind
+    language: str = ""
+
+
+@dataclass(frozen=True)
+class Matches:
+    entries: list[Entry]
+    statuses: Counter[str]  # how many each status would give, with the rest of the query
+    total: int  # with any status
+
+
+class Catalog:
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.entries = sorted(entries, key=lambda entry: entry.number)
+        self.by_id = {id_of(entry): entry for entry in self.entries}
+        self.languages = Counter(filter(None, map(language_of, self.entries)))
+        self._with_pages: dict[PageKind, list[Entry]] = {
+            kind: [entry for entry in self.entries if has_pages(entry, kind)]
+            for kind in get_args(PageKind)
+        }
+        self.kinds = [kind for kind, entries in self._with_pages.items() if entries]
+        self._words = [
+            _folded(f"{entry.name} {entry.result.title if entry.result else ''}")
+            for entry in self.entries
+        ]
+
+    def search(self, query: Query) -> Matches:
+        places: Iterable[int] = range(len(self.entries))
+        for word in set(_folded(query.words).split()):
+            places = [at for at in places if word in self._words[at]]
+        found = [self.entries[at] for at in places]
+        if query.language:
+            found = [entry for entry in found if language_of(entry) == query.language]
+        by_status: dict[str, list[Entry]] = {
+            kind: [entry for entry in found if has_pages(entry, kind)] for kind in self._with_pages
+        }
+        for entry in found:
+            by_status.setdefault(entry.status, []).append(entry)
+        counts = Counter({status: len(entries) for status, entries in by_status.items()})
+        chosen = by_status.get(query.status, []) if query.status else found
+        return Matches(chosen, counts, len(found))
+
+    def next_with(self, kind: PageKind, after: Entry) -> Entry | None:
+        """After the last such document comes the first."""
+        entries = self._with_pages[kind]
+        later = (entry for entry in entries if entry.number > after.number)
+        return next(later, entries[0] if entries else None)
+
+
+class LiveCatalog:
+    """It follows a run's ledger, but only while someone is asking."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._ledger = Ledger(store)
+        self._segments: dict[str, int] = {}
+        self._catalog = Catalog(())
+        self._due = 0.0
+        self._reading: asyncio.Task[None] | None = None
+        self._read()
+
+    async def current(self) -> Catalog:
+        """A large ledger is read in the background, and the catalog before it serves meanwhile."""
+        is_idle = self._reading is None or self._reading.done()
+        if is_idle and clock.now() >= self._due:
+            self._reading = asyncio.create_task(self._refresh())
+            await asyncio.wait([self._reading], timeout=_PATIENCE)
+        return self._catalog
+
+    async def _refresh(self) -> None:
+        try:
+            await in_daemon_thread(self._read)
+        except WorkspaceError as error:
+            log.warning("The list of documents may be out of date. %s", error)
+
+    def _read(self) -> None:
+        began = clock.now()
+        segments = self._ledger.segment_sizes()
+        if segments == self._segments:
+            return
+        if self._segments.keys() - segments.keys():  # compaction drops the records of removals
+            self._ledger = Ledger(self._store)
+        self._ledger.refresh()
+        self._catalog, self._segments = Catalog(self._ledger.entries.values()), segments
+        if (seconds := clock.now() - began) > _PATIENCE:
+            self._due = clock.now() + _REST * seconds
+
+
+def _folded(text: str) -> str:
+    """Without case and accents."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -1,0 +1,141 @@
+"""Marks a page's repairs and its doubted words in its HTML.
+
+A repair records its words and not its place. Where those occur more than once, the place is the
+one in which the text departs from the model's raw answer.
+"""
+
+import html
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from markupsafe import Markup
+from rapidfuzz.distance import Indel
+
+from pagemill.document import Repair
+from pagemill.viewer.differences import UNSPACED
+
+_MARKUP = re.compile(r"(<math\b.*?</math>|<[^<>]*>)", re.DOTALL)
+_ANSWER_TAG = re.compile(r"</?[a-z_][^<>]{0,80}>")
+_WORD = re.compile(rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+")
+_QUOTED = re.compile(r': "(.+?)"(?: for "| \(and \d+ more\)|; |$)')
+
+
+class _Word(NamedTuple):
+    block: int
+    piece: int  # the stretch of text between two tags
+    start: int
+    end: int
+
+
+class MarkedText:
+    """Takes each block's sanitised HTML. Each `mark_` method gives the block that it marked."""
+
+    def __init__(self, blocks: Sequence[Markup]) -> None:
+        self._pieces = [_MARKUP.split(str(block)) for block in blocks]
+        self._words: list[_Word] = []
+        self._keys: list[str] = []
+        for block, pieces in enumerate(self._pieces):
+            for at in range(0, len(pieces), 2):
+                pieces[at] = html.unescape(pieces[at])
+                for word in _WORD.finditer(pieces[at]):
+                    self._words.append(_Word(block, at, *word.span()))
+                    self._keys.append(_key(word[0]))
+        self._taken: set[int] = set()
+        self._tags: dict[tuple[int, int], list[tuple[int, str]]] = defaultdict(list)
+
+    def mark_repairs(self, repairs: Sequence[Repair], raw_answer: str) -> list[int | None]:
+        answer = _keys(html.unescape(_ANSWER_TAG.sub(" ", raw_answer)))
+        new: set[int] = set()
+        gaps: dict[int, int] = {}  # the answer's words that are gone, and where in the text
+        for change in Indel.opcodes(answer, self._keys):
+            if change.tag != "equal":
+                new.update(range(change.dest_start, change.dest_end))
+                gone = range(change.src_start, change.src_end)
+                gaps.update(dict.fromkeys(gone, change.dest_start))
+        return [
+            self._mark_written(repair, new)
+            if repair.after
+            else self._mark_removed(repair, answer, gaps)
+            for repair in repairs
+        ]
+
+    def mark_doubt(self, reason: str) -> int | None:
+        """The words that a reason quotes, if just one place has them, or just one block."""
+        quoted = _QUOTED.search(reason)
+        if not quoted or "omits" in reason[: quoted.start()]:
+            return None
+        words = _keys(quoted[1])[: -1 if quoted[1].endswith("…") else None]
+        spans = list(self._free(words))
+        if len(spans) == 1:
+            return self._wrap(spans[0], "<mark>", "</mark>")
+        blocks = {self._words[span.start].block for span in spans}
+        return blocks.pop() if len(blocks) == 1 else None
+
+    def blocks(self) -> list[Markup]:
+        return [
+            Markup("".join(self._piece(block, at) for at in range(len(pieces))))
+            for block, pieces in enumerate(self._pieces)
+        ]
+
+    def _mark_written(self, repair: Repair, new: set[int]) -> int | None:
+        def evidence(span: range) -> tuple[int, int]:
+            return len(new.intersection(span)), len(new & {span.start - 1, span.stop})
+
+        span = max(self._free(_keys(repair.after)), key=evidence, default=None)
+        if span is None:
+            return None
+        note = f"The model wrote: {repair.before}" if repair.before else "The model left this out"
+        return self._wrap(span, f'<ins title="{html.escape(note)}">', "</ins>")
+
+    def _mark_removed(self, repair: Repair, answer: list[str], gaps: dict[int, int]) -> int | None:
+        spans = _occurrences(_keys(repair.before), answer)
+        gone = max(([at for at in span if at in gaps] for span in spans), key=len, default=[])
+        if not gone or not self._words:
+            return None
+        place = min(gaps.pop(at) for at in gone)
+        word = self._words[max(place - 1, 0)]
+        note = html.escape(f"Taken out: {repair.before}")
+        tag = f'<del role="img" aria-label="{note}" title="{note}"></del>'
+        self._tags[word.block, word.piece].append((word.end if place else word.start, tag))
+        return word.block
+
+    def _free(self, phrase: list[str]) -> Iterator[range]:
+        return (span for span in _occurrences(phrase, self._keys) if self._taken.isdisjoint(span))
+
+    def _wrap(self, span: range, opening: str, closing: str) -> int:
+        """Piece by piece, so that a mark never crosses a tag."""
+        self._taken.update(span)
+        words = self._words[span.start : span.stop]
+        for piece, group in groupby(words, lambda word: (word.block, word.piece)):
+            inside = list(group)
+            self._tags[piece] += (inside[0].start, opening), (inside[-1].end, closing)
+        return words[0].block
+
+    def _piece(self, block: int, at: int) -> str:
+        text: str = self._pieces[block][at]
+        if at % 2:
+            return text
+        tags = sorted(self._tags[block, at], key=lambda tag: (tag[0], not tag[1].startswith("</")))
+        parts, done = list[str](), 0
+        for offset, tag in [*tags, (len(text), "")]:
+            parts += html.escape(text[done:offset], quote=False), tag
+            done = offset
+        return "".join(parts)
+
+
+def _occurrences(phrase: list[str], words: list[str]) -> Iterator[range]:
+    for at, word in enumerate(words if phrase else ()):
+        if word == phrase[0] and words[at : at + len(phrase)] == phrase:
+            yield range(at, at + len(phrase))
+
+
+def _keys(text: str) -> list[str]:
+    return list(map(_key, _WORD.findall(text)))
+
+
+def _key(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).casefold()

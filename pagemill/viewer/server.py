@@ -1,0 +1,101 @@
+"""The viewer's web server, on loopback."""
+
+import logging
+import socket
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from pagemill.concurrency import in_daemon_thread, task_group
+from pagemill.credentials import Credentials
+from pagemill.errors import PagemillError, UsageError
+from pagemill.pdf.pool import Pool
+from pagemill.report.jobs import RENDERER
+from pagemill.report.templating import THEME
+from pagemill.settings import Settings
+from pagemill.storage import cause
+from pagemill.viewer import VIEWER_PORT
+from pagemill.viewer.access import HOST, Access, Handler, add_headers
+from pagemill.viewer.catalog import LiveCatalog
+from pagemill.viewer.pictures import Pictures
+from pagemill.viewer.rendering import Renderer
+from pagemill.viewer.routes import Routes
+from pagemill.workspace.store import Store
+
+log = logging.getLogger(__name__)
+
+_PROCESSES = 2  # so that a page that hangs leaves one for the others
+_STATIC = {path.name: path for path in (THEME, *(Path(__file__).parent / "static").iterdir())}
+_TYPES = {".css": "text/css", ".js": "text/javascript"}
+
+
+@asynccontextmanager
+async def serving(
+    store: Store, settings: Settings, credentials: Credentials, port: int | None = None
+) -> AsyncIterator[Access]:
+    """In this block the viewer answers, and its first page process is ready."""
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(port))
+        pool = await stack.enter_async_context(Pool(RENDERER, _PROCESSES, settings))
+        async with task_group() as group:
+            group.create_task(pool.warm())
+            catalog = await in_daemon_thread(lambda: LiveCatalog(store))
+        spool = tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True)
+        pictures = Pictures(pool, settings, credentials, Path(stack.enter_context(spool)))
+        stack.enter_context(closing(pictures))
+        access, renderer = Access(listener.getsockname()[1]), Renderer(store.url)
+        application = _application(access, renderer)
+        application.add_routes(Routes(store, catalog, pictures, renderer, _PROCESSES).table())
+        # aiohttp's own log quotes the headers of a request that it cannot parse, cookie and all.
+        silent = logging.Logger("aiohttp", logging.CRITICAL)
+        runner = web.AppRunner(application, access_log=None, logger=silent, shutdown_timeout=0.5)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        await web.SockSite(runner, listener).start()
+        yield access
+
+
+def _application(access: Access, renderer: Renderer) -> web.Application:
+    @web.middleware
+    async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except web.HTTPError as error:
+            return renderer.respond("error", code=error.status, message=error.text)
+        except web.HTTPRedirection:
+            raise
+        except PagemillError as error:
+            return renderer.respond("error", code=503, message=str(error))
+        except Exception:
+            log.exception("The viewer failed at %s", request.rel_url.raw_path)
+            return renderer.respond("error", code=500, message="The terminal has the cause.")
+
+    async def front(_: web.Request) -> web.Response:
+        return renderer.respond("sign_in")
+
+    application = web.Application(middlewares=[explain, access.guard])
+    application.on_response_prepare.append(add_headers)
+    application.add_routes(
+        [web.get("/", front), web.post("/", access.sign_in), web.get("/static/{name}", _static)]
+    )
+    return application
+
+
+async def _static(request: web.Request) -> web.Response:
+    if not (path := _STATIC.get(request.match_info["name"])):
+        raise web.HTTPNotFound
+    return web.Response(body=path.read_bytes(), content_type=_TYPES[path.suffix], charset="utf-8")
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        with suppress(OSError):
+            return socket.create_server((HOST, VIEWER_PORT))
+    try:
+        return socket.create_server((HOST, port or 0))
+    except OSError as error:
+        reason = cause(error).partition(" (while")[0]
+        raise UsageError(f"Cannot listen on port {port}: {reason}. Change --port.") from None

@@ -1,0 +1,77 @@
+"""A flow run's last step, which tells Prefect how it went: state, tags, artifacts and an alert."""
+
+import asyncio
+from contextlib import suppress
+
+from prefect import State
+from prefect.states import Failed
+
+from pagemill.errors import PagemillError
+from pagemill.pipeline.planning import Plan
+from pagemill.pipeline.run import Run
+from pagemill.tasks import alerts, origin
+from pagemill.tasks.artifacts import UNREACHABLE, publish_summary
+from pagemill.tasks.form import worded
+from pagemill.tasks.labels import OUTCOME_TAGS
+from pagemill.tasks.naming import with_reason
+from pagemill.tasks.origin import Origin
+from pagemill.tasks.outcome import Outcome, final_state, is_input, is_troubled
+from pagemill.wording import printable
+from pagemill.workspace.ledger import Entry
+from pagemill.workspace.summary import Summary
+
+
+async def finished(run: Run, plan: Plan, summary: Summary, command: list[str]) -> State[Summary]:
+    started_by = origin.current.get()
+    named = plan.named or {entry.source.location for entry in plan.entries}
+    inputs = [e for e in run.ledger.in_order() if e.source.location in named and is_input(e)]
+    found_nothing = not inputs and not plan.redo
+    reported = set()
+    if started_by.is_deployed:
+        reported = await asyncio.to_thread(alerts.read_reported, run.store)
+    new = [e for e in inputs if is_troubled(e) and alerts.problem_key(e) not in reported]
+    if started_by is Origin.SCHEDULE:
+        inputs = new + [e for e in inputs if e.run >= run.number and not is_troubled(e)]
+    has_news = inputs or summary.documents["pending"] or any(summary.changes.values())
+    idle = started_by is Origin.SCHEDULE and not has_news
+    outcome = Outcome.of(inputs, found_nothing=found_nothing, idle=idle)
+    if started_by.is_deployed:
+        alerts.alert_of_inputs(run.store.url, outcome, new)
+        await asyncio.to_thread(_remember, run, reported, new)
+    if not idle:
+        await publish_summary(run, summary, outcome, command)
+    await _label(outcome.tags, outcome.headline())
+    return final_state(summary, outcome, started_by)
+
+
+async def stopped(workspace: str, error: Exception) -> State[Summary]:
+    """The state has the reason alone: Prefect would put a preamble and a traceback before it."""
+    started_by = origin.current.get()
+    reason = " ".join(map(printable, worded(str(error) or repr(error)).split("\n")))
+    if started_by.is_deployed:
+        with suppress(*UNREACHABLE):
+            if started_by is not Origin.SCHEDULE or not await alerts.stopped_last_time(reason):
+                alerts.alert(workspace, f"The run stopped. {reason}")
+    await _label([], reason)
+    if started_by is Origin.DEPLOYMENT_CALL or not isinstance(error, PagemillError):
+        raise error  # Prefect stores it, for the program that waits for the run to raise
+    return Failed(message=reason, data=error)
+
+
+def _remember(run: Run, reported: set[str], new: list[Entry]) -> None:
+    """A problem that has gone is forgotten, so that it is news if it comes back."""
+    present = {alerts.problem_key(e) for e in run.ledger.entries.values() if is_troubled(e)}
+    keys = (reported & present) | set(map(alerts.problem_key, new))
+    if keys != reported:
+        alerts.write_reported(run.store, keys)
+
+
+async def _label(tags: list[str], reason: str) -> None:
+    """The tags replace those of an earlier attempt."""
+    flow_run, client = origin.this_run()
+    tags = [*tags, *(tag for tag in flow_run.tags if tag not in OUTCOME_TAGS)]
+    in_ui = origin.current.get() in (Origin.UI, Origin.SCHEDULE)
+    name = with_reason(flow_run.name, reason) if in_ui else flow_run.name
+    if set(tags) != set(flow_run.tags) or name != flow_run.name:
+        with suppress(*UNREACHABLE):
+            await client.update_flow_run(flow_run.id, name=name, tags=tags)

@@ -1,0 +1,73 @@
+import pytest
+from prefect.utilities.names import generate_slug
+
+from pagemill.errors import UsageError
+from pagemill.flows.convert import convert
+from pagemill.tasks import form
+from pagemill.tasks.artifacts import artifact_key
+from pagemill.tasks.naming import is_made_up
+
+
+def test_white_space_around_values_is_trimmed():
+    typed = {
+        "workspace": " my out\n",
+        "pdfs": ["a b.pdf\r\n\n c.pdf ", " ", "d\t"],
+        "settings": {"model": "m\n", "prompt": " Read.\n", "workers": 2, "pages": None},
+    }
+    assert form.trimmed(typed) == {
+        "workspace": "my out",
+        "pdfs": ["a b.pdf", "c.pdf", "d"],
+        "settings": {"model": "m", "prompt": " Read.\n", "workers": 2, "pages": None},
+    }
+
+
+def test_a_schedule_overrides_only_what_it_fills_in():
+    served = {"server": ["a"], "password_block": "p", "apply_filter": True, "model": "m"}
+    dialog = {"server": [], "password_block": None, "apply_filter": False, "model": "n"}
+    assert form.overlaid(
+        {"workspace": "out", "pdfs": ["in"], "settings": served},
+        {"workspace": "", "pdfs": ["other"], "settings": dialog},
+    ) == {
+        "workspace": "out",
+        "pdfs": ["other"],
+        "settings": {"server": ["a"], "password_block": "p", "apply_filter": False, "model": "n"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("message", "worded"),
+    [
+        ("give --password", 'give "Password Block"'),
+        ("too long (--max-page-seconds).", 'too long ("Max Page Seconds").'),
+        ("Check --model and --server.", 'Check "Model" and "Server".'),
+        ("Mend it; the same command continues.", "Mend it; a retry continues."),
+        ("Run `pagemill worker --work-pool a`.", None),
+        ("a--model.pdf, --model.pdf, --model-2 and --max-num-seqs", None),
+    ],
+)
+def test_messages_name_fields(message, worded):
+    assert form.in_form_words(message) == (worded or message)
+
+
+def test_each_setting_is_called_what_the_form_calls_it():
+    fields = convert.parameters.definitions["Settings"]["properties"]
+    for name, field in fields.items():
+        assert form.in_form_words(f"--{name.replace('_', '-')}") == f'"{field["title"]}"'
+
+
+def test_a_wrong_setting_is_named_without_its_value():
+    with pytest.raises(UsageError, match=r'^"Server": a URL cannot carry a key') as refused:
+        form.settings_of({"server": ["http://me:hunter2@gpu"]})
+    assert "hunter2" not in str(refused.value)
+
+
+def test_only_prefects_own_names_count_as_made_up():
+    assert all(is_made_up(generate_slug(2)) for _ in range(500))
+    assert is_made_up("Licensed-Crow")
+    assert not any(map(is_made_up, ["march-invoices", "March invoices", "falcon", "Q3-report"]))
+
+
+def test_each_workspace_has_keys_of_its_own_that_prefect_accepts():
+    keys = [artifact_key(url, "summary") for url in ("/a/My Out", "/b/My Out", "s3://b/文書")]
+    assert len(set(keys)) == 3
+    assert [key.rpartition("-")[0] for key in keys] == ["my-out-summary"] * 2 + ["summary"]

@@ -1,0 +1,188 @@
+"""How runs end for each who starts them. The test plays the worker, and runs them in-process."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+from prefect.client.orchestration import get_client
+from prefect.deployments import arun_deployment
+from prefect.flow_engine import run_flow
+
+from pagemill.api.guest import as_guest
+from pagemill.cli.arguments import parse
+from pagemill.deployments.automations import ensure_alerts
+from pagemill.deployments.provision import provision_conversions
+from pagemill.deployments.schedule import Inbox
+from pagemill.errors import UsageError
+from pagemill.flows.convert import convert
+from pagemill.settings import Settings
+from pagemill.tasks.labels import MAX_RESUMES
+from tests.support import runs
+from tests.support.corpus import answer_text, write_pdf
+from tests.support.prefect_server import eventually
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    (tmp_path / "inbox").mkdir()
+    return tmp_path / "inbox"
+
+
+@pytest.fixture
+def deployed(site, inbox, tmp_path, in_process):
+    """`await deployed()` sets up, and gives a function that does a run and gives its record."""
+
+    async def work(id):
+        site.set_state(id, "PENDING", force=True)
+        async with get_client() as client:
+            flow_run = await client.read_flow_run(id)
+        await run_flow(convert, flow_run, flow_run.parameters, return_type="state")
+        return site.run(id)
+
+    async def deployed():
+        model = {"server": [site.model.url], "api_key_block": "model-key", "no_repair": True}
+        settings = Settings(
+            **model, gpu_tag=site.gpu_tag, processes=1, max_page_retries=1, prune=True
+        )
+        watched = Inbox(str(inbox), str(tmp_path / "out"), "0 2 * * *")
+        async with get_client() as client:
+            await provision_conversions(client, settings, watched.workspace, watched, print)
+            await ensure_alerts(client, "custom-webhook/operator")
+        return work
+
+    with site.home.start().in_use(), as_guest():
+        yield deployed
+    site.clear()
+
+
+def state(run):
+    tags = set(run["tags"]) - {"pagemill", "resumes-after-crash", "auto-scheduled"}
+    return run["state_type"], run["state_name"], *tags
+
+
+async def test_a_schedule_tells_of_each_problem_once(site, deployed, inbox):
+    work, ticks, eventful = await deployed(), iter(site.next_ticks()), []
+
+    async def tick(*expected, alert=None):
+        run = await work(next(ticks))
+        assert state(run) in (expected, (*expected[:2], *expected[:1:-1])), run["state"]["message"]
+        if alert:
+            eventful.append((alert, run["id"]))
+            eventually(lambda: len(site.alerts) >= len(eventful))
+        return run
+
+    await tick("COMPLETED", "NoInputs", "idle", "no-inputs")
+    (inbox / "bad.pdf").write_text("<html></html>")
+    bad = await tick("FAILED", "NeedsAttention", "all-failed", alert="bad.pdf: the file is an HTML")
+    assert bad["name"] == "convert out: bad.pdf: the file is an HTML page, not a PDF"
+    idle = await tick("COMPLETED", "Completed", "idle")
+    assert not site.artifacts(idle["id"])
+
+    # The key is revoked, and each tick stops.
+    write_pdf(inbox / "good.pdf", 1, 1, sparse=True)
+    key, site.model.api_key = site.model.api_key, "another"
+    await tick("FAILED", "Failed", alert='Give the right one with "Api Key Block"')
+    await tick("FAILED", "Failed")
+    site.model.api_key = key
+    await tick("COMPLETED", "Completed")
+    assert site.named("out: good.pdf")
+
+    site.replies[2, 1] = answer_text(2, 1)[:400]
+    write_pdf(inbox / "bad.pdf", 2, 1)
+    last = await tick("COMPLETED", "Suspect", "mostly-suspect", alert="Most pages are suspect")
+    (inbox / "good.pdf").unlink()
+    pruned = await tick("COMPLETED", "Completed")
+    assert "1 removed" in site.artifacts(pruned["id"])["markdown"]["data"]
+
+    assert len(site.alerts) == len(eventful)
+    ui = site.home.start().ui_url
+    for sent, (words, run) in zip(site.alerts, eventful, strict=True):
+        assert words in sent
+        assert sent.endswith(f"{ui}/runs/flow-run/{run}")
+    first, latest = (site.artifacts(run["id"])["table"] for run in (bad, last))
+    assert first["key"] == latest["key"]
+    assert (len(json.loads(first["data"])), json.loads(latest["data"])) == (1, [])
+
+
+async def test_a_schedule_that_keeps_crashing_says_so_once(site, deployed, inbox):
+    work, ticks = await deployed(), site.next_ticks()
+    for automation in site.api("POST", "/automations/filter"):
+        if automation["name"].startswith("Pagemill: resume"):  # the test does that
+            site.api("DELETE", f"/automations/{automation['id']}")
+
+    async def after_crashes(tick, count):
+        for type in ["RUNNING", "CRASHED"] * count:
+            site.set_state(tick, type, force=True)
+        assert (await work(tick))["state_type"] == "COMPLETED"
+
+    await after_crashes(ticks[0], MAX_RESUMES - 1)
+    await after_crashes(ticks[1], MAX_RESUMES)
+    site.set_state(ticks[1], "CRASHED", force=True)
+    await after_crashes(ticks[2], MAX_RESUMES)
+    (inbox / "bad.pdf").write_text("<html></html>")
+    await work(ticks[3])  # its alert comes after any of the others'
+
+    eventually(lambda: any("bad.pdf" in sent for sent in site.alerts))
+    crashing, _ = site.alerts
+    assert "The run keeps crashing" in crashing
+    assert crashing.endswith(ticks[1])
+
+
+async def test_a_program_gets_the_released_states_and_a_command_its_summary(
+    site, deployed, inbox, tmp_path
+):
+    work, out = await deployed(), str(tmp_path / "out")
+
+    async def run_deployment(**options):
+        parameters = {"pdfs": [str(inbox)]}
+        started = await arun_deployment("convert/on-demand", None, parameters, timeout=0, **options)
+        return await work(started.id)
+
+    nothing = await run_deployment(flow_run_name="march-invoices")
+    assert state(nothing) == ("COMPLETED", "Completed", "no-inputs")
+    assert nothing["name"] == "march-invoices"
+    (inbox / "bad.pdf").write_text("<html></html>")
+    failed = await run_deployment()
+    assert state(failed) == ("FAILED", "NeedsAttention", "all-failed")
+    assert failed["name"] == "convert out"
+
+    called = await convert(out, [str(inbox)], Settings(engine="cpu"), return_state=True)
+    assert (called.name, (await called.aresult()).exit_code) == ("NeedsAttention", 3)
+    with pytest.raises(UsageError, match="Name its inputs with --pdfs"):
+        await convert(str(tmp_path / "none"))
+
+    assert (await runs.convert(tmp_path / "red", inbox)).exit_code == 3
+    assert (await runs.convert(tmp_path / "pattern", inbox / "*.png")).exit_code == 3
+    assert state(*site.named("convert red")) == ("FAILED", "NeedsAttention", "all-failed")
+    assert state(*site.named("convert pattern")) == ("COMPLETED", "NoInputs", "no-inputs")
+
+
+async def test_a_command_line_runs_summary_says_how_to_go_on(site, deployed, tmp_path):
+    await deployed()
+    workspace, key = tmp_path / "it's *mine*", site.model.api_key
+    pdf = write_pdf(tmp_path / "paper.pdf", 4, 3, sparse=True)
+    (tmp_path / "[bad].pdf").write_text("<html></html>")
+    inputs = tmp_path / "[bad].pdf", pdf
+    first = await runs.convert(workspace, *inputs, server=site.model.url, api_key=key, max_pages=2)
+    assert first.exit_code == 1
+
+    [run] = site.named(f"convert {workspace.name}")
+    assert run["state_name"] == "Unfinished"
+    artifacts = site.artifacts(run["id"])
+    [row] = json.loads(artifacts["table"]["data"])
+    assert (row["status"], Path(row["input"]).name) == ("failed", "[bad].pdf")
+    assert "HTML" in row["reason"]
+    summary = artifacts["markdown"]["data"]
+    assert site.deployment("retry/failed-pages")["id"] in summary
+    assert key not in summary + json.dumps(run)
+    for output in ("markdown/", "report.html"):
+        assert f"{workspace}/{output}" in summary.replace("\\", "")
+
+    go_on, redo = [shlex.split(line) for line in summary.splitlines() if line.startswith("    ")]
+    assert redo == ["pagemill", "retry", str(workspace)]
+    call = parse(go_on[1:])
+    assert call.command == "convert"
+    second = await runs.convert(call.options.workspace, api_key=key, **call.settings.saved())
+    assert second.exit_code == 3
+    assert site.requests(4) == {1: 1, 2: 1, 3: 1}

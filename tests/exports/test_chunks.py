@@ -1,0 +1,142 @@
+import random
+import re
+
+import pytest
+from msgspec.structs import replace
+
+from pagemill.document import Block, BoundingBox, Document, parse_blocks
+from pagemill.document.chunking import split_into_chunks
+from pagemill.document.grid import TableGrid
+from pagemill.exporters.chunks import chunk_records
+from tests.support.stored import pages_of
+
+BOX = BoundingBox(0.1, 0.2, 0.9, 0.4)
+HEADER = "<tr><th>Port</th><th>Tons</th></tr>"
+
+
+def chunks(*pages, size):
+    return list(split_into_chunks(Document("a.pdf", pages_of(*pages)), size))
+
+
+def texts(*pages, size):
+    return [chunk.text for chunk in chunks(*pages, size=size)]
+
+
+def table(*rows):
+    return "\n".join(["<table>", *rows, "</table>"])
+
+
+def test_chunks_follow_sections():
+    found = chunks("Preface.\n\n# A\n\n## B\n\nOne.\n\n- x\n- y\n\n## C\n\n## D\n\nTwo.", size=500)
+    assert [(chunk.section, chunk.text) for chunk in found] == [
+        ((), "Preface."),
+        (("A", "B"), "# A\n\n## B\n\nOne.\n\n- x\n- y"),
+        (("A", "C"), "## C"),
+        (("A", "D"), "## D\n\nTwo."),
+    ]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        [
+            "It rose, says Dr. Lee, by 3.5 m.",
+            "See Fig. 2, e.g. by J. Roe.",
+            "“Is that so?” he asked.",
+        ],
+        [
+            "港口在冬天疏浚了两次，泥沙被运到了沙洲之外。",
+            "没有人料到航道会在春潮之前再次淤塞起来。",
+        ],
+    ],
+)
+def test_a_long_paragraph_is_split_at_sentences(sentences):
+    sentences = [sentence.replace("3.5 m.", "3.5 feet.") for sentence in sentences]
+    paragraph = " ".join(sentences) if sentences[0].isascii() else "".join(sentences)
+    assert texts(paragraph, size=max(map(len, sentences)) + 14) == sentences
+
+
+def test_a_heading_stays_with_the_start_of_its_text():
+    sentence = "The channel filled again."
+    assert texts(f"# Tides\n\n{sentence} {sentence}", size=55) == [
+        f"# Tides\n\n{sentence}",
+        sentence,
+    ]
+
+
+def test_each_piece_of_a_table_has_the_header_and_what_spans_into_it():
+    rows = [
+        '<tr><td rowspan="3">Leith</td><td>1</td></tr>',
+        *(f"<tr><td>{n}</td></tr>" for n in (2, 3)),
+    ]
+    assert texts(table(HEADER, *rows), size=120) == [
+        table(HEADER, '<tr><td rowspan="2">Leith</td><td>1</td></tr>', rows[1]),
+        table(HEADER, "<tr><td>Leith</td><td>3</td></tr>"),
+    ]
+
+
+def test_a_row_that_is_too_long_stays_whole():
+    row = f"<tr><td>{'word ' * 40}</td><td>1</td></tr>"
+    assert texts(table(HEADER, row, row), size=60) == [table(HEADER, row)] * 2
+
+
+def test_a_piece_of_a_table_across_pages_has_only_its_own_page():
+    rows = [f"<tr><td>Port {n}</td><td>{n}</td></tr>" for n in range(4)]
+    pages = ([Block("table", table(HEADER, *own), (BOX,))] for own in (rows[:2], rows[2:]))
+    document = Document.assemble("a.pdf", pages_of(*pages))
+    found = list(chunk_records(document, 130))
+    assert [chunk["pages"] for chunk in found] == [(1,), (2,)]
+    assert found[1]["boxes"] == [{"page": 2, **BOX._asdict()}]
+
+
+def test_an_id_is_unique_and_lasts_while_its_text_does():
+    def ids(text, name="a.pdf"):
+        return [chunk["id"] for chunk in chunk_records(Document(name, pages_of(text)), 500)]
+
+    twice = "# A\n\nSame.\n\n# A\n\nSame."
+    assert len({*ids(twice), *ids(twice, "b.pdf")}) == 4
+    assert ids(f"A new preface.\n\n{twice}")[1:] == ids(twice)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_chunks_cover_the_body_in_order_and_keep_to_their_size(seed):
+    chance, count = random.Random(seed), iter(range(10**6))
+
+    def words(most):
+        marks = (chance.choice(["", "", "", "."]) for _ in range(chance.randint(1, most)))
+        return " ".join(f"W{next(count)}{mark}" for mark in marks)
+
+    makers = [
+        lambda: f"{'#' * chance.randint(1, 3)} {words(8)}",
+        lambda: words(90),
+        lambda: f"- {words(40)}",
+        lambda: f"```\n{words(20)}\n{words(20)}\n```",
+        lambda: table(
+            HEADER, *(f"<tr><td>{words(2)}</td></tr>" for _ in range(chance.randint(1, 9)))
+        ),
+    ]
+    pages = [parse_blocks("\n\n".join(chance.choice(makers)() for _ in range(6))) for _ in range(3)]
+    boxed = ([replace(block, boxes=(BOX,)) for block in page] for page in pages)
+    document, size = Document.assemble("a.pdf", pages_of(*boxed)), chance.randint(50, 400)
+    found = list(split_into_chunks(document, size))
+    numbered = re.compile(r"W\d+").findall
+    assert [word for chunk in found for word in numbered(chunk.text)] == numbered(document.text)
+    for chunk in found:
+        assert len(chunk.text) <= size or chunk.text.count("<tr>") == 2
+        assert chunk.text.count("<tr>") == chunk.text.count("</tr>")
+        assert numbered(document.text[chunk.start : chunk.end]) == numbered(chunk.text)
+        assert {place.page for place in chunk.places} == set(chunk.pages) != set()
+
+
+def test_a_table_is_read_as_a_browser_would():
+    grid = TableGrid.parse(
+        "<table><caption>Tons</caption><THEAD><tr><td colspan=2>a &amp; b<td rowspan='9'>c</thead>"
+        "<tr><td>x<br>y<td><table><tr><td>1</td><td>2</td></tr></table></tr></table> Note"
+    )
+    assert [(*cell[:4], cell.text) for cell in grid.cells] == [
+        (0, 0, 1, 2, "a & b"),
+        (0, 2, 2, 1, "c"),
+        (1, 0, 1, 1, "x y"),
+        (1, 1, 1, 1, "1 2"),
+    ]
+    assert (grid.header_rows, grid.before, grid.after) == (1, "<caption>Tons</caption>", "Note")
