@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import itertools
 import os
 import re
 import shlex
@@ -33,9 +34,7 @@ def parse(arguments: Sequence[str]) -> Invocation:
     name, rest = (arguments[0], arguments[1:]) if named else ("convert", arguments)
     command = commands[name]
     words = _with_hyphens(rest, command)
-    if name == "doctor":
-        words = _with_values_attached(words, command)
-    options, unknown = command.parse_known_args(words)
+    options, unknown = _parse_known(words, command, needs_workspace=name != "doctor")
     if name == "convert":
         if not named and options.pdfs is None and not _may_be_path(options.workspace):
             hint = suggestion(options.workspace, commands)
@@ -74,17 +73,25 @@ def _with_hyphens(arguments: Sequence[str], command: Parser) -> list[str]:
     return result
 
 
-def _with_values_attached(arguments: Sequence[str], command: Parser) -> list[str]:
-    """Keeps the value of one of vLLM's flags from being taken for an optional workspace."""
-    result: list[str] = []
-    known = set(_flags(command))
-    for argument in arguments:
-        follows_theirs = result and _FLAG.fullmatch(result[-1]) and result[-1] not in known
-        if follows_theirs and not argument.startswith("-") and not _may_be_path(argument):
-            result[-1] += f"={argument}"
-        else:
-            result.append(argument)
-    return result
+def _parse_known(
+    words: list[str], command: Parser, needs_workspace: bool
+) -> tuple[argparse.Namespace, list[str]]:
+    """Keeps the value of one of vLLM's flags from being taken for the workspace.
+
+    Only vLLM knows which of its flags take a value. So a word after one is the workspace, unless
+    the next word can be that, or none is needed and the word does not look like a path.
+    """
+    options, unknown = command.parse_known_args(words)
+    workspace = getattr(options, "workspace", None)
+    for at, (flag, word) in enumerate(itertools.pairwise(words)):
+        if word == workspace and flag in unknown and _FLAG.fullmatch(flag):
+            rest = words[at + 2 :]
+            if (rest and not rest[0].startswith("-")) or not (
+                needs_workspace or _may_be_path(word)
+            ):
+                joined = [*words[:at], f"{flag}={word}", *rest]
+                return _parse_known(joined, command, needs_workspace)
+    return options, unknown
 
 
 def _check_meant_for_vllm(unknown: list[str], command: Parser, settings: Settings) -> None:

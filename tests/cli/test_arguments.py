@@ -146,14 +146,23 @@ def test_other_flags_go_only_to_a_vllm_that_we_launch(flags):
 @pytest.mark.parametrize(
     ("line", "workspace", "theirs"),
     [
-        ("--dtype half --read --seed 0", None, "--dtype=half --seed=0"),
+        ("doctor --dtype half --read --seed 0", None, "--dtype=half --seed=0"),
+        ("doctor --dtype half out", "out", "--dtype=half"),
+        ("doctor --download-dir /models out", "out", "--download-dir=/models"),
+        ("doctor --enforce-eager ./out", "./out", "--enforce-eager"),
+        ("doctor out --download-dir /models", "out", "--download-dir /models"),
+        ("doctor out --cuda-graph-sizes 1 2", "out", "--cuda-graph-sizes 1 2"),
         ("--dtype half out", "out", "--dtype=half"),
-        ("--enforce-eager ./out", "./out", "--enforce-eager"),
-        ("out --download-dir /models", "out", "--download-dir /models"),
+        ("retry --dtype half out", "out", "--dtype=half"),
+        (
+            "--enforce-eager out --cuda-graph-sizes 1 2",
+            "out",
+            "--enforce-eager --cuda-graph-sizes 1 2",
+        ),
     ],
 )
-def test_doctor_takes_no_value_for_its_workspace(line, workspace, theirs):
-    call = parsed(f"doctor --engine vlm {line}")
+def test_the_value_of_a_flag_for_vllm_is_not_the_workspace(line, workspace, theirs):
+    call = parsed(f"{line} --engine vlm")
     assert (call.options.workspace, call.settings.vllm_args) == (workspace, theirs.split())
 
 
