@@ -86,9 +86,8 @@ def _parse_known(
     for at, (flag, word) in enumerate(itertools.pairwise(words)):
         if word == workspace and flag in unknown and _FLAG.fullmatch(flag):
             rest = words[at + 2 :]
-            if (rest and not rest[0].startswith("-")) or not (
-                needs_workspace or _may_be_path(word)
-            ):
+            next_may_be_workspace = bool(rest) and not rest[0].startswith("-")
+            if next_may_be_workspace or not (needs_workspace or _may_be_path(word)):
                 joined = [*words[:at], f"{flag}={word}", *rest]
                 return _parse_known(joined, command, needs_workspace)
     return options, unknown
