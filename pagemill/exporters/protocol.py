@@ -1,6 +1,5 @@
 """What every exporter is: it is given the documents of one shard, and writes their files."""
 
-import hashlib
 from collections.abc import Container, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,7 +9,7 @@ from pagemill.document import Document
 from pagemill.settings import Settings
 from pagemill.workspace.exports import SHARD, ExportedFiles, Owned
 from pagemill.workspace.ledger import Entry
-from pagemill.workspace.paths import NAME_BYTES
+from pagemill.workspace.paths import NAME_BYTES, tagged
 from pagemill.workspace.store import Store
 
 if TYPE_CHECKING:
@@ -115,11 +114,6 @@ def path_beside(entry: Entry, folder: str, suffix: str) -> str:
     *parents, stem = entry.markdown.removesuffix(".md").split("/")[1:]
     # The folder a.pdf would stand in the way of a.png's export.
     clashes = suffix[suffix.rfind(".") :].lower()
-    parents = [_tagged(name, "") if name.lower().endswith(clashes) else name for name in parents]
+    parents = [tagged(x, "", x) if x.lower().endswith(clashes) else x for x in parents]
     too_long = len((stem + suffix).encode()) > NAME_BYTES
-    return "/".join([folder, *parents, _tagged(stem, suffix) if too_long else stem + suffix])
-
-
-def _tagged(name: str, suffix: str) -> str:
-    tag = f"~{hashlib.sha256(name.encode()).hexdigest()[:8]}{suffix}"
-    return name.encode()[: NAME_BYTES - len(tag.encode())].decode(errors="ignore") + tag
+    return "/".join([folder, *parents, tagged(stem, suffix, stem) if too_long else stem + suffix])

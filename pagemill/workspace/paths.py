@@ -55,8 +55,7 @@ class MarkdownPaths:
             in_use = key in self._files or (suffix and key in self._folders)
             if not in_use and len(name.encode()) <= NAME_BYTES:
                 break
-            tag = f"~{_digest(identity + '+' * attempt)}{suffix}"
-            name = stem.encode()[: NAME_BYTES - len(tag)].decode(errors="ignore") + tag
+            name = tagged(stem, suffix, identity + "+" * attempt)
         return f"{folder}/{name}"
 
     def _take(self, path: str) -> None:
@@ -64,6 +63,12 @@ class MarkdownPaths:
         self._files.add(key)
         while (key := key.rpartition("/")[0]) and key not in self._folders:
             self._folders.add(key)
+
+
+def tagged(stem: str, suffix: str, identity: str) -> str:
+    """A name with `~` and a hash of `identity`. The stem is cut as far as it must be to fit."""
+    tag = f"~{_digest(identity)}{suffix}"
+    return stem.encode()[: NAME_BYTES - len(tag.encode())].decode(errors="ignore") + tag
 
 
 def _parts(source: Source) -> list[str]:
