@@ -155,8 +155,8 @@ class Workspace:
 
         store = self._store
         entries = self._ledger().in_order() if source is None else [self._current(source)]
-        with ThreadPoolExecutor(1 if store.local else segments.PARALLEL_READS) as threads:
-            tables = list(threads.map(table, (entry for entry in entries if entry.result)))
+        converted = [entry for entry in entries if entry.result]
+        tables = segments.map_reads(store, table, converted, ahead=max(len(converted), 1))
         frame: pd.DataFrame = pa.concat_tables(
             [pa.schema(schema).empty_table(), *tables]
         ).to_pandas()

@@ -14,7 +14,6 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from pagemill.concurrency import map_in_threads
 from pagemill.document import Document
 from pagemill.errors import WorkspaceError
 from pagemill.exporters import tables
@@ -189,5 +188,4 @@ def _load(store: Store, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Check
         assert entry.result
         return entry, Checkpoints.load(store, entry.result.content, finished=True)
 
-    threads = 1 if store.local else segments.PARALLEL_READS
-    return map_in_threads(load, entries, threads, ahead=threads)
+    return segments.map_reads(store, load, entries, ahead=segments.PARALLEL_READS)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from msgspec.structs import replace
@@ -27,12 +26,12 @@ def annotate(run: Run) -> None:
     older = [entry for entry in ledger.in_order() if entry.result and not entry.result.language]
     if len(older) > _ENTRIES_PER_WRITE:
         log.info("Finding the languages of %s, once.", plural(len(older), "older document"))
-    with ThreadPoolExecutor(1 if run.store.local else segments.PARALLEL_READS) as threads:
-        for start in range(0, len(older), _ENTRIES_PER_WRITE):
-            run.stop_if_ended()
-            some = older[start : start + _ENTRIES_PER_WRITE]
-            ledger.record(*threads.map(partial(_described, run.store), some))
-            ledger.log.sync()
+    describe = partial(_described, run.store)
+    for start in range(0, len(older), _ENTRIES_PER_WRITE):
+        run.stop_if_ended()
+        some = older[start : start + _ENTRIES_PER_WRITE]
+        ledger.record(*segments.map_reads(run.store, describe, some, ahead=len(some)))
+        ledger.log.sync()
     # What is only now learnt about a document is no change to it.
     learnt = {entry.source.location for entry in older}
     ledger.record(

@@ -7,13 +7,14 @@ of its own, so nothing is ever appended to a torn tail.
 import threading
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
+from pagemill.concurrency import map_in_threads
 from pagemill.errors import WorkspaceError
 from pagemill.workspace.store import Store, sync_path
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from pagemill.workspace.outbox import Outbox
 
 T = TypeVar("T")
+R = TypeVar("R")
 SUFFIX = ".seg"
 PARALLEL_READS = 16
 _PIECES_PER_MERGE = 50
@@ -49,6 +51,11 @@ def records(data: bytes) -> Iterator[memoryview]:
 
 def new_name(folder: str) -> str:
     return f"{folder}/{uuid.uuid4().hex[:16]}{SUFFIX}"
+
+
+def map_reads(store: Store, read: Callable[[T], R], items: Sequence[T], ahead: int) -> Iterator[R]:
+    """Many at a time from a remote store, with at most `ahead` results held."""
+    return map_in_threads(read, items, 1 if store.local else PARALLEL_READS, ahead)
 
 
 def read_folder(store: Store, folder: str, known: Iterable[str] = ()) -> dict[str, bytes]:
