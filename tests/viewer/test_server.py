@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 import zipfile
 from pathlib import Path
 
@@ -25,6 +24,7 @@ from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.store import Store
 from tests.report.making import Workspace, page
 from tests.support.corpus import read_stamp, write_pdf
+from tests.support.prefect_server import eventually
 from tests.viewer.running import Visitor, viewer
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -34,12 +34,6 @@ def pictured(visitor, entry, number=1):
     """The document and page that the picture shows, or why there is none."""
     answer = visitor.get(address_of(entry, number, "picture"))
     return tuple(read_stamp(answer.body).id) if answer.status == 200 else answer.text
-
-
-def eventually(condition):
-    """The list of documents follows the ledger in the background."""
-    while not condition():
-        time.sleep(0.1)
 
 
 def test_nothing_is_given_without_the_secret_or_to_another_host(visitor, path_of, caplog):
