@@ -1,13 +1,20 @@
 """Escapes a page's own characters where Markdown would take them for markup, and only there."""
 
+import html
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 _ALWAYS = re.compile(
-    r"<(?=[a-zA-Z/!?]|[^\s<>]*@)|&(?=#?\w+;)|\](?=[(:])|!(?=\[)|`|\\(?=[!-/:-@\[-`{-~])"
+    r"<(?=[a-zA-Z/!?]|[^\s<>]*@)|&(?=#?\w+;)|(?<=\])[(:]|!(?=\[)|`|\\(?=[!-/:-@\[-`{-~])"
     r"|~(?=~)|(?<=~)~"
 )
+# Markdown's extensions: a footnote's mark, and a formula's delimiters.
+_EXTENSION = re.compile(r"(?<=\[)\^|\\(?=[()\[\]])")
+_OPENING_DOLLAR = re.compile(r"\$(?=\S)")
+_CLOSING_DOLLAR = re.compile(r"(?<=\S)\$(?!\d)")
+# A backslash before a bracket would make a formula's delimiter of it.
+_AS_ENTITY = re.compile(r"[(\[\]]|\\[()\[\]]")
 _STARS = re.compile(r"\*+")
 _OPENING_UNDERSCORES = re.compile(r"(?<!\w)_+(?=[^\s_])")
 _CLOSING_UNDERSCORES = re.compile(r"(?<=[^\s_])_+(?!\w)")
@@ -31,7 +38,7 @@ def escape_tokens(tokens: Sequence[InlineToken]) -> str:
     text = "".join(token.text for token in tokens)
     places = {found.start() for found in _ALWAYS.finditer(text)}
     places.update(_stars(text, any(token.tag and "*" in token.text for token in tokens)))
-    places.update(_underscores(text))
+    places.update(_underscores(text), _extensions(text))
     if block := _BLOCK_START.match(text):
         places.update(range(*block.span(1)) if "*" in block[1] else [block.start(1)])
     parts, start, in_link = [], 0, False
@@ -42,10 +49,36 @@ def escape_tokens(tokens: Sequence[InlineToken]) -> str:
             places.update(found.start() for found in _BRACKET.finditer(text, start, end))
         chars = list(token.text)
         for place in () if token.tag else places.intersection(range(start, end)):
-            chars[place - start] = {"<": "&lt;", " ": " "}.get(text[place], f"\\{text[place]}")
+            chars[place - start] = _escaped(text, place)
         parts += chars
         start = end
     return "".join(parts)
+
+
+def escape_in_html(tokens: Sequence[InlineToken]) -> str:
+    """For a table's cell, where a backslash escapes nothing."""
+    places = _extensions("".join(token.text for token in tokens))
+    characters = ((char, token.tag) for token in tokens for char in token.text)
+    return "".join(
+        char if tag else f"&#{ord(char)};" if at in places else html.escape(char, quote=False)
+        for at, (char, tag) in enumerate(characters)
+    )
+
+
+def _escaped(text: str, place: int) -> str:
+    char = text[place]
+    if _AS_ENTITY.match(text, place):
+        return f"&#{ord(char)};"
+    return {"<": "&lt;", " ": " "}.get(char, f"\\{char}")
+
+
+def _extensions(text: str) -> set[int]:
+    """Dollar signs count only if two could enclose a formula, as prices do not."""
+    places = {found.start() for found in _EXTENSION.finditer(text)}
+    opening = _OPENING_DOLLAR.search(text)
+    if opening and _CLOSING_DOLLAR.search(text, opening.end() + 1):
+        places.update(at for at, char in enumerate(text) if char == "$")
+    return places
 
 
 def _stars(text: str, has_emphasis: bool) -> list[int]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from pagemill.layout.addresses import address_space
-from pagemill.layout.escaping import InlineToken, escape_tokens
+from pagemill.layout.escaping import InlineToken, escape_in_html, escape_tokens
 from pagemill.layout.hyphens import Joint, find_leaders, joint
 from pagemill.layout.lines import Line
 from pagemill.layout.pieces import Piece
@@ -84,9 +84,7 @@ def to_markdown(marked: MarkedText) -> str:
 
 
 def to_html(marked: MarkedText) -> str:
-    return "".join(
-        t.text if t.tag else html.escape(t.text, quote=False) for t in _tokens(marked, 0)
-    )
+    return escape_in_html(list(_tokens(marked, 0)))
 
 
 def _breaks_korean_word(last: Line, line: Line) -> bool:

@@ -1,5 +1,6 @@
 """The markup that is written renders as it was meant, whatever the page's own characters are."""
 
+import re
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
@@ -13,6 +14,8 @@ from pagemill.layout.escaping import escape
 from pagemill.layout.inline import MarkedText, Marks, to_html, to_markdown
 
 MARKDOWN = MarkdownIt("commonmark").enable("strikethrough")
+# What opens a footnote's mark or a formula, which CommonMark itself does not know.
+EXTENSIONS = re.compile(r"\[\^|\\[(\[]|(?<!\\)\$[^\s$]+\$(?!\d)")
 TAGS = {"strong": "b", "em": "i", "s": "del"}
 LINKS = ["https://a.example/x_(y)", 'http://b.example/ "><script>&amp;)[*](z', "mailto:c@d.example"]
 
@@ -43,12 +46,14 @@ def marked(*runs):
 
 
 _atoms = [
-    *'ab1 *_~`[]()<>!\\&#-+:."=€é中。',
+    *'ab1 *_~`[]()<>!\\&#-+:."=€é中。^$',
     "**",
     "~~",
     "&amp;",
     "<b>",
     "](",
+    "[^",
+    "\\(",
     "a@b.c",
     " ",
     "word",
@@ -70,6 +75,7 @@ def test_markup_renders_as_meant(runs):
     source = marked(("x " * (runs[0][0].lstrip()[:1] in ("1", "")), Marks()), *runs)
     markdown = to_markdown(source)
     assert plain_text(markdown) == source.text
+    assert not EXTENSIONS.search(f"{markdown}\n{to_html(source)}")
     for html in (MARKDOWN.render(markdown).removesuffix("\n"), to_html(source)):
         characters = Rendered(html).characters
         assert "".join(char for char, _ in characters) == source.text
@@ -84,6 +90,26 @@ def test_markup_renders_as_meant(runs):
 )
 def test_what_is_no_markup_is_not_escaped(text):
     assert escape(text) == text
+
+
+@pytest.mark.parametrize(
+    ("printed", "in_prose", "in_cell"),
+    [
+        ("[^abc]", r"[\^abc]", "[&#94;abc]"),
+        (r"\(abc\)", "&#92;(abc&#92;)", "&#92;(abc&#92;)"),
+        (r"\[abc\]", "&#92;[abc&#92;]", "&#92;[abc&#92;]"),
+        ("$x$ or $$y$$", r"\$x\$ or \$\$y\$\$", "$x$ or $$y$$".replace("$", "&#36;")),
+        ("$5 or US$6", "$5 or US$6", "$5 or US$6"),
+        (
+            "[Redacted]: [Redacted](s)",
+            r"[Redacted]\: [Redacted]&#40;s)",
+            "[Redacted]: [Redacted](s)",
+        ),
+    ],
+)
+def test_printed_footnote_marks_and_formula_delimiters_stay_text(printed, in_prose, in_cell):
+    source = marked((printed, Marks()))
+    assert (to_markdown(source), to_html(source)) == (in_prose, in_cell)
 
 
 @pytest.mark.parametrize("uri", ["javascript:alert(1)", "data:text/html,x", "file:///etc", "//x"])
