@@ -14,9 +14,13 @@ NO_TELEMETRY = {
 }
 
 
+def home_path() -> Path:
+    return Path(os.environ.get("PAGEMILL_HOME") or "~/.pagemill").expanduser().absolute()
+
+
 def home(*parts: str) -> Path:
     """A folder under PAGEMILL_HOME, made if need be, that only this account can enter."""
-    folder = Path(os.environ.get("PAGEMILL_HOME") or "~/.pagemill").expanduser().absolute()
+    folder = home_path()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for part in parts:
         folder /= part

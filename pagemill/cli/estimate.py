@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -18,6 +17,7 @@ from pagemill.estimating.sampling import Estimate
 from pagemill.estimating.trial import Trial
 from pagemill.progress import Progress
 from pagemill.recipe import Recipe
+from pagemill.scratch import scratch_folder
 from pagemill.sources import check_inputs
 from pagemill.wording import duration, printable
 
@@ -29,8 +29,8 @@ def run(call: Invocation) -> ExitCode:
     if call.settings.pages:
         raise UsageError("An estimate is for whole files. Leave out --pages.")
     check_inputs(options.pdfs)
-    with Display(Progress(), None), tempfile.TemporaryDirectory(prefix="pagemill-") as scratch:
-        found = asyncio.run(_estimate(call, Path(scratch)))
+    with Display(Progress(), None), scratch_folder() as scratch:
+        found = asyncio.run(_estimate(call, scratch))
     if not found.pages.value and not found.filtered_documents.value:
         why = printable(found.problem) or "--pdfs names no document"
         raise UsageError(f"There is no page to estimate from ({why}).")

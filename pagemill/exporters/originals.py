@@ -1,7 +1,6 @@
 """The inputs themselves, for the exporters that need more than a document's text."""
 
 import asyncio
-import tempfile
 import threading
 import uuid
 from collections.abc import Coroutine
@@ -14,6 +13,7 @@ from pagemill.engines.jobs import WORKER, Inspect, OnPage, PageJob
 from pagemill.errors import DocumentError
 from pagemill.pdf.handle import Handle, Inspection
 from pagemill.pdf.pool import Pool, usable_cores
+from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher
 from pagemill.workspace.ledger import Entry
@@ -29,8 +29,8 @@ class Originals:
         self.settings = settings
         self.passwords = Credentials(passwords=credentials.passwords)
         self.processes = settings.processes or usable_cores()
-        self._folder = tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True)
-        self.spool = Path(self._folder.name)
+        self._folder = ExitStack()
+        self.spool = self._folder.enter_context(scratch_folder())
         self.fetcher = Fetcher(settings, self.spool)
         self._pool = Pool(WORKER, self.processes, settings)
         self._loop = asyncio.new_event_loop()
@@ -51,7 +51,7 @@ class Originals:
         self._thread.join()
         self._loop.close()
         self.fetcher.close()
-        self._folder.cleanup()
+        self._folder.close()
 
     def _wait_for(self, work: Coroutine[object, object, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -2,7 +2,6 @@
 
 import logging
 import socket
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from pagemill.errors import PagemillError, UsageError
 from pagemill.pdf.pool import Pool
 from pagemill.report.jobs import RENDERER
 from pagemill.report.templating import THEME
+from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 from pagemill.storage import cause
 from pagemill.viewer import VIEWER_PORT
@@ -43,8 +43,7 @@ async def serving(
         async with task_group() as group:
             group.create_task(pool.warm())
             catalog = await in_daemon_thread(lambda: LiveCatalog(store))
-        spool = tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True)
-        pictures = Pictures(pool, settings, credentials, Path(stack.enter_context(spool)))
+        pictures = Pictures(pool, settings, credentials, stack.enter_context(scratch_folder()))
         stack.enter_context(closing(pictures))
         access, renderer = Access(listener.getsockname()[1]), Renderer(store.url)
         application = _application(access, renderer)

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import tempfile
 import textwrap
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from pagemill.errors import PageError
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.opening import inspect
 from pagemill.pipeline.readers import PageReaders
+from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher, Source
 from pagemill.wording import plural
@@ -55,12 +55,12 @@ async def check(settings: Settings, api_key: str | None) -> AsyncIterator[Findin
     recipe = await choose_recipe(settings, api_key, wait=False)
     async with Pool(WORKER, settings.processes or usable_cores(), settings) as pool:
         readers = PageReaders(EngineSetup(settings, recipe, Credentials(api_key)), pool)
-        with tempfile.TemporaryDirectory() as folder, printing_logs():
+        with scratch_folder() as folder, printing_logs():
             tasks = []
             async with in_background(*readers.loops()), task_group() as group:
                 for number in range(1, (settings.max_pages or PAGES) + 1):
                     permit = await readers.pages_ahead.acquire()
-                    path = Path(folder, f"{number}.png")
+                    path = folder / f"{number}.png"
                     tasks.append(group.create_task(_read(readers, settings, path, number, permit)))
     for finding in summarise([task.result() for task in tasks]):
         yield finding
