@@ -53,7 +53,7 @@ def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
         shown_pages = findings.flagged + findings.repaired + findings.sample
         # The template compiles while the page process starts.
         compiled = asyncio.create_task(asyncio.to_thread(_template))
-        pictures = await render_pictures(shown_pages, report.settings, report.credentials, limits)
+        pictures = await render_pictures(shown_pages, report.settings, limits)
         await compiled
         return pictures
 

@@ -1,11 +1,9 @@
 """Pictures of the report's pages, within a budget of bytes and seconds."""
 
 import asyncio
-import tempfile
 import uuid
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from pathlib import Path
 
 from pagemill import clock, sources
 from pagemill.concurrency import in_daemon_thread
@@ -17,19 +15,19 @@ from pagemill.report.findings import ShownPage
 from pagemill.report.jobs import RENDERER, Picture, RenderPicture
 from pagemill.report.limits import ReportLimits
 from pagemill.report.originals import fetch_original, untouched_on_disk
+from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 
 TOO_LARGE = "fetching its source would take too long"
 TOO_LATE = "the time for pictures ran out"
+_PROTECTED = "its source is password-protected; pagemill view shows it"
+_BY_FLAG = {"--max-page-seconds": TOO_LATE, "--password": _PROTECTED}  # which would not help here
 _FETCHES = 4
 _PAGE_SHARE = 0.5  # of the time, so that a page that hangs leaves some for the others
 
 
 async def render_pictures(
-    shown_pages: Sequence[ShownPage],
-    settings: Settings,
-    credentials: Credentials,
-    limits: ReportLimits,
+    shown_pages: Sequence[ShownPage], settings: Settings, limits: ReportLimits
 ) -> dict[ShownPage, Picture | str]:
     """For each page its picture, or why there is none."""
     pictures: dict[ShownPage, Picture | str] = dict.fromkeys(shown_pages, TOO_LATE)
@@ -45,7 +43,6 @@ async def render_pictures(
         min(limits.processes, usable_cores()),
         settings.model_copy(update={"max_page_seconds": seconds}),
     )
-    passwords = Credentials(passwords=credentials.passwords)
     budget = FetchBudget(limits.fetched_mb << 20)
     fetches = asyncio.Semaphore(_FETCHES)
 
@@ -63,8 +60,9 @@ async def render_pictures(
         except PagemillError as error:
             pictures.update(dict.fromkeys(pages, str(error)))
             return
-        handle = Handle(file.path, file.stamp, passwords, settings.max_image_megapixels)
-        repaired = Path(spool, f"repaired-{uuid.uuid4().hex}.pdf")
+        # With no password: a report gets passed on, and the file's protection would not go with it.
+        handle = Handle(file.path, file.stamp, Credentials(), settings.max_image_megapixels)
+        repaired = spool / f"repaired-{uuid.uuid4().hex}.pdf"
         for shown_page in pages:
             job = RenderPicture(
                 handle, repaired, shown_page.page.number, shown_page.page.reading.rotation
@@ -72,12 +70,12 @@ async def render_pictures(
             try:
                 pictures[shown_page] = await pool.run(job)
             except PagemillError as error:
-                slow = "--max-page-seconds" in str(error)
-                pictures[shown_page] = TOO_LATE if slow else str(error)
+                reworded = (text for flag, text in _BY_FLAG.items() if flag in str(error))
+                pictures[shown_page] = next(reworded, str(error))
 
     with (
-        tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as spool,
-        closing(sources.Fetcher(settings, Path(spool))) as fetcher,
+        scratch_folder() as spool,
+        closing(sources.Fetcher(settings, spool)) as fetcher,
         suppress(TimeoutError),
     ):
         async with pool, clock.timeout(limits.render_seconds), asyncio.TaskGroup() as group:

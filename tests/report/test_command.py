@@ -67,11 +67,14 @@ async def test_it_is_written_when_missing_or_behind_and_never_fails_a_run(
     assert "report.html was not written" in caplog.text
 
 
-def test_during_a_run_without_prefect_and_with_a_password(workspace, tmp_path, monkeypatch):
+def test_during_a_run_without_prefect_and_without_protected_pictures(
+    workspace, tmp_path, monkeypatch
+):
     locked = PdfWriter(write_pdf(tmp_path / "a.pdf", 1, 5))
     locked.encrypt("open-sesame")
     locked.write(tmp_path / "a.pdf")
     workspace.add(tmp_path / "a.pdf", page(), page(status="suspect"), unfinished=3)
+    workspace.add(write_pdf(tmp_path / "open.pdf", 2, 1), page())
     monkeypatch.setenv("PAGEMILL_PASSWORD", "open-sesame")
     lock = WorkspaceLock(workspace.store)
     assert lock.try_acquire()
@@ -85,7 +88,7 @@ def test_during_a_run_without_prefect_and_with_a_password(workspace, tmp_path, m
     assert "jinja2" in imported and not imported & {"prefect", "pandas", "pyarrow", "pypdfium2"}
     html = workspace.store.read("report.html").decode()
     assert "In progress" in html and "<b>3</b> pending" in html and "open-sesame" not in html
-    assert pictured(html) == [(1, 2), (1, 1)]
+    assert pictured(html) == [(2, 1)] and html.count("No picture (its source is password-") == 2
 
 
 def test_on_s3_to_a_local_file(s3, tmp_path):

@@ -9,7 +9,6 @@ from PIL import Image
 from pypdf import PdfWriter
 
 from pagemill import sources
-from pagemill.credentials import Credentials
 from pagemill.recipe import ADOPTED
 from pagemill.report.findings import find_pages
 from pagemill.report.pictures import TOO_LARGE, TOO_LATE, FetchBudget, render_pictures
@@ -24,7 +23,7 @@ async def pictures(workspace, **changes):
     """By the file's name."""
     limits = replace(PATIENT, **{"flagged": 20, "sample": 0} | changes)
     shown = find_pages(workspace.store, workspace.ledger.entries.values(), limits).flagged
-    rendered = await render_pictures(shown, Settings(), Credentials(), limits)
+    rendered = await render_pictures(shown, Settings(), limits)
     return {shown_page.entry.name.rpartition("/")[2]: rendered[shown_page] for shown_page in shown}
 
 
@@ -59,7 +58,7 @@ async def test_each_kind_of_source_and_of_trouble(workspace, tmp_path):
     rendered = await pictures(workspace)
     assert "has changed" in rendered.pop("changed.pdf")
     assert "no such file" in rendered.pop("gone.pdf")
-    assert "give --password" in rendered.pop("locked.pdf")
+    assert "password-protected" in rendered.pop("locked.pdf")
     assert Image.open(io.BytesIO(rendered.pop("photo.png").webp)).size == (1100, 550)
     stamps = {name: read_stamp(picture.webp) for name, picture in rendered.items()}
     assert {name: (*stamp.id, stamp.turn) for name, stamp in stamps.items()} == {
