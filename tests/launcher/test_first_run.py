@@ -1,6 +1,7 @@
 """What would fail on a GPU machine is found before any download, and every idle GPU is used."""
 
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,6 +12,7 @@ import yaml
 
 from pagemill.cli.doctor import local_vllm
 from pagemill.errors import SetupError
+from pagemill.ocr_languages import PACKS
 from pagemill.serving.launcher import expected_copies, flags, install, preflight, probe, weights
 from pagemill.serving.launcher.gpus import has_gpu, visible_gpus
 from pagemill.serving.launcher.placement import place
@@ -230,3 +232,14 @@ def test_compose_starts_a_copy_on_each_gpu(tmp_path, given, copies):
     for name, value in flags.environment({}, {}).items():
         if name in (flags.READY_TIMEOUT, "VLLM_USE_FLASHINFER_SAMPLER"):
             assert service["environment"][name] == value
+
+
+def test_the_image_installs_tesseract_for_every_language(tmp_path):
+    """Its RUN lines that concern the packages, with an apt-get that only says what it is asked."""
+    dockerfile = (Path(__file__).parents[2] / "deployments/Dockerfile").read_text()
+    lines = dockerfile.replace("\\\n", "").splitlines()
+    steps = [line[4:].split("&& rm")[0] for line in lines if re.match("RUN.*(packs|apt-get)", line)]
+    script = "\n".join(steps).replace("/opt/pagemill/bin/python", sys.executable)
+    script = script.replace("apt-get", "echo").replace("/packs", "packs")
+    asked = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True).split()
+    assert {"tesseract-ocr", *(f"tesseract-ocr-{pack}" for pack in PACKS.values())} <= set(asked)
