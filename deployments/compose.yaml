@@ -99,12 +99,15 @@ services:
       - ${MODEL:-allenai/olmOCR-2-7B-1025-FP8}
       - --host=0.0.0.0
       - --port=8000
+      # By itself, vLLM asks for its key only under /v1 and a few other prefixes.
+      - --middleware=pagemill_guard.RequireKey
       - --max-model-len=${MAX_MODEL_LEN:-16384}
       - --stream-interval=16
       - --mm-processor-cache-gb=0
       - '--limit-mm-per-prompt={"image":1,"video":0}'
     environment:
       VLLM_API_KEY: *key
+      PYTHONPATH: /opt/pagemill-middleware
       GPUS:
       # Its default of 600 s includes the model's download.
       VLLM_ENGINE_READY_TIMEOUT_S: "86400"
@@ -117,6 +120,7 @@ services:
       - ${BIND_ADDRESS:-127.0.0.1}:8000:8000
     volumes:
       - models:/root/.cache/huggingface
+      - ../pagemill/serving/launcher/middleware:/opt/pagemill-middleware:ro
     deploy:
       resources:
         reservations:

@@ -4,7 +4,7 @@ import pytest
 
 from pagemill.engines.vlm.profiles import find_profile
 from pagemill.errors import UsageError
-from pagemill.serving.launcher import diagnosis, flags
+from pagemill.serving.launcher import diagnosis, environment, flags
 from pagemill.settings import Settings
 
 CAP = "--max-num-queued-reqs"
@@ -115,6 +115,23 @@ def test_more_memory_is_advised_only_where_there_is_more(known, settings, can_ra
 def test_the_users_variables_stand():
     own = {"VLLM_USE_FLASHINFER_SAMPLER": "1", flags.READY_TIMEOUT: "60"}
     assert not own.keys() & flags.environment(wanted(), own).keys()
+
+
+def test_vllm_inherits_what_it_needs_and_no_other_secret():
+    needed = """PATH HOME LD_LIBRARY_PATH CC CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES NCCL_DEBUG
+        PYTORCH_CUDA_ALLOC_CONF TOKENIZERS_PARALLELISM https_proxy NO_PROXY REQUESTS_CA_BUNDLE
+        HF_TOKEN HF_ENDPOINT RAY_ADDRESS RAY_AUTH_TOKEN VLLM_LOGGING_LEVEL CONDA_PREFIX"""
+    others = """AWS_SECRET_ACCESS_KEY AWS_PROFILE GOOGLE_APPLICATION_CREDENTIALS OPENAI_API_KEY
+        PAGEMILL_PASSWORD PREFECT_API_KEY DATABASE_URL NVIDIA_API_KEY SLURM_JWT DOCKER_AUTH_CONFIG
+        SSH_AUTH_SOCK MY_KERNEL_A"""
+
+    def beyond_the_needed(*arguments, more=""):
+        given = dict.fromkeys(f"{needed} {others}".split(), "x") | {environment.MORE: more}
+        return environment.inherited(given, arguments).keys() ^ set(needed.split())
+
+    assert beyond_the_needed("serve", "model") == set()
+    assert beyond_the_needed("--tokenizer=s3://b/t") == {"AWS_SECRET_ACCESS_KEY", "AWS_PROFILE"}
+    assert beyond_the_needed(more="SLURM_JWT, MY_*") == {"SLURM_JWT", "MY_KERNEL_A"}
 
 
 def test_a_log_cannot_drive_the_terminal():

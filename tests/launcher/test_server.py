@@ -61,7 +61,8 @@ async def test_it_serves_on_loopback_behind_a_key(
     fake, managed, said, monkeypatch, version, has_cap
 ):
     monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:9")
-    monkeypatch.setenv("PREFECT_API_KEY", "not for vLLM")
+    for name in ("PREFECT_API_KEY", "AWS_SECRET_ACCESS_KEY", "HF_TOKEN"):
+        monkeypatch.setenv(name, "a secret")
     vllm = fake(version=version)
     async with managed(vllm, tensor_parallel_size=2, vllm_args=["--enforce-eager"]) as server:
         assert (await ask(server), await ask(server, "wrong")) == (200, 401)
@@ -73,7 +74,22 @@ async def test_it_serves_on_loopback_behind_a_key(
     assert arguments.endswith("--tensor-parallel-size 2 --enforce-eager")
     assert ("--max-num-queued-reqs" in arguments) == ("--stream-interval" in arguments) == has_cap
     assert start["environment"]["VLLM_NO_USAGE_STATS"] == "1"
-    assert "PREFECT_API_KEY" not in start["environment"]
+    assert [name for name, text in start["environment"].items() if text == "a secret"] == [
+        "HF_TOKEN"
+    ]
+    assert start["middleware"] == ["RequireKey"]
+
+
+@pytest.mark.parametrize(("wrapper", "is_guarded"), [("env", True), ("env -u PYTHONPATH", False)])
+async def test_the_guard_goes_through_a_wrapper_or_the_run_says_so(
+    fake, managed, said, wrapper, is_guarded
+):
+    vllm = fake()
+    vllm.command = f"{wrapper} {vllm.command}"
+    async with managed(vllm, vllm_args=["--middleware", "json.JSONDecoder"]) as server:
+        assert await ask(server) == 200
+    assert vllm.starts[0]["middleware"] == ["RequireKey"] * is_guarded + ["JSONDecoder"]
+    assert ("/invocations" in str(said)) != is_guarded
 
 
 async def test_runs_share_one_server_and_the_last_stops_it(fake, managed, said):

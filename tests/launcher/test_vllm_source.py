@@ -18,7 +18,7 @@ import pytest
 
 from pagemill.engines.vlm.loops import server_detection
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.serving.launcher import flags, install
+from pagemill.serving.launcher import flags, guard, install
 from pagemill.serving.launcher.gpus import Gpu
 from pagemill.serving.request import IMAGE_URL, Dialect, Request
 from pagemill.settings import Settings
@@ -66,7 +66,7 @@ def test_flags_and_variables(source, name):
     wanted = flags.wanted(find_profile("", name), EVERYTHING)
     arguments = flags.arguments(wanted, name="model", port=1, known=known, gpu_limit=None, gpu=CARD)
     sent = {word.replace("--no-", "--") for word in arguments if word.startswith("--")}
-    assert sent | {flags.EXECUTOR} <= known | frontend
+    assert sent | {flags.EXECUTOR, guard.ARGUMENTS[0]} <= known | frontend
     for variable in ["VLLM_API_KEY", *flags.environment(wanted, {})]:
         is_later = variable == flags.READY_TIMEOUT and source.version.startswith("0.11.")
         if variable.startswith("VLLM_") and not is_later:

@@ -19,6 +19,7 @@ As in vLLM, the server has an engine process as its child, and exits soon after 
 import argparse
 import json
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -58,7 +59,7 @@ class FakeVllm:
 
     @property
     def starts(self):
-        """For each start: `arguments`, `environment`, and `pids` of keeper, server and engine."""
+        """For each start: `arguments`, `environment`, `middleware` and `pids`, keeper first."""
         return _lines(self.folder / "starts.jsonl")
 
     @property
@@ -93,10 +94,10 @@ def main(folder):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(600)", str(folder)]
     engine = subprocess.Popen(sleeper)
-    ours = ("VLLM_", "RAY_", "DO_NOT_TRACK", "PREFECT_API")
     start = {
         "arguments": sys.argv[1:],
-        "environment": {k: v for k, v in os.environ.items() if k.startswith(ours)},
+        "environment": dict(os.environ),
+        "middleware": [pkgutil.resolve_name(name).__name__ for name in options.middleware],
         "pids": [os.getppid(), os.getpid(), engine.pid],
     }
     _append(folder / "starts.jsonl", start)
@@ -112,6 +113,7 @@ def _parser(version):
     parser.add_argument("command", choices=["serve"])
     parser.add_argument("model")
     parser.add_argument("--enable-prefix-caching", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--middleware", action="append", default=[])
     parser.add_argument("--enforce-eager", action="store_true")
     for since, names in OPTIONS_SINCE.items():
         if tuple(map(int, version.split(".")[:2])) >= since:

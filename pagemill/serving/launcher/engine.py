@@ -12,7 +12,7 @@ from contextlib import closing
 import psutil
 
 from pagemill.errors import SetupError, UsageError
-from pagemill.serving.launcher import diagnosis, processes
+from pagemill.serving.launcher import diagnosis, environment, processes
 from pagemill.serving.launcher.folder import HOST, ServerFolder, State
 
 LINGER_VARIABLE = "PAGEMILL_VLLM_LINGER"
@@ -29,7 +29,8 @@ def start(folder: ServerFolder, state: State) -> None:
             f"that is a vLLM server, use it with --server http://{HOST}:{state.port}/v1."
         )
     keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper", str(folder.path), _linger()]
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "PAGEMILL_"))}
+    # The served name is the user's --model, which may be the URL that the weights were copied from.
+    inherited = environment.inherited(os.environ, (w for w in state.command if w != state.model))
     lock = folder.lock("keeper")
     if not lock:
         raise SetupError(f"The last vLLM cannot be stopped. Its ids are in {folder.processes}.")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from pagemill.errors import SetupError
-from pagemill.serving.launcher import engine, flags, install, preflight, program, weights
+from pagemill.serving.launcher import engine, flags, guard, install, preflight, program, weights
 from pagemill.serving.launcher.folder import State
 from pagemill.serving.launcher.gpus import visible_gpus
 from pagemill.serving.launcher.placement import place
@@ -51,6 +51,11 @@ async def plan(
     )
     # vLLM compiles kernels with the tools of its environment, which may not be activated.
     path = {"PATH": os.pathsep.join([*os.get_exec_path(), os.path.dirname(command[0])])}
+    added = flags.environment(wanted, dict(os.environ)) | placement.added_variables | path
+    if await guard.can_be_loaded(command):
+        arguments, added = [*guard.ARGUMENTS, *arguments], added | guard.variables()
+    else:
+        say(guard.UNGUARDED)
     say(f"Starting {' '.join(filter(None, ['vLLM', version]))} with {model}.")
     if len(visible) > 1:
         say(placement.description)
@@ -60,7 +65,7 @@ async def plan(
         port=port,
         api_key=secrets.token_urlsafe(32),
         command=[*command, "serve", source, *arguments],
-        environment=flags.environment(wanted, dict(os.environ)) | placement.added_variables | path,
+        environment=added,
         ray_is_faulty=flags.is_faulty_ray(ray),
         memory_utilization=flags.memory_utilization(wanted, vllm.flags),
     )

@@ -63,14 +63,14 @@ async def inspect(command: list[str], *, devices: bool = False) -> Installation:
     if python := _interpreter(command):
         script = Path(__file__).with_name("probe.py").read_text(encoding="utf-8")
         # Not in the user's folder, whose files Python would import first.
-        output = await _output([python, "-c", script, *["devices"] * devices], cwd="/")
-        for line in reversed(output.splitlines()):
+        printed = await output([python, "-c", script, *["devices"] * devices], cwd="/")
+        for line in reversed(printed.splitlines()):
             with suppress(msgspec.DecodeError):
                 if (found := msgspec.json.decode(line, type=Installation)).flags:
                     return found
     # A wrapper or a container hides its Python, and has to be asked the slow way.
     version, usage = await asyncio.gather(
-        _output([*command, "--version"]), _output([*command, "serve", "--help=all"])
+        output([*command, "--version"]), output([*command, "serve", "--help=all"])
     )
     numbers = re.findall(r"^\d+\.\d+\S*$", version, re.MULTILINE)
     return Installation(
@@ -80,7 +80,9 @@ async def inspect(command: list[str], *, devices: bool = False) -> Installation:
 
 
 @asynccontextmanager
-async def running(command: list[str], cwd: str | None) -> AsyncIterator[asyncio.subprocess.Process]:
+async def running(
+    command: list[str], cwd: str | None, environment: dict[str, str] | None = None
+) -> AsyncIterator[asyncio.subprocess.Process]:
     """A helper program, with both its outputs on stdout, that is killed if it is left running."""
     try:
         process = await asyncio.create_subprocess_exec(
@@ -88,7 +90,7 @@ async def running(command: list[str], cwd: str | None) -> AsyncIterator[asyncio.
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | NO_TELEMETRY,
+            env=(environment or os.environ) | NO_TELEMETRY,
             cwd=cwd,
             start_new_session=True,
             limit=1 << 20,
@@ -107,16 +109,28 @@ async def running(command: list[str], cwd: str | None) -> AsyncIterator[asyncio.
             await process.wait()
 
 
-async def _output(command: list[str], cwd: str | None = None) -> str:
+async def output(
+    command: list[str],
+    cwd: str | None = None,
+    environment: dict[str, str] | None = None,
+    until: str = "",
+) -> str:
+    """All that it prints, unless it is ended early for having printed `until`."""
+    printed = b""
     try:
-        async with running(command, cwd) as process, clock.timeout(PROBE_SECONDS):
-            output, _ = await process.communicate()
+        async with running(command, cwd, environment) as process, clock.timeout(PROBE_SECONDS):
+            assert process.stdout
+            while not (until and until.encode() in printed):
+                if not (more := await process.stdout.read(1 << 16)):
+                    await process.wait()
+                    break
+                printed += more
     except TimeoutError:
         raise SetupError(
             f"{command[0]} did not answer in {PROBE_SECONDS} s when asked for its version. "
             "Check that it runs by hand."
         ) from None
-    return output.decode(errors="replace")
+    return printed.decode(errors="replace")
 
 
 def _interpreter(command: list[str]) -> str | None:
