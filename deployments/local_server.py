@@ -75,6 +75,16 @@ class Connection:
         tuned = {name: os.environ.get(name, value) for name, value in tuning.CLIENT.items()}
         return tuned | NO_TELEMETRY | self.access
 
+    def announce(self) -> None:
+        """A profile that was made active for other work is easily forgotten."""
+        if not self.is_local:
+            logger.warning(
+                "Reporting to the Prefect server at %s, which PREFECT_API_URL or your Prefect "
+                "profile names. It gets the settings and the names of the files, but not their "
+                "text.",
+                self._shown,
+            )
+
     def wait(self) -> None:
         """Returns when the server answers, and accepts this client."""
         import httpx

@@ -6,9 +6,7 @@ There are batches because Prefect's client keeps every finished task until its f
 import asyncio
 import logging
 
-import httpx
 from prefect import State, flow
-from prefect.exceptions import PrefectException
 from prefect.states import Cancelled
 
 from pagemill.concurrency import task_group
@@ -23,12 +21,11 @@ from pagemill.tasks.context import open_batch, open_context
 from pagemill.tasks.convert_pdf import convert_pdf
 from pagemill.tasks.journal import Journal
 from pagemill.tasks.naming import batch_name
+from pagemill.tasks.quotes import PREFECT_FAILURES, quotes_withheld
 from pagemill.workspace.manifests import Manifest
 from pagemill.workspace.permits import Recalled
 
 log = logging.getLogger(__name__)
-
-PREFECT_FAILURES = (httpx.HTTPError, PrefectException)
 
 
 async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
@@ -79,14 +76,13 @@ async def batch(
         manifest: The batch's file in the workspace.
         access: How to reach the workspace, if it is on S3.
     """
+    opening = open_batch(workspace, manifest, access or OutputSettings())
     try:
-        async with (
-            open_batch(workspace, manifest, access or OutputSettings()) as (context, gpu, work),
-            task_group() as documents,
-        ):
-            async for pdf in admit(context, work):
-                documents.create_task(convert_pdf(pdf, gpu))
-            context.ready_for_next_batch.set()
+        with quotes_withheld():
+            async with opening as (context, gpu, work), task_group() as documents:
+                async for pdf in admit(context, work):
+                    documents.create_task(convert_pdf(pdf, gpu))
+                context.ready_for_next_batch.set()
     except Recalled as recalled:
         return Cancelled(message=str(recalled))
     return None

@@ -6,7 +6,7 @@ from prefect import flow
 
 from pagemill.concurrency import task_group
 from pagemill.engines.choice import choose_recipe
-from pagemill.errors import DocumentError
+from pagemill.errors import DocumentError, original
 from pagemill.estimating.trial import Trial
 from pagemill.pipeline.pages import OpenPage
 from pagemill.recipe import Recipe
@@ -16,6 +16,7 @@ from pagemill.tasks.convert_pdf import read_page
 from pagemill.tasks.infer_page import GpuShare
 from pagemill.tasks.journal import journal
 from pagemill.tasks.logs import forward_logs
+from pagemill.tasks.quotes import quotes_withheld
 from pagemill.tasks.slots import gpu_slots
 
 log = logging.getLogger(__name__)
@@ -29,14 +30,17 @@ async def read_with_model(trial: Trial) -> None:
         """Read a sample of pages, to learn what the whole conversion would take."""
         forward_logs()
         async with journal() as notes:
-            with notes.in_flow_run():
+            with quotes_withheld(), notes.in_flow_run():
                 keys = trial.credentials.api_key, trial.credentials.second_key(trial.settings)
                 recipe = await choose_recipe(trial.settings, *keys)
                 copies = expected_copies(trial.settings)
                 async with gpu_slots(trial.settings, notes, log.info, copies=copies) as slots:
                     await read_sample(trial, recipe, GpuShare(slots, trial.settings))
 
-    await estimate()
+    try:
+        await estimate()
+    except Exception as error:
+        raise original(error) from None
 
 
 async def read_sample(trial: Trial, recipe: Recipe, gpu: GpuShare | None = None) -> None:

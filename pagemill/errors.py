@@ -15,6 +15,18 @@ class PagemillError(Exception):
     """Its message names the thing, the cause and what to do next."""
 
     exit_code = ExitCode.UNFINISHED
+    original: Exception | None = None  # if this one is what Prefect may see of it
+
+
+class UnexpectedError(Exception):
+    """What Prefect may see of an error that is none of Pagemill's own."""
+
+    original: Exception | None = None
+
+
+def original(error: Exception) -> Exception:
+    """The error with its whole message, for the terminal and the workspace."""
+    return (isinstance(error, PagemillError | UnexpectedError) and error.original) or error
 
 
 class UsageError(PagemillError):

@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from pagemill import clock
 from pagemill.credentials import Credentials
@@ -24,6 +25,9 @@ from pagemill.pipeline import caller
 from pagemill.pipeline.usage import check_conversion, check_retry
 from pagemill.settings import Settings
 from pagemill.workspace.summary import Summary
+
+if TYPE_CHECKING:
+    from prefect.context import FlowRunContext, TaskRunContext
 
 log = logging.getLogger(__name__)
 
@@ -103,6 +107,8 @@ class Job:
         self._cancel = lambda: loop.call_soon_threadsafe(task.cancel)
         caller.current.set(self.caller)
         connection = _of_calling_flow() or connect()
+        if not _calling_flow():
+            connection.announce()
         with connection.in_use():
             await asyncio.to_thread(_import_flows)  # while the server starts
             await asyncio.to_thread(connection.wait)
@@ -110,7 +116,7 @@ class Job:
 
     async def _outlast_prefect(self, connection: Connection) -> Summary:
         """If Prefect loses the flow run, a new one continues from the checkpoints."""
-        from pagemill.flows.batch import PREFECT_FAILURES
+        from pagemill.tasks.quotes import PREFECT_FAILURES
 
         flow = getattr(import_module(f"pagemill.flows.{self._flow}"), self._flow)
         given, fruitless = self.caller, 0
@@ -129,6 +135,9 @@ class Job:
                     await asyncio.sleep(fruitless)
                     await self._await_return(connection)
                     continue
+            except Exception:
+                if not given.error:
+                    raise
             if given.error:
                 raise given.error
             assert given.summary
@@ -147,15 +156,21 @@ class Job:
 
 def _of_calling_flow() -> Connection | None:
     """A subflow must join its parent, even on a temporary server that no setting names."""
+    if not (calling := _calling_flow()):
+        return None
+    from prefect.settings import get_current_settings
+
+    if get_current_settings().api.url:
+        return None
+    return Connection(str(calling.client.api_url).rstrip("/"))
+
+
+def _calling_flow() -> "FlowRunContext | TaskRunContext | None":
     if "prefect" not in sys.modules:
         return None
     from prefect.context import FlowRunContext, TaskRunContext
-    from prefect.settings import get_current_settings
 
-    caller = FlowRunContext.get() or TaskRunContext.get()
-    if caller is None or get_current_settings().api.url:
-        return None
-    return Connection(str(caller.client.api_url).rstrip("/"))
+    return FlowRunContext.get() or TaskRunContext.get()
 
 
 def _import_flows() -> None:

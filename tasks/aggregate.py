@@ -6,25 +6,27 @@ from contextlib import suppress
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from pagemill.errors import PagemillError
+from pagemill.errors import PagemillError, original
 from pagemill.pipeline import caller
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.planning import Plan
 from pagemill.tasks.artifacts import publish_summary
 from pagemill.tasks.events import announce_changes
+from pagemill.tasks.quotes import quotes_withheld
 from pagemill.workspace.summary import Summary
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
-async def aggregate(run: Coordinator, ending: Plan | PagemillError) -> Summary:
+async def aggregate(run: Coordinator, ending: Plan | Exception) -> Summary:
     """Write the Dolma shards, documents.parquet, pages.parquet and the report.
 
     `ending` is the plan that was carried out, or the error that stopped the run.
     """
     named, error = (ending.named, None) if isinstance(ending, Plan) else (None, ending)
-    summary = await asyncio.to_thread(run.finish, named, error)
-    caller.get().summary = summary
-    await announce_changes(run)
+    with quotes_withheld():
+        summary = await asyncio.to_thread(run.finish, named, error)
+        caller.get().summary = summary
+        await announce_changes(run)
     return summary
 
 
@@ -33,7 +35,7 @@ async def aggregate_despite(error: PagemillError, run: Coordinator, command: lis
 
     `command` is what would continue the run.
     """
-    caller.get().error = error
+    caller.get().error = whole = original(error)
     with suppress(PagemillError):  # the first cause is the one to report
-        summary = await aggregate(run, error)
+        summary = await aggregate(run, whole)
         await publish_summary(run, summary, error, command)

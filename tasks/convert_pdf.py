@@ -12,23 +12,30 @@ from pagemill.pipeline.opening import AdmittedDocument
 from pagemill.pipeline.pages import OpenPage
 from pagemill.tasks.form import worded
 from pagemill.tasks.infer_page import GpuShare
+from pagemill.tasks.quotes import quotes_withheld
+from pagemill.workspace.ledger import Entry
 
 
 @task(task_run_name="{pdf.name}", cache_policy=NO_CACHE, persist_result=False)
 async def convert_pdf(pdf: AdmittedDocument, gpu: GpuShare | None) -> State[object]:
     """Open the file, read the pages that have no checkpoint, and write the Markdown."""
+    with quotes_withheld():
+        entry = await _convert(pdf, gpu)
+    if entry.status == "failed":  # the UI shows it, and the run goes on
+        return Failed(message=worded(entry.reason))
+    name = "Completed" if entry.status == "done" else entry.status.capitalize()
+    return Completed(name=name, message=worded(entry.reason) or None)
+
+
+async def _convert(pdf: AdmittedDocument, gpu: GpuShare | None) -> Entry:
     try:
         async with pdf.open() as document:
             async with task_group() as pages:
                 async for page in document.pages_to_read():
                     pages.create_task(read_page(page, gpu))
-            entry = await document.finish()
+            return await document.finish()
     except DocumentError as error:
-        entry = pdf.record_failure(error)
-    if entry.status == "failed":  # the UI shows it, and the run goes on
-        return Failed(message=worded(entry.reason))
-    name = "Completed" if entry.status == "done" else entry.status.capitalize()
-    return Completed(name=name, message=worded(entry.reason) or None)
+        return pdf.record_failure(error)
 
 
 async def read_page(page: OpenPage, gpu: GpuShare | None) -> None:

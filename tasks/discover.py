@@ -8,16 +8,19 @@ from prefect.cache_policies import NO_CACHE
 
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.planning import Plan, plan_conversion, plan_retry
+from pagemill.tasks.quotes import quotes_withheld
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
 async def discover(run: Coordinator, inputs: Sequence[str]) -> Plan:
     """Account for every input, and find those that need work."""
-    named = await asyncio.to_thread(run.discover, inputs)
-    return await plan_conversion(run, named)
+    with quotes_withheld():
+        named = await asyncio.to_thread(run.discover, inputs)
+        return await plan_conversion(run, named)
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
 async def find_troubled(run: Coordinator, suspect: bool, outdated: bool) -> Plan:
     """Find the documents with failed, fallback, suspect or outdated pages."""
-    return await plan_retry(run, suspect=suspect, outdated=outdated)
+    with quotes_withheld():
+        return await plan_retry(run, suspect=suspect, outdated=outdated)

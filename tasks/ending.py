@@ -1,12 +1,15 @@
 """A flow run's last step, which tells Prefect how it went: state, tags, artifacts and an alert."""
 
 import asyncio
+import sys
+import traceback
 from contextlib import suppress
 
 from prefect import State
 from prefect.states import Failed
 
-from pagemill.errors import PagemillError
+from pagemill.errors import PagemillError, UnexpectedError, original
+from pagemill.pipeline import caller
 from pagemill.pipeline.planning import Plan
 from pagemill.pipeline.run import Run
 from pagemill.tasks import alerts, origin
@@ -16,7 +19,8 @@ from pagemill.tasks.labels import OUTCOME_TAGS
 from pagemill.tasks.naming import with_reason
 from pagemill.tasks.origin import Origin
 from pagemill.tasks.outcome import Outcome, final_state, is_input, is_troubled
-from pagemill.wording import printable
+from pagemill.tasks.quotes import stand_in
+from pagemill.wording import printable, printable_lines
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.summary import Summary
 
@@ -46,7 +50,8 @@ async def finished(run: Run, plan: Plan, summary: Summary, command: list[str]) -
 
 async def stopped(workspace: str, error: Exception) -> State[Summary]:
     """The state has the reason alone: Prefect would put a preamble and a traceback before it."""
-    started_by = origin.current.get()
+    started_by, error = origin.current.get(), stand_in(error)
+    _hand_over(error)
     reason = " ".join(map(printable, worded(str(error) or repr(error)).split("\n")))
     if started_by.is_deployed:
         with suppress(*UNREACHABLE):
@@ -54,8 +59,24 @@ async def stopped(workspace: str, error: Exception) -> State[Summary]:
                 alerts.alert(workspace, f"The run stopped. {reason}")
     await _label([], reason)
     if started_by is Origin.DEPLOYMENT_CALL or not isinstance(error, PagemillError):
-        raise error  # Prefect stores it, for the program that waits for the run to raise
+        raise error from None  # Prefect stores it, for the program that waits for the run to raise
     return Failed(message=reason, data=error)
+
+
+def _hand_over(error: Exception) -> None:
+    """The whole error goes past Prefect: to the caller, or else to the worker's own output."""
+    if not isinstance(error, PagemillError | UnexpectedError):
+        return
+    whole, error.original = original(error), None  # Prefect may store the error as a result
+    flow_run, _ = origin.this_run()
+    if origin.current.get() is Origin.COMMAND and not flow_run.parent_task_run_id:
+        caller.get().error = whole
+        return
+    caller.get().error = error  # a calling flow would pass it on to Prefect
+    if isinstance(error, UnexpectedError):
+        sys.stderr.writelines(traceback.format_exception(whole))
+    elif str(whole) != str(error):
+        sys.stderr.write(f"{printable_lines(str(whole))}\n")
 
 
 def _remember(run: Run, reported: set[str], new: list[Entry]) -> None:

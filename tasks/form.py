@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 from pagemill.tasks import origin
+from pagemill.tasks.quotes import without_quotes
 
 _FIELDS = {
     **{name: name.replace("_", " ").title() for name in Settings.model_fields},
@@ -30,7 +31,8 @@ def in_form_words(message: str) -> str:
 
 
 def worded(message: str) -> str:
-    """For whoever started this run: a deployment has a form, and no flags."""
+    """As Prefect is to show it: without quotes, and for a deployment with its form's words."""
+    message = without_quotes(message)
     return in_form_words(message) if origin.current.get().is_deployed else message
 
 

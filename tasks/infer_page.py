@@ -8,6 +8,7 @@ from prefect.cache_policies import NO_CACHE
 from pagemill.errors import PageError
 from pagemill.pipeline.pages import OpenPage
 from pagemill.settings import Settings
+from pagemill.tasks.quotes import quotes_withheld
 from pagemill.tasks.slots import Admission, SlotManager
 
 
@@ -25,7 +26,8 @@ def _deserves_retry(task: Any, task_run: Any, state: State[Any]) -> bool:
 async def infer_page(page: OpenPage, admission: Admission) -> None:
     """Send the page to the model, check the answer, and save it as a checkpoint."""
     admission.task_started()
-    await page.attempt()
+    with quotes_withheld():
+        await page.attempt()
 
 
 class GpuShare:

@@ -100,6 +100,7 @@ def _work(connection: Connection, set_up: Callable[["PrefectClient"], Awaitable[
 
     from pagemill.deployments.worker import work
 
+    connection.announce()
     connection.wait()
     asyncio.run(work(set_up, _say))
     return ExitCode.INTERRUPTED

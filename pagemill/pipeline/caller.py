@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from pagemill.credentials import Credentials
-from pagemill.errors import PagemillError
 from pagemill.progress import Progress
 from pagemill.workspace.summary import Summary
 
@@ -21,7 +20,7 @@ class Caller:
     progress: Progress = field(default_factory=Progress)
     # How the run ended, which Prefect cannot pass on if its server fails at that moment.
     summary: Summary | None = None
-    error: PagemillError | None = None
+    error: Exception | None = None
 
 
 current: ContextVar[Caller | None] = ContextVar("caller", default=None)

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from pagemill.concurrency import in_background
-from pagemill.errors import PagemillError, WorkspaceError
+from pagemill.errors import PagemillError, WorkspaceError, original
 from pagemill.progress import Progress
 from pagemill.workspace.permits import (
     HEARTBEAT_SECONDS,
@@ -55,8 +55,10 @@ async def reporting(store: PermittedStore, progress: Progress) -> AsyncIterator[
         async with in_background(keep_reporting()):
             yield
     except BaseException as error:
-        fatal = isinstance(error, PagemillError) and not isinstance(error, Recalled)
+        cause = ""
+        if isinstance(error, PagemillError) and not isinstance(error, Recalled):
+            cause = str(original(error))
         with suppress(WorkspaceError):  # the first cause is the one to report
-            await asyncio.to_thread(report, ended=True, error=str(error) if fatal else "")
+            await asyncio.to_thread(report, ended=True, error=cause)
         raise
     await asyncio.to_thread(report, ended=True, finished=True)

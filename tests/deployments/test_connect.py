@@ -7,6 +7,8 @@ import textwrap
 
 import pytest
 
+from pagemill.errors import SetupError
+from tests.support import runs
 from tests.support.prefect_server import eventually
 
 
@@ -139,3 +141,13 @@ def test_a_notebook_reaches_the_server_and_its_retries_show(pagemill_home, close
         return len(found) == 4 and [state["name"] for state in found]
 
     assert eventually(states) == ["Pending", "Running", "Retrying", "Completed"]
+
+
+async def test_a_run_names_a_server_of_others_before_it_reports_to_it(
+    in_process, closed_url, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setenv("PREFECT_API_URL", closed_url.replace("//", "//me:hunter2@") + "/api")
+    monkeypatch.setattr("pagemill.deployments.local_server.logger.handlers", [caplog.handler])
+    with pytest.raises(SetupError, match="does not answer"):
+        await runs.convert(tmp_path / "out", tmp_path / "a.pdf")
+    assert f"Reporting to the Prefect server at {closed_url}/api, which" in caplog.text

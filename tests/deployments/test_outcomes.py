@@ -2,25 +2,30 @@
 
 import json
 import shlex
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from prefect.client.orchestration import get_client
 from prefect.deployments import arun_deployment
 from prefect.flow_engine import run_flow
+from prefect.logging.handlers import APILogHandler
 
 from pagemill.api.guest import as_guest
 from pagemill.cli.arguments import parse
 from pagemill.deployments.automations import ensure_alerts
 from pagemill.deployments.provision import provision_conversions
 from pagemill.deployments.schedule import Inbox
-from pagemill.errors import UsageError
+from pagemill.errors import SetupError, UsageError
 from pagemill.flows.convert import convert
 from pagemill.settings import Settings
 from pagemill.tasks.labels import MAX_RESUMES
 from tests.support import runs
 from tests.support.corpus import answer_text, write_pdf
 from tests.support.prefect_server import eventually
+from tests.support.simulator import Reply
 
 
 @pytest.fixture
@@ -40,11 +45,10 @@ def deployed(site, inbox, tmp_path, in_process):
         await run_flow(convert, flow_run, flow_run.parameters, return_type="state")
         return site.run(id)
 
-    async def deployed():
+    async def deployed(**changes):
         model = {"server": [site.model.url], "api_key_block": "model-key", "no_repair": True}
-        settings = Settings(
-            **model, gpu_tag=site.gpu_tag, processes=1, max_page_retries=1, prune=True
-        )
+        usual = {"gpu_tag": site.gpu_tag, "processes": 1, "max_page_retries": 1, "prune": True}
+        settings = Settings(**model | usual | changes)
         watched = Inbox(str(inbox), str(tmp_path / "out"), "0 2 * * *")
         async with get_client() as client:
             await provision_conversions(client, settings, watched.workspace, watched, print)
@@ -186,3 +190,44 @@ async def test_a_command_line_runs_summary_says_how_to_go_on(site, deployed, tmp
     second = await runs.convert(call.options.workspace, api_key=key, **call.settings.saved())
     assert second.exit_code == 3
     assert site.requests(4) == {1: 1, 2: 1, 3: 1}
+
+
+async def test_no_word_of_a_page_or_of_an_answer_reaches_prefect(
+    site, deployed, inbox, tmp_path, monkeypatch
+):
+    work, ticks, word = await deployed(max_page_retries=2), site.next_ticks(), "Xanthippe"
+    monkeypatch.setattr("tests.support.corpus.title", lambda _, page: f"{word} wrote page {page}")
+    write_pdf(inbox / "letters.pdf", 5, 3)
+    site.replies[5, 1] = Reply(status=400, message=f"Bad input (at 3): {word}")
+    site.replies[5, 2] = Reply(raw=f"{word} and no front matter")
+    site.replies[5, 3] = answer_text(5, 3).replace(word, "Somebody")
+    doubted = await work(ticks[0])
+    reasons = pd.read_parquet(tmp_path / "out/pages.parquet").reason
+    assert [word in reason for reason in reasons] == [True] * 3
+
+    late = write_pdf(inbox / "late.pdf", 6, 1)
+    site.replies[6, 1] = Reply(status=401, message=f"No key for {word}")
+    stopped = await work(ticks[1])
+    assert word in (tmp_path / "out/report.html").read_text()
+    model = {"server": site.model.url, "api_key": site.model.api_key}
+    with pytest.raises(SetupError, match=f"No key for {word}"):
+        await runs.convert(tmp_path / "echo", late, **model)
+    monkeypatch.setattr("pagemill.engines.vlm.engine.VlmEngine.read", lambda *_: {}[word])
+    with pytest.raises(KeyError, match=word):
+        await runs.convert(tmp_path / "bug", late, **model)
+
+    def held():
+        with closing(sqlite3.connect(site.home.folder.database)) as database:
+            return [line for line in database.iterdump() if line.startswith("INSERT")]
+
+    def has(table, text):
+        return any(line.startswith(f'INSERT INTO "{table}"') and text in line for line in held())
+
+    await APILogHandler.aflush()
+    eventually(lambda: len(site.alerts) == 2 and has("task_run_state", "KeyError"))
+    eventually(lambda: has("events", "KeyError") and has("log", "KeyError"))
+    assert not [line for line in [*held(), *site.alerts] if word in line]
+    assert has("log", "the answer differs from the text layer")
+    assert has("log", "the answer lacks olmOCR")
+    assert doubted["name"].endswith("(and 1 more): the server refused the request (HTTP 400)")
+    assert "refused the API key (HTTP 401). Give the right one" in stopped["state"]["message"]
