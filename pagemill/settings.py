@@ -203,6 +203,11 @@ class ExportSettings(SettingsGroup):
         description="Most characters in a chunk. Default: the workspace's last, or "
         f"{DEFAULT_CHUNK_SIZE}.",
     )
+    invalidate_digital_signatures: bool = Field(
+        False,
+        description="Add text to signed PDFs too in the pdf export, whose copies then lose their "
+        "signatures. The workspace keeps this until that export is removed.",
+    )
 
 
 class RunSettings(SettingsGroup):

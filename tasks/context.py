@@ -12,6 +12,7 @@ from pagemill.pipeline.heartbeats import reporting
 from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
 from pagemill.recipe import Recipe
+from pagemill.scratch import scratch_folder
 from pagemill.serving.fleet import NoSlots
 from pagemill.serving.launcher import expected_copies
 from pagemill.settings import OutputSettings, Settings
@@ -44,7 +45,8 @@ async def open_context(
             leasing = gpu_slots(run.settings, notes, log.info, copies=copies)
             slots = await stack.enter_async_context(leasing)
             gpu = GpuShare(slots, run.settings)
-        opening = run_context(run, recipe, notes.spool, gpu.slots if gpu else NoSlots())
+        spool = stack.enter_context(scratch_folder(in_home=True))
+        opening = run_context(run, recipe, spool, gpu.slots if gpu else NoSlots())
         context = await stack.enter_async_context(opening)
         stack.callback(_shared.reset, _shared.set((context, gpu, notes)))
         yield context, gpu

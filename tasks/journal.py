@@ -43,8 +43,6 @@ _DIED = "Its process died. The same command continues from the checkpoints."
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.spool = folder / "spool"
-        """A private scratch folder, removed when the journal is closed or found dead."""
         self._tallies: dict[str, str] = {}
 
     @contextmanager
@@ -84,8 +82,8 @@ class Journal:
         return datetime.fromtimestamp((self.folder / f"{kind}={tag}={value}").stat().st_mtime, UTC)
 
     def tidy(self) -> None:
-        """Removes the spool, and the journal too unless it has entries left to close."""
-        shutil.rmtree(self.spool, ignore_errors=True)
+        """Removes the journal, unless it has entries left to close."""
+        shutil.rmtree(self.folder / "spool", ignore_errors=True)  # an older release's inputs
         with suppress(OSError):
             self.folder.rmdir()
 
@@ -114,9 +112,7 @@ def _open(server: str, locks: ExitStack) -> Journal:
         folder.mkdir(mode=0o700)
         # Until it is locked it looks dead, and another run may remove it.
         if _lock(folder, locks):
-            opened = Journal(folder)
-            opened.spool.mkdir(mode=0o700)
-            return opened
+            return Journal(folder)
 
 
 def _lock(folder: Path, locks: ExitStack) -> bool:

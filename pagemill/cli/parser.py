@@ -91,7 +91,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
 
     report = command("report", "Write report.html, with more pages than a run's.", workspace=True)
     report.add_argument("--output", metavar="FILE", help="Write it here instead.")
-    _add_password(report)
+    _add(report, "password", action="append", help=argparse.SUPPRESS)  # accepted, and not needed
     reach = {"workspace_profile", "workspace_endpoint_url", "pdf_profile", "pdf_endpoint_url"}
     add_settings(report, [pieces.InputSettings, pieces.OutputSettings], only=reach)
 
@@ -110,7 +110,8 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     export.add_argument("--remove", action="store_true", help=text)
     _add_password(export)
     limits = {"max_file_mb", "max_image_megapixels", "max_page_seconds", "max_page_memory_mb"}
-    add_settings(export, PIECES, only={"chunk_size", "ocr_languages", "processes", *limits, *reach})
+    own = {"chunk_size", "invalidate_digital_signatures", "ocr_languages", "processes"}
+    add_settings(export, PIECES, only=own | limits | reach)
 
     prune = command("prune", "Remove inputs that are gone from every output.", workspace=True)
     _add(prune, "dry_run", action="store_true", help="List them, and change nothing.")

@@ -55,7 +55,7 @@ async def pagemill_run(job):
 
     async def use_slots():
         job.log("flow_run", runtime.flow_run.id)
-        job.log("spool", book.spool)
+        job.log("journal", book.folder)
         settings = SlotSettings(gpu_tag=job.tag, gpu_limit=job.limit, slots=job.mode)
         async with gpu_slots(settings, book, lambda line: job.log("said", line)) as slots:
 

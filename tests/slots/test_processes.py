@@ -41,7 +41,7 @@ def test_a_lone_run_gets_its_window_and_shows_in_the_ui(pagemill_home, runners, 
     eventually(lambda: pagemill_home.api("POST", "/task_runs/count", running))
     runners.stop(run)
     assert_nothing_left(pagemill_home, tag)
-    assert not Path(run.read("spool")).parent.exists()
+    assert not Path(run.read("journal")).exists()
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_the_next_run_settles_a_killed_one(pagemill_home, runners, tag, mode):
     successor = runners.start("leased", tag, window=8, held=True)
     # test_journal.py shows that it need not wait for the leases to expire.
     eventually(lambda: successor.in_flight == 4)
-    eventually(lambda: not Path(dead.read("spool")).parent.exists())
+    eventually(lambda: not Path(dead.read("journal")).exists())
     assert states() == {"CRASHED"}
     for run, state in (dead, "CRASHED"), (bystander, "RUNNING"), (successor, "RUNNING"):
         flow_run = pagemill_home.api("GET", f"/flow_runs/{run.read('flow_run')}")
