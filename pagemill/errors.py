@@ -15,7 +15,7 @@ class PagemillError(Exception):
     """Its message names the thing, the cause and what to do next."""
 
     exit_code = ExitCode.UNFINISHED
-    original: Exception | None = None  # if this one is what Prefect may see of it
+    original: "PagemillError | None" = None  # if this one is what Prefect may see of it
 
 
 class UnexpectedError(Exception):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from pagemill.errors import PagemillError, original
+from pagemill.errors import PagemillError
 from pagemill.pipeline import caller
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.planning import Plan
@@ -17,7 +17,7 @@ from pagemill.workspace.summary import Summary
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
-async def aggregate(run: Coordinator, ending: Plan | Exception) -> Summary:
+async def aggregate(run: Coordinator, ending: Plan | PagemillError) -> Summary:
     """Write the Dolma shards, documents.parquet, pages.parquet and the report.
 
     `ending` is the plan that was carried out, or the error that stopped the run.
@@ -35,7 +35,7 @@ async def aggregate_despite(error: PagemillError, run: Coordinator, command: lis
 
     `command` is what would continue the run.
     """
-    caller.get().error = whole = original(error)
+    caller.get().error = whole = error.original or error
     with suppress(PagemillError):  # the first cause is the one to report
         summary = await aggregate(run, whole)
         await publish_summary(run, summary, error, command)

@@ -53,12 +53,12 @@ def stand_in(error: Exception) -> Exception:
     """The error as Prefect may see it, with the same traceback. Raise it `from None`."""
     if isinstance(error, PREFECT_FAILURES) or original(error) is not error:
         return error
-    told: PagemillError | UnexpectedError
-    if isinstance(error, PagemillError):
-        told = copy(error)
-        told.args = ((kind_of if isinstance(error, PageError) else without_quotes)(str(error)),)
-    else:
-        told = UnexpectedError(f"An unexpected {type(error).__name__} was raised.")
+    if not isinstance(error, PagemillError):
+        unexpected = UnexpectedError(f"An unexpected {type(error).__name__} was raised.")
+        unexpected.original = error
+        return unexpected.with_traceback(error.__traceback__)
+    told = copy(error)
+    told.args = ((kind_of if isinstance(error, PageError) else without_quotes)(str(error)),)
     told.original = error
     return told.with_traceback(error.__traceback__)
 
