@@ -13,6 +13,7 @@ from pagemill.pipeline.upkeep import open_run, while_holding
 from pagemill.progress import Progress
 from pagemill.wording import plural, printable
 from pagemill.workspace.orphans import KEPT_DAYS, delete_orphans
+from pagemill.workspace.skipped import drop_missing
 
 _NAMES_SHOWN = 20
 
@@ -47,6 +48,7 @@ def run(call: Invocation) -> ExitCode:
 def _remove(deleted: Sequence[str], purge: bool, run: Coordinator) -> Survey:
     found = survey(run, run.ledger.in_order(), deleted)
     forget(run, found.gone)
+    drop_missing(run.store)
     run.finish(named=())
     delete_orphans(run.store, run.ledger, older_than_days=0 if purge else KEPT_DAYS)
     return found

@@ -16,17 +16,19 @@ from pagemill.pipeline.adoption import adopt
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.export_choice import remember_exports
 from pagemill.pipeline.intake import Intake
-from pagemill.pipeline.prune import clear_forgotten, settle_absent
+from pagemill.pipeline.prune import clear_forgotten, left_portfolios, settle_absent
 from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
 from pagemill.settings import Settings
 from pagemill.sources.absence import note_folders
+from pagemill.sources.kinds import Kind, kind_of
 from pagemill.sources.portfolios import with_documents
-from pagemill.sources.skipped import SkipCounter
+from pagemill.sources.skipped import SkipCounter, attachments_of
 from pagemill.workspace import changes, manifests, permits, runs, version
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.orphans import note_orphans
+from pagemill.workspace.skipped import SkippedLists, write_skipped
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary, summarise
 
@@ -75,10 +77,14 @@ class Coordinator(Run):
         """
         with self.busy:
             remember_exports(self.store, self.settings)  # now, as the run may not reach its end
-            skips, entries = SkipCounter(), self.ledger.entries
+            skips, entries = SkippedLists(), self.ledger.entries
             if inputs:
                 found = sources.discover(
-                    inputs, self.settings, workspace=self.store, skipped=skips.add
+                    inputs,
+                    self.settings,
+                    workspace=self.store,
+                    skipped=skips.add,
+                    begun=skips.begin,
                 )
                 known = [entry.source for entry in self.ledger.in_order() if entry.source.portfolio]
                 found = with_documents(found, known, entries)
@@ -90,9 +96,10 @@ class Coordinator(Run):
             self.record(intake.changes(self._until_closed(found)))
             self.record(intake.with_new_columns())
             self.record(intake.outgrown(inputs))
-            for sentence in skips.sentences():
+            for sentence in skips.counter.sentences():
                 log.info("%s", sentence)
             if inputs:
+                skips.save(self.store, inputs)
                 unseen = (at for at, e in entries.items() if e.result and not intake.seen.get(at))
                 note_folders(self.store, inputs, intake.seen, unseen)
                 settle_absent(self, inputs, intake.seen)
@@ -117,6 +124,7 @@ class Coordinator(Run):
         with self.busy:
             self.stop_if_ended()
             exported = self._bring_up_to_date(standard_only=False)
+            exported += self._write_skipped().encode()
         manifests.clear_manifests(self.store)
         summary = summarise(self.store, self.ledger, named)
         try:
@@ -139,6 +147,22 @@ class Coordinator(Run):
         )
         self.ledger.compact()
         return exported
+
+    def _write_skipped(self) -> str:
+        left, new = left_portfolios(self), SkipCounter()
+        attachments = {
+            attachment: entry.run
+            for entry in self.ledger.in_order()
+            if entry.source.location not in left
+            for attachment in attachments_of(entry.source)
+        }
+        for attachment, run in attachments.items():
+            if run == self.number:
+                new.add(attachment)
+        for sentence in new.sentences():
+            log.info("%s", sentence)
+        named = {at for at in self.ledger.entries if kind_of(at) is Kind.OTHER}
+        return write_skipped(self.store, list(attachments), named)
 
     def _wrap_up(self) -> None:
         """After an interrupt, the documents that were finished still reach the tables."""

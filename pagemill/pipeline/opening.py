@@ -15,6 +15,7 @@ from pagemill.credentials import Credentials
 from pagemill.document import ASSEMBLY_VERSION
 from pagemill.engines.jobs import Inspect, Screen
 from pagemill.errors import DocumentError, PageError
+from pagemill.pdf.attachments import ListAttachments
 from pagemill.pdf.handle import Contents, Handle, Inspection
 from pagemill.pdf.pool import Pool
 from pagemill.pipeline.context import RunContext
@@ -23,7 +24,7 @@ from pagemill.recipe import ADOPTED
 from pagemill.selection import select
 from pagemill.settings import Limits
 from pagemill.sources import Fetched, Source
-from pagemill.sources.portfolios import DEEPEST, depth_of, documents_of
+from pagemill.sources.portfolios import DEEPEST, NO_DOCUMENTS, depth_of, documents_of, other_files
 from pagemill.sources.source import COVER_SHEET
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result
@@ -69,7 +70,10 @@ class AdmittedDocument:
             pool = context.readers.pool
             inspection = await inspect(pool, fetched, spare, run.settings, run.credentials)
             inspection = replace(inspection, damage=self._entry.source.damage or inspection.damage)
-            refuse_portfolio(self._entry.source, inspection)
+            attached = await _attachments(pool, self._entry.source, inspection)
+            source = replace(self._entry.source, attachments=attached)
+            self._entry = replace(self._entry, source=source)
+            refuse_portfolio(source, inspection)
             if run.settings.apply_filter and not self._entry.result:
                 await screen(pool, inspection)
             started = self._started(fetched.sha256, inspection)
@@ -138,13 +142,23 @@ class AdmittedDocument:
         return replace(started, keep_margins=old.keep_margins)
 
 
+async def _attachments(pool: Pool, source: Source, inspection: Inspection) -> tuple[str, ...]:
+    if inspection.contents:
+        return () if source.offset == COVER_SHEET else other_files(inspection.contents)
+    try:
+        names: tuple[str, ...] = await pool.run(ListAttachments(inspection.handle))
+    except PageError:  # its pages may still be readable
+        return ()
+    return names
+
+
 def refuse_portfolio(source: Source, inspection: Inspection) -> None:
     if not inspection.contents or source.offset == COVER_SHEET:
         return
     if depth_of(source) >= DEEPEST:
         raise DocumentError(f"portfolios are nested more than {DEEPEST} deep")
     if not documents_of(source, inspection.contents):
-        raise DocumentError("the PDF is a portfolio that holds no PDF and no image")
+        raise DocumentError(NO_DOCUMENTS)
     raise PortfolioFound(inspection.contents)
 
 

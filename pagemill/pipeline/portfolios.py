@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.planning import Plan
+from pagemill.pipeline.prune import forget, left_portfolios
 from pagemill.sources.portfolios import documents_of
 from pagemill.workspace.ledger import Entry
 
@@ -17,6 +18,9 @@ async def passes(run: Coordinator, plan: Plan) -> AsyncIterator[Plan]:
     while plan.entries:
         yield plan
         plan = await asyncio.to_thread(plan_portfolios, run, plan)
+    if run.settings.prune:  # only opening a portfolio shows what it has lost
+        left = [run.ledger.entries[location] for location in left_portfolios(run)]
+        await asyncio.to_thread(forget, run, left)
 
 
 def plan_portfolios(run: Coordinator, plan: Plan) -> Plan:

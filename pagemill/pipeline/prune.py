@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from pagemill.pipeline.run import Run
-from pagemill.sources.absence import Absence, AbsenceCheck, outermost
+from pagemill.sources.absence import Absence, AbsenceCheck
+from pagemill.sources.portfolios import NO_DOCUMENTS, outermost
 from pagemill.wording import plural, printable
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.orphans import delete_orphans, note_orphans
 from pagemill.workspace.paths import MarkdownPaths
+from pagemill.workspace.skipped import drop_missing
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ def survey(run: Run, entries: Sequence[Entry], deleted: Sequence[str] = ()) -> S
     found = Survey()
     if not entries:
         return found
-    check, dropped = AbsenceCheck(run.store, run.settings, deleted), _left_portfolios(run)
+    check, dropped = AbsenceCheck(run.store, run.settings, deleted), left_portfolios(run)
 
     def look(entry: Entry) -> Absence | None:
         if entry.source.location in dropped:
@@ -59,6 +61,7 @@ def settle_absent(run: Run, inputs: Sequence[str], named: Mapping[str, bool]) ->
     """Deals with inputs that are gone. `named` has this run's, and whether each was found."""
     if run.settings.prune:
         _prune(run, named)
+        drop_missing(run.store, just_listed=inputs)
     else:
         _excuse(run, inputs, named)
 
@@ -104,7 +107,7 @@ def clear_forgotten(run: Run) -> None:
         note_orphans(run.store, (each for entry in had_text for each in entry.contents_used))
 
 
-def _left_portfolios(run: Run) -> set[str]:
+def left_portfolios(run: Run) -> set[str]:
     """The documents that a portfolio lacked when it was last opened."""
     entries = run.ledger.entries
     inside = sorted((e for e in entries.values() if e.source.portfolio), key=lambda e: e.run)
@@ -112,9 +115,16 @@ def _left_portfolios(run: Run) -> set[str]:
     holders = {entry.source.location: outermost(entry.source) for entry in inside}
     stamps = {holder.location: holder.stamp for holder in holders.values()}
     for location in stamps.keys() & entries.keys():
-        if entries[location].status in ("done", "partial", "empty"):  # it is an ordinary PDF now
+        if _holds_no_documents(entries[location]):
             stamps[location] = entries[location].source.stamp
     return {at for at, holder in holders.items() if holder.stamp != stamps[holder.location]}
+
+
+def _holds_no_documents(entry: Entry) -> bool:
+    """A file that is `partial` through damage may be a portfolio that is still being copied."""
+    if entry.status == "partial":
+        return entry.reason.startswith("page ")
+    return entry.status in ("done", "empty") or entry.reason.startswith(NO_DOCUMENTS)
 
 
 def _store_of(location: str) -> str:

@@ -17,6 +17,7 @@ import msgspec
 from pagemill.errors import SetupError
 from pagemill.settings import Settings
 from pagemill.sources.discovery import restat
+from pagemill.sources.portfolios import outermost
 from pagemill.sources.source import MISSING, Source, escape, is_missing, storage_of, unescape
 from pagemill.storage import Disk, cause, is_url, lies_in, native
 from pagemill.workspace.store import Store
@@ -120,11 +121,6 @@ class AbsenceCheck:
     def _ask_store(self, root: str) -> str:
         error = storage_of(root, self._settings, self._disk).stat(unescape(root)).error
         return escape(f"cannot be read: {cause(error)}") if error else ""
-
-
-def outermost(source: Source) -> Source:
-    """The file or archive member that holds it, through any portfolios."""
-    return outermost(source.portfolio) if source.portfolio else source
 
 
 def _doubt(folder: str, known: KnownFolder | None) -> str:

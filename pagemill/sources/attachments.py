@@ -19,18 +19,19 @@ class Attachments:
         self._fetch = fetch
         self._lock = threading.RLock()  # to fetch a portfolio may be to read it from another
         self._held = ExitStack()
-        self._open: tuple[Source, Portfolio] | None = None
+        self._open: tuple[tuple[str, str], Portfolio] | None = None
 
     def read(self, portfolio: Source, index: int) -> bytes:
         from pagemill.pdf.portfolio import Portfolio
 
+        version = portfolio.location, portfolio.stamp
         with self._lock:
-            if not self._open or self._open[0] != portfolio:
+            if not self._open or self._open[0] != version:
                 with ExitStack() as stack:
                     opened = Portfolio(self._fetch(portfolio, stack))
                     stack.callback(opened.close)
                     self.close()
-                    self._held, self._open = stack.pop_all(), (portfolio, opened)
+                    self._held, self._open = stack.pop_all(), (version, opened)
             return self._open[1].read(index)
 
     def close(self) -> None:

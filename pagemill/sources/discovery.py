@@ -3,7 +3,7 @@
 import posixpath
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import islice
@@ -40,10 +40,10 @@ _OUTPUTS = (
     "markdown",
     "results",
     "state",
-    "report",
     "report.html",
     "documents.parquet",
     "pages.parquet",
+    "skipped.parquet",
     "workspace.json",
 )
 _REPEAT = re.compile(r"#\d+$")
@@ -57,13 +57,19 @@ def check_inputs(inputs: Iterable[str]) -> None:
 
 
 def discover(
-    inputs: Iterable[str], settings: Settings, *, workspace: Store, skipped: OnSkip
+    inputs: Iterable[str],
+    settings: Settings,
+    *,
+    workspace: Store,
+    skipped: OnSkip,
+    begun: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Source]:
     """Every input, in a fixed order. A bad one is a Source with a problem, never an exception.
 
     `skipped` is told of what is no input: a file or a record of another kind, or a list's heading.
+    `begun` is told each of the `inputs` before anything that is found in it.
     """
-    return _Discovery(settings, workspace, skipped).named(map(Row, inputs))
+    return _Discovery(settings, workspace, skipped).named(map(Row, inputs), begun)
 
 
 def restat(source: Source, settings: Settings, workspace: Store | None = None) -> Source:
@@ -123,7 +129,9 @@ class _Discovery:
         self._open_lists: list[str] = []
         self._members_of = lru_cache(maxsize=2)(self._index)
 
-    def named(self, rows: Iterable[Row]) -> Iterator[Source]:
+    def named(
+        self, rows: Iterable[Row], begun: Callable[[str], None] = lambda _: None
+    ) -> Iterator[Source]:
         # A list may name a million objects, and each costs a round trip.
         rows = iter(rows)
         with ThreadPoolExecutor(16, "discover") as pool:
@@ -132,6 +140,7 @@ class _Discovery:
                 remote = len(names) > 1 and any(map(is_url, names))
                 entries = pool.map(self._stat, names) if remote else map(self._stat, names)
                 for row, entry in zip(group, entries, strict=True):
+                    begun(row.name)
                     for source in self._resolve(entry):
                         yield replace(source, columns=merge_columns(row.columns, source.columns))
 
@@ -195,7 +204,7 @@ class _Discovery:
         )
         if wanted or entry.name.endswith("/"):
             return self._file(entry)
-        self._skipped(skipped_file(escape(entry.name)))
+        self._skipped(skipped_file(escape(entry.name), escape(entry.location)))
         return iter(())
 
     def _file(self, entry: FileInfo) -> Iterator[Source]:
@@ -220,7 +229,7 @@ class _Discovery:
                 ):
                     yield member
                 else:
-                    self._skipped(skipped_file(_REPEAT.sub("", member.name)))
+                    self._skipped(skipped_file(_REPEAT.sub("", member.name), member.location))
 
     def _archive(self, archive: Source, skipped: OnSkip | None = None) -> Iterator[Source]:
         store = self._storage(archive.location)

@@ -1,6 +1,7 @@
 """The paths that a list names, whatever its format."""
 
 import gzip
+import itertools
 import os
 import zlib
 from collections.abc import Callable, Iterator
@@ -25,13 +26,15 @@ def listed_paths(
 ) -> Iterator[Row]:
     """`failed` is told why the list cannot be read to its end."""
     list_folder = "" if is_url(entry.name) else os.path.dirname(entry.name)
+    skips = itertools.count(1)
 
     def exists(cell: str) -> bool:
         return stat(_path_of_cell(cell, list_folder)).error is None
 
     def skip_row(row: str) -> None:
         row = " ".join(map(storage.without_credentials, row.split()))
-        skipped(Skipped(escape(f"{entry.name}: the line {row[:80]!r}"), noun="list row"))
+        name, location = f"{entry.name}: the line {row[:80]!r}", f"{entry.location}::{next(skips)}"
+        skipped(Skipped(escape(name), escape(location), noun="list row"))
 
     try:
         empty = True
@@ -40,7 +43,7 @@ def listed_paths(
                 empty = False
                 yield Row(_path_of_cell(row.name, list_folder), row.columns)
         if empty:
-            skipped(Skipped(escape(entry.name), noun="empty list"))
+            skipped(Skipped(escape(entry.name), escape(entry.location), noun="empty list"))
     except ListError as error:
         failed(str(error))
     except (OSError, EOFError, zlib.error) as error:

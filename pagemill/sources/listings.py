@@ -18,7 +18,7 @@ from pagemill.sources.archives import (
     zip_members,
 )
 from pagemill.sources.kinds import Kind, kind_of
-from pagemill.sources.skipped import OnSkip, Skipped
+from pagemill.sources.skipped import CRAWL_RECORD, OnSkip, Skipped
 from pagemill.sources.source import Source, escape, read_problem, size_problem, unescape
 from pagemill.storage import Storage, cause, is_url
 from pagemill.workspace.store import Store
@@ -60,7 +60,7 @@ def archive_sources(
         )
     if skipped:
         for kind, times in listing.skipped.items():
-            skipped(Skipped("", kind, "crawl record", times))
+            skipped(Skipped(archive.name, archive.location, kind, CRAWL_RECORD, times))
     if listing.problem:
         yield msgspec.structs.replace(archive, problem=listing.problem)
 

@@ -10,13 +10,15 @@ from pagemill.pdf.handle import Contents
 from pagemill.sources.kinds import Kind, kind_of
 from pagemill.sources.source import COVER_SHEET, Source
 
+NO_DOCUMENTS = "the PDF is a portfolio that holds no PDF and no image"
 DEEPEST = 4  # portfolios within portfolios
 _FOLDER_ID = re.compile(r"^<\d+>")  # Acrobat puts it before the name of a file in a folder
 
 
 def documents_of(portfolio: Source, contents: Contents) -> list[Source]:
-    """Other kinds of files are skipped, as they are in an archive."""
-    names = [_FOLDER_ID.sub("", file.name) for file in contents.attachments]
+    """Only the first records the portfolio's other files, which may be thousands."""
+    names = _names(contents)
+    holder = replace(portfolio, attachments=other_files(contents))
     wanted = [
         (index, name, file.size)
         for index, (name, file) in enumerate(zip(names, contents.attachments, strict=True))
@@ -30,9 +32,23 @@ def documents_of(portfolio: Source, contents: Contents) -> list[Source]:
         seen[name] += 1
         suffix = f"::{name}" if seen[name] == 1 else f"::{name}#{seen[name]}"
         location, shown = portfolio.location + suffix, portfolio.name + suffix
-        document = Source(location, shown, portfolio.stamp, size, offset=index, portfolio=portfolio)
+        document = Source(location, shown, portfolio.stamp, size, offset=index, portfolio=holder)
         documents.append(replace(document, columns=portfolio.columns))
+        holder = replace(portfolio, attachments=())
     return documents
+
+
+def other_files(contents: Contents) -> tuple[str, ...]:
+    return tuple(name for name in _names(contents) if kind_of(name) is not Kind.DOCUMENT)
+
+
+def _names(contents: Contents) -> list[str]:
+    return [_FOLDER_ID.sub("", file.name) for file in contents.attachments]
+
+
+def outermost(source: Source) -> Source:
+    """The file or archive member that holds it, through any portfolios."""
+    return outermost(source.portfolio) if source.portfolio else source
 
 
 def depth_of(source: Source) -> int:
@@ -48,11 +64,8 @@ def with_documents(
     """
     inside: dict[tuple[str, str, int], list[Source]] = defaultdict(list)
     for source in known:
-        outermost = source
-        while outermost.portfolio:
-            outermost = outermost.portfolio
-        if outermost is not source:
-            inside[_version(outermost)].append(source)
+        if source.portfolio:
+            inside[_version(outermost(source))].append(source)
     for source in found:
         is_opened = not source.problem and source.location not in unopened
         documents = inside.get(_version(source)) if is_opened else None

@@ -1,19 +1,24 @@
 """What discovery passes over as no input, and the sentence that accounts for it."""
 
 import re
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pagemill.sources.kinds import is_macos_metadata
+from pagemill.sources.source import Source
 from pagemill.wording import plural
 
+CRAWL_RECORD = "crawl record"  # these are only counted, under the name of their file
 _EXTENSION = re.compile(r"\.[a-z0-9]{1,10}$")
 _KINDS_SHOWN, _NAMES_SHOWN = 8, 3
 
 
 class Skipped(NamedTuple):
+    """These fields are part of the workspace's format."""
+
     name: str
+    location: str
     kind: str = ""  # such as .docx
     noun: str = "file"
     times: int = 1
@@ -22,22 +27,35 @@ class Skipped(NamedTuple):
 OnSkip = Callable[[Skipped], None]
 
 
-def skipped_file(name: str) -> Skipped:
+def skipped_file(name: str, location: str, noun: str = "file") -> Skipped:
     if is_macos_metadata(name.rpartition("::")[2]):
-        return Skipped(name, "macOS metadata")
+        return Skipped(name, location, "macOS metadata", noun)
     extension = _EXTENSION.search(name.lower())
-    return Skipped(name, extension[0] if extension else "without an extension")
+    return Skipped(name, location, extension[0] if extension else "without an extension", noun)
+
+
+def attachments_of(source: Source) -> Iterator[Skipped]:
+    """Its own, and those that it records for the portfolios that hold it."""
+    seen = Counter[str]()
+    for name in source.attachments:
+        seen[name] += 1
+        repeat = f"#{seen[name]}" if seen[name] > 1 else ""
+        location = f"{source.location}::{name}{repeat}"
+        yield skipped_file(f"{source.name}::{name}", location, "attachment")
+    if source.portfolio:
+        yield from attachments_of(source.portfolio)
 
 
 class SkipCounter:
     def __init__(self) -> None:
-        self._kinds: dict[str, Counter[str]] = {}  # by noun
+        self._kinds: dict[str, Counter[str]] = defaultdict(Counter)  # by noun
         self._names: dict[str, list[str]] = {}
 
     def add(self, skipped: Skipped) -> None:
-        self._kinds.setdefault(skipped.noun, Counter())[skipped.kind] += skipped.times
+        self._kinds[skipped.noun][skipped.kind] += skipped.times
         names = self._names.setdefault(skipped.noun, [])
-        if len(names) < _NAMES_SHOWN and skipped.name and skipped.name not in names:
+        is_example = len(names) < _NAMES_SHOWN and skipped.noun != CRAWL_RECORD
+        if is_example and skipped.name not in names:
             names.append(skipped.name)
 
     def sentences(self) -> list[str]:

@@ -30,6 +30,7 @@ class Source(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     portfolio: "Source | None" = None  # the one that holds it; `offset` is then its place in that
     columns: str = ""  # what its list or its crawl says of it, as a JSON object of plain values
     damage: str = ""  # why pages may be missing from it, if its archive says so
+    attachments: tuple[str, ...] = ()  # the files in it that are no inputs, once it has been opened
 
     @property
     def was_found(self) -> bool:

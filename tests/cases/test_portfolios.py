@@ -4,6 +4,7 @@ import io
 import zipfile
 
 import pandas as pd
+import pikepdf
 import pytest
 from PIL import Image
 from pypdf import PdfWriter
@@ -11,6 +12,7 @@ from pypdf.generic import ArrayObject, BooleanObject, DictionaryObject, NameObje
 
 from pagemill.credentials import Credentials
 from pagemill.errors import DocumentError
+from pagemill.pdf.attachments import ListAttachments
 from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.opening import OpenFiles
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
@@ -51,6 +53,11 @@ def statuses(workspace):
     return {row.source.rpartition("/")[2]: row.status for row in rows.itertuples()}
 
 
+def skipped(workspace):
+    rows = pd.read_parquet(workspace / "skipped.parquet")
+    return [source.rpartition("/")[2] for source in rows.source]
+
+
 async def test_a_portfolio_s_documents_are_inputs(tmp_path, workspace):
     (inputs := tmp_path / "in").mkdir()
     inner = portfolio(("deep.pdf", pdf(RAILWAY)), cover=ORCHARD)
@@ -59,7 +66,10 @@ async def test_a_portfolio_s_documents_are_inputs(tmp_path, workspace):
     (inputs / "empty.pdf").write_bytes(portfolio(("notes.docx", b"PK")))
     with zipfile.ZipFile(inputs / "set.zip", "w") as archive:
         archive.writestr("p.pdf", portfolio(("../../b.pdf", pdf(ORCHARD))))
+    (inputs / "bill.pdf").write_bytes(pdf(HARBOUR, [("bill.xml", b"<a/>")]))
+    (inputs / "memo.docx").touch()
     expected = {
+        "bill.pdf": "done",
         "case.pdf::a.pdf": "done",
         "case.pdf::bad.pdf": "failed",
         "case.pdf::in.pdf::cover sheet": "done",
@@ -72,11 +82,14 @@ async def test_a_portfolio_s_documents_are_inputs(tmp_path, workspace):
     texts = {name: text.strip() for name, text in runs.markdown(workspace).items()}
     assert texts == {
         "a.md": HARBOUR,
+        "bill.md": HARBOUR,
         "cover sheet.md": ORCHARD,
         "deep.md": RAILWAY,
         "b.md": ORCHARD,
     }
     assert (workspace / "markdown/set/p/b.md").exists()
+    others = ["memo.docx", "bill.pdf::bill.xml", "empty.pdf::notes.docx", "case.pdf::notes.docx"]
+    assert skipped(workspace) == others
 
     written = {path: path.stat().st_mtime_ns for path in workspace.glob("markdown/**/*.md")}
     await runs.convert(workspace, inputs)
@@ -87,10 +100,33 @@ async def test_a_portfolio_s_documents_are_inputs(tmp_path, workspace):
     await runs.convert(workspace, inputs / "case.pdf")
     assert statuses(workspace) == expected
     assert runs.markdown(workspace)["a.md"].strip() == RAILWAY
+    assert skipped(workspace) == others[:-1]
+
+
+async def test_a_document_leaves_with_the_run_that_reads_its_portfolio(tmp_path, workspace):
+    files = [("a.pdf", pdf(HARBOUR)), ("b.pdf", pdf(ORCHARD))]
+    for count in (2, 1):
+        (tmp_path / "case.pdf").write_bytes(portfolio(*files[:count]))
+        await runs.convert(workspace, tmp_path / "case.pdf", prune=True)
+    assert statuses(workspace) == {"case.pdf::a.pdf": "done"}
+    assert list(runs.markdown(workspace)) == ["a.md"]
 
 
 def test_a_pdf_with_attachments_is_no_portfolio(tmp_path):
     assert inspect(tmp_path, pdf(HARBOUR, [("a.pdf", pdf(ORCHARD))])).contents is None
+
+
+def test_files_that_are_attached_to_a_pdf_or_its_pages_are_named_once_each(tmp_path):
+    with pikepdf.open(io.BytesIO(pdf(HARBOUR, [("a.xml", b"<a/>")]))) as file:
+        clipped = pikepdf.AttachedFileSpec(file, b"1,2", filename="é.csv")
+        clips = [
+            pikepdf.Dictionary(Subtype=pikepdf.Name.FileAttachment, FS=each, Rect=[0, 0, 9, 9])
+            for each in (clipped.obj, file.attachments["a.xml"].obj, "elsewhere.txt")
+        ]
+        file.pages[0].Annots = pikepdf.Array([*clips, None])
+        file.save(saved := io.BytesIO(), encryption=pikepdf.Encryption(user="key", owner="own"))
+    handle = inspect(tmp_path, saved.getvalue(), "wrong", "key").handle
+    assert ListAttachments(handle).run(OpenFiles()) == ("a.xml", "é.csv")
 
 
 def test_a_portfolio_with_a_password_is_refused(tmp_path):
