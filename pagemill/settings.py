@@ -23,14 +23,13 @@ __all__ = ["Settings"]
 DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
 STANDARD_EXPORTS = ("dolma", "pages")
 DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE = 2000, 50
-_SCALED_UNLESS_GIVEN = {"data_parallel_size", "max_concurrent_requests"}  # with the GPUs
+REQUESTS_PER_COPY = 1600
 
 
 class SettingsGroup(BaseModel):
+    # A form sends every default as if it had been typed. So to give a setting its default must
+    # change nothing, and one whose default depends on the machine or the run defaults to None.
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    def is_given(self, name: str) -> bool:
-        return name in self.model_fields_set
 
 
 class EngineSettings(SettingsGroup):
@@ -83,11 +82,11 @@ class ServerSettings(SettingsGroup):
     api_key_block: str | None = Field(
         None, description="Name of the Prefect Secret block that holds the server's key."
     )
-    max_concurrent_requests: int = Field(
-        1600,
+    max_concurrent_requests: int | None = Field(
+        None,
         ge=1,
-        description="Most requests in flight from this run to one server. Unless given, it is "
-        "multiplied by the server's copies of the model.",
+        description="Most requests in flight from this run to one server. Default: "
+        f"{REQUESTS_PER_COPY} for each of its copies of the model.",
     )
     max_server_ready_timeout: float = Field(
         600, gt=0, description="Seconds to wait for a server or a store that is starting or down."
@@ -148,8 +147,8 @@ class LaunchSettings(SettingsGroup):
         None, ge=1, description="Context length. Default: the profile's."
     )
     tensor_parallel_size: int = Field(1, ge=1, description="GPUs that share each layer.")
-    data_parallel_size: int = Field(
-        1, ge=1, description="Copies of the model. Unless given, there is one on each idle GPU."
+    data_parallel_size: int | None = Field(
+        None, ge=1, description="Copies of the model. Default: one on each idle GPU."
     )
     pipeline_parallel_size: int = Field(1, ge=1, description="Stages that the layers split into.")
     port: int | None = Field(None, ge=1, le=65535, description="Port. Default: a free one.")
@@ -277,8 +276,7 @@ class Settings(
 
     def saved(self) -> dict[str, Any]:
         """What differs from the defaults, as JSON."""
-        given = self.model_dump(include=_SCALED_UNLESS_GIVEN & self.model_fields_set)
-        return self.model_dump(mode="json", exclude_defaults=True) | given
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Self:

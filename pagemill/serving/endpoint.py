@@ -14,7 +14,7 @@ from pagemill.serving.flights import Flight, FlightLog
 from pagemill.serving.replies import Answer, Busy, Fault, Refused
 from pagemill.serving.request import Dialect, Request
 from pagemill.serving.window import Load, Window
-from pagemill.settings import ServerSettings
+from pagemill.settings import REQUESTS_PER_COPY, ServerSettings
 
 log = logging.getLogger(__name__)
 
@@ -261,8 +261,8 @@ class Endpoint:
         self.window.observe(now, self.load, self.flights.count(now))
 
     def _limit(self, copies: int) -> int:
-        scale = 1 if self._settings.is_given("max_concurrent_requests") else copies
-        return min(scale * self._settings.max_concurrent_requests, self.max_sockets)
+        most = self._settings.max_concurrent_requests or copies * REQUESTS_PER_COPY
+        return min(most, self.max_sockets)
 
     def _note_failure(self, why: str) -> float:
         now = clock.now()

@@ -1,8 +1,13 @@
+import re
+from pathlib import Path
+
 import pytest
 from prefect.utilities.names import generate_slug
 
+import pagemill
 from pagemill.errors import UsageError
 from pagemill.flows.convert import convert
+from pagemill.settings import Settings
 from pagemill.tasks import form
 from pagemill.tasks.artifacts import artifact_key
 from pagemill.tasks.naming import is_made_up
@@ -53,6 +58,26 @@ def test_each_setting_is_called_what_the_form_calls_it():
     fields = convert.parameters.definitions["Settings"]["properties"]
     for name, field in fields.items():
         assert form.in_form_words(f"--{name.replace('_', '-')}") == f'"{field["title"]}"'
+
+
+@pytest.mark.parametrize("name", Settings.model_fields)
+def test_a_field_that_was_not_touched_is_as_a_flag_that_was_not_given(name):
+    schema = convert.parameters.model_dump_for_openapi()
+    for default in (
+        schema["properties"]["settings"]["default"][name],
+        schema["definitions"]["Settings"]["properties"][name].get("default"),
+    ):
+        sent = form.settings_of({name: default})
+        assert (sent.saved(), sent.model_dump()) == ({}, Settings().model_dump())
+
+
+def test_only_serve_asks_whether_a_setting_was_named():
+    """It cannot be told for a run from a form, which names them all."""
+    root = Path(pagemill.__file__).parent
+    folders = [root, *(path for path in root.iterdir() if path.is_symlink())]
+    sources = [path for folder in folders for path in folder.rglob("*.py")]
+    asking = re.compile("model_fields_set|exclude_unset")
+    assert {path.name for path in sources if asking.search(path.read_text())} == {"defaults.py"}
 
 
 def test_a_wrong_setting_is_named_without_its_value():

@@ -12,7 +12,7 @@ SETTINGS = {
     "keep_margins": (False, True),
     "server": ([], ["http://127.0.0.1:8000/v1"]),
     "api_key_block": (None, "released-secret"),
-    "max_concurrent_requests": (1600, 16),
+    "max_concurrent_requests": (None, 16),  # 1600 for each copy of the model
     "max_server_ready_timeout": (600, 60.5),
     "request_timeout": (300, 30.5),
     "gpu_limit": (None, 64),
@@ -22,7 +22,7 @@ SETTINGS = {
     "gpu_memory_utilization": (None, 0.8),
     "max_model_len": (None, 8192),
     "tensor_parallel_size": (1, 2),
-    "data_parallel_size": (1, 3),
+    "data_parallel_size": (None, 3),  # one on each idle GPU
     "pipeline_parallel_size": (1, 4),
     "port": (None, 30024),
     "vllm_args": ([], ["--seed", "1"]),

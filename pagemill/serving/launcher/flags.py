@@ -44,7 +44,7 @@ def wanted(profile: "Profile | None", settings: "Settings") -> Flags:
         "--gpu-memory-utilization": settings.gpu_memory_utilization,
         "--max-model-len": settings.max_model_len,
         "--tensor-parallel-size": _unless_one(settings.tensor_parallel_size),
-        COPIES: settings.data_parallel_size if settings.is_given("data_parallel_size") else None,
+        COPIES: settings.data_parallel_size,
         "--pipeline-parallel-size": _unless_one(settings.pipeline_parallel_size),
     }
     flags: Flags = {}
