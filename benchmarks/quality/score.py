@@ -14,6 +14,7 @@ import pypdfium2 as pdfium
 
 from benchmarks.quality.pages import Sample, samples
 from benchmarks.quality.scoring import CHECKS, check
+from pagemill.document import Document, Page, Reading
 from pagemill.engines.images import scan_scale
 from pagemill.engines.ocr.reader import read_scan
 from pagemill.engines.text import judge
@@ -23,17 +24,19 @@ from pagemill.pdf.textlayer import TextLayer
 Result = tuple[str, float]  # Markdown, and CPU seconds
 
 
-def pagemill(sample: Sample) -> Result:
-    start = time.process_time()
+def read(sample: Sample) -> Reading:
     with pdfium.PdfDocument(sample.pdf) as document:
         page = document[0]
         layer = TextLayer(page)
         if judge.distrust(layer):
-            image = page.render(scan_scale(*page.get_size())).to_pil()
-            reading = read_scan(image, keep_margins=False)
-        else:
-            reading = read_text(layer, keep_margins=False)
-    return reading.text, time.process_time() - start
+            return read_scan(page.render(scan_scale(*page.get_size())).to_pil(), keep_margins=False)
+        return read_text(layer, keep_margins=False)
+
+
+def pagemill(sample: Sample) -> Result:
+    start = time.process_time()
+    page = Page(number=1, recipe="", status="ok", reading=read(sample))
+    return Document.assemble(sample.name, [page]).text, time.process_time() - start
 
 
 def peer(name: str, python: str, pages: list[Sample], cache: Path) -> list[Result]:

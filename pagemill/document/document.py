@@ -1,8 +1,8 @@
 """A document: its pages after the passes that look across them, and where each is in its text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
 from msgspec.structs import replace
@@ -22,7 +22,11 @@ def _move_running_margins(pages: Sequence[Page], *, keep_margins: bool) -> list[
 
 # Each version of the assembly, and its passes. A document keeps its version until the user asks
 # for the latest, so whatever changes the text needs a new row here, and the old rows stay.
-_PASSES = {1: (_move_running_margins,), 2: (settle_margins, settle_headings)}
+_PASSES: dict[int, tuple[Callable[..., list[Reading]], ...]] = {
+    1: (_move_running_margins,),
+    2: (partial(settle_margins, version=2), settle_headings),
+    3: (settle_margins, settle_headings),
+}
 ASSEMBLY_VERSION = max(_PASSES)
 _JOINS_SINCE = 2  # the first version that joins pages, and parts the others by a blank line
 

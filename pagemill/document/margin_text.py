@@ -38,7 +38,6 @@ _IDENTIFIER = re.compile(
 )
 _UNITS = re.compile(r"[(\[].*\bin (thousands|millions|billions|percent)\b.*[)\]]", re.I)
 _TABLE_TITLE = re.compile(r"(table|tabelle|tableau|tabla|figure|fig\.) ?[A-Z]?[-.]?\d", re.I)
-_CODE = re.compile(r"[A-Z]{2,5}[-/ ]?\d{4,}|\d{5,}")
 
 
 def is_content(text: str) -> bool:
@@ -56,8 +55,3 @@ def is_content(text: str) -> bool:
         or _UNITS.fullmatch(text)
         or _TABLE_TITLE.match(text)
     )
-
-
-def is_code(text: str) -> bool:
-    """Whether the text is a bare identifier, which only its repetition can show to be furniture."""
-    return bool(_CODE.fullmatch(text)) and not NOTICE.match(text)

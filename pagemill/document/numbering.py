@@ -1,6 +1,7 @@
 """The number that a heading begins with: 2.1, IV., (b), Chapter 3, Appendix A."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 _NAMES = {
@@ -73,14 +74,18 @@ def without_number(title: str) -> str:
     return title[number.length :] if number else title
 
 
+def roman_value(word: str) -> int:
+    """0 if it is no Roman numeral."""
+    digits = [_ROMAN.get(digit, 0) for digit in word.upper()]
+    return sum(-a if a < b else a for a, b in pairwise([*digits, 0])) if all(digits) else 0
+
+
 def _values(number: str) -> dict[str, int]:
     if number.isdecimal():
         return {"1": int(number[-9:])}
     values, capitals = {}, number.upper()
     if len(number) == 1:
         values["A" if number.isupper() else "a"] = ord(capitals) - ord("A") + 1
-    if set(capitals) <= _ROMAN.keys():
-        digits = [_ROMAN[digit] for digit in capitals]
-        signed = (-a if a < b else a for a, b in zip(digits, [*digits[1:], 0], strict=True))
-        values["I" if number.isupper() else "i"] = sum(signed)
+    if roman := roman_value(number):
+        values["I" if number.isupper() else "i"] = roman
     return values

@@ -1,7 +1,7 @@
 """Settles each page's margins by what the pages around it show.
 
-A line at the edge of the body leaves it if nearby pages repeat it. A line that was taken for a
-margin only because of where it stands comes back if they neither repeat it nor count on from it.
+Text leaves the body only if it has its page's number, or nearby pages repeat it or count on from
+it. What layout set aside because of its place comes back unless one of those confirms it.
 """
 
 import re
@@ -12,15 +12,20 @@ from functools import cached_property
 from msgspec.structs import replace
 from rapidfuzz import fuzz
 
-from pagemill.document.blocks import Block
-from pagemill.document.margin_text import AFTER_PAGE_WORD, is_content
+from pagemill.document.blocks import Block, BoundingBox
+from pagemill.document.margin_text import AFTER_PAGE_WORD, PAGE_NUMBER, is_content
 from pagemill.document.markdown import plain_text
+from pagemill.document.numbering import roman_value
 from pagemill.document.page import Page, Reading
 
 _NUMBER = re.compile(r"\d+")
 _END_NUMBER = re.compile(r"^\W*(\d{1,4})\b|\b(\d{1,4})( ?/ ?\d+)?\W*$")
+_END_WORD = re.compile(r"^\W*([\w.-]*\w)|(?<![\w.-])[.-]*([\w.-]*\w)\W*$")
+_OUT_OF = re.compile(r"(?<!\S)(\d+) ?(?:/|of) ?\d+$")
 _REACH = 4  # pages; left and right pages differ, and a plate may come between two of a kind
 _DRIFT = 0.012  # of the page's height
+_TOP = 0.25
+_NEXT_TO = 2  # heights of a line
 _MOST_FRONT_MATTER = 40  # pages by which a printed page number may lag the page's position
 _ALIKE = 0.85  # of the letters: OCR does not read a header the same way twice
 _LEAST_SHARED_LETTERS = 10
@@ -59,27 +64,86 @@ class _EdgeLine:
             ends = {n for n in ends if 0 <= self.page.number - n <= _MOST_FRONT_MATTER}
         return named | known | ends
 
+    @cached_property
+    def ends(self) -> set[str]:
+        """Its first and last words."""
+        return {first or last for first, last in _END_WORD.findall(self.text)}
+
+    @cached_property
+    def is_bare_number(self) -> bool:
+        return bool(PAGE_NUMBER.fullmatch(self.text))
+
+    @cached_property
+    def counters(self) -> set[int]:
+        """Its `page_numbers`, and those such as "xiv", "A11" and a gazette's 47704."""
+        found = self.page_numbers | set(filter(None, map(roman_value, self.ends)))
+        if self.is_bare_number:
+            return found.union(self.numbers)
+        at_ends = (number for number in self.numbers if str(number) in self.ends)
+        return found if self._is_name_and_number else found.union(at_ends)
+
     @property
     def _is_name_and_number(self) -> bool:
         """As in "Certificate 2041"."""
         return bool(re.fullmatch(r"[^\W\d]+( (no|nr|number))?\W+\d+", self.text, re.I))
 
 
-def settle_margins(pages: Sequence[Page], *, keep_margins: bool) -> list[Reading]:
+def settle_margins(pages: Sequence[Page], *, keep_margins: bool, version: int = 3) -> list[Reading]:
+    """In version 2 of the assembly, a margin stands unless other pages speak against it."""
     edges = [list(_edge_lines(page)) for page in pages]
     needed = 1 if len(pages) <= 3 else 2
     readings = []
-    for at, page in enumerate(pages):
-        nearby = [
-            edges[other]
-            for other in range(max(at - _REACH, 0), min(at + _REACH + 1, len(pages)))
-            if other != at and pages[other].was_read_on_cpu and pages[other].reading.blocks
-        ]
-        unfounded = [x.block for x in edges[at] if x.block.as_body and _is_unfounded(x, nearby)]
-        running = [x.block for x in edges[at] if _is_running(x, nearby, needed)]
-        reading = _restored(page.reading, unfounded, keep_margins)
-        readings.append(_moved(reading, _outermost(running, reading.blocks), keep_margins))
+    for at, (page, lines) in enumerate(zip(pages, edges, strict=True)):
+        around = [x for x in range(at - _REACH, at + _REACH + 1) if x != at and 0 <= x < len(pages)]
+        nearby = [edges[x] for x in around if pages[x].was_read_on_cpu and pages[x].reading.blocks]
+        running = [line for line in lines if _is_running(line, nearby, needed)]
+        presumed = [line for line in lines if line.block.as_body]
+        if version == 2:
+            content = [line.block for line in presumed if _is_unfounded(line, nearby)]
+        else:
+            others = [line for x in around for line in edges[x]]
+            running = [line for line in running if _is_confirmed(line, others)]
+            # A model that left a line out of its answer has confirmed it.
+            presumed = presumed if page.was_read_on_cpu else []
+            content = [line.block for line in presumed if not _is_confirmed(line, others)]
+        reading = _restored(page.reading, content, keep_margins, in_columns=version > 2)
+        outermost = _outermost([line.block for line in running], reading.blocks)
+        readings.append(_moved(reading, outermost, keep_margins))
     return readings
+
+
+def _is_confirmed(line: _EdgeLine, others: list[_EdgeLine]) -> bool:
+    return _has_own_number(line) or any(_is_next(line, x) or _repeats(line, x) for x in others)
+
+
+def _has_own_number(line: _EdgeLine) -> bool:
+    """Whether it has the page's index or label, or is no more than "Page 7"."""
+    own = {str(line.page.number), line.page.label}
+    named = {found[2] for found in AFTER_PAGE_WORD.finditer(line.text)}
+    if line.is_bare_number:
+        return bool(named or own & {*line.ends, *map(str, line.numbers[:1])})
+    named.update(_OUT_OF.findall(line.text))
+    return bool(own & (named | line.ends - {"1"}))  # a first section or part is also 1
+
+
+def _is_next(line: _EdgeLine, other: _EdgeLine) -> bool:
+    """Whether their numbers count the pages between them."""
+    distance = other.page.number - line.page.number
+    return any(number + distance in other.counters for number in line.counters)
+
+
+def _repeats(line: _EdgeLine, other: _EdgeLine) -> bool:
+    """A bare number that stays the same, such as a year over a column, is no page's number."""
+    if line.is_bare_number:
+        return False
+    if line.shape == other.shape:
+        return _differs_only_in_page_number(line, other)
+    block = line.block.as_body or line.block
+    if block.style and not block.style.font:  # a scan
+        return _is_alike(line.letters, other.letters)
+    if len(line.letters) >= _LEAST_SHARED_LETTERS and block.kind != "heading":
+        return line.letters in other.letters  # a first page's header may be shorter
+    return bool(line.letters) and line.letters == other.letters
 
 
 def _edge_lines(page: Page) -> Iterator[_EdgeLine]:
@@ -152,15 +216,42 @@ def _shields(outer: Block, inner: Block) -> bool:
     return not (a and b) or min(a.x1, b.x1) > max(a.x0, b.x0) or min(a.y1, b.y1) > max(a.y0, b.y0)
 
 
-def _restored(reading: Reading, unfounded: list[Block], keep_margins: bool) -> Reading:
-    if not unfounded:
+def _restored(
+    reading: Reading, content: list[Block], keep_margins: bool, *, in_columns: bool
+) -> Reading:
+    """With these margins back at the head and the foot of the page, or of their columns."""
+    if not content:
         return reading
-    margins = [block for block in reading.margin_blocks if block not in unfounded]
+    margins = [block for block in reading.margin_blocks if block not in content]
     if keep_margins:  # they never left the text
         return replace(reading, margin_blocks=margins)
-    above = [b.as_body for b in unfounded if b.as_body and (b.edge_y or 0) < 0.5]
-    below = [b.as_body for b in unfounded if b.as_body and (b.edge_y or 0) >= 0.5]
-    return replace(reading, blocks=[*above, *reading.blocks, *below], margin_blocks=margins)
+    top = _TOP if in_columns else 0.5
+    above = [b.as_body for b in content if b.as_body and (b.edge_y or 0) < top]
+    below = [b.as_body for b in content if b.as_body and (b.edge_y or 0) >= top]
+    blocks = list(reading.blocks)
+
+    def next_to(new: Block) -> list[int]:
+        return [at for at, x in enumerate(blocks) if in_columns and _adjoins(new, x, reading)]
+
+    for block in reversed(above):
+        blocks.insert(min(next_to(block), default=0), block)
+    for block in below:
+        blocks.insert(max(next_to(block), default=len(blocks)) + 1, block)
+    return replace(reading, blocks=blocks, margin_blocks=margins)
+
+
+def _adjoins(line: Block, block: Block, reading: Reading) -> bool:
+    """Whether the line stands just over or under the block."""
+
+    def upright(block: Block) -> list[BoundingBox]:
+        return [box.turned_back(-reading.rotation) for box in block.boxes]
+
+    return any(
+        min(a.x1, b.x1) > max(a.x0, b.x0)
+        and max(a.y0 - b.y1, b.y0 - a.y1) < _NEXT_TO * (a.y1 - a.y0)
+        for a in upright(line)
+        for b in upright(block)
+    )
 
 
 def _moved(reading: Reading, running: list[Block], keep_margins: bool) -> Reading:

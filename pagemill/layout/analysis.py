@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from pagemill.document.margin_text import NOTICE
 from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
 from pagemill.layout.figures import Figure, split_charts, split_figures
@@ -29,7 +30,7 @@ class Layout:
     blocks: list[TextBlock | Table]
     above: list[list[Line]]  # the rows of the top margin
     below: list[list[Line]]  # and those of the foot and the sides
-    presumed: set[Line]  # margins that only their place on the page speaks for
+    presumed: set[Line]  # margins by position alone, which the assembly must confirm
     em: float
     known: set[str]
     backwards: bool
@@ -45,6 +46,7 @@ def lay_out(sheet: Sheet) -> Layout:
     known = vocabulary(lines)
     backwards = is_backwards("".join(line.text for line in lines))
     turned, stamps, appended = _turned_text(sheet, lines, em)
+    sideways = [x for x in stamps if x.apart and not (_is_pale(x, em) or NOTICE.search(x.text))]
     stamps += watermarks
     lines, charts = split_charts(lines + turned, rules, sheet, em)
     tables, lines = find_tables(lines, rules, sheet)
@@ -80,7 +82,7 @@ def lay_out(sheet: Sheet) -> Layout:
     blocks = join_broken([block for block in blocks if block not in imprints])
     number = page_number_among(beside)
     margins.below += number
-    margins.presumed.update(number)
+    margins.presumed.update(number, sideways)
     asides = [find_blocks(x, em, scanned=False, typed=typed) for x in beside if x is not number]
     blocks = place_side_notes(blocks, asides)
     blocks += [*(note for note in footnotes if note not in imprints), *appended]
@@ -92,6 +94,10 @@ def lay_out(sheet: Sheet) -> Layout:
     below = [*rows_of(margins.below), *([stamp] for stamp in stamps)]
     above = rows_of(margins.above)
     return Layout(blocks, above, below, margins.presumed, em, known, backwards, figures)
+
+
+def _is_pale(line: Line, em: float) -> bool:
+    return line.size > 2 * em and all(word.faint for word in line.words)
 
 
 def _is_title_in_figure(block: TextBlock, figures: list[Figure]) -> bool:
@@ -145,10 +151,8 @@ def _turned_text(
             line.x0, line.y0, line.x1, line.y1 = turn(line.rect, -quarters, *size)
             line.apart, line.prose, line.base = True, False, line.y1
             outer = not 0.1 < line.x / sheet.width < 0.9 or not 0.07 < line.y / sheet.height < 0.93
-            is_pale = line.size > 2 * em and all(word.faint for word in line.words)
-            (stamps if text and (is_pale or (outer and not text.holds(line))) else inside).append(
-                line
-            )
+            is_stamp = text and (_is_pale(line, em) or (outer and not text.holds(line)))
+            (stamps if is_stamp else inside).append(line)
         if sum(len(line.text) for line in inside) > 600:
             rest = [word for line in inside for word in line.words]
             for block in lay_out(Sheet(*size, rest, scanned=sheet.scanned)).blocks:

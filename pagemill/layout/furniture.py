@@ -1,12 +1,15 @@
-"""Weighs whether the lines at a page's top or foot are furniture: a header, footer or number."""
+"""Tells whether the lines at a page's top or foot stand as a header, a footer or a number would.
+
+That only keeps them out of the page's layout: the assembly decides whether they leave the text.
+"""
 
 import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from pagemill.document.margin_text import NOTICE, PAGE_NUMBER, is_code
+from pagemill.document.margin_text import NOTICE, PAGE_NUMBER
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.spelling import CAPTION, MARKER
+from pagemill.layout.spelling import BULLET, CAPTION, MARKER
 
 FOOTNOTE = re.compile(
     r"[*∗†‡§¹²³⁴-⁹⁽]|(notes?|sources?)\b[:.]|(\d{1,2}|[a-z])[ .)] ?[^\W\d].{30,}\.$"
@@ -19,17 +22,17 @@ _IMPRINT = re.compile(
     re.I,
 )
 _SECTION_NUMBER = re.compile(r"(\d+(\.\d+)+\.?|\d{1,2}\.|[IVX]+\.|[A-Z]\.) \w")
-_NUMBER_AT_AN_END = re.compile(r"^\d{1,4}\s+\S|\S\s+\d{1,4}$")
+_ITEM = re.compile(rf"({BULLET.pattern} ?|[-–*] )[^\W\d]")
 _PUNCTUATED = re.compile(r"[.:;,?][\"”’⁰¹²³⁴-⁹]*$")
-_YEAR = re.compile(r"(19|20)\d\d")
 
 _MOST_ROWS = 6
 _SMALL = 0.95  # of the body's size
 _LARGE = 1.25
+_HUGE = 1.6
 # How far in from the page's edge, as shares of its height.
 _RIM = 0.062  # outside any text area
 _MARGIN = 0.08
-_WIDE_MARGIN = 0.125
+_WIDE_MARGIN = 0.16
 _BOOK_MARGIN = 0.2  # a small page printed on large paper
 
 
@@ -81,26 +84,30 @@ class EdgeBand:
     @property
     def may_be_sentence(self) -> bool:
         reads_on = bool(_PUNCTUATED.search(self.text)) or self.text[0].islower()
-        return self.size > _SMALL and reads_on and len(self.text) > 25
+        return self.text[-1] == ":" or (self.size > _SMALL and reads_on and len(self.text) > 25)
 
 
-def is_furniture(band: EdgeBand) -> bool:
+def may_be_furniture(band: EdgeBand) -> bool:
     if PAGE_NUMBER.fullmatch(band.text):
         return _is_page_number(band)
-    has_caption = any(CAPTION.match(row[0].text) for row in band.rows)
-    if has_caption or is_code(band.text) or len(band.rows) > _MOST_ROWS:
-        return False
-    if _has_footnote(band):
+    is_text = (CAPTION.match(row[0].text) or _ITEM.match(_text(row)) for row in band.rows)
+    if any(is_text) or _has_footnote(band) or len(band.rows) > _MOST_ROWS:
         return False
     if len(band.rows) > 2:
         return _is_address_block(band)
-    return _is_header_or_footer(band) or _is_running_line(band)
+    if band.has_page_number and band.spread > 2.5:
+        return band.size < _HUGE and band.reach < _BOOK_MARGIN
+    if band.has_imprint and not band.may_be_sentence:
+        return band.size < _HUGE and band.reach < _WIDE_MARGIN
+    if band.may_be_heading or band.may_be_sentence:
+        return band.size < _LARGE and band.reach < _RIM
+    is_set_off = band.size < _SMALL or band.ruled or band.gap > 1.4
+    is_alone = band.outermost and len(band.rows) == 1
+    return band.reach < (_WIDE_MARGIN if is_alone and is_set_off else _MARGIN)
 
 
-def speaks_for_itself(text: str) -> bool:
-    """Whether a margin's wording is evidence enough, whatever the other pages show."""
-    is_page_number = PAGE_NUMBER.fullmatch(text) and not _YEAR.fullmatch(text)
-    return bool(is_page_number or NOTICE.search(text))
+def _text(row: list[Line]) -> str:
+    return " ".join(line.text for line in row)
 
 
 def _is_page_number(band: EdgeBand) -> bool:
@@ -111,7 +118,7 @@ def _is_page_number(band: EdgeBand) -> bool:
 
 def _has_footnote(band: EdgeBand) -> bool:
     is_number_and_title = band.has_page_number and len(band.rows) == 1 and band.spread > 2
-    rows = (" ".join(line.text for line in row) for row in band.rows)
+    rows = map(_text, band.rows)
     return band.foot and not is_number_and_title and any(map(FOOTNOTE.match, rows))
 
 
@@ -123,48 +130,3 @@ def _is_address_block(band: EdgeBand) -> bool:
     if band.has_imprint and band.reach < 0.15 and (narrow or small or band.gap > 2):
         return True
     return band.reach < 0.1 and band.gap > 1.5 and (band.has_page_number or (narrow and small))
-
-
-def _is_header_or_footer(band: EdgeBand) -> bool:
-    """One row or two. The more its wording says, the further into the page it may stand."""
-    text, reach, gap = band.text, band.reach, band.gap
-    numbered = band.has_page_number and len(band.lines) > 1
-    if band.size > _LARGE:
-        return (numbered and reach < 0.09 and band.size < 1.6) or (
-            band.has_imprint and reach < 0.11
-        )
-    is_body_size = band.size > 0.97
-    ends_a_sentence = text[0].islower() and not text.startswith(("http", "www", "doi"))
-    if band.has_imprint and not (is_body_size and ends_a_sentence):
-        return reach < (0.1 if is_body_size and gap <= 2 else 0.16)
-    if numbered and len(band.rows[0]) < 5 and (band.spread > 2.5 or not band.may_be_heading):
-        return reach < (_BOOK_MARGIN if band.outermost and gap > 1 else 0.11)
-    alone = band.outermost and len(band.rows) == 1
-    if alone and _NUMBER_AT_AN_END.search(text) and not band.may_be_heading:
-        return reach < 0.17 and gap > 1 and text[-1] not in ".:,"
-    if band.may_be_heading or band.may_be_sentence:
-        return reach < _RIM and gap > 1.2 and not _SECTION_NUMBER.match(text)
-    small = band.size < _SMALL
-    if reach < _MARGIN:
-        return gap > 0.9 or small
-    is_note = band.foot and text[-1] == "." and len(text) > 50
-    return alone and reach < _WIDE_MARGIN and gap > (1.2 if small else 2) and not is_note
-
-
-def _is_running_line(band: EdgeBand) -> bool:
-    """One row that is set off from the text as only a running head is, though wide margins may
-    bring it far into the page."""
-    text, row = band.text, band.rows[0]
-    set_off = band.outermost and band.gap >= 1 and band.reach <= (0.12 if band.foot else 0.16)
-    if not set_off or band.size > 1.08 or len(band.rows) > 1:
-        return False
-    if FOOTNOTE.match(text) or text[-1] == ":" or row[0].mono:
-        return False
-    reads_on = any(line.prose and line.text[0].islower() for line in row)
-    if len(row) in (2, 3) and band.spread > 6 and not reads_on:
-        heads_columns = all(line.bold and _SECTION_NUMBER.match(line.text) for line in row)
-        return (band.ruled or band.gap > 1.4) and not heads_columns
-    if row[0].bold:
-        return False
-    small_capitals = text.isupper() and band.size < 0.93 and not _SECTION_NUMBER.match(text)
-    return band.ruled or (small_capitals and band.gap > 1.4 and not band.foot)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pagemill.document.margin_text import NOTICE, PAGE_NUMBER, TOTAL, is_content
-from pagemill.layout.furniture import FOOTNOTE, EdgeBand, is_furniture, speaks_for_itself
+from pagemill.layout.furniture import FOOTNOTE, EdgeBand, may_be_furniture
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.side_numbers import line_numbers, side_page_number
 from pagemill.layout.spelling import CAPTION
@@ -22,7 +22,7 @@ _ARTIFACT_REACH = 0.12  # of the page's height
 class Margins:
     above: list[Line]
     below: list[Line]  # at the foot and the sides
-    presumed: set[Line]  # only their place speaks for these, so other pages may overrule it
+    presumed: set[Line]  # margins by position alone, which the assembly must confirm
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,16 +47,17 @@ def split_margins(
     lines: list[Line], others: list[Box], sheet: Sheet, em: float
 ) -> tuple[list[Line], Margins]:
     """The lines of the text, and those around it. `others` are the tables."""
-    beside = line_numbers(lines, em) or side_page_number(lines, sheet, em)
+    beside = line_numbers(lines, em)
+    presumed = set() if beside else side_page_number(lines, others, sheet, em)
+    beside |= presumed
     body = [line for line in lines if line not in beside]
     found: list[list[Line]] = []
-    presumed: set[Line] = set()
     for edge in (_Edge(sheet, em, foot=False), _Edge(sheet, em, foot=True)):
         marked = _artifacts(body, edge)
         unmarked = [line for line in body if line not in marked]
         groups = _peel([*unmarked, *others], edge, outermost=not marked)
         for group in groups:
-            if not speaks_for_itself(" ".join(line.text for line in group)):
+            if not _is_notice(group, em):
                 presumed.update(group)
         outer = _without_content([*marked, *(line for group in groups for line in group)])
         found.append(outer)
@@ -66,13 +67,19 @@ def split_margins(
     return body, Margins(found[0], [*found[1], *(x for x in lines if x in beside)], presumed)
 
 
+def _is_notice(lines: list[Line], em: float) -> bool:
+    """A publisher's or an archive's words, in smaller type than the body's."""
+    words = [line for line in lines if not PAGE_NUMBER.fullmatch(line.text)]
+    return any(NOTICE.search(x.text) for x in words) and all(x.size < 0.95 * em for x in words)
+
+
 def is_imprint(lines: list[Line], sheet: Sheet, em: float) -> bool:
     """A publisher's notice in small type, at the foot of one column."""
     text = " ".join(line.text for line in lines)
     low_and_small = all(x.y > 0.84 * sheet.height and x.size < 0.93 * em for x in lines)
     is_note = FOOTNOTE.match(text[:9]) or CAPTION.match(text)
-    is_notice = _RIGHTS.search(text) or _DOI.match(text)
-    return len(lines) <= 4 and low_and_small and not is_note and bool(is_notice)
+    has_rights = _RIGHTS.search(text) or _DOI.match(text)
+    return len(lines) <= 4 and low_and_small and not is_note and bool(has_rights)
 
 
 def _artifacts(lines: list[Line], edge: _Edge) -> list[Line]:
@@ -107,7 +114,7 @@ def _peel(boxes: list[Box], edge: _Edge, *, outermost: bool) -> list[list[Line]]
         if len(lines) == len(band) and inner:
             if _goes_on(lines, bands[depth + 1 : depth + 3], edge):
                 break
-            if is_furniture(_measured(lines, inner, edge, outermost=outermost and not depth)):
+            if may_be_furniture(_measured(lines, inner, edge, outermost=outermost and not depth)):
                 found.append(lines)
                 continue
         if len(band) > 1 and (crowded := _crowded(rows_of(band)[:: -1 if edge.foot else 1], edge)):

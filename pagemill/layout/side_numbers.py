@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from pagemill.layout.lines import Line, box_of, rows_of
-from pagemill.pdf.textshapes import Sheet
+from pagemill.pdf.textshapes import Box, Sheet
 
 _LEAST_NUMBERS = 4
 _PLEADING_LINES = 24  # court papers number at least as many, whatever the text does
@@ -54,12 +54,12 @@ def _counts_lines(numbers: list[Line], wording: list[Line], *, small: bool) -> b
     return (is_pleading and not one_each) or (small and len(rows) <= 1.2 * len(numbers))
 
 
-def side_page_number(lines: list[Line], sheet: Sheet, em: float) -> set[Line]:
+def side_page_number(lines: list[Line], tables: list[Box], sheet: Sheet, em: float) -> set[Line]:
     """A page number that stands alone in a side margin."""
     numbers = set(filter(_is_small_number, lines))
     if len(lines) - len(numbers) < 8:
         return set()
-    text = box_of(line for line in lines if line not in numbers)
+    text = box_of([*tables, *(line for line in lines if line not in numbers)])
     left, right = min(text.x0 - em, 0.09 * sheet.width), max(text.x1 + em, 0.91 * sheet.width)
     outside = {line for line in numbers if line.x1 < left or line.x0 > right}
     return outside if len(outside) == 1 else set()

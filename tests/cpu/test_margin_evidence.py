@@ -2,12 +2,15 @@
 
 import random
 import textwrap
+from dataclasses import replace
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 
 from pagemill import document
 from pagemill.document import Document
+from pagemill.layout.reading import to_reading
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
 TEXTS = HARBOUR, ORCHARD, RAILWAY
@@ -52,28 +55,98 @@ def topped(tops, y=40, **style):
     ],
 )
 def test_content_stays_at_either_edge(line, y):
-    reading = Page().paragraph(72, 140, HARBOUR).text(72, y, line, size=9).read()
+    [reading] = assembled(edged([line], y))
     assert line in reading.text
     assert reading.margins == []
 
 
+def edged(lines, y, size=9):
+    pairs = zip(lines, TEXTS, strict=False)
+    return [Page().paragraph(72, 140, text).text(72, y, line, size=size) for line, text in pairs]
+
+
 @pytest.mark.parametrize("y", [40, 760])
 @pytest.mark.parametrize(
-    "line",
+    ("line", "label"),
     [
-        "17",
-        "- 8 -",
-        "xiv",
-        "A-11",
-        "Page 3 of 9",
-        "Estuary Review 12 (2031) 101-118",
-        "0378-1119/$31.00 © 2031 Tidewater Press",
-        "Pilot's handbook, version 2.10",
+        ("1", ""),
+        ("- 8 -", "8"),
+        ("xiv", "xiv"),
+        ("A-11", "A-11"),
+        ("Estuary Review 17", "17"),
+        ("Page 3 of 9", ""),
+        ("0378-1119/$31.00 © 2031 Tidewater Press", ""),
     ],
 )
-def test_furniture_leaves_a_single_page(line, y):
-    [reading] = assembled([Page().paragraph(72, 140, HARBOUR).text(72, y, line, size=9)])
+def test_its_own_number_or_a_notice_leaves_a_single_page(line, label, y):
+    [reading] = assembled(edged([line], y), [label])
     assert (reading.text, reading.margins) == (HARBOUR, [line])
+
+
+@pytest.mark.parametrize("y", [40, 760])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["2500"],
+        ["2022"],
+        ["Leith, 4 May"],
+        ["1 Introduction"],
+        ["2500", "3100", "4200"],
+        ["2022", "2022", "2022"],
+        ["Fuel dock", "Winter storage"],
+        ["Signed for the first party", "Signed for the third party"],
+    ],
+)
+def test_what_no_index_label_or_neighbour_confirms_stays(lines, y):
+    for reading, line, text in zip(assembled(edged(lines, y)), lines, TEXTS, strict=False):
+        expected = [line, text] if y == 40 else [text, line]
+        assert ([block.text for block in reading.blocks], reading.margins) == (expected, [])
+
+
+@pytest.mark.parametrize("y", [40, 760])
+@pytest.mark.parametrize(
+    "lines", [["2500", "2501"], ["viii", "ix", "x"], ["A9", "A10"], ["Estuary Review"] * 2]
+)
+def test_what_the_neighbours_repeat_or_count_on_from_goes(lines, y):
+    assert [reading.margins for reading in assembled(edged(lines, y))] == [[x] for x in lines]
+
+
+@pytest.mark.parametrize("last", ["Ask the harbour master", "Copyright in charts lasts 50 years"])
+def test_a_slide_keeps_its_last_bullet(last):
+    slide = Page(720, 405).text(50, 60, "Before you sail", "Helvetica-Bold", 28)
+    for y, item in ((120, "Check the tide"), (170, "Fill the tanks"), (385, last)):
+        slide.text(50, y, f"• {item}", "Helvetica", 18)
+    assert assembled([slide])[0].text.endswith(f"- Fill the tanks\n\n- {last}")
+
+
+def test_a_column_s_heading_stays_over_its_column():
+    page = Page().paragraph(72, 62, f"{HARBOUR} {RAILWAY}", 50).text(330, 42, "2022")
+    [reading] = assembled([page.paragraph(330, 62, f"{ORCHARD} {ORCHARD}", 50)])
+    assert [block.text[:4] for block in reading.blocks] == ["The ", "2022", "An o"]
+
+
+def test_a_year_over_a_table_s_last_column_is_no_page_number():
+    page = Page().rows((72, 480, 575), 300, [("Quarter to September", "2023", "2022")])
+    rows = [(f"Berth {name}", "1,204", "1,177") for name in "ABCDE"]
+    page.paragraph(72, 100, " ".join(TEXTS), 80).rows((72, 480, 572), 345, rows)
+    for y in range(333, 414, 16):
+        page.rule(70, y, 600, y)
+    assert page.read().margins == []
+
+
+def test_sideways_text_beside_the_body_goes_only_if_it_is_repeated():
+    def stamped(text):
+        page = Page().paragraph(72, 140, text)
+        page.canvas.rotate(90)
+        page.canvas.drawString(300, -25, "Paid in full")
+        return page
+
+    assert assembled([stamped(HARBOUR)])[0].text == f"{HARBOUR}\n\nPaid in full"
+    assert [reading.text for reading in assembled(map(stamped, TEXTS))] == list(TEXTS)
+
+
+def test_a_document_of_assembly_2_keeps_its_margins():
+    assert assembled(edged(["Fuel dock"], 40), version=2)[0].margins == ["Fuel dock"]
 
 
 def test_a_page_number_goes_though_the_identifier_beside_it_stays():
@@ -124,18 +197,21 @@ def test_a_line_that_no_other_page_repeats_comes_back():
     assert [reading.text for reading in kept] == [reading.text for reading in readings]
 
 
-@pytest.mark.parametrize(
-    "tops",
-    [
-        ["Estuary Review", "Estuary Rev1ew", "Estuarv Review"],
-        ["212 The outer harbour", "Dredging and its costs 213", "214 Fruit growing"],
-        ["12 The outer harbour", "Dredging and its costs 57", "214 Fruit growing"],
-    ],
-)
-def test_misread_and_changing_headers_still_go(tops):
+def test_a_changing_header_goes_with_its_page_number():
+    tops = ["212 The outer harbour", "Dredging and its costs 213", "214 Fruit growing"]
     readings = assembled(topped(tops, size=9))
     assert [reading.text for reading in readings] == list(TEXTS)
     assert [reading.margins for reading in readings] == [[top] for top in tops]
+
+
+def test_a_header_that_ocr_misread_still_goes():
+    tops = ["Estuary Review", "Estuary Rev1ew", "Estuarv Review"]
+    sheets = [replace(page.layer().sheet, scanned=True) for page in topped(tops, size=9)]
+    scans = [
+        SimpleNamespace(read=lambda _, x=x: to_reading(x, "ocr", keep_margins=False))
+        for x in sheets
+    ]
+    assert [reading.margins for reading in assembled(scans)] == [[top] for top in tops]
 
 
 def test_a_repeated_line_under_a_changing_one_is_no_header():

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.quality.pages import samples
-from benchmarks.quality.score import pagemill
+from benchmarks.quality.score import read
 from benchmarks.quality.scoring import CHECKS, check
 from pagemill.engines.text.reader import read_text
 from pagemill.layout.hyphens import unwrap
@@ -112,7 +112,7 @@ def test_a_field_value_follows_its_label():
 
 def test_markup_on_the_page_stays_text():
     text = Page().text(72, 200, "# <script>x</script> *starred* [a](b)").read().text
-    assert text == r"\# &lt;script>x&lt;/script> \*starred* [a\](b)"
+    assert text == r"\# &lt;script>x&lt;/script> \*starred* [a]&#40;b)"
 
 
 def test_text_outside_the_page_is_left_out():
@@ -123,7 +123,7 @@ def test_the_benchmark_pages_pass_nearly_every_check():
     results = [
         (kind, right)
         for page in samples(seed=0, each=4, scans=False)
-        for kind, right, _ in check(pagemill(page)[0], page.truth)
+        for kind, right, _ in check(read(page).text, page.truth)
     ]
     for wanted in CHECKS:
         passed = [right for kind, right in results if kind == wanted]
