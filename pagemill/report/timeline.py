@@ -26,7 +26,6 @@ class Timeline:
     seconds: float
     processes: int
     pages: int
-    tokens: int
     rate: Series
     window: Series
     in_flight: Series
@@ -103,8 +102,8 @@ def merge(run: int, samples: Sequence[Sample]) -> Timeline | None:
         began=began,
         seconds=seconds,
         processes=len(by_process),
-        pages=sum(own[-1].pages for own in by_process.values()),
-        tokens=sum(own[-1].tokens for own in by_process.values()),
+        # A run's second pass samples under a new name, but its counter does not start again.
+        pages=sum(own[-1].pages - own[0].pages for own in by_process.values()),
         rate=[done / width for done in pages],
         outages=_joined(
             (sample.time - began, following.time - began)
