@@ -5,6 +5,7 @@ from datetime import datetime
 from pagemill.wording import duration, printable
 
 _MOST_CHARACTERS = 400
+_BRIEF_CHARACTERS = 160
 
 
 def rounded(value: float) -> str:
@@ -31,3 +32,13 @@ def one_line(text: str) -> str:
     if len(text) > _MOST_CHARACTERS:
         text = f"{text[: _MOST_CHARACTERS // 2]}…{text[-_MOST_CHARACTERS // 2 :]}"
     return printable(text)
+
+
+def brief(text: str) -> str:
+    """Its beginning, on one line."""
+    shown = f"{text[:_BRIEF_CHARACTERS]}…" if is_long(text) else text
+    return printable(" ".join(shown.split()))
+
+
+def is_long(text: str) -> bool:
+    return len(text) > _BRIEF_CHARACTERS

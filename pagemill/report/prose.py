@@ -14,6 +14,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from pagemill.report.direction import with_directions
+
 _LAYOUT = ("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "br", "sup", "sub")
 _STYLED = ("b", "i", "em", "strong")
 _FROM_MARKDOWN = ("p", "ul", "ol", "li", "blockquote", "pre", "code", "hr", "s")
@@ -34,7 +36,7 @@ def sanitised(html: str, further_tags: Mapping[str, set[str]]) -> Markup:
     """It runs last, and closes whatever the page's text left open."""
     attributes = _ATTRIBUTES | dict(further_tags)
     tags = {*_LAYOUT, *_STYLED, *_FROM_MARKDOWN, *further_tags}
-    return Markup(nh3.clean(html, tags=tags, attributes=attributes))
+    return Markup(with_directions(nh3.clean(html, tags=tags, attributes=attributes)))
 
 
 def only_layout(html: str) -> str:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from pagemill.document import Page
 from pagemill.recipe import ADOPTED
 from pagemill.report import formats
-from pagemill.wording import plural
+from pagemill.report.direction import direction_of
+from pagemill.wording import plural, printable_lines
 
 if TYPE_CHECKING:
     import jinja2
@@ -20,7 +21,7 @@ def new_environment(folder: Path) -> "jinja2.Environment":
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
+        loader=jinja2.FileSystemLoader([folder, TEMPLATES / "shared"]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         lstrip_blocks=True,
@@ -34,6 +35,10 @@ def new_environment(folder: Path) -> "jinja2.Environment":
         number="{:,}".format,
         plural=plural,
         one_line=formats.one_line,
+        brief=formats.brief,
+        is_long=formats.is_long,
+        lines=printable_lines,
+        direction=direction_of,
         read_by=read_by,
     )
     return environment

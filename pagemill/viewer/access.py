@@ -1,7 +1,10 @@
 """Who may ask, and what a browser may do with the answers.
 
 The secret travels in an address's fragment, which no request carries. The page at / trades it for
-a cookie, and everything under /documents needs that cookie.
+a cookie, and everything else but the static files needs that cookie.
+
+A browser sends a cookie to every port of its host, but only under the cookie's path. So all that it
+guards lies under a random root, which no other server can ask the browser for.
 """
 
 import secrets
@@ -10,7 +13,6 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 
 HOST = "127.0.0.1"
-DOCUMENTS = "/documents"
 _HOST_NAMES = (HOST, "localhost")  # with any port, which a tunnel may change
 _HEADERS = {
     "Content-Security-Policy": (
@@ -35,6 +37,7 @@ class Access:
     def __init__(self, port: int) -> None:
         self._secret = secrets.token_urlsafe(24)
         self._cookie = f"pagemill-{port}"  # a host's ports share their cookies
+        self.root = f"/{secrets.token_hex(16)}"
         self.address = f"http://{HOST}:{port}/"
 
     @property
@@ -55,9 +58,9 @@ class Access:
     async def sign_in(self, request: web.Request) -> web.Response:
         if not self._is_secret(await request.read()):
             raise web.HTTPForbidden(text=_SIGN_IN)
-        response = web.Response(status=204)
+        response = web.Response(text=self.root)
         response.set_cookie(
-            self._cookie, self._secret, path=DOCUMENTS, httponly=True, samesite="Lax"
+            self._cookie, self._secret, path=self.root, httponly=True, samesite="Lax"
         )
         return response
 

@@ -34,9 +34,21 @@ def language_of(entry: Entry) -> str:
     return "" if language == UNDETERMINED else language
 
 
-def has_pages(entry: Entry, kind: PageKind) -> bool:
+def count_pages(entry: Entry, kind: PageKind) -> int:
     result = entry.result
-    return bool(result and (result.flagged if kind == "flagged" else result.repaired))
+    return (result.flagged if kind == "flagged" else result.repaired) if result else 0
+
+
+@dataclass(frozen=True)
+class Place:
+    """Of a page among the workspace's flagged, or its repaired, pages."""
+
+    position: int  # from 1; 0 if it is not one of them
+    total: int
+
+    @property
+    def is_last(self) -> bool:
+        return 0 < self.position == self.total
 
 
 @dataclass(frozen=True)
@@ -59,7 +71,7 @@ class Catalog:
         self.by_id = {id_of(entry): entry for entry in self.entries}
         self.languages = Counter(filter(None, map(language_of, self.entries)))
         self._with_pages: dict[PageKind, list[Entry]] = {
-            kind: [entry for entry in self.entries if has_pages(entry, kind)]
+            kind: [entry for entry in self.entries if count_pages(entry, kind)]
             for kind in get_args(PageKind)
         }
         self.kinds = [kind for kind, entries in self._with_pages.items() if entries]
@@ -76,13 +88,21 @@ class Catalog:
         if query.language:
             found = [entry for entry in found if language_of(entry) == query.language]
         by_status: dict[str, list[Entry]] = {
-            kind: [entry for entry in found if has_pages(entry, kind)] for kind in self._with_pages
+            kind: [entry for entry in found if count_pages(entry, kind)]
+            for kind in self._with_pages
         }
         for entry in found:
             by_status.setdefault(entry.status, []).append(entry)
         counts = Counter({status: len(entries) for status, entries in by_status.items()})
         chosen = by_status.get(query.status, []) if query.status else found
         return Matches(chosen, counts, len(found))
+
+    def place(self, kind: PageKind, entry: Entry, own: list[int], page: int) -> Place:
+        """`own` lists the entry's pages of that kind, which during a run its totals lack."""
+        others = [each for each in self._with_pages[kind] if each.number != entry.number]
+        before = sum(count_pages(each, kind) for each in others if each.number < entry.number)
+        total = sum(count_pages(each, kind) for each in others) + len(own)
+        return Place(before + own.index(page) + 1 if page in own else 0, total)
 
     def next_with(self, kind: PageKind, after: Entry) -> Entry | None:
         """After the last such document comes the first."""

@@ -57,10 +57,10 @@ class MarkedText:
                 gone = range(change.src_start, change.src_end)
                 gaps.update(dict.fromkeys(gone, change.dest_start))
         return [
-            self._mark_written(repair, new)
+            self._mark_written(repair, number, new)
             if repair.after
-            else self._mark_removed(repair, answer, gaps)
-            for repair in repairs
+            else self._mark_removed(repair, number, answer, gaps)
+            for number, repair in enumerate(repairs)
         ]
 
     def mark_doubt(self, reason: str) -> int | None:
@@ -81,7 +81,7 @@ class MarkedText:
             for block, pieces in enumerate(self._pieces)
         ]
 
-    def _mark_written(self, repair: Repair, new: set[int]) -> int | None:
+    def _mark_written(self, repair: Repair, number: int, new: set[int]) -> int | None:
         def evidence(span: range) -> tuple[int, int]:
             return len(new.intersection(span)), len(new & {span.start - 1, span.stop})
 
@@ -89,9 +89,12 @@ class MarkedText:
         if span is None:
             return None
         note = f"The model wrote: {repair.before}" if repair.before else "The model left this out"
-        return self._wrap(span, f'<ins title="{html.escape(note)}">', "</ins>")
+        tag = f'<ins data-repair="{number}" title="{html.escape(note)}">'
+        return self._wrap(span, tag, "</ins>")
 
-    def _mark_removed(self, repair: Repair, answer: list[str], gaps: dict[int, int]) -> int | None:
+    def _mark_removed(
+        self, repair: Repair, number: int, answer: list[str], gaps: dict[int, int]
+    ) -> int | None:
         spans = _occurrences(_keys(repair.before), answer)
         gone = max(([at for at in span if at in gaps] for span in spans), key=len, default=[])
         if not gone or not self._words:
@@ -99,7 +102,7 @@ class MarkedText:
         place = min(gaps.pop(at) for at in gone)
         word = self._words[max(place - 1, 0)]
         note = html.escape(f"Taken out: {repair.before}")
-        tag = f'<del role="img" aria-label="{note}" title="{note}"></del>'
+        tag = f'<del data-repair="{number}" role="img" aria-label="{note}" title="{note}"></del>'
         self._tags[word.block, word.piece].append((word.end if place else word.start, tag))
         return word.block
 

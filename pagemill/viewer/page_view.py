@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from pagemill.document import Block, BoundingBox, Page, Repair
+from pagemill.report.direction import direction_of
 from pagemill.viewer.differences import Comparison
 from pagemill.viewer.marks import MarkedText
 from pagemill.viewer.typesetting import to_html
@@ -21,6 +22,10 @@ class BlockView:
     boxes: list[BoundingBox]  # on the upright picture
     mark: str  # "doubted", "repaired" or nothing
 
+    @property
+    def direction(self) -> str:
+        return direction_of(self.html)
+
 
 @dataclass(frozen=True)
 class PageView:
@@ -30,6 +35,12 @@ class PageView:
     doubt_boxes: list[BoundingBox]
     repairs: list[tuple[Repair, BlockView | None]]
     comparisons: list[Comparison]
+
+    @property
+    def direction(self) -> str:
+        """That of its blocks, if they agree."""
+        found = {view.direction for view in self.body} - {"auto"}
+        return found.pop() if len(found) == 1 else "auto"
 
     @property
     def boxes(self) -> list[tuple[BoundingBox, BlockView]]:

@@ -10,25 +10,26 @@ from aiohttp import web
 
 from pagemill.report.findings import FLAGS
 from pagemill.report.templating import new_environment
-from pagemill.viewer.access import DOCUMENTS
 from pagemill.viewer.catalog import id_of, language_of
 from pagemill.viewer.documents import ViewedDocument, result_of
 from pagemill.viewer.page_view import BlockView
 from pagemill.viewer.pictures import SIDES
 from pagemill.workspace.ledger import DocumentStatus, Entry
 
+DOCUMENTS = "/documents"
 _MOST_TICKS = 200
 
 
 class Renderer:
-    def __init__(self, workspace: str) -> None:
+    def __init__(self, workspace: str, root: str) -> None:
+        self.root = root  # what every address begins with
         environment = new_environment(Path(__file__).parent / "templates")
         environment.globals.update(
             workspace=workspace,
             statuses=(*get_args(DocumentStatus), "flagged", "repaired"),
             sides=SIDES,
-            address_of=address_of,
-            list_address=list_address,
+            address_of=lambda *path, **query: root + address_of(*path, **query),
+            list_address=lambda **query: root + DOCUMENTS + _query(query),
             language_of=language_of,
             result_of=result_of,
             ticks=_ticks,
@@ -43,14 +44,13 @@ class Renderer:
         body = self._templates[template].render(values).encode(errors="replace")
         return web.Response(body=body, status=code, content_type="text/html", charset="utf-8")
 
+    def redirect(self, entry: Entry, page: int | None, view: str | None) -> web.HTTPFound:
+        return web.HTTPFound(self.root + address_of(entry, page, view=view))
+
 
 def address_of(entry: Entry, *path: object, **query: object) -> str:
     parts = (str(part) for part in path if part is not None)
     return "/".join([DOCUMENTS, id_of(entry), *parts]) + _query(query)
-
-
-def list_address(**query: object) -> str:
-    return DOCUMENTS + _query(query)
 
 
 def _query(values: dict[str, object]) -> str:

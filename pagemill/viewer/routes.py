@@ -9,13 +9,12 @@ from aiohttp import web
 
 from pagemill.concurrency import in_daemon_thread
 from pagemill.errors import PagemillError
-from pagemill.viewer.access import DOCUMENTS
 from pagemill.viewer.catalog import Catalog, LiveCatalog, PageKind, Query
 from pagemill.viewer.differences import comparisons
 from pagemill.viewer.documents import ViewedDocument, result_of
 from pagemill.viewer.page_view import view_of
 from pagemill.viewer.pictures import SIDES, Pictures
-from pagemill.viewer.rendering import Renderer, address_of
+from pagemill.viewer.rendering import DOCUMENTS, Renderer
 from pagemill.workspace.ledger import Entry, Result
 from pagemill.workspace.store import Store
 
@@ -33,10 +32,11 @@ class Routes:
         self._finished = lru_cache(_MOST_OPEN)(self._read_document)
 
     def table(self) -> list[web.RouteDef]:
-        document = DOCUMENTS + "/{id:[0-9a-f]+}"
+        documents = self._renderer.root + DOCUMENTS
+        document = documents + "/{id:[0-9a-f]+}"
         page = document + "/{page:[0-9]{1,9}}"
         return [
-            web.get(DOCUMENTS, self._list),
+            web.get(documents, self._list),
             web.get(document, self._document),
             web.get(f"{document}/markdown", self._markdown),
             web.get(page, self._page),
@@ -67,7 +67,7 @@ class Routes:
         if not result or not (numbers := result.numbers):
             return self._renderer.respond("no_pages", entry=entry)
         at = min(bisect_left(numbers, _number(request, "page")), len(numbers) - 1)
-        raise web.HTTPFound(address_of(entry, numbers[at], view=request.query.get("view")))
+        raise self._renderer.redirect(entry, numbers[at], request.query.get("view"))
 
     async def _page(self, request: web.Request) -> web.Response:
         catalog, entry = await self._entry(request)
@@ -82,7 +82,10 @@ class Routes:
                 view = view_of(page, list(others))
             return self._renderer.respond(
                 "page",
-                catalog=catalog,
+                places={
+                    kind: catalog.place(kind, entry, document.pages_that_are(kind), number)
+                    for kind in get_args(PageKind)
+                },
                 document=document,
                 entry=entry,
                 number=number,
@@ -93,16 +96,18 @@ class Routes:
         return await in_daemon_thread(respond)
 
     async def _next(self, request: web.Request) -> web.Response:
-        """The next flagged or repaired page, here or in a later document."""
+        """The next flagged or repaired page, here or in a later document. The last stays."""
         catalog, entry = await self._entry(request)
         kind, after = cast(PageKind, request.match_info["kind"]), int(request.match_info["page"])
         own = await self._pages_that_are(kind, entry)
         numbers = [number for number in own if number > after]
-        if not numbers:
+        if catalog.place(kind, entry, own, after).is_last:
+            numbers = [after]
+        elif not numbers:
             entry = catalog.next_with(kind, entry) or entry
             numbers = await self._pages_that_are(kind, entry)
         number = numbers[0] if numbers else None
-        raise web.HTTPFound(address_of(entry, number, view=request.query.get("view")))
+        raise self._renderer.redirect(entry, number, request.query.get("view"))
 
     async def _picture(self, request: web.Request) -> web.Response:
         _, entry = await self._entry(request)

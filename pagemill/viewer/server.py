@@ -4,6 +4,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -45,7 +46,8 @@ async def serving(
             catalog = await in_daemon_thread(lambda: LiveCatalog(store))
         pictures = Pictures(pool, settings, credentials, stack.enter_context(scratch_folder()))
         stack.enter_context(closing(pictures))
-        access, renderer = Access(listener.getsockname()[1]), Renderer(store.url)
+        access = Access(listener.getsockname()[1])
+        renderer = Renderer(store.url, access.root)
         application = _application(access, renderer)
         application.add_routes(Routes(store, catalog, pictures, renderer, _PROCESSES).table())
         # aiohttp's own log quotes the headers of a request that it cannot parse, cookie and all.
@@ -60,17 +62,21 @@ async def serving(
 def _application(access: Access, renderer: Renderer) -> web.Application:
     @web.middleware
     async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+        knows_root = request.path.startswith(f"{access.root}/")  # no one else may learn it
+        error_page = partial(renderer.respond, "error", leads_back=knows_root)
         try:
             return await handler(request)
         except web.HTTPError as error:
-            return renderer.respond("error", code=error.status, message=error.text)
+            return error_page(code=error.status, message=error.text)
         except web.HTTPRedirection:
             raise
         except PagemillError as error:
-            return renderer.respond("error", code=503, message=str(error))
+            return error_page(code=503, message=str(error))
         except Exception:
-            log.exception("The viewer failed at %s", request.rel_url.raw_path)
-            return renderer.respond("error", code=500, message="The terminal has the cause.")
+            log.exception(
+                "The viewer failed at %s", request.rel_url.raw_path.removeprefix(access.root)
+            )
+            return error_page(code=500, message="The terminal has the cause.")
 
     async def front(_: web.Request) -> web.Response:
         return renderer.respond("sign_in")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 from math_core import LatexError, LatexToMathML
@@ -21,7 +22,7 @@ _TAGS = {tag: set(_MATHML_ATTRIBUTES.split()) for tag in _MATHML_TAGS.split()} |
 # The Content-Security-Policy allows no style attribute.
 _ALIGNED_CELL = re.compile(r'<mtd style="[^"]*text-align: (left|right)[^"]*"')
 _EQUATION_NUMBER = re.compile(r"\\tag\*?\{([^{}]*)\}")
-_FOOTNOTE_MARK = re.compile(r"(?<!\\)\[\^(\w{1,8})\](?::(?= ))?")
+_FOOTNOTE_MARK = re.compile(r"\[\^(\w{1,8})\](?::(?= ))?")
 _ONE_LINE_KINDS = ("heading", "list_item")
 
 
@@ -37,7 +38,6 @@ def to_html(block: Block) -> Markup:
     elif block.kind == "code":
         rendered = _parser().render(text)
     else:
-        text = _FOOTNOTE_MARK.sub(r"<sup>\1</sup>", text)
         is_inline = block.kind in _ONE_LINE_KINDS and "\n" not in text
         rendered = _parser().renderInline(text) if is_inline else _parser().render(text)
     return prose.sanitised(rendered, _TAGS)
@@ -67,6 +67,14 @@ def _code(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
     return f"<code>{html.escape(token.content)}</code>"
 
 
+def _footnote_mark(state: StateInline, silent: bool) -> bool:
+    found = _FOOTNOTE_MARK.match(state.src, state.pos, state.posMax)
+    if found and not silent:
+        state.push("html_inline", "", 0).content = f"<sup>{found[1]}</sup>"
+    state.pos = found.end() if found else state.pos
+    return bool(found)
+
+
 def _link(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
     return f'<u title="{html.escape(str(tokens[index].attrs["href"]))}">'
 
@@ -79,6 +87,7 @@ def _image(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
 def _parser() -> MarkdownIt:
     parser = prose.new_parser().enable(["link", "image", "autolink"])
     parser.options["breaks"] = True  # a model breaks a line where the page means it to
+    parser.inline.ruler.before("link", "footnote_mark", _footnote_mark)
     parser.add_render_rule("code_inline", _code)
     parser.add_render_rule("html_block", lambda _, tokens, at, *__: _own_html(tokens[at].content))
     parser.add_render_rule("link_open", _link)

@@ -5,9 +5,10 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from pagemill import wording
-from pagemill.document import Block
+from pagemill.document import Block, Repair
 from pagemill.report import charts
 from pagemill.report.findings import find_pages
 from pagemill.report.prose import to_html
@@ -150,3 +151,37 @@ def test_a_shell_reads_a_command_back_exactly(word):
     assert line.isprintable()
     printed = subprocess.run(["bash", "-c", line], capture_output=True, check=True).stdout
     assert printed == word.encode(errors="surrogateescape")
+
+
+def test_a_second_pass_of_a_run_counts_only_its_own_pages():
+    """As for a portfolio's documents: it samples under a new name, and counts on."""
+    first = [Sample(0, "a"), Sample(4, "a", pages=5)]
+    assert merged(first, [Sample(5, "b", pages=5), Sample(6, "b", pages=6)]).pages == 6
+
+
+def test_a_page_of_an_excerpt_is_placed_in_its_file(workspace):
+    entry = workspace.add("a.pdf", page())
+    result = structs.replace(entry.result, selection="1", file_pages=20)
+    workspace.ledger.record(structs.replace(entry, result=result))
+    assert "page 1 of 20" in workspace.html()
+
+
+def test_a_long_repair_is_there_whole_with_its_lines(workspace):
+    restored = "\n".join(f"Line {number} of the passage." for number in range(40))
+    workspace.add("a.pdf", page(repairs=[Repair("", restored)]))
+    html = workspace.html()
+    assert restored in html and "\\n" not in html
+
+
+@pytest.mark.parametrize(
+    ("markdown", "expected"),
+    [
+        ("Microsoft Windows هو نظام تشغيل", '<p dir="rtl">Microsoft'),
+        ("שלום means peace", '<p dir="ltr">'),
+        ("English comes first here.\n\n- PDF הוא פורמט", '<ul dir="rtl">'),
+        ("\\(a + b = c d\\) هي معادلة", '<p dir="rtl">'),
+        ("<table><tr><td>A b c d</td><td>PDF הוא פורמט</td></tr></table>", '<td dir="rtl">'),
+    ],
+)
+def test_direction_follows_each_blocks_main_script(markdown, expected):
+    assert expected in to_html(markdown)

@@ -14,6 +14,9 @@ from tests.viewer.running import viewer
 
 TABLE = f"<table><tr><td>\\(x^2\\)</td>{'<td>1,234,567</td>' * 30}</tr></table>"
 ARABIC = "هذه صفحة مكتوبة باللغة العربية، وتقرأ من اليمين إلى اليسار."
+MIXED = f"Linux {ARABIC}"
+LONG_NAME = f"{'quarterly-statement-' * 4}2031-final.pdf"
+RESTORED = "\n".join(f"Line {number} of a passage that the model left out." for number in range(20))
 
 
 def boxed(*blocks, status="ok", reason="", **reading):
@@ -59,6 +62,18 @@ def library(tmp_path_factory):
         hostile = page("\n\n".join(texts), "suspect", markup, repairs=[Repair(markup, "title")])
         others = (OtherReading(markup, markup, markup),)
         workspace.add(markup, hostile | {"label": markup, "model": markup, "others": others})
+    filler = ("paragraph", "Filler. " * 250)
+    long = boxed(
+        ("paragraph", MIXED),
+        *[filler] * 2,
+        ("paragraph", RESTORED),
+        *[filler] * 4,
+        ("paragraph", f"{filler[1]}It came to 480."),
+        status="suspect",
+        reason='the answer differs from the text layer: "480" for "430"',
+        repairs=[Repair("", RESTORED)],
+    )
+    workspace.add(write_pdf(folder / LONG_NAME, 2, 2), long, page())
     return workspace
 
 

@@ -32,8 +32,9 @@ class Visitor:
         parts = urlsplit(address_with_secret)
         self.address, self.port, self.secret = address_with_secret, parts.port, parts.fragment
         self.origin = f"http://{parts.netloc}"
-        self.cookie = ""
-        self.cookie = self.ask("POST", "/", self.secret).headers["Set-Cookie"].partition(";")[0]
+        self.cookie = self.root = ""
+        answer = self.ask("POST", "/", self.secret)
+        self.cookie, self.root = answer.headers["Set-Cookie"].partition(";")[0], answer.text
 
     @classmethod
     def from_output(cls, printed):
@@ -42,6 +43,7 @@ class Visitor:
         return cls(re.search(r'url=([^"]+)', file.read_text())[1])
 
     def ask(self, method, path, body=None, **headers):
+        path = self.root + path if path.startswith("/documents") else path
         with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
             connection.request(method, path, body, {"Cookie": self.cookie} | headers)
             response = connection.getresponse()

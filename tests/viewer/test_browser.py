@@ -7,10 +7,11 @@ import pytest
 from pagemill.cli.view import _redirecting_file
 from tests.report.test_browser import MARKUP
 from tests.support.browser import launched
-from tests.viewer.conftest import ARABIC, TABLE
+from tests.viewer.conftest import ARABIC, LONG_NAME, RESTORED, TABLE
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=90_000)
+DESKTOP, PHONE = {"width": 1400, "height": 800}, {"width": 360, "height": 740}
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,7 @@ def browser():
 def visit(tab, visitor):
     name, _, value = visitor.cookie.partition("=")
     tab.context.add_cookies([{"name": name, "value": value, "url": visitor.origin}])
-    return lambda path: tab.goto(visitor.origin + path)
+    return lambda path: tab.goto(visitor.origin + visitor.root + path)
 
 
 def share_of_picture(tab, selector):
@@ -138,6 +139,86 @@ def test_on_a_phone_in_the_dark(tab, visit, path_of, screenshot):
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
 
 
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_a_doubt_or_a_repair_is_in_view_on_arrival(tab, visit, path_of, screenshot, size):
+    tab.set_viewport_size(size)
+    visit(path_of(-2, 1))
+    tab.keyboard.press("f")
+    for part in ("#text mark", "rect.doubted", ".remark.suspect"):
+        expect(tab.locator(part)).to_be_in_viewport(ratio=0.95)
+    screenshot(f"viewer-doubt-{size['width']}")
+    visit(path_of(-2, 1))
+    tab.keyboard.press("r")
+    for part in ("#text ins", "rect.repaired"):
+        expect(tab.locator(part).first).to_be_in_viewport(ratio=0.95)
+
+
+def test_the_flagged_pages_are_counted_and_have_an_end(tab, visit, path_of):
+    button = tab.get_by_role("link", name="Next flagged page")
+    visit(path_of(1, 2))
+    expect(button).to_contain_text("2 of 9")
+    visit(path_of(-1, 1))
+    expect(button).to_contain_text("9 of 9")
+    expect(button).to_be_disabled()
+    visit(path_of(-1, 2))  # past them all
+    button.click()
+    expect(button).to_contain_text("1 of 9")
+
+
+def test_a_long_repair_is_whole_on_request(tab, visit, path_of, screenshot):
+    visit(path_of(-1, 1))
+    remark = tab.locator(".remark.repaired")
+    assert "\\n" not in remark.text_content() and "Line 10 " not in remark.inner_text()
+    remark.get_by_text("Show all").click()
+    assert RESTORED in remark.inner_text()
+    screenshot("viewer-repair")
+
+
+def test_direction_follows_a_blocks_main_script(tab, visit, path_of):
+    visit(path_of(-1, 1))
+    for part, direction in (("#b1 p", "rtl"), ("#b2 p", "ltr"), ("#source [data-block=b1]", "rtl")):
+        expect(tab.locator(part)).to_have_css("direction", direction)
+
+
+def test_a_long_name_is_whole_on_a_phone(tab, visit, path_of, screenshot):
+    tab.set_viewport_size(PHONE)
+    for path in (path_of(-1, 2), "/documents?q=quarterly"):
+        visit(path)
+        name = tab.locator(".file", has_text=LONG_NAME)
+        expect(name).to_be_in_viewport(ratio=0.99)
+        assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
+    screenshot("viewer-list-phone")
+
+
+def test_every_way_back_keeps_the_search(tab, visit, path_of):
+    visit("/documents?q=broken&status=failed")
+    for path in (path_of(2), path_of(0, 99)):  # a document without pages, and an error
+        visit(path)
+        tab.get_by_role("link", name="All documents").click()
+        expect(tab.get_by_role("searchbox")).to_have_value("broken")
+        assert tab.url.endswith("?q=broken&status=failed")
+
+
+def test_the_arrow_keys_turn_a_zoomed_page_and_pan_it_with_shift(tab, visit, path_of):
+    visit(path_of(0, 1))
+    tab.dblclick(".sheet.loaded")
+    before = tab.locator(".canvas").evaluate("canvas => canvas.scrollLeft")
+    tab.keyboard.press("Shift+ArrowRight")
+    assert tab.locator(".canvas").evaluate("canvas => canvas.scrollLeft") > before
+    tab.keyboard.press("ArrowRight")
+    tab.wait_for_url(f"**{path_of(0, 2)}")
+
+
+def test_the_cookie_goes_to_no_other_server_and_bookmarks_outlast_it(tab, visitor, path_of):
+    tab.goto(visitor.address)
+    tab.wait_for_url("**/documents")
+    assert len(tab.context.cookies(tab.url)) == 1
+    for path in ("/", "/documents", path_of(0, 1)):  # a cookie knows no port
+        assert tab.context.cookies(f"http://127.0.0.1:{visitor.port + 1}{path}") == []
+    tab.goto(f"{visitor.origin}/of-an-earlier-start{path_of(0, 1)}?view=source#b2")
+    expect(tab.locator("#source .lit")).to_have_text(TABLE)
+
+
 def test_names_and_text_stay_text_even_without_the_policy(browser, tab, visit, visitor, path_of):
     # The policy holds by itself, should markup ever get through.
     visit("/documents")
@@ -153,12 +234,14 @@ def test_names_and_text_stay_text_even_without_the_policy(browser, tab, visit, v
     elsewhere = "a[href]:not([href^='#'], [href*='/documents'])"
     paths = [path_of(3 + number, 1) for number in range(len(MARKUP))]
     for markup, path in zip(MARKUP, paths, strict=True):
-        tab.goto(visitor.origin + path)
+        tab.goto(visitor.origin + visitor.root + path)
         assert tab.locator(f"{active}, {elsewhere}").count() == 0
         assert tab.text_content("h1") == markup and markup in tab.text_content("#source")
-    tab.goto(f"{visitor.origin}/documents?q=%22%3E%3Csvg")
+    tab.goto(f"{visitor.origin}{visitor.root}/documents?q=%22%3E%3Csvg")
     assert tab.locator("tbody .name").all_text_contents() == [MARKUP[2]]
     assert tab.locator(f"{active}, {elsewhere}").count() == 0
     expected = {"/documents", *paths, *(f"{path}/picture" for path in paths)}
-    asked = {address.removeprefix(visitor.origin) for address in requested}
+    asked = {
+        address.removeprefix(visitor.origin).removeprefix(visitor.root) for address in requested
+    }
     assert {path for path in asked if not path.startswith("/static/")} <= expected

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pagemill.document import Page, Repair, parse_blocks
+from pagemill.layout.escaping import InlineToken, escape, escape_in_html
+from pagemill.report import prose
 from pagemill.viewer import documents
 from pagemill.viewer.catalog import Catalog, Query
 from pagemill.viewer.differences import compare, comparisons
@@ -53,12 +55,23 @@ def test_search_by_words_status_and_language(library):
         ("<table><tr><td>\\(a &lt; b\\)</td></tr></table>", "<mo>&lt;</mo>"),
         ("[a](http://x/) ![b](y.png)", '<u title="http://x/">a</u> [Image: b]'),
         ("Said.[^1]", "Said.<sup>1</sup>"),
+        ("[^1]: A note.", "<sup>1</sup> A note."),
+        ("`[^abc]`", "<code>[^abc]</code>"),
         ("## 1. Scope", "1. Scope"),
     ],
 )
 def test_typesetting(markdown, expected):
     [block] = parse_blocks(markdown)
     assert expected in to_html(block)
+
+
+@pytest.mark.parametrize("printed", ["[^abc]", "[^1]: a", "\\(abc\\)", "\\[x\\]", "$a$ [b](c)"])
+def test_printed_characters_that_look_like_markup_are_shown_as_printed(printed):
+    cell = f"<table><tr><td>{escape_in_html([InlineToken(printed)])}</td></tr></table>"
+    for markdown in (*(start + escape(printed) for start in ("", "# ", "- ")), cell):
+        for shown in (*marked(markdown).blocks(), prose.to_html(markdown)):
+            assert html.unescape(re.sub("<[^>]*>", "", shown)).strip() == printed
+            assert not re.search("<(sup|math|code|u )", shown)
 
 
 @pytest.mark.parametrize(

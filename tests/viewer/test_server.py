@@ -45,7 +45,9 @@ def test_nothing_is_given_without_the_secret_or_to_another_host(visitor, path_of
         assert visitor.get(path, Host=f"localhost.example:{visitor.port}").status == 421
     for wrong in ("", "guess"):
         assert visitor.ask("POST", "/", wrong).status == 403
-    assert visitor.secret not in visitor.get("/", Cookie="").text
+    for path in ("/", "/static/none", "/guess/documents"):
+        shown = visitor.get(path, Cookie="").text
+        assert visitor.secret not in shown and visitor.root not in shown
     tunnelled = visitor.get("/documents", Host="localhost:9000")
     assert tunnelled.status == 200
     assert "default-src 'none'" in tunnelled.headers["Content-Security-Policy"]
@@ -60,10 +62,11 @@ def test_addresses_that_lead_nowhere(visitor, path_of):
     assert visitor.ask("DELETE", path_of(0, 1)).status == 405
     assert "the file is empty" in visitor.get(path_of(2)).text
     for typed, number in (("99", 4), ("-3", 1), ("two", 1)):
-        assert visitor.get(f"{path_of(0)}?page={typed}").headers["Location"] == path_of(0, number)
+        location = visitor.get(f"{path_of(0)}?page={typed}").headers["Location"]
+        assert location == visitor.root + path_of(0, number)
     assert "tudes" in visitor.get("/documents?start=99999&status=").text
     after_the_last = visitor.get(path_of(-1, 1, "next", "flagged"))
-    assert after_the_last.headers["Location"] == path_of(0, 4)
+    assert after_the_last.headers["Location"] == visitor.root + path_of(-1, 1)
 
 
 def test_each_kind_of_input_and_never_another_files_picture(tmp_path):
@@ -173,7 +176,7 @@ def test_the_command_during_a_run(tmp_path):
         process.send_signal(signal.SIGTERM)
         printed += process.communicate()[0] + (tmp_path / "errors").read_text()
     assert process.returncode == 130 and not file.exists() and files() == before
-    assert visitor.secret not in printed and "Traceback" not in printed
+    assert not any(text in printed for text in (visitor.root, visitor.secret, "Traceback"))
     assert not {"prefect", "pandas", "pypdfium2"} & set(re.findall(r"\| +(\w+)$", printed, re.M))
     lock.release()
 

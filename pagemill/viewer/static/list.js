@@ -27,7 +27,7 @@ async function search() {
 
 function shown() {
   nameLanguages();
-  sessionStorage.setItem("search", location.search);
+  for (const storage of [sessionStorage, localStorage]) storage.setItem("search", location.search);
 }
 
 form.addEventListener("input", search);

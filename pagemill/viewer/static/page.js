@@ -1,8 +1,9 @@
 // A block and its boxes light each other up, and the address keeps what is chosen.
 
 import { pictureLoaded } from "./picture.js";
-import { listenForKeys, moveFocus, nameLanguages } from "./shared.js";
+import { leadBackToSearch, listenForKeys, moveFocus, nameLanguages } from "./shared.js";
 
+const BOTH_SIDES = ".canvas, .scroller";
 const main = document.querySelector("main");
 const form = document.getElementById("go");
 const partsOf = (id) => [...main.querySelectorAll(`[data-block="${CSS.escape(id)}"]`)];
@@ -17,10 +18,32 @@ function light(id, className) {
 function choose(id, clicked) {
   light(id, "lit");
   history.replaceState(null, "", location.pathname + location.search + (id && `#${id}`));
-  for (const pane of main.querySelectorAll(".canvas, .scroller")) {
+  for (const pane of main.querySelectorAll(BOTH_SIDES)) {
     const part = partsOf(id).find((each) => pane.contains(each) && each.getClientRects().length);
     if (!pane.contains(clicked)) part?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
+}
+
+/** Scrolls each pane to the first of the selectors that it shows, unless that is in view. */
+function reveal(selectors, panes = BOTH_SIDES) {
+  for (const pane of main.querySelectorAll(panes)) {
+    const parts = selectors.flatMap((selector) => [...pane.querySelectorAll(selector)]);
+    const part = parts.find((each) => each.getClientRects().length);
+    if (!part) continue;
+    const [box, frame] = [part, pane].map((each) => each.getBoundingClientRect());
+    const isInView = box.top >= frame.top && box.bottom <= frame.bottom;
+    const block = isInView ? "nearest" : box.height < frame.height ? "center" : "start";
+    part.scrollIntoView({ block, inline: "nearest" });
+  }
+}
+
+/** An address names a block, or the kind of page that its link went on to, or neither. */
+function arrive(target, panes) {
+  const doubt = ["mark", "rect.doubt", "[data-block].doubted"];
+  const repair = ["[data-repair]", "[data-block].repaired"];
+  if (partsOf(target).length) return choose(target);
+  choose("");
+  reveal(target === "repaired" ? [...repair, ...doubt] : [...doubt, ...repair], panes);
 }
 
 function step(by) {
@@ -46,20 +69,26 @@ main.addEventListener("pointerover", (event) => light(blockAt(event)?.dataset.bl
 main.addEventListener("pointerleave", () => light("", "near"));
 main.addEventListener("click", (event) => {
   if (blockAt(event)) choose(blockAt(event).dataset.block, event.target);
+  const repair = event.target.closest("a[href][data-repair]");
+  if (!repair) return;
+  event.preventDefault();
+  choose(repair.hash.slice(1));
+  reveal([`[data-repair="${repair.dataset.repair}"]`]); // its block may be longer than the screen
 });
 main.addEventListener("change", (event) => {
   keepView(event.target.value);
   chooseFromAddress();
 });
-addEventListener("hashchange", chooseFromAddress);
+addEventListener("hashchange", () => arrive(location.hash.slice(1)));
 listenForKeys({
   j: () => step(1),
   k: () => step(-1),
   g: () => form.elements.page.select(),
   Escape: () => (document.getElementById("keys").hidePopover(), choose("")),
 });
-document.getElementById("back").search = sessionStorage.getItem("search") ?? "";
+leadBackToSearch();
 keepView(new URLSearchParams(location.search).get("view"));
 nameLanguages();
-chooseFromAddress();
-pictureLoaded.then(chooseFromAddress);
+const target = location.hash.slice(1);
+arrive(target);
+pictureLoaded.then(() => (location.hash ? chooseFromAddress() : arrive(target, ".canvas")));

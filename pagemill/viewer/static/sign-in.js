@@ -2,5 +2,6 @@
 
 const secret = location.hash.slice(1);
 history.replaceState(null, "", "/");
-if (secret) await fetch("/", { method: "POST", body: secret });
-location.replace("/documents");
+const response = secret && (await fetch("/", { method: "POST", body: secret }));
+if (response.ok) localStorage.setItem("root", await response.text()); // which is kept by port
+location.replace(`${localStorage.getItem("root") ?? ""}/documents`);
