@@ -25,6 +25,7 @@ from pagemill.settings import Settings
 from pagemill.wording import command
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.runs import last_run
+from pagemill.workspace.skipped import SKIPPED_FILE, read_skipped
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary
 
@@ -66,6 +67,8 @@ def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
         timelines=timelines,
         troubled=group_documents([e for e in entries if not e.gone], "failed", "partial"),
         set_aside=group_documents(entries, "filtered", "empty"),
+        skipped=read_skipped(store),
+        skipped_file=SKIPPED_FILE,
         listed=problems_first(entries, limits.listed),
         workspace_address=workspace_address(store, report.settings, report.output),
         findings=findings,

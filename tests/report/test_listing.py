@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from pagemill.report.listing import workspace_address
 from pagemill.settings import Settings
+from pagemill.sources.skipped import Skipped
+from pagemill.workspace.skipped import write_skipped
 from pagemill.workspace.store import Store
 from tests.report.making import NO_PICTURES, page
 
@@ -49,3 +51,15 @@ def test_a_local_report_of_a_bucket_links_its_objects(monkeypatch):
     assert workspace_address(store, own, output) == "http://127.0.0.1:9000/bucket/my%20out%231/"
     on_aws = workspace_address(store, Settings(), output)
     assert on_aws == "https://bucket.s3.amazonaws.com/my%20out%231/"
+
+
+def test_what_was_passed_over_is_named(workspace):
+    assert "Passed over" not in workspace.html()
+    attached = [
+        Skipped(f"a.pdf::<b>{n}.xlsx", f"/a.pdf::{n}", "attachment", ".xlsx") for n in range(23)
+    ]
+    write_skipped(workspace.store, [*attached, Skipped("notes", "/notes", "file", "")], set())
+    report = workspace.html()
+    assert "24 other items were passed over" in report
+    assert "a.pdf::&lt;b&gt;0.xlsx" in report and ">notes<" in report
+    assert "and 3 more, in skipped.parquet" in report
