@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.png import Pixels
 
 Image.MAX_IMAGE_PIXELS = None  # --max-image-megapixels is the limit, checked before decoding
+_IS_REDUCED = 1  # a bit of a TIFF frame's NewSubfileType
+_SIDEWAYS = (5, 6, 7, 8)  # orientations
+_MOST_STRETCH = 5  # a fax's pixels are up to four times as tall as wide; more is a wrong tag
 
 
 class ImageFile:
@@ -19,10 +22,11 @@ class ImageFile:
         try:
             self._image = Image.open(path, formats=("PNG", "JPEG", "TIFF", "WEBP"))
             # Other formats' further frames are previews or animation, not pages.
-            is_tiff = self._image.format == "TIFF"
-            self.pages: int = getattr(self._image, "n_frames", 1) if is_tiff else 1
+            self._frames = _tiff_pages(self._image) if self._image.format == "TIFF" else [0]
+            self._image.seek(self._frames[0])
         except (OSError, ValueError, SyntaxError, TypeError, EOFError):
             raise DocumentError("the image is damaged or truncated") from None
+        self.pages = len(self._frames)
         if excess := self._excess():
             raise DocumentError(excess, lasting=False)
 
@@ -32,9 +36,10 @@ class ImageFile:
     def frame(self, number: int) -> Image.Image:
         """The page as a viewer shows it: upright, on white, in 8-bit grey or RGB."""
         try:
-            self._image.seek(number - 1)
+            self._image.seek(self._frames[number - 1])
             if excess := self._excess():
                 raise PageError(excess)
+            stretch = self._stretch()  # first, as loading a TIFF's frame removes its orientation
             image = ImageOps.exif_transpose(self._image)
         except (OSError, SyntaxError, EOFError) as error:
             raise PageError(f"the image is damaged or truncated ({error})") from None
@@ -45,13 +50,20 @@ class ImageFile:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
         image = image.convert("L" if image.mode in ("1", "L") else "RGB")
-        across, down = map(float, self._image.info.get("dpi") or (1, 1))
-        if 1.5 < across / (down or across or 1) < 2.5:  # a fax has pixels twice as tall as wide
-            image = image.resize((image.width, round(image.height * across / down)))
-        return image
+        image.info["dpi"] = self._image.info.get("dpi")
+        width, height = image.width * max(1 / stretch, 1), image.height * max(stretch, 1)
+        return image.resize((round(width), round(height))) if stretch != 1 else image
 
     def close(self) -> None:
         self._image.close()
+
+    def _stretch(self) -> float:
+        """How many times as tall as wide the upright frame's pixels are."""
+        across, down = map(float, self._image.info.get("dpi") or (1, 1))
+        if self._image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS:
+            across, down = down, across
+        is_sound = across < _MOST_STRETCH * down and down < _MOST_STRETCH * across
+        return across / down if is_sound else 1
 
     def _excess(self) -> str:
         width, height = self._image.size
@@ -61,6 +73,18 @@ class ImageFile:
             f"the image has {width} x {height} pixels, over the limit of "
             f"{self._max_megapixels} million (--max-image-megapixels)"
         )
+
+
+def _tiff_pages(tiff: Image.Image) -> list[int]:
+    """The frames but for thumbnails: those that are marked as reduced, and are not the largest."""
+    frames = [
+        (frame.width * frame.height, frame.getexif().get(ExifTags.Base.NewSubfileType, 0))
+        for frame in ImageSequence.Iterator(tiff)
+    ]
+    largest = max(area for area, _ in frames)
+    return [
+        at for at, (area, kind) in enumerate(frames) if area == largest or not kind & _IS_REDUCED
+    ]
 
 
 def resample(image: Image.Image, longest_side: int) -> Pixels:
