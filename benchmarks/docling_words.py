@@ -9,6 +9,7 @@ It runs in docling-core's environment, so it imports nothing of Pagemill's.
 import html
 import re
 import sys
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -20,11 +21,11 @@ MARKUP = re.compile(
     r"|(?<=\])\((?:https?|mailto):[^\s)]*\)|^ *(?:- )?\d+[.)] |\[Figure\b",
     re.MULTILINE,
 )
-INLINE = re.compile(r"</?(?:su[bp]|[bis]|a|em|strong|del)\b[^<>\n]*>|[*~`\\]")
+INLINE = re.compile(r"</?(?:su[bp]|[bis]|a|em|strong|del)\b[^<>\n]*>|[*~`^_\\]")
 
 
 def words(markdown: str) -> Counter[str]:
-    text = MARKUP.sub(" ", INLINE.sub("", html.unescape(markdown)))
+    text = MARKUP.sub(" ", INLINE.sub("", unicodedata.normalize("NFKC", html.unescape(markdown))))
     return Counter(re.findall(r"[^\W_]+", text))
 
 

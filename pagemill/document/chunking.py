@@ -1,17 +1,18 @@
 """Cuts a document into chunks that keep to its sections, its sentences and its tables' rows."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from pagemill.document.document import Document
 from pagemill.document.grid import TableGrid
-from pagemill.document.markdown import plain_text
 from pagemill.document.parts import Part, Place
 
 _GAP = "\n\n"
+_PAGE = attrgetter("page")
 _LEAST_ROOM = 0.25  # of a chunk: headings that leave less make a chunk of their own
 _LOOK_AHEAD = 20  # what follows a full stop tells whether it ends a sentence
 _CLOSERS = r"""["'”’»)\]*_」』）]*"""
@@ -60,7 +61,7 @@ def _sections(parts: Sequence[Part]) -> Iterator[tuple[tuple[str, ...], list[Par
             if own and not (own[-1].kind == "heading" and own[-1].level < part.level):
                 yield section, own
                 own = []
-            section = (*part.section, plain_text(part.text).strip())
+            section = (*part.section, part.title)
         own.append(part)
     if own:
         yield section, own
@@ -158,7 +159,10 @@ def _split_table(part: Part, grid: TableGrid, room: int, size: int) -> Iterator[
         return f"{opening}{grid.html_of(range(first, stop))}</table>{after}"
 
     while True:
-        stops = range(first + 1, min(grid.height, first + room) + 1)
+        reach = 1  # doubled, so that no try is much longer than the piece
+        while first + reach < grid.height and len(table(first + reach)) <= room:
+            reach *= 2
+        stops = range(first + 1, min(grid.height, first + reach) + 1)
         fitting = bisect_right(stops, room, key=lambda stop: len(table(stop)))
         stop = min(first + max(fitting, 1), grid.height)
         is_last = stop == grid.height
@@ -176,14 +180,16 @@ def _chunk(
     pages: dict[int, None] = {}
     places: dict[Place, None] = {}
     for part, text, start, end in pieces:
-        own = part.pages
+        first, last = part.pages[0], part.pages[-1]
         if text and part.start is not None:
             extents += part.start + start, part.start + end
             first = numbers[bisect_right(page_starts, extents[-2]) - 1]
             last = numbers[bisect_right(page_starts, extents[-1] - 1) - 1]
-            own = tuple(page for page in own if first <= page <= last)
-        pages |= dict.fromkeys(own)
-        places |= dict.fromkeys(place for place in part.places if place.page in own)
+        # By bisection, as each piece of a long table would otherwise go through all of its pages.
+        low, high = (bisect_left(part.pages, page) for page in (first, last + 1))
+        pages |= dict.fromkeys(part.pages[low:high])
+        low, high = (bisect_left(part.places, page, key=_PAGE) for page in (first, last + 1))
+        places |= dict.fromkeys(part.places[low:high])
     if not extents:
         return None
     return Chunk(

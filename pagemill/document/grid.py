@@ -1,6 +1,5 @@
 """Reads a table's HTML into cells, each with its row, its column and what it spans."""
 
-import html
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +7,10 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
+from pagemill.document.inline import parse_html, to_text
+
 # Not html.parser, which gives no offsets: a cell's own HTML must be kept as it is.
 _TAG = re.compile(r"<(/?)(table|thead|tbody|tfoot|tr|td|th)\b([^<>]*)>", re.I)
-_BREAK = re.compile(r"</?(?:br|p|div|li|t[dhr])\b[^<>]*>", re.I)
-_ANY_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 _MOST_COLUMN_SPAN = 1000  # as in browsers
 
 
@@ -25,7 +24,7 @@ class GridCell(NamedTuple):
 
     @property
     def text(self) -> str:
-        return html_text(self.html)
+        return to_text(parse_html(self.html))
 
 
 @dataclass(frozen=True)
@@ -82,10 +81,6 @@ class TableGrid:
             written = (_cell(c, min(c.row + c.rows, rows.stop) - row) for c in cells)
             lines.append(f"<tr>{''.join(written)}</tr>\n")
         return "".join(lines)
-
-
-def html_text(markup: str) -> str:
-    return " ".join(html.unescape(_ANY_TAG.sub("", _BREAK.sub(" ", markup))).split())
 
 
 def _cell(cell: GridCell, rows: int) -> str:

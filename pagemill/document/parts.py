@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, BlockKind, BoundingBox
+from pagemill.document.inline import parse_inline, to_text
 from pagemill.document.markdown import plain_text
 from pagemill.document.page import Page
 from pagemill.document.text import WrittenPage
@@ -33,6 +34,11 @@ class Part(Struct, frozen=True, kw_only=True, gc=False):
     places: tuple[Place, ...] = ()  # empty where no box is known
     caption: str = ""  # of a figure or a table. The caption is a part of its own as well
     labels: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """A heading as a `section` names it."""
+        return " ".join(to_text(parse_inline(self.text)).split())
 
 
 def find_parts(pages: Sequence[Page], written: Sequence[WrittenPage], text: str) -> list[Part]:
@@ -134,4 +140,4 @@ def _with_sections(parts: list[Part]) -> Iterator[Part]:
         yield replace(part, section=section)
         if part.kind == "heading":
             levels.append(part.level)
-            section += (plain_text(part.text).strip(),)
+            section += (part.title,)

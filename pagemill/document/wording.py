@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 
+REDACTED = "[Redacted]"  # stands for a bar that covers text
 LEADER = re.compile(r"(?:[.·…] ?){4,}| \.\.\. \S{1,6}$")
 # Scripts that put no spaces between words.
 UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef]")

@@ -10,6 +10,7 @@ from pagemill.workspace.ledger import Entry
 
 
 class BlocksExporter(PartsExporter):
+    version = "2"
     folder = "blocks.parquet"
 
     @property

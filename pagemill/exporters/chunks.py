@@ -12,6 +12,7 @@ from pagemill.settings import DEFAULT_CHUNK_SIZE
 
 
 class ChunksExporter(PartsExporter):
+    version = "2"
     folder = "chunks.parquet"
 
     @property

@@ -1,6 +1,5 @@
 """docling/: a DoclingDocument for each document, written without docling."""
 
-import mimetypes
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -9,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from pagemill.document import BoundingBox, Document
-from pagemill.document.grid import TableGrid, html_text
-from pagemill.document.markdown import code_text, plain_text
+from pagemill.document.grid import TableGrid
+from pagemill.document.inline import Span, parse_html, parse_inline, spelled_out, to_text
+from pagemill.document.markdown import code_text
 from pagemill.document.parts import Part
 from pagemill.exporters.protocol import DocumentExporter
 from pagemill.workspace.ledger import Result
@@ -20,15 +20,24 @@ if TYPE_CHECKING:
 
 Item = dict[str, Any]
 
-_SCHEMA_VERSION = "1.5.0"  # docling-core reads every version up to its own
+# The first in which the runs of an inline group hold their own spaces. docling-core reads every
+# version up to its own.
+_SCHEMA_VERSION = "1.11.0"
 _LABELS = {"heading": "section_header", "paragraph": "text"}  # other kinds have docling's names
-_INLINE_MATH = re.compile(r"\\\((.+?)\\\)")
+# docling-core refuses a type that its Python does not know, as before 3.13 that of WebP.
+_TYPES = {
+    **dict.fromkeys((".jpg", ".jpeg"), "image/jpeg"),
+    **dict.fromkeys((".tif", ".tiff"), "image/tiff"),
+    ".png": "image/png",
+    ".webp": "application/octet-stream",
+}
 _DESCRIPTION = re.compile(r"\s*\[Figure(?:: (.*))?\]\s*", re.DOTALL)
 _NOWHERE = {"l": 0, "t": 0, "r": 0, "b": 0, "coord_origin": "BOTTOMLEFT"}
 _IN_SHARES = (1, 1)  # the size of a page whose checkpoint has none
 
 
 class DoclingExporter(DocumentExporter):
+    version = "2"
     folder = "docling"
 
     def files(self, document: Document, original: "Original") -> Iterator[tuple[str, bytes]]:
@@ -47,9 +56,8 @@ def docling_document(document: Document, result: Result) -> Item:
         if index not in owned:
             tree.add(part, parts[captions[index]] if index in captions else None)
     file = PurePosixPath(document.name.rpartition("::")[2])
-    kind = mimetypes.guess_type(file)[0] or ""
     origin = {
-        "mimetype": kind if kind.startswith("image/") else "application/pdf",
+        "mimetype": _TYPES.get(file.suffix.lower(), "application/pdf"),
         "binary_hash": 0 if result.is_adopted else int(result.content[-16:], 16),
         "filename": file.name,
     }
@@ -71,11 +79,12 @@ def docling_document(document: Document, result: Result) -> Item:
 def _captions(parts: Sequence[Part]) -> dict[int, int]:
     """For each figure or table that has one, the index of its caption."""
     captions: dict[int, int] = {}
-    free = [at for at, part in enumerate(parts) if part.kind == "caption"]
+    free = {at for at, part in enumerate(parts) if part.kind == "caption"}
     for index, part in enumerate(parts):
-        if own := [at for at in free if part.caption and parts[at].text == part.caption]:
-            captions[index] = min((abs(at - index), at) for at in own)[1]
-            free.remove(captions[index])
+        beside = (at for at in (index - 1, index + 1) if at in free)
+        if own := [at for at in beside if part.caption and parts[at].text == part.caption]:
+            captions[index] = own[0]
+            free.remove(own[0])
     return captions
 
 
@@ -106,15 +115,14 @@ class _Tree:
         if part.kind in ("table", "figure"):
             item = self._add_table(part) if part.kind == "table" else self._add_picture(part)
             if caption:
-                own = self._add_text(item, caption, "caption", _plain(caption.text))
+                own = self._add_text(item, caption, "caption", _spans(caption))
                 item["captions"].append({"$ref": own["self_ref"]})
         elif part.kind == "margin":
             is_low = bool(part.places) and part.places[0].box.y0 > 0.5
-            text = part.text if part.start is None else _plain(part.text)
-            item = self._add_text(self.body, part, "page_footer" if is_low else "page_header", text)
-            item["content_layer"] = "furniture"
+            label = "page_footer" if is_low else "page_header"
+            self._add_text(self.body, part, label, _spans(part), content_layer="furniture")
         else:
-            item = self._add_text(self.body, part, _LABELS.get(part.kind, part.kind), _text(part))
+            item = self._add_text(self.body, part, _LABELS.get(part.kind, part.kind), _spans(part))
             if part.kind == "heading":
                 item["level"] = part.level or 1
 
@@ -126,7 +134,7 @@ class _Tree:
             group = lists.pop()[1]
         else:
             group = self._add("groups", lists[-1][2] if lists else self.body, "list", name="list")
-        item = self._add_text(group, part, "list_item", _plain(part.text))
+        item = self._add_text(group, part, "list_item", _spans(part))
         marker = part.marker.strip().removeprefix("\\")
         item |= {"enumerated": any(map(str.isalnum, marker)), "marker": marker}
         lists.append((part.level, group, item))
@@ -148,11 +156,14 @@ class _Tree:
             for cell in grid.cells
         ]
         data = {"table_cells": cells, "num_rows": grid.height, "num_cols": grid.width}
-        if before := html_text(grid.before):
+        if before := parse_html(grid.before):
             self._add_text(self.body, part, "caption", before)
         table = self._add("tables", self.body, "table", data=data, captions=[])
         table["prov"] = self._provenance(part, "")
-        if after := html_text(grid.after):
+        for cell, own in zip(grid.cells, cells, strict=True):
+            if "<" in cell.html and not _is_plain(spans := parse_html(cell.html)):
+                own["ref"] = {"$ref": self._add_runs(table, [], spans)["self_ref"]}
+        if after := parse_html(grid.after):
             self._add_text(self.body, part, "text", after)
         return table
 
@@ -160,16 +171,39 @@ class _Tree:
         picture = self._add("pictures", self.body, "picture", captions=[], annotations=[])
         picture["prov"] = self._provenance(part, "")
         marked = _DESCRIPTION.fullmatch(part.text)
-        if part.start is not None and (description := marked[1] if marked else _plain(part.text)):
+        description = to_text(parse_inline((marked[1] or "") if marked else part.text))
+        if part.start is not None and description:
             annotation = {"kind": "description", "text": description, "provenance": "pagemill"}
             picture["annotations"].append(annotation)
         for label in part.labels:
-            self._add_text(picture, part, "text", label)
+            self._add_text(picture, part, "text", [Span(label)])
         return picture
 
-    def _add_text(self, parent: Item, part: Part, label: str, text: str) -> Item:
+    def _add_text(
+        self, parent: Item, part: Part, label: str, spans: Sequence[Span], **fields: object
+    ) -> Item:
+        """Formatted text is in an inline group, the only child of an item without text."""
+        text = spans[0].text if label == "code" else to_text(spans)  # code keeps its indent
         provenance = self._provenance(part, text)
-        return self._add("texts", parent, label, prov=provenance, orig=text, text=text)
+        item = self._add("texts", parent, label, prov=provenance, orig=text, text=text, **fields)
+        if not _is_plain(spans):
+            item["text"] = ""
+            self._add_runs(item, provenance, spans)
+        return item
+
+    def _add_runs(self, parent: Item, provenance: list[Item], spans: Sequence[Span]) -> Item:
+        """docling has a format for raised text too, but its Markdown and its chunks drop that."""
+        layer = parent["content_layer"]
+        group = self._add("groups", parent, "inline", name="group", content_layer=layer)
+        for text, styles, link in spelled_out(spans):
+            label = "code" if "code" in styles else "text"
+            run = self._add("texts", group, label, orig=text, text=text, content_layer=layer)
+            run["prov"] = [place | {"charspan": [0, len(text)]} for place in provenance]
+            if formats := sorted(styles - {"code"}):
+                run["formatting"] = dict.fromkeys(formats, True)
+            if link:
+                run["hyperlink"] = link
+        return group
 
     def _add(self, collection: str, parent: Item, label: str, **fields: object) -> Item:
         items = self.items[collection]
@@ -198,14 +232,14 @@ class _Tree:
         return _NOWHERE | {name: round(edge, 4) for name, edge in zip("ltrb", edges, strict=True)}
 
 
-def _text(part: Part) -> str:
+def _spans(part: Part) -> list[Span]:
     if part.kind == "formula":
-        return part.text.strip().removeprefix("\\[").removesuffix("\\]").strip()
-    return code_text(part.text) if part.kind == "code" else _plain(part.text)
+        return [Span(part.text.strip().removeprefix("\\[").removesuffix("\\]").strip())]
+    if part.kind == "code":
+        return [Span(code_text(part.text))]
+    is_markdown = part.start is not None  # a margin that is not in the text is plain
+    return parse_inline(part.text.strip()) if is_markdown else [Span(part.text)]
 
 
-def _plain(markdown: str) -> str:
-    """Without markup, but for formulas, which docling keeps between dollar signs."""
-    formulas = iter(_INLINE_MATH.findall(markdown))
-    text = plain_text(_INLINE_MATH.sub("\ufffc", markdown.replace("\ufffc", "")))
-    return re.sub("\ufffc", lambda _: f"${next(formulas, '')}$", text).strip()
+def _is_plain(spans: Sequence[Span]) -> bool:
+    return not any(run.styles or run.link for run in spelled_out(spans))

@@ -93,17 +93,18 @@ def test_the_docling_tree(out):
         assert all(child["parent"]["$ref"] == item["self_ref"] for child in children)
         return [(c["label"], *filter(None, (c.get("text"), outline(c)))) for c in children]
 
+    runs = "The harbour was ", "dredged", " to $d_1 * d_2$ fathoms."
     steam = [("list", [("list_item", "Steam")])]
     assert outline(document["body"]) == [
         ("section_header", "Harbours"),
-        ("text", "The harbour was dredged to $d_1 * d_2$ fathoms."),
+        ("text", [("inline", [("text", run) for run in runs])]),
         ("picture", [("text", "North"), ("caption", "Figure 1: The bar.")]),
         ("section_header", "Trade"),
         ("table", [("caption", "Table 1: Cargo.")]),
         ("list", [("list_item", "Coal", steam), ("list_item", "Grain")]),
         ("formula", "x^2"),
         ("code", "print(1)"),
-        ("footnote", "1 At low water."),
+        ("footnote", "¹ At low water."),
         ("page_footer", "Annual report"),
     ]
     box = {"l": 100, "t": 600, "r": 300, "b": 400, "coord_origin": "BOTTOMLEFT"}

@@ -1,0 +1,171 @@
+"""Reads inline markup, in Markdown or in a table's HTML, as spans of styled text."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
+
+# Brackets without any sign of TeX between them are only escaped, as in a citation.
+_FORMULA = re.compile(
+    r"\\\(.{1,2000}?\\\)|\\\[(?=[^\]]{0,200}(?:\\[A-Za-z]|[\^_=])).{1,4000}?\\\]", re.DOTALL
+)
+_FOOTNOTE_MARK = re.compile(r"\[\^(\w{1,8})\](?::(?= ))?")
+_MAY_BE_MARKUP = re.compile(r"[*_~\[<&\\`]")
+_TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z]\w*)(?P<attributes>[\s/][^<>]*)?>")
+_HTML_TOKEN = re.compile(rf"<!--.*?-->|{_TAG.pattern}|(?P<formula>{_FORMULA.pattern})", re.DOTALL)
+_HREF = re.compile(r"""\bhref\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))""", re.I)
+_STYLES = {
+    **dict.fromkeys(("b", "strong"), "bold"),
+    **dict.fromkeys(("i", "em"), "italic"),
+    **dict.fromkeys(("u", "ins"), "underline"),
+    **dict.fromkeys(("s", "del", "strike"), "strikethrough"),
+    **{name: name for name in ("sup", "sub", "code")},
+}
+_BREAKS = {"br", "hr", "p", "div", "li", "caption", "tr", "td", "th"}
+# Any other tag is the page's own text, as in List<String>.
+_SILENT = {"span", "font", "small", "big", "mark", "center", "img", "ul", "ol"}
+_SILENT |= {"table", "thead", "tbody", "tfoot", "colgroup", "col"}
+_SHIFTABLE = "0123456789+-−=()"
+_SHIFTS = {"sup": ("^", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾"), "sub": ("_", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")}
+
+
+class Span(NamedTuple):
+    text: str
+    # bold, italic, underline, strikethrough, sup, sub, code, or formula, whose text is LaTeX
+    styles: frozenset[str] = frozenset()
+    link: str = ""
+
+
+class _Tag(NamedTuple):
+    name: str
+    opens: bool
+    link: str = ""
+
+
+def parse_inline(markdown: str) -> list[Span]:
+    if not _MAY_BE_MARKUP.search(markdown):
+        return [Span(markdown)]
+    return _spans(_markdown_tokens(markdown))
+
+
+def parse_html(source: str) -> list[Span]:
+    """A cell's content, with white space collapsed. Markdown means nothing there."""
+    spans: list[Span] = []
+    for span in _spans(_html_tokens(source)):
+        text = re.sub(r"\s+", " ", span.text)
+        if text := text if spans and spans[-1].text[-1] != " " else text.lstrip():
+            spans.append(span._replace(text=text))
+    if spans:
+        spans[-1] = spans[-1]._replace(text=spans[-1].text.rstrip())
+    return spans
+
+
+def to_text(spans: Iterable[Span]) -> str:
+    """Plain text that keeps the meaning: 10^4.5, H₂O, ~~struck out~~ and $formulas$."""
+    groups = groupby(spelled_out(spans), lambda span: "strikethrough" in span.styles)
+    runs = ((is_struck, "".join(span.text for span in own)) for is_struck, own in groups)
+    return "".join(f"~~{text}~~" if is_struck else text for is_struck, text in runs).strip()
+
+
+def spelled_out(spans: Iterable[Span]) -> list[Span]:
+    """With formulas, and what is raised or lowered, told by their characters and not by a style."""
+    spans = [s._replace(text=f"${s.text}$") if "formula" in s.styles else s for s in spans]
+    runs = [[*run] for _, run in groupby(spans, lambda span: _SHIFTS.keys() & span.styles)]
+    spelled: list[Span] = []
+    for run, following in zip(runs, [*runs[1:], [Span("")]], strict=False):
+        if shift := min(_SHIFTS.keys() & run[0].styles, default=""):
+            text = _shifted("".join(span.text for span in run), shift, following[0].text)
+            run = [run[0]._replace(text=text)]
+        spelled += (span._replace(styles=span.styles - {"formula", *_SHIFTS}) for span in run)
+    return _merged(spelled)
+
+
+def _shifted(text: str, shift: str, following: str) -> str:
+    sign, characters = _SHIFTS[shift]
+    if not text.strip(_SHIFTABLE + " "):
+        return text.translate(str.maketrans(_SHIFTABLE, characters))
+    ends_clearly = re.fullmatch(r"[-−+]?[\w.,*†‡]+", text) and not following[:1].isalnum()
+    return f"{sign}{text}" if ends_clearly else f"{sign}({text})"
+
+
+def _spans(tokens: Iterable[Span | _Tag]) -> list[Span]:
+    spans: list[Span] = []
+    depths, link = dict.fromkeys(_STYLES.values(), 0), ""
+    for token in tokens:
+        if isinstance(token, Span):
+            styles = token.styles.union(style for style, depth in depths.items() if depth)
+            spans.append(Span(token.text, styles, link))
+        elif style := _STYLES.get(token.name):
+            depths[style] = max(depths[style] + (1 if token.opens else -1), 0)
+        elif token.name == "a":
+            link = token.link
+        elif token.name in _BREAKS:
+            spans.append(Span("\n"))
+    return _merged(spans)
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    runs = groupby((span for span in spans if span.text), lambda span: (span.styles, span.link))
+    return [Span("".join(span.text for span in run), *marks) for marks, run in runs]
+
+
+def _markdown_tokens(markdown: str) -> Iterator[Span | _Tag]:
+    for token in _parser().parseInline(markdown)[0].children or []:
+        if token.nesting:
+            yield _Tag(token.tag, token.nesting > 0, str(token.attrs.get("href", "")))
+        elif token.type == "html_inline":
+            yield from _html_tokens(token.content)
+        elif token.type == "hardbreak":
+            yield Span("\n")
+        elif token.type in ("code_inline", "formula", "footnote_mark"):
+            yield Span(token.content, frozenset([token.tag]))
+        else:
+            yield Span(token.content)
+
+
+def _html_tokens(source: str) -> Iterator[Span | _Tag]:
+    done = 0
+    while found := _HTML_TOKEN.search(source, done):
+        yield Span(html.unescape(source[done : found.start()]))
+        done, name = found.end(), (found["name"] or "").lower()
+        if found["formula"] and "</t" in found[0]:  # its delimiters are in different cells
+            yield Span(found[0][:2])
+            done = found.start() + 2
+        elif found["formula"]:
+            yield Span(html.unescape(found[0][2:-2]), frozenset(["formula"]))
+        elif name == "a" or name in _STYLES or name in _BREAKS:
+            href = _HREF.search(found["attributes"] or "")
+            link = html.unescape("".join(href.groups(""))) if href else ""
+            yield _Tag(name, not found["closes"], link)
+        elif name and name not in _SILENT:
+            yield Span(html.unescape(found[0]))
+    yield Span(html.unescape(source[done:]))
+
+
+def _extension(state: "StateInline", silent: bool) -> bool:
+    """A formula or a footnote's mark, neither of which CommonMark has."""
+    if found := _FORMULA.match(state.src, state.pos, state.posMax):
+        kind, style, content = "formula", "formula", found[0][2:-2]
+    elif found := _FOOTNOTE_MARK.match(state.src, state.pos, state.posMax):
+        kind, style, content = "footnote_mark", "sup", found[1]
+    else:
+        return False
+    if not silent:
+        state.push(kind, style, 0).content = content
+    state.pos = found.end()
+    return True
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark").enable("strikethrough").disable("newline")
+    parser.inline.ruler.before("escape", "extension", _extension)
+    return parser
