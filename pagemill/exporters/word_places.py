@@ -2,17 +2,19 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from pagemill.document import BoundingBox
 from pagemill.document.page import PlacedWord
+from pagemill.document.wording import letters_of
 
 _UNSPACED = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"  # each character of these is a word
 _WORD = re.compile(f"(?:[{_UNSPACED}]|[^\\s{_UNSPACED}]+) ?")
-_NO_LETTER = re.compile(r"\W")
+_RUN_LENGTHS = 32, 16, 8, 4, 3, 2  # in words: the longer a common run, the surer its place
 _MOST_IN_ONE_PLACE = 4  # words that may share the place of one
 _MARGIN = 0.05  # of the page, around text that has no box
 _GLYPH_WIDTH, _LINE_PITCH, _LARGEST_TYPE = 0.5, 1.25, 0.02  # in ems; of the page's height
@@ -39,7 +41,7 @@ def place_passages(
     owned = [(word, p) for p in passages for word in _WORD.findall(" ".join(p.text.split()) + " ")]
     words = [word for word, _ in owned]
     spots = [each for word in found for each in _divided(word, _WORD.findall(word.text))]
-    matches = _match([*map(_key, words)], [_key(spot.text) for spot in spots])
+    matches = _match(tuple(map(_key, words)), tuple(_key(spot.text) for spot in spots))
     placed: list[PlacedWord] = []
     for (spot, box), group in groupby(
         range(len(words)),
@@ -58,32 +60,46 @@ def place_passages(
 
 
 def _key(word: str) -> str:
-    return _NO_LETTER.sub("", word).casefold() or word.strip()
+    return letters_of(word) or word.strip()
 
 
-def _match(words: Sequence[str], spots: Sequence[str]) -> dict[int, int]:
+def _match(words: tuple[str, ...], spots: tuple[str, ...]) -> dict[int, int]:
     """A spot's index for each word that has one. The two may read the page in different orders."""
     matches: dict[int, int] = {}
     taken: set[int] = set()
 
-    def take(word: int, spot: int, length: int) -> None:
-        for step in range(length):
-            if word + step not in matches and spot + step not in taken:
-                matches[word + step] = spot + step
-                taken.add(spot + step)
+    def extend(word: int, spot: int, step: int) -> None:
+        while 0 <= word < len(words) and 0 <= spot < len(spots) and words[word] == spots[spot]:
+            if word in matches or spot in taken:
+                return
+            matches[word] = spot
+            taken.add(spot)
+            word, spot = word + step, spot + step
 
-    runs = sorted(_common_runs(words, spots), key=lambda run: (-run[2], abs(run[0] - run[1])))
+    def take_runs(length: int, starts: Iterable[int]) -> None:
+        """Each run of free words that is this long, or longer, takes its nearest free equal."""
+        places = defaultdict(list)
+        for spot in range(len(spots) - length + 1):
+            if taken.isdisjoint(range(spot, spot + length)):
+                places[spots[spot : spot + length]].append(spot)
+        for word in starts:
+            own = places.get(words[word : word + length])
+            while own and matches.keys().isdisjoint(range(word, word + length)):
+                spot = _pop_nearest(own, word)
+                if taken.isdisjoint(range(spot, spot + length)):
+                    extend(word, spot, 1)
+                    extend(word - 1, spot - 1, -1)
+
+    for length in _RUN_LENGTHS:
+        take_runs(length, range(len(words)))
     count = Counter([*words, *spots])
-    for word, spot, length in runs:
-        if length > 1 or count[words[word]] == 2:
-            take(word, spot, length)
+    take_runs(1, (at for at, word in enumerate(words) if count[word] == 2))
     for gap in _gaps(matches, len(words)):
         free = _free_beside(gap, matches, taken, len(spots))
         if len(gap) <= _MOST_IN_ONE_PLACE * len(free):
             matches |= {word: free[at * len(free) // len(gap)] for at, word in enumerate(gap)}
             taken.update(free)
-    for run in runs:
-        take(*run)
+    take_runs(1, range(len(words)))
     for gap in _gaps(matches, len(words)):
         beside = matches.get(gap[0] - 1, matches.get(gap[-1] + 1))
         if len(gap) < _MOST_IN_ONE_PLACE and beside is not None:
@@ -91,17 +107,11 @@ def _match(words: Sequence[str], spots: Sequence[str]) -> dict[int, int]:
     return matches
 
 
-def _common_runs(words: Sequence[str], spots: Sequence[str]) -> Iterator[tuple[int, int, int]]:
-    """Where each begins in both, and its length."""
-    places = defaultdict(list)
-    for spot, key in enumerate(spots):
-        places[key].append(spot)
-    for word, key in enumerate(words):
-        for spot in places[key]:
-            if not (word and spot and words[word - 1] == spots[spot - 1]):
-                most = min(len(words) - word, len(spots) - spot)
-                ends = (n for n in range(1, most) if words[word + n] != spots[spot + n])
-                yield word, spot, next(ends, most)
+def _pop_nearest(ordered: list[int], wanted: int) -> int:
+    at = bisect_left(ordered, wanted)
+    if at == len(ordered) or (at and wanted - ordered[at - 1] < ordered[at] - wanted):
+        at -= 1
+    return ordered.pop(at)
 
 
 def _gaps(matches: dict[int, int], count: int) -> list[list[int]]:
