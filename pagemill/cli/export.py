@@ -52,12 +52,16 @@ def _export(kinds: list[str], run: Coordinator) -> ExitCode:
 
 
 def _remove(kinds: list[str], run: Coordinator) -> ExitCode:
+    """A kind that is gone already is no error, so the same command goes on after a kill."""
     chosen = chosen_exports(run.store).folders
-    if unknown := [kind for kind in kinds if kind not in chosen]:
+    known = set(registry.installed("exporter")).difference(STANDARD_EXPORTS)
+    if unknown := [kind for kind in kinds if kind not in chosen and kind not in known]:
         has = ", ".join(chosen) or "none"
         raise UsageError(f"{run.store.url} has no export {unknown[0]!r} to remove. It has {has}.")
-    for kind in kinds:
-        remove_export(run.store, kind)
-        print(f"Removed the export {kind}.")
+    # One whose package is not installed goes last, as nothing knows its name afterwards.
+    for kind in sorted(kinds, key=lambda kind: kind not in known):
+        if kind in chosen:
+            remove_export(run.store, kind)
+        print(f"Removed the export {kind}." if kind in chosen else f"There is no export {kind}.")
     export_further(run)  # the blocks name the figures' crops only while there are any
     return ExitCode.OK

@@ -1,13 +1,15 @@
 """What every exporter is: it is given the documents of one shard, and writes their files."""
 
+import io
 from collections.abc import Container, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar
 
 from pagemill.document import Document
+from pagemill.errors import DocumentError, WorkspaceError
 from pagemill.settings import Settings
-from pagemill.workspace.exports import SHARD, ExportedFiles, Owned
+from pagemill.workspace.exports import SHARD, ExportedFiles, Owned, hash_of
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.paths import NAME_BYTES, tagged
 from pagemill.workspace.store import Store
@@ -41,7 +43,7 @@ class Shard:
 
     def write(self, path: str, data: bytes) -> None:
         """Replaces a file of the workspace, whole."""
-        self._claim(path)
+        self._claim(path, hash_of(io.BytesIO(data)))
         self.store.write(path, data)
 
     def open(self, path: str) -> IO[bytes]:
@@ -54,8 +56,11 @@ class Shard:
         self.files.settle(Owned(SHARD, tuple(dict.fromkeys(self._written))))
         self.files.close(keeping=() if is_gone else [SHARD, *self.entries])
 
-    def _claim(self, path: str) -> None:
-        self.files.claim(SHARD, path)
+    def _claim(self, path: str, new_hash: str = "") -> None:
+        try:
+            self.files.claim(SHARD, path, new_hash)
+        except DocumentError as error:
+            raise WorkspaceError(f"Cannot export {self.kind}: {error}.") from None
         self._written.append(path)
 
 

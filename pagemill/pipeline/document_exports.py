@@ -1,6 +1,7 @@
 """Runs the exporters that have files for each document, on several documents at a time."""
 
 import hashlib
+import io
 import logging
 import shutil
 from collections import defaultdict, deque
@@ -16,7 +17,7 @@ from pagemill.exporters.originals import Original, Originals
 from pagemill.exporters.protocol import DocumentExporter
 from pagemill.pipeline.run import Run
 from pagemill.pipeline.staleness import Due
-from pagemill.workspace.exports import Owned
+from pagemill.workspace.exports import Owned, hash_of
 from pagemill.workspace.ledger import Entry
 
 log = logging.getLogger(__name__)
@@ -108,11 +109,10 @@ class DocumentExports:
         store, written = self._run.store, []
         for path, data in exporter.files(document, original):
             self._run.stop_if_ended()
-            exporter.shard.files.claim(document.name, path)
-            if isinstance(data, bytes):
-                store.write(path, data)
-            else:
-                with data.open("rb") as source, store.writing(path) as file:
+            with io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as source:
+                exporter.shard.files.claim(document.name, path, hash_of(source))
+                source.seek(0)
+                with store.writing(path) as file:
                     shutil.copyfileobj(source, file)
             written.append(path)
         return tuple(written)

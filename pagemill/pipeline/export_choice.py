@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterable
 
+from msgspec.structs import asdict
+
 from pagemill import registry
 from pagemill.errors import UsageError
 from pagemill.exporters.protocol import Exporter
@@ -34,7 +36,8 @@ def remember_exports(store: Store, settings: Settings) -> ChosenExports:
     before = chosen_exports(store)
     named = load_exporters([kind for kind in settings.export if kind not in STANDARD_EXPORTS])
     folders = before.folders | {kind: exporter.folder for kind, exporter in named.items()}
-    chosen = ChosenExports(folders, settings.chunk_size or before.chunk_size)
+    invalidates = settings.invalidate_digital_signatures or before.invalidate_digital_signatures
+    chosen = ChosenExports(folders, settings.chunk_size or before.chunk_size, invalidates)
     if chosen != before:
         refuse_foreign_folders(store, settings)
         choose_exports(store, chosen)
@@ -48,10 +51,12 @@ def with_all_exports(store: Store, settings: Settings) -> Settings:
     for kind in sorted(folders.keys() - installed):
         log.warning("The export %s is left as it is: its package is not installed here.", kind)
     kinds = [kind for kind in folders if kind in installed]
-    return settings.model_copy(update={"export": kinds, "chunk_size": chosen.chunk_size})
+    kept = {name: value for name, value in asdict(chosen).items() if name != "folders"}
+    return settings.model_copy(update={"export": kinds, **kept})
 
 
 def forget_export(store: Store, kind: str) -> None:
     chosen = chosen_exports(store)
     folders = {other: folder for other, folder in chosen.folders.items() if other != kind}
-    choose_exports(store, ChosenExports(folders, chosen.chunk_size))
+    invalidates = chosen.invalidate_digital_signatures and kind != "pdf"
+    choose_exports(store, ChosenExports(folders, chosen.chunk_size, invalidates))

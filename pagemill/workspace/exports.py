@@ -1,13 +1,24 @@
 """Which further exports a workspace has, and which files each of them has written."""
 
+import errno
+import hashlib
+import io
+import logging
 import threading
 from collections.abc import Iterable
+from typing import IO, cast
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from pagemill import storage
+from pagemill.errors import DocumentError
+from pagemill.settings import STANDARD_EXPORTS
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store
+
+log = logging.getLogger(__name__)
 
 _CHOSEN = "state/exports.json"
 _FOLDER = "state/exports"
@@ -19,6 +30,7 @@ class ChosenExports(Struct, frozen=True, omit_defaults=True):
 
     folders: dict[str, str] = {}  # by kind; empty for an exporter that names none
     chunk_size: int | None = None
+    invalidate_digital_signatures: bool = False
 
 
 def chosen_exports(store: Store) -> ChosenExports:
@@ -36,6 +48,13 @@ class Owned(Struct, frozen=True, omit_defaults=True, gc=False):
     files: tuple[str, ...] = ()
     content: str = ""  # the hash of the input that they were made from
     digest: str = ""  # of all that they were made from; empty unless they are complete
+    # By path: what the file held when it was claimed, and what was then written. One that has
+    # no hashes, as a streamed file, is known by its path alone.
+    hashes: dict[str, tuple[str, ...]] = {}
+
+
+def hash_of(file: IO[bytes]) -> str:
+    return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()[:16]
 
 
 class ExportedFiles:
@@ -43,10 +62,12 @@ class ExportedFiles:
 
     A path is claimed in a log before it is written, so no kill leaves a file that nothing owns.
     The log is folded into the list at the start and the end, so it never holds two attempts.
+    A file is replaced or deleted only if it is listed, and still holds what was written.
     """
 
     def __init__(self, store: Store, kind: str, shard: int) -> None:
         self._store = store
+        self._is_standard = kind in STANDARD_EXPORTS  # format 1 and olmOCR listed none of theirs
         self._folder = f"{_FOLDER}/{kind}/{shard:06d}"
         self._list = f"{self._folder}.json"
         self._log = segments.Log(store, self._folder)
@@ -64,23 +85,31 @@ class ExportedFiles:
     def __getitem__(self, owner: str) -> Owned:
         return self._owned.get(owner) or Owned(owner)
 
-    def claim(self, owner: str, path: str) -> None:
-        """Call it before the file is written."""
-        if owner == SHARD and path in self[owner].files:
+    def claim(self, owner: str, path: str, new_hash: str = "") -> None:
+        """Call it before the file is written. Raises DocumentError if another is in its place."""
+        if not new_hash and path in self[owner].files:
             return
         self._store.locate(path)  # one that it refuses must not be listed, or removed later
-        self._append(claim := Owned(owner, (path,)))
-        self._log.sync()
-        self._keep(claim)
+        old_hash = "" if self._is_standard else self._hash_at(path)
+        # A new document may have been given the path of one that has left.
+        if old_hash and not any(_holds(o, path, old_hash) for o in [*self._owned.values()]):
+            raise DocumentError(
+                f"{self._store.locate(path)} is a file that Pagemill did not write; move it away"
+            )
+        hashes = {path: tuple(filter(None, (old_hash, new_hash)))} if new_hash else {}
+        self._log_claim(Owned(owner, (path,), hashes=hashes))
 
     def settle(self, owned: Owned) -> None:
         """These are all of the owner's files. Its others are removed."""
-        outdated = set(self[owned.owner].files).difference(owned.files)
-        if outdated and self[owned.owner].digest:
-            self.claim(owned.owner, min(outdated))  # a kill must not leave them listed as complete
-        self._store.delete(*outdated)
-        self._removed += outdated
-        self._owned[owned.owner] = owned
+        old = self[owned.owner]
+        outdated = set(old.files).difference(owned.files)
+        if outdated and old.digest:
+            self._log_claim(Owned(old.owner))  # a kill must not leave them listed as complete
+        ours = [path for path in outdated if self._may_delete(old, path)]
+        self._store.delete(*ours)
+        self._removed += ours
+        hashes = {path: old.hashes[path] for path in owned.files if path in old.hashes}
+        self._owned[owned.owner] = owned = replace(owned, hashes=hashes)
         if owned.digest:
             self._append(owned)
         elif not owned.files:
@@ -91,12 +120,34 @@ class ExportedFiles:
         kept = set(keeping)
         in_use = {path for owner in kept for path in self[owner].files}
         for owner in self._owned.keys() - kept:
-            # A new document may have been given the path of one that has left.
-            self._owned[owner] = Owned(owner, tuple(set(self[owner].files) - in_use))
+            left = tuple(set(self[owner].files) - in_use)
+            self._owned[owner] = Owned(owner, left, hashes=self[owner].hashes)
             self.settle(Owned(owner))
         logged = self._log.retire()
         self._fold(logged)
         self._store.remove_empty_folders([*self._removed, *logged])
+
+    def _may_delete(self, owned: Owned, path: str) -> bool:
+        found = self._hash_at(path) if path in owned.hashes else ""
+        if is_foreign := bool(found) and not _holds(owned, path, found):
+            log.warning("%s stays: it is not what Pagemill wrote.", self._store.locate(path))
+        return not is_foreign
+
+    def _hash_at(self, path: str) -> str:
+        """Empty if there is no such file."""
+        with self._store.explaining("read", path):
+            try:
+                with (self._store.remote or storage.Disk()).open(self._store.locate(path)) as file:
+                    return hash_of(file)
+            except OSError as error:
+                if error.errno != errno.ENOENT:
+                    raise
+                return ""
+
+    def _log_claim(self, claim: Owned) -> None:
+        self._append(claim)
+        self._log.sync()
+        self._keep(claim)
 
     def _append(self, record: Owned) -> None:
         with self._appending:
@@ -105,7 +156,8 @@ class ExportedFiles:
     def _keep(self, record: Owned) -> None:
         if not record.digest:
             old = self[record.owner]
-            record = Owned(old.owner, tuple(dict.fromkeys(old.files + record.files)), old.content)
+            files = tuple(dict.fromkeys(old.files + record.files))
+            record = Owned(old.owner, files, old.content, hashes=old.hashes | record.hashes)
         self._owned[record.owner] = record
 
     def _fold(self, logged: Iterable[str]) -> None:
@@ -116,3 +168,7 @@ class ExportedFiles:
                 self._store.delete(self._list)
             self._saved = dict(self._owned)
         self._store.delete(*logged)
+
+
+def _holds(owned: Owned, path: str, found_hash: str) -> bool:
+    return path in owned.files and found_hash in owned.hashes.get(path, (found_hash,))

@@ -5,6 +5,7 @@ import json
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -186,12 +187,55 @@ def test_deleted_files_come_back_until_the_export_is_removed(run):
     assert not files("words", "blocks.parquet", "state/exports/words")
 
 
+@pytest.mark.parametrize("path", ["words/in/b-two.txt", "words/in/a-one.txt", "lines/in/a.txt"])
+def test_a_file_of_the_users_is_never_replaced_or_deleted(run, capsys, path):
+    """It stands where an export will write, or in the place of what one has written."""
+    run(["words", "lines"], a="one")
+    Path("out", path).write_text("the user's own")
+    with suppress(WorkspaceError):
+        run(a="one three", b="two")
+    assert main.run(["export", "out", "words"]) != 0
+    assert f"{path} is a file that Pagemill did not write" in capsys.readouterr().err
+    assert main.run(["export", "out", "words", "lines", "--remove"]) == 0
+    assert list(files("words", "lines")) == [Path(path).name]
+    assert Path("out", path).read_text() == "the user's own"
+
+
+def test_a_copied_workspace_still_owns_its_files(run):
+    run(["words"], a="one")
+    shutil.copytree("out", "copy", copy_function=shutil.copyfile)
+    assert main.run(["export", "copy", "words", "--remove"]) == 0
+    assert not Path("copy/words").exists()
+
+
+def test_a_removal_that_is_killed_at_any_write_finishes_when_it_is_run_again(run, monkeypatch):
+    command, writing = ["export", "out", "words", "lines", "--remove"], Store.writing
+    for fatal in itertools.count():
+        run(["words", "lines"], a="one")
+        writes = itertools.count()
+
+        def dying(store, name, writes=writes, fatal=fatal):
+            if name.startswith(("state/exports", "state/sh")) and next(writes) >= fatal:
+                raise WorkspaceError("killed")
+            return writing(store, name)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Store, "writing", dying)
+            was_killed = main.run(command) != 0
+        assert main.run(command) == 0, fatal
+        run()
+        assert not files("words", "lines"), fatal
+        if not was_killed:
+            break
+    assert fatal > 4
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
         (["out", "chunk"], "Did you mean chunks?"),
         (["out", "pdf"], "has files that Pagemill did not write"),
-        (["out", "pdf", "--remove"], "has no export 'pdf' to remove"),
+        (["out", "pfd", "--remove"], "has no export 'pfd' to remove"),
         (["out", "chunks", "--chunk-size", "3"], "--chunk-size"),
         (["elsewhere", "blocks"], "There is no workspace"),
     ],
