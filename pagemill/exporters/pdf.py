@@ -1,16 +1,20 @@
 """pdf/: each input as a PDF, with invisible text over the pages that had no sound text layer."""
 
+import logging
+import re
 import shutil
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from pagemill.document import Block, Document, Page
-from pagemill.document.grid import TableGrid
-from pagemill.document.markdown import code_text, plain_text
+from pagemill.document import Block, Document, Page, Reading
+from pagemill.document.inline import parse_html, parse_inline, to_text
+from pagemill.document.markdown import code_text
 from pagemill.document.page import PlacedWord
+from pagemill.document.wording import REDACTED, UNSPACED
 from pagemill.exporters.protocol import DocumentExporter
 from pagemill.exporters.word_places import PageFrame, Passage, place_passages
 from pagemill.pdf.handle import Handle
@@ -20,6 +24,9 @@ if TYPE_CHECKING:
     from pagemill.exporters.originals import Original
     from pagemill.pdf.opening import OpenFiles
 
+log = logging.getLogger(__name__)
+
+_PIECE = re.compile(rf"{UNSPACED.pattern}|\d+|(?:(?!{UNSPACED.pattern})[^\W\d_])+")
 # These layers lack text, but what they have is right, such as a Bates number.
 INCOMPLETE_LAYERS = (
     "no text layer",
@@ -34,28 +41,64 @@ class NewLayer(Struct):
 
 
 class PdfExporter(DocumentExporter):
+    version = "2"
     folder = "pdf"
 
-    def files(self, document: Document, original: "Original") -> Iterator[tuple[str, Path]]:
-        layers = {}
-        for page in document.pages:
-            may_need_one = page.layer or document.verbatim  # olmOCR judged no layer
-            if may_need_one and (layer := self._layer(page, original)).words:
-                layers[page.number] = layer
-        path = original.spare_path()
-        original.run(WriteSearchable(original.handle, layers, path))
-        yield self.shard.path_for(document, self.folder, ".pdf"), path
+    @property
+    def stamp(self) -> str:
+        return self.version + "+signed" * self.shard.settings.invalidate_digital_signatures
 
-    def _layer(self, page: Page, original: "Original") -> NewLayer:
+    def files(self, document: Document, original: "Original") -> Iterator[tuple[str, Path]]:
+        path, target = original.spare_path(), self.shard.path_for(document, self.folder, ".pdf")
+        original.run(WriteSearchable(original.handle, self._layers(document, original), path))
+        yield target, path
+        if barred := [str(page.number) for page in document.pages if _is_barred(page)]:
+            log.warning(
+                "%s is not a redacted copy: what the input draws under its bars is still in the "
+                "file (page %s).",
+                target,
+                ", ".join(barred),
+            )
+
+    def _layers(self, document: Document, original: "Original") -> dict[int, NewLayer]:
+        layers: dict[int, NewLayer] = {}
+        keeps_signatures = not self.shard.settings.invalidate_digital_signatures
+        for page in document.pages:
+            if page.status != "failed" and (layer := self._layer(page, original)):
+                if keeps_signatures and not layers and original.run(IsSigned(original.handle)):
+                    log.warning(
+                        "%s is signed, so it is copied as it is, without new text. To add the "
+                        "text and lose the signature, give --invalidate-digital-signatures.",
+                        document.name,
+                    )
+                    break
+                layers[page.number] = layer
+        return layers
+
+    def _layer(self, page: Page, original: "Original") -> NewLayer | None:
+        """None if the page stays as it is."""
         reading = page.reading
         body = [block for block in reading.blocks if block.kind != "margin"]
-        blocks = [*body, *reading.margin_blocks]
-        passages = [Passage(text, block.box) for block in blocks if (text := _printed(block))]
-        if reading.words or not passages:
-            return NewLayer(reading.words, page.layer)
-        languages = self.shard.settings.ocr_languages.split(",")
-        job = LocateWords(passages, reading.rotation, languages, page.layer)
-        return original.on_page(page.number, job)
+        texts = [(_printed(block), block.box) for block in body]
+        texts += [(block.text, block.box) for block in reading.margin_blocks]
+        passages = [Passage(own, box) for text, box in texts if (own := _without_bars(text))]
+        layer: NewLayer | None
+        if page.layer and (reading.words or not passages):
+            layer = NewLayer(_words_in(reading), page.layer)
+        else:
+            languages = self.shard.settings.ocr_languages.split(",")
+            job = LocateWords(passages, reading.rotation, languages, page.layer)
+            layer = original.on_page(page.number, job)
+        is_idle = layer and not layer.words and layer.problem in INCOMPLETE_LAYERS
+        return None if is_idle and not _is_barred(page) else layer
+
+
+def _is_barred(page: Page) -> bool:
+    return any(REDACTED in text for text in (page.reading.text, *page.reading.margins))
+
+
+def _without_bars(text: str) -> str:
+    return text.replace(REDACTED, " ").strip()
 
 
 def _printed(block: Block) -> str:
@@ -66,10 +109,28 @@ def _printed(block: Block) -> str:
         case "formula":
             return ""
         case "table":
-            return " ".join(cell.text for cell in TableGrid.parse(block.text).cells).strip()
+            return to_text(parse_html(block.text))
         case "code":
             return code_text(block.text)
-    return plain_text(block.text).strip()
+    return to_text(parse_inline(block.text))
+
+
+def _words_in(reading: Reading) -> list[PlacedWord]:
+    """Those of OCR's words that the reading has, whole or joined to a neighbour."""
+    texts = [*reading.margins, *(block.marker + _printed(block) for block in reading.blocks)]
+    read = set(_pieces(_without_bars(" ".join(texts))))
+    words = [word for word in reading.words if REDACTED not in word.text]
+    own = [[""], *(_pieces(word.text) or [""] for word in words), [""]]
+
+    def is_read(before: Sequence[str], pieces: Sequence[str], after: Sequence[str]) -> bool:
+        ways = ({piece, before[-1] + piece, piece + after[0]} for piece in pieces if piece)
+        return all(way & read for way in ways)
+
+    return [word for at, word in enumerate(words) if is_read(*own[at : at + 3])]
+
+
+def _pieces(text: str) -> list[str]:
+    return _PIECE.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 class LocateWords(Struct):
@@ -80,18 +141,32 @@ class LocateWords(Struct):
     languages: list[str]
     problem: str
 
-    def run(self, page: "SourcePage") -> NewLayer:
+    def run(self, page: "SourcePage") -> NewLayer | None:
         from PIL import Image
 
         from pagemill.engines.ocr.reader import read_scan
 
         if not self.problem and page.sound_layer:
-            return NewLayer([], "")
+            return None
+        problem = self.problem or page.learnt()[1]
+        if not self.passages:
+            return NewLayer([], problem)
         image = Image.fromarray(page.render())
         found = read_scan(image, keep_margins=True, languages=self.languages).words
         frame = PageFrame(image.width / image.height, self.rotation)
-        words = place_passages(self.passages, found, frame)
-        return NewLayer(words, self.problem or page.learnt()[1])
+        return NewLayer(place_passages(self.passages, found, frame), problem)
+
+
+class IsSigned(Struct):
+    """In a page process."""
+
+    handle: Handle
+
+    def run(self, files: "OpenFiles") -> bool:
+        from pagemill.pdf.pdf_file import PdfFile
+        from pagemill.pdf.searchable import is_signed
+
+        return isinstance(files.get(self.handle), PdfFile) and is_signed(self.handle)
 
 
 class WriteSearchable(Struct):

@@ -5,18 +5,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 
-from pypdf import PdfWriter
-from pypdf.generic import (
-    ArrayObject,
-    DecodedStreamObject,
-    DictionaryObject,
-    FloatObject,
-    IndirectObject,
-    NameObject,
-    NumberObject,
-    PdfObject,
-    TextStringObject,
-)
+from pikepdf import Dictionary, Name, Object, Pdf
 
 from pagemill.document.page import PlacedWord
 from pagemill.pdf.scripts import RIGHT_TO_LEFT
@@ -34,37 +23,38 @@ class InvisibleFont:
         characters = sorted({" ", *(character for text in texts for character in text)})
         self._codes = {character: f"{code:04x}" for code, character in enumerate(characters, 1)}
 
-    def add_to(self, writer: PdfWriter) -> IndirectObject:
-        descriptor = {
-            "/Type": "/FontDescriptor",
-            "/FontName": FONT_NAME,
-            "/Flags": 5,  # fixed pitch, symbolic
-            "/FontBBox": [0, _DESCENT, _ADVANCE, _ASCENT],
-            "/ItalicAngle": 0,
-            "/Ascent": _ASCENT,
-            "/Descent": _DESCENT,
-            "/CapHeight": _ASCENT,
-            "/StemV": 80,
-            "/FontFile2": add_stream(writer, program := _truetype(), {"/Length1": len(program)}),
-        }
-        glyphs = {
-            "/Type": "/Font",
-            "/Subtype": "/CIDFontType2",
-            "/BaseFont": FONT_NAME,
-            "/CIDSystemInfo": {"/Registry": "Adobe", "/Ordering": "Identity", "/Supplement": 0},
-            "/FontDescriptor": add_object(writer, descriptor),
-            "/DW": _ADVANCE,
-            "/CIDToGIDMap": add_stream(writer, b"\0\1" * (len(self._codes) + 1)),
-        }
-        font = {
-            "/Type": "/Font",
-            "/Subtype": "/Type0",
-            "/BaseFont": FONT_NAME,
-            "/Encoding": "/Identity-H",
-            "/DescendantFonts": [add_object(writer, glyphs)],
-            "/ToUnicode": add_stream(writer, "\n".join(self._cmap()).encode()),
-        }
-        return add_object(writer, font)
+    def add_to(self, pdf: Pdf) -> Object:
+        name, program = Name(FONT_NAME), _truetype()
+        descriptor = Dictionary(
+            Type=Name.FontDescriptor,
+            FontName=name,
+            Flags=5,  # fixed pitch, symbolic
+            FontBBox=[0, _DESCENT, _ADVANCE, _ASCENT],
+            ItalicAngle=0,
+            Ascent=_ASCENT,
+            Descent=_DESCENT,
+            CapHeight=_ASCENT,
+            StemV=80,
+            FontFile2=pdf.make_stream(program, Length1=len(program)),
+        )
+        glyphs = Dictionary(
+            Type=Name.Font,
+            Subtype=Name.CIDFontType2,
+            BaseFont=name,
+            CIDSystemInfo=Dictionary(Registry="Adobe", Ordering="Identity", Supplement=0),
+            FontDescriptor=pdf.make_indirect(descriptor),
+            DW=_ADVANCE,
+            CIDToGIDMap=pdf.make_stream(b"\0\1" * (len(self._codes) + 1)),
+        )
+        font = Dictionary(
+            Type=Name.Font,
+            Subtype=Name.Type0,
+            BaseFont=name,
+            Encoding=Name("/Identity-H"),
+            DescendantFonts=[pdf.make_indirect(glyphs)],
+            ToUnicode=pdf.make_stream("\n".join(self._cmap()).encode()),
+        )
+        return pdf.make_indirect(font)
 
     def show(self, words: Iterable[PlacedWord], width: float, height: float) -> str:
         """The operators for a page of this size, with its origin at the bottom left."""
@@ -130,33 +120,3 @@ def _truetype() -> bytes:
         )
         body += padded
     return directory + body
-
-
-def to_pdf(value: object) -> PdfObject:
-    """pypdf's object for a plain value. A string that begins with a slash is a name."""
-    match value:
-        case PdfObject():
-            return value
-        case dict():
-            return DictionaryObject({NameObject(key): to_pdf(each) for key, each in value.items()})
-        case list():
-            return ArrayObject(map(to_pdf, value))
-        case str():
-            return NameObject(value) if value.startswith("/") else TextStringObject(value)
-        case int():
-            return NumberObject(value)
-    return FloatObject(value)
-
-
-def add_object(writer: PdfWriter, value: object) -> IndirectObject:
-    return writer._add_object(to_pdf(value))  # pypdf has no public way to make one indirect
-
-
-def add_stream(
-    writer: PdfWriter, data: bytes, entries: dict[str, object] | None = None
-) -> IndirectObject:
-    """It is compressed, unless the entries name a filter that the data has been through."""
-    stream = DecodedStreamObject()
-    stream.set_data(data)
-    stream.update({NameObject(key): to_pdf(value) for key, value in (entries or {}).items()})
-    return add_object(writer, stream if "/Filter" in stream else stream.flate_encode())

@@ -1,30 +1,39 @@
 """Writes a copy of a PDF or an image with a new text layer. It runs in a page process."""
 
 import io
-import logging
-import secrets
+import zlib
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from PIL import Image
-from pypdf import PageObject, PdfReader, PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject, PdfObject, StreamObject
+import pikepdf
+from pikepdf import Dictionary, Name, Object, Pdf
+from PIL import ExifTags, Image
 
 from pagemill.document.page import PlacedWord
 from pagemill.errors import DocumentError
 from pagemill.pdf.handle import Handle
 from pagemill.pdf.image_file import ImageFile
-from pagemill.pdf.invisible_text import FONT_NAME, InvisibleFont, add_stream, to_pdf
+from pagemill.pdf.invisible_text import FONT_NAME, InvisibleFont
+from pagemill.pdf.old_text import OldText, count_covering_images
 from pagemill.pdf.pdf_file import PdfFile
+from pagemill.pdf.repair import open_with_qpdf
 
-_SHOWS_TEXT = (b"Tj", b"TJ", b"'", b'"')
-_INVISIBLE = 3  # a text rendering mode
-_MUTE, _UNMUTE = b"/Span << /ActualText ( ) >> BDC\n", b"\nEMC"
-_ENCODING = ("/Length", "/Filter", "/DecodeParms")
 _LEAST_DPI, _USUAL_DPI = 50, 200  # an image that states less has no true resolution
 _LONGEST_PAGE = 14400  # points
-_ORIENTATION = 0x0112  # of EXIF
+_COLOURS = {"L": Name.DeviceGray, "RGB": Name.DeviceRGB, "CMYK": Name.DeviceCMYK}
+# By EXIF's orientation: from the stored image to the upright one, both as unit squares.
+_UPRIGHT = {
+    2: "-1 0 0 1 1 0",
+    3: "-1 0 0 -1 1 1",
+    4: "1 0 0 -1 0 1",
+    5: "0 -1 -1 0 1 1",
+    6: "0 -1 1 0 0 1",
+    7: "0 1 1 0 0 0",
+    8: "0 1 -1 0 1 0",
+}
+# The namespaces in which XMP claims PDF/UA, and declares such things as Well-Tagged PDF.
+_ACCESSIBILITY_CLAIMS = "{http://www.aiim.org/pdfua/ns/id/}", "{http://pdfa.org/declarations/}"
 
 
 class _View(NamedTuple):
@@ -52,6 +61,19 @@ class _View(NamedTuple):
         }[self.rotation]
 
 
+def is_signed(handle: Handle) -> bool:
+    with open_with_qpdf(handle.path, handle.credentials.passwords) as pdf:
+        return "/Perms" in pdf.Root or bool(_signed_fields(pdf))
+
+
+def _signed_fields(pdf: Pdf) -> list[Object]:
+    own = (field.obj for field in pdf.acroform.fields if field.field_type == "/Sig")
+    # A field with several widgets has its value in their parent.
+    return [
+        each for field in own for each in (field, field.get("/Parent")) if each and "/V" in each
+    ]
+
+
 def write_searchable(
     file: PdfFile | ImageFile,
     handle: Handle,
@@ -59,152 +81,102 @@ def write_searchable(
     wrong_layers: Container[int],
     target: Path,
 ) -> None:
-    """Both are by page number. The text that `wrong_layers` have is hidden from search."""
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    if isinstance(file, PdfFile):
-        writer, views = _copy(file, handle), {number: _view(file, number) for number in words}
-    else:
-        writer, views = _from_image(file, handle.path)
-    font = InvisibleFont(word.text for own in words.values() for word in own)
-    reference = font.add_to(writer)
-    forms: dict[int, PdfObject] = {}
-    for number, own in words.items():
-        page, view = writer.pages[number - 1], views[number]
-        # It comes first, so whatever state the page's own content leaves cannot move it.
-        text = f"q {view.matrix} cm\n{font.show(own, *view.size)}\nQ\n"
-        old, resources = _streams(page), _dictionary(page, "/Resources")
-        if number in wrong_layers:
-            old, resources = _muted(writer, page), _with_muted_forms(writer, resources, forms)
-        page[NameObject("/Contents")] = to_pdf([add_stream(writer, text.encode()), *old])
-        # The resources are copied, as other pages may share them.
-        fonts = {**_dictionary(resources, "/Font"), FONT_NAME: reference}
-        page[NameObject("/Resources")] = to_pdf({**resources, "/Font": fonts})
-    writer.write(target)
+    """Both are by page number. The text that `wrong_layers` show is hidden from search.
+
+    The file is written anew, since an incremental update would keep the text that was removed.
+    """
+    with _open(file, handle) if isinstance(file, PdfFile) else pikepdf.new() as pdf:
+        if isinstance(file, PdfFile):
+            views = _prepare(pdf, file, [*words], wrong_layers)
+        else:
+            views = {n: _add_image(pdf, file, n, handle.path) for n in range(1, file.pages + 1)}
+        font = InvisibleFont(word.text for own in words.values() for word in own)
+        reference = font.add_to(pdf)
+        for number, own in words.items():
+            page, view = pdf.pages[number - 1], views[number]
+            # It comes first, so whatever state the page's own content leaves cannot move it.
+            text = f"q {view.matrix} cm\n{font.show(own, *view.size)}\nQ\n"
+            page.contents_add(text.encode(), prepend=True)
+            # The resources are copied, as other pages may share them.
+            fonts = {**dict(page.resources.get("/Font") or {}), FONT_NAME: reference}
+            page.obj.Resources = Dictionary({**dict(page.resources), "/Font": fonts})
+        pdf.save(target, encryption=pdf.is_encrypted, fix_metadata_version=False)
 
 
-def _copy(file: PdfFile, handle: Handle) -> PdfWriter:
-    """An encrypted file stays so, with the password that opened it and the same permissions."""
+def _open(file: PdfFile, handle: Handle) -> Pdf:
     source: Path | io.BytesIO = handle.path
-    if file.was_rebuilt:  # pypdf might find other objects in it than PDFium did
+    if file.was_rebuilt:  # qpdf might find other objects in it than PDFium did
         with file.page(1) as page:
             page.pdf.save(source := io.BytesIO())
-    reader, password = PdfReader(source), None
-    if reader.is_encrypted:
-        password = next(filter(reader.decrypt, ("", *handle.credentials.passwords)), "")
-    writer = PdfWriter(clone_from=reader)
-    writer.pdf_header = max(reader.pdf_header, "%PDF-1.7")
-    if len(writer.pages) != file.pages:
+    return open_with_qpdf(source, handle.credentials.passwords)
+
+
+def _prepare(
+    pdf: Pdf, file: PdfFile, numbers: Sequence[int], wrong_layers: Container[int]
+) -> dict[int, _View]:
+    """Takes the old text off those pages, and out of the file what will not be true of it."""
+    if len(pdf.pages) != file.pages:
         raise DocumentError("its list of pages is damaged")
-    if password is not None and (permissions := reader.user_access_permissions) is not None:
-        owner = secrets.token_hex()
-        writer.encrypt(password, owner, permissions_flag=permissions, algorithm="AES-256")
-    return writer
+    views, old_text = {}, OldText(pdf)
+    for number in numbers:
+        with file.page(number) as page:
+            left, bottom, right, top = page.get_bbox()
+            views[number] = _View(left, bottom, right, top, page.get_rotation())
+            covering = count_covering_images(page)
+        old_text.take_out(pdf.pages[number - 1], covering, mute=number in wrong_layers)
+    old_text.remove_traces()
+    _withdraw_claims(pdf)
+    return views
 
 
-def _view(file: PdfFile, number: int) -> _View:
-    with file.page(number) as page:
-        left, bottom, right, top = page.get_bbox()
-        return _View(left, bottom, right, top, page.get_rotation())
+def _withdraw_claims(pdf: Pdf) -> None:
+    """The new text has no tags, and no signature covers it."""
+    for field in _signed_fields(pdf):  # the fields stay, or what they draw would go
+        if "/V" in field:
+            del field.V
+    if "/Perms" in pdf.Root:
+        del pdf.Root.Perms
+    if isinstance(marks := pdf.Root.get("/MarkInfo"), Dictionary) and marks.get("/Marked"):
+        marks.Suspects = True
+    metadata = pdf.open_metadata(set_pikepdf_as_editor=False, update_docinfo=False)
+    claims = [key for key in metadata if key.startswith(_ACCESSIBILITY_CLAIMS)]
+    is_level_a = metadata.pdfa_status.endswith("A")
+    if claims or is_level_a:
+        with metadata:
+            for key in claims:
+                del metadata[key]
+            if is_level_a:
+                metadata["pdfaid:conformance"] = "B"
 
 
-def _from_image(file: ImageFile, path: Path) -> tuple[PdfWriter, dict[int, _View]]:
+def _add_image(pdf: Pdf, file: ImageFile, number: int, path: Path) -> _View:
     """A JPEG goes in as it is, and any other image without loss."""
-    writer, views = PdfWriter(), {}
-    for number in range(1, file.pages + 1):
-        image = file.frame(number)
-        entries: dict[str, object] = {
-            "/Subtype": "/Image",
-            "/Width": image.width,
-            "/Height": image.height,
-            "/ColorSpace": "/DeviceGray" if image.mode == "L" else "/DeviceRGB",
-            "/BitsPerComponent": 8,
-        }
-        if _is_plain_jpeg(path, image):
-            picture = add_stream(writer, path.read_bytes(), entries | {"/Filter": "/DCTDecode"})
-        else:
-            picture = add_stream(writer, image.tobytes(), entries)
-        dpi = float((image.info.get("dpi") or (0, 0))[0])
-        scale = min(
-            72 / (dpi if dpi >= _LEAST_DPI else _USUAL_DPI), _LONGEST_PAGE / max(image.size)
-        )
-        width, height = image.width * scale, image.height * scale
-        page = writer.add_blank_page(width, height)
-        drawing = f"q {width:f} 0 0 {height:f} 0 0 cm /Scan Do Q".encode()
-        page[NameObject("/Contents")] = add_stream(writer, drawing)
-        page[NameObject("/Resources")] = to_pdf({"/XObject": {"/Scan": picture}})
-        views[number] = _View(0, 0, width, height)
-    return writer, views
-
-
-def _is_plain_jpeg(path: Path, shown: Image.Image) -> bool:
+    shown = file.frame(number)
+    dpi = float(max(shown.info.get("dpi") or (0,)))
+    scale = min(72 / (dpi if dpi >= _LEAST_DPI else _USUAL_DPI), _LONGEST_PAGE / max(shown.size))
+    width, height = shown.width * scale, shown.height * scale
+    drawing = f"{width:f} 0 0 {height:f} 0 0 cm"
     with Image.open(path) as stored:
-        is_as_shown = (stored.size, stored.mode) == (shown.size, shown.mode)
-        return (
-            stored.format == "JPEG" and is_as_shown and stored.getexif().get(_ORIENTATION, 1) == 1
+        is_jpeg = stored.format in ("JPEG", "MPO")  # a phone's photo has previews after it
+        image = stored if is_jpeg else shown
+        picture = pdf.make_stream(
+            path.read_bytes() if is_jpeg else zlib.compress(shown.tobytes()),
+            Filter=Name.DCTDecode if is_jpeg else Name.FlateDecode,
+            Subtype=Name.Image,
+            Width=image.width,
+            Height=image.height,
+            ColorSpace=_COLOURS[image.mode],
+            BitsPerComponent=8,
         )
-
-
-def _dictionary(parent: DictionaryObject, key: str) -> DictionaryObject:
-    found = parent[key] if key in parent else None  # noqa: SIM401 - `get` follows no reference
-    return found if isinstance(found, DictionaryObject) else DictionaryObject()
-
-
-def _streams(page: PageObject) -> list[PdfObject]:
-    if "/Contents" not in page:
-        return []
-    contents = page["/Contents"]
-    return list(contents) if isinstance(contents, list) else [page.raw_get("/Contents")]
-
-
-def _muted(writer: PdfWriter, page: PageObject) -> list[PdfObject]:
-    """Its content without invisible text. Drawn text must stay, and is marked as a space."""
-    streams = _streams(page)
-    if (content := page.get_contents()) is not None and _drop_invisible_text(content):
-        streams = [add_stream(writer, content.get_data())]
-    return [add_stream(writer, _MUTE), *streams, add_stream(writer, _UNMUTE)]
-
-
-def _with_muted_forms(
-    writer: PdfWriter, resources: DictionaryObject, copies: dict[int, PdfObject]
-) -> DictionaryObject:
-    """A mark does not reach into a form XObject. Sound pages may use it too, so it is copied.
-
-    `copies` are by the id of their originals. Forms may list each other in their resources.
-    """
-    objects = _dictionary(resources, "/XObject")
-    muted = dict(objects)
-    for name in objects:
-        form = objects[name]
-        if not isinstance(form, StreamObject) or form.get("/Subtype") != "/Form":
-            continue
-        if id(form) not in copies:
-            _drop_invisible_text(content := ContentStream(form, writer))
-            entries = {key: value for key, value in form.items() if key not in _ENCODING}
-            copy = add_stream(writer, _MUTE + content.get_data() + _UNMUTE, entries)
-            copies[id(form)] = copy
-            if own := _dictionary(form, "/Resources"):
-                stream = cast(StreamObject, copy.get_object())
-                stream[NameObject("/Resources")] = _with_muted_forms(writer, own, copies)
-        muted[name] = copies[id(form)]
-    return DictionaryObject({**resources, NameObject("/XObject"): to_pdf(muted)})
-
-
-def _drop_invisible_text(content: ContentStream) -> bool:
-    """Gives whether it had any. A text object that also draws is left: that text would move."""
-    if b"Tr" not in content.get_data():
-        return False
-    modes, shown, dropped = [0], {}, set()
-    for at, (operands, operator) in enumerate(content.operations):
-        if operator == b"q":
-            modes.append(modes[-1])
-        elif operator == b"Q" and len(modes) > 1:
-            modes.pop()
-        elif operator == b"Tr" and operands:
-            modes[-1] = operands[0]
-        elif operator in _SHOWS_TEXT:
-            shown[at] = modes[-1]
-        elif operator == b"ET":
-            dropped |= set(shown) if set(shown.values()) == {_INVISIBLE} else set()
-            shown = {}
-    content.operations = [each for at, each in enumerate(content.operations) if at not in dropped]
-    return bool(dropped)
+        if is_jpeg and (turn := _UPRIGHT.get(stored.getexif().get(ExifTags.Base.Orientation, 1))):
+            drawing += f" {turn} cm"
+        if image.mode == "CMYK":
+            picture.Decode = [1, 0] * 4  # JPEG stores ink inverted
+    page = Dictionary(
+        Type=Name.Page,
+        MediaBox=[0, 0, width, height],
+        Contents=pdf.make_stream(f"q {drawing} /Scan Do Q".encode()),
+        Resources=Dictionary(XObject=Dictionary(Scan=picture)),
+    )
+    pdf.pages.append(pikepdf.Page(page))
+    return _View(0, 0, width, height)

@@ -16,7 +16,7 @@ from pypdf.generic import RectangleObject
 from reportlab.lib.utils import ImageReader
 
 from pagemill.cli import main
-from pagemill.document import BoundingBox, Reading
+from pagemill.document import BoundingBox, Reading, parse_blocks
 from pagemill.document.page import PlacedWord
 from pagemill.engines.ocr.places import placed_words
 from pagemill.engines.ocr.reader import read_scan
@@ -103,7 +103,12 @@ def exported(tmp_path_factory):
         ),
         "sound.pdf": (typeset, HARBOUR, "", typeset),
         "locked.pdf": (edited(scan, password="sesame"), by_ocr, "no text layer", typeset),
-        "scripts.pdf": (scan, Reading(words=foreign), "no text layer", None),
+        "scripts.pdf": (
+            scan,
+            Reading(blocks=parse_blocks(" ".join(SCRIPTS)), words=foreign),
+            "no text layer",
+            None,
+        ),
     }
 
     def read(name):
