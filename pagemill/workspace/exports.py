@@ -53,6 +53,17 @@ class Owned(Struct, frozen=True, omit_defaults=True, gc=False):
     hashes: dict[str, tuple[str, ...]] = {}
 
 
+def exported_paths(store: Store) -> set[str]:
+    """Every path that an export has claimed. It only reads, and so needs no lock."""
+    records: list[Owned] = []
+    for name in store.tree(_FOLDER):
+        if name.endswith(segments.SUFFIX):
+            records += segments.decode(store.read(name) or b"", Owned)
+        elif name.endswith(".json"):
+            records += msgspec.json.decode(store.read(name) or b"[]", type=list[Owned])
+    return {path for owned in records for path in owned.files}
+
+
 def hash_of(file: IO[bytes]) -> str:
     return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()[:16]
 

@@ -17,7 +17,7 @@ from pagemill.errors import DocumentError, WorkspaceError
 from pagemill.pipeline import aggregate
 from pagemill.plugins import DocumentExporter, Exporter
 from pagemill.settings import Settings
-from pagemill.workspace.exports import ExportedFiles
+from pagemill.workspace.exports import ExportedFiles, exported_paths
 from pagemill.workspace.store import Store
 from tests.support.stored import forget, holding, pages_of, store
 
@@ -275,5 +275,7 @@ def test_threads_claim_files_at_once(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "mkdir", lambda *a, **k: time.sleep(0.02) or mkdir(*a, **k))
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(ExportedFiles(workspace, "words", 0).claim, "abcd", "ABCD"))
+    assert exported_paths(workspace) == set("ABCD")
     after_a_kill = ExportedFiles(workspace, "words", 0)
     assert [after_a_kill[owner].files for owner in "abcd"] == [("A",), ("B",), ("C",), ("D",)]
+    assert exported_paths(workspace) == set("ABCD")
