@@ -94,7 +94,8 @@ def _joined(pieces: list[Part], text: str) -> Part:
 def _unwritten_margins(page: Page) -> list[Block]:
     """With --keep-margins, a margin is among the page's blocks too."""
     blocks = page.reading.blocks
-    kept = {plain_text(b.text) for b in blocks if b.kind == "margin" or b.edge_y is not None}
+    texts = [b.text for b in blocks if b.kind == "margin" or b.edge_y is not None]
+    kept = {*map(plain_text, texts), *(to_text(parse_inline(text)) for text in texts)}
     return [block for block in page.reading.margin_blocks if block.text not in kept]
 
 

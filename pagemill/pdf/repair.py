@@ -29,10 +29,12 @@ def open_with_qpdf(source: Path | io.BytesIO, passwords: Sequence[str]) -> Pdf:
     logging.getLogger("pikepdf").setLevel(logging.CRITICAL)
     warnings.simplefilter("ignore", pikepdf.PageCopyWarning)  # about the input's own form fields
     # Before AES-256, a password was not in UTF-8. PDFium tries both, and qpdf neither.
-    for password in (p.encode(code, "replace") for p in passwords for code in ("utf-8", "latin-1")):
+    encoded = [each.encode(code, "replace") for each in passwords for code in ("utf-8", "latin-1")]
+    *others, last = b"", *encoded
+    for password in others:
         with suppress(pikepdf.PasswordError):
             return pikepdf.open(source, password=password)
-    return pikepdf.open(source)
+    return pikepdf.open(source, password=last)
 
 
 def repair(path: Path, passwords: Sequence[str], copy: Path) -> bool:
