@@ -56,10 +56,10 @@ def test_a_local_report_of_a_bucket_links_its_objects(monkeypatch):
 def test_what_was_passed_over_is_named(workspace):
     assert "Passed over" not in workspace.html()
     attached = [
-        Skipped(f"a.pdf::<b>{n}.xlsx", f"/a.pdf::{n}", "attachment", ".xlsx") for n in range(23)
+        Skipped(f"a.pdf::<b>{n}.xlsx", f"/a.pdf::{n}", ".xlsx", "attachment") for n in range(23)
     ]
-    write_skipped(workspace.store, [*attached, Skipped("notes", "/notes", "file", "")], set())
+    write_skipped(workspace.store, [*attached, Skipped("notes", "/notes")], set())
     report = workspace.html()
     assert "24 other items were passed over" in report
     assert "a.pdf::&lt;b&gt;0.xlsx" in report and ">notes<" in report
-    assert "and 3 more, in skipped.parquet" in report
+    assert "attachments (.xlsx)" in report and "and 3 more, in skipped.parquet" in report

@@ -218,6 +218,11 @@ def test_the_cookie_goes_to_no_other_server_and_bookmarks_outlast_it(tab, visito
     tab.goto(f"{visitor.origin}/of-an-earlier-start{path_of(0, 1)}?view=source#b2")
     expect(tab.locator("#source .lit")).to_have_text(TABLE)
 
+    tab.evaluate("localStorage.root = '/of-an-earlier-start'")  # as before the next sign-in
+    tab.context.clear_cookies()
+    tab.goto(f"{visitor.origin}/of-an-earlier-start/documents")
+    assert "not signed in" in tab.inner_text("main")
+
 
 def test_names_and_text_stay_text_even_without_the_policy(browser, tab, visit, visitor, path_of):
     # The policy holds by itself, should markup ever get through.

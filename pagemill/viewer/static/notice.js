@@ -5,4 +5,6 @@ import { leadBackToSearch } from "./shared.js";
 const root = localStorage.getItem("root");
 const [place] = location.pathname.match(/\/documents(\/.*)?$/) ?? [];
 if (document.getElementById("back")) leadBackToSearch();
-else if (root && place) location.replace(root + place + location.search + location.hash);
+else if (root && place && location.pathname !== root + place) {
+  location.replace(root + place + location.search + location.hash);
+}
