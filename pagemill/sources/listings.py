@@ -23,6 +23,8 @@ from pagemill.sources.source import Source, escape, read_problem, size_problem, 
 from pagemill.storage import Storage, cause, is_url
 from pagemill.workspace.store import Store
 
+_WARC_READER = 2  # change it to have every WARC file listed again
+
 
 class _Listing(msgspec.Struct):
     basis: str  # the archive's stamp, and the limits under which it was read
@@ -41,7 +43,7 @@ def archive_sources(
     """Every file in an archive; then the archive itself, with its problem, if it has one."""
     listing = _Listing(f"{archive.stamp} {limits.max_archive_members} {limits.max_archive_gb:g}")
     if kind_of(archive.location) is Kind.WARC:  # its members are measured only up to this limit
-        listing.basis += f" {limits.max_file_mb}"
+        listing.basis += f" {limits.max_file_mb} {_WARC_READER}"
     seen = Counter[str]()
     for member in _members(archive, listing, storage, limits, workspace):
         # An archive may hold several files of one name, and each is an input.

@@ -1,5 +1,6 @@
 """The PDFs in a WARC file. A member's offset is that of its record, as in a CDX index."""
 
+import gzip
 import io
 import logging
 import re
@@ -9,7 +10,7 @@ from typing import IO, Any, cast
 
 from msgspec.structs import replace
 from warcio.archiveiterator import WARCIterator
-from warcio.bufferedreaders import BufferedReader
+from warcio.bufferedreaders import BufferedReader, ChunkedDataReader
 from warcio.exceptions import ArchiveLoadFailed
 
 from pagemill.settings import Limits
@@ -24,6 +25,7 @@ _HEAD = 1024  # bytes, within which a PDF's header lies
 _PDF = re.compile(rb"(?s)(?!\s*<|PK).*?%PDF-\d")  # but not a web page or a zip file that has one
 _PDF_TYPES = ("application/pdf", "application/x-pdf")
 _WHOLE, _PART = "200", "206"
+_MOST_CODINGS = 5
 _CUT = "it is cut short"
 
 
@@ -85,8 +87,8 @@ def _member(record: Any, offset: int, limits: Limits) -> Member | None:
 def _unreadable(record: Any) -> str:
     if _status(record) == _PART:
         return "the crawl has only a range of its bytes, without its start"
-    encoding = _http(record, "Content-Encoding")
-    if encoding in ("", "identity", "x-gzip", *BufferedReader.get_supported_decompressors()):
+    known = ("chunked", *BufferedReader.get_supported_decompressors())
+    if not (encoding := next((each for each in _codings(record) if each not in known), "")):
         return ""
     cure = "; install brotlicffi, and delete state/archives/" if encoding == "br" else ""
     return escape(f"its server compressed it as {encoding[:20]}, which is not read{cure}")
@@ -113,9 +115,31 @@ def _kind(record: Any) -> str:
 
 
 def _body(record: Any) -> IO[bytes]:
-    if _http(record, "Transfer-Encoding") == "chunked":  # warcio knows it only in lower case
-        record.http_headers.replace_header("Transfer-Encoding", "chunked")
-    return cast(IO[bytes], record.content_stream())
+    """warcio's `content_stream` knows one coding for each header, and one gzip member."""
+    body = record.raw_stream
+    for coding in reversed(_codings(record)):
+        if coding == "chunked":
+            body = ChunkedDataReader(body)
+        elif coding == "gzip":  # a crawler may have decoded it, and left the header
+            start = body.read(2)
+            body = BufferedReader(body, starting_data=start)
+            body = io.BufferedReader(_Gunzipped(body)) if start == b"\x1f\x8b" else body
+        elif coding in BufferedReader.get_supported_decompressors():
+            body = BufferedReader(body, decomp_type=coding)
+    return cast(IO[bytes], body)
+
+
+def _codings(record: Any) -> list[str]:
+    """In the order in which they were applied. A header may be given several times."""
+    headers = record.http_headers.headers if record.http_headers else ()
+    codings = (
+        coding.strip().removeprefix("x-")
+        for wanted in ("content-encoding", "transfer-encoding")
+        for name, value in headers
+        if name.lower() == wanted
+        for coding in value.lower().split(",")
+    )
+    return [coding for coding in codings if coding not in ("", "identity")][:_MOST_CODINGS]
 
 
 def _http(record: Any, header: str) -> str:
@@ -167,6 +191,24 @@ def _read_to_end(record: Any) -> None:
         pass
     if record.raw_stream.tell() < record.length:
         raise EOFError(_CUT)
+
+
+class _Gunzipped(io.RawIOBase):
+    """All members of a body, as far as they are sound: a crawler may have cut it."""
+
+    def __init__(self, body: IO[bytes]) -> None:
+        self._members = gzip.GzipFile(fileobj=body)
+        self._has_ended = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self._has_ended else self._members.readinto1(buffer)
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            self._has_ended = True
+            return 0
 
 
 class _GzipMember:

@@ -5,7 +5,7 @@ import threading
 import zlib
 from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import pytest
@@ -169,3 +169,31 @@ def test_on_the_web_no_member_costs_a_scan_of_its_own(inputs, ranges):
         assert min(starts) == found[1].offset
     else:
         assert starts == [0, 0], "one try at a range, and one pass"
+
+
+@pytest.mark.parametrize(
+    "http",
+    [
+        {"Transfer-Encoding": "gzip, chunked"},
+        {"Transfer-Encoding": "gzip", "transfer-encoding": "chunked"},
+        {"Content-Encoding": "x-gzip", "Transfer-Encoding": "chunked"},
+        {"Content-Encoding": "gzip"},
+        {"Content-Encoding": "deflate, gzip"},
+    ],
+    ids=range(5),
+)
+def test_any_stack_of_codings_and_any_number_of_gzip_members(inputs, http):
+    stated, chance = str(http), random.Random(0)
+
+    def coded(body):
+        data = zlib.compress(body) if "deflate" in stated else body
+        # A stored member of 16,361 bytes ends exactly where one of warcio's blocks does.
+        cuts = sorted([0, *chance.choices([0, 10, 677, 16_361, 30_000], k=chance.randrange(4))])
+        pieces = (data[start:end] for start, end in pairwise([*cuts, None]))
+        data = b"".join(gzip.compress(piece, 0) for piece in pieces)
+        return chunked(data) if "chunked" in stated else data
+
+    bodies = [pdf(seed, 40_000) for seed in range(20)]
+    records = [response(f"{SITE}/{n}", coded(body), http=http) for n, body in enumerate(bodies)]
+    write("c.warc", crawl(records, "c.warc"))
+    assert inputs.contents(inputs.find("c.warc")) == bodies
