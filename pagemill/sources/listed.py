@@ -1,6 +1,7 @@
 """The paths that a list names, whatever its format."""
 
 import gzip
+import io
 import itertools
 import os
 import zlib
@@ -11,10 +12,13 @@ from pagemill import storage
 from pagemill.sources import records
 from pagemill.sources.archives import is_damage
 from pagemill.sources.kinds import bare_name
-from pagemill.sources.lists import ListError, Row, from_windows, read_list, respellings, tidy
+from pagemill.sources.lists import ListError, Row, read_list, respellings, tidy
 from pagemill.sources.skipped import OnSkip, Skipped
 from pagemill.sources.source import escape, read_problem
 from pagemill.storage import Disk, FileInfo, Storage, is_pattern, is_url
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SAMPLE_BYTES = 32 << 20  # an export may have its first accent far down
 
 
 def listed_paths(
@@ -46,7 +50,7 @@ def listed_paths(
             skipped(Skipped(escape(entry.name), escape(entry.location), noun="empty list"))
     except ListError as error:
         failed(str(error))
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
         if isinstance(error, OSError) and not is_damage(error):
             failed(read_problem(error))
         else:
@@ -61,15 +65,26 @@ def _rows(
     if name.endswith(".parquet"):
         return records.rows_of(records.parquet_records(file), exists, skip_row)
     if name.endswith((".jsonl", ".ndjson")):
-        return records.jsonl_rows(file, exists, skip_row)
-    return read_list(file, exists, skip_row)
+        return records.jsonl_rows(_as_text(file), exists, skip_row)
+    return read_list(_as_text(file), exists, skip_row)
+
+
+def _as_text(file: IO[bytes]) -> IO[str]:
+    import chardet
+
+    buffered = io.BufferedReader(cast(io.RawIOBase, file), _SAMPLE_BYTES)
+    sample = buffered.peek()
+    found = chardet.detect(
+        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )
+    return io.TextIOWrapper(buffered, found["encoding"] or "utf-8", errors="surrogateescape")
 
 
 def _path_of_cell(cell: str, list_folder: str) -> str:
     """The path that a cell names: from the current folder or, failing that, from the list's own."""
     name = tidy(cell)
     if is_url(name):
-        return from_windows(name)
+        return name
     for spelling in map(storage.native, respellings(cell)):
         for path in (spelling, os.path.join(list_folder, spelling)):
             if os.path.lexists(path):
@@ -77,4 +92,4 @@ def _path_of_cell(cell: str, list_folder: str) -> str:
     if list_folder and is_pattern(name) and not any(Disk().glob(name)):
         nearby = os.path.join(list_folder, name)
         return nearby if any(Disk().glob(nearby)) else name
-    return from_windows(name)
+    return name

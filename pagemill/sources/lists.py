@@ -5,15 +5,14 @@ one under which the first rows name the most files that exist.
 """
 
 import csv
-import io
-import json
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain, islice, zip_longest
-from typing import IO, NamedTuple, cast
+from typing import IO, NamedTuple
 
 from pagemill.sources.columns import encode_columns
 from pagemill.sources.kinds import Kind, is_on_the_web, kind_of
@@ -82,12 +81,12 @@ class _Layout(NamedTuple):
         for index, (title, cell) in enumerate(zip_longest(header, cells, fillvalue="")):
             if index != self.column:
                 title = title if title and title not in values else f"column_{index + 1}"
-                values[title] = from_windows(cell.strip(_PADDING))
+                values[title] = cell.strip(_PADDING)
         return encode_columns(values)
 
 
 def read_list(
-    file: IO[bytes], exists: Callable[[str], bool], skip_row: Callable[[str], None]
+    file: IO[str], exists: Callable[[str], bool], skip_row: Callable[[str], None]
 ) -> Iterator[Row]:
     """The names in a list, as written. Titles, totals and comments go to `skip_row`."""
     exists = cache(exists)
@@ -114,7 +113,7 @@ def read_list(
             if not listed and name and layout.is_better_header(cells, header):
                 if header:  # it was a title, then
                     skip_row(" ".join(header))
-                header = [from_windows(tidy(title)) for title in cells]
+                header = list(map(tidy, cells))
             else:
                 skip_row(row.strip(_PADDING))
     except (UnicodeError, csv.Error) as error:
@@ -163,23 +162,13 @@ def respellings(cell: str) -> Iterator[str]:
     yield cell
     yield name
     yield (name := name.replace("\\", "/"))
-    yield (name := from_windows(name))
     yield unicodedata.normalize("NFC", name)
     yield unicodedata.normalize("NFD", name)
+    with suppress(UnicodeError):  # a name on Linux is bytes, which `find` lists as they are
+        yield os.fsdecode(name.encode("cp1252"))
 
 
-def from_windows(name: str) -> str:
-    """Bytes that are not UTF-8, read as Excel's plain CSV means them."""
-    if re.search("[\udc80-\udcff]", name):
-        with suppress(UnicodeError):
-            return name.encode(errors="surrogateescape").decode("cp1252")
-    return name
-
-
-def _lines(file: IO[bytes]) -> Iterator[str]:
-    encoding = json.detect_encoding(cast(io.BufferedReader, file).peek(4)[:4])
-    # Bytes that are not UTF-8 are kept, since a file's name on Linux may well have them.
-    text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+def _lines(text: IO[str]) -> Iterator[str]:
     while line := text.readline(LONGEST_LINE):
         if "\0" in line or len(line) == LONGEST_LINE:
             raise ListError("not a list of paths: it is not lines of text")

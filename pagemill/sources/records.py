@@ -33,7 +33,7 @@ def rows_of(
 
 
 def jsonl_rows(
-    file: IO[bytes], exists: Callable[[str], bool], skip_row: Callable[[str], None]
+    file: IO[str], exists: Callable[[str], bool], skip_row: Callable[[str], None]
 ) -> Iterator[Row]:
     """A line may be just a name, as a string. Bad lines are an error once the rest are read."""
     bad: list[int] = []

@@ -35,6 +35,8 @@ LISTS = {
     "excel.csv": CSV.encode("cp1252"),
     "l.csv.gz": gzip.compress(CSV.encode()),
     "l.jsonl": jsonl(ROWS),
+    "powershell.jsonl": jsonl(ROWS).decode().replace("\n", "\r\n").encode("utf-16"),
+    "marked.jsonl": jsonl(ROWS).decode().encode("utf-8-sig"),
     "l.JSONL.gz": gzip.compress(jsonl(ROWS)),
     "l.parquet": as_parquet(ROWS),
 }

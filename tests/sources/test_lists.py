@@ -1,4 +1,6 @@
 import os
+import random
+import sys
 
 import pytest
 
@@ -89,3 +91,28 @@ def test_an_empty_list_or_folder_is_nothing_to_do(inputs, data):
     os.mkdir("inbox")
     assert inputs.find("list.txt", "inbox") == []
     assert inputs.counter.sentences()[-1] == "Passed over 1 empty list: list.txt."
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_no_short_list_is_taken_for_another_encoding(inputs, encoding):
+    chance, words = random.Random(0), ["a", "É", "€5", "©±×", "naïve’s", "Müller", "çà"]
+    words += ["日本語", "Привет", "ก"] * (encoding != "cp1252")
+    for _ in range(30):
+        names = [f"in/{word}.pdf" for word in chance.sample(words, chance.randint(1, 3))]
+        write("list.txt", "\n".join(names).encode(encoding))
+        assert [source.name for source in inputs.find("list.txt")] == names
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_comes_late(inputs, encoding):
+    write("list.txt", ("# " + "x" * 998 + "\n").encode() * 300 + B.encode(encoding))
+    assert inputs.find("list.txt")[0].name == B
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has only UTF-8 names")
+def test_a_list_of_names_as_the_disk_has_them(inputs):
+    names = [b"caf\xe9.pdf", "é.pdf".encode()]
+    for name in names:
+        write(os.fsdecode(name), name)
+    write("list.txt", b"\n".join(names))
+    assert inputs.contents(inputs.find("list.txt")) == names
