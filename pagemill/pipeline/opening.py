@@ -16,7 +16,7 @@ from pagemill.document import ASSEMBLY_VERSION
 from pagemill.engines.jobs import Inspect, Screen
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.attachments import ListAttachments
-from pagemill.pdf.handle import Contents, Handle, Inspection
+from pagemill.pdf.handle import CHANGED, Contents, Handle, Inspection
 from pagemill.pdf.pool import Pool
 from pagemill.pipeline.context import RunContext
 from pagemill.pipeline.documents import OpenDocument
@@ -65,6 +65,11 @@ class AdmittedDocument:
             stack.callback(self._permit.release)
             fetched = await context.fetcher.fetch(self._entry.source)
             stack.callback(fetched.release)
+            # An adopted document has no hash that could tell the pages of two versions apart.
+            is_swapped = fetched.source.stamp != self._entry.source.stamp
+            if is_swapped and self._entry.recipes == (ADOPTED,):
+                raise DocumentError(CHANGED, lasting=False)
+            self._entry = replace(self._entry, source=fetched.source)
             spare = context.spool / f"repaired-{uuid.uuid4().hex}.pdf"
             stack.callback(spare.unlink, missing_ok=True)
             pool = context.readers.pool

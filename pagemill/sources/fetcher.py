@@ -1,14 +1,16 @@
 """A source's bytes as a local file, with their hash."""
 
+import dataclasses
 import errno
 import hashlib
 import os
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from msgspec.structs import replace
 
 from pagemill.errors import DocumentError
 from pagemill.pdf.handle import CHANGED, Stamp, stamp_of
@@ -16,6 +18,7 @@ from pagemill.settings import Settings
 from pagemill.sources.archives import CHUNK, READ_ERRORS, is_damage
 from pagemill.sources.attachments import Attachments
 from pagemill.sources.kinds import is_on_the_web
+from pagemill.sources.portfolios import outermost
 from pagemill.sources.readers import Readers, spooling
 from pagemill.sources.source import (
     COVER_SHEET,
@@ -28,13 +31,17 @@ from pagemill.sources.source import (
 )
 from pagemill.storage import Disk, OutageRetrier, Remote, Storage, cause, is_url, native
 
+_RELIST = "its {} changed after it was listed; run again"
 
-@dataclass(frozen=True)
+
+@dataclasses.dataclass(frozen=True)
 class Fetched:
     path: Path
     sha256: str
     stamp: Stamp  # of the file that was hashed: whoever opens `path` must check it
     _on_release: Callable[[Path], None] | None = None
+    # With the stamp and the size of the bytes that were read.
+    source: Source = dataclasses.field(default=Source("", ""), kw_only=True)
 
     def release(self) -> None:
         """Delete the copy, if it is one. The user's own file is never touched."""
@@ -58,7 +65,7 @@ class Fetcher:
         if problem := source.problem or size_problem(source.size, self._settings):
             raise DocumentError(problem, lasting=False)
         if source.portfolio and source.offset == COVER_SHEET:
-            return self.fetch(source.portfolio)
+            return dataclasses.replace(self._fetch_unchanged(source.portfolio), source=source)
         try:
             if source.portfolio or source.archive or is_url(source.location):
                 return self._copy(source)
@@ -78,22 +85,24 @@ class Fetcher:
             self._discard(path)
 
     def _fetch_portfolio(self, portfolio: Source, stack: ExitStack) -> Path:
-        if not portfolio.portfolio and not portfolio.archive:
-            location = unescape(portfolio.location)
-            now = self._storage(location).stat(location)
-            if not now.error and now.stamp != portfolio.stamp:  # its files may have other places
-                raise OSError(errno.ESTALE, "its portfolio changed after it was listed; run again")
-        fetched = self.fetch(portfolio)
+        fetched = self._fetch_unchanged(portfolio)
         stack.callback(fetched.release)
         return fetched.path
+
+    def _fetch_unchanged(self, portfolio: Source) -> Fetched:
+        fetched = self.fetch(portfolio)
+        if fetched.source.stamp != portfolio.stamp:  # its files may have other places
+            fetched.release()
+            raise DocumentError(_RELIST.format("portfolio"), lasting=False)
+        return fetched
 
     def _hash_in_place(self, source: Source) -> Fetched:
         path = Path(native(unescape(source.location)))
         before = stamp_of(path)
-        sha256 = self._transfer(source, None)
+        source, sha256 = self._transfer(source, None)
         if stamp_of(path) != before:
             raise DocumentError(CHANGED, lasting=False)
-        return Fetched(path, sha256, before)
+        return Fetched(path, sha256, before, source=source)
 
     def _copy(self, source: Source) -> Fetched:
         with spooling(self._spool):
@@ -103,22 +112,22 @@ class Fetcher:
         self._copies.add(path)
         try:
             try:
-                sha256 = self._transfer(source, descriptor)
+                source, sha256 = self._transfer(source, descriptor)
             finally:
                 with spooling(self._spool):
                     os.close(descriptor)
         except BaseException:
             self._discard(path)
             raise
-        return Fetched(path, sha256, stamp_of(path), self._discard)
+        return Fetched(path, sha256, stamp_of(path), self._discard, source=source)
 
     def _discard(self, path: Path) -> None:
         self._copies.discard(path)
         with suppress(OSError):
             path.unlink()
 
-    def _transfer(self, source: Source, copy: int | None) -> str:
-        """Hash the bytes, and write them to a descriptor if one is given."""
+    def _transfer(self, source: Source, copy: int | None) -> tuple[Source, str]:
+        """The source as it was read, and its hash. The bytes go to `copy`, a descriptor."""
         digest, size = hashlib.sha256(), 0
 
         def write(chunk: bytes) -> None:
@@ -137,10 +146,13 @@ class Fetcher:
             self._readers.copy(source, write)
         else:
             location = unescape(source.location)
-            with self._storage(location).open(location) as file:
+            storage = self._storage(location)
+            with storage.open(location) as file:
                 while chunk := file.read(CHUNK):
                     write(chunk)
-        return digest.hexdigest()
+                return replace(source, stamp=storage.stamp_of(file), size=size), digest.hexdigest()
+        _require_unwritten(outermost(source))
+        return source, digest.hexdigest()
 
     def _storage(self, location: str) -> Storage:
         storage = storage_of(location, self._settings, Disk())
@@ -155,5 +167,12 @@ class Fetcher:
         if entry.error:
             raise entry.error
         if entry.stamp != member.stamp:  # the member's offset would give some other bytes
-            raise OSError(errno.ESTALE, "its archive changed after it was listed; run again")
+            raise OSError(errno.ESTALE, _RELIST.format("archive"))
         return storage.open(location, seekable=seekable)
+
+
+def _require_unwritten(holder: Source) -> None:
+    """An archive or a portfolio on disk stays open, and can be written over meanwhile."""
+    location = unescape(holder.archive or holder.location)
+    if not is_url(location) and Disk().stat(location).stamp not in ("", holder.stamp):
+        raise OSError(errno.ESTALE, _RELIST.format("archive" if holder.archive else "portfolio"))

@@ -3,10 +3,11 @@
 Nothing remote is imported until a URL asks for it.
 """
 
+import ipaddress
 import os
 import re
 from functools import lru_cache
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from pagemill.errors import UsageError
 from pagemill.storage.base import (
@@ -30,6 +31,7 @@ __all__ = [
     "RemoteError",
     "Storage",
     "cause",
+    "is_loopback",
     "is_pattern",
     "is_url",
     "lies_in",
@@ -51,6 +53,16 @@ _SIGNED = re.compile(
 
 def is_url(name: str) -> bool:
     return "://" in name and _SCHEME.match(name) is not None
+
+
+def is_loopback(url: str) -> bool:
+    """Whether it names this machine, which no proxy can reach for us."""
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
 
 
 def normalise(name: str) -> str:
@@ -95,9 +107,13 @@ def _remote(root: str, profile: str | None, endpoint: str | None, _context: obje
         from pagemill.storage.s3 import S3
 
         return S3(profile, endpoint)
-    from pagemill.storage.other import OtherStore
+    if root.startswith(("http://", "https://")):
+        from pagemill.storage.web import Web
 
-    return OtherStore(root)
+        return Web(root)
+    from pagemill.storage.other import Memory, OtherStore
+
+    return Memory(root) if root.startswith("memory://") else OtherStore(root)
 
 
 def cause(error: BaseException) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from typing import IO, NamedTuple, Protocol, Self, TypeVar
 
 T = TypeVar("T")
+CHANGED_WHILE_READ = "it changed while it was being read; run again"
 
 
 class RemoteError(OSError):
@@ -17,7 +18,7 @@ class CredentialsExpired(RemoteError):
 
 
 class RetryPolicy(Protocol):
-    def __call__(self, call: Callable[[], T]) -> T: ...
+    def __call__(self, call: Callable[[], T], /) -> T: ...
 
 
 class FileInfo(NamedTuple):
@@ -51,6 +52,10 @@ class Storage(ABC):
         """A file to read from start to end or, if `seekable`, in scattered pieces."""
 
     @abstractmethod
+    def stamp_of(self, file: IO[bytes]) -> str:
+        """As `stat` gives it, for the version that has been read from one of its open files."""
+
+    @abstractmethod
     def names(self, folder: str) -> list[str]:
         """The files directly in a folder, which may be absent."""
 
@@ -66,6 +71,8 @@ class Versioned(NamedTuple):
 
 
 class Remote(Storage):
+    can_lock = True  # `swap` is conditional, so a workspace there can have one holder
+
     def __init__(self, policy: RetryPolicy) -> None:
         self._policy = policy
 
@@ -95,8 +102,8 @@ class Remote(Storage):
         """A whole file, or None if it is absent."""
 
     @abstractmethod
-    def put(self, location: str, file: IO[bytes], staging: str) -> None:
-        """Write a file whole or not at all, by way of `staging` if the store needs that."""
+    def put(self, location: str, file: IO[bytes]) -> None:
+        """Write a file whole or not at all."""
 
     @abstractmethod
     def swap(self, location: str, data: bytes, version: str | None) -> None:

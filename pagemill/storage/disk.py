@@ -78,6 +78,9 @@ class Disk(Storage):
             native(location), "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK)
         )
 
+    def stamp_of(self, file: IO[bytes]) -> str:
+        return _stamp(os.fstat(file.fileno()))
+
     def names(self, folder: str) -> list[str]:
         try:
             with os.scandir(folder) as entries:
@@ -91,13 +94,17 @@ class Disk(Storage):
                 os.unlink(location)
 
 
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
 def _entry(location: str, name: str) -> FileInfo:
     try:
         status = os.stat(location)
     except OSError as error:
         return FileInfo(location, name, error=error)
     if stat.S_ISREG(status.st_mode):
-        return FileInfo(location, name, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
+        return FileInfo(location, name, status.st_size, _stamp(status))
     if stat.S_ISDIR(status.st_mode):
         return FileInfo(os.path.realpath(location), name, folder=True)
     return FileInfo(location, name, error=OSError(errno.EINVAL, "it is a pipe, socket or device"))

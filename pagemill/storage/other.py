@@ -3,27 +3,44 @@
 import errno
 import hashlib
 import io
-import shutil
+import ssl
+import threading
 from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 import fsspec
 
-from pagemill.storage.base import FileInfo, Remote, RemoteError, Versioned, lies_in
+from pagemill.storage.base import (
+    CHANGED_WHILE_READ,
+    FileInfo,
+    Remote,
+    RemoteError,
+    RetryPolicy,
+    Versioned,
+    lies_in,
+)
 from pagemill.storage.retries import Retrier
 
 T = TypeVar("T")
 
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "Last-Modified", "modify", "created")
+_BUSY = (408, 429, 500, 502, 503, 504)
+# By name, since the libraries of these stores are optional.
+_NETWORK_ERRORS = {
+    *("ConnectionError", "TimeoutError", "Timeout"),  # Python's and requests'
+    *("ClientConnectionError", "ClientPayloadError"),  # aiohttp's
+    *("ServiceRequestError", "ServiceResponseError", "IncompleteReadError"),  # Azure's
+}
 
 
 class OtherStore(Remote):
+    can_lock = False
+
     def __init__(self, root: str) -> None:
         super().__init__(Retrier())
         self._root = root
-        self._web = root.startswith(("http://", "https://"))
 
     @cached_property
     def _fs(self) -> Any:
@@ -33,7 +50,7 @@ class OtherStore(Remote):
             raise RemoteError(errno.ENOTSUP, str(error)) from None
 
     def _translate(self, error: Exception) -> RemoteError:
-        return _translate(error)
+        return translate(error)
 
     def _path(self, location: str) -> str:
         return str(fsspec.core.strip_protocol(location))
@@ -41,14 +58,14 @@ class OtherStore(Remote):
     def _entry(self, info: dict[str, Any]) -> FileInfo:
         # A store's own paths may lack the scheme and the host, which a location needs.
         below = info["name"].removeprefix(self._path(self._root + "/").rstrip("/"))
-        return _described(f"{self._root}/{below.strip('/')}".rstrip("/"), info)
+        return described(f"{self._root}/{below.strip('/')}".rstrip("/"), info)
 
     def stat(self, name: str) -> FileInfo:
         try:
             info = self._retried(lambda: self._fs.info(self._path(name)))
         except RemoteError as error:
             return FileInfo(name, name, error=error)
-        return _described(name, info) if self._web else self._entry(info)
+        return self._entry(info)
 
     def walk(self, folder: FileInfo, avoid: Container[str]) -> Iterator[FileInfo]:
         pending = [folder]
@@ -67,8 +84,6 @@ class OtherStore(Remote):
         return sorted(entry for entry in map(self._entry, infos) if entry.location != folder)
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
-        if self._web:  # fsspec would follow a page's links, to hosts that the user never named
-            return
         try:
             found = self._retried(lambda: self._fs.glob(self._path(pattern), detail=True))
             yield from sorted(map(self._entry, found.values()))
@@ -76,10 +91,16 @@ class OtherStore(Remote):
             yield FileInfo(pattern, pattern, error=error)
 
     def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
-        # Not every web server serves ranges.
-        options = {"block_size": 0} if self._web and not seekable else {}
-        file = self._retried(lambda: self._fs.open(self._path(location), "rb", **options))
-        return io.BufferedReader(_File(file, seekable), 1 << 16)
+        if (listed := self.stat(location)).error:
+            raise listed.error
+        file = self._retried(lambda: self._fs.open(self._path(location), "rb"))
+        return io.BufferedReader(_File(file, listed, seekable, self._retried), 1 << 16)
+
+    def stamp_of(self, file: IO[bytes]) -> str:
+        listed = cast("io.BufferedReader[_File]", file).raw.listed
+        if (now := self.stat(listed.location)).stamp != listed.stamp:
+            raise now.error or RemoteError(errno.ESTALE, CHANGED_WHILE_READ)
+        return listed.stamp
 
     def names(self, folder: str) -> list[str]:
         infos = self._unless_absent(lambda: self._fs.ls(self._path(folder), detail=True)) or []
@@ -97,23 +118,13 @@ class OtherStore(Remote):
         data = self._unless_absent(lambda: self._fs.cat_file(self._path(location)))
         return None if data is None else Versioned(data, hashlib.sha256(data).hexdigest())
 
-    def put(self, location: str, file: IO[bytes], staging: str) -> None:
-        def upload() -> None:
-            file.seek(0)
-            with self._fs.open(self._prepared(staging), "wb") as staged:
-                shutil.copyfileobj(file, staged)
-            target = self._prepared(location)
-            if type(self._fs).mv is fsspec.AbstractFileSystem.mv:
-                # That one takes a [ or ? in a name for a pattern.
-                self._fs.cp_file(self._path(staging), target)
-                self._fs.rm_file(self._path(staging))
-            else:
-                self._fs.mv(self._path(staging), target)
-
-        self._retried(upload)
+    def put(self, location: str, file: IO[bytes]) -> None:
+        file.seek(0)
+        data = file.read()
+        self._retried(lambda: self._fs.pipe_file(self._path(location), data))
 
     def swap(self, location: str, data: bytes, version: str | None) -> None:
-        self._retried(lambda: self._fs.pipe_file(self._prepared(location), data))
+        raise RemoteError(errno.ENOTSUP, "fsspec has no conditional write")
 
     def _unless_absent(self, call: Callable[[], T]) -> T | None:
         try:
@@ -123,17 +134,26 @@ class OtherStore(Remote):
                 return None
             raise
 
-    def _prepared(self, location: str) -> str:
-        path = self._path(location)
-        self._fs.makedirs(path.rpartition("/")[0], exist_ok=True)
-        return path
+
+class Memory(OtherStore):
+    """Only this process sees it, so a mutex makes a write conditional."""
+
+    can_lock = True
+    _mutex = threading.Lock()
+
+    def swap(self, location: str, data: bytes, version: str | None) -> None:
+        with self._mutex:
+            found = self.get(location)
+            if (found and found.version) == version:
+                self.put(location, io.BytesIO(data))
 
 
 class _File(io.RawIOBase):
-    """A store's file, whose failures are RemoteErrors whatever library is behind it."""
+    """A store's file, whose reads are retried, and fail with RemoteError whatever is behind it."""
 
-    def __init__(self, file: Any, seekable: bool) -> None:
-        self._file, self._seekable = file, seekable
+    def __init__(self, file: Any, listed: FileInfo, seekable: bool, retried: RetryPolicy) -> None:
+        self._file, self.listed, self._seekable, self._retried = file, listed, seekable, retried
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -142,27 +162,28 @@ class _File(io.RawIOBase):
         return self._seekable
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._guarded(lambda: self._file.seek(offset, whence))
-        return int(self._file.tell())
+        if (position := offset + (0, self._position, self.listed.size)[whence]) < 0:
+            raise OSError(errno.EINVAL, "cannot seek to before the start")
+        self._position = position
+        return position
 
     def readinto(self, buffer: Any) -> int:
-        data = self._guarded(lambda: self._file.read(len(buffer)))
+        def read() -> bytes:
+            if self._file.tell() != self._position:
+                self._file.seek(self._position)
+            return bytes(self._file.read(len(buffer)))
+
+        data = self._retried(read)
         buffer[: len(data)] = data
+        self._position += len(data)
         return len(data)
 
     def close(self) -> None:
         super().close()
-        self._guarded(self._file.close)
-
-    @staticmethod
-    def _guarded(call: Callable[[], T]) -> T:
-        try:
-            return call()
-        except Exception as error:
-            raise _translate(error) from None
+        self._retried(self._file.close)
 
 
-def _described(location: str, info: dict[str, Any]) -> FileInfo:
+def described(location: str, info: dict[str, Any]) -> FileInfo:
     if info["type"] == "directory":
         return FileInfo(location, location, folder=True)
     size = info.get("size") or 0
@@ -172,16 +193,26 @@ def _described(location: str, info: dict[str, Any]) -> FileInfo:
     return FileInfo(location, location, size, f"{size}-{version}")
 
 
-def _translate(raised: Exception) -> RemoteError:
-    # Over HTTP, fsspec reports every failure as a missing file, with the truth as its cause.
-    error = (isinstance(raised, FileNotFoundError) and raised.__cause__) or raised
-    status, text = getattr(error, "status", None), str(error) or type(error).__name__
-    if isinstance(error, FileNotFoundError | KeyError) or status in (404, 410):
+def translate(raised: Exception) -> RemoteError:
+    # A library may report any failure as a missing file or a bad value, with the truth behind it.
+    is_wrapper = isinstance(raised, FileNotFoundError | ValueError | RuntimeError)
+    error = (is_wrapper and raised.__cause__) or raised
+    status, text = _status(error), str(error) or type(error).__name__
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    if kinds & {"FileNotFoundError", "KeyError", "ResourceNotFoundError"} or status in (404, 410):
         return RemoteError(errno.ENOENT, "no such file")
-    if isinstance(error, PermissionError) or status in (401, 403):
+    if isinstance(error, PermissionError) or status in (401, 403) or text.startswith("Forbidden"):
         return RemoteError(errno.EACCES, "the store denied access; check the credentials")
     if isinstance(error, NotImplementedError):
         return RemoteError(errno.ENOTSUP, "the store does not support this")
-    if isinstance(error, ConnectionError | TimeoutError) or status in (429, 500, 502, 503, 504):
+    if status in _BUSY or (kinds & _NETWORK_ERRORS and not isinstance(error, ssl.SSLError)):
         return RemoteError(errno.EAGAIN, text)
     return RemoteError(errno.EIO, text)
+
+
+def _status(error: BaseException) -> int:
+    """As aiohttp, Azure's SDK and gcsfs name it. gcsfs may give it as text."""
+    for name in ("status", "status_code", "code"):
+        if str(value := getattr(error, name, None)).isdecimal():
+            return int(str(value))
+    return 0

@@ -11,7 +11,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import s3fs
 from fsspec.asyn import sync
@@ -151,6 +151,11 @@ class S3(Remote):
     def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
         return io.BufferedReader(_Object(self, location, seekable))
 
+    def stamp_of(self, file: IO[bytes]) -> str:
+        read = cast("io.BufferedReader[_Object]", file).raw
+        # An empty object has no range to read, and so no answer with its ETag.
+        return read.etag.strip('"') if read.etag else self.stat(read.location).stamp
+
     def names(self, folder: str) -> list[str]:
         return [entry.name[len(folder) + 1 :] for entry in self._list(folder + "/", Delimiter="/")]
 
@@ -185,7 +190,7 @@ class S3(Remote):
             age = (now - answer["LastModified"]).total_seconds()
         return Versioned(answer["Body"], answer["ETag"], age)
 
-    def put(self, location: str, file: IO[bytes], staging: str) -> None:
+    def put(self, location: str, file: IO[bytes]) -> None:
         size = file.seek(0, io.SEEK_END)
         file.seek(0)
         if size <= PART_BYTES:
@@ -221,12 +226,12 @@ class _Object(io.RawIOBase):
     """One version of an object, read in ranges that grow for as long as reading is in order."""
 
     def __init__(self, s3: S3, location: str, scattered: bool) -> None:
-        self._s3, self._location = s3, location
+        self._s3, self.location = s3, location
         self._step = SMALLEST_READ if scattered else LARGEST_READ
         self._position = self._start = 0
         self._block = b""
         self._size: int | None = None
-        self._etag: str | None = None
+        self.etag: str | None = None
 
     def readable(self) -> bool:
         return True
@@ -260,14 +265,14 @@ class _Object(io.RawIOBase):
         wanted = f"bytes={self._position}-{self._position + self._step - 1}"
         try:
             answer = self._s3.call_if_unchanged(
-                "get_object", self._location, self._etag, Range=wanted
+                "get_object", self.location, self.etag, Range=wanted
             )
         except RemoteError as error:
             if error.errno != errno.ERANGE:
                 raise
             self._block, self._size = b"", self._position
             return
-        self._block, self._etag = answer["Body"], answer["ETag"]
+        self._block, self.etag = answer["Body"], answer["ETag"]
         if extent := answer.get("ContentRange"):
             self._start, self._size = self._position, int(extent.rpartition("/")[2])
         else:

@@ -6,7 +6,7 @@ import aiohttp
 from botocore import exceptions as boto
 from botocore.parsers import ResponseParserError
 
-from pagemill.storage.base import CredentialsExpired, RemoteError
+from pagemill.storage.base import CHANGED_WHILE_READ, CredentialsExpired, RemoteError
 
 _NETWORK_ERRORS = (
     OSError,
@@ -27,7 +27,7 @@ _SIGN_IN_OPERATIONS = ("AssumeRole", "CreateToken", "GetRoleCredentials")
 _TRANSIENT_CODES = ("RequestTimeout", "SlowDown", "ConditionalRequestConflict", "OperationAborted")
 _STATUSES = {
     404: (errno.ENOENT, "no such key"),
-    412: (errno.ESTALE, "it changed while it was being read; run again"),
+    412: (errno.ESTALE, CHANGED_WHILE_READ),
     416: (errno.ERANGE, "it is shorter than it was"),
     501: (errno.ENOTSUP, "the store does not support this request"),
     507: (errno.ENOSPC, "the store is full"),

@@ -57,6 +57,7 @@ class WorkspaceLock:
 
     def try_acquire(self) -> bool:
         """Take the lock if it is free. Only repeated calls detect a dead holder."""
+        self._store.require_lockable()
         with self._mutex, self._store.explaining("lock", ""):
             return self._lock.try_acquire()
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from pagemill import storage
-from pagemill.errors import WorkspaceError
+from pagemill.errors import UsageError, WorkspaceError
 from pagemill.settings import OutputSettings
 
 T = TypeVar("T")
@@ -39,6 +39,8 @@ class Store:
     """Thread-safe. Writes are atomic and durable, and every failure is a WorkspaceError."""
 
     def __init__(self, location: str, settings: OutputSettings) -> None:
+        if not location:  # an unset shell variable must not mean the current folder
+            raise UsageError("The workspace's name is empty. Give a folder, or . for this one.")
         storage.refuse_credentials(location)
         storage.refuse_credentials(settings.workspace_endpoint_url or "")
         location = storage.normalise(location)
@@ -70,6 +72,14 @@ class Store:
         finally:
             self.stop_waiting()
             self._storage, self.remote = self._direct, direct
+
+    def require_lockable(self) -> None:
+        if self.remote and not self.remote.can_lock:
+            raise UsageError(
+                f"A run cannot write to {self.url}: that store gives Pagemill no safe lock. Use a "
+                "folder or S3. A workspace that is there already can be read as it is; to go on "
+                "with it, copy it whole, for example with `rclone copy`, and name the copy."
+            )
 
     def stop_waiting(self) -> None:
         """The run is ending, and an outage must not hold up its exit."""
@@ -105,7 +115,7 @@ class Store:
     def write(self, name: str, data: bytes) -> None:
         if self.remote:
             with self.explaining("write", name):
-                self.remote.put(self.locate(name), io.BytesIO(data), self.temporary())
+                self.remote.put(self.locate(name), io.BytesIO(data))
         else:
             with self.writing(name) as file:
                 file.write(data)
@@ -119,7 +129,7 @@ class Store:
                 with tempfile.TemporaryFile() as spooled, _borrowed(spooled) as file:
                     yield file
                     file.close()
-                    self.remote.put(target, spooled, temporary)
+                    self.remote.put(target, spooled)
                 return
             make_folder(os.path.dirname(temporary))
             try:

@@ -1,9 +1,11 @@
 """A file's text is that of the bytes that were hashed, whenever the file is replaced."""
 
 import os
+import uuid
 from contextlib import closing
 from types import SimpleNamespace
 
+import fsspec
 import pytest
 
 from pagemill.credentials import Credentials
@@ -14,6 +16,8 @@ from pagemill.pdf.opening import OpenFiles
 from pagemill.pipeline.opening import inspect
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher, Source, fetcher
+from tests.sources.making import tarball, write
+from tests.support import runs
 from tests.support.corpus import write_pdf
 
 
@@ -63,6 +67,50 @@ def test_while_it_is_hashed(path, change, monkeypatch):
     with pytest.raises(DocumentError, match="changed while") as caught:
         fetch(path)
     assert not caught.value.lasting
+
+
+async def test_between_discovery_and_reading_and_back_again(
+    path, tmp_path, in_process, monkeypatch
+):
+    other, away = write_pdf(tmp_path / "b.pdf", 2, 1, sparse=True), tmp_path / "away"
+    plain_fetch = Fetcher.fetch
+
+    def swapped(self, source):
+        path.rename(away)
+        other.rename(path)
+        return plain_fetch(self, source)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Fetcher, "fetch", swapped)
+        await runs.convert(tmp_path / "out", path)
+    assert "Document 2" in runs.markdown(tmp_path / "out")["a.md"]
+    away.rename(path)
+    await runs.convert(tmp_path / "out", path)
+    assert "Document 1" in runs.markdown(tmp_path / "out")["a.md"]
+
+
+def test_in_a_remote_store_the_stamp_is_that_of_the_bytes(inputs, s3):
+    memory = fsspec.filesystem("memory").pipe_file
+    for url, put in (f"{s3.bucket()}/a.pdf", s3.put), (f"memory://{uuid.uuid4()}/a.pdf", memory):
+        put(url, b"first")
+        (listed,) = inputs.find(url)
+        put(url, b"the other")
+        with inputs.fetcher() as files:
+            assert [files.fetch(listed).source] == inputs.find(url) != [listed]
+
+
+def test_an_archive_is_overwritten_while_it_is_open(inputs):
+    def pack(letter):
+        write("a.tar", tarball([(name, letter * 300_000) for name in ("x.pdf", "y.pdf")], ""))
+        os.utime("a.tar", (0, ord(letter)))
+
+    pack(b"a")
+    first, second = inputs.find("a.tar")
+    with inputs.fetcher() as files:
+        files.fetch(first)
+        pack(b"b")
+        with pytest.raises(DocumentError, match="changed after it was listed"):
+            files.fetch(second)
 
 
 async def test_between_hashing_and_opening(path, change):
