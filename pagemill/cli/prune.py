@@ -6,13 +6,13 @@ from functools import partial
 
 from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
-from pagemill.errors import ExitCode
+from pagemill.errors import ExitCode, UsageError
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.pipeline.prune import Survey, forget, survey
+from pagemill.pipeline.prune import Survey, forget, purge, survey
 from pagemill.pipeline.upkeep import open_run, while_holding
 from pagemill.progress import Progress
 from pagemill.wording import plural, printable
-from pagemill.workspace.orphans import KEPT_DAYS, delete_orphans
+from pagemill.workspace.orphans import delete_orphans, note_unused
 from pagemill.workspace.skipped import drop_missing
 
 _NAMES_SHOWN = 20
@@ -20,8 +20,11 @@ _NAMES_SHOWN = 20
 
 def run(call: Invocation) -> ExitCode:
     options = call.options
-    held = open_run(options.workspace, call.settings, call.credentials)
     deleted = options.deleted or ()
+    for name in deleted:
+        if not name.rpartition("://")[2].strip("/ "):  # as an unset shell variable leaves it
+            raise UsageError(f"--deleted {name!r} names no folder. Give the one that was deleted.")
+    held = open_run(options.workspace, call.settings, call.credentials)
     if options.dry_run:  # it takes no lock
         held.ledger.refresh()
         found = survey(held, held.ledger.in_order(), deleted)
@@ -45,10 +48,14 @@ def run(call: Invocation) -> ExitCode:
     return ExitCode.ATTENTION
 
 
-def _remove(deleted: Sequence[str], purge: bool, run: Coordinator) -> Survey:
+def _remove(deleted: Sequence[str], is_purge: bool, run: Coordinator) -> Survey:
     found = survey(run, run.ledger.in_order(), deleted)
     forget(run, found.gone)
     drop_missing(run.store)
     run.finish(named=())
-    delete_orphans(run.store, run.ledger, older_than_days=0 if purge else KEPT_DAYS)
+    if is_purge:
+        purge(run)
+    else:
+        note_unused(run.store, run.ledger)
+        delete_orphans(run.store, run.ledger)
     return found

@@ -31,7 +31,6 @@ from pagemill.workspace.totals import totals, verdict
 
 log = logging.getLogger(__name__)
 
-_ORIGINALS = "olmocr"
 _INDEX_TAKEN = "state/olmocr-index.sha256"
 _TRIED_PATHS = 50
 _NEWS_SECONDS = 10
@@ -63,14 +62,14 @@ def adopt(run: Run, watch: Watch = iter) -> bool:
     for name in files:
         data = store.read(name) or b""
         if _digest(data) == taken[name]:  # else olmOCR is still at work on it
-            adoption.keep(name, data)
+            olmocr.set_aside(store, name, data)
             store.delete(name)
     store.write(_INDEX_TAKEN, digest)
     log.info(
         "Adopted %s, and %s left to convert. olmOCR's own results are now in %s/.",
         plural(adoption.count, "document"),
         f"{sum(entry.status == 'pending' for entry in run.ledger.entries.values()):,}",
-        store.locate(f"{_ORIGINALS}/results"),
+        store.locate(f"{olmocr.ORIGINALS}/results"),
     )
     return True
 
@@ -113,13 +112,6 @@ class _Adoption:
         self._ledger.log.sync()
         self.count += len(work)
 
-    def keep(self, name: str, data: bytes) -> None:
-        """Set a file of olmOCR's aside, beside any earlier one of its name."""
-        target = f"{_ORIGINALS}/{name}"
-        if self._store.read(target) not in (None, data):
-            target = f"{_ORIGINALS}/{_digest(data)[:8]}/{name}"
-        self._store.write(target, data)
-
     def _finish(self, entry: Entry, finished: olmocr.Finished) -> Entry:
         checkpoints = Checkpoints(self._store, finished.content)
         for page in finished.pages:
@@ -135,7 +127,7 @@ class _Adoption:
         text, there = document.text.encode(), self._store.read(entry.markdown)
         if there != text:
             if there is not None:  # edited since, or another input's that had the same path
-                self.keep(entry.markdown, there)
+                olmocr.set_aside(self._store, entry.markdown, there)
             write_markdown(self._store, entry, document)
         status, reason = verdict(document)
         return replace(

@@ -28,6 +28,7 @@ from pagemill.pipeline.staleness import INCOMPLETE, STALE, Digests, StaleShard, 
 from pagemill.settings import STANDARD_EXPORTS, Settings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.edits import keep_edits
 from pagemill.workspace.exports import ExportedFiles
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store
@@ -165,6 +166,7 @@ def _documents(
             corrected.append(replace(lost, run=run.number + 1))
             continue
         if has_drifted(document, entry.result):
+            keep_edits(run.store, entry, document.text)
             write_markdown(run.store, entry, document)
             entries[entry.name] = _caught_up(entry, document, run.number)
             corrected.append(entries[entry.name])

@@ -16,6 +16,7 @@ from pagemill.pipeline.adoption import adopt
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.export_choice import remember_exports
 from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.moving import follow_move, note_place
 from pagemill.pipeline.prune import clear_forgotten, left_portfolios, settle_absent
 from pagemill.pipeline.run import Run
 from pagemill.progress import Progress
@@ -24,11 +25,11 @@ from pagemill.sources.absence import note_folders
 from pagemill.sources.kinds import Kind, kind_of
 from pagemill.sources.portfolios import with_documents
 from pagemill.sources.skipped import SkipCounter, attachments_of
-from pagemill.workspace import changes, manifests, permits, runs, version
+from pagemill.workspace import changes, manifests, paths, permits, runs, version
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.orphans import note_orphans
-from pagemill.workspace.skipped import SkippedLists, write_skipped
+from pagemill.workspace.skipped import SkippedLists, drop_missing, write_skipped
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary, summarise
 
@@ -92,18 +93,23 @@ class Coordinator(Run):
                 settle_absent(self, (), {})
                 found = self.restat(self.ledger.in_order())
                 found = (now for now in found if not (now.problem and entries[now.location].gone))
-            intake = Intake(self.ledger, self.number, filtering=self.settings.apply_filter)
+            intake = self.intake()
             self.record(intake.changes(self._until_closed(found)))
             self.record(intake.with_new_columns())
             self.record(intake.outgrown(inputs))
             for sentence in skips.counter.sentences():
                 log.info("%s", sentence)
             if inputs:
+                note_place(self.store)
                 skips.save(self.store, inputs)
                 unseen = (at for at, e in entries.items() if e.result and not intake.seen.get(at))
                 note_folders(self.store, inputs, intake.seen, unseen)
                 settle_absent(self, inputs, intake.seen)
             return intake.seen.keys() & entries.keys()
+
+    def intake(self) -> Intake:
+        filtering, occupied = self.settings.apply_filter, self.store.tree(paths.ROOT)
+        return Intake(self.ledger, self.number, filtering=filtering, occupied=occupied)
 
     def restat(self, entries: Sequence[Entry]) -> Iterator[sources.Source]:
         """Their sources as they are now."""
@@ -134,6 +140,8 @@ class Coordinator(Run):
                 self.store.write(_REPORTED, digest)
         except Exception as failure:  # the pages are safe, whatever keeps them from being shown
             log.warning("%s was not written (%s). Try `pagemill report`.", report.NAME, failure)
+            if summary.changes.get("removed"):  # the old one may show their text
+                self.store.delete(report.NAME)
         return summary
 
     def _bring_up_to_date(self, *, standard_only: bool) -> bytes:
@@ -225,6 +233,9 @@ class Coordinator(Run):
         self.last = runs.last_run(self.store)
         ended = changes.begin_tracking(self.store, self.ledger).run
         self.number = 1 + max(self.ledger.latest_run, ended, self.last.number if self.last else 0)
+        if follow_move(self):
+            drop_missing(self.store)
+            self.number += 1
         if adopt(self, self._until_closed):
             self.number += 1  # so that this run's entries outrank those
 

@@ -18,6 +18,7 @@ from pagemill.pipeline.context import RunContext
 from pagemill.pipeline.pages import OpenPage
 from pagemill.recipe import CPU_VERSION, used_model
 from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.edits import keep_edits
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.manifests import Redo
 from pagemill.workspace.totals import totals, verdict
@@ -132,6 +133,7 @@ class OpenDocument:
         self._checkpoints.set_bookmarks(self._inspection.bookmarks)
         document = self._checkpoints.document(self._entry.name, self._started)
         self._checkpoints.compact()
+        keep_edits(self._run.store, self._entry, document.text)
         write_markdown(self._run.store, self._entry, document)
         status, reason = verdict(document, self._inspection.damage, self._started.selection)
         result = totals(document, self._started)

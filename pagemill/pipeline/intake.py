@@ -13,8 +13,12 @@ from pagemill.workspace.paths import MarkdownPaths
 class Intake:
     """Turns sources, as they are now, into the entries that must be recorded for them."""
 
-    def __init__(self, ledger: Ledger, run: int, *, filtering: bool) -> None:
+    def __init__(
+        self, ledger: Ledger, run: int, *, filtering: bool, occupied: Iterable[str] = ()
+    ) -> None:
+        """`occupied` has paths that no new input may get for its Markdown. It is read lazily."""
         self._ledger, self._run, self._filtering = ledger, run, filtering
+        self._occupied = occupied
         self._next = 1 + max((entry.number for entry in ledger.entries.values()), default=-1)
         self._names = {entry.name for entry in ledger.entries.values()}
         self._paths: MarkdownPaths | None = None
@@ -41,7 +45,7 @@ class Intake:
                 stray = self._strays.pop(source.name)
                 yield replace(stray, source=source, run=self._run)
                 yield replace(stray, run=self._run, forgotten=True)
-            elif old and old.source.stamp != source.stamp and is_as_adopted(old, source):
+            elif old and not old.source.stamp and is_as_adopted(old, source):
                 self._strays.pop(old.source.name, None)
                 yield replace(old, source=_keeping_columns(old, source), run=self._run)
             elif old is None or _has_changed(old, source, self._filtering):
@@ -65,7 +69,9 @@ class Intake:
 
     def _new(self, source: Source) -> Entry:
         if self._paths is None:
-            self._paths = MarkdownPaths(entry.markdown for entry in self._ledger.entries.values())
+            reserved = {entry.markdown for entry in self._ledger.entries.values()}
+            freed = {entry.markdown for entry in self._ledger.forgotten if entry.result}
+            self._paths = MarkdownPaths(reserved | (set(self._occupied) - freed))
         name = source.location if source.name in self._names else source.name
         self._names.add(name)
         self._next += 1
@@ -109,8 +115,8 @@ def is_adopted(entry: Entry) -> bool:
 
 
 def is_as_adopted(old: Entry, source: Source) -> bool:
-    """Adoption hashes no file, so only its size can tell a copy from another version."""
-    same = not old.source.stamp or old.source.size == source.size
+    """Adoption hashes no file, so the stamp counts from when the file is first found."""
+    same = old.source.stamp in ("", source.stamp)
     return is_adopted(old) and not source.problem and same
 
 

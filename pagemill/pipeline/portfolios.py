@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from msgspec.structs import replace
 
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.planning import Plan
 from pagemill.pipeline.prune import forget, left_portfolios
 from pagemill.sources.portfolios import documents_of
@@ -29,7 +28,7 @@ def plan_portfolios(run: Coordinator, plan: Plan) -> Plan:
     portfolios = [(e, e.contents) for e in opened if e and e.contents and e.status == "failed"]
     if not portfolios:
         return Plan(plan.recipe, ())
-    intake = Intake(run.ledger, run.number, filtering=run.settings.apply_filter)
+    intake = run.intake()
     pending: list[Entry] = []
     for portfolio, contents in portfolios:
         documents = documents_of(portfolio.source, contents)

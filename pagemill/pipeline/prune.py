@@ -4,16 +4,22 @@ import logging
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
 from pagemill.pipeline.run import Run
 from pagemill.sources.absence import Absence, AbsenceCheck
 from pagemill.sources.portfolios import NO_DOCUMENTS, outermost
+from pagemill.sources.source import escape
 from pagemill.wording import plural, printable
+from pagemill.workspace import olmocr
+from pagemill.workspace.edits import EDITED, keep_edits
 from pagemill.workspace.ledger import Entry
-from pagemill.workspace.orphans import delete_orphans, note_orphans
-from pagemill.workspace.paths import MarkdownPaths
+from pagemill.workspace.orphans import delete_orphans, note_orphans, note_unused
+from pagemill.workspace.outbox import Outbox
+from pagemill.workspace.paths import ROOT, MarkdownPaths, untagged
+from pagemill.workspace.segments import PARALLEL_READS, map_reads
 from pagemill.workspace.skipped import drop_missing
 
 log = logging.getLogger(__name__)
@@ -77,6 +83,8 @@ def _prune(run: Run, named: Mapping[str, bool]) -> None:
     ]
     found = survey(run, absent)
     forget(run, found.gone)
+    if found.gone:
+        note_unused(run.store, run.ledger)
     for doubt in found.describe_doubts():
         log.warning(doubt)
 
@@ -101,10 +109,38 @@ def clear_forgotten(run: Run) -> None:
     had_text = [entry for entry in run.ledger.forgotten if entry.contents_used]
     if had_text:
         taken = MarkdownPaths(entry.markdown for entry in run.ledger.entries.values())
-        paths = [entry.markdown for entry in had_text if entry.markdown not in taken]
+        cleared = [entry for entry in had_text if entry.markdown not in taken]
+        for _ in map_reads(run.store, partial(keep_edits, run.store), cleared, PARALLEL_READS):
+            run.stop_if_ended()
+        paths = [entry.markdown for entry in cleared]
         run.store.delete(*paths)
         run.store.remove_empty_folders(paths)
         note_orphans(run.store, (each for entry in had_text for each in entry.contents_used))
+
+
+def purge(run: Run) -> None:
+    """Deletes all text that no input in the ledger has, wherever the workspace keeps it."""
+    store, entries = run.store, run.ledger.entries.values()
+    if store.remote:  # or this machine's next run would put those pages back
+        Outbox(store).upload_leftovers()
+    note_unused(store, run.ledger)
+    delete_orphans(store, run.ledger, older_than_days=0)
+    adopted = {e.source.name for e in entries if e.result and e.result.is_adopted}
+    paths = {untagged(entry.markdown) for entry in entries}
+    unused = []
+    for path in store.tree(olmocr.ORIGINALS):
+        original = olmocr.original_path(path)
+        if original.startswith(f"{ROOT}/") and untagged(original) not in paths:
+            unused.append(path)
+        elif olmocr.is_result_file(original):
+            data = store.read(path) or b""
+            kept = olmocr.records_of(data, lambda name: escape(name) in adopted)
+            if kept != data:
+                store.write(path, kept)
+    edited = (path for path in store.tree(EDITED) if path.endswith(".md"))
+    unused += (path for path in edited if untagged(ROOT + path.removeprefix(EDITED)) not in paths)
+    store.delete(*unused)
+    store.remove_empty_folders(unused)
 
 
 def left_portfolios(run: Run) -> set[str]:

@@ -8,7 +8,7 @@ from pagemill.credentials import Credentials
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.progress import Progress
 from pagemill.settings import ExportSettings, Settings
-from pagemill.workspace import olmocr, runs, version
+from pagemill.workspace import runs, version
 from pagemill.workspace.store import Store
 
 T = TypeVar("T")
@@ -17,8 +17,7 @@ T = TypeVar("T")
 def open_run(workspace: str, given: Settings, credentials: Credentials) -> Coordinator:
     """The settings are the last conversion's, or `given`."""
     store = Store(workspace, given)
-    if not olmocr.is_olmocr_workspace(store):
-        version.require_workspace(store)
+    version.require_adoptable(store)
     last = runs.last_run(store)
     # The workspace has its own record of its exports, and an engine may be installed elsewhere.
     void = {"engine", "work_pool", *ExportSettings.model_fields}

@@ -13,8 +13,9 @@ from pagemill.workspace.store import Store
 def check_conversion(workspace: str, inputs: Sequence[str], settings: Settings) -> Store:
     sources.check_inputs(inputs)
     store = Store(workspace, settings)
-    if not version.is_workspace(store) and not olmocr.is_olmocr_workspace(store):
-        if not inputs:
+    store.require_lockable()
+    if not version.is_workspace(store):
+        if not inputs and not olmocr.is_olmocr_workspace(store):
             raise UsageError(f"There is no workspace at {store.url}. Name its inputs with --pdfs.")
         version.refuse_foreign_files(store)
     refuse_foreign_folders(store, settings)
@@ -28,7 +29,7 @@ def check_retry(
     if suspect and outdated:
         raise UsageError("--outdated sends no request, and --suspect may. Give one at a time.")
     store = Store(workspace, changes)
-    if not olmocr.is_olmocr_workspace(store):
-        version.require_workspace(store)
+    store.require_lockable()
+    version.require_adoptable(store)
     last = runs.last_run(store)
     return store, Settings.restored(last.settings if last else {}).for_retry(changes)

@@ -7,7 +7,7 @@ those above it is still what it was.
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -16,9 +16,10 @@ import msgspec
 
 from pagemill.errors import SetupError
 from pagemill.settings import Settings
-from pagemill.sources.discovery import restat
+from pagemill.sources.discovery import relist
+from pagemill.sources.kinds import bare_name
 from pagemill.sources.portfolios import outermost
-from pagemill.sources.source import MISSING, Source, escape, is_missing, storage_of, unescape
+from pagemill.sources.source import Source, escape, is_missing, storage_of, unescape
 from pagemill.storage import Disk, cause, is_url, lies_in, native
 from pagemill.workspace.store import Store
 
@@ -47,19 +48,19 @@ def note_folders(
     `unseen` has the converted inputs that this run did not find. They matter while nothing is
     noted, as in a format 1 workspace: any bare folder above them may be a mount point.
     """
-    known = _read_folders(store)
+    known, is_mount = _read_folders(store), _mount_test()
     named = {_named_folder(name) for name in inputs if name and not is_url(name)}
     searched = {folder for folder, is_searched in named if is_searched}
     given = {folder for folder, _ in named}
     inherited = set() if known else _with_all_above(_parents(unseen))
-    bare = {folder for folder in inherited if _doubt(folder, None)}
-    mounts = set(filter(os.path.ismount, _with_all_above(given | _parents(locations)) | inherited))
+    bare = {folder for folder in inherited if _doubt(folder, None, is_mount)}
+    mounts = set(filter(is_mount, _with_all_above(given | _parents(locations)) | inherited))
     found = known | {escape(at): KnownFolder() for at in bare if os.path.dirname(at) not in bare}
     awaited = {unescape(at) for at, folder in known.items() if folder.inode is None}
     for folder in given | mounts | awaited:
         with suppress(OSError):
             old = known.get(escape(folder))
-            if not _doubt(folder, old):
+            if not _doubt(folder, old, is_mount):
                 is_searched = folder in searched or bool(old and old.is_searched)
                 inode = os.stat(folder).st_ino
                 found[escape(folder)] = KnownFolder(inode, folder in mounts, is_searched)
@@ -77,7 +78,9 @@ class AbsenceCheck:
         self._deleted = {
             escape(name.rstrip("/") if is_url(name) else os.path.realpath(name)) for name in deleted
         }
-        self._folder_doubt = cache(lambda at: _doubt(unescape(at), self._folders.get(at)))
+        is_mount = _mount_test()
+        self._folder_doubt = cache(lambda at: _doubt(unescape(at), self._folders.get(at), is_mount))
+        self._last_offsets: dict[str, int] = {}  # by archive
         self._store_doubt = cache(self._ask_store)
 
     def __call__(self, source: Source, *, has_text: bool) -> Absence | None:
@@ -91,8 +94,8 @@ class AbsenceCheck:
                 return Absence(doubt, root)
         file = storage_of(location, self._settings, self._disk).stat(unescape(location))
         if not file.error:
-            has_left = outer.archive and file.stamp != outer.stamp and self._has_left_archive(outer)
-            return Absence() if has_left else None
+            is_repacked = outer.archive and file.stamp != outer.stamp
+            return self._in_archive(outer, file.stamp, is_vouched) if is_repacked else None
         folder = location.rpartition("/")[0]
         if not is_missing(file.error):
             return Absence(escape(f"cannot be read: {cause(file.error)}"), folder)
@@ -102,10 +105,22 @@ class AbsenceCheck:
             return Absence("has never been seen to hold these files", folder)
         return Absence() if is_url(location) else self._on_disk(location)
 
-    def _has_left_archive(self, member: Source) -> bool:
-        with suppress(SetupError):
-            return restat(member, self._settings).problem == MISSING
-        return False
+    def _in_archive(self, member: Source, stamp: str, is_vouched: bool) -> Absence | None:
+        try:
+            members = relist(member.archive, stamp, self._settings)
+        except SetupError:
+            return None
+        if member.location in members or member.archive in members:  # there, or it is damaged
+            return None
+        # Part of a plain tarball or a WARC file is a sound archive too, and so are mere zeros.
+        has_checked_end = not bare_name(member.archive).endswith((".tar", ".warc", ".warc.gz"))
+        if member.archive not in self._last_offsets:
+            offsets = (each.offset for each in members.values())
+            self._last_offsets[member.archive] = max(offsets, default=-1)
+        reaches_it = self._last_offsets[member.archive] >= member.offset
+        if is_vouched or reaches_it or (has_checked_end and members):
+            return Absence()
+        return Absence("ends before them, as it would while being copied", member.archive)
 
     def _on_disk(self, location: str) -> Absence:
         parent = os.path.dirname(location)
@@ -123,7 +138,17 @@ class AbsenceCheck:
         return escape(f"cannot be read: {cause(error)}") if error else ""
 
 
-def _doubt(folder: str, known: KnownFolder | None) -> str:
+def _mount_test() -> Callable[[str], bool]:
+    """`ismount` compares devices, and so misses a bind mount within one disk."""
+    import psutil
+
+    table: set[str] = set()
+    with suppress(OSError):
+        table = {mount.mountpoint for mount in psutil.disk_partitions(all=True)}
+    return lambda folder: folder in table or os.path.ismount(folder)
+
+
+def _doubt(folder: str, known: KnownFolder | None, is_mount: Callable[[str], bool]) -> str:
     """Why this folder may be the bare place of a disk that is away."""
     folder = native(folder)
     try:
@@ -132,7 +157,7 @@ def _doubt(folder: str, known: KnownFolder | None) -> str:
         inode = os.stat(folder).st_ino
     except OSError as error:
         return "is missing" if is_missing(error) else escape(f"cannot be read: {cause(error)}")
-    if known and known.is_mount and not os.path.ismount(folder):
+    if known and known.is_mount and not is_mount(folder):
         return "has nothing mounted on it"
     if is_empty and (known is None or known.inode != inode):
         return "is empty, as it would be with its disk unmounted"

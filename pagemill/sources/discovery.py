@@ -38,6 +38,7 @@ DEEPEST_LIST = 8
 
 _OUTPUTS = (
     "markdown",
+    "markdown-edited",
     "results",
     "state",
     "report.html",
@@ -89,8 +90,7 @@ def restat(source: Source, settings: Settings, workspace: Store | None = None) -
     if source.archive:
         if entry.stamp == source.stamp and not source.problem:
             return replace(source, problem=size_problem(source.size, settings))
-        with _RELISTING:
-            members = _relisted(source.archive, entry.stamp, settings.model_dump_json(), workspace)
+        members = relist(source.archive, entry.stamp, settings, workspace)
         if now := members.get(source.location):
             return replace(
                 now, name=source.name, columns=merge_columns(source.columns, now.columns)
@@ -103,6 +103,14 @@ def restat(source: Source, settings: Settings, workspace: Store | None = None) -
         return replace(source, problem="may hold inputs now; name it again with --pdfs")
     problem = size_problem(entry.size, settings)
     return replace(source, stamp=entry.stamp, size=entry.size, problem=problem)
+
+
+def relist(
+    location: str, stamp: str, settings: Settings, workspace: Store | None = None
+) -> dict[str, Source]:
+    """An archive's members by their locations, and the archive itself if it has a problem."""
+    with _RELISTING:
+        return _relisted(location, stamp, settings.model_dump_json(), workspace)
 
 
 def _storage_of(location: str, settings: Settings, workspace: Store | None) -> storage.Storage:

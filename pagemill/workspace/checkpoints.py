@@ -13,11 +13,16 @@ from pagemill.workspace.ledger import Result
 from pagemill.workspace.store import Store
 
 COMPACTED = f"pages{segments.SUFFIX}"
+_FOLDER = "state/pages"
 _WORTH = {"failed": 0, "fallback": 1, "suspect": 2, "blank": 3, "ok": 3}
 
 
 def folder_of(content: str) -> str:
-    return f"state/pages/{content[:2]}/{content}"
+    return f"{_FOLDER}/{content[:2]}/{content}"
+
+
+def stored_contents(store: Store) -> set[str]:
+    return {path.split("/")[-2] for path in store.tree(_FOLDER) if path.endswith(segments.SUFFIX)}
 
 
 def read_segments(store: Store, content: str, *, finished: bool) -> dict[str, bytes]:

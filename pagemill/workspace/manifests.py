@@ -1,5 +1,6 @@
 """A batch's work order. Flows pass its name, so any machine that sees the workspace can run it."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -11,6 +12,7 @@ from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store
 
 FOLDER = "state/batches"
+_OWN_NAME = re.compile(r"\d{6,}-\d{6,}\.")
 Redo = Literal["failed", "fallback", "suspect", "outdated"]
 
 
@@ -43,4 +45,5 @@ def read_manifest(store: Store, name: str) -> Manifest:
 
 
 def clear_manifests(store: Store) -> None:
-    store.delete(*(f"{FOLDER}/{name}" for name in store.list(FOLDER)))
+    """With the permits and heartbeats, which are named after them."""
+    store.delete(*(f"{FOLDER}/{name}" for name in store.list(FOLDER) if _OWN_NAME.match(name)))

@@ -4,7 +4,7 @@ import csv
 import hashlib
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -18,8 +18,9 @@ from pagemill.recipe import ADOPTED
 from pagemill.workspace.store import Store
 
 INDEX = "work_index_list.csv.zstd"
+ORIGINALS = "olmocr"  # the folder to which adoption moves its files
 
-_RESULTS = re.compile(r"output_[0-9a-f]{40}\.jsonl")
+_RESULTS = re.compile(r"results/output_[0-9a-f]{40}\.jsonl")
 _REASONS = {
     "fallback": "olmOCR's model failed on it, and olmOCR used its text layer",
     "suspect": "olmOCR's model failed on some pages of this document, and this may be one",
@@ -64,7 +65,35 @@ def is_olmocr_workspace(store: Store) -> bool:
 
 
 def result_files(store: Store) -> list[str]:
-    return [f"results/{name}" for name in store.list("results") if _RESULTS.fullmatch(name)]
+    return list(filter(is_result_file, (f"results/{name}" for name in store.list("results"))))
+
+
+def is_result_file(path: str) -> bool:
+    return _RESULTS.fullmatch(path) is not None
+
+
+def set_aside(store: Store, path: str, data: bytes) -> None:
+    """Keeps a file of olmOCR's, beside any earlier one of its name."""
+    target = f"{ORIGINALS}/{path}"
+    if store.read(target) not in (None, data):
+        target = f"{ORIGINALS}/{hashlib.sha256(data).hexdigest()[:8]}/{path}"
+    store.write(target, data)
+
+
+def original_path(aside: str) -> str:
+    return re.sub(f"^{ORIGINALS}/(?:[0-9a-f]{{8}}/)?", "", aside)
+
+
+def records_of(results: bytes, is_wanted: Callable[[str], bool]) -> bytes:
+    """The lines of the documents with wanted names. A damaged line has no name."""
+
+    def has_wanted(line: bytes) -> bool:
+        try:
+            return is_wanted(msgspec.json.decode(line, type=_Record).metadata.source)
+        except ValueError:
+            return False
+
+    return b"".join(line for line in io.BytesIO(results) if has_wanted(line))
 
 
 def work_items(store: Store, index: bytes | None) -> dict[str, list[str]]:

@@ -14,6 +14,7 @@ NAME_BYTES = 255
 PATH_BYTES = 768  # S3 and macOS allow 1,024, and the workspace's own path needs some of that
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_TAGS = re.compile(r"(?:~[0-9a-f]{8})+(?=\.md$)")
 _SCHEME = re.compile(r"^\w+://")  # of a crawled URL
 
 
@@ -69,6 +70,10 @@ def tagged(stem: str, suffix: str, identity: str) -> str:
     """A name with `~` and a hash of `identity`. The stem is cut as far as it must be to fit."""
     tag = f"~{_digest(identity)}{suffix}"
     return stem.encode()[: NAME_BYTES - len(tag.encode())].decode(errors="ignore") + tag
+
+
+def untagged(path: str) -> str:
+    return _TAGS.sub("", path)
 
 
 def _parts(source: Source) -> list[str]:

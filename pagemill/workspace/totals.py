@@ -20,7 +20,7 @@ def described(document: Document, result: Result) -> Result:
     main, pages = languages_of(document)
     numbered = zip(document.pages, pages, strict=True)
     others = " ".join(f"{page.number}:{code}" for page, code in numbered if code != main)
-    digest = result.digest or _digest(document)
+    digest = result.digest or text_digest(document.text)
     return replace(result, language=main, other_languages=others, digest=digest)
 
 
@@ -40,12 +40,12 @@ def _counted(document: Document, started: Result) -> Result:
         output_tokens=sum(page.output_tokens for page in pages),
         second_stage=second_stage(pages),
         cpu_version=min((page.cpu_version for page in pages if page.was_read_on_cpu), default=1),
-        digest=_digest(document),
+        digest=text_digest(document.text),
     )
 
 
-def _digest(document: Document) -> str:
-    return hashlib.sha1(document.text.encode()).hexdigest()[:16]
+def text_digest(text: str) -> str:
+    return hashlib.sha1(text.encode()).hexdigest()[:16]
 
 
 def second_stage(pages: Iterable[Page]) -> tuple[int, int, int]:

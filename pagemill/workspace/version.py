@@ -4,6 +4,7 @@ import json
 
 from pagemill import __version__
 from pagemill.errors import UsageError, WorkspaceError
+from pagemill.workspace.olmocr import is_olmocr_workspace
 from pagemill.workspace.store import Store
 
 FORMAT = 2
@@ -44,16 +45,25 @@ def require_workspace(store: Store) -> None:
         )
 
 
+def require_adoptable(store: Store) -> None:
+    """A workspace of Pagemill's, or one of olmOCR's that can become one."""
+    if not is_olmocr_workspace(store):
+        require_workspace(store)
+    elif not is_workspace(store):
+        refuse_foreign_files(store)
+
+
 def refuse_foreign_files(store: Store) -> None:
     """A new workspace must not take the place of anything that is there."""
     taken = [name for name in store.list("") if name in _FILES]
-    for folder in _FOLDERS:
+    taken += [f"state/{name}" for name in store.list("state") if not name.startswith("lock")]
+    for folder in ("pages.parquet",) if is_olmocr_workspace(store) else _FOLDERS:
         if store.list(folder) or (store.local and any((store.local / folder).glob("*"))):
             taken.append(f"{folder}/")
     if taken and not is_workspace(store):  # a rival may have begun it meanwhile
         raise UsageError(
             f"{store.url} is not a workspace, but has {', '.join(taken)}, which a run would "
-            "write over. Name a new folder as the workspace."
+            "write over. Move that away, or name a new folder as the workspace."
         )
 
 

@@ -138,17 +138,18 @@ async def test_a_fallback_page_is_retried_alone(workspace, server):
     assert set(statuses(workspace).values()) == {"done"}
 
 
-async def test_a_file_that_is_gone_or_copied_is_not_redone_but_a_changed_one_is(workspace, server):
+async def test_a_file_that_is_away_is_not_redone_but_a_changed_one_is(workspace, server):
     os.rename("in/1, é.pdf", "elsewhere.pdf")
     await runs.convert(workspace, server=server.url)
     check_complete(workspace, server)
     os.rename("elsewhere.pdf", "in/1, é.pdf")
-    os.utime("in/2, é.pdf", (1, 1))
     await runs.convert(workspace, "in", server=server.url)
     check_complete(workspace, server)
     write_pdf("in/1, é.pdf", 9, 1)
+    os.utime("in/2, é.pdf", (1, 1))  # as an edit that keeps the size leaves it
     await runs.convert(workspace, "in", server=server.url)
     assert texts(workspace)["in/1, é.pdf"] == answer_text(9, 1)
+    assert texts(workspace)["in/2, é.pdf"].startswith(answer_text(2, 1))
 
 
 async def test_relative_paths_are_found_from_another_folder(workspace, server, monkeypatch):
@@ -234,12 +235,13 @@ async def test_a_tarball_is_completed_member_by_member(tmp_path, server):
 
 
 async def test_a_torn_record_is_converted_and_edited_markdown_is_kept(workspace, server):
-    lay_out(workspace, {"markdown/in/2, é.md": b"my corrections"})
+    lay_out(workspace, {f"markdown/in/{n}, é.md": b"my corrections" for n in (1, 2)})
     (torn,) = (p for p in workspace.glob("results/*") if b"third" in p.read_bytes())
     torn.write_bytes(torn.read_bytes()[:70])
     await runs.convert(workspace, server=server.url)
     assert {document for document, _ in server.requests} == {1, 3, 4}
     assert (workspace / "olmocr/markdown/in/2, é.md").read_text() == "my corrections"
+    assert (workspace / "markdown-edited/in/1, é.md").read_text() == "my corrections"
 
 
 async def test_a_damaged_index_is_an_error_that_says_what_to_do(workspace, server):

@@ -1,7 +1,9 @@
 """A deleted input, or a disk that is away?"""
 
+import os
 import shutil
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +11,9 @@ from pagemill import sources
 from pagemill.settings import Settings
 from pagemill.sources.absence import Absence, AbsenceCheck, note_folders
 from pagemill.workspace.store import Store
+from tests.sources.making import tarball, zipped
 from tests.support.s3 import s3  # noqa: F401
+from tests.support.warc import crawl, response
 
 GONE = Absence()
 
@@ -101,6 +105,37 @@ def test_an_archive_that_loses_a_member_or_is_damaged(inbox, discover):
     assert set(check().values()) == {None}
     (inbox / "z.zip").unlink()
     assert set(check().values()) == {GONE}
+
+
+def test_a_bind_mount_from_the_same_disk_that_is_away(inbox, discover, monkeypatch):
+    with monkeypatch.context() as patch:  # its device is its parent's, so only the table tells
+        mount = SimpleNamespace(mountpoint=str(inbox / "sub"))
+        patch.setattr("psutil.disk_partitions", lambda all: [mount] * all)
+        check = discover(inbox)
+    (inbox / "sub/b.pdf").unlink()
+    assert check()["b.pdf"] == Absence("has nothing mounted on it", str(inbox / "sub"))
+
+
+@pytest.mark.parametrize("name", ["z.tar", "z.tgz", "z.zip", "z.warc", "z.warc.gz"])
+def test_an_archive_that_is_being_copied_has_lost_no_member(inbox, discover, name):
+    def pack(*names):
+        members = [(each, b"%PDF-1.7") for each in names]
+        if "warc" in name:
+            return crawl([response(*member) for member in members], name)
+        return zipped(members) if "zip" in name else tarball(members, "gz" * ("tgz" in name))
+
+    whole, first = pack("x.pdf", "y.pdf"), pack("x.pdf")
+    (inbox / name).write_bytes(whole)
+    check = discover(inbox / name)
+    for cut in {0, min(len(first), 1024), *range(0, len(whole), len(whole) // 7)}:
+        for data in whole[:cut], whole[:cut].ljust(len(whole), b"\0"):
+            (inbox / name).write_bytes(data)
+            os.utime(inbox / name, (cut, len(data)))
+            assert GONE not in check().values(), cut
+    (inbox / name).write_bytes(pack("w.pdf", "x.pdf"))
+    assert check()[f"{name}::y.pdf"] == GONE
+    (inbox / name).write_bytes(first)
+    assert list(check(inbox / name).values()) == [None, GONE]
 
 
 def test_on_s3_only_a_bucket_that_answers_can_say_that_a_key_is_gone(s3, discover):  # noqa: F811

@@ -6,10 +6,15 @@ import pytest
 from msgspec.structs import replace
 
 import pagemill
+from pagemill.cli.main import run as command
+from pagemill.errors import ExitCode
 from pagemill.pdf.handle import Attachment, Contents
 from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.prune import survey
 from pagemill.sources.portfolios import documents_of
+from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.ledger import Result
+from tests.olmocr.test_adoption import files_of, lay_out, record
 from tests.support.stored import holding, pages_of, store
 
 
@@ -120,4 +125,69 @@ def test_a_portfolio_is_half_read_when_its_disk_goes_away(workspace, inbox):
     holding(workspace, lambda run: run.record([replace(run.ledger.in_order()[0], status="empty")]))
     inbox.rename(inbox.with_name("away"))
     holding(workspace, lambda run: run.discover([]))
+    assert prunable(workspace) == []
+
+
+def prune(workspace, *flags):
+    return command(["prune", str(workspace), *flags])
+
+
+def files_with(workspace, text):
+    files = (path for path in workspace.rglob("*") if path.is_file())
+    return [str(path.relative_to(workspace)) for path in files if text in path.read_bytes()]
+
+
+@pytest.mark.parametrize("fails_first", [False, True])
+def test_a_purge_leaves_no_page_of_a_half_read_file(workspace, inbox, fails_first):
+    def read_half(run):
+        run.discover([str(inbox)])
+        started = Result(content="ab" * 32, recipes=("given",), pages=2)
+        run.record([replace(run.ledger.in_order()[0], started=started)])
+        Checkpoints(run.store, started.content).add(*pages_of("A secret."))
+
+    holding(workspace, read_half)
+    (inbox / "a.pdf").unlink()
+    if fails_first:
+        holding(workspace, lambda run: run.discover([]))
+    assert files_with(workspace, b"secret")
+    assert prune(workspace, "--purge") == 0
+    assert files_with(workspace, b"secret") == []
+
+
+def test_a_purge_takes_a_document_out_of_olmocr_s_own_files(workspace, inbox):
+    (inbox / "b.pdf").write_text("%PDF b")
+    paths = [str(inbox / name) for name in ("a.pdf", "b.pdf")]
+    records = [record(paths[0], ["A secret."]), record(paths[1], ["This stays."])]
+    edited = {f"markdown{inbox}/a.md": b"A secret, corrected."}
+    lay_out(workspace, files_of((paths, records)) | edited)
+    holding(workspace, lambda run: run.discover([str(inbox)]))
+    (inbox / "a.pdf").unlink()
+    assert prune(workspace) == 0
+    assert (
+        len([name for name in files_with(workspace, b"secret") if name.startswith("olmocr/")]) == 2
+    )
+    assert prune(workspace, "--purge") == 0
+    assert files_with(workspace, b"secret") == []
+    (kept,) = workspace.glob("olmocr/results/*")
+    assert json.loads(kept.read_text()) == records[1]
+
+
+@pytest.mark.parametrize("name", ["", "s3://"])
+def test_an_unset_variable_vouches_for_nothing(workspace, inbox, name, monkeypatch):
+    convert(workspace, inbox)
+    inbox.rename(inbox.with_name("away"))
+    monkeypatch.chdir(inbox.parent)
+    assert prune(workspace, "--deleted", name) == ExitCode.USAGE
+    assert list(workspace.glob("markdown/**/a.md"))
+
+
+def test_a_portfolio_that_is_cut_short_keeps_its_documents(workspace, inbox):
+    def read_as_truncated(run):
+        (location,) = run.discover([str(inbox)])
+        reason = "the PDF is truncated, so pages may be missing"
+        run.record([replace(run.ledger.entries[location], status="partial", reason=reason)])
+
+    open_portfolio(workspace, inbox, "x.pdf")
+    (inbox / "a.pdf").write_text("%PDF, half copied")
+    holding(workspace, read_as_truncated)
     assert prunable(workspace) == []
