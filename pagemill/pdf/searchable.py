@@ -122,8 +122,9 @@ def _prepare(
         with file.page(number) as page:
             left, bottom, right, top = page.get_bbox()
             views[number] = _View(left, bottom, right, top, page.get_rotation())
-            covering = count_covering_images(page)
-        old_text.take_out(pdf.pages[number - 1], covering, mute=number in wrong_layers)
+            if page.get_textpage().count_chars():  # a page of outlines is slow to go through
+                covering = count_covering_images(page)
+                old_text.take_out(pdf.pages[number - 1], covering, mute=number in wrong_layers)
     old_text.remove_traces()
     _withdraw_claims(pdf)
     return views
