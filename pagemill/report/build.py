@@ -11,7 +11,6 @@ from pathlib import Path
 
 from pagemill import __version__
 from pagemill.configuration import flags_of
-from pagemill.credentials import Credentials
 from pagemill.report import charts
 from pagemill.report.findings import FLAGS, ShownPage, find_pages
 from pagemill.report.jobs import Picture
@@ -38,7 +37,6 @@ class ReportInput:
     ledger: Ledger
     summary: Summary
     settings: Settings
-    credentials: Credentials
     running: str = ""  # who holds the workspace, if a run is in progress
     error: str = ""  # what stopped the run that has just ended
     output: Path | None = None  # where it is to be written, if not into the workspace

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from pagemill import clock
 from pagemill.report.limits import ReportLimits
@@ -24,7 +24,7 @@ class Timeline:
     run: int
     began: float  # Unix time
     seconds: float
-    processes: int
+    processes: int  # the most at one time
     pages: int
     rate: Series
     window: Series
@@ -101,7 +101,7 @@ def merge(run: int, samples: Sequence[Sample]) -> Timeline | None:
         run=run,
         began=began,
         seconds=seconds,
-        processes=len(by_process),
+        processes=_most_at_once(by_process.values()),
         # A run's second pass samples under a new name, but its counter does not start again.
         pages=sum(own[-1].pages - own[0].pages for own in by_process.values()),
         rate=[done / width for done in pages],
@@ -113,6 +113,11 @@ def merge(run: int, samples: Sequence[Sample]) -> Timeline | None:
         ),
         **series,
     )
+
+
+def _most_at_once(processes: Collection[list[Sample]]) -> int:
+    starts, ends = ([(own[at].time, step) for own in processes] for at, step in ((0, 1), (-1, -1)))
+    return max(1, *accumulate(step for _, step in sorted(starts + ends)))
 
 
 def _spread(start: float, end: float, width: float, count: int) -> Iterator[tuple[int, float]]:

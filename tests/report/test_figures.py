@@ -30,7 +30,7 @@ def found(workspace, **limits):
 
 def test_processes_add_up_but_the_gauges_of_their_server_do_not():
     timeline = merged(steady(60), steady(60, process="b", rate=3, running=20))
-    assert timeline.pages == 480
+    assert (timeline.pages, timeline.processes) == (480, 2)
     assert timeline.rate == pytest.approx([8] * 30)
     assert timeline.window == pytest.approx([60] * 30)
     assert timeline.running == pytest.approx([24] * 30)
@@ -156,7 +156,8 @@ def test_a_shell_reads_a_command_back_exactly(word):
 def test_a_second_pass_of_a_run_counts_only_its_own_pages():
     """As for a portfolio's documents: it samples under a new name, and counts on."""
     first = [Sample(0, "a"), Sample(4, "a", pages=5)]
-    assert merged(first, [Sample(5, "b", pages=5), Sample(6, "b", pages=6)]).pages == 6
+    timeline = merged(first, [Sample(4, "b", pages=5), Sample(6, "b", pages=6)])
+    assert (timeline.pages, timeline.processes) == (6, 1)
 
 
 def test_a_page_of_an_excerpt_is_placed_in_its_file(workspace):

@@ -165,17 +165,16 @@ def test_the_flagged_pages_are_counted_and_have_an_end(tab, visit, path_of):
     expect(button).to_contain_text("1 of 9")
 
 
-def test_a_long_repair_is_whole_on_request(tab, visit, path_of, screenshot):
+def test_a_long_repair_is_whole_on_request_and_each_block_has_its_direction(tab, visit, path_of, screenshot):
     visit(path_of(-1, 1))
     remark = tab.locator(".remark.repaired")
     assert "\\n" not in remark.text_content() and "Line 10 " not in remark.inner_text()
     remark.get_by_text("Show all").click()
     assert RESTORED in remark.inner_text()
+    remark.get_by_role("link").click()
+    expect(tab.locator("#text .lit ins").first).to_be_in_viewport()
     screenshot("viewer-repair")
 
-
-def test_direction_follows_a_blocks_main_script(tab, visit, path_of):
-    visit(path_of(-1, 1))
     for part, direction in (("#b1 p", "rtl"), ("#b2 p", "ltr"), ("#source [data-block=b1]", "rtl")):
         expect(tab.locator(part)).to_have_css("direction", direction)
 
@@ -207,6 +206,9 @@ def test_the_arrow_keys_turn_a_zoomed_page_and_pan_it_with_shift(tab, visit, pat
     assert tab.locator(".canvas").evaluate("canvas => canvas.scrollLeft") > before
     tab.keyboard.press("ArrowRight")
     tab.wait_for_url(f"**{path_of(0, 2)}")
+    tab.get_by_text("Source", exact=True).click()
+    tab.keyboard.press("ArrowLeft")
+    tab.wait_for_url(f"**{path_of(0, 1)}?view=source")
 
 
 def test_the_cookie_goes_to_no_other_server_and_bookmarks_outlast_it(tab, visitor, path_of):

@@ -69,6 +69,8 @@ main.addEventListener("pointerover", (event) => light(blockAt(event)?.dataset.bl
 main.addEventListener("pointerleave", () => light("", "near"));
 main.addEventListener("click", (event) => {
   if (blockAt(event)) choose(blockAt(event).dataset.block, event.target);
+  // With the focus on a tab, the arrow keys would choose another and turn no page.
+  if (event.detail && event.target.matches("[type=radio]")) event.target.blur();
   const repair = event.target.closest("a[href][data-repair]");
   if (!repair) return;
   event.preventDefault();
