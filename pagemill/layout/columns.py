@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, pairwise
 
 from pagemill.layout.lines import Line, box_of, rows_of
@@ -31,13 +32,13 @@ class PageGeometry:
     scanned: bool
 
 
-@dataclass(slots=True)
+@dataclass
 class _Cut:
     x: float
     left: list[Item]
     right: list[Item]
 
-    @property
+    @cached_property
     def height(self) -> float:
         return box_of(self.left).y_overlap(box_of(self.right))
 

@@ -59,8 +59,15 @@ class Box:
 
 
 def hull(boxes: Iterable[Box]) -> Rect:
-    x0, y0, x1, y1 = zip(*[(box.x0, box.y0, box.x1, box.y1) for box in boxes], strict=True)
-    return min(x0), min(y0), max(x1), max(y1)
+    """It makes no tuple for each box, since thousands of those set the garbage collector going."""
+    first, *rest = boxes
+    x0, y0, x1, y1 = first.rect
+    for box in rest:
+        x0 = box.x0 if box.x0 < x0 else x0
+        y0 = box.y0 if box.y0 < y0 else y0
+        x1 = box.x1 if box.x1 > x1 else x1
+        y1 = box.y1 if box.y1 > y1 else y1
+    return x0, y0, x1, y1
 
 
 @dataclass(slots=True, eq=False)

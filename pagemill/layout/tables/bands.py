@@ -1,10 +1,14 @@
 """Finds the extent of tables that have level rules or stripes, but no grid."""
 
+from bisect import bisect_left, bisect_right
 from itertools import pairwise
+from operator import attrgetter
 
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.pdf.textshapes import Box, Rule
+
+_middle = attrgetter("y")
 
 
 def find_stacks(rules: list[Rule]) -> list[list[Rule]]:
@@ -24,9 +28,11 @@ def find_bands(stack: list[Rule], lines: list[Line]) -> list[Box]:
     """The stretches between a stack's rules that have only rows of cells in them."""
     boxes: list[Box] = []
     is_open = False
+    lines = sorted(lines, key=_middle)
     for top, bottom in pairwise(stack):
         band = Box(top.x0 - 2, top.y0, top.x1 + 2, bottom.y0)
-        inside = [x for x in lines if band.y0 < x.y < band.y1 and band.x_overlap(x) > 0]
+        start, end = bisect_right(lines, band.y0, key=_middle), bisect_left(lines, band.y1, key=_middle)
+        inside = [line for line in lines[start:end] if band.x_overlap(line) > 0]
         if not inside:
             is_open = is_open and band.height < 14
             continue

@@ -15,7 +15,7 @@ _LEAST_FILLED = 0.45  # of an unframed table's places
 def is_plausible(table: Table, *, framed: bool) -> bool:
     height, width = table.shape
     texts = [cell.text() for cell in table.cells]
-    full_rows = sum(sum(cell.row == row for cell in table.cells) > 1 for row in range(height))
+    full_rows = sum(length > 1 for length in table.row_lengths)
     if width < 2 or full_rows < 2:
         return False
     if _is_code(table.lines, texts):
@@ -37,7 +37,7 @@ def is_picture_labels(table: Table, images: list[Box]) -> bool:
     if not any(image.holds(table) and image.width < 3 * table.width for image in images):
         return False
     height, width = table.shape
-    regular = sum(sum(c.row == row for c in table.cells) == width for row in range(height))
+    regular = table.row_lengths.count(width)
     return regular < 3 or (regular < 0.7 * height and height < 12)
 
 

@@ -54,10 +54,12 @@ def _are_entries(rows: dict[int, list[Line]], cells: list[Cell]) -> bool:
 
 def part_shared_rows(cells: list[Cell], header_rows: int) -> list[Cell]:
     """Parts each ruled row that holds several rows: lines of figures, or entries that wrap."""
+    by_row: list[list[Cell]] = [[] for _ in range(max(cell.row + cell.rows for cell in cells))]
+    for cell in sorted(cells, key=lambda cell: cell.column):
+        by_row[cell.row].append(cell)
     cuts: list[list[float]] = []
-    for row in range(max(cell.row + cell.rows for cell in cells)):
-        own = sorted((c for c in cells if c.row == row and c.rows == 1), key=lambda c: c.column)
-        stacks = [rows_of(cell.lines) for cell in own if cell.lines]
+    for row, own in enumerate(by_row):
+        stacks = [rows_of(cell.lines) for cell in own if cell.lines and cell.rows == 1]
         is_shared = row >= header_rows and len(stacks) > 1
         cuts.append(_figure_cuts(stacks) or _entry_cuts(stacks) if is_shared else [])
     starts = [0, *accumulate(len(row) + 1 for row in cuts)]

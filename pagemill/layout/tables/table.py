@@ -1,6 +1,8 @@
 """A table, and its HTML."""
 
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, field
 
@@ -59,8 +61,8 @@ class Table(Box):
         rows, columns = sorted({c.row for c in filled}), sorted({c.column for c in filled})
         kept = []
         for cell in cells:
-            down = [at for at, row in enumerate(rows) if 0 <= row - cell.row < cell.rows]
-            across = [at for at, x in enumerate(columns) if 0 <= x - cell.column < cell.columns]
+            down = _within(rows, cell.row, cell.rows)
+            across = _within(columns, cell.column, cell.columns)
             if down and across:
                 kept.append(Cell(down[0], across[0], len(down), len(across), cell.lines))
         order = min(line.order for cell in filled for line in cell.lines)
@@ -76,6 +78,11 @@ class Table(Box):
             max(cell.row + cell.rows for cell in self.cells),
             max(cell.column + cell.columns for cell in self.cells),
         )
+
+    @property
+    def row_lengths(self) -> list[int]:
+        """How many cells begin in each row that has any."""
+        return list(Counter(cell.row for cell in self.cells).values())
 
     def html(self, known: Set[str], *, backwards: bool, emphasis: bool) -> str:
         height, width = self.shape
@@ -101,6 +108,11 @@ class Table(Box):
                     cells.append(f"<{tag}></{tag}>")
             rows.append(f"<tr>{''.join(cells[::-1] if backwards else cells)}</tr>")
         return "\n".join(["<table>", *rows, "</table>"])
+
+
+def _within(places: list[int], first: int, count: int) -> range:
+    """The indices of the sorted places that a cell spans."""
+    return range(bisect_left(places, first), bisect_left(places, first + count))
 
 
 def _header_rows(cells: list[Cell]) -> int:
