@@ -34,10 +34,8 @@ deployments:
       pdfs: [~/pagemill/inbox]
     schedules:
       - cron: "*/5 * * * *"
+        slug: pagemill-serve
         active: false
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
 
   - name: failed-pages
     description: Redo the pages of a workspace that failed.

@@ -9,6 +9,7 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger, Pos
 from prefect.events.schemas.events import ResourceSpecification
 from prefect.exceptions import ObjectNotFound
 
+from pagemill.deployments.last_start import LastStart
 from pagemill.errors import UsageError
 from pagemill.tasks.labels import MAX_RESUMES, PROBLEM_EVENT, RESUMABLE, WATCHED
 
@@ -84,7 +85,10 @@ async def ensure_alerts(client: PrefectClient, block: str) -> None:
         trigger=EventTrigger(posture=Posture.Reactive, expect={PROBLEM_EVENT}),
         actions=[notification],
     )
-    await _ensure(client, wanted)
+    last = await LastStart.read(client, "alerts", found.id)
+    if not last.is_known or not await client.read_automations_by_name(wanted.name):
+        await _ensure(client, wanted)
+        await last.record(client, found.id, {})
 
 
 async def _ensure(client: PrefectClient, wanted: AutomationCore) -> None:

@@ -26,6 +26,14 @@ class Named:
         # With the limit among them, each run would undo an operator's live change to it.
         return self.settings.model_fields_set.intersection(self.among) - {"gpu_limit"}
 
+    @property
+    def flags(self) -> dict[str, Any]:
+        return self.parameters | self.settings.model_dump(mode="json", include=self.setting_names)
+
+    def only(self, names: Collection[str]) -> "Named":
+        parameters = {name: value for name, value in self.parameters.items() if name in names}
+        return Named(parameters, self.settings, self.setting_names.intersection(names))
+
     def removed_from(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         values = {name: value for name, value in stored.items() if name not in self.parameters}
         if settings := values.get("settings"):
@@ -39,7 +47,7 @@ class Named:
         return values
 
     def describe(self, before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
-        """What has changed, and what has stayed although nothing names it."""
+        """What has changed, and what has stayed although nothing names it anew."""
         old, new = _flat(before), _flat(after)
         changes = [
             f"{name}{f' from {old[name]}' if name in old else ''} to {new.get(name, 'its default')}"

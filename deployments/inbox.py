@@ -1,7 +1,7 @@
 """The inbox deployment's schedules: what `serve` does to them, and says of them."""
 
 from prefect.client.orchestration import PrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
 from prefect.client.schemas.objects import DeploymentSchedule
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
@@ -12,33 +12,55 @@ from pagemill.deployments.schedule import DEFAULT_CRON
 from pagemill.tasks.form import overlaid
 from pagemill.wording import printable
 
+OWN_SLUG = "pagemill-serve"  # of the one schedule that `serve` changes
+
 
 def is_set_up(inbox: DeploymentResponse) -> bool:
     return bool(inbox.schedules) or inbox.parameters.get("pdfs") not in (None, PLACEHOLDERS["pdfs"])
 
 
-async def update_schedules(
-    client: PrefectClient, inbox: DeploymentResponse, cron: str | None, named: Named, is_new: bool
+async def adopt(client: PrefectClient, inbox: DeploymentResponse) -> None:
+    """An inbox of an older release has no slug on its schedule, and runs one tick at a time."""
+    plain = [entry for entry in inbox.schedules if not entry.slug and _has_its_paths(entry)]
+    if plain and not _own_schedule(inbox):
+        oldest = min(plain, key=lambda entry: str(entry.created))
+        await client.update_deployment_schedule(inbox.id, oldest.id, slug=OWN_SLUG)
+    limit, options = inbox.global_concurrency_limit, inbox.concurrency_options
+    if limit and limit.limit == 1 and options and options.collision_strategy == "CANCEL_NEW":
+        unlimited = DeploymentUpdate(concurrency_limit=None, concurrency_options=None)
+        await client.update_deployment(inbox.id, unlimited)
+
+
+async def update_schedule(
+    client: PrefectClient, inbox: DeploymentResponse, cron: str | None, named: Named
 ) -> list[str]:
-    """Gives what has changed. Unless the folder `is_new`, a missing schedule has been deleted."""
-    if not inbox.schedules:
-        if cron or is_new:
-            new = DeploymentScheduleCreate(schedule=_cron_schedule(cron or DEFAULT_CRON))
+    """Applies the flags that have changed to `serve`'s own schedule, and gives what that did."""
+    if not (own := _own_schedule(inbox)):
+        is_unwatched = "pdfs" in named.parameters and not any(map(_has_its_paths, inbox.schedules))
+        if cron or is_unwatched:
+            schedule = _cron_schedule(cron or DEFAULT_CRON)
+            new = DeploymentScheduleCreate(schedule=schedule, slug=OWN_SLUG)
             await client.create_deployment_schedules(inbox.id, [new])
         return []
-    changes = []
-    for entry in inbox.schedules:
-        own = entry.parameters or {}
-        if (rest := named.removed_from(own)) != own:
-            await client.update_deployment_schedule(inbox.id, entry.id, parameters=rest)
-            if overlaid({}, rest) != overlaid({}, own):
-                changes.append(f"removes from the schedule {_when(entry)} what the flags name")
-    if cron and cron not in (getattr(entry.schedule, "cron", None) for entry in inbox.schedules):
-        first = min(inbox.schedules, key=lambda entry: str(entry.created))
-        schedule = CronSchedule(cron=cron, timezone=getattr(first.schedule, "timezone", None))
-        await client.update_deployment_schedule(inbox.id, first.id, schedule=schedule)
-        changes.append(f"changes the schedule from {_when(first)} to '{cron}'")
+    changes, overrides = [], own.parameters or {}
+    if (rest := named.removed_from(overrides)) != overrides:
+        await client.update_deployment_schedule(inbox.id, own.id, parameters=rest)
+        if overlaid({}, rest) != overlaid({}, overrides):
+            changes.append(f"removes from the schedule {_when(own)} what the flags name")
+    if cron and cron != getattr(own.schedule, "cron", None):
+        schedule = CronSchedule(cron=cron, timezone=getattr(own.schedule, "timezone", None))
+        await client.update_deployment_schedule(inbox.id, own.id, schedule=schedule)
+        changes.append(f"changes the schedule from {_when(own)} to '{cron}'")
     return changes
+
+
+def _own_schedule(inbox: DeploymentResponse) -> DeploymentSchedule | None:
+    return next((entry for entry in inbox.schedules if entry.slug == OWN_SLUG), None)
+
+
+def _has_its_paths(entry: DeploymentSchedule) -> bool:
+    """Whether the schedule takes its folder and its workspace from the deployment."""
+    return not overlaid({}, entry.parameters or {}).keys() & {"workspace", "pdfs"}
 
 
 def describe_schedules(inbox: DeploymentResponse, page: str) -> list[str]:

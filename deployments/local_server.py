@@ -72,7 +72,9 @@ class Connection:
     @property
     def environment(self) -> dict[str, str]:
         """What Pagemill's own processes need in their environment before they import Prefect."""
-        tuned = {name: os.environ.get(name, value) for name, value in tuning.CLIENT.items()}
+        is_cloud = (urlsplit(self.api_url).hostname or "").endswith(".prefect.cloud")
+        wanted = tuning.CLIENT | (tuning.CLOUD_CLIENT if is_cloud else {})
+        tuned = {name: os.environ.get(name, value) for name, value in wanted.items()}
         return tuned | NO_TELEMETRY | self.access
 
     def announce(self) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolCreate
-from prefect.client.schemas.objects import ConcurrencyLimitStrategy, ConcurrencyOptions
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
@@ -19,14 +18,15 @@ from prefect.workers.process import ProcessWorker
 from pagemill import __version__
 from pagemill.deployments.automations import ensure_automations
 from pagemill.deployments.defaults import PLACEHOLDERS, Named
-from pagemill.deployments.inbox import is_set_up, update_schedules
+from pagemill.deployments.inbox import adopt, is_set_up, update_schedule
+from pagemill.deployments.last_start import LastStart
 from pagemill.deployments.schedule import Inbox
 from pagemill.deployments.server_state import DEFAULT_POOL
 from pagemill.errors import SetupError, UsageError
 from pagemill.settings import Settings
 from pagemill.tasks.form import settings_of
 from pagemill.tasks.labels import RESUMABLE, WATCHED
-from pagemill.tasks.slots import ensure_limit
+from pagemill.tasks.slots import ensure_limit, limit_status
 
 # Batches have a queue of their own, so that conversions that wait for them cannot starve them.
 RUNS, BATCHES = "default", "batches"
@@ -39,7 +39,6 @@ class Deployment:
     description: str
     queue: str = RUNS
     tags: tuple[str, ...] = (WATCHED, RESUMABLE)
-    one_at_a_time: bool = False
 
     @property
     def full_name(self) -> str:
@@ -47,9 +46,7 @@ class Deployment:
 
 
 ON_DEMAND = Deployment("convert", "on-demand", "Convert PDFs into a workspace.")
-INBOX = Deployment(
-    "convert", "inbox", "Convert what is new in a folder, on a schedule.", one_at_a_time=True
-)
+INBOX = Deployment("convert", "inbox", "Convert what is new in a folder, on a schedule.")
 RETRY = Deployment("retry", "failed-pages", "Redo the pages of a workspace that failed.")
 
 
@@ -88,7 +85,8 @@ async def provision_conversions(
 ) -> str:
     """The pool, whose name it gives, and the deployments that people run.
 
-    Whatever the arguments do not name stays as it is, and without `inbox` so does a schedule.
+    Only what the arguments name differently from earlier starts is changed, and without `inbox`
+    no schedule is.
     """
     found = {each: await read_deployment(client, each) for each in (ON_DEMAND, RETRY, INBOX)}
     target = {"workspace": workspace} if workspace else {}
@@ -101,17 +99,32 @@ async def provision_conversions(
         if target or named[INBOX].setting_names:
             say(f"{INBOX.full_name} is left as it is. The flags apply to it only with --inbox.")
         named[INBOX] = Named()
+    flags = {each: named[each].flags for each in found}
+    if settings.gpu_limit:
+        flags[ON_DEMAND]["gpu_limit"] = settings.gpu_limit, settings.gpu_tag
+    if inbox and inbox.cron:
+        flags[INBOX]["cron"] = inbox.cron
+    last = {
+        each: await LastStart.read(client, each.name, earlier and earlier.id)
+        for each, earlier in found.items()
+    }
+    changed = {each: last[each].changed(flags[each]) for each in found}
+    named = {each: named[each].only(changed[each]) for each in found}
     wanted = {each: _parameters(each, found[each], named[each]) for each in found}
-    standing = (wanted[ON_DEMAND].get("settings") or {}) | {"gpu_limit": settings.gpu_limit}
-    pool = await provision_pool(client, settings_of(standing))
+    standing = settings_of(wanted[ON_DEMAND].get("settings"))
+    sets_limit = "gpu_limit" in changed[ON_DEMAND] or not await limit_status(standing.gpu_tag)
+    limit = {"gpu_limit": settings.gpu_limit if sets_limit else None}
+    pool = await provision_pool(client, standing.model_copy(update=limit))
+    if (earlier := found[INBOX]) and not last[INBOX].is_known:
+        await adopt(client, earlier)
     for each, earlier in found.items():
-        move = "work_pool" in named[each].setting_names
-        await _deploy(client, each, pool, wanted[each], move=move)
+        await _deploy(client, each, pool, wanted[each], move="work_pool" in changed[each])
+        current = await client.read_deployment_by_name(each.full_name)
         changes = named[each].describe(earlier.parameters, wanted[each]) if earlier else []
         if each is INBOX and inbox:
-            is_new = not earlier or earlier.parameters.get("pdfs") != [inbox.path]
-            current = await client.read_deployment_by_name(INBOX.full_name)
-            changes += await update_schedules(client, current, inbox.cron, named[each], is_new)
+            cron = inbox.cron if "cron" in changed[each] else None
+            changes += await update_schedule(client, current, cron, named[each])
+        await last[each].record(client, current.id, flags[each])
         for change in changes:
             say(f"{each.full_name} {change}.")
     return pool
@@ -161,8 +174,6 @@ async def _deploy(
         fields |= place if move or not earlier.work_pool_name else {}
         await client.update_deployment(earlier.id, DeploymentUpdate(**fields))
         return
-    # A tick that finds the last one still at work is dropped: the next finds the same files.
-    skip = ConcurrencyOptions(collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     await client.create_deployment(
         flow_id=await client.create_flow(flow),
         name=deployment.name,
@@ -170,7 +181,5 @@ async def _deploy(
         pull_steps=[],
         tags=list(deployment.tags),
         enforce_parameter_schema=True,
-        concurrency_limit=1 if deployment.one_at_a_time else None,
-        concurrency_options=skip if deployment.one_at_a_time else None,
         **(fields | place),
     )

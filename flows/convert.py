@@ -19,7 +19,9 @@ from pagemill.workspace.summary import Summary
 __all__ = ["convert"]
 
 
-@flow(name="convert", flow_run_name=after_workspace, persist_result=False)
+@flow(
+    name="convert", flow_run_name=after_workspace, persist_result=False, validate_parameters=False
+)
 async def convert(
     workspace: str,
     pdfs: list[str] = [],  # noqa: B006 - the default is for the UI's form, and is never changed
@@ -34,8 +36,9 @@ async def convert(
         settings: The model, its server, and everything else.
     """
     try:
-        workspace, pdfs, settings = await start(workspace, pdfs, settings)
-        return await _convert(workspace, [*pdfs, *caller.get().more_inputs], settings)
+        given = await start(workspace=workspace, pdfs=pdfs, settings=settings)
+        workspace, inputs = given.workspace, [*given.pdfs, *caller.get().more_inputs]
+        return await _convert(workspace, inputs, given.settings or Settings())
     except Exception as error:
         return await stopped(workspace, error)
 

@@ -18,7 +18,7 @@ from pagemill.workspace.summary import Summary
 __all__ = ["retry"]
 
 
-@flow(name="retry", flow_run_name=after_workspace, persist_result=False)
+@flow(name="retry", flow_run_name=after_workspace, persist_result=False, validate_parameters=False)
 async def retry(
     workspace: str, suspect: bool = False, settings: Settings | None = None, outdated: bool = False
 ) -> State[Summary]:
@@ -31,8 +31,11 @@ async def retry(
         outdated: Instead, redo what an older Pagemill read on the CPU. No model is asked.
     """
     try:
-        workspace, _, changes = await start(workspace, [], settings or Settings())
-        return await _retry(workspace, changes, suspect, outdated)
+        given = await start(
+            workspace=workspace, suspect=suspect, settings=settings, outdated=outdated
+        )
+        workspace = given.workspace
+        return await _retry(workspace, given.settings or Settings(), given.suspect, given.outdated)
     except Exception as error:
         return await stopped(workspace, error)
 

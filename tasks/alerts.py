@@ -9,13 +9,12 @@ import re
 from collections.abc import Collection, Sequence
 
 from prefect import State
-from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.events import emit_event
 from prefect.utilities.urls import url_for
 
 from pagemill.tasks.labels import MAX_RESUMES, PROBLEM_EVENT
-from pagemill.tasks.origin import this_run
+from pagemill.tasks.origin import first_tick, this_run
 from pagemill.tasks.outcome import Outcome, describe_problem
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store
@@ -81,18 +80,8 @@ async def stopped_last_time(reason: str) -> bool:
 
 async def _last_ending(*types: str) -> State[object] | None:
     """The state of this schedule's newest run that ended in one of these ways."""
-    flow_run, client = this_run()
-    same_job = {
-        "deployment_id": {"any_": [flow_run.deployment_id]},
-        "name": {"like_": flow_run.name},
-        "state": {"type": {"any_": types}},
-    }
-    last = await client.read_flow_runs(
-        flow_run_filter=FlowRunFilter.model_validate(same_job),
-        sort=FlowRunSort.END_TIME_DESC,
-        limit=1,
-    )
-    return last[0].state if last else None
+    last = await first_tick(types, FlowRunSort.END_TIME_DESC)
+    return last.state if last else None
 
 
 def _without_figures(text: str) -> str:

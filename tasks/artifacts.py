@@ -39,7 +39,10 @@ from pagemill.workspace.summary import Summary
 RETRY_DEPLOYMENT = "retry/failed-pages"
 _PROGRESS_SECONDS = 5
 _KEY_LETTERS = 40
-_NO_PROBLEMS = "No input needs attention"
+# What opens a span, a link, a tag or an entity, or else a block.
+_MARKUP = re.compile(
+    r"[*~`<\\@]|\][(:]|&#?\w+;|(?<![^\W_])_|www\.|(?:https?|ftp)://|^(?:[\s#>+-]|\d+[.)]\s)", re.I
+)
 # The workspace is the truth, so no run fails for want of an artifact.
 UNREACHABLE = (httpx.HTTPError, ObjectNotFound)
 
@@ -123,17 +126,40 @@ async def publish_summary(
         await acreate_markdown_artifact("\n\n".join(parts), key, "Summary")
 
 
+async def problems_are_shown(summary: Summary) -> bool:
+    """Whether the newest table of the workspace's problems is still true."""
+    with suppress(*UNREACHABLE):
+        latest = await TableArtifact.aget(artifact_key(summary.workspace, "problems"))
+        return _rows(summary) == (json.loads(str(latest.data)) if latest else [])
+    return True
+
+
 async def _publish_problems(summary: Summary) -> None:
     """Once the last is mended, an empty table takes the place of the key's latest."""
     key = artifact_key(summary.workspace, "problems")
-    rows = [
-        {"input": printable(p.source), "status": p.status, "reason": printable(worded(p.reason))}
+    if rows := _rows(summary):
+        await acreate_table_artifact(rows, key, "Inputs that need attention")
+    elif not await problems_are_shown(summary):
+        await acreate_table_artifact([], key, "No input needs attention")
+
+
+def _rows(summary: Summary) -> list[dict[str, str]]:
+    return [
+        {"input": _cell(p.source), "status": p.status, "reason": _cell(worded(p.reason))}
         for p in summary.problems
     ]
-    if rows:
-        await acreate_table_artifact(rows, key, "Inputs that need attention")
-    elif (latest := await TableArtifact.aget(key)) and latest.description != _NO_PROBLEMS:
-        await acreate_table_artifact([], key, _NO_PROBLEMS)
+
+
+def _cell(text: str) -> str:
+    """Prefect's V1 UI reads a cell as Markdown, and its V2 UI as text, where escapes would show."""
+    text = printable(text)
+    return _code(text) if _MARKUP.search(text) else text
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    margin = " " * ("`" in text)
+    return f"{fence}{margin}{text}{margin}{fence}"
 
 
 def _how_to_continue(run: Run, command: list[str]) -> list[str]:

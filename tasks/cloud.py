@@ -1,9 +1,13 @@
-"""What a run on Prefect Cloud should know."""
+"""Prefect Cloud limits how often it is called, and so may any server behind a gateway."""
 
 from urllib.parse import urlsplit
 
+import httpx
 from prefect.settings import get_current_settings
 
+from pagemill.serving.replies import Busy, failure
+
+_LEAST_PAUSE_SECONDS = 5  # its Hobby plan allows all runs and workers 400 requests a minute
 _RATE_LIMITS = (
     "Prefect Cloud limits logs and events, to 2,000 a minute on its Hobby plan and 15,000 on Pro. "
     "A page's task emits three, so those plans record about 11 and 80 pages a second. For more, "
@@ -11,7 +15,24 @@ _RATE_LIMITS = (
 )
 
 
+def is_cloud() -> bool:
+    return (urlsplit(get_current_settings().api.url or "").hostname or "").endswith(
+        ".prefect.cloud"
+    )
+
+
 def cloud_notice() -> str | None:
-    """None unless Prefect's API is Cloud's."""
-    host = urlsplit(get_current_settings().api.url or "").hostname or ""
-    return _RATE_LIMITS if host.endswith(".prefect.cloud") else None
+    return _RATE_LIMITS if is_cloud() else None
+
+
+def pause(seconds: float) -> float:
+    """The time between two polls: this much, or on Cloud more."""
+    return max(seconds, _LEAST_PAUSE_SECONDS) if is_cloud() else seconds
+
+
+def retry_after(error: BaseException) -> float:
+    """How long a server that has answered 429 is to be left alone, and 0 after any other error."""
+    if not isinstance(error, httpx.HTTPStatusError) or error.response.status_code != 429:
+        return 0
+    busy = failure("", 429, "", error.response.headers.get("Retry-After"))
+    return (isinstance(busy, Busy) and busy.retry_after) or _LEAST_PAUSE_SECONDS

@@ -4,16 +4,18 @@ import asyncio
 import sys
 import traceback
 from contextlib import suppress
+from functools import partial
 
-from prefect import State
-from prefect.states import Failed
+from prefect import State, get_run_logger
+from prefect.states import Cancelled, Failed
 
 from pagemill.errors import PagemillError, UnexpectedError, original
 from pagemill.pipeline import caller
 from pagemill.pipeline.planning import Plan
 from pagemill.pipeline.run import Run
 from pagemill.tasks import alerts, origin
-from pagemill.tasks.artifacts import UNREACHABLE, publish_summary
+from pagemill.tasks.artifacts import UNREACHABLE, problems_are_shown, publish_summary
+from pagemill.tasks.cancelling import RunCancelled
 from pagemill.tasks.form import worded
 from pagemill.tasks.labels import OUTCOME_TAGS
 from pagemill.tasks.naming import with_reason
@@ -29,18 +31,23 @@ async def finished(run: Run, plan: Plan, summary: Summary, command: list[str]) -
     started_by = origin.current.get()
     named = plan.named or {entry.source.location for entry in plan.entries}
     inputs = [e for e in run.ledger.in_order() if e.source.location in named and is_input(e)]
-    found_nothing = not inputs and not plan.redo
     reported = set()
     if started_by.is_deployed:
         reported = await asyncio.to_thread(alerts.read_reported, run.store)
     new = [e for e in inputs if is_troubled(e) and alerts.problem_key(e) not in reported]
+    recent, judged, idle = inputs, inputs, False
     if started_by is Origin.SCHEDULE:
-        inputs = new + [e for e in inputs if e.run >= run.number and not is_troubled(e)]
-    has_news = inputs or summary.documents["pending"] or any(summary.changes.values())
-    idle = started_by is Origin.SCHEDULE and not has_news
-    outcome = Outcome.of(inputs, found_nothing=found_nothing, idle=idle)
+        recent = new + [e for e in inputs if e.run >= run.number and not is_troubled(e)]
+        # A folder that is missing stays a fault of every tick, since nothing can arrive in it.
+        retried, seen = await origin.is_retried(), {e.source.location for e in recent}
+        others = (e for e in inputs if e.source.location not in seen)
+        judged = recent + [e for e in others if retried or _is_missing(e)]
+        has_news = judged or summary.documents["pending"] or any(summary.changes.values())
+        idle = not has_news and await problems_are_shown(summary)
+    outcome_of = partial(Outcome.of, found_nothing=not inputs and not plan.redo, idle=idle)
+    outcome = outcome_of(judged, inputs)
     if started_by.is_deployed:
-        alerts.alert_of_inputs(run.store.url, outcome, new)
+        alerts.alert_of_inputs(run.store.url, outcome_of(recent, inputs), new)
         await asyncio.to_thread(_remember, run, reported, new)
     if not idle:
         await publish_summary(run, summary, outcome, command)
@@ -50,6 +57,9 @@ async def finished(run: Run, plan: Plan, summary: Summary, command: list[str]) -
 
 async def stopped(workspace: str, error: Exception) -> State[Summary]:
     """The state has the reason alone: Prefect would put a preamble and a traceback before it."""
+    if isinstance(error, RunCancelled):
+        get_run_logger().info("%s", error)
+        return Cancelled(message=str(error))
     started_by, error = origin.current.get(), stand_in(error)
     _hand_over(error)
     reason = " ".join(map(printable, worded(str(error) or repr(error)).split("\n")))
@@ -57,7 +67,7 @@ async def stopped(workspace: str, error: Exception) -> State[Summary]:
         with suppress(*UNREACHABLE):
             if started_by is not Origin.SCHEDULE or not await alerts.stopped_last_time(reason):
                 alerts.alert(workspace, f"The run stopped. {reason}")
-    await _label([], reason)
+    await _label([], reason.partition(". ")[0])
     if started_by is Origin.DEPLOYMENT_CALL or not isinstance(error, PagemillError):
         raise error from None  # Prefect stores it, for the program that waits for the run to raise
     return Failed(message=reason, data=error)
@@ -73,15 +83,21 @@ def _hand_over(error: Exception) -> None:
         caller.get().error = whole
         return
     caller.get().error = error  # a calling flow would pass it on to Prefect
-    if isinstance(error, UnexpectedError):
-        sys.stderr.writelines(traceback.format_exception(whole))
-    elif str(whole) != str(error):
-        sys.stderr.write(f"{printable_lines(str(whole))}\n")
+    with suppress(OSError):  # the worker may have died
+        if isinstance(error, UnexpectedError):
+            sys.stderr.writelines(traceback.format_exception(whole))
+        elif str(whole) != str(error):
+            sys.stderr.write(f"{printable_lines(str(whole))}\n")
+
+
+def _is_missing(entry: Entry) -> bool:
+    return is_troubled(entry) and not entry.source.was_found
 
 
 def _remember(run: Run, reported: set[str], new: list[Entry]) -> None:
     """A problem that has gone is forgotten, so that it is news if it comes back."""
-    present = {alerts.problem_key(e) for e in run.ledger.entries.values() if is_troubled(e)}
+    entries = run.ledger.entries.values()
+    present = {alerts.problem_key(e) for e in entries if e.needs_attention or _is_missing(e)}
     keys = (reported & present) | set(map(alerts.problem_key, new))
     if keys != reported:
         alerts.write_reported(run.store, keys)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
@@ -19,6 +19,16 @@ _FIELDS = {
 }
 # A command in backticks is meant for a shell, and a file's name may hold two hyphens.
 _FLAG = re.compile(r"`[^`]*`|(?<![^\s(])--([a-z][a-z-]*)(?![\w-]|\.\w)")
+
+
+class Parameters(BaseModel):
+    """Of either flow. If Prefect checked them, a bad one would end the run before it can say so."""
+
+    workspace: str
+    pdfs: list[str] = []
+    settings: Settings | None = None
+    suspect: bool = False
+    outdated: bool = False
 
 
 def in_form_words(message: str) -> str:
@@ -65,9 +75,21 @@ def settings_of(values: Mapping[str, Any] | None) -> Settings:
     try:
         return Settings.restored(dict(values or {}))
     except ValidationError as invalid:
-        error = invalid.errors()[0]  # Pydantic's own text would repeat the value
-        where = f'"{_FIELDS[str(error["loc"][0])]}"' if error["loc"] else "The settings"
-        raise UsageError(f"{where}: {error['msg'].removeprefix('Value error, ')}.") from None
+        raise _refusal(invalid) from None
+
+
+def checked(values: Mapping[str, Any]) -> Parameters:
+    try:
+        return Parameters.model_validate(values)
+    except ValidationError as invalid:
+        raise _refusal(invalid) from None
+
+
+def _refusal(invalid: ValidationError) -> UsageError:
+    error = invalid.errors()[0]  # Pydantic's own text would repeat the value
+    names = [part for part in error["loc"] if isinstance(part, str) and part != "settings"]
+    where = f'"{_FIELDS.get(names[0], names[0])}"' if names else "The settings"
+    return UsageError(f"{where}: {error['msg'].removeprefix('Value error, ')}.")
 
 
 def _filled(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from prefect.states import Crashed
 
 from pagemill.flock import try_flock
 from pagemill.home import home
+from pagemill.tasks import cloud
 from pagemill.tasks.slots.limit import CANARY_SECONDS, Limit, impatient_client
 
 # These are parts of file names, which other releases read. "witness" is the canary lease.
@@ -129,15 +130,19 @@ def _lock(folder: Path, locks: ExitStack) -> bool:
 
 async def _watch(server: str, closing: asyncio.Event) -> None:
     while not closing.is_set():
-        with ExitStack() as locks, suppress(httpx.HTTPError, OSError):
-            dead = [Journal(path) for path in home("journals").iterdir() if _lock(path, locks)]
-            await _recover(dead, server, closing)
-        await _pause(closing)
+        seconds: float = _SCAN_SECONDS
+        try:
+            with ExitStack() as locks:
+                dead = [Journal(path) for path in home("journals").iterdir() if _lock(path, locks)]
+                await _recover(dead, server, closing)
+        except (httpx.HTTPError, OSError) as error:
+            seconds = max(seconds, cloud.retry_after(error))
+        await _pause(closing, seconds)
 
 
-async def _pause(closing: asyncio.Event) -> None:
+async def _pause(closing: asyncio.Event, seconds: float = _SCAN_SECONDS) -> None:
     with suppress(TimeoutError):
-        await asyncio.wait_for(closing.wait(), _SCAN_SECONDS)
+        await asyncio.wait_for(closing.wait(), seconds)
 
 
 async def _recover(dead: list[Journal], server: str, closing: asyncio.Event) -> None:

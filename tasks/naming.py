@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from pagemill.wording import printable
 from pagemill.workspace.manifests import Manifest
 
-_REASON_LETTERS = 100
+_REASON_LETTERS = 140
 # The UI's form offers one of these, a hyphen and an animal.
 _OFFERED = re.compile(
     "(Awesome|Ergonomic|Fantastic|Generic|Gorgeous|Handcrafted|Handmade|Incredible|Intelligent"
@@ -25,15 +25,18 @@ def after_workspace() -> str:
 
 
 def usual_name() -> str:
-    return f"{flow_run.flow_name} {folder_name(flow_run.parameters['workspace'])}"
+    return f"{flow_run.flow_name} {folder_name(str(flow_run.parameters['workspace']))}"
 
 
 def with_reason(name: str, reason: str) -> str:
     """Of all that a run can say, only its name is in the list and on its page's first screen."""
     if name != usual_name() or not reason:
         return name
-    sentence = reason.partition(". ")[0].rstrip(".")
-    return f"{name}: {sentence[:_REASON_LETTERS]}{'…' * (len(sentence) > _REASON_LETTERS)}"
+    return f"{name}: {shortened(reason.rstrip('.'), _REASON_LETTERS)}"
+
+
+def shortened(text: str, most: int) -> str:
+    return f"{text[:most]}…" if len(text) > most else text
 
 
 def batch_name(workspace: str, manifest: Manifest) -> str:

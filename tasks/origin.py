@@ -1,10 +1,13 @@
 """Who started a flow run, which decides how it reads its parameters and reports its end."""
 
+from collections.abc import Sequence
 from contextvars import ContextVar
 from enum import Enum, auto
 
 from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.sorting import FlowRunSort
 from prefect.context import FlowRunContext
 
 from pagemill.pipeline import caller
@@ -46,3 +49,25 @@ async def find_origin() -> Origin:
     # The UI gives a run's first state a message, if only an empty one. Prefect's client gives none.
     first = min(await client.read_flow_run_states(flow_run.id), key=lambda state: state.timestamp)
     return Origin.DEPLOYMENT_CALL if first.message is None else Origin.UI
+
+
+async def is_retried() -> bool:
+    """Whether this run has come to its end before. One that is resumed after a crash has not."""
+    flow_run, client = this_run()
+    states = await client.read_flow_run_states(flow_run.id) if flow_run.run_count > 1 else []
+    return any(state.is_completed() or state.is_failed() for state in states)
+
+
+async def first_tick(state_types: Sequence[str], sort: FlowRunSort) -> FlowRun | None:
+    """Among the runs of this run's schedule that are in one of these states."""
+    flow_run, client = this_run()
+    schedule = flow_run.created_by and flow_run.created_by.id
+    wanted = {
+        "deployment_id": {"any_": [flow_run.deployment_id]},
+        "created_by": {"id_": [schedule]} if schedule else None,
+        "state": {"type": {"any_": state_types}},
+    }
+    found = await client.read_flow_runs(
+        flow_run_filter=FlowRunFilter.model_validate(wanted), sort=sort, limit=1
+    )
+    return found[0] if found else None

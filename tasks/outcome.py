@@ -10,11 +10,13 @@ from pagemill.errors import ExitCode
 from pagemill.sources.source import NO_MATCH
 from pagemill.tasks import labels
 from pagemill.tasks.form import worded
+from pagemill.tasks.naming import shortened
 from pagemill.tasks.origin import Origin
-from pagemill.wording import printable
+from pagemill.wording import plural, printable
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.summary import Summary
 
+_NAME_LETTERS = 50
 _BY_EXIT_CODE = {ExitCode.ATTENTION: "NeedsAttention", ExitCode.UNFINISHED: "Unfinished"}
 
 
@@ -22,30 +24,29 @@ _BY_EXIT_CODE = {ExitCode.ATTENTION: "NeedsAttention", ExitCode.UNFINISHED: "Unf
 class Outcome:
     """Of the inputs that the run is judged by: for a scheduled run, only those new to it."""
 
-    inputs: int
-    failed: int
     troubled: Sequence[Entry]  # failed or partial
+    all_failed: bool  # and so did the inputs that it is not judged by
+    known: int  # troubled inputs that it is not judged by
     pages: int  # that are not blank
     suspect_pages: int
     found_nothing: bool
     idle: bool
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], *, found_nothing: bool, idle: bool) -> "Outcome":
-        results = [entry.result for entry in entries if entry.result]
+    def of(
+        cls, judged: Sequence[Entry], inputs: Sequence[Entry], *, found_nothing: bool, idle: bool
+    ) -> "Outcome":
+        results = [entry.result for entry in judged if entry.result]
+        troubled = [entry for entry in judged if is_troubled(entry)]
         return cls(
-            inputs=len(entries),
-            failed=sum(entry.status == "failed" for entry in entries),
-            troubled=[entry for entry in entries if is_troubled(entry)],
+            troubled=troubled,
+            all_failed=bool(troubled) and all(entry.status == "failed" for entry in inputs),
+            known=sum(map(is_troubled, inputs)) - len(troubled),
             pages=sum(result.pages - result.blank for result in results),
             suspect_pages=sum(result.suspect for result in results),
             found_nothing=found_nothing,
             idle=idle,
         )
-
-    @property
-    def all_failed(self) -> bool:
-        return 0 < self.inputs == self.failed
 
     @property
     def mostly_suspect(self) -> bool:
@@ -66,7 +67,8 @@ class Outcome:
         if not self.troubled:
             return ""
         first = self.troubled[0]
-        return printable(f"{first.name.rpartition('/')[2]}: {worded(first.reason)}")
+        name = shortened(first.name.rstrip("/").rpartition("/")[2], _NAME_LETTERS)
+        return printable(f"{name}: {worded(first.reason)}")
 
     def describe_suspect(self) -> str:
         return f"Most pages are suspect: {self.suspect_pages:,} of {self.pages:,}."
@@ -85,6 +87,8 @@ class Outcome:
             remarks.append("No PDF or image was found among the inputs.")
         elif self.idle:
             remarks.append("Nothing is new.")
+        if self.known:
+            remarks.append(f"Reported before, and not mended: {plural(self.known, 'input')}.")
         return remarks
 
 

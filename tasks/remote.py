@@ -21,6 +21,7 @@ from pagemill.pipeline.backlog import Backlog
 from pagemill.pipeline.delegation import RemoteBatch, originals_and_copies, total_traffic
 from pagemill.pipeline.planning import Plan
 from pagemill.pipeline.run import Run
+from pagemill.tasks import cloud
 from pagemill.tasks.slots import ensure_limit
 from pagemill.tasks.slots.limit import impatient_client
 from pagemill.tasks.work_pool import WorkPool
@@ -68,6 +69,7 @@ class _Dispatcher:
         self._run, self._backlog, self._pool = run, backlog, pool
         self._losses: Counter[str] = Counter()
         self._workers, self._counted_at = 0, float("-inf")
+        self._next_exchange = self._refused_until = float("-inf")
         self._blocker = ""  # what keeps batches from starting
         self._stalled_since: float | None = None
         self._last_warning = ""
@@ -101,6 +103,9 @@ class _Dispatcher:
         )
 
     async def _exchange_with_prefect(self, documents: int) -> None:
+        if clock.now() < self._next_exchange:
+            return
+        self._next_exchange = clock.now() + cloud.pause(0)
         try:
             if not self._workers or clock.now() - self._counted_at > _COUNT_WORKERS_SECONDS:
                 self._workers, self._counted_at = (
@@ -113,7 +118,9 @@ class _Dispatcher:
         except ObjectNotFound:  # its deployment, which a worker creates again
             self._workers = 0
         except httpx.HTTPError as error:
-            if isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
+            if seconds := cloud.retry_after(error):
+                self._next_exchange = self._refused_until = clock.now() + seconds
+            elif isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
                 raise  # Prefect may have lost this flow run, and a new one must take over
             cause = str(error).partition("\n")[0] or type(error).__name__
             self._blocker = f"The Prefect server fails ({cause})."
@@ -144,8 +151,9 @@ class _Dispatcher:
         self.batches.remove(batch)
         if verdict == "lost":
             await self._replace(batch)
-        with suppress(httpx.HTTPError):
-            await self._pool.prune()
+        if clock.now() >= self._refused_until:
+            with suppress(httpx.HTTPError):
+                await self._pool.prune()
 
     async def _replace(self, batch: RemoteBatch) -> None:
         run = self._run

@@ -1,34 +1,50 @@
 """A flow run's first step, which learns who started it and what they meant."""
 
+import os
+import tempfile
+from pathlib import Path
+
 from pagemill.errors import UsageError
-from pagemill.settings import Settings
+from pagemill.storage import is_url
 from pagemill.tasks import alerts, form, origin
 from pagemill.tasks.artifacts import delete_artifacts
 from pagemill.tasks.logs import forward_logs
 
 
-async def start(
-    workspace: str, pdfs: list[str], settings: Settings
-) -> tuple[str, list[str], Settings]:
-    """The flow's parameters. A deployment's are tidied, and saved for the run's page to show."""
+async def start(**parameters: object) -> form.Parameters:
+    """Checks the flow's parameters. A deployment's are tidied, and saved for its page to show."""
     forward_logs()
     started_by = await origin.find_origin()
     origin.current.set(started_by)
     if not started_by.is_deployed:
-        return workspace, pdfs, settings
+        return form.checked(parameters)
     flow_run, client = origin.this_run()
     assert flow_run.deployment_id
+    values = flow_run.parameters
     if flow_run.run_count > 1:
         await delete_artifacts(client, flow_run.id)
-        await alerts.alert_of_crashes(workspace)
-    values = flow_run.parameters
+        await alerts.alert_of_crashes(values["workspace"])
     if started_by is origin.Origin.SCHEDULE:
         deployment = await client.read_deployment(flow_run.deployment_id)
         values = form.overlaid(deployment.parameters, values)
     values = form.trimmed(values)
-    if not values["workspace"]:
+    if values != flow_run.parameters:
+        await client.update_flow_run(flow_run.id, parameters=values)
+    given = form.checked(values)
+    if not given.workspace:
         raise UsageError('"workspace" is empty. Enter a folder or an s3:// prefix for the results.')
-    if values == flow_run.parameters:
-        return workspace, pdfs, settings
-    await client.update_flow_run(flow_run.id, parameters=values)
-    return values["workspace"], values.get("pdfs", []), form.settings_of(values.get("settings"))
+    _refuse_paths_that_vanish([given.workspace, *given.pdfs])
+    return given
+
+
+def _refuse_paths_that_vanish(paths: list[str]) -> None:
+    """Prefect's own worker starts a run in a folder such as /tmp/tmp1a2b3c4dprefect."""
+    here, temporary = Path.cwd(), Path(tempfile.gettempdir()).resolve()
+    if not any(up.parent == temporary and up.match("tmp*prefect") for up in (here, *here.parents)):
+        return
+    for path in paths:
+        if not is_url(path) and not os.path.isabs(os.path.expanduser(path)):
+            raise UsageError(
+                f"The relative path {path} lies in a temporary folder that Prefect's worker "
+                "deletes after the run. Give an absolute path, or use `pagemill worker`."
+            )

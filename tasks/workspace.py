@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from pagemill.pipeline import caller
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.settings import Settings
+from pagemill.tasks.cancelling import give_way, until_cancelled
 from pagemill.tasks.journal import Journal, journal
 from pagemill.tasks.secrets import load_credentials
 from pagemill.workspace.store import Store
@@ -15,9 +16,10 @@ from pagemill.workspace.store import Store
 async def hold_workspace(
     store: Store, settings: Settings
 ) -> AsyncIterator[tuple[Coordinator, Journal]]:
+    await give_way(store)
     given = caller.get()
     credentials = await load_credentials(settings, given.credentials)
-    async with journal() as notes:
+    async with until_cancelled(), journal() as notes:
         with notes.in_flow_run():
             async with Coordinator(store, settings, credentials, given.progress).holding() as run:
                 yield run, notes

@@ -130,7 +130,7 @@ class LeasedSlots(SlotManager):
 
     async def _grow(self, demand: int) -> None:
         assert self._holder
-        while not self._stopping and (
+        while not self._stopped.is_set() and (
             size := next_block(self._held, demand, self._ceiling, self._state)
         ):
             asked = time.time()

@@ -14,6 +14,8 @@ from prefect.client.orchestration import PrefectClient, get_client
 from prefect.context import SettingsContext, get_settings_context
 from pydantic import TypeAdapter, ValidationError
 
+from pagemill import clock
+from pagemill.tasks import cloud
 from pagemill.tasks.slots.shares import Claim, LimitState
 
 DEFAULT_LIMIT = 512
@@ -37,7 +39,10 @@ async def impatient_client() -> AsyncIterator[PrefectClient]:
 
 
 class Limit:
-    """Every method raises `httpx.HTTPError` when the server is down or busy."""
+    """Every method raises `httpx.HTTPError` when the server is down or busy.
+
+    Until a 429's Retry-After has passed, they raise it again without calling the server.
+    """
 
     def __init__(self, client: PrefectClient, tag: str) -> None:
         self.tag = tag
@@ -45,6 +50,7 @@ class Limit:
         # The server's clock, which all runs share, as of its last answer.
         self.server_time = time.time()
         self._client = client
+        self._refusal: tuple[float, httpx.HTTPStatusError] | None = None  # and until when it holds
         # A tag may have characters that a variable's name may not.
         self.variable_prefix = f"pagemill-slots-{hashlib.sha256(tag.encode()).hexdigest()[:8]}"
 
@@ -150,10 +156,13 @@ class Limit:
         body: object = None,
         expect: tuple[int, ...] = (),
     ) -> httpx.Response:
+        if self._refusal and clock.now() < self._refusal[0]:
+            raise self._refusal[1].with_traceback(None)
         try:
             reply = await self._client.request(method, path, json=body, timeout=_CALL_SECONDS)
         except httpx.HTTPStatusError as error:
             if error.response.status_code not in expect:
+                self._refusal = clock.now() + cloud.retry_after(error), error
                 raise
             reply = error.response
         date = reply.headers.get("date")

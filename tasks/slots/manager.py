@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, ClassVar
 import httpx
 
 from pagemill.concurrency import PrioritySemaphore
+from pagemill.tasks import cloud
 from pagemill.tasks.slots.limit import CANARY_SECONDS, CLAIM_SECONDS, Limit
 from pagemill.tasks.slots.shares import Claim, FairShare, LimitState, RecentPeak
 
@@ -53,7 +54,7 @@ class SlotManager(ABC):
         self._semaphore = PrioritySemaphore(0)
         self._fair_share = FairShare(f"{limit.variable_prefix}-{uuid.uuid4().hex[:12]}")
         self._wake = asyncio.Event()
-        self._stopping = False
+        self._stopped = asyncio.Event()
         self._expected: dict[object, int] = {}  # by each of the run's models
         self._demands = RecentPeak()
         self._ceiling = state.limit
@@ -104,21 +105,21 @@ class SlotManager(ABC):
 
     async def follow_limit(self) -> None:
         """Follows the limit and the other runs until `stop`."""
-        while not self._stopping:
+        while not self._stopped.is_set():
             self._wake.clear()
             try:
                 pause = await self._step()
             except httpx.HTTPError as error:
                 pause = self._failed(error)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    if not self._stopping:
-                        await asyncio.sleep(_MIN_PAUSE_SECONDS)
-                        await self._wake.wait()
+            least = cloud.pause(_MIN_PAUSE_SECONDS)
+            for event, seconds in (self._stopped, least), (self._wake, pause - least):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await event.wait()
 
     def stop(self, error: Exception) -> None:
         """Ends `follow_limit`. Whoever still asks for a slot gets `error`."""
-        self._stopping = True
+        self._stopped.set()
         self._semaphore.close(error)
         self._wake.set()
 

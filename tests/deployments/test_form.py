@@ -1,7 +1,10 @@
+import random
 import re
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
 from prefect.utilities.names import generate_slug
 
 import pagemill
@@ -9,8 +12,9 @@ from pagemill.errors import UsageError
 from pagemill.flows.convert import convert
 from pagemill.settings import Settings
 from pagemill.tasks import form
-from pagemill.tasks.artifacts import artifact_key
+from pagemill.tasks.artifacts import _rows, artifact_key
 from pagemill.tasks.naming import is_made_up
+from pagemill.workspace.summary import Problem, Summary
 
 
 def test_white_space_around_values_is_trimmed():
@@ -96,3 +100,18 @@ def test_each_workspace_has_keys_of_its_own_that_prefect_accepts():
     keys = [artifact_key(url, "summary") for url in ("/a/My Out", "/b/My Out", "s3://b/文書")]
     assert len(set(keys)) == 3
     assert [key.rpartition("-")[0] for key in keys] == ["my-out-summary"] * 2 + ["summary"]
+
+
+def test_a_name_in_the_table_of_problems_is_no_markup():
+    """Prefect's V1 UI renders each cell as Markdown. Its V2 UI shows the cell as it is."""
+    chance, markdown = random.Random(1), MarkdownIt("commonmark").enable("strikethrough")
+    pieces = [*"ab1 _*`~#>-+.!\\[]()<", "](x)", "<b>", "&amp;", "]: x", "1. "]
+    ordinary = ["in/my_scan_2 (1).pdf", "[draft] R&D.pdf", "s3://b/文書 #1.pdf"]
+    names = [f"{''.join(chance.choices(pieces, k=6)).strip()}.pdf" for _ in range(500)]
+    problems = [Problem(name, "failed", "") for name in ordinary + names]
+    cells = [row["input"] for row in _rows(Summary("out", {}, {}, problems=problems))]
+    assert cells[:3] == ordinary
+    for name, cell in zip(ordinary + names, cells, strict=True):
+        assert name in cell
+        text = escapeHtml(name)
+        assert markdown.render(cell) in (f"<p>{text}</p>\n", f"<p><code>{text}</code></p>\n")

@@ -1,8 +1,11 @@
 """How runs end for each who starts them. The test plays the worker, and runs them in-process."""
 
+import asyncio
 import json
 import shlex
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -231,3 +234,112 @@ async def test_no_word_of_a_page_or_of_an_answer_reaches_prefect(
     assert has("log", "the answer lacks olmOCR")
     assert doubted["name"].endswith("(and 1 more): the server refused the request (HTTP 400)")
     assert "refused the API key (HTTP 401). Give the right one" in stopped["state"]["message"]
+
+
+def table(site):
+    """The file names in the newest table of problems, as the Artifacts page shows it."""
+    query = {"artifacts": {"type": {"any_": ["table"]}}, "sort": "UPDATED_DESC", "limit": 1}
+    [newest] = site.api("POST", "/artifacts/latest/filter", query)
+    return [Path(row["input"]).name for row in json.loads(newest["data"])]
+
+
+async def test_a_ticks_state_and_table_are_true(site, deployed, inbox):
+    work, ticks = await deployed(prune=False), iter(site.next_ticks())
+    write_pdf(inbox / "good.pdf", 7, 1, sparse=True)
+    await work(next(ticks))
+    bad = inbox / "Dr. Bad.pdf"
+    bad.write_text("<html></html>")
+    marked = await work(next(ticks))
+    assert state(marked) == ("COMPLETED", "NeedsAttention")
+    assert "Every input failed" not in marked["state"]["message"]
+    assert marked["name"] == "convert out: Dr. Bad.pdf: the file is an HTML page, not a PDF"
+
+    away = bad.rename(inbox.parent / bad.name)
+    assert (state(await work(next(ticks))), table(site)) == (("COMPLETED", "Completed"), [])
+    away.rename(bad)
+    assert (await work(next(ticks)))["state_name"] == "NeedsAttention"
+    assert table(site) == [bad.name]
+    eventually(lambda: len(site.alerts) == 2)
+
+
+async def test_a_tick_that_is_retried_keeps_its_problem(site, deployed, inbox):
+    work, tick = await deployed(), site.next_ticks()[0]
+    (inbox / "bad.pdf").write_text("<html></html>")
+    first, again = await work(tick), await work(tick)
+    assert (state(again), again["name"]) == (state(first), first["name"])
+    assert "bad.pdf" in site.artifacts(tick)["table"]["data"]
+
+
+async def test_a_missing_inbox_marks_every_tick_and_alerts_once(site, deployed, inbox):
+    work, ticks = await deployed(), site.next_ticks()
+    inbox.rmdir()
+    for tick in ticks[:2]:
+        assert state(await work(tick)) == ("FAILED", "NeedsAttention", "all-failed")
+    inbox.mkdir()
+    (inbox / "bad.pdf").write_text("<html></html>")
+    await work(ticks[2])  # its alert comes after any of the others'
+    eventually(lambda: any("bad.pdf" in sent for sent in site.alerts))
+    assert (len(site.alerts), table(site)) == (2, ["bad.pdf"])
+
+
+async def test_a_tick_gives_way_only_to_its_own_schedule_and_cancel_needs_no_worker(
+    site, deployed, inbox, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("pagemill.tasks.cancelling._POLL_SECONDS", 0.5)
+    work, (retried, busy, dropped, *_) = await deployed(), site.next_ticks()
+    deployment = site.deployment("convert/inbox")
+    assert deployment["global_concurrency_limit"] is None
+    await work(retried)
+    write_pdf(inbox / "long.pdf", 8, 1, sparse=True)
+    site.replies[8, 1] = Reply(hang=True)
+    running = asyncio.create_task(work(busy))
+    await asyncio.to_thread(eventually, lambda: site.requests(8))
+    assert (await work(dropped))["state_name"] == "Cancelled"
+
+    other = write_pdf(tmp_path / "other/a.pdf", 9, 1, sparse=True).parent
+    paths = {"workspace": str(tmp_path / "out2"), "pdfs": [str(other)]}
+    second = [{"schedule": {"cron": "0 2 * * *"}, "parameters": paths}]
+    site.api("POST", f"/deployments/{deployment['id']}/schedules", second)
+    theirs = next(
+        id for id in site.next_ticks() if site.run(id)["parameters"]["pdfs"] == [str(other)]
+    )
+    assert (await work(theirs))["state_name"] == "Completed"
+
+    waiting = asyncio.create_task(work(retried))
+    await asyncio.to_thread(eventually, lambda: site.run(retried)["run_count"] == 2)
+    del site.replies[8, 1]
+    site.set_state(busy, "CANCELLING")
+    assert (await asyncio.wait_for(running, 120))["state_name"] == "Cancelled"
+    assert (await waiting)["state_name"] == "Completed"
+
+
+def from_form(site, **parameters):
+    path = f"/deployments/{site.deployment('convert/on-demand')['id']}/create_flow_run"
+    scheduled = {"type": "SCHEDULED", "message": ""}
+    return site.api("POST", path, {"parameters": parameters, "state": scheduled})["id"]
+
+
+async def test_a_bad_value_in_the_form_is_in_the_runs_name_and_alert(site, deployed, tmp_path):
+    work = await deployed()
+    run = await work(from_form(site, settings={"pages": "five"}))
+    assert run["state_name"] == "Failed"
+    assert run["name"].startswith('convert out: "Pages": ')
+    [alert] = eventually(lambda: site.alerts)
+    assert run["state"]["message"] in alert
+    for wrong, field in ({"pdfs": "a.pdf"}, "pdfs"), ({"settings": {"page": "1"}}, "page"):
+        with pytest.raises(UsageError, match=f'^"{field}": '):
+            await convert(str(tmp_path / "out"), **wrong)
+
+
+async def test_prefects_own_worker_is_refused_a_relative_workspace(site, deployed, inbox):
+    await deployed()
+    id = from_form(site, workspace="out", pdfs=[str(write_pdf(inbox / "a.pdf", 11, 1))])
+    subprocess.run(
+        [sys.executable, "-m", "prefect", "worker", "start", "--pool", "pagemill", "--run-once"],
+        env=site.home.environment | site.home.start().environment,
+        check=True,
+    )
+    run = site.ended(id)
+    assert run["state_name"] == "Failed"
+    assert run["state"]["message"].startswith("The relative path out lies in a temporary folder")
+    assert not site.requests(11)

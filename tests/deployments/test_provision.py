@@ -145,3 +145,55 @@ async def test_alerts_need_a_notification_block(site, block):
     with site.home.start().in_use(), pytest.raises(UsageError, match="no notification block"):
         async with get_client() as client:
             await ensure_alerts(client, block)
+
+
+async def test_the_same_flags_again_undo_no_edit_in_the_ui(site, serve):
+    flags = {"inbox": "/in", "workspace": "/out", "cron": "0 2 * * *", "workers": 3}
+    flags |= {"gpu_tag": site.gpu_tag, "gpu_limit": 40, "alert_block": "custom-webhook/operator"}
+    await serve(**flags)
+    inbox = site.deployment("convert/inbox")
+    path = f"/deployments/{inbox['id']}"
+    edited = {"workspace": "/there", "pdfs": ["/here"], "settings": {"workers": 5}}
+    site.api("PATCH", path, {"parameters": edited})
+    schedule = {"schedule": {"cron": "0 3 * * *"}, "parameters": {"settings": {"workers": 7}}}
+    site.api("PATCH", f"{path}/schedules/{inbox['schedules'][0]['id']}", schedule)
+    site.api("PATCH", f"/v2/concurrency_limits/tag:{site.gpu_tag}", {"limit": 33})
+    [alerts] = [a for a in site.api("POST", "/automations/filter") if "new problem" in a["name"]]
+    alerts["actions"][0]["subject"] = "Ours"
+    rule = {field: alerts[field] for field in ("name", "trigger", "actions")}
+    site.api("PUT", f"/automations/{alerts['id']}", rule)
+    before = site.deployment("convert/inbox")
+
+    await serve()
+    assert "New files in /here go to /there, on the schedule '0 3 * * *'" in await serve(**flags)
+    for field in ("parameters", "schedules"):
+        assert site.deployment("convert/inbox")[field] == before[field]
+    assert site.limit()["limit"] == 33
+    assert site.api("GET", f"/automations/{alerts['id']}")["actions"][0]["subject"] == "Ours"
+
+    said = await serve(**flags | {"cron": "0 4 * * *", "workers": 4, "gpu_limit": 41})
+    assert "convert/inbox changes workers from 5 to 4." in said
+    assert "New files in /here go to /there, on the schedule '0 4 * * *'" in said
+    assert site.limit()["limit"] == 41
+
+
+async def test_serve_touches_only_its_own_schedule_also_in_an_older_inbox(site, serve):
+    theirs = {"workspace": "/theirs", "pdfs": ["/other"], "settings": {"workers": 7}}
+    older = {
+        "name": "inbox",
+        "flow_id": site.api("POST", "/flows/", {"name": "convert"})["id"],
+        "parameters": {"workspace": "/out", "pdfs": ["/in"]},
+        "concurrency_limit": 1,
+        "concurrency_options": {"collision_strategy": "CANCEL_NEW"},
+    }
+    path = f"/deployments/{site.api('POST', '/deployments/', older)['id']}/schedules"
+    [second] = site.api("POST", path, [{"schedule": {"cron": "0 2 * * *"}, "parameters": theirs}])
+    site.api("POST", path, [{"schedule": {"cron": "0 2 * * *"}}])
+
+    for folder, cron in ("/in", "0 3 * * *"), ("/new", "0 4 * * *"):
+        said = await serve(inbox=folder, workspace=f"{folder}-out", cron=cron, workers=3)
+        assert f"New files in {folder} go to {folder}-out, on the schedule '{cron}'" in said
+        inbox = site.deployment("convert/inbox")
+        assert len(inbox["schedules"]) == 2
+        assert second in inbox["schedules"]
+    assert inbox["global_concurrency_limit"] is None
