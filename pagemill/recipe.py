@@ -9,7 +9,7 @@ from pagemill.settings import EngineSettings
 
 ADOPTED = "adopted"  # the key of pages that another tool converted
 # Raise this when the CPU engine reads pages better. Older pages stay until `retry --outdated`.
-CPU_VERSION = 2
+CPU_VERSION = 3
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True):

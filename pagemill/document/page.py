@@ -1,11 +1,15 @@
 """What an engine makes of a page, and the finished page that a checkpoint keeps."""
 
+import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, BoundingBox, to_markdown
+from pagemill.document.numbering import without_number
+from pagemill.document.wording import letters_of, unmarked
 
 PageStatus = Literal["ok", "blank", "suspect", "fallback", "failed"]
 
@@ -64,6 +68,24 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     @property
     def margins(self) -> list[str]:
         return [block.text for block in self.margin_blocks]
+
+    def as_printed(self, outline: Sequence[OutlineEntry]) -> tuple[OutlineEntry, ...]:
+        """The entries, with x's for each word that the page does not show.
+
+        A bookmark or a tag still has the name that was blacked out of its heading.
+        """
+        if not outline:
+            return ()
+        printed = letters_of(unmarked(" ".join([self.text, *self.margins])))
+
+        def shown(word: re.Match[str]) -> str:
+            return word[0] if letters_of(word[0]) in printed else "x" * len(word[0])
+
+        def title(whole: str) -> str:
+            words = without_number(whole)
+            return whole.removesuffix(words) + re.sub(r"\w+", shown, words)
+
+        return tuple(OutlineEntry(title(entry.title), entry.level) for entry in outline)
 
     def turned_back(self, degrees: int) -> "Reading":
         """With its boxes moved from the page after that turn to the page as it is displayed."""

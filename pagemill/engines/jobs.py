@@ -107,6 +107,7 @@ class Amount(Struct, frozen=True):
 
     in_layer: int = 0  # characters
     letters: tuple[int, int] | None = None  # the fewest and the most that its image can hold
+    has_bars: bool = False  # its image has solid black shapes, which may be redactions
 
 
 class Prefetch(Struct):
@@ -125,8 +126,9 @@ class Prefetch(Struct):
             return b"", Amount()
         else:
             from pagemill.engines.ocr.contrast import ScanContrast
+            from pagemill.engines.redactions import may_be_redacted
             from pagemill.engines.vlm.repair.amount import count_letters
 
             scan = ScanContrast.of(pixels)
-            amount = Amount(letters=count_letters(scan))
+            amount = Amount(letters=count_letters(scan), has_bars=may_be_redacted(scan.grey))
         return to_png(page.upright(pixels, scan) if self.upright else pixels), amount

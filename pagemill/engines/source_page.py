@@ -20,6 +20,7 @@ from pagemill.pdf.png import Pixels
 from pagemill.pdf.textlayer import TextLayer
 
 if TYPE_CHECKING:
+    from pagemill.engines.audit.visible import VisibleLayer
     from pagemill.engines.ocr.contrast import ScanContrast
     from pagemill.pdf.image_file import ImageFile
 
@@ -48,9 +49,17 @@ class SourcePage:
         if not isinstance(self._file, PdfFile):
             self._layer_problem = "no text layer"
             return None
-        layer = self._opened.enter_context(closing(TextLayer(self._pdf_page)))
-        self._layer_problem = distrust(layer)
-        return None if self._layer_problem else layer
+        self._layer_problem = distrust(self._layer)
+        if not self._layer_problem and self._layer.is_scan and self.visible.glyphs.is_misplaced:
+            self._layer_problem = "earlier OCR of words that the page does not show"
+        return None if self._layer_problem else self._layer
+
+    @cached_property
+    def visible(self) -> "VisibleLayer":
+        """What the page shows of its text layer."""
+        from pagemill.engines.audit.visible import VisibleLayer
+
+        return VisibleLayer(self._layer)
 
     def render(self, size: ImageSize | None = None) -> Pixels:
         """At a model's size, or else at the one that suits OCR."""
@@ -96,6 +105,10 @@ class SourcePage:
         file = self._files.get(self._handle)
         self._label = file.label(self.number)
         return file
+
+    @cached_property
+    def _layer(self) -> TextLayer:
+        return self._opened.enter_context(closing(TextLayer(self._pdf_page)))
 
     @cached_property
     def _pdf_page(self) -> pdfium.PdfPage:

@@ -1,8 +1,9 @@
 """What a page's annotations add to it: form values, stamps, notes, links and strike-outs."""
 
 import ctypes
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -42,30 +43,55 @@ class Annotations:
     notes: list[tuple[str, Rect]] = field(default_factory=list)
     links: list[tuple[str, Rect]] = field(default_factory=list)
     strike_outs: list[Rect] = field(default_factory=list)
+    drawn: set[Rect] = field(default_factory=set)  # those whose text has an appearance of its own
+
+    @property
+    def texts(self) -> tuple[list[tuple[str, Rect]], ...]:
+        return self.fields, self.typed, self.stamps, self.notes, self.links
+
+    @property
+    def boxes(self) -> list[Rect]:
+        """Of those whose text stands on the page, as a comment's and a link's does not."""
+        return [rect for _, rect in self.fields + self.typed + self.stamps]
+
+    def without(self, is_hidden: Callable[[Rect], bool]) -> "Annotations":
+        fields, typed, stamps, notes, links = (
+            [(text, rect) for text, rect in found if not is_hidden(rect)] for found in self.texts
+        )
+        return replace(self, fields=fields, typed=typed, stamps=stamps, notes=notes, links=links)
+
+
+def each_annotation(page: pdfium.PdfPage) -> Iterator[Any]:
+    """A handle is good until the next is asked for."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        if annotation := raw.FPDFPage_GetAnnot(page, index):
+            try:
+                yield annotation
+            finally:
+                raw.FPDFPage_CloseAnnot(annotation)
 
 
 def find_annotations(page: pdfium.PdfPage) -> Annotations:
     found = Annotations()
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation = raw.FPDFPage_GetAnnot(page, index)
-        try:
-            if annotation and not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
-                _add(found, page, annotation)
-        finally:
-            raw.FPDFPage_CloseAnnot(annotation)
+    for annotation in each_annotation(page):
+        if not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
+            _add(found, page, annotation)
     return found
 
 
-def _add(found: Annotations, page: pdfium.PdfPage, annotation: Any) -> None:
+def rect_of(annotation: Any) -> Rect:
     box = raw.FS_RECTF()
     raw.FPDFAnnot_GetRect(annotation, box)
-    rect = around([(box.left, box.bottom), (box.right, box.top)])
-    subtype = raw.FPDFAnnot_GetSubtype(annotation)
+    return around([(box.left, box.bottom), (box.right, box.top)])
+
+
+def _add(found: Annotations, page: pdfium.PdfPage, annotation: Any) -> None:
+    rect, subtype = rect_of(annotation), raw.FPDFAnnot_GetSubtype(annotation)
     if subtype == raw.FPDF_ANNOT_STRIKEOUT:
-        found.strike_outs += _quadrilaterals(annotation) or [rect]
+        found.strike_outs += quadrilaterals(annotation)
     if subtype == raw.FPDF_ANNOT_LINK:
         if uri := _uri(page, annotation):
-            found.links += [(uri, part) for part in _quadrilaterals(annotation) or [rect]]
+            found.links += [(uri, part) for part in quadrilaterals(annotation)]
         return
     if subtype == raw.FPDF_ANNOT_WIDGET:
         kept, text = found.fields, _value(page, annotation)
@@ -77,6 +103,8 @@ def _add(found: Annotations, page: pdfium.PdfPage, annotation: Any) -> None:
         kept, text = found.notes, _contents(annotation) if subtype in _COMMENTED else ""
     if text.strip():
         kept.append((text.strip(), rect))
+        if kept is not found.notes and _appearance(annotation).strip() and text not in "☐☒":
+            found.drawn.add(rect)
 
 
 def _contents(annotation: Any) -> str:
@@ -108,13 +136,13 @@ def _uri(page: pdfium.PdfPage, annotation: Any) -> str:
     return buffer.value.decode(errors="replace").strip()
 
 
-def _quadrilaterals(annotation: Any) -> list[Rect]:
-    """One for each line that it covers."""
+def quadrilaterals(annotation: Any) -> list[Rect]:
+    """One for each line that it covers, or else its rectangle."""
     rects, q = [], raw.FS_QUADPOINTSF()
     for index in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
         if raw.FPDFAnnot_GetAttachmentPoints(annotation, index, q):
             rects.append(around([(q.x1, q.y1), (q.x2, q.y2), (q.x3, q.y3), (q.x4, q.y4)]))
-    return rects
+    return rects or [rect_of(annotation)]
 
 
 def _value(page: pdfium.PdfPage, annotation: Any) -> str:

@@ -107,18 +107,27 @@ class GlyphTable:
         return np.array(fonts, np.int64)[inverse]
 
     @cached_property
+    def is_on_page(self) -> Mask:
+        x0, y0, x1, y1 = self.boxes.T
+        left, bottom, right, top = self._bounds
+        return np.asarray((x1 >= 0) & (y1 >= 0) & (x0 <= right - left) & (y0 <= top - bottom))
+
+    @cached_property
     def is_drawn(self) -> Mask:
         """Whether the glyph has a shape, and lies on the page."""
         x0, y0, x1, y1 = self.boxes.T
-        left, bottom, right, top = self._bounds
-        on_page = (x1 > 0) & (y1 > 0) & (x0 < right - left) & (y0 < top - bottom)
-        return np.asarray(on_page & (x1 - x0 > 0.02) & (y1 - y0 > 0.02))
+        return np.asarray(self.is_on_page & (x1 - x0 > 0.02) & (y1 - y0 > 0.02))
 
     @cached_property
     def continues(self) -> Mask:
         """Whether the row is a further letter of the ligature in the row before."""
         same = (self.boxes[1:] == self.boxes[:-1]).all(axis=1) & (np.diff(self.owners) == 0)
         return np.concatenate([[False], same])[: len(self)]
+
+    @cached_property
+    def word_numbers(self) -> Rows:
+        """They rise at each space and line's end."""
+        return np.cumsum(np.diff(self.indices, prepend=0) > 1)
 
     def text(self, rows: Rows) -> str:
         return "".join(chr(min(code, 0x10FFFF)) for code in self.codes[rows].tolist())
@@ -143,6 +152,15 @@ class GlyphTable:
         size = _font_size(self._textpage, index)
         axes = matrix[0] * size, matrix[1] * size, matrix[2] * size, matrix[3] * size
         return Pose(x.value - self._bounds[0], self._bounds[3] - y.value, *axes)
+
+    def shade(self, row: int) -> float | None:
+        """Its grey, from 0 to 255, or None if it is not painted."""
+        owner = ctypes.cast(int(self.owners[row]), raw.FPDF_PAGEOBJECT)
+        red, green, blue, alpha = (ctypes.c_uint(start) for start in (0, 0, 0, 255))
+        raw.FPDFPageObj_GetFillColor(owner, red, green, blue, alpha)
+        is_invisible = raw.FPDFTextObj_GetTextRenderMode(owner) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
+        grey = 0.3 * red.value + 0.59 * green.value + 0.11 * blue.value
+        return None if is_invisible or not alpha.value else grey
 
     def is_unmapped(self, row: int) -> bool:
         """Whether the font does not say which character it is, so that `codes` has a raw code."""

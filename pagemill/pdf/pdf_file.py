@@ -13,6 +13,7 @@ from pagemill.document import OutlineEntry
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.outline import read_bookmarks
 from pagemill.pdf.png import Pixels
+from pagemill.pdf.redaction_marks import black_out_marks
 
 
 class PdfFile:
@@ -69,6 +70,7 @@ class PdfFile:
         except pdfium.PdfiumError:
             raise PageError("the page is damaged, and PDFium cannot load it") from None
         try:
+            black_out_marks(page)
             yield page
         finally:
             page.close()

@@ -11,6 +11,7 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.pdf.annotations import each_annotation, rect_of
 from pagemill.pdf.glyph_table import unchecked
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.textshapes import Rect
@@ -69,16 +70,12 @@ class Separations:
     def markers(self) -> list[Rect]:
         """Where a note's icon or a highlight lies, which is not meant to hide what is under it."""
         left, _, _, top = self._page.get_bbox()
-        found, box = [], raw.FS_RECTF()
-        for index in range(raw.FPDFPage_GetAnnotCount(self._page)):
-            annotation = raw.FPDFPage_GetAnnot(self._page, index)
-            if raw.FPDFAnnot_GetSubtype(annotation) in _MARKERS:
-                raw.FPDFAnnot_GetRect(annotation, box)
-                x0, x1 = sorted((box.left - left, box.right - left))
-                y0, y1 = sorted((top - box.top, top - box.bottom))
-                found.append((x0, y0, x1, y1))
-            raw.FPDFPage_CloseAnnot(annotation)
-        return found
+        return [
+            (x0 - left, top - y1, x1 - left, top - y0)
+            for annotation in each_annotation(self._page)
+            if raw.FPDFAnnot_GetSubtype(annotation) in _MARKERS
+            for x0, y0, x1, y1 in [rect_of(annotation)]
+        ]
 
     @contextmanager
     def only(self, texts: Collection[int]) -> Iterator[None]:
@@ -114,6 +111,18 @@ class Separations:
         raw.FPDF_RenderPageBitmapWithMatrix(bitmap, self._page, matrix, clip, raw.FPDF_ANNOT)
         raw.FPDFBitmap_Destroy(bitmap)
         return pixels
+
+    def without_text(self, *, annotated: bool) -> Pixels:
+        """The whole page in grey, with or without its annotations and filled form fields."""
+        with self.only(()):
+            bitmap = self._page.render(
+                self.scale,
+                rotation=-self._page.get_rotation() % 360,
+                draw_annots=annotated,
+                may_draw_forms=annotated,
+                grayscale=True,
+            )
+        return np.array(bitmap.to_numpy())
 
     def _collect(self, parent: Any, count: int, get: Any, depth: int) -> None:
         for index in range(count):

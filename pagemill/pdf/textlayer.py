@@ -8,7 +8,7 @@ import math
 import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -122,6 +122,12 @@ class TextLayer:
                 boxes.append(box)
         return boxes
 
+    def glyph_rows(self, start: int, stop: int) -> slice:
+        """The rows of `glyph_table` for a stretch of `text`."""
+        to_index = partial(raw.FPDFText_GetCharIndexFromTextIndex, self._textpage.raw)
+        ends = to_index(start), to_index(stop - 1) + 1
+        return slice(*np.searchsorted(self.glyph_table.indices, ends).tolist())
+
     def field_box(self, index: int, quarters: int) -> Box:
         """Of one of `fields`."""
         return Box(*self._box(self.fields[index][1], quarters))
@@ -169,7 +175,7 @@ class TextLayer:
     @property
     def fields(self) -> list[tuple[str, Rect]]:
         """The values of form fields and typed-on text, which are no part of the text layer."""
-        return self._annotations.fields + self._annotations.typed
+        return self.annotations.fields + self.annotations.typed
 
     @cached_property
     def is_scan(self) -> bool:
@@ -186,10 +192,10 @@ class TextLayer:
 
     @cached_property
     def sheet(self) -> Sheet:
-        """Every word and rule, turned so that most of the text is upright."""
-        return self.corrected_sheet({})
+        """Every word and rule, seen or not, turned so that most of the text is upright."""
+        return self.corrected_sheet({}, self.annotations)
 
-    def corrected_sheet(self, corrections: Mapping[int, str]) -> Sheet:
+    def corrected_sheet(self, corrections: Mapping[int, str], annotations: Annotations) -> Sheet:
         """The sheet with other text for the glyphs at these indices. "" leaves a glyph out."""
         marked = MarkedContent(self._objects)
         reader = GlyphReader(self._textpage.raw, self._bounds, self.glyph_table, marked)
@@ -226,20 +232,18 @@ class TextLayer:
             scanned=self.is_scan,
         )
         small = [Box(*self._box(rect, main)) for rect in strokes.small]
-        sheet = set_check_boxes(self._annotated(sheet), small, lambda box: self._render(box, main))
+        sheet = self._annotated(sheet, annotations)
+        sheet = set_check_boxes(sheet, small, lambda box: self._render(box, main))
         return set_drawn_bullets(sheet, small)
 
-    def annotated_boxes(self, quarters: int) -> list[Box]:
-        """Where annotations show text that the sheet has."""
-        known = self.fields + self._annotations.stamps
-        return [Box(*self._box(rect, quarters)) for _, rect in known]
+    def box(self, rect: Rect, quarters: int = 0) -> Box:
+        """From PDF coordinates to the page turned clockwise so many quarters."""
+        return Box(*self._box(rect, quarters))
 
-    def _annotated(self, sheet: Sheet) -> Sheet:
+    def _annotated(self, sheet: Sheet, found: Annotations) -> Sheet:
         """With what is struck out, linked, filled in, stamped and noted."""
-        found, quarters = self._annotations, sheet.quarters
-
-        def box(rect: Rect) -> Box:
-            return Box(*self._box(rect, quarters))
+        quarters = sheet.quarters
+        box = partial(self.box, quarters=quarters)
 
         strike_outs = [box(rect) for rect in found.strike_outs]
         links = [(uri, box(rect)) for uri, rect in found.links]
@@ -248,7 +252,7 @@ class TextLayer:
         over = [x for x in found.typed if _covers_words(box(x[1]), words)]
         notes = [Note(*box(rect).rect, "Stamp", text) for text, rect in found.stamps]
         notes += [Note(*box(rect).rect, "Note", text) for text, rect in found.notes + over]
-        values = [value for value in self.fields if value not in over]
+        values = [value for value in found.fields + found.typed if value not in over]
         words += self._field_words(values, quarters, words)
         return replace(sheet, words=words, rules=rules, notes=notes)
 
@@ -290,7 +294,7 @@ class TextLayer:
         return self.page.get_textpage()
 
     @cached_property
-    def _annotations(self) -> Annotations:
+    def annotations(self) -> Annotations:
         return find_annotations(self.page)
 
     @cached_property

@@ -53,7 +53,7 @@ def last_block(layer):
 def test_white_unpainted_and_blacked_out_words_leave_the_text(rotate):
     drawn = inked(page(), "white", 72, 300, "Old draft").text(72, 320, "Unpainted", mode=3)
     cover(drawn.text(72, 340, "Blacked out"), 70, 340, 80, "black")
-    assert read_text(drawn.layer(rotate), keep_margins=False).text == HARBOUR
+    assert read_text(drawn.layer(rotate), keep_margins=False).text == f"{HARBOUR}\n\n[Redacted]"
 
 
 def test_what_can_be_seen_stays_however_faint_or_small():

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pagemill.engines.audit.raster import (
     area_of,
@@ -19,16 +20,20 @@ from pagemill.engines.audit.raster import (
     differ_inside,
     to_cells,
 )
+from pagemill.engines.redactions import DARK
 from pagemill.pdf.glyph_table import GlyphTable, Mask, Rows, is_embedded
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textshapes import Box
 
-_PLAIN_INK = 24  # a difference in shade, of 255, that needs no second look
+PLAIN_INK = 24  # a difference in shade, of 255, that needs no second look
 _FAINTEST_INK = 5
 _NEXT_TO = 12  # pixels
 _TWIN_INK = 0.15  # of a glyph's box
 _MOST_RENDERINGS = 8
 _LAST_LATIN = 0x24F
+_FIRST_IDEOGRAPH = 0x2E80
+_RIM = 0.2  # of a glyph's height, at its top and at its foot
+_PAPER = 250  # a shade
 _REPRINT_OFFSET = 0.14  # of the glyph's longer side
 
 
@@ -37,22 +42,67 @@ class HiddenGlyphs(NamedTuple):
     reprinted: Mask  # drawn again in place, for boldness or a shadow
 
 
-def find_hidden(glyphs: GlyphTable, page: Separations) -> HiddenGlyphs:
+def find_hidden(glyphs: GlyphTable, page: Separations, among: Mask | None = None) -> HiddenGlyphs:
+    """With `among`, only those glyphs are judged."""
     cores = to_cells(glyphs.boxes * page.scale, page.shown.shape, grow=-1, least=2)
-    inked = differ_inside(page.shown, page.backdrop, cores, _PLAIN_INK)
+    inked = differ_inside(page.shown, page.backdrop, cores, PLAIN_INK)
     crowded = _crowded(glyphs, page)
     shown = inked.copy()
-    unsettled = glyphs.owners[glyphs.is_drawn & (crowded | ~inked)]
-    if not len(unsettled) and inked.all():
+    hollow = _hollow(glyphs, page)
+    unsettled = glyphs.owners[glyphs.is_drawn & (crowded | ~inked) & (among is None or among)]
+    if not len(unsettled) and inked.all() and not hollow.any():
         return HiddenGlyphs(~inked, crowded)
     for rows in _apart(glyphs, glyphs.is_drawn & np.isin(glyphs.owners, unsettled)):
         shown[rows] = _leaves_ink(glyphs, page, rows)
     if (inked & ~shown).any():
-        ink = cv2.absdiff(page.shown, page.backdrop) > _PLAIN_INK
+        ink = cv2.absdiff(page.shown, page.backdrop) > PLAIN_INK
         shown |= inked & _has_twin(glyphs, page.scale, ink, shown)
-    decided = _can_be_drawn(glyphs) & ~_under_markers(glyphs, page)
-    inkless = _with_neighbours(glyphs, ~shown, decided)
+    shown &= ~hollow
+    shown &= ~_sticking_out(glyphs, page, glyphs.is_drawn & ~shown)
+    decided = _can_be_drawn(glyphs, page, shown) & ~_under_markers(glyphs, page)
+    inkless = _with_neighbours(glyphs, ~shown, decided) | ~glyphs.is_on_page
     return HiddenGlyphs(inkless, _reprints(glyphs, crowded & ~inkless))
+
+
+def _hollow(glyphs: GlyphTable, page: Separations) -> Mask:
+    """The runs of letters that show only a rim, as under a cover that is drawn too tight."""
+    hollow = np.zeros(len(glyphs), np.bool_)
+    if not page.has_graphics:
+        return hollow
+    rows = np.flatnonzero(glyphs.is_drawn)
+    rows = rows[_lacks_ink(glyphs, page, rows, _RIM, 1 - _RIM)]
+    whole = to_cells(glyphs.boxes[rows] * page.scale, page.shown.shape)
+    rows = rows[differ_inside(page.shown, page.backdrop, whole, PLAIN_INK)]
+    # Signs such as = and 二 are hollow by nature, and a font may give them out as letters.
+    hollow[rows] = [char.isalnum() and ord(char) < _FIRST_IDEOGRAPH for char in glyphs.text(rows)]
+    pairs = hollow[:-1] & hollow[1:] & (np.diff(glyphs.codes) != 0)
+    return np.asarray(np.append(pairs, False) | np.insert(pairs, 0, False))[: len(glyphs)]
+
+
+def _sticking_out(glyphs: GlyphTable, page: Separations, hidden: Mask) -> Mask:
+    """The letters of a covered word that show less than half of themselves, as a g's tail."""
+    words = glyphs.word_numbers
+    rows = np.flatnonzero(glyphs.is_drawn & ~hidden & np.isin(words, words[hidden]))
+    bands = (0, 0.5), (_RIM, 1 - _RIM), (0.5, 1)
+    is_cut = np.any([_lacks_ink(glyphs, page, rows, *band) for band in bands], axis=0)
+    found = np.zeros(len(glyphs), np.bool_)
+    found[rows] = is_cut & np.array([char.isalnum() for char in glyphs.text(rows)], np.bool_)
+    return found
+
+
+def _lacks_ink(glyphs: GlyphTable, page: Separations, rows: Rows, top: float, foot: float) -> Mask:
+    """In a band across each glyph, between two shares of its height."""
+    x0, y0, x1, y1 = glyphs.boxes[rows].T * page.scale
+    bands = np.column_stack([x0, y0 + top * (y1 - y0), x1, y0 + foot * (y1 - y0)])
+    cells = to_cells(bands, page.shown.shape, least=2)
+    return ~differ_inside(page.shown, page.backdrop, cells, _FAINTEST_INK)
+
+
+def _shades(glyphs: GlyphTable, page: Separations, rows: Rows) -> NDArray[np.float64]:
+    """The backdrop's usual shade at each of these glyphs."""
+    cells = to_cells(glyphs.boxes[rows] * page.scale, page.backdrop.shape).tolist()
+    parts = (page.backdrop[y0:y1, x0:x1] for x0, y0, x1, y1 in cells)
+    return np.array([np.median(part) if part.size else 255 for part in parts], np.float64)
 
 
 def _crowded(glyphs: GlyphTable, page: Separations) -> Mask:
@@ -111,18 +161,30 @@ def _has_twin(glyphs: GlyphTable, scale: float, ink: Mask, shown: Mask) -> Mask:
     return np.asarray(count_inside(stray, cells) > _TWIN_INK * area_of(cells))
 
 
-def _can_be_drawn(glyphs: GlyphTable) -> Mask:
-    """A font that the file lacks is replaced by one that may have only Latin letters."""
+def _can_be_drawn(glyphs: GlyphTable, page: Separations, shown: Mask) -> Mask:
+    """A font that the file lacks is replaced by one that may have only Latin letters.
+
+    Its other glyphs can be judged if their like show, or if they have the backdrop's own shade.
+    """
     beyond_latin = glyphs.codes > _LAST_LATIN
     absent = [font for font in set(glyphs.fonts[beyond_latin].tolist()) if not is_embedded(font)]
-    return glyphs.is_drawn & ~(beyond_latin & np.isin(glyphs.fonts, absent))
+    unknown = beyond_latin & np.isin(glyphs.fonts, absent)
+    scripts = glyphs.fonts + (glyphs.codes >> 7 << 48)
+    rows = np.flatnonzero(unknown & ~np.isin(scripts, scripts[unknown & shown]))
+    shades = zip(map(glyphs.shade, rows.tolist()), _shades(glyphs, page, rows), strict=True)
+    unknown[:] = False
+    unknown[rows] = [ink is not None and abs(ink - ground) > PLAIN_INK for ink, ground in shades]
+    return glyphs.is_drawn & ~unknown
 
 
 def _under_markers(glyphs: GlyphTable, page: Separations) -> Mask:
+    """A marker in black or white is a cover like any other."""
     under = np.zeros(len(glyphs), np.bool_)
     x0, y0, x1, y1 = glyphs.boxes.T
     for left, top, right, bottom in page.markers:
         under |= (x1 > left) & (x0 < right) & (y1 > top) & (y0 < bottom)
+    shades = _shades(glyphs, page, np.flatnonzero(under))
+    under[under] = (shades >= DARK) & (shades < _PAPER)
     return under
 
 

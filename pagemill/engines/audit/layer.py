@@ -10,8 +10,8 @@ from pagemill.document import BoundingBox
 from pagemill.engines.audit import transcripts
 from pagemill.engines.audit.doubt import Doubt, quote
 from pagemill.engines.audit.fonts import check_fonts
-from pagemill.engines.audit.hidden import find_hidden
 from pagemill.engines.audit.layer_words import join_pieces, text_of
+from pagemill.engines.audit.visible import VisibleLayer
 from pagemill.layout.reading import displayed_box
 from pagemill.pdf.glyph_table import Rows, font_name
 from pagemill.pdf.separations import Separations
@@ -32,7 +32,7 @@ class LayerWord(NamedTuple):
 class AuditedLayer:
     sheet: Sheet  # without hidden glyphs, and with what OCR put right
     doubts: list[Doubt]
-    page: Separations | None = None  # None for an earlier OCR's layer, which is not audited
+    page: Separations | None = None  # None for an earlier OCR's layer, which has no fonts to check
     transcribed: list[Box] = field(default_factory=list)  # where words stand for the backdrop
 
     @cached_property
@@ -58,21 +58,22 @@ class AuditedLayer:
         return LayerWord(text_of(pieces), box, self.trusts(box))
 
 
-def audit_layer(layer: TextLayer, *, ocr: bool = True) -> AuditedLayer:
+def audit_layer(
+    layer: TextLayer, *, ocr: bool = True, visible: VisibleLayer | None = None
+) -> AuditedLayer:
     """Without `ocr` it is cheap, and what OCR would have settled stays in doubt."""
+    visible = visible or VisibleLayer(layer)
     if layer.is_scan:
-        return AuditedLayer(layer.sheet, [Doubt(_EARLIER_OCR, BoundingBox(0, 0, 1, 1))])
-    glyphs, page = layer.glyph_table, Separations(layer.page)
-    inkless, reprinted = find_hidden(glyphs, page)
-    invisible = transcripts.over_writing(glyphs, page, inkless)
+        return AuditedLayer(visible.sheet, [Doubt(_EARLIER_OCR, BoundingBox(0, 0, 1, 1))])
+    glyphs, page = layer.glyph_table, visible.page
+    inkless, reprinted, invisible, _ = visible.glyphs
     invisible = transcripts.confirmed(glyphs, page, invisible) if ocr else invisible
     fonts = check_fonts(glyphs, page, layer.page.pdf, ~(inkless | reprinted), ocr=ocr)
     hidden = inkless | reprinted
     for run in invisible:
         hidden[run] = False
-    corrections = dict.fromkeys(np.flatnonzero(hidden).tolist(), "") | fonts.corrections
-    by_index = {int(glyphs.indices[row]): text for row, text in corrections.items()}
-    sheet = layer.corrected_sheet(by_index) if by_index else layer.sheet
+    is_changed = invisible or fonts.corrections
+    sheet = visible.corrected_sheet(hidden, fonts.corrections) if is_changed else visible.sheet
 
     def displayed(rows: Rows) -> BoundingBox:
         x0, y0, x1, y1 = glyphs.hull(rows)

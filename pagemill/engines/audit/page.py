@@ -10,6 +10,7 @@ from pagemill.engines.audit.doubt import Doubt, with_doubts
 from pagemill.engines.audit.layer import AuditedLayer, audit_layer
 from pagemill.engines.audit.output import check_output
 from pagemill.engines.audit.placing import insert, merge, without_false_headings
+from pagemill.engines.audit.visible import VisibleLayer
 from pagemill.engines.audit.writing import Backdrop, Passage
 from pagemill.engines.ocr.pictures import with_captioned_pictures
 from pagemill.layout.escaping import escape
@@ -22,12 +23,15 @@ from pagemill.pdf.textshapes import Box, Sheet
 class PageAudit:
     """Owns what the checks found on one page. Each runs when it is first needed, and once."""
 
-    def __init__(self, layer: TextLayer, languages: Sequence[str] = ()) -> None:
+    def __init__(
+        self, layer: TextLayer, languages: Sequence[str] = (), visible: VisibleLayer | None = None
+    ) -> None:
         self.layer, self._languages = layer, languages
+        self._visible = visible or VisibleLayer(layer)
 
     @cached_property
     def audited(self) -> AuditedLayer:
-        return audit_layer(self.layer)
+        return audit_layer(self.layer, visible=self._visible)
 
     @property
     def has_unexplained_writing(self) -> bool:
@@ -38,8 +42,10 @@ class PageAudit:
 
     def reading(self, *, keep_margins: bool) -> Reading:
         if self.layer.is_scan:
-            return _checked(levelled(with_captioned_pictures(self.layer)), keep_margins)
+            sheet = with_captioned_pictures(self.audited.sheet, self.layer, self._visible.page)
+            return _checked(levelled(self._visible.with_redactions(sheet)), keep_margins)
         sheet, overlays, logos = merge(self.audited.sheet, self._passages, self._explained)
+        sheet = self._visible.with_redactions(sheet)
         reading = _checked(sheet, keep_margins)
         blocks = without_false_headings(reading.blocks, self._passages, sheet)
         if keep_margins:
@@ -57,7 +63,8 @@ class PageAudit:
     @cached_property
     def _explained(self) -> list[Box]:
         """Where the layer has words for what the backdrop shows."""
-        return self.audited.transcribed + self.layer.annotated_boxes(self.audited.sheet.quarters)
+        quarters, annotated = self.audited.sheet.quarters, self._visible.annotations.boxes
+        return self.audited.transcribed + [self.layer.box(rect, quarters) for rect in annotated]
 
     @cached_property
     def _backdrop(self) -> Backdrop | None:

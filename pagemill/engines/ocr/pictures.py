@@ -45,9 +45,8 @@ def with_pictures(sheet: Sheet, image: Pixels) -> Sheet:
     return replace(sheet, images=photographs, unsure_images=drawings)
 
 
-def with_captioned_pictures(layer: TextLayer) -> Sheet:
-    """The sheet of an earlier OCR. Its page is rendered only if a line may be a caption."""
+def with_captioned_pictures(sheet: Sheet, layer: TextLayer, page: Separations) -> Sheet:
+    """For the sheet of an earlier OCR. Pictures are sought only if a line may be a caption."""
     if not any(map(opens_figure_caption, layer.text.splitlines())):
-        return layer.sheet
-    image = np.rot90(Separations(layer.page).shown, -layer.sheet.quarters)
-    return with_pictures(layer.sheet, np.ascontiguousarray(image))
+        return sheet
+    return with_pictures(sheet, np.ascontiguousarray(np.rot90(page.backdrop, -sheet.quarters)))

@@ -13,6 +13,7 @@ from pagemill.engines.ocr.lines import legibility, read_lines
 from pagemill.engines.ocr.pictures import with_pictures
 from pagemill.engines.ocr.recognizer import Grey, Strip, cut_out, detect
 from pagemill.engines.ocr.words import ReadLine, place_words
+from pagemill.engines.redactions import with_redactions, without_bars
 from pagemill.pdf.textshapes import Rect, Rule, Sheet
 
 _DETECT_PIXELS = 900_000
@@ -39,10 +40,12 @@ def read_sheet(image: Image, packs: Sequence[str] = ()) -> Scan:
         return Scan(Sheet(image.width, image.height, [], scanned=True), 1, [])
     rotation, skew = _orientation(page, strips, packs)
     page, strips = _straighten(page, strips, rotation + skew)
-    unit = 12 / median(strip.height for strip in strips)  # the layout's tolerances are in points
-    scan = to_scan(page, read_lines(page, strips, packs), unit)
+    height = median(strip.height for strip in strips)
+    cleared = without_bars(page, height / 2)
+    unit = 12 / height  # the layout's tolerances are in points
+    scan = to_scan(cleared, read_lines(cleared, strips, packs), unit)
     scan.sheet.rotation, scan.sheet.skew = rotation, math.sin(math.radians(skew))
-    return scan._replace(sheet=with_pictures(scan.sheet, page))
+    return scan._replace(sheet=with_redactions(with_pictures(scan.sheet, cleared), page))
 
 
 def read_region(image: Grey, zoom: float, packs: Sequence[str]) -> tuple[Grey, list[ReadLine]]:

@@ -48,7 +48,7 @@ class ReadLayer(Struct):
 
         if page.sound_layer is None:
             return None
-        audit = PageAudit(page.sound_layer, self.languages)
+        audit = PageAudit(page.sound_layer, self.languages, page.visible)
         if self.only_plain_pages and needs_model(audit):
             return None
         reading = audit.reading(keep_margins=self.keep_margins)

@@ -38,18 +38,25 @@ class CheckAnswer(Struct):
             return reading
 
     def _checked(self, reading: Reading, page: SourcePage) -> Reading:
+        from pagemill.engines.vlm.repair.redactions import mark_redactions
+
         if self.amount.letters:
+            from pagemill.engines.ocr.engine import ReadScan
             from pagemill.engines.vlm.repair.amount import check_amount
 
-            return check_amount(reading, *self.amount.letters)
-        if layer := page.sound_layer:
+            reading = check_amount(reading, *self.amount.letters)
+            if self.amount.has_bars:
+                printed = ReadScan(keep_margins=False).run(page).blocks
+                reading = mark_redactions(reading, printed, repair=self.repair)
+        elif layer := page.sound_layer:
             from pagemill.engines.vlm.locating.locate import locate
             from pagemill.engines.vlm.repair.mend import mend
             from pagemill.engines.vlm.repair.witness import Witness
 
-            witness = Witness(layer)
+            witness = Witness(layer, page.visible)
             grounded = any(block.boxes for block in reading.blocks)
             reading = mend(reading, witness, repair=self.repair)
             reading.blocks = locate(reading.blocks, witness, add_figures=not grounded)
-            reading.raw_answer = self.answer.text if reading.repairs else ""
+            reading = mark_redactions(reading, witness.redacted, repair=self.repair)
+        reading.raw_answer = self.answer.text if reading.repairs else ""
         return reading

@@ -20,7 +20,7 @@ from pagemill.wording import printable
 _STREAK = 6  # different pages in a row
 TEST_TEXT = "Test page\n\nThe quick brown fox jumps over the lazy dog."
 _LEAST_TEST_WORDS = 5  # of its ten different ones
-_SHORT = 400  # characters
+_OPENING = 400  # characters
 _EXCUSE = re.compile(r"\b(image|picture|attach\w*|upload\w*|sorry|unable|cannot|can['’]t)\b", re.I)
 
 
@@ -44,8 +44,8 @@ class SanityCheck:
         self._last = page, text
         repeated = page is not last_page and text == last_text
         is_figure = all(block.kind == "figure" for block in reading.blocks)
-        may_be_excuse = not is_figure and (repeated or _EXCUSE.search(text[:_SHORT]))
-        if len(text) < _SHORT and may_be_excuse and not verified:
+        may_be_excuse = not is_figure and (repeated or _EXCUSE.search(text[:_OPENING]))
+        if may_be_excuse and not verified:
             async with self._lock:
                 try:
                     if not self._passed:

@@ -1,4 +1,4 @@
-"""The cheap first look, which settles the usual case from the layer's plain text alone."""
+"""The cheap first look, which settles the usual case without a layout or OCR."""
 
 from __future__ import annotations
 
@@ -27,9 +27,12 @@ def dropped_margins(blocks: Sequence[Block], witness: Witness) -> list[Block] | 
     dropped = [page.segment_of(piece[0]).block for piece in pieces]
     if dropped and not _are_margins(dropped, witness):
         return None
-    return [
-        Block("margin", _printable(witness.lines[at]), witness.line_boxes(at)) for at in dropped
-    ]
+    margins = []
+    for at in dropped:
+        if (line := witness.shown_line(at)) is None:
+            return None
+        margins.append(Block("margin", _printable(line), witness.line_boxes(at)))
+    return margins
 
 
 def _are_margins(lines: list[int], witness: Witness) -> bool:

@@ -23,6 +23,7 @@ _SAMPLE = 5  # tokens of a passage that OCR reads, if its layer is trusted
 _LEGIBLE = 80  # percent of a spot that OCR must read as the layer does
 _LEGIBLE_UNTRUSTED = 97
 _CLEAR_LEAD = 0.6  # of the distance between two readings, by which OCR must be nearer to one
+_LOOK_ALIKES = str.maketrans("ilosbzg", "1105826")  # in the lower case that `fold` gives
 _NOT_LATIN = re.compile("[\u0370-\U0010ffff]")
 
 
@@ -73,11 +74,13 @@ class TieBreaker:
             return Winner.NEITHER
         whole = fold(" ".join(word.text for word in words))
         other = whole.replace(by_layer, by_answer) if by_layer in whole else by_answer
+        if not all(word.trusted for word in words) and _outline(whole) == _outline(other):
+            return Winner.ANSWER
         lead = Levenshtein.distance(seen, other) - Levenshtein.distance(seen, whole)
         clear = max(_CLEAR_LEAD * Levenshtein.distance(whole, other), 1)
         if -lead >= clear and not _is_beyond_ocr(whole):
             return Winner.ANSWER
-        return Winner.LAYER if lead >= clear and _bears_out(seen, words) else Winner.NEITHER
+        return Winner.LAYER if lead >= clear and self._bears_out(seen, words) else Winner.NEITHER
 
     def shows(self, printed: range) -> bool:
         """Whether a passage that the answer lacks is on the page as the layer has it."""
@@ -88,7 +91,7 @@ class TieBreaker:
         longest = max(pieces, key=len)
         starts = range(longest.start, longest.stop, _SAMPLE)[:3]
         samples = (self.locate(range(at, min(at + _SAMPLE, longest.stop))) for at in starts)
-        return any(_bears_out(self._ocr(words), words) for words in samples if words) or (
+        return any(self._bears_out(self._ocr(words), words) for words in samples if words) or (
             not doubtful and _is_beyond_ocr(self._page.text(printed))
         )
 
@@ -123,7 +126,19 @@ class TieBreaker:
         """OCR reads every line of it that has an untrusted word."""
         lines = _lines_of(self.locate(piece))
         unsure = (line for line in lines if not all(word.trusted for word in line))
-        return bool(lines) and all(_bears_out(self._ocr(line), line) for line in unsure)
+        return bool(lines) and all(self._bears_out(self._ocr(line), line) for line in unsure)
+
+    def _bears_out(self, seen: str, words: list[Placed]) -> bool:
+        """OCR may slip on a trusted layer's word. Another's it must read to the digit.
+
+        That it reads its own layer as it did before proves nothing.
+        """
+        text = fold(" ".join(word.text for word in words))
+        if all(word.trusted for word in words):
+            return fuzz.ratio(seen, text) >= _LEGIBLE
+        same_digits = re.findall(r"-?\d", seen) == re.findall(r"-?\d", text)
+        is_same = same_digits and fuzz.ratio(seen, text) >= _LEGIBLE_UNTRUSTED
+        return is_same and not self._witness.is_own_ocr
 
     def _near(self, piece: range) -> list[Placed]:
         boxes = [self.upright(box) for box in self._page.block_of(piece[0]).boxes]
@@ -155,13 +170,9 @@ def _lines_of(words: list[Placed]) -> list[list[Placed]]:
     return lines
 
 
-def _bears_out(seen: str, words: list[Placed]) -> bool:
-    """OCR may slip on a trusted layer's word. Another's it must read to the digit."""
-    text = fold(" ".join(word.text for word in words))
-    if all(word.trusted for word in words):
-        return fuzz.ratio(seen, text) >= _LEGIBLE
-    same_digits = re.findall(r"-?\d", seen) == re.findall(r"-?\d", text)
-    return same_digits and fuzz.ratio(seen, text) >= _LEGIBLE_UNTRUSTED
+def _outline(folded: str) -> str:
+    """The same for texts that differ only in look-alikes, which every OCR mixes up alike."""
+    return folded.replace("rn", "m").translate(_LOOK_ALIKES)
 
 
 def _is_beyond_ocr(text: str) -> bool:

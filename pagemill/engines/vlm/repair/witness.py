@@ -6,9 +6,13 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pagemill.document import Block, BoundingBox, Reading
+from pagemill.engines.audit import AuditedLayer, LayerWord, audit_layer, read_spot
+from pagemill.engines.audit.lettering import find_lettering
+from pagemill.engines.audit.visible import VisibleLayer
+from pagemill.engines.ocr.pictures import with_captioned_pictures
 from pagemill.engines.vlm.repair.alignment import Alignment
 from pagemill.engines.vlm.repair.tokens import Tokenized, fold
 from pagemill.layout.analysis import lay_out
@@ -17,11 +21,9 @@ from pagemill.layout.figure_signs import may_have_figure
 from pagemill.layout.figure_text import opens_figure_caption
 from pagemill.layout.levelling import levelled
 from pagemill.layout.reading import displayed_box, figure_blocks, to_reading
+from pagemill.pdf.glyph_table import font_name
 from pagemill.pdf.textlayer import Spot, TextLayer
 from pagemill.pdf.textshapes import Sheet, hull
-
-if TYPE_CHECKING:
-    from pagemill.engines.audit import AuditedLayer, LayerWord
 
 _UNDERCOUNT = 2  # the factor by which letters that run together may be too few
 _LEAST_INK = 20  # pixels to a letter, in the smallest print
@@ -37,10 +39,13 @@ class Unread(NamedTuple):
 
 
 class Witness:
-    """`lines` is cheap. The rest costs a layout or OCR, and is worked out when first asked for."""
+    """`lines` is cheap. The rest costs a layout or OCR, and is worked out when first asked for.
 
-    def __init__(self, layer: TextLayer) -> None:
-        self.layer = layer
+    `lines` and `drawn` have hidden text too. They serve to compare, and not to copy from.
+    """
+
+    def __init__(self, layer: TextLayer, visible: VisibleLayer | None = None) -> None:
+        self.layer, self._visible = layer, visible or VisibleLayer(layer)
         self._aligned: tuple[Sequence[Block], Alignment] | None = None
 
     def align(self, blocks: Sequence[Block]) -> Alignment:
@@ -86,6 +91,12 @@ class Witness:
             column += hyphen.start() <= column
         return self._line_starts[line] + _units(text[:column])
 
+    def shown_line(self, line: int) -> str | None:
+        """One of `lines`, if the page shows all of it."""
+        start = self._line_starts[line]
+        rows = self.layer.glyph_rows(start, start + _units(self.lines[line]))
+        return None if self._visible.glyphs.hidden[rows].any() else self.lines[line]
+
     def line_boxes(self, line: int) -> tuple[BoundingBox, ...]:
         start = self._line_starts[line]
         quarters = self.layer.page.get_rotation() // 90
@@ -106,14 +117,31 @@ class Witness:
         return to_reading(self._sheet, "text", keep_margins=False)
 
     @property
-    def figures(self) -> list[FigureBlock]:
-        """They take a layout, but no audit."""
-        if self.is_scan and any(map(opens_figure_caption, self.lines)):
-            from pagemill.engines.ocr.pictures import with_captioned_pictures
+    def redacted(self) -> list[Block]:
+        """The page's blocks with a mark for each redaction, or none if it has no redaction."""
+        visible = self._visible
+        if not visible.bars or (sheet := visible.with_redactions(visible.sheet)) is visible.sheet:
+            return []
+        return to_reading(
+            levelled(sheet) if self.is_scan else sheet, "text", keep_margins=False
+        ).blocks
 
-            sheet = levelled(with_captioned_pictures(self.layer))
+    @cached_property
+    def is_own_ocr(self) -> bool:
+        """Whether the layer is that of a searchable PDF which Pagemill wrote."""
+        from pagemill.pdf.invisible_text import FONT_NAME
+
+        fonts = set(self.layer.glyph_table.fonts.tolist())
+        return FONT_NAME.removeprefix("/") in map(font_name, fonts)
+
+    @property
+    def figures(self) -> list[FigureBlock]:
+        """They take a layout, but no check of the fonts."""
+        visible = self._visible
+        if self.is_scan and any(map(opens_figure_caption, self.lines)):
+            sheet = levelled(with_captioned_pictures(visible.sheet, self.layer, visible.page))
         elif not self.is_scan and may_have_figure(self.layer):
-            sheet = self.layer.sheet
+            sheet = visible.sheet
         else:
             return []
         return figure_blocks(lay_out(sheet), sheet)
@@ -131,10 +159,7 @@ class Witness:
     @cached_property
     def unread(self) -> Unread:
         """It is looked for on the page without its text."""
-        from pagemill.engines.audit.lettering import find_lettering
-        from pagemill.pdf.separations import Separations
-
-        page = Separations(self.layer.page)
+        page = self._visible.page
         if not page.has_graphics:
             return Unread(0, 0)
         rows, strokes = find_lettering(page.backdrop)
@@ -142,15 +167,11 @@ class Witness:
         return Unread(letters, _UNDERCOUNT * letters + int(strokes.sum()) // _LEAST_INK)
 
     def ocr(self, box: BoundingBox) -> str:
-        from pagemill.engines.audit import read_spot
-
         return read_spot(self.layer, box, self._sheet.rotation).text
 
     @cached_property
     def _audited(self) -> AuditedLayer:
-        from pagemill.engines.audit import audit_layer
-
-        return audit_layer(self.layer)
+        return audit_layer(self.layer, visible=self._visible)
 
     @cached_property
     def _sheet(self) -> Sheet:
