@@ -13,7 +13,6 @@ import time
 from pathlib import Path
 
 from pagemill import sources
-from pagemill.credentials import Credentials
 from pagemill.document import Page
 from pagemill.report.build import ReportInput, build_report
 from pagemill.report.limits import FULL
@@ -72,7 +71,7 @@ def main(folder, documents, pages):
     store = Store(str(folder / "out"), Settings())
     ledger = Ledger(store)
     summary = timed("ledger", lambda: ledger.refresh() or summarise(store, ledger))
-    report = ReportInput(store, ledger, summary, Settings(), Credentials())
+    report = ReportInput(store, ledger, summary, Settings())
     for name, limits in (("brief", PATIENT), ("full", FULL)):
         html = timed(name, lambda limits=limits: build_report(report, limits))
         (folder / f"{name}.html").write_bytes(html)

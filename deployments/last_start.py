@@ -23,7 +23,9 @@ class LastStart:
     async def read(cls, client: PrefectClient, thing: str, id: UUID | None) -> Self:
         name = f"pagemill-serve-{thing}"
         found = await client.read_variable_by_name(name)
-        return cls(name, found and (found.value if isinstance(found.value, dict) else {}), id)
+        if not found:
+            return cls(name, None, id)
+        return cls(name, found.value if isinstance(found.value, dict) else {}, id)
 
     def changed(self, flags: Mapping[str, object]) -> set[str]:
         return {name for name, value in flags.items() if self._digests.get(name) != _digest(value)}

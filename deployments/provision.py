@@ -105,7 +105,7 @@ async def provision_conversions(
     if inbox and inbox.cron:
         flags[INBOX]["cron"] = inbox.cron
     last = {
-        each: await LastStart.read(client, each.name, earlier and earlier.id)
+        each: await LastStart.read(client, each.name, earlier.id if earlier else None)
         for each, earlier in found.items()
     }
     changed = {each: last[each].changed(flags[each]) for each in found}

@@ -28,8 +28,10 @@ async def give_way(store: Store) -> None:
     if origin.current.get() is not origin.Origin.SCHEDULE or flow_run.run_count > 1:
         return
     first = await origin.first_tick(["RUNNING"], FlowRunSort.START_TIME_ASC)
+    if not first or first.id == flow_run.id:
+        return
     # Without the automations, a tick that was killed stays Running. Its lock does not stay.
-    if first and first.id != flow_run.id and await asyncio.to_thread(WorkspaceLock(store).holder):
+    if await asyncio.to_thread(WorkspaceLock(store).holder):
         raise RunCancelled("An earlier tick of this schedule is still at work.")
 
 

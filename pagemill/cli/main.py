@@ -64,7 +64,7 @@ def _dispatch(call: Invocation) -> ExitCode:
         case "report":
             from pagemill.cli import report
 
-            return report.run(options.workspace, settings, call.credentials, options.output)
+            return report.run(options.workspace, settings, options.output)
         case "view":
             from pagemill.cli import view
 

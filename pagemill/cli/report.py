@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from pagemill.credentials import Credentials
 from pagemill.errors import ExitCode, UsageError
 from pagemill.report import NAME
 from pagemill.report.build import ReportInput, build_report
@@ -18,7 +17,7 @@ from pagemill.workspace.summary import summarise
 from pagemill.workspace.version import require_workspace
 
 
-def run(workspace: str, given: Settings, credentials: Credentials, output: str | None) -> ExitCode:
+def run(workspace: str, given: Settings, output: str | None) -> ExitCode:
     store = Store(workspace, given)
     require_workspace(store)
     ledger = Ledger(store)
@@ -29,7 +28,6 @@ def run(workspace: str, given: Settings, credentials: Credentials, output: str |
         ledger,
         summarise(store, ledger),
         settings_for_reading(store, given),
-        credentials | Credentials.from_environment(),
         running=holder.describe() if holder else "",
         output=Path(output).expanduser() if output else None,
     )

@@ -5,8 +5,6 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-REDACTED = "[Redacted]"  # stands in the text for a bar that blacks out words
-
 BlockKind = Literal[
     "heading",
     "paragraph",

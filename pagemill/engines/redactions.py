@@ -8,12 +8,13 @@ from statistics import median
 import cv2
 import numpy as np
 
-from pagemill.document.blocks import REDACTED
+from pagemill.document.wording import REDACTED
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.textshapes import Box, Sheet, Word
 
 DARK, _BLACK = 140, 60  # shades
 _THINNEST = 7  # pixels: more than a letter's stroke or a rule, and less than a line of small print
+_BLUR = 2  # pixels, around a scanned bar
 _RIM = 0.03  # of the page
 _SOLID = 0.85  # of its box
 # In ems of the text around a bar.
@@ -28,6 +29,10 @@ _PHRASE = 3  # words
 class Bar(Box):
     is_black: bool
 
+    def scaled(self, factor: float) -> "Bar":
+        x0, y0, x1, y1 = (edge * factor for edge in self.rect)
+        return Bar(x0, y0, x1, y1, self.is_black)
+
 
 def dark_areas(image: Pixels) -> Pixels:
     """1 where a grey image is dark throughout, as writing and rules are not."""
@@ -35,13 +40,14 @@ def dark_areas(image: Pixels) -> Pixels:
     if not (probes[1:, 1:] & probes[1:, :-1] & probes[:-1, 1:] & probes[:-1, :-1]).any():
         return np.zeros(image.shape, np.uint8)  # as on most pages, at a tenth of the cost
     dark = (image < DARK).view(np.uint8)
-    return cv2.morphologyEx(dark, cv2.MORPH_OPEN, np.ones((_THINNEST, _THINNEST), np.uint8))
+    square = np.ones((_THINNEST, _THINNEST), np.uint8)
+    return np.asarray(cv2.morphologyEx(dark, cv2.MORPH_OPEN, square), np.uint8)
 
 
 def find_bars(image: Pixels) -> list[Bar]:
     """The solid, dark rectangles that lie level, in pixels. In colour, navy is not black."""
     grey = image if image.ndim == 2 else cv2.cvtColor(image[..., :3], cv2.COLOR_RGB2GRAY)
-    dark = dark_areas(grey)
+    dark = dark_areas(np.asarray(grey, np.uint8))
     bars = []
     for box in _rectangles(dark) if dark.any() else ():
         shades = _inside(image, box)[::2, ::2]
@@ -68,14 +74,18 @@ def without_bars(image: Pixels, thinnest: float) -> Pixels:
     cleared, paper = image.copy(), np.median(image[::8, ::8])
     for shape, area in _bare_shapes(image):
         if shape.height > thinnest and area > _SOLID * shape.area:
-            _inside(cleared, Box(shape.x0 - 2, shape.y0 - 2, shape.x1 + 2, shape.y1 + 2))[:] = paper
+            x0, y0, x1, y1 = shape.rect
+            # A bar's blurred end is even from top to foot, and a letter that touches it is not.
+            ends = _inside(cleared, Box(x0 - _BLUR, y0, x1 + _BLUR, y1))
+            ends[:] = np.minimum(ends + (paper - np.percentile(ends, 80, axis=0)).clip(0), paper)
+            _inside(cleared, Box(x0, y0 - _BLUR, x1, y1 + _BLUR))[:] = paper
     return cleared
 
 
 def with_redactions(sheet: Sheet, image: Pixels, covered: Sequence[Box] = ()) -> Sheet:
     """`image` shows the whole sheet, and `covered` is where the file has text that is not seen."""
     unit = sheet.width / image.shape[1]
-    bars = [Bar(*(edge * unit for edge in bar.rect), bar.is_black) for bar in find_bars(image)]
+    bars = [bar.scaled(unit) for bar in find_bars(image)]
     bars = [bar for bar in bars if not any(map(bar.holds, sheet.words))]
     if not bars:
         return sheet
@@ -184,7 +194,7 @@ def _mark(bar: Bar, line: list[Word], others: list[Word], size: float) -> Word:
         [bar.x1, *(w.x0 - 0.25 * size for w in line if w.x > bar.x and w.text[0].isalnum())]
     )
     place = left, base - 0.78 * size, max(right, left + 0.1), base + 0.2 * size
-    mark = Word(*place, REDACTED, size, base, order)
+    mark = Word(*place, REDACTED, size, base, order, spaced=True)
     if beside:
         mark.font, mark.mono = beside.font, beside.mono
     return mark

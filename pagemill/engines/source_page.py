@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from pagemill.engines.ocr.contrast import ScanContrast
     from pagemill.pdf.image_file import ImageFile
 
+COVERED_OCR = "earlier OCR of words that the page does not show"
+
 
 class SourcePage:
     """Nothing is opened until a job asks for it, and all is closed when the job ends."""
@@ -51,7 +53,7 @@ class SourcePage:
             return None
         self._layer_problem = distrust(self._layer)
         if not self._layer_problem and self._layer.is_scan and self.visible.glyphs.is_misplaced:
-            self._layer_problem = "earlier OCR of words that the page does not show"
+            self._layer_problem = COVERED_OCR
         return None if self._layer_problem else self._layer
 
     @cached_property

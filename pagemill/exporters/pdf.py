@@ -145,10 +145,14 @@ class LocateWords(Struct):
         from PIL import Image
 
         from pagemill.engines.ocr.reader import read_scan
+        from pagemill.engines.source_page import COVERED_OCR
 
-        if not self.problem and page.sound_layer:
-            return None
-        problem = self.problem or page.learnt()[1]
+        problem = self.problem
+        if not problem and (layer := page.sound_layer):
+            if not (layer.is_scan and page.visible.glyphs.hidden.any()):
+                return None
+            problem = COVERED_OCR
+        problem = problem or page.learnt()[1]
         if not self.passages:
             return NewLayer([], problem)
         image = Image.fromarray(page.render())

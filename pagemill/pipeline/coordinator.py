@@ -193,9 +193,7 @@ class Coordinator(Run):
         from pagemill.report.build import ReportInput, build_report
         from pagemill.report.limits import BRIEF
 
-        subject = ReportInput(
-            self.store, self.ledger, summary, self.settings, self.credentials, error=error
-        )
+        subject = ReportInput(self.store, self.ledger, summary, self.settings, error=error)
         self.store.write(report.NAME, build_report(subject, BRIEF))
 
     async def _take_lock(self) -> None:

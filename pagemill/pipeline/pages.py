@@ -79,7 +79,7 @@ class OpenPage:
             reason=outcome.reason,
             label=context.label,
             size=context.size,
-            tagged_headings=context.tagged_headings,
+            tagged_headings=outcome.reading.as_printed(context.tagged_headings),
             layer=context.layer_problem,
             model=models[stage.engine].model if stage.uses_model else self._model,
             attempts=cost.attempts,

@@ -64,7 +64,7 @@ class Checkpoints:
     def set_bookmarks(self, bookmarks: Mapping[int, tuple[OutlineEntry, ...]]) -> None:
         """On every page, however old. The next `compact` stores them."""
         for key, page in self._best.items():
-            if page.bookmarks != (own := bookmarks.get(page.number, ())):
+            if page.bookmarks != (own := page.reading.as_printed(bookmarks.get(page.number, ()))):
                 self._best[key] = replace(page, bookmarks=own)
                 self._is_amended = True
 

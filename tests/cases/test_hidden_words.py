@@ -37,7 +37,7 @@ def draw_hidings(engine):
 
 def text_in(path):
     if path.suffix == ".parquet":
-        return pd.read_parquet(path).to_json()
+        return pd.read_parquet(path).to_json(date_format="iso")
     return path.read_bytes().decode(errors="replace")
 
 
@@ -75,22 +75,19 @@ async def test_a_hidden_word_is_nowhere_and_the_visible_words_stay(
     )
 
     left = {path: text_in(path) for path in workspace.rglob("*") if path.is_file()}
-    assert {path.relative_to(workspace).parts[0] for path in left} > {
-        "docling",
-        "state",
-        "report.html",
-    }
+    searched = {path.relative_to(workspace).parts[0] for path in left if "dredging" in left[path]}
+    assert searched >= {"markdown", "blocks.parquet", "docling", "state"}
     assert [p for p, text in left.items() if SECRET[1:] in text and p.suffix != ".pdf"] == []
     for path in workspace.glob("pdf/**/*.pdf"):
-        copied, original = (
-            pdfium.PdfDocument(file)[0].get_textpage().get_text_range()
-            for file in (path, inbox / path.name)
-        )
-        assert SECRET[1:] in original or SECRET[1:] not in copied
+        is_untouched = path.read_bytes() == (inbox / path.name).read_bytes()
+        assert is_untouched == (not hidings[int(path.stem)].scan)
+        copied = pdfium.PdfDocument(path)[0].get_textpage().get_text_range()
+        assert "dredging" in copied and (is_untouched or SECRET[1:] not in copied)
 
     store = Store(str(workspace), Settings())
+    (ledger := Ledger(store)).refresh()
     with viewer(store) as visitor:
-        shown = [visitor.get(address_of(entry, 1)).text for entry in Ledger.load(store).in_order()]
+        shown = [visitor.get(address_of(entry, 1)).text for entry in ledger.in_order()]
     assert all("dredging" in page and SECRET[1:] not in page for page in shown)
 
     kinds = "logs", "flow_runs", "task_runs", "artifacts"

@@ -16,6 +16,13 @@ from tests.support.simulator import Reply, Simulator
 
 STRONGER = "lightonai/LightOnOCR-2-1B"
 FAILS = Reply(finish="length")
+APOLOGY = (
+    " It looks as if nothing came with your message, which happens when a file is too large or "
+    "when the connection drops halfway. Please send the page again, as a PNG or a JPEG, and I "
+    "will gladly turn it into Markdown, with its tables as HTML and its equations as LaTeX. If "
+    "you prefer, you can also paste the text here, and I will tidy it up for you in the same way. "
+    "Do tell me if there is anything else."
+)
 
 
 async def test_only_doubtful_pages_go_to_the_second_model_and_the_better_is_kept(
@@ -79,9 +86,13 @@ async def test_a_sideways_page_is_turned_for_a_model_that_cannot_ask(
     assert pages(workspace)[["status", "rotation"]].values.tolist() == [["ok", 0], ["ok", 90]]
 
 
-@pytest.mark.parametrize("form", [lambda path: path, scanned], ids=["layer", "scan"])
-async def test_a_model_that_sees_no_image_stops_the_run(workspace, pdf, server, form):
-    server.script = lambda *_: "I cannot see any image."
+@pytest.mark.parametrize(
+    ("form", "more"),
+    [(lambda path: path, ""), (scanned, ""), (scanned, APOLOGY)],
+    ids=["layer", "scan", "at-length"],
+)
+async def test_a_model_that_sees_no_image_stops_the_run(workspace, pdf, server, form, more):
+    server.script = lambda *_: f"I cannot see any image.{more}"
     with pytest.raises(SetupError, match=r"test page.*I cannot see any image"):
         await convert(workspace, form(pdf(pages=8, sparse=form is scanned)), server=server.url)
     assert list(documents(workspace).status) == ["pending"]

@@ -112,7 +112,7 @@ class Hiding:
         return image
 
     def _annotate(self, pdf):
-        """The secret is also in all that may repeat a page's words: bookmark, tag, link, comment."""
+        """The secret is also in a bookmark, a tag, a link and a comment."""
         page, name = pdf.pages[0], pikepdf.Name
         x0, y0, x1, y1 = self.rect
         rect = [x0, HEIGHT - y1, x1, HEIGHT - y0]

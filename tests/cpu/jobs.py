@@ -1,7 +1,5 @@
 """The engines' jobs for a file's first page, done in this process."""
 
-from contextlib import closing
-
 from pagemill.credentials import Credentials
 from pagemill.engines.jobs import ImageSize, OnPage, Prefetch
 from pagemill.engines.ocr.engine import ReadScan

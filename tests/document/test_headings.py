@@ -118,13 +118,13 @@ def test_bookmarks_and_tags_are_read_from_the_file():
     assert read_tagged_headings(pdf[0]) == entries("2 Neap tides")
 
 
-def test_pages_that_were_stored_without_bookmarks_gain_them(tmp_path):
+def test_stored_pages_gain_bookmarks_with_only_the_words_that_they_show(tmp_path):
     store = Store(str(tmp_path), Settings())
     checkpoints = Checkpoints(store, "abc")
-    checkpoints.add(page(1, TEXT))
+    checkpoints.add(page(1, f"Tides at Dover\n\n{TEXT}"))
     checkpoints.compact()
     checkpoints = Checkpoints.load(store, "abc")
-    checkpoints.set_bookmarks({1: entries("1 Tides")})
+    checkpoints.set_bookmarks({1: entries("1 Tides", "2 Tides at Quigley")})
     checkpoints.compact()
     stored = Checkpoints.load(store, "abc", finished=True).pages(["any"])
-    assert stored[1].bookmarks == entries("1 Tides")
+    assert stored[1].bookmarks == entries("1 Tides", "2 Tides at xxxxxxx")

@@ -6,7 +6,6 @@ from dataclasses import replace as changed
 from pathlib import Path
 
 from pagemill import sources
-from pagemill.credentials import Credentials
 from pagemill.document import Page, Reading, parse_blocks
 from pagemill.recipe import Recipe
 from pagemill.report.build import ReportInput, build_report
@@ -79,7 +78,7 @@ class Workspace:
 
     def html(self, limits=NO_PICTURES, **more):
         summary = summarise(self.store, self.ledger)
-        report = ReportInput(self.store, self.ledger, summary, Settings(), Credentials(), **more)
+        report = ReportInput(self.store, self.ledger, summary, Settings(), **more)
         with ThreadPoolExecutor(1) as thread:  # Playwright's event loop may be running in this one
             return thread.submit(build_report, report, limits).result().decode()
 

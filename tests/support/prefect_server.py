@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from prefect.logging.handlers import APILogWorker
 
 from pagemill.deployments import server_launch
 from pagemill.deployments.local_server import LocalConnection
@@ -134,6 +135,7 @@ def pagemill_home(tmp_path_factory):
     with _home(tmp_path_factory) as home:
         home.start()
         yield home
+        APILogWorker.drain_all()  # or the process would try for a minute to send its last logs
 
 
 @pytest.fixture

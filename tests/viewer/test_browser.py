@@ -165,7 +165,9 @@ def test_the_flagged_pages_are_counted_and_have_an_end(tab, visit, path_of):
     expect(button).to_contain_text("1 of 9")
 
 
-def test_a_long_repair_is_whole_on_request_and_each_block_has_its_direction(tab, visit, path_of, screenshot):
+def test_a_long_repair_is_whole_on_request_and_each_block_has_its_direction(
+    tab, visit, path_of, screenshot
+):
     visit(path_of(-1, 1))
     remark = tab.locator(".remark.repaired")
     assert "\\n" not in remark.text_content() and "Line 10 " not in remark.inner_text()

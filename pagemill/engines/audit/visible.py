@@ -60,7 +60,7 @@ class VisibleLayer:
         """Solid, dark shapes, in points on the page before `/Rotate`. Not all are redactions."""
         page = self.page
         found = find_bars(page.backdrop) if page.has_graphics else []
-        return [Box(*(edge / page.scale for edge in bar.rect)) for bar in found]
+        return [bar.scaled(1 / page.scale) for bar in found]
 
     @cached_property
     def sheet(self) -> Sheet:

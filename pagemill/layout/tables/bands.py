@@ -31,7 +31,10 @@ def find_bands(stack: list[Rule], lines: list[Line]) -> list[Box]:
     lines = sorted(lines, key=_middle)
     for top, bottom in pairwise(stack):
         band = Box(top.x0 - 2, top.y0, top.x1 + 2, bottom.y0)
-        start, end = bisect_right(lines, band.y0, key=_middle), bisect_left(lines, band.y1, key=_middle)
+        start, end = (
+            bisect_right(lines, band.y0, key=_middle),
+            bisect_left(lines, band.y1, key=_middle),
+        )
         inside = [line for line in lines[start:end] if band.x_overlap(line) > 0]
         if not inside:
             is_open = is_open and band.height < 14

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from pagemill.document import Block, Reading, Repair
-from pagemill.document.blocks import REDACTED
+from pagemill.document.wording import REDACTED
 from pagemill.engines.vlm.repair.alignment import Alignment
 from pagemill.engines.vlm.repair.edits import Insertion, Splice, apply
 from pagemill.engines.vlm.repair.tokens import Tokenized, fold
