@@ -91,7 +91,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
 
     report = command("report", "Write report.html, with more pages than a run's.", workspace=True)
     report.add_argument("--output", metavar="FILE", help="Write it here instead.")
-    _add(report, "password", action="append", help=argparse.SUPPRESS)  # accepted, and not needed
+    _add(report, "password", action="append", help="No effect: it pictures no protected page.")
     reach = {"workspace_profile", "workspace_endpoint_url", "pdf_profile", "pdf_endpoint_url"}
     add_settings(report, [pieces.InputSettings, pieces.OutputSettings], only=reach)
 

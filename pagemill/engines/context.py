@@ -43,6 +43,7 @@ class PageContext:
         self.image_size: tuple[int, int] | None = None  # of the last `render`
         self.layer_problem = ""  # why the text layer is not to be trusted
         self.amount = Amount()  # of text on it, once it has been prefetched
+        self.is_test_page = False  # its text is known, and the caller judges the answer
         self.cost = Cost()
         self.permit = permit  # to be rendered ahead: held until the page is sent or finished
         self._pool, self._handle = pool, handle

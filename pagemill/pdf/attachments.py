@@ -22,20 +22,13 @@ class ListAttachments(Struct):
 
         if not isinstance(files.get(self.handle), PdfFile):
             return ()
-        import pikepdf
+        from pagemill.pdf.repair import open_with_qpdf
 
-        for password in ("", *self.handle.credentials.passwords):
-            try:
-                with (
-                    self.handle.path.open("rb") as file,
-                    pikepdf.open(file, password=password) as pdf,
-                ):
-                    return tuple(map(_name, _embedded(pdf)))
-            except pikepdf.PasswordError:
-                continue
-            except Exception:  # qpdf reports damage as many kinds of error; the pages are readable
-                break
-        return ()
+        try:
+            with open_with_qpdf(self.handle.path, self.handle.credentials.passwords) as pdf:
+                return tuple(map(_name, _embedded(pdf)))
+        except Exception:  # qpdf reports damage as many kinds of error; the pages are readable
+            return ()
 
 
 def _embedded(pdf: "pikepdf.Pdf") -> list["pikepdf.Object"]:

@@ -71,11 +71,12 @@ class OpenFiles:
             from pagemill.pdf.repair import repair
 
             truncated = _has_no_end(handle.path)
-            if not repair(handle.path, handle.credentials.passwords, spare):
-                if truncated:
-                    raise DocumentError(f"{_TRUNCATED}, and no page can be recovered") from None
+            whole = repair(handle.path, handle.credentials.passwords, spare)
+            if whole is None and truncated:
+                raise DocumentError(f"{_TRUNCATED}, and no page can be recovered") from None
+            if whole is None:
                 raise
-            damage = cut if truncated else _SCATTERED
+            damage = cut if truncated else "" if whole else _SCATTERED
             handle = replace(handle, path=spare, stamp=stamp_of(spare))
             file = self.get(handle)
         if not isinstance(file, PdfFile):

@@ -18,7 +18,7 @@ _NEW_END = """
 {0} 0 obj << /Type /Catalog /Pages {1} 0 R >> endobj
 {1} 0 obj << /Type /Pages /Kids [{2} 0 R] /Count 1 >> endobj
 {2} 0 obj << /Type /Page /Parent {1} 0 R /MediaBox [0 0 612 792] >> endobj
-trailer << /Root {0} 0 R {3} >>
+trailer << /Root {3} 0 R {4} >>
 startxref
 0
 %%EOF
@@ -37,35 +37,61 @@ def open_with_qpdf(source: Path | io.BytesIO, passwords: Sequence[str]) -> Pdf:
     return pikepdf.open(source, password=last)
 
 
-def repair(path: Path, passwords: Sequence[str], copy: Path) -> bool:
-    """Writes what can be found to `copy`, encrypted as it was. Gives whether any page was found."""
-    for opening in open_with_qpdf, _with_stray_pages:
-        # Damage surfaces as any kind of error.
-        with suppress(Exception), opening(path, passwords) as pdf:
+def repair(path: Path, passwords: Sequence[str], copy: Path) -> bool | None:
+    """Writes what can be found to `copy`, encrypted as it was.
+
+    Gives whether that is all pages, in their order, or None if it is none.
+    """
+    wreck = _Wreck(path, passwords)
+    for opening in wreck.as_it_is, wreck.by_its_catalog, wreck.with_stray_pages:
+        with suppress(Exception), opening() as pdf:  # damage surfaces as any kind of error
             if pdf.pages:
                 pdf.save(copy, encryption=pdf.is_encrypted, fix_metadata_version=False)
-                return True
-    return False
+                # qpdf drops a broken page from the count as well.
+                return opening != wreck.with_stray_pages and len(pdf.pages) == wreck.stated_pages()
+    return None
 
 
-def _with_stray_pages(path: Path, passwords: Sequence[str]) -> Pdf:
-    """Every page object, in the order of their numbers, which is mostly that of the pages.
+class _Wreck:
+    """qpdf opens no file without a page, so to show its objects it is given an end that has one."""
 
-    qpdf opens no file without a page, so it is given an end that has one.
-    """
-    data = path.read_bytes()
-    free = len(data) // 4  # above any object's number, and below those that qpdf takes for damage
-    keys = b" ".join(found for key in _KEYS for found in key.findall(data)[-1:]).decode()
-    data += b"\nendstream endobj\n"
-    end = _NEW_END.format(free, free + 1, free + 2, keys).encode()
-    with open_with_qpdf(io.BytesIO(data + end), passwords) as loose:
-        data += b"".join(_packed_objects(loose))
-    pdf = open_with_qpdf(io.BytesIO(data + end), passwords)
-    for page in _of_type(pdf, Name.Page):
-        if page.objgen[0] < free:
-            pdf.pages.append(pikepdf.Page(page))
-    del pdf.pages[0]
-    return pdf
+    def __init__(self, path: Path, passwords: Sequence[str]) -> None:
+        self._path, self._passwords = path, passwords
+        self._data = path.read_bytes() + b"\nendstream endobj\n"
+        # Above any object's number, and below those that qpdf takes for damage.
+        self._free = len(self._data) // 4
+        keys = (found for key in _KEYS for found in key.findall(self._data)[-1:])
+        self._keys = b" ".join(keys).decode()
+        with suppress(Exception), self._open() as loose:
+            self._data += b"".join(_packed_objects(loose))
+
+    def as_it_is(self) -> Pdf:
+        return open_with_qpdf(self._path, self._passwords)
+
+    def by_its_catalog(self) -> Pdf:
+        with self._open() as loose:
+            root = self._own(loose, Name.Catalog)[-1].objgen[0]
+        return self._open(root)
+
+    def with_stray_pages(self) -> Pdf:
+        """Every page object, in the order of their numbers, which is mostly that of the pages."""
+        pdf = self._open()
+        pdf.pages.extend(map(pikepdf.Page, self._own(pdf, Name.Page)))
+        del pdf.pages[0]
+        return pdf
+
+    def stated_pages(self) -> int:
+        with suppress(Exception), self._open() as loose:
+            return int(self._own(loose, Name.Catalog)[-1].Pages.Count)
+        return 0
+
+    def _open(self, root: int = 0) -> Pdf:
+        free = self._free
+        end = _NEW_END.format(free, free + 1, free + 2, root or free, self._keys)
+        return open_with_qpdf(io.BytesIO(self._data + end.encode()), self._passwords)
+
+    def _own(self, pdf: Pdf, kind: Name) -> list[Object]:
+        return [each for each in _of_type(pdf, kind) if each.objgen[0] < self._free]
 
 
 def _packed_objects(pdf: Pdf) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from msgspec.structs import replace
@@ -30,7 +30,7 @@ from pagemill.sources.source import (
     unescape,
 )
 from pagemill.storage import Disk, FileInfo, is_pattern, is_url, lies_in
-from pagemill.workspace.exports import chosen_exports
+from pagemill.workspace.exports import exported_paths
 from pagemill.workspace.store import Store
 
 LOOK_AHEAD = 128
@@ -133,7 +133,6 @@ class _Discovery:
     def __init__(self, settings: Settings, workspace: Store, skipped: OnSkip) -> None:
         self._settings, self._workspace, self._skipped = settings, workspace, skipped
         self._disk = Disk()
-        self._outputs = {workspace.locate(name) for name in _OUTPUTS}
         self._open_lists: list[str] = []
         self._members_of = lru_cache(maxsize=2)(self._index)
 
@@ -176,11 +175,12 @@ class _Discovery:
 
     def _avoided(self, start: str) -> set[str]:
         """The workspace or, for a user who keeps inputs inside it, just its own files."""
-        inside = lies_in(start, {self._workspace.url})
-        if not inside:
-            return {self._workspace.url}
-        exported = filter(None, chosen_exports(self._workspace).folders.values())
-        return self._outputs.union(map(self._workspace.locate, exported))
+        return self._outputs if lies_in(start, {self._workspace.url}) else {self._workspace.url}
+
+    @cached_property
+    def _outputs(self) -> set[str]:
+        """An export's folder may hold the user's files too."""
+        return set(map(self._workspace.locate, [*_OUTPUTS, *exported_paths(self._workspace)]))
 
     def _glob(self, pattern: FileInfo) -> Iterator[Source]:
         avoid = self._avoided(re.split(r"[*?[]", pattern.location)[0].rpartition("/")[0])

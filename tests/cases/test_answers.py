@@ -108,7 +108,7 @@ async def test_a_mended_answer_needs_no_second_request(workspace, pdf, server):
     assert markdown(workspace)["1.md"] == "\n\n".join(answer_text(1, page) for page in (1, 2, 3))
     removed = open_workspace(workspace).repairs().query("after == ''")
     assert (list(removed.page), removed.before.iloc[0][:19]) == ([2], "Ministers postponed")
-    assert "<del><bdi>Ministers postponed" in (workspace / "report.html").read_text()
+    assert '<del><bdi dir="ltr">Ministers postponed' in (workspace / "report.html").read_text()
     store = Store(str(workspace), Settings())
     kept = Checkpoints.load(store, documents(workspace).sha256[0], finished=True)
     ledger = Ledger(store)

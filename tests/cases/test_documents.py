@@ -74,6 +74,15 @@ async def test_pages_are_found_without_their_list(workspace, pdf):
     assert list(documents(workspace).status) == ["done", "partial"]
 
 
+async def test_a_repaired_file_that_lacks_a_page_says_so(workspace, pdf):
+    def damage(data):
+        return data.replace(b"/Root 1 0 R", b"/Root 99 0 R").replace(b"5 0 R 7 0", b"5 0 R 0 0")
+
+    await convert(workspace, edit(pdf(), damage))
+    (row,) = documents(workspace).itertuples()
+    assert row.status == "partial" and "pages may be missing" in row.reason
+
+
 @pytest.mark.parametrize(
     "habit",
     [

@@ -108,7 +108,8 @@ async def test_serving_again_changes_only_what_the_flags_name(site, serve):
     said = await serve(**flags, server=["http://b/v1"], route="all")
     changes = "route from hybrid to its default; server from http://a/v1 to http://b/v1"
     assert f"convert/inbox changes {changes}." in said
-    assert "convert/inbox keeps gpu_tag deployed; password_block p; workers 3." in said
+    kept = "workspace /out; pdfs /in; gpu_tag deployed; password_block p; workers 3"
+    assert f"convert/inbox keeps {kept}." in said
     assert "convert/inbox removes from the schedule '0 3 * * *' (UTC) what the flags name." in said
     assert settings("convert/inbox") == first | {"server": ["http://b/v1"], "workers": 3}
     [schedule] = site.deployment("convert/inbox")["schedules"]

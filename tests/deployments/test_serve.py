@@ -17,6 +17,7 @@ from pypdf import PdfWriter
 
 import pagemill
 from pagemill.errors import PagemillError
+from pagemill.settings import Settings
 from tests.support.corpus import write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Reply
@@ -54,6 +55,12 @@ class Operator:
 
     def see(self, text):
         self.tab.get_by_text(text).first.wait_for()
+
+    def enter(self, label, value):
+        """Into a field that is None until its other type is chosen."""
+        field = self.tab.locator("label", has_text=re.compile(f"^{label} [(]")).locator("../../..")
+        field.get_by_text(re.compile("^(int|str)$")).click()
+        field.locator("input, textarea").fill(value)
 
     def submit(self, button, call):
         def is_it(reply):
@@ -94,7 +101,7 @@ def test_a_schedule_keeps_its_settings_when_its_cron_is_edited(
     ticks = site.next_ticks()[:2]
     for tick in ticks:  # their time has come, and one finds the other at work
         site.set_state(tick, "SCHEDULED", force=True)
-    skipped, ran = sorted((site.ended(id, count=0) for id in ticks), key=lambda r: r["run_count"])
+    skipped, ran = sorted((site.ended(id, count=0) for id in ticks), key=lambda r: r["state_name"])
     assert (skipped["state_name"], ran["state_name"]) == ("Cancelled", "NeedsAttention")
     assert ran["auto_scheduled"]
     assert site.requests(1) == {1: 1, 2: 1}
@@ -115,12 +122,15 @@ def test_start_from_the_form_then_retry(operator, tab, screenshot, site, tmp_pat
     tab.get_by_label("workspace", exact=True).fill(f"{workspace}\n")
     tab.get_by_role("button", name="Add item").first.click()
     tab.locator("textarea").nth(1).fill(f" {pdf}\n")
-    tab.get_by_label("Max Concurrent Requests").fill("1")
+    operator.enter("Max Concurrent Requests", "1")
     screenshot("form")
     run = operator.submit("Submit", "create_flow_run")["id"]
 
     failed = site.ended(run)
     assert failed["state_name"] == "Failed"
+    sent = Settings.restored(failed["parameters"]["settings"]).saved()
+    served = site.deployment("convert/on-demand")["parameters"]["settings"]
+    assert sent == served | {"max_concurrent_requests": 1}, "an untouched field gives nothing"
     assert '"Api Key Block"' in failed["state"]["message"]
     assert "**Retry**" in site.artifacts(run)["markdown"]["data"]
     before = site.requests(10)

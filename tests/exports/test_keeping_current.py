@@ -30,12 +30,13 @@ class Lines(Exporter):
 class Words(DocumentExporter):
     folder = "words"
     refused = ()
+    suffix = ".txt"
 
     def files(self, document, original):
         for word in document.text.split():
             if word in self.refused:
                 raise DocumentError("it is out of reach")
-            yield self.shard.path_for(document, self.folder, f"-{word}.txt"), word.encode()
+            yield self.shard.path_for(document, self.folder, f"-{word}{self.suffix}"), word.encode()
 
 
 @pytest.fixture(autouse=True)
@@ -249,14 +250,13 @@ def test_wrong_usage(run, capsys, arguments, said):
     assert not Path("out/state/exports.json").exists()
 
 
-def test_an_export_is_no_input(run):
+def test_an_export_is_no_input_but_a_file_of_the_users_beside_it_is(run, monkeypatch):
+    monkeypatch.setattr(Words, "suffix", ".pdf")
     run(["words"], a="one")
-    for path in "out/words/exported.pdf", "out/pdf/own.pdf":
-        Path(path).parent.mkdir(exist_ok=True)
-        Path(path).touch()
-    assert [Path(name).name for name in holding("out", lambda run: run.discover(["out"]))] == [
-        "own.pdf"
-    ]
+    Path("out/words/in/own.pdf").touch()
+    assert files("words").keys() == {"a-one.pdf", "own.pdf"}
+    found = holding("out", lambda run: run.discover(["out"]))
+    assert [Path(name).name for name in found] == ["own.pdf"]
 
 
 def test_names_that_would_clash_or_be_too_long(run):

@@ -108,6 +108,7 @@ async def _read(
     fetched = Fetcher(settings, path.parent).fetch(Source(str(path), path.name))
     inspection = await inspect(readers.pool, fetched, spare, settings, Credentials())
     page = PageContext(readers.pool, inspection.handle, 1, permit)
+    page.is_test_page = True
     try:
         while True:
             try:
