@@ -68,8 +68,8 @@ class EngineSettings(SettingsGroup):
     )
     ocr_languages: Languages = Field(
         "",
-        description="Languages of scans that the CPU reads, such as ru,en. Scripts other than "
-        "Latin, Greek, Chinese and Japanese need Tesseract and its data for the language.",
+        description="Languages of scans that the CPU reads, such as ru,en. Vietnamese, and "
+        "scripts other than Latin, Chinese and Japanese, need Tesseract and the language's data.",
     )
 
 

@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import quote
 
-from pagemill.layout.addresses import address_space
+from pagemill.layout.addresses import Break, address_break
 from pagemill.layout.escaping import InlineToken, escape_in_html, escape_tokens
 from pagemill.layout.hyphens import Joint, find_leaders, joint
 from pagemill.layout.lines import Line
@@ -56,8 +56,8 @@ def join_lines(lines: Sequence[Line], known: Set[str], *, emphasis: bool) -> Mar
             cut, space = Joint(0, "") if in_word else joint(last.text, line.text, known)
             if _divides_identifier(last, line):
                 cut, space = 1, ""
-            if not cut and (in_address := address_space(text, last, line)) is not None:
-                space = in_address
+            if not cut and (in_address := address_break(text, last, line)):
+                space = "" if in_address is Break.INSIDE else " "
             del marks[len(marks) - cut :]
             text = text[: len(marks)] + space
             marks += [_PLAIN] * len(space)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Reading
 from pagemill.layout import markdown
+from pagemill.layout.addresses import unsure_breaks
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
 from pagemill.layout.figure_order import FigureBlock
@@ -18,6 +19,7 @@ from pagemill.layout.typography import typography
 from pagemill.pdf.textshapes import Rect, Sheet, hull, turn
 
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
+_UNSURE_ADDRESS = "a web address at the end of a line may go on in the next"
 
 
 def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
@@ -36,13 +38,37 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         blocks = [*map(_escaped, above), *blocks, *map(_escaped, below)]
     cells = (cell for block in layout.blocks if isinstance(block, Table) for cell in block.cells)
     in_tables = sum(len(line.text) for cell in cells for line in cell.lines)
+    unsure = _unsure_addresses(layout, sheet)
     return Reading(
         blocks=blocks,
         margin_blocks=above + below,
         engine=engine,
         rotation=sheet.rotation,
         is_table=2 * in_tables > sum(len(word.text) for word in sheet.words),
+        doubt=_UNSURE_ADDRESS if unsure else "",
+        doubt_boxes=unsure,
     )
+
+
+def _unsure_addresses(layout: Layout, sheet: Sheet) -> list[BoundingBox]:
+    passages = [
+        (lines, block.quarters)
+        for block in layout.blocks
+        for lines in _passages(block)
+        if any(line.text.endswith("/") for line in lines[:-1])
+    ]
+    return [
+        displayed_box(line.rect, sheet, quarters)
+        for lines, quarters in passages
+        for line in unsure_breaks(lines)
+    ]
+
+
+def _passages(block: TextBlock | Table) -> list[list[Line]]:
+    """The runs of lines that are written as one text."""
+    if isinstance(block, Table):
+        return [cell.in_reading_order() for cell in block.cells if len(cell.lines) > 1]
+    return [] if block.kind == "code" else [block.lines]
 
 
 def figure_blocks(layout: Layout, sheet: Sheet) -> list[FigureBlock]:

@@ -1,9 +1,12 @@
 """The checks of a text layer against its pixels, and of the output against the layer."""
 
 import io
+from pathlib import Path
 
+import pikepdf
 import pypdfium2 as pdfium
 import pytest
+import reportlab
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -235,3 +238,20 @@ def test_a_page_whose_only_text_is_a_fields_value():
     drawn = Page()
     drawn.canvas.acroForm.textfield(name="berth", value="North pier 41", x=72, y=400)
     assert drawn.read().text == "North pier 41"
+
+
+def test_glyphs_that_give_only_their_numbers_are_flagged():
+    """A few of them, beside sound text. Their numbers pass for Greek letters."""
+    (drawn := page()).canvas.save()
+    pdf, name = pikepdf.open(drawn.file), pikepdf.Name
+    program = Path(reportlab.__file__).with_name("fonts").joinpath("Vera.ttf").read_bytes()
+    outlines = {"/FontName": name.Vera, "/Flags": 4, "/FontFile2": pdf.make_stream(program)}
+    font = {"/Subtype": name.CIDFontType2, "/BaseFont": name.Vera, "/FontDescriptor": outlines}
+    font["/CIDToGIDMap"] = pdf.make_stream(bytes(2 * 0x3F2) + b"\0D\0E\0F")
+    outer = {"/Type": name.Font, "/Subtype": name.Type0, "/Encoding": name("/Identity-H")}
+    pdf.pages[0].Resources.Font.Numbered = outer | {"/DescendantFonts": [font]}
+    pdf.pages[0].contents_add(b"BT /Numbered 12 Tf 72 400 Td <03F203F303F4> Tj ET")
+    pdf.save(file := io.BytesIO())
+    reading = read_text(layer_of(file.getvalue()), keep_margins=False)
+    assert reading.doubt.startswith("a font gives wrong characters")
+    assert [round(box.y1 * 792) for box in reading.doubt_boxes] == [392]

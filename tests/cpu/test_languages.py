@@ -1,4 +1,4 @@
-"""Scans in scripts that the built-in OCR lacks."""
+"""Scans with letters that the built-in OCR lacks."""
 
 import shutil
 from pathlib import Path
@@ -19,6 +19,8 @@ LINES = {
     "ar": ("noto/NotoNaskhArabic-Regular.ttf", "وصلت السفينة إلى الميناء في الصباح"),
     "ko": ("nanum/NanumGothic.ttf", "대금은 다음 달까지 지급합니다"),
     "hi": ("noto/NotoSansDevanagari-Regular.ttf", "किसान ने पिछले साल खेत में काम किया"),
+    "vi": ("noto/NotoSerif-Regular.ttf", "Tổng cộng: 1.250.000 đồng"),
+    "el": ("noto/NotoSans-Regular.ttf", "Το πλοίο έφτασε στο λιμάνι"),
 }
 needs_tesseract = pytest.mark.skipif(not shutil.which("tesseract"), reason="needs Tesseract")
 
@@ -55,6 +57,12 @@ def test_one_such_line_makes_a_page_suspect_without_the_setting(language):
     assert "install Tesseract" in reading.doubt and "--ocr-languages" in reading.doubt
     assert reading.doubt_boxes
     assert all(0.65 < box.y0 < box.y1 < 0.87 for box in reading.doubt_boxes)
+
+
+def test_accents_that_the_built_in_model_knows_raise_no_doubt(monkeypatch):
+    line = "Příliš žluťoučký kůň, fährt über das château"
+    monkeypatch.setitem(LINES, "cs", ("noto/NotoSerif-Regular.ttf", line))
+    assert not read_scan(scan("cs"), keep_margins=True).doubt
 
 
 def test_the_reason_names_the_package_that_is_missing(monkeypatch):

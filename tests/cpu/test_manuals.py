@@ -4,7 +4,7 @@ import pytest
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
 from pagemill.document.markdown import plain_text
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, points, unaudited
 
 CODE = ["def depth(tide):", "    if tide:", "        return 2", "", "    return 0"]
 LINES = [
@@ -117,12 +117,24 @@ def test_numbers_that_touch_on_two_baselines_stay_two():
         ("https://example.org.", "Then sail.", "https://example.org. Then sail."),
         ("https://example.org/", "/wick/ now.", "https://example.org/ /wick/ now."),
         ("https://example.org", "and sail.", "https://example.org and sail."),
+        ("https://example.org/", "and sail.", "https://example.org/ and sail."),
+        ("https://example.org/", "(see below).", "https://example.org/ (see below)."),
+        ("https://example.org/", "wick.html now.", "https://example.org/wick.html now."),
     ],
 )
 def test_an_address_goes_on_in_the_next_line(end, start, joined):
     opening = "The tables of the tides are kept for all harbours at"
     page = set_lines(Page(), 72, 200, [f"{opening} {end}", start])
     assert blocks(page) == [f"{opening} {joined}"]
+
+
+@pytest.mark.parametrize("word", ["tides", "Consult"])
+def test_an_address_that_may_go_on_is_left_apart_and_flagged(word):
+    lines = ["The tables of the tides are kept for all harbours at https://example.org/", word]
+    reading = set_lines(Page(), 72, 200, [lines[0], f"{word} before you sail."]).read()
+    assert " ".join(lines) in reading.text
+    assert "web address" in reading.doubt
+    assert [190 < points(box)[3] < 205 for box in reading.doubt_boxes] == [True]
 
 
 def test_a_name_that_its_link_holds_keeps_its_space_at_the_end_of_a_line():

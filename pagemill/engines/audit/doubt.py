@@ -24,7 +24,7 @@ def quote(text: str) -> str:
 
 def with_doubts(reading: Reading, doubts: Sequence[Doubt]) -> Reading:
     reasons = list(dict.fromkeys(filter(None, [reading.doubt, *(x.reason for x in doubts)])))
-    boxes = [doubt.box for doubt in doubts]
+    boxes = [*reading.doubt_boxes, *(doubt.box for doubt in doubts)]
     if len(boxes) > _MOST_BOXES:
         boxes = [BoundingBox.around(boxes)]
     return replace(reading, doubt="; ".join(reasons[:_MOST_REASONS]), doubt_boxes=boxes)

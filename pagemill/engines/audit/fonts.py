@@ -48,6 +48,7 @@ def check_fonts(
     fonts: dict[int, list[GlyphKind]] = defaultdict(list)
     for kind in find_kinds(glyphs, page, pdf, single & checked):
         fonts[kind.font].append(kind)
+    numbered = _unmapped(glyphs, single & ~checked)  # their codes are no characters
     findings = FontFindings({}, [])
     rereader = Rereader(glyphs, page, visible)
     for font, found in fonts.items():
@@ -58,8 +59,8 @@ def check_fonts(
         odd = [kind for kind in odd if not (ocr and reads_as_mapped(kind))]
         # In a scrambled font, a glyph that looks like its character may do so by chance.
         if scrambled := len(odd) > max(len(kinds) / 2, 2):
-            rest = _unmapped(glyphs, single & ~checked & (glyphs.fonts == font))
-            odd = kinds + find_kinds(glyphs, page, pdf, rest)
+            odd = kinds + find_kinds(glyphs, page, pdf, numbered & (glyphs.fonts == font))
+            numbered &= glyphs.fonts != font
         for kind in odd:
             text = identify(kind, rereader, scrambled=scrambled) if ocr else None
             if text is None and ocr:
@@ -69,6 +70,7 @@ def check_fonts(
             elif text != kind.char:
                 for row in kind.rows.tolist():
                     findings.corrections[row] = _in_place(text, glyphs, row)
+    findings.doubtful.extend(np.flatnonzero(numbered).tolist())
     return findings
 
 
@@ -91,8 +93,10 @@ def _without_tex_signs(kinds: list[GlyphKind], glyphs: GlyphTable) -> list[Glyph
 
 
 def _unmapped(glyphs: GlyphTable, chosen: Mask) -> Mask:
-    unmapped = np.zeros_like(chosen)
-    unmapped[[row for row in np.flatnonzero(chosen).tolist() if glyphs.is_unmapped(row)]] = True
+    unmapped, rows = np.zeros_like(chosen), np.flatnonzero(chosen)
+    kinds = glyphs.fonts[rows] ^ glyphs.codes[rows].astype(np.int64) << 40
+    _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
+    unmapped[rows] = np.array([*map(glyphs.is_unmapped, rows[firsts].tolist())], np.bool_)[kind_of]
     return unmapped
 
 

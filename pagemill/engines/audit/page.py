@@ -52,7 +52,7 @@ class PageAudit:
             overlays += [replace(logo, text=escape(logo.text)) for logo in logos]
         for block in overlays:
             blocks = insert(blocks, block, sheet.rotation)
-        doubts = [*self.audited.doubts, *(Doubt("", box) for box in reading.doubt_boxes)]
+        doubts = list(self.audited.doubts)
         for passage in self._passages:
             if passage.doubt:
                 reason = f"in writing that the text layer lacks, {passage.doubt}"

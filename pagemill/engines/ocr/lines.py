@@ -14,6 +14,7 @@ _NARROWEST = 0.75
 _TESSERACT_SURE, _TESSERACT_LEGIBLE = 0.8, 0.5
 _STRAY = 2  # foreign letters, that Tesseract may see in a Latin line
 _SPACE, _KOREAN_SPACE = 0.2, 0.3  # line heights
+_ACCENTED = re.compile("[\u0100-\u03ff\u1e00-\u1fff]")  # Latin and Greek
 _HANGUL = re.compile("[가-힣]")
 
 
@@ -28,8 +29,8 @@ def advice(languages: Sequence[str]) -> str:
     if packs_for(languages):
         return ""
     return (
-        "; if it is Cyrillic, Arabic, Korean or Devanagari, install Tesseract with that "
-        "language's data and give --ocr-languages"
+        "; if it is Vietnamese, Greek, Cyrillic, Arabic, Korean or Devanagari, install Tesseract "
+        "with that language's data and give --ocr-languages"
     )
 
 
@@ -43,7 +44,7 @@ def read_lines(page: Grey, strips: list[Strip], packs: Sequence[str] = ()) -> li
     lines = []
     for strip, image, words in zip(strips, images, foreign, strict=True):
         other = _from_tesseract(strip, image, words)
-        if other and other.confidence > _TESSERACT_SURE and _foreign_letters(other.text) > _STRAY:
+        if other and other.confidence > _TESSERACT_SURE and _is_foreign(other.text):
             lines.append(other)
             continue
         own = _read(strip, image, squeeze)
@@ -92,6 +93,12 @@ def _from_tesseract(strip: Strip, image: Grey, words: list[TesseractWord]) -> Re
         end = word.end if word.end <= limit else limit - _SPACE * height
         spans.append((text, start, max(end, start + _SPACE * height)))
     return ReadLine(strip, image, letters, int(abs(strip.angle) > 45), spans)
+
+
+def _is_foreign(text: str) -> bool:
+    """Latin letters may be taken for another script's, but hardly for ones with more accents."""
+    accented = "".join(_ACCENTED.findall(text))
+    return _foreign_letters(text) > _STRAY or _foreign_letters(accented) > 0
 
 
 def _foreign_letters(text: str) -> int:

@@ -19,8 +19,9 @@ def read_scan(image: Image, *, keep_margins: bool, languages: Sequence[str] = ()
     words = placed_words(scan.sheet)
     reading = to_reading(scan.sheet, "ocr", keep_margins=keep_margins)
     reading.words = in_reading_order(words, reading.blocks)
-    reading.doubt = doubt_about(scan, languages) or ("" if reading.text else "OCR found no text")
-    reading.doubt_boxes = [displayed_box(rect, scan.sheet) for rect in scan.unread]
+    own = doubt_about(scan, languages) or ("" if reading.text else "OCR found no text")
+    reading.doubt = own or reading.doubt
+    reading.doubt_boxes += [displayed_box(rect, scan.sheet) for rect in scan.unread]
     return reading
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import subprocess
 import unicodedata
@@ -20,6 +21,7 @@ _LINE_HEIGHT = 64  # pixels
 _BORDER = 12
 _ONE_LINE = "7"  # Tesseract's page segmentation mode
 _WORD_LEVEL = "5"
+_MICRO_IN_GREEK = re.compile("(?<=[Ά-ώ])\xb5|\xb5(?=[Ά-ώ])")
 _DIRECTION_MARKS = dict.fromkeys(map(ord, "\u200e\u200f"))
 
 
@@ -51,6 +53,7 @@ def read_lines(images: Sequence[Grey], packs: Sequence[str]) -> list[list[Tesser
     for row in _run("stdin", "stdout", *options, data=file.getvalue()).splitlines():
         level, frame, *_, left, _, width, _, confidence, text = row.split("\t")
         text = unicodedata.normalize("NFC", text.translate(_DIRECTION_MARKS).strip())
+        text = _MICRO_IN_GREEK.sub("μ", text)
         if level == _WORD_LEVEL and text:
             length = frames[int(frame) - 1].width - 2 * _BORDER
             start = (int(left) - _BORDER) / length

@@ -11,6 +11,7 @@ from statistics import fmean, median
 import cv2
 import numpy as np
 
+from pagemill.document.wording import UNSPACED
 from pagemill.engines.ocr.recognizer import Grey, Letter, Strip
 from pagemill.pdf.scripts import RIGHT_TO_LEFT
 from pagemill.pdf.textshapes import Word, turn
@@ -21,6 +22,7 @@ _WEAK = 0.8  # a letter's confidence
 # Ink that no letter accounts for, in line heights: much, or some beside weak letters.
 _MUCH_UNREAD, _SOME_UNREAD = 1.3, 0.25
 _WORD_UNREAD = 0.75  # where no letter at all was read
+_OFF_LETTER = 0.24  # line heights from a usual letter's middle, beyond which ink is another's
 _NUMBER_OR_CHARACTER = re.compile(r"[\dA-Za-z]+(?:[.,:/-][\dA-Za-z]+)*|\D")
 
 
@@ -56,6 +58,8 @@ class ReadLine:
         """The model passes over the letters of a script that it lacks, and is sure of the rest."""
         if self.spans:
             return not self.is_sure
+        if self._lacks_accented_letter():
+            return True
         ink = _middle_ink(self.image)
         height, width = self.image.shape
         smeared = cv2.dilate(ink, np.ones((1, max(height // 6, 1)), np.uint8))
@@ -69,6 +73,18 @@ class ReadLine:
         if not self.is_legible and not is_shaky:
             return bool(unread.sum() > height * _WORD_UNREAD)
         return bool(unread.sum() > height * (_SOME_UNREAD if is_shaky else _MUCH_UNREAD))
+
+    def _lacks_accented_letter(self) -> bool:
+        """Such as ạ, ễ or ώ, which leaves too small a gap to show as unread ink."""
+        height, width = self.image.shape
+        read = [(x.at * width / height, _advance(x.text)) for x in self.letters if x.text != " "]
+        if len(read) < 3 or UNSPACED.search(self.text):
+            return False
+        return any(
+            all(abs(middle - at) > _OFF_LETTER * (advance + 0.5) for at, advance in read)
+            for middle in _accented_letters(_ink(self.image))
+            if middle > read[0][0]  # an icon may open the line
+        )
 
     @property
     def confidence(self) -> float:
@@ -126,11 +142,30 @@ def _pieces(line: ReadLine) -> Iterator[tuple[str, float, float, bool]]:
 
 
 def _middle_ink(image: Grey) -> Grey:
-    """1 where the line has ink, leaving out the bands that its neighbours may reach into."""
+    """Without the bands that the neighbouring lines may reach into."""
+    return _ink(image)[len(image) // 4 : len(image) - len(image) // 5]
+
+
+def _ink(image: Grey) -> Grey:
     flags = cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU
     ink: Grey = cv2.threshold(np.ascontiguousarray(image), 0, 1, flags)[1]
-    ink = 1 - ink if ink.mean() > 0.5 else ink
-    return ink[len(ink) // 4 : len(ink) - len(ink) // 5]
+    return 1 - ink if ink.mean() > 0.5 else ink
+
+
+def _accented_letters(ink: Grey) -> list[float]:
+    """Where letters have a separate mark close over or under them, in line heights."""
+    shapes = cv2.connectedComponentsWithStats(ink)[2][1:, :4] / len(ink)
+    left, top, across, down = shapes.T
+    middle, foot = left + across / 2, top + down
+    is_letter = (down > 0.25) & (across < 1.5 * down) & (top < 0.55) & (foot > 0.55)
+    is_mark = (down < 0.25) & (across < 0.4) & (across * down > 0.005)
+    is_mark &= (top > 0) & (foot < 1)  # or it may be a tip of the next line
+    marks, letters = np.ix_(np.flatnonzero(is_mark), np.flatnonzero(is_letter))
+    over, under = top[letters] - foot[marks], top[marks] - foot[letters]
+    is_i = across[letters] < 0.6 * down[letters]
+    is_close = ((over >= 0) & (over < 0.12) & ~is_i) | ((under >= 0) & (under < 0.12))
+    is_its = is_close & (abs(middle[marks] - middle[letters]) < 0.35 * across[letters])
+    return list(middle[letters[0][is_its.any(axis=0)]])
 
 
 def _extents(line: ReadLine) -> Iterator[tuple[str, float, float]]:
