@@ -92,3 +92,11 @@ def test_a_badge_below_the_body_goes_to_the_margins_but_a_last_line_does_not(x, 
     reading = mended(PROSE, PerfectOcr(prose().text(x, 480, line).layer()))
     expected = (PROSE, [line]) if is_badge else (f"{PROSE}\n\n{line}", [])
     assert (reading.text, reading.margins) == expected
+
+
+def test_text_that_is_restored_between_passages_in_another_order_is_flagged():
+    witness = PerfectOcr(prose().paragraph(72, 320, RAILWAY).layer())
+    assert not mended(f"{HARBOUR}\n\n{RAILWAY}", witness).doubt
+    reading = mended(f"{RAILWAY}\n\n{HARBOUR}", witness)
+    assert ORCHARD in reading.text
+    assert reading.doubt.startswith('restored text may be out of its place: "An orchard')

@@ -42,6 +42,7 @@ class Examination:
     margins: list[Block] = field(default_factory=list)  # that the answer lacks
     frozen: set[int] = field(default_factory=set)  # blocks in which no edit is safe
     rewritten: int = 0  # phrases that the answer has in words of its own
+    unplaced: list[str] = field(default_factory=list)  # restored, with no sure place
     disputed: int = 0  # tokens, on both sides, that an edit or a doubt is about
 
     def edit(self, edit: Splice | Insertion, tokens: int) -> None:

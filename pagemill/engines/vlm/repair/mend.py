@@ -12,7 +12,7 @@ from pagemill.engines.vlm.answers import Junk
 from pagemill.engines.vlm.repair import glance, wording
 from pagemill.engines.vlm.repair.additions import check_formulas, mend_additions
 from pagemill.engines.vlm.repair.case import Case
-from pagemill.engines.vlm.repair.edits import Examination, apply, describe, passage_places
+from pagemill.engines.vlm.repair.edits import Examination, apply, describe, passage_places, quoted
 from pagemill.engines.vlm.repair.omissions import mend_omissions
 from pagemill.engines.vlm.repair.source import source_blocks
 from pagemill.engines.vlm.repair.tables import check_repeated_rows, mend_cells
@@ -40,6 +40,7 @@ def mend(reading: Reading, witness: Witness, *, repair: bool = True) -> Reading:
     page = Tokenized(source_blocks(witness.reading))
     tie_breaker = TieBreaker(page, witness)
     blocks, repairs, rewritten, places = reading.blocks, list[Repair](), 0, 0
+    unplaced: list[str] = []
     for done in range(_MOST_ROUNDS + 1):
         case = Case(blocks, page, witness, tie_breaker)
         if not done:
@@ -50,8 +51,10 @@ def mend(reading: Reading, witness: Witness, *, repair: bool = True) -> Reading:
         blocks, made = apply(blocks, findings.edits)
         repairs += made
         rewritten += findings.rewritten
+        unplaced += findings.unplaced
         places += passage_places(findings.edits)
     doubts = [*findings.doubts, *(describe(edit.repair) for edit in findings.edits)]
+    doubts += (f'restored text may be out of its place: "{quoted(text)}"' for text in unplaced)
     if rewritten > _MOST_REWRITTEN:
         doubts.append(
             f"the answer had words of its own in place of {rewritten} of the page's phrases"

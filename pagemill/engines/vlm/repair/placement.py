@@ -22,6 +22,8 @@ def place_block(case: Case, printed: range, block: Block) -> Splice | Insertion:
     repair = Repair("", case.page.text(printed))
     block = replace(block, marker=block.marker.lstrip(), edge_y=None)
     before, after = _neighbours(case, printed)
+    if before is not None and after is not None and after < before:
+        case.findings.unplaced.append(repair.after)
     if before is None:
         return Insertion(0 if after is None else answer.segment_of(after).block, block, repair)
     segment, host = answer.segment_of(before), answer.block_of(before)
