@@ -13,6 +13,7 @@ from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.store import Store
 
 _POLL_SECONDS = 3
+_CANCELLED = "Flow run was cancelled."
 
 
 class RunCancelled(Exception):
@@ -35,6 +36,17 @@ async def give_way(store: Store) -> None:
         raise RunCancelled("An earlier tick of this schedule is still at work.")
 
 
+async def stay_cancelled() -> None:
+    """A run that crashes while it is being cancelled is resumed like any other."""
+    flow_run, client = origin.this_run()
+    states = await client.read_flow_run_states(flow_run.id)
+    for state in sorted(states, key=lambda state: state.timestamp, reverse=True):
+        if state.is_cancelling():
+            raise RunCancelled(_CANCELLED)
+        if state.is_final() and not state.is_crashed():  # so an operator has asked for it again
+            return
+
+
 @asynccontextmanager
 async def until_cancelled() -> AsyncIterator[None]:
     """Cancel is passed on only by the worker that started the run, which the run may outlive."""
@@ -51,4 +63,4 @@ async def _watch_state() -> None:
             state = (await client.read_flow_run(flow_run.id)).state
             if state and (state.is_cancelling() or state.is_cancelled()):
                 await asyncio.sleep(_POLL_SECONDS)  # a worker that is alive goes first
-                raise RunCancelled("Flow run was cancelled.")
+                raise RunCancelled(_CANCELLED)

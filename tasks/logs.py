@@ -1,10 +1,14 @@
 """The library's messages, shown in the UI beside the flow run that caused them."""
 
 import logging
+import os
 import re
+from functools import partial
+from typing import IO
 
 from prefect.exceptions import MissingContextError, TerminationSignal
 from prefect.logging import get_run_logger
+from prefect.logging.handlers import PrefectConsoleHandler
 
 from pagemill.errors import PagemillError
 from pagemill.tasks.form import worded
@@ -38,7 +42,17 @@ def _is_no_cancellation(record: logging.LogRecord) -> bool:
     return not _END_OF_A_CANCELLED_RUN.match(str(record.msg))
 
 
+def _discard(output: IO[str]) -> None:
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), output.fileno())
+
+
 def forward_logs() -> None:
+    # A run prints into a pipe to its worker. If that dies, Rich would exit at the next message.
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler, PrefectConsoleHandler):
+            console = handler.console
+            console.on_broken_pipe = partial(_discard, console.file)  # type: ignore[method-assign]
     logging.getLogger("prefect.task_runs").addFilter(_tells_something)
     for name in ("prefect.flow_runs", "asyncio"):
         logging.getLogger(name).addFilter(_is_no_cancellation)

@@ -8,6 +8,7 @@ from pagemill.errors import UsageError
 from pagemill.storage import is_url
 from pagemill.tasks import alerts, form, origin
 from pagemill.tasks.artifacts import delete_artifacts
+from pagemill.tasks.cancelling import stay_cancelled
 from pagemill.tasks.logs import forward_logs
 
 
@@ -22,6 +23,7 @@ async def start(**parameters: object) -> form.Parameters:
     assert flow_run.deployment_id
     values = flow_run.parameters
     if flow_run.run_count > 1:
+        await stay_cancelled()
         await delete_artifacts(client, flow_run.id)
         await alerts.alert_of_crashes(values["workspace"])
     if started_by is origin.Origin.SCHEDULE:

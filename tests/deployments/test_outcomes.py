@@ -313,6 +313,18 @@ async def test_a_tick_gives_way_only_to_its_own_schedule_and_cancel_needs_no_wor
     assert (await waiting)["state_name"] == "Completed"
 
 
+async def test_a_run_that_crashes_while_it_is_cancelled_stays_so_until_a_retry(
+    site, deployed, inbox
+):
+    work, (run, *_) = await deployed(), site.next_ticks()
+    write_pdf(inbox / "a.pdf", 14, 1, sparse=True)
+    for state in ("PENDING", "RUNNING", "CANCELLING", "CRASHED"):
+        site.set_state(run, state, force=True)
+    assert (await work(run))["state_name"] == "Cancelled"
+    assert not site.requests(14)
+    assert (await work(run))["state_name"] == "Completed"
+
+
 def from_form(site, **parameters):
     path = f"/deployments/{site.deployment('convert/on-demand')['id']}/create_flow_run"
     scheduled = {"type": "SCHEDULED", "message": ""}

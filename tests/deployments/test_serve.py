@@ -210,7 +210,7 @@ def _is_alive(process):
 
 
 def test_a_run_that_is_starting_when_serve_stops_waits_for_the_next(site, worker):
-    """This ends the worker, and so comes last."""
+    """This ends the worker, so the tests that need it come before."""
     path = f"/deployments/{site.deployment('convert/on-demand')['id']}/create_flow_run"
     never_starts = {"job_variables": {"command": "sleep 600"}}
     run = site.api("POST", path, never_starts)["id"]
@@ -219,3 +219,21 @@ def test_a_run_that_is_starting_when_serve_stops_waits_for_the_next(site, worker
     assert worker.wait() == 130
     assert site.states(run)[-2:] == ["Crashed", "Resuming"]
     site.api("DELETE", f"/flow_runs/{run}")
+
+
+def test_a_run_outlives_a_killed_serve_and_can_be_cancelled(site, tmp_path):
+    """Its output went into a pipe to `serve`."""
+    pdf = write_pdf(tmp_path / "paper.pdf", 12, 1, sparse=True)
+    site.replies[12, 1] = Reply(hang=True)
+    with site.serving(tmp_path) as serve:
+        path = f"/deployments/{site.deployment('convert/on-demand')['id']}/create_flow_run"
+        parameters = {"workspace": str(tmp_path / "out"), "pdfs": [str(pdf)]}
+        run = site.api("POST", path, {"parameters": parameters})["id"]
+        eventually(lambda: site.requests(12))
+        process = psutil.Process(int(site.run(run)["infrastructure_pid"]))
+        family = [process, *process.children(recursive=True)]
+        serve.kill()
+    site.set_state(run, "CANCELLING")
+    eventually(lambda: site.states(run)[-1] != "Cancelling")
+    assert site.states(run)[-2:] == ["Cancelling", "Cancelled"]
+    eventually(lambda: not site.model.in_flight and not any(map(_is_alive, family)))
