@@ -63,11 +63,13 @@ async def test_a_hidden_word_is_nowhere_and_the_visible_words_stay(
     def recognise(data):
         image = Image.open(io.BytesIO(data))
         number = round((image.width / image.height * HEIGHT - WIDTHS.start) / WIDTHS.step)
+        if number < 0:  # the test page, which follows two equal answers
+            return None
         sent[number] = image
         return Stamp(PageId(number, 1), sparse=False, turn=0)
 
     monkeypatch.setattr("tests.support.simulator.read_stamp", recognise)
-    server.script = lambda page, *_: hidings[page.document].answer
+    server.script = lambda page, *_: page and hidings[page.document].answer
     route = {"cpu": {}, "vlm": {"server": server.url}}
     route["hybrid"] = route["vlm"] | {"route": "hybrid"}
     await convert(
