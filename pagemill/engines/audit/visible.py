@@ -20,6 +20,7 @@ from pagemill.pdf.textshapes import Box, Rect, Sheet, turn
 _BORDER = 2.5  # points, of an annotation
 _LEAST_WRITING = 4  # pixels
 _TOUCHING = 0.25  # of a line's height
+_NEAR = 6  # times the usual glyph's size
 
 
 class GlyphVerdicts(NamedTuple):
@@ -63,6 +64,21 @@ class VisibleLayer:
         return [bar.scaled(1 / page.scale) for bar in found]
 
     @cached_property
+    def may_be_redacted(self) -> bool:
+        """Whether a bare bar stands among the text. Finding out more takes the page's words."""
+        if not self.bars or any(self.layer.annotations.texts):
+            return bool(self.bars)
+        boxes = self.layer.glyph_table.boxes
+        starts, ends = boxes[:, :2], boxes[:, 2:]
+        reach = _NEAR * np.median((ends - starts).max(axis=1)) if len(boxes) else 0
+
+        def is_near(bar: Box) -> bool:
+            gaps = np.maximum(starts - bar.rect[2:], bar.rect[:2] - ends)
+            return bool((gaps < reach).all(axis=1).any())
+
+        return any(map(is_near, self.bars)) and any(map(is_near, self._bare_bars))
+
+    @cached_property
     def sheet(self) -> Sheet:
         return self.corrected_sheet(self.glyphs.hidden | self.glyphs.reprinted, {})
 
@@ -74,11 +90,12 @@ class VisibleLayer:
         return self.layer.corrected_sheet(by_index, self.annotations)
 
     def with_redactions(self, sheet: Sheet) -> Sheet:
-        if not self.bars:
+        if not self.may_be_redacted:
             return sheet
         page, quarters = self.page, sheet.quarters
         with page.only(()):
-            image = np.ascontiguousarray(np.rot90(page.render(colour=True)[..., 2::-1], -quarters))
+            colours = cv2.cvtColor(page.render(colour=True), cv2.COLOR_BGRA2RGB)
+        image = np.ascontiguousarray(np.rot90(colours, -quarters), np.uint8)
         covered = [Box(*turn(box.rect, quarters, page.width, page.height)) for box in self._covered]
         unseen = set(self.layer.annotations.boxes) - set(self.annotations.boxes)
         covered += [self.layer.box(rect, quarters) for rect in unseen]

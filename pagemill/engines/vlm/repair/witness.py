@@ -120,7 +120,9 @@ class Witness:
     def redacted(self) -> list[Block]:
         """The page's blocks with a mark for each redaction, or none if it has no redaction."""
         visible = self._visible
-        if not visible.bars or (sheet := visible.with_redactions(visible.sheet)) is visible.sheet:
+        if not visible.may_be_redacted:
+            return []
+        if (sheet := visible.with_redactions(visible.sheet)) is visible.sheet:
             return []
         return to_reading(
             levelled(sheet) if self.is_scan else sheet, "text", keep_margins=False
