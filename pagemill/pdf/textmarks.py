@@ -15,7 +15,7 @@ from pagemill.pdf.textshapes import Box, Rect
 
 Point = tuple[float, float]
 
-_MAX_OBJECTS = 20_000  # a map has more, and nothing is learnt from the rest
+_MAX_OBJECTS = 20_000  # other than text. A map has more, and nothing is learnt from the rest
 _MAX_SEGMENTS = 30_000
 _MAX_SHADES = 300
 _ROUNDED_BOX_SEGMENTS = range(15, 23)  # a corner takes three
@@ -55,11 +55,12 @@ def find_objects(page: pdfium.PdfPage) -> Objects:
     found = Objects()
 
     def walk(parent: Any, count: int, get: Any, matrix: Space, depth: int) -> None:
-        count = max(0, min(count, _MAX_OBJECTS - found.seen))
-        found.seen += count
         for index in range(count):
+            if found.seen >= _MAX_OBJECTS:
+                return
             child = get(parent, index)
             kind = raw.FPDFPageObj_GetType(child)
+            found.seen += kind != raw.FPDF_PAGEOBJ_TEXT
             if kind == raw.FPDF_PAGEOBJ_TEXT:
                 found.text_objects.append((child, matrix))
             elif kind == raw.FPDF_PAGEOBJ_PATH:

@@ -73,3 +73,18 @@ def test_wrapped_labels_and_distant_currency_signs():
 def test_a_numbered_list_is_no_table():
     rows = [(f"{number}.", f"Dredge the channel for day {number}.") for number in (1, 2, 3, 4)]
     assert Page().rows((72, 100), 200, rows).blocks() == [" ".join(row) for row in rows]
+
+
+def test_a_very_long_grid_keeps_its_rules_however_much_text_is_drawn_first(monkeypatch):
+    monkeypatch.setattr("pagemill.pdf.textmarks._MAX_OBJECTS", 1000)
+    rows, step = 700, 14
+    page = Page(400, step * rows + 120)
+    for row in range(rows):
+        page.text(76, 70 + step * row, f"Port {row}")
+        if row < rows - 1:
+            page.text(180, 70 + step * row, f"{row} tons")
+    for x in (72, 176, 276):
+        page.rule(x, 60, x, 60 + step * rows)
+    for row in range(rows + 1):
+        page.rule(72, 60 + step * row, 176 if row == rows - 1 else 276, 60 + step * row)
+    assert '<td rowspan="2">698 tons</td>' in page.read().text

@@ -19,7 +19,7 @@ from pagemill.pdf.textshapes import Box, Rule, Word
 
 _SNAP = 2.5  # points within which two rules are one
 _NO_SPACE = 0.15  # ems
-_MAX_RULES = 600
+_MAX_RULES = 2500  # the longest page has room for about 2,000 rows
 
 
 def join_rules(pieces: list[Rule]) -> list[Rule]:

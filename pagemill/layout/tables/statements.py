@@ -1,5 +1,6 @@
 """Finds tables that are set as accounts are: only the figures are ruled, far from their labels."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from pagemill.layout.lines import Line, box_of, rows_of
@@ -29,13 +30,16 @@ def find_statements(lines: list[Line], rules: list[Rule], drawings: list[Box]) -
 
 def _ruled_figures(lines: list[Line], rules: list[Rule]) -> Iterator[Box]:
     """The extent of each label and its figures, where a rule beside them stops short of it."""
+    rules = sorted(rules, key=lambda rule: rule.y0)
+    levels = [rule.y0 for rule in rules]
     for row in rows_of(lines) if rules else ():
         for at, label in enumerate(row):
             figures = _figures_at_start(row[at + 1 :])
             if not figures or not is_label(label.text) or any(word.math for word in label.words):
                 continue
             span, em = box_of(figures), label.size
-            near = [rule for rule in rules if abs(rule.y0 - span.y) < 1.2 * em]
+            top, foot = span.y - 1.2 * em, span.y + 1.2 * em
+            near = rules[bisect_right(levels, top) : bisect_left(levels, foot)]
             is_ruled = any(rule.x_overlap(span) > 0 for rule in near)
             if is_ruled and not any(rule.x0 < label.x < rule.x1 for rule in near):
                 yield Box(label.x0 - _DEEPEST_INDENT * em, span.y0, span.x1 + 2 * em, span.y1)
