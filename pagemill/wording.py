@@ -21,6 +21,10 @@ def duration(seconds: float) -> str:
     return " ".join(f"{count} {unit}" for count, unit in parts if count)
 
 
+def shortened(text: str, most: int) -> str:
+    return f"{text[:most]}…" if len(text) > most else text
+
+
 def printable(text: str) -> str:
     """Escapes what would control a terminal, disguise a name, or break JSON and PostgreSQL."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import httpx
 from prefect.settings import get_current_settings
 
-from pagemill.serving.replies import Busy, failure
+from pagemill.serving.replies import seconds_to_wait
 
 _LEAST_PAUSE_SECONDS = 5  # its Hobby plan allows all runs and workers 400 requests a minute
 _RATE_LIMITS = (
@@ -34,5 +34,4 @@ def retry_after(error: BaseException) -> float:
     """How long a server that has answered 429 is to be left alone, and 0 after any other error."""
     if not isinstance(error, httpx.HTTPStatusError) or error.response.status_code != 429:
         return 0
-    busy = failure("", 429, "", error.response.headers.get("Retry-After"))
-    return (isinstance(busy, Busy) and busy.retry_after) or _LEAST_PAUSE_SECONDS
+    return seconds_to_wait(error.response.headers.get("Retry-After")) or _LEAST_PAUSE_SECONDS

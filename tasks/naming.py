@@ -7,7 +7,7 @@ from typing import Any
 from coolname.data import config as coolname_lists
 from prefect.runtime import flow_run
 
-from pagemill.wording import printable
+from pagemill.wording import printable, shortened
 from pagemill.workspace.manifests import Manifest
 
 _REASON_LETTERS = 140
@@ -33,10 +33,6 @@ def with_reason(name: str, reason: str) -> str:
     if name != usual_name() or not reason:
         return name
     return f"{name}: {shortened(reason.rstrip('.'), _REASON_LETTERS)}"
-
-
-def shortened(text: str, most: int) -> str:
-    return f"{text[:most]}…" if len(text) > most else text
 
 
 def batch_name(workspace: str, manifest: Manifest) -> str:

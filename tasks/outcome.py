@@ -10,9 +10,8 @@ from pagemill.errors import ExitCode
 from pagemill.sources.source import NO_MATCH
 from pagemill.tasks import labels
 from pagemill.tasks.form import worded
-from pagemill.tasks.naming import shortened
 from pagemill.tasks.origin import Origin
-from pagemill.wording import plural, printable
+from pagemill.wording import plural, printable, shortened
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.summary import Summary
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _FORMULA = re.compile(
     r"\\\(.{1,2000}?\\\)|\\\[(?=[^\]]{0,200}(?:\\[A-Za-z]|[\^_=])).{1,4000}?\\\]", re.DOTALL
 )
-_FOOTNOTE_MARK = re.compile(r"\[\^(\w{1,8})\](?::(?= ))?")
+FOOTNOTE_MARK = re.compile(r"\[\^(\w{1,8})\](?::(?= ))?")
 _MAY_BE_MARKUP = re.compile(r"[*_~\[<&\\`]")
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z]\w*)(?P<attributes>[\s/][^<>]*)?>")
 _HTML_TOKEN = re.compile(rf"<!--.*?-->|{_TAG.pattern}|(?P<formula>{_FORMULA.pattern})", re.DOTALL)
@@ -152,7 +152,7 @@ def _extension(state: "StateInline", silent: bool) -> bool:
     """A formula or a footnote's mark, neither of which CommonMark has."""
     if found := _FORMULA.match(state.src, state.pos, state.posMax):
         kind, style, content = "formula", "formula", found[0][2:-2]
-    elif found := _FOOTNOTE_MARK.match(state.src, state.pos, state.posMax):
+    elif found := FOOTNOTE_MARK.match(state.src, state.pos, state.posMax):
         kind, style, content = "footnote_mark", "sup", found[1]
     else:
         return False

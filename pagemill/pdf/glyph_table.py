@@ -106,6 +106,15 @@ class GlyphTable:
         fonts = [_font(ctypes.c_void_p(owner)) or 0 for owner in owners.tolist()]
         return np.array(fonts, np.int64)[inverse]
 
+    def centred_in(self, rect: Rect) -> Mask:
+        """The glyphs whose middles lie inside it."""
+        x, y = self._middles
+        return np.asarray((rect[0] < x) & (x < rect[2]) & (rect[1] < y) & (y < rect[3]))
+
+    @cached_property
+    def _middles(self) -> NDArray[np.float64]:
+        return (self.boxes[:, :2] + self.boxes[:, 2:]).T / 2
+
     @cached_property
     def is_on_page(self) -> Mask:
         x0, y0, x1, y1 = self.boxes.T

@@ -117,7 +117,7 @@ class TextLayer:
         boxes = []
         for index in range(raw.FPDFText_CountRects(textpage, first, max(last + 1 - first, 0))):
             raw.FPDFText_GetRect(textpage, index, left, top, right, bottom)
-            box = Box(*self._box((left.value, bottom.value, right.value, top.value), quarters))
+            box = self.box((left.value, bottom.value, right.value, top.value), quarters)
             if box.area and box.gap(page) < 0:
                 boxes.append(box)
         return boxes
@@ -130,7 +130,7 @@ class TextLayer:
 
     def field_box(self, index: int, quarters: int) -> Box:
         """Of one of `fields`."""
-        return Box(*self._box(self.fields[index][1], quarters))
+        return self.box(self.fields[index][1], quarters)
 
     def displayed(self, rect: Rect, quarters: int) -> BoundingBox:
         """From points on the page turned so many quarters, to shares of it as it is displayed."""
@@ -222,8 +222,8 @@ class TextLayer:
                 (RoundedBox if rect in strokes.frames else Box)(*self._box(rect, main))
                 for rect in strokes.drawings
             ],
-            images=[Box(*self._box(rect, main)) for rect in self._objects.images],
-            fills=[Box(*self._box(rect, main)) for rect in strokes.fills],
+            images=[self.box(rect, main) for rect in self._objects.images],
+            fills=[self.box(rect, main) for rect in strokes.fills],
             tagged_tables=find_tagged_tables(self.page, lambda rect: self._box(rect, main)),
             turned={(way - main) % 4: others for way, others in found.items()},
             slanted=slanted,
@@ -231,7 +231,7 @@ class TextLayer:
             quarters=main,
             scanned=self.is_scan,
         )
-        small = [Box(*self._box(rect, main)) for rect in strokes.small]
+        small = [self.box(rect, main) for rect in strokes.small]
         sheet = self._annotated(sheet, annotations)
         sheet = set_check_boxes(sheet, small, lambda box: self._render(box, main))
         return set_drawn_bullets(sheet, small)
@@ -270,7 +270,7 @@ class TextLayer:
     ) -> list[Word]:
         words = []
         for value, rect in values:
-            box = Box(*self._box(rect, quarters))
+            box = self.box(rect, quarters)
             size = min(max(0.8 * box.height, 4), 9)
             nearest = min(
                 printed, key=lambda w: abs(w.x1 - box.x0) + 9 * abs(w.y - box.y), default=None
@@ -316,7 +316,7 @@ class TextLayer:
 
     def _share(self, rects: list[Rect]) -> float:
         page = Box(0, 0, *self._size(0))
-        boxes = (Box(*self._box(rect, 0)) for rect in set(rects))
+        boxes = (self.box(rect, 0) for rect in set(rects))
         area = sum(max(page.x_overlap(box), 0) * max(page.y_overlap(box), 0) for box in boxes)
         return min(area / (page.width * page.height), 1)
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pagemill.wording import duration, printable
+from pagemill.wording import duration, printable, shortened
 
 _MOST_CHARACTERS = 400
 _BRIEF_CHARACTERS = 160
@@ -36,8 +36,7 @@ def one_line(text: str) -> str:
 
 def brief(text: str) -> str:
     """Its beginning, on one line."""
-    shown = f"{text[:_BRIEF_CHARACTERS]}…" if is_long(text) else text
-    return printable(" ".join(shown.split()))
+    return printable(" ".join(shortened(text, _BRIEF_CHARACTERS).split()))
 
 
 def is_long(text: str) -> bool:

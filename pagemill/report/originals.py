@@ -25,7 +25,7 @@ def untouched_on_disk(entry: Entry, result: Result) -> Fetched | None:
     now = sources.restat(source, Settings())
     if not now.stamp:
         raise DocumentError(now.problem)
-    return Fetched(path, result.content, stamp) if now.stamp == source.stamp else None
+    return Fetched(path, result.content, stamp, source) if now.stamp == source.stamp else None
 
 
 def fetch_original(

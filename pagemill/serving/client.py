@@ -1,6 +1,5 @@
 """One OpenAI-compatible server, over HTTP."""
 
-import ipaddress
 import re
 from collections.abc import Callable
 from contextlib import aclosing
@@ -27,6 +26,7 @@ from pagemill.serving.replies import (
 )
 from pagemill.serving.stream import Pacing, read_events
 from pagemill.serving.window import Load
+from pagemill.storage import is_loopback
 from pagemill.wording import printable
 
 _EVENTS = msgspec.json.Decoder(Event)
@@ -229,10 +229,5 @@ def _credentials(api_key: str | None, *, is_azure: bool) -> dict[str, str]:
 
 def _proxy_for(url: str) -> str | None:
     parts = urlsplit(url)
-    host = parts.hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-        local = address.is_loopback or address.is_unspecified
-    except ValueError:
-        local = host == "localhost" or host.endswith(".localhost")
-    return None if local or proxy_bypass(host) else getproxies().get(parts.scheme)
+    is_direct = is_loopback(url) or proxy_bypass(parts.hostname or "")
+    return None if is_direct else getproxies().get(parts.scheme)

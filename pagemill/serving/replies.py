@@ -114,7 +114,7 @@ def failure(
     if status == 404 or (status == 400 and _UNKNOWN_MODEL.search(message)):
         return UnknownModel(f"{url} answered {said.rstrip('.')}.")
     if status in (429, 503, 529):
-        return Busy(said, _seconds(retry_after))
+        return Busy(said, seconds_to_wait(retry_after))
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(message)):
         return SetupError(
             f"{url} refused the API key ({said}). Give the right one with --api-key, or in "
@@ -141,7 +141,7 @@ def error_message(body: bytes) -> str:
     return " ".join(str(found).split())
 
 
-def _seconds(retry_after: str | None) -> float | None:
+def seconds_to_wait(retry_after: str | None) -> float | None:
     if not retry_after:
         return None
     try:

@@ -39,9 +39,8 @@ class Fetched:
     path: Path
     sha256: str
     stamp: Stamp  # of the file that was hashed: whoever opens `path` must check it
+    source: Source  # with the stamp and the size of the bytes that were read
     _on_release: Callable[[Path], None] | None = None
-    # With the stamp and the size of the bytes that were read.
-    source: Source = dataclasses.field(default=Source("", ""), kw_only=True)
 
     def release(self) -> None:
         """Delete the copy, if it is one. The user's own file is never touched."""
@@ -102,7 +101,7 @@ class Fetcher:
         source, sha256 = self._transfer(source, None)
         if stamp_of(path) != before:
             raise DocumentError(CHANGED, lasting=False)
-        return Fetched(path, sha256, before, source=source)
+        return Fetched(path, sha256, before, source)
 
     def _copy(self, source: Source) -> Fetched:
         with spooling(self._spool):
@@ -119,7 +118,7 @@ class Fetcher:
         except BaseException:
             self._discard(path)
             raise
-        return Fetched(path, sha256, stamp_of(path), self._discard, source=source)
+        return Fetched(path, sha256, stamp_of(path), source, self._discard)
 
     def _discard(self, path: Path) -> None:
         self._copies.discard(path)

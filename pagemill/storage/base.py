@@ -1,6 +1,7 @@
 """What every kind of storage offers. A location is an absolute path or a URL."""
 
 import copy
+import errno
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import IO, NamedTuple, Protocol, Self, TypeVar
@@ -62,6 +63,13 @@ class Storage(ABC):
     @abstractmethod
     def delete(self, locations: Sequence[str]) -> None:
         """Remove those of the files that exist."""
+
+
+def seek_position(offset: int, whence: int, position: int, size: int) -> int:
+    """Where a seek leads, in a remote file that keeps its own position."""
+    if (target := offset + (0, position, size)[whence]) < 0:
+        raise OSError(errno.EINVAL, "cannot seek to before the start")
+    return target
 
 
 class Versioned(NamedTuple):

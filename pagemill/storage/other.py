@@ -20,6 +20,7 @@ from pagemill.storage.base import (
     RetryPolicy,
     Versioned,
     lies_in,
+    seek_position,
 )
 from pagemill.storage.retries import Retrier
 
@@ -162,10 +163,8 @@ class _File(io.RawIOBase):
         return self._seekable
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if (position := offset + (0, self._position, self.listed.size)[whence]) < 0:
-            raise OSError(errno.EINVAL, "cannot seek to before the start")
-        self._position = position
-        return position
+        self._position = seek_position(offset, whence, self._position, self.listed.size)
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
         def read() -> bytes:

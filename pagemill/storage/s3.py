@@ -16,7 +16,7 @@ from typing import IO, Any, cast
 import s3fs
 from fsspec.asyn import sync
 
-from pagemill.storage.base import FileInfo, Remote, RemoteError, Versioned, lies_in
+from pagemill.storage.base import FileInfo, Remote, RemoteError, Versioned, lies_in, seek_position
 from pagemill.storage.retries import Retrier
 from pagemill.storage.s3_errors import translate
 
@@ -242,11 +242,8 @@ class _Object(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_END and self._size is None:
             self._load()
-        position = offset + (0, self._position, self._size or 0)[whence]
-        if position < 0:
-            raise OSError(errno.EINVAL, "cannot seek to before the start")
-        self._position = position
-        return position
+        self._position = seek_position(offset, whence, self._position, self._size or 0)
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
         if self._size is not None and self._position >= self._size:

@@ -16,7 +16,7 @@ from fsspec.asyn import sync
 from fsspec.implementations.http import HTTPFileSystem
 
 from pagemill.storage import is_loopback
-from pagemill.storage.base import CHANGED_WHILE_READ, FileInfo, RemoteError
+from pagemill.storage.base import CHANGED_WHILE_READ, FileInfo, RemoteError, seek_position
 from pagemill.storage.other import OtherStore, described, translate
 
 SILENCE_SECONDS = 60.0
@@ -113,10 +113,8 @@ class _Download(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_END and not self._size:
             raise RemoteError(errno.ENOTSUP, "the server does not give its size; download it first")
-        if (position := offset + (0, self._position, self._size)[whence]) < 0:
-            raise OSError(errno.EINVAL, "cannot seek to before the start")
-        self._position = position
-        return position
+        self._position = seek_position(offset, whence, self._position, self._size)
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
         if self._seekable and 0 < self._size <= self._position:

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from math_core import LatexError, LatexToMathML
 
 from pagemill.document import Block
+from pagemill.document.inline import FOOTNOTE_MARK
 from pagemill.report import prose
 
 _MATHML_TAGS = """math mrow mi mn mo mtext mspace msub msup msubsup mfrac msqrt mroot mover munder
@@ -22,7 +23,6 @@ _TAGS = {tag: set(_MATHML_ATTRIBUTES.split()) for tag in _MATHML_TAGS.split()} |
 # The Content-Security-Policy allows no style attribute.
 _ALIGNED_CELL = re.compile(r'<mtd style="[^"]*text-align: (left|right)[^"]*"')
 _EQUATION_NUMBER = re.compile(r"\\tag\*?\{([^{}]*)\}")
-_FOOTNOTE_MARK = re.compile(r"\[\^(\w{1,8})\](?::(?= ))?")
 _ONE_LINE_KINDS = ("heading", "list_item")
 
 
@@ -68,7 +68,7 @@ def _code(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
 
 
 def _footnote_mark(state: StateInline, silent: bool) -> bool:
-    found = _FOOTNOTE_MARK.match(state.src, state.pos, state.posMax)
+    found = FOOTNOTE_MARK.match(state.src, state.pos, state.posMax)
     if found and not silent:
         state.push("html_inline", "", 0).content = f"<sup>{found[1]}</sup>"
     state.pos = found.end() if found else state.pos

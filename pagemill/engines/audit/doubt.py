@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document import BoundingBox, Reading
-from pagemill.wording import printable
+from pagemill.wording import printable, shortened
 
 _LONGEST_QUOTE = 40
 _MOST_REASONS = 3
@@ -19,7 +19,7 @@ class Doubt(NamedTuple):
 
 
 def quote(text: str) -> str:
-    return f'"{printable(text[:_LONGEST_QUOTE])}{"…" * (len(text) > _LONGEST_QUOTE)}"'
+    return f'"{printable(shortened(text, _LONGEST_QUOTE))}"'
 
 
 def with_doubts(reading: Reading, doubts: Sequence[Doubt]) -> Reading:

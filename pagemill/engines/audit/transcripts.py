@@ -78,10 +78,9 @@ def unseen_on_scan(
     if not len(glyphs):
         return unseen, False
     places, words = _places(glyphs, page), _words(glyphs, np.arange(len(glyphs)))
-    x, y = (glyphs.boxes[:, :2] + glyphs.boxes[:, 2:]).T / 2
     annotated = np.zeros_like(unseen)
-    for x0, y0, x1, y1 in covers:
-        annotated |= (x0 < x) & (x < x1) & (y0 < y) & (y < y1)
+    for cover in covers:
+        annotated |= glyphs.centred_in(cover)
     for word in words:
         unseen[word] = _lacks_ink(word, places) or annotated[word].any()
     if not unseen.any():

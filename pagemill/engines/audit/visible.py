@@ -125,14 +125,8 @@ class VisibleLayer:
     @cached_property
     def _bare_bars(self) -> list[Box]:
         """Those that are not the ground of light letters."""
-        glyphs = self.layer.glyph_table
-        boxes = glyphs.boxes[~self.glyphs.hidden]
-        x, y = (boxes[:, :2] + boxes[:, 2:]).T / 2
-        return [
-            bar
-            for bar in self.bars
-            if not ((bar.x0 < x) & (x < bar.x1) & (bar.y0 < y) & (y < bar.y1)).any()
-        ]
+        glyphs, shown = self.layer.glyph_table, ~self.glyphs.hidden
+        return [bar for bar in self.bars if not (shown & glyphs.centred_in(bar.rect)).any()]
 
     def _leaves_ink(self, box: Box) -> bool:
         """Whether an annotation's text shows, as strokes that the page alone does not have."""
