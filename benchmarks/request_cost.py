@@ -11,7 +11,7 @@ import multiprocessing
 import os
 import time
 
-from pagemill.concurrency import in_background
+from pagemill.common.concurrency import in_background
 from pagemill.engines.vlm.loops import Cutoff
 from pagemill.serving.fleet import Fleet, NoSlots
 from pagemill.serving.request import IMAGE_URL, Request

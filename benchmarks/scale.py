@@ -16,11 +16,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.harness import PAGEMILL, Meter, print_table, write_corpus
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.document import ASSEMBLY_VERSION, Document, Page, Reading, parse_blocks
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.planning import plan_conversion
-from pagemill.progress import Progress
+from pagemill.pipeline.progress import Progress
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.ledger import Entry, Result

@@ -1,1 +1,1 @@
-"""The local Prefect server, and what Pagemill registers on a server."""
+"""What Pagemill registers on a Prefect server, and the worker that runs it."""

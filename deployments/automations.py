@@ -11,7 +11,7 @@ from prefect.exceptions import ObjectNotFound
 
 from pagemill.deployments.last_start import LastStart
 from pagemill.errors import UsageError
-from pagemill.tasks.labels import MAX_RESUMES, PROBLEM_EVENT, RESUMABLE, WATCHED
+from pagemill.orchestration.labels import MAX_RESUMES, PROBLEM_EVENT, RESUMABLE, WATCHED
 
 SILENCE = timedelta(seconds=100)  # three missed heartbeats
 _SILENT = "No heartbeat"

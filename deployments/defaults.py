@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pagemill.common.messages import printable
+from pagemill.orchestration.form import settings_of
 from pagemill.settings import Settings
-from pagemill.tasks.form import settings_of
-from pagemill.wording import printable
 
 # Prefect's schedule dialog cannot be saved while a required parameter has no value.
 PLACEHOLDERS: dict[str, Any] = {"workspace": "~/pagemill/workspace", "pdfs": ["~/pagemill/inbox"]}

@@ -7,10 +7,10 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from tzlocal import get_localzone_name
 
+from pagemill.common.messages import printable
 from pagemill.deployments.defaults import PLACEHOLDERS, Named
 from pagemill.deployments.schedule import DEFAULT_CRON
-from pagemill.tasks.form import overlaid
-from pagemill.wording import printable
+from pagemill.orchestration.form import overlaid
 
 OWN_SLUG = "pagemill-serve"  # of the one schedule that `serve` changes
 

@@ -21,12 +21,12 @@ from pagemill.deployments.defaults import PLACEHOLDERS, Named
 from pagemill.deployments.inbox import adopt, is_set_up, update_schedule
 from pagemill.deployments.last_start import LastStart
 from pagemill.deployments.schedule import Inbox
-from pagemill.deployments.server_state import DEFAULT_POOL
 from pagemill.errors import SetupError, UsageError
+from pagemill.orchestration.form import settings_of
+from pagemill.orchestration.labels import RESUMABLE, WATCHED
+from pagemill.orchestration.server.state import DEFAULT_POOL
+from pagemill.orchestration.slots import ensure_limit, limit_status
 from pagemill.settings import Settings
-from pagemill.tasks.form import settings_of
-from pagemill.tasks.labels import RESUMABLE, WATCHED
-from pagemill.tasks.slots import ensure_limit, limit_status
 
 # Batches have a queue of their own, so that conversions that wait for them cannot starve them.
 RUNS, BATCHES = "default", "batches"

@@ -9,19 +9,19 @@ import logging
 from prefect import State, flow
 from prefect.states import Cancelled
 
-from pagemill.concurrency import task_group
+from pagemill.common.concurrency import task_group
+from pagemill.orchestration.artifacts import showing_progress
+from pagemill.orchestration.cloud import cloud_notice
+from pagemill.orchestration.context import open_batch, open_context
+from pagemill.orchestration.journal import Journal
+from pagemill.orchestration.naming import batch_name
+from pagemill.orchestration.quotes import PREFECT_FAILURES, quotes_withheld
 from pagemill.pipeline.backlog import Backlog
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.opening import admit
 from pagemill.pipeline.planning import Plan
 from pagemill.settings import OutputSettings
-from pagemill.tasks.artifacts import showing_progress
-from pagemill.tasks.cloud import cloud_notice
-from pagemill.tasks.context import open_batch, open_context
 from pagemill.tasks.convert_pdf import convert_pdf
-from pagemill.tasks.journal import Journal
-from pagemill.tasks.naming import batch_name
-from pagemill.tasks.quotes import PREFECT_FAILURES, quotes_withheld
 from pagemill.workspace.manifests import Manifest
 from pagemill.workspace.permits import Recalled
 
@@ -34,7 +34,7 @@ async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
     if plan.recipe.model and run.settings.task_per == "page" and (notice := cloud_notice()):
         log.warning(notice)
     if run.settings.work_pool:
-        from pagemill.tasks.remote import map_on_work_pool
+        from pagemill.orchestration.remote import map_on_work_pool
 
         async with showing_progress(run):
             await map_on_work_pool(run, plan)

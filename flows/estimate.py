@@ -4,20 +4,20 @@ import logging
 
 from prefect import flow
 
-from pagemill.concurrency import task_group
+from pagemill.common.concurrency import task_group
+from pagemill.config.recipe import Recipe
 from pagemill.engines.choice import choose_recipe
 from pagemill.errors import DocumentError, original
-from pagemill.estimating.trial import Trial
+from pagemill.orchestration.context import GpuShare
+from pagemill.orchestration.journal import journal
+from pagemill.orchestration.logs import forward_logs
+from pagemill.orchestration.quotes import quotes_withheld
+from pagemill.orchestration.slots import gpu_slots
+from pagemill.pipeline.estimating.trial import Trial
 from pagemill.pipeline.pages import OpenPage
-from pagemill.recipe import Recipe
 from pagemill.serving.fleet import NoSlots
 from pagemill.serving.launcher import expected_copies
 from pagemill.tasks.convert_pdf import read_page
-from pagemill.tasks.infer_page import GpuShare
-from pagemill.tasks.journal import journal
-from pagemill.tasks.logs import forward_logs
-from pagemill.tasks.quotes import quotes_withheld
-from pagemill.tasks.slots import gpu_slots
 
 log = logging.getLogger(__name__)
 

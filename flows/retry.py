@@ -4,15 +4,15 @@ from prefect import State, flow
 
 from pagemill.errors import PagemillError
 from pagemill.flows.batch import map_over_pdfs
+from pagemill.orchestration.ending import finished, stopped
+from pagemill.orchestration.naming import after_workspace
+from pagemill.orchestration.start import start
+from pagemill.orchestration.workspace import hold_workspace
 from pagemill.pipeline.portfolios import passes
 from pagemill.pipeline.usage import check_retry
 from pagemill.settings import Settings
 from pagemill.tasks.aggregate import aggregate, aggregate_despite
 from pagemill.tasks.discover import find_troubled
-from pagemill.tasks.ending import finished, stopped
-from pagemill.tasks.naming import after_workspace
-from pagemill.tasks.start import start
-from pagemill.tasks.workspace import hold_workspace
 from pagemill.workspace.summary import Summary
 
 __all__ = ["retry"]

@@ -71,5 +71,9 @@ class EmptyAnswer(PageError):
     """The model found no text on a page that has ink."""
 
 
+class Junk(PageError):
+    """No sound model would write this, whatever the page."""
+
+
 class PageProcessError(PageError):
     """The work on a page crashed its process, or passed the limit on time or memory."""

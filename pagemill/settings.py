@@ -1,14 +1,14 @@
 """The one settings model behind the command line, the form in Prefect's UI and the docs.
 
 Each part of the library takes only its own group. Secrets are not settings, since settings
-become flow parameters and are saved in the workspace: see `pagemill.credentials`.
+become flow parameters and are saved in the workspace: see `pagemill.config.credentials`.
 """
 
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from pagemill.setting_types import (
+from pagemill.config.types import (
     EngineName,
     ExporterNames,
     Languages,

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from pagemill.cli.parser import PIECES
-from pagemill.configuration import flag_of
+from pagemill.config.loading import flag_of
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 OPENING = """\

@@ -1,1 +1,1 @@
-"""Prefect tasks: retries, tags, leases and artifacts around calls into the library."""
+"""The steps of a run as Prefect tasks: discover, convert_pdf, infer_page and aggregate."""

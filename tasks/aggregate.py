@@ -7,12 +7,12 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from pagemill.errors import PagemillError
+from pagemill.orchestration.artifacts import publish_summary
+from pagemill.orchestration.events import announce_changes
+from pagemill.orchestration.quotes import quotes_withheld
 from pagemill.pipeline import caller
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.planning import Plan
-from pagemill.tasks.artifacts import publish_summary
-from pagemill.tasks.events import announce_changes
-from pagemill.tasks.quotes import quotes_withheld
 from pagemill.workspace.summary import Summary
 
 

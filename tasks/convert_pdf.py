@@ -6,13 +6,14 @@ from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, Failed
 
-from pagemill.concurrency import task_group
+from pagemill.common.concurrency import task_group
 from pagemill.errors import DocumentError, PageError
+from pagemill.orchestration.context import GpuShare
+from pagemill.orchestration.form import worded
+from pagemill.orchestration.quotes import quotes_withheld
 from pagemill.pipeline.opening import AdmittedDocument
 from pagemill.pipeline.pages import OpenPage
-from pagemill.tasks.form import worded
-from pagemill.tasks.infer_page import GpuShare
-from pagemill.tasks.quotes import quotes_withheld
+from pagemill.tasks.infer_page import under
 from pagemill.workspace.ledger import Entry
 
 
@@ -43,8 +44,8 @@ async def read_page(page: OpenPage, gpu: GpuShare | None) -> None:
     while stage := page.stage:
         await page.wait_for_room()
         with suppress(PageError):  # the page has noted it, and knows which engine is next
-            if stage.uses_model and gpu and gpu.task_per_page:
+            if stage.uses_model and gpu and gpu.settings.task_per == "page":
                 async with gpu.slots.admit() as admission:
-                    await gpu.infer_page(page, admission)
+                    await under(gpu.slots, gpu.settings)(page, admission)
             else:
                 await page.attempt()

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from pagemill.orchestration.quotes import quotes_withheld
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.planning import Plan, plan_conversion, plan_retry
-from pagemill.tasks.quotes import quotes_withheld
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)

@@ -6,10 +6,10 @@ from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 
 from pagemill.errors import PageError
+from pagemill.orchestration.quotes import quotes_withheld
+from pagemill.orchestration.slots import Admission, SlotManager
 from pagemill.pipeline.pages import OpenPage
 from pagemill.settings import Settings
-from pagemill.tasks.quotes import quotes_withheld
-from pagemill.tasks.slots import Admission, SlotManager
 
 
 def _deserves_retry(task: Any, task_run: Any, state: State[Any]) -> bool:
@@ -30,17 +30,5 @@ async def infer_page(page: OpenPage, admission: Admission) -> None:
         await page.attempt()
 
 
-class GpuShare:
-    """A run's part of the gpu limit, and the page task with the run's tag and retries.
-
-    With `--slots per-task` the task carries the limit's tag. By default it does not, and each of
-    its requests takes one of the slots that the run has leased from the same limit. So do those
-    of `--task-per document`, under which a page is read and retried within its document's task.
-    """
-
-    def __init__(self, slots: SlotManager, settings: Settings) -> None:
-        self.slots = slots
-        self.task_per_page = settings.task_per == "page"
-        self.infer_page = infer_page.with_options(
-            tags=slots.tags, retries=settings.max_page_retries - 1
-        )
+def under(slots: SlotManager, settings: Settings) -> Any:
+    return infer_page.with_options(tags=slots.tags, retries=settings.max_page_retries - 1)

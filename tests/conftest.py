@@ -2,7 +2,7 @@ import gc
 import os
 from pathlib import Path
 
-from pagemill.home import NO_TELEMETRY
+from pagemill.common.home import NO_TELEMETRY
 
 os.environ.update(NO_TELEMETRY, AWS_EC2_METADATA_DISABLED="true")
 # For this process, and through sitecustomize.py for those that the tests start.

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from pagemill.credentials import Credentials
+from pagemill.common.scratch import scratch_folder
+from pagemill.config.credentials import Credentials
 from pagemill.exporters.originals import Originals
-from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 from tests.report.making import Workspace
 
 HOLDER = """
 import sys
-from pagemill.scratch import scratch_folder
+from pagemill.common.scratch import scratch_folder
 with scratch_folder(in_home=sys.argv[1] == "True") as folder:
     (folder / "input").write_text("private")
     print(folder / "input", flush=True)

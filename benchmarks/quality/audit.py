@@ -8,10 +8,10 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
 
-from pagemill.credentials import Credentials
-from pagemill.engines.ocr.engine import ReadScan
+from pagemill.config.credentials import Credentials
+from pagemill.engines.ocr import ReadScan
 from pagemill.engines.source_page import SourcePage
-from pagemill.engines.text.engine import ReadLayer
+from pagemill.engines.text import ReadLayer
 from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.opening import OpenFiles
 

@@ -17,13 +17,13 @@ import pypdfium2 as pdfium
 from benchmarks.quality.faults import FAULTS
 from benchmarks.quality.pages import samples
 from pagemill.document import Reading, parse_blocks
-from pagemill.engines.text import judge
 from pagemill.engines.vlm.answers import Junk
 from pagemill.engines.vlm.profiles.markdown import normalise
-from pagemill.engines.vlm.repair.mend import mend
-from pagemill.engines.vlm.repair.tokens import Tokenized
-from pagemill.engines.vlm.repair.witness import Witness
 from pagemill.pdf.textlayer import TextLayer
+from pagemill.verify import text_layer as judge
+from pagemill.verify.repair.mend import mend
+from pagemill.verify.repair.tokens import Tokenized
+from pagemill.verify.repair.witness import Witness
 
 OUTCOMES = "right", "flagged", "missed", "changed otherwise"
 

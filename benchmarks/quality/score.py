@@ -16,10 +16,10 @@ from benchmarks.quality.pages import Sample, samples
 from benchmarks.quality.scoring import CHECKS, check
 from pagemill.document import Document, Page, Reading
 from pagemill.engines.images import scan_scale
-from pagemill.engines.ocr.reader import read_scan
-from pagemill.engines.text import judge
-from pagemill.engines.text.reader import read_text
+from pagemill.ocr.reader import read_scan
 from pagemill.pdf.textlayer import TextLayer
+from pagemill.verify import text_layer as judge
+from tests.support.layers import read_text
 
 Result = tuple[str, float]  # Markdown, and CPU seconds
 

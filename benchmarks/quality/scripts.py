@@ -20,8 +20,8 @@ from pathlib import Path
 import pypdfium2 as pdfium
 
 from pagemill.document.markdown import plain_text
-from pagemill.engines.text.reader import read_text
 from pagemill.pdf.textlayer import TextLayer
+from tests.support.layers import read_text
 
 FONTS = {
     "hi": "Noto Sans Devanagari",

@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pagemill.api.results import Location, Workspace
-from pagemill.configuration import load_settings
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
+from pagemill.config.loading import load_settings
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 
 if TYPE_CHECKING:
-    from pagemill.runner import Job
+    from pagemill.orchestration.runner import Job
 
 Inputs = Location | Iterable[Location]
 OnProgress = Callable[[int, int], object]
@@ -101,7 +101,7 @@ def retry(
     With `outdated`, it instead redoes what an older Pagemill read on the CPU, and asks no model.
     It has the settings of the last conversion, but for those given here. See `convert`.
     """
-    from pagemill.runner import Job
+    from pagemill.orchestration.runner import Job
 
     changes, secrets = _settings(settings, config), _secrets(api_key, password)
     job = Job.retry(os.fspath(workspace), changes, secrets, suspect=suspect, outdated=outdated)
@@ -115,7 +115,7 @@ class _Cancelled(Exception):
 def _conversion(
     workspace: Location, pdfs: Inputs | None, secrets: Credentials, settings: Settings
 ) -> "Job":
-    from pagemill.runner import Job
+    from pagemill.orchestration.runner import Job
 
     named = [pdfs] if isinstance(pdfs, str | os.PathLike) else pdfs
     inputs = [] if named is None else [os.fspath(name) for name in named]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
-from pagemill.home import NO_TELEMETRY
+from pagemill.common.home import NO_TELEMETRY
 
 _OURS = ("PREFECT_", "no_proxy", "NO_PROXY", *NO_TELEMETRY)
 

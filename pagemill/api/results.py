@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
-from pagemill.configuration import load_settings
+from pagemill.config.loading import load_settings
 from pagemill.document import Document
 from pagemill.errors import UsageError
 from pagemill.settings import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE, OutputSettings

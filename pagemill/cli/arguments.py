@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pagemill.cli.parser import Parser, build_parser
-from pagemill.configuration import load_settings, suggestion
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
+from pagemill.config.loading import load_settings, suggestion
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 

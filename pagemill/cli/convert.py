@@ -7,7 +7,7 @@ from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
 from pagemill.cli.summary import closing_lines
 from pagemill.errors import ExitCode, PagemillError
-from pagemill.runner import Job
+from pagemill.orchestration.runner import Job
 
 
 def run(call: Invocation) -> ExitCode:

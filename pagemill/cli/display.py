@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from pagemill.common.messages import duration, printable_lines
 from pagemill.errors import UsageError
-from pagemill.progress import Progress
-from pagemill.wording import duration, printable_lines
+from pagemill.pipeline.progress import Progress
 
 _PLAIN_SECONDS = 10
 _BAR = 16

@@ -8,18 +8,18 @@ from pathlib import Path
 
 from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
-from pagemill.credentials import Credentials
-from pagemill.deployments.local_server import connect
+from pagemill.common.messages import duration, printable
+from pagemill.common.scratch import scratch_folder
+from pagemill.config.credentials import Credentials
+from pagemill.config.recipe import Recipe
 from pagemill.engines.choice import wants_model
 from pagemill.errors import ExitCode, UsageError
-from pagemill.estimating.forecast import Forecast, Prices, forecast
-from pagemill.estimating.sampling import Estimate
-from pagemill.estimating.trial import Trial
-from pagemill.progress import Progress
-from pagemill.recipe import Recipe
-from pagemill.scratch import scratch_folder
+from pagemill.orchestration.server.connection import connect
+from pagemill.pipeline.estimating.forecast import Forecast, Prices, forecast
+from pagemill.pipeline.estimating.sampling import Estimate
+from pagemill.pipeline.estimating.trial import Trial
+from pagemill.pipeline.progress import Progress
 from pagemill.sources import check_inputs
-from pagemill.wording import duration, printable
 
 
 def run(call: Invocation) -> ExitCode:
@@ -48,7 +48,7 @@ async def _estimate(call: Invocation, scratch: Path) -> Forecast:
         if with_model or settings.password_block:
             connection = connect()
             stack.enter_context(connection.in_use())
-            from pagemill.tasks.secrets import load_credentials
+            from pagemill.orchestration.secrets import load_credentials
 
             await asyncio.to_thread(connection.wait)
             trial.credentials = await load_credentials(settings, call.credentials)

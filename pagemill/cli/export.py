@@ -2,18 +2,18 @@
 
 from functools import partial
 
-from pagemill import registry
 from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
-from pagemill.configuration import suggestion
+from pagemill.common.messages import plural, printable
+from pagemill.config import registry
+from pagemill.config.loading import suggestion
 from pagemill.errors import ExitCode, UsageError
 from pagemill.pipeline.aggregate import aggregate, export_further, remove_export
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.export_choice import refuse_foreign_folders
+from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.upkeep import open_run, while_holding
-from pagemill.progress import Progress
 from pagemill.settings import STANDARD_EXPORTS
-from pagemill.wording import plural, printable
 from pagemill.workspace.exports import chosen_exports
 
 

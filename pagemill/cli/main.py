@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pagemill.cli.arguments import Invocation, parse
+from pagemill.common.home import NO_TELEMETRY
+from pagemill.common.messages import printable_lines
 from pagemill.errors import ExitCode, PagemillError
-from pagemill.home import NO_TELEMETRY
-from pagemill.wording import printable_lines
 
 
 def main() -> NoReturn:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
+from pagemill.common.messages import command, plural, printable
 from pagemill.document import PageStatus
-from pagemill.wording import command, plural, printable
 from pagemill.workspace import olmocr
 from pagemill.workspace.ledger import DocumentStatus
 from pagemill.workspace.store import Store

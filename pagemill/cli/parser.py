@@ -8,9 +8,9 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 from pagemill import __version__
 from pagemill import settings as pieces
 from pagemill.cli.values import file_count, port, price, sample_size
-from pagemill.configuration import flag_of
+from pagemill.config.loading import flag_of
+from pagemill.config.types import engine_choices
 from pagemill.errors import UsageError
-from pagemill.setting_types import engine_choices
 from pagemill.viewer import VIEWER_PORT
 
 PIECES: tuple[type[pieces.SettingsGroup], ...] = (

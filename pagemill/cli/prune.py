@@ -6,12 +6,12 @@ from functools import partial
 
 from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
+from pagemill.common.messages import plural, printable
 from pagemill.errors import ExitCode, UsageError
 from pagemill.pipeline.coordinator import Coordinator
+from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.prune import Survey, forget, purge, survey
 from pagemill.pipeline.upkeep import open_run, while_holding
-from pagemill.progress import Progress
-from pagemill.wording import plural, printable
 from pagemill.workspace.orphans import delete_orphans, note_unused
 from pagemill.workspace.skipped import drop_missing
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from pagemill.common.messages import printable
 from pagemill.errors import ExitCode, UsageError
 from pagemill.report import NAME
 from pagemill.report.build import ReportInput, build_report
 from pagemill.report.limits import FULL
 from pagemill.settings import Settings
 from pagemill.storage import cause
-from pagemill.wording import printable
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.runs import settings_for_reading

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pagemill.deployments import server_launch
-from pagemill.deployments.local_server import Connection, connect
 from pagemill.deployments.schedule import absolute, inbox_of
-from pagemill.deployments.server_state import PrefectHome
 from pagemill.errors import ExitCode
+from pagemill.orchestration.server import launch as server_launch
+from pagemill.orchestration.server.connection import Connection, connect
+from pagemill.orchestration.server.state import PrefectHome
 from pagemill.settings import Settings
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ import json
 
 from pagemill.cli import olmocr_status
 from pagemill.cli.summary import attention_lines
+from pagemill.common.messages import printable
 from pagemill.errors import ExitCode
 from pagemill.settings import Settings
-from pagemill.wording import printable
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.lock import Holder, WorkspaceLock
 from pagemill.workspace.olmocr import is_olmocr_workspace

@@ -1,8 +1,8 @@
 """A workspace's state in sentences, for the end of a run and for `status`."""
 
-from pagemill.configuration import flags_of
+from pagemill.common.messages import command, plural, printable
+from pagemill.config.loading import flags_of
 from pagemill.settings import Settings
-from pagemill.wording import command, plural, printable
 from pagemill.workspace.summary import Summary
 
 _PROBLEMS_SHOWN = 10

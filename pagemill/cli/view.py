@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pagemill.cli.arguments import Invocation
-from pagemill.credentials import Credentials
+from pagemill.common.home import home
+from pagemill.common.messages import printable
+from pagemill.config.credentials import Credentials
 from pagemill.errors import ExitCode
-from pagemill.home import home
 from pagemill.viewer.server import serving
-from pagemill.wording import printable
 from pagemill.workspace.runs import settings_for_reading
 from pagemill.workspace.store import Store
 from pagemill.workspace.version import require_workspace

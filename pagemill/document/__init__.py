@@ -3,7 +3,7 @@
 from pagemill.document.blocks import Block, BlockKind, BoundingBox, Typography
 from pagemill.document.document import ASSEMBLY_VERSION, Document
 from pagemill.document.markdown import parse_blocks
-from pagemill.document.page import OutlineEntry, Page, PageStatus, Reading, Repair
+from pagemill.document.page import Doubt, OutlineEntry, Page, PageStatus, Reading, Repair
 from pagemill.document.parts import Part, Place
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "BlockKind",
     "BoundingBox",
     "Document",
+    "Doubt",
     "OutlineEntry",
     "Page",
     "PageStatus",

@@ -12,6 +12,7 @@ from pagemill.document.numbering import without_number
 from pagemill.document.wording import letters_of, unmarked
 
 PageStatus = Literal["ok", "blank", "suspect", "fallback", "failed"]
+_MOST_REASONS = 3
 
 
 class Repair(Struct, frozen=True, gc=False):
@@ -19,6 +20,16 @@ class Repair(Struct, frozen=True, gc=False):
 
     before: str
     after: str
+
+
+class Doubt(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One reason to think that a page's text is wrong."""
+
+    kind: str
+    reason: str  # as a person is told it
+    box: BoundingBox | None = None  # where on the page, if that is known
+    block: int | None = None  # an index into the reading's blocks, if that is known
+    seen: str = ""  # what the page shows there, if that is known
 
 
 class PlacedWord(NamedTuple):
@@ -45,7 +56,8 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     blocks: list[Block] = []  # in reading order
     margin_blocks: list[Block] = []  # headers, footers, page numbers and stamps
     engine: str | None = None  # None if no engine read it
-    doubt: str = ""  # why the text may be wrong; it makes the page suspect
+    doubts: list[Doubt] = []  # any makes the page suspect
+    doubt: str = ""  # an engine's short way to state one; the cascade moves it into `doubts`
     agreement: float | None = None  # of a model's answer with the page, from 0 to 1, if checked
     repairs: list[Repair] = []  # made to a model's answer, from the page
     raw_answer: str = ""  # as the model sent it, if it was repaired
@@ -61,9 +73,15 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
         return to_markdown(self.blocks)
 
     @property
+    def reason(self) -> str:
+        """Its first few doubts, in one line."""
+        reasons = dict.fromkeys(filter(None, [self.doubt, *(x.reason for x in self.doubts)]))
+        return "; ".join(list(reasons)[:_MOST_REASONS])
+
+    @property
     def merit(self) -> tuple[bool, float]:
         """Orders two readings of one page."""
-        return not self.doubt, self.agreement or 0
+        return not self.reason, self.agreement or 0
 
     @property
     def margins(self) -> list[str]:

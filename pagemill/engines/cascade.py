@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pagemill.config.recipe import Recipe
 from pagemill.document import PageStatus, Reading
 from pagemill.errors import EmptyAnswer, PageError
-from pagemill.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Stage:
     spares_model: bool = False  # its pages have a recipe key of their own
 
     def accepts(self, reading: Reading) -> bool:
-        return self.accepts_doubt or not reading.doubt
+        return self.accepts_doubt or not reading.reason
 
 
 SECOND_MODEL = "second-vlm"
@@ -100,4 +100,4 @@ class Cascade:
             return Outcome("suspect" if agreed else "failed", reading, str(cause))
         if reading.engine is None:
             return Outcome("blank", reading)
-        return Outcome("suspect" if reading.doubt else "ok", reading, reading.doubt, stage)
+        return Outcome("suspect" if reading.reason else "ok", reading, reading.reason, stage)

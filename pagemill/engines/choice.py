@@ -3,13 +3,13 @@
 import asyncio
 import logging
 
-from pagemill import clock
+from pagemill.common import clock
+from pagemill.common.messages import printable
+from pagemill.config.recipe import Recipe
 from pagemill.engines.vlm.profiles import find_profile
 from pagemill.engines.vlm.profiles.repository import NoPrompt
 from pagemill.errors import SetupError, UsageError
-from pagemill.recipe import Recipe
 from pagemill.settings import DEFAULT_MODEL, Settings
-from pagemill.wording import printable
 
 log = logging.getLogger(__name__)
 

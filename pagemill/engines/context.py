@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pagemill.concurrency import Permit
+from pagemill.common.concurrency import Permit
 from pagemill.document import BoundingBox, OutlineEntry
 from pagemill.engines.jobs import Amount, ImageSize, OnPage, PageJob, PageResult, Prefetch, Render
 from pagemill.errors import PageError

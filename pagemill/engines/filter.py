@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.engines.text import judge
 from pagemill.errors import PageError
 from pagemill.pdf.pdf_file import PdfFile
 from pagemill.pdf.textlayer import TextLayer
+from pagemill.verify import text_layer as judge
 
 _TEXT_PAGES = 5
 _FORM_PAGES = 30

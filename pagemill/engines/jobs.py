@@ -125,9 +125,9 @@ class Prefetch(Struct):
         elif is_blank(pixels):
             return b"", Amount()
         else:
-            from pagemill.engines.ocr.contrast import ScanContrast
-            from pagemill.engines.redactions import may_be_redacted
-            from pagemill.engines.vlm.repair.amount import count_letters
+            from pagemill.layout.redactions import may_be_redacted
+            from pagemill.ocr.contrast import ScanContrast
+            from pagemill.verify.repair.amount import count_letters
 
             scan = ScanContrast.of(pixels)
             amount = Amount(letters=count_letters(scan), has_bars=may_be_redacted(scan.grey))

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
+from pagemill.config.recipe import Recipe
 from pagemill.document import Reading
 from pagemill.engines.context import PageContext
-from pagemill.recipe import Recipe
 from pagemill.serving.fleet import NoSlots, Slots
 from pagemill.settings import Settings
 

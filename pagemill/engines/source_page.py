@@ -10,7 +10,6 @@ import pypdfium2 as pdfium
 from pagemill.document import OutlineEntry
 from pagemill.engines.images import MOST_OCR_SIDE, model_scale, scan_scale
 from pagemill.engines.jobs import ImageSize
-from pagemill.engines.text.judge import distrust
 from pagemill.errors import PageError
 from pagemill.pdf.handle import Handle
 from pagemill.pdf.opening import OpenFiles
@@ -18,11 +17,12 @@ from pagemill.pdf.outline import read_tagged_headings
 from pagemill.pdf.pdf_file import PdfFile, render
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.textlayer import TextLayer
+from pagemill.verify.text_layer import distrust
 
 if TYPE_CHECKING:
-    from pagemill.engines.audit.visible import VisibleLayer
-    from pagemill.engines.ocr.contrast import ScanContrast
+    from pagemill.ocr.contrast import ScanContrast
     from pagemill.pdf.image_file import ImageFile
+    from pagemill.verify.audit.visible import VisibleLayer
 
 COVERED_OCR = "earlier OCR of words that the page does not show"
 
@@ -59,7 +59,7 @@ class SourcePage:
     @cached_property
     def visible(self) -> "VisibleLayer":
         """What the page shows of its text layer."""
-        from pagemill.engines.audit.visible import VisibleLayer
+        from pagemill.verify.audit.visible import VisibleLayer
 
         return VisibleLayer(self._layer)
 
@@ -81,7 +81,7 @@ class SourcePage:
     def upright(self, pixels: Pixels, scan: "ScanContrast | None") -> Pixels:
         """Its rendering, set upright. `scan` is that of a page without a sound layer."""
         if scan:
-            from pagemill.engines.ocr.orientation import find_turn
+            from pagemill.ocr.orientation import find_turn
 
             self._turn = find_turn(scan)
         elif self.sound_layer:

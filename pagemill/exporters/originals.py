@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pagemill.credentials import Credentials
+from pagemill.common.scratch import scratch_folder
+from pagemill.config.credentials import Credentials
 from pagemill.engines.jobs import WORKER, Inspect, OnPage, PageJob
 from pagemill.errors import DocumentError
 from pagemill.pdf.handle import Handle, Inspection
 from pagemill.pdf.pool import Pool, usable_cores
-from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher
 from pagemill.workspace.ledger import Entry

@@ -8,8 +8,8 @@ from typing import IO, Any
 from pagemill.document import Document
 from pagemill.exporters import dolma
 from pagemill.exporters.protocol import Exporter, Shard
-from pagemill.language import UNDETERMINED
 from pagemill.sources.columns import TypedColumn, typed_columns
+from pagemill.workspace.language import UNDETERMINED
 from pagemill.workspace.ledger import Entry, Result
 
 Row = tuple[object, ...]

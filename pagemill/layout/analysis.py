@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from pagemill.document.geometry import Box, Sheet, turn
 from pagemill.document.margin_text import NOTICE
 from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
@@ -22,7 +23,6 @@ from pagemill.layout.tables.grids import join_rules
 from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import Table
 from pagemill.layout.watermarks import split_slanted, split_watermarks
-from pagemill.pdf.textshapes import Box, Sheet, turn
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pagemill.pdf.textshapes import Box, RoundedBox, Sheet
+from pagemill.document.geometry import Box, RoundedBox, Sheet
 
 ICON = 36  # points: what has a shorter side is no figure by itself
 _BACKGROUND = 0.8  # of the page's area

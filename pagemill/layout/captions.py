@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Literal
 
+from pagemill.document.geometry import Box
 from pagemill.layout.artwork import Artwork
 from pagemill.layout.figure_text import Role, Stack
 from pagemill.layout.lines import box_of
-from pagemill.pdf.textshapes import Box
 
 Side = Literal["above", "below", "beside"]  # where a figure lies, seen from its caption
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
+from pagemill.document.geometry import Box, Rule, Sheet, hull
 from pagemill.layout.lines import Line, box_of
 from pagemill.layout.spelling import CAPTION
-from pagemill.pdf.textshapes import Box, Rule, Sheet, hull
 
 B = TypeVar("B", bound=Box)
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 
+from pagemill.document.geometry import Box, Rule
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.table import Table, is_number
-from pagemill.pdf.textshapes import Box, Rule
 
 Item = Line | Table
 

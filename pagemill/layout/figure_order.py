@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pagemill.document import Block, BoundingBox
-from pagemill.pdf.textshapes import Box, turn
+from pagemill.document.geometry import Box, turn
 
 
 class Neighbours(NamedTuple):

@@ -3,11 +3,11 @@
 import re
 from itertools import groupby, pairwise
 
+from pagemill.document.geometry import Box
 from pagemill.layout.charts import bar_sets
 from pagemill.layout.figure_text import opens_figure_caption
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.pdf.textmarks import SMALL
-from pagemill.pdf.textshapes import Box
 
 _FEW_SHAPES = 4
 _LEAST_STEPS = 3

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from pagemill.document.geometry import Box, hull
 from pagemill.layout.lines import Line
 from pagemill.layout.spelling import CAPTION, UNSPACED
-from pagemill.pdf.textshapes import Box, hull
 
 _OF_TABLE = re.compile(r"tab|табл|表", re.I)
 _VERB_FOLLOWS = re.compile(r"[.\d-]*[a-z]?[,)]? [a-z]{2}")  # "Figure 3 shows"

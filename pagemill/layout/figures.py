@@ -6,6 +6,7 @@ what has a caption is surely a figure, and passages stay in the body wherever th
 
 from dataclasses import dataclass, replace
 
+from pagemill.document.geometry import Box, Rule, Sheet, hull
 from pagemill.layout.artwork import ICON, Artwork, cluster, contains, find_artwork
 from pagemill.layout.captions import tie_captions
 from pagemill.layout.charts import find_charts
@@ -21,7 +22,6 @@ from pagemill.layout.labels import (
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import Table
-from pagemill.pdf.textshapes import Box, Rule, Sheet, hull
 
 _LEAST_SHARE = 0.01  # of the page: what is smaller is an icon
 _HEAD, _FOOT = 0.14, 0.9  # of the page's height: a picture that stays beyond these is a logo

@@ -3,8 +3,8 @@
 import re
 from bisect import bisect_left
 
+from pagemill.document.geometry import Rule, Sheet
 from pagemill.layout.lines import Line, body_size
-from pagemill.pdf.textshapes import Rule, Sheet
 
 _MARK = re.compile(r"\(?(\d{1,3}|[a-z])\)?|[*∗†‡§¶]{1,3}")
 _RAISED_MARK = re.compile("[⁰¹²³⁴-⁹⁽*∗†‡]")

@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from dataclasses import replace
 
+from pagemill.document.geometry import Box, Rule, Sheet, Word
 from pagemill.layout.lines import Line, box_of
-from pagemill.pdf.textshapes import Box, Rule, Sheet, Word
 
 _LONGEST_BAR = 120  # points
 _REACH = 24  # points above and below a bar

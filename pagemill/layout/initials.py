@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import pairwise
 
-from pagemill.pdf.textshapes import Word
+from pagemill.document.geometry import Word
 
 _NO_BULLETS = frozenset("$€£¥§¶<>=+±#%&*†‡/\\|{}[]()\"'“‘«„¿¡.,:;~≤≥×©®☐☒—–-")
 # "A" and "I" are words too, and files draw no space after a drop cap.

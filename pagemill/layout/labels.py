@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pagemill.document.geometry import Box, Sheet
 from pagemill.layout.artwork import Artwork, contains
 from pagemill.layout.figure_text import Role, Stack, opens_figure_caption
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import Table, is_number
-from pagemill.pdf.textshapes import Box, Sheet
 
 _LABEL_REACH, _SCALE_REACH, _LEGEND_REACH = 1.5, 2.5, 4  # ems
 _SMALL = 0.93  # ems

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from pagemill.pdf.textshapes import Sheet
+from pagemill.document.geometry import Sheet
 
 
 def levelled(sheet: Sheet) -> Sheet:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
+from pagemill.document.geometry import Box, Rule, Word, hull
 from pagemill.layout.initials import set_bullets, set_drop_caps
 from pagemill.layout.pieces import Piece
 from pagemill.layout.spelling import BULLET, UNSPACED, find_pieces, spell
-from pagemill.pdf.textshapes import Box, Rule, Word, hull
 
 B = TypeVar("B", bound=Box)
 

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from itertools import takewhile
 
+from pagemill.document.geometry import Word
 from pagemill.layout.lines import Line
 from pagemill.layout.paragraphs import is_typewritten
-from pagemill.pdf.textshapes import Word
 
 _MOST_DIGITS = 5
 _SMALLER = 0.93  # a number's size, as a share of its code's

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from pagemill.document.geometry import Box, Sheet
 from pagemill.document.margin_text import NOTICE, PAGE_NUMBER, TOTAL, is_content
 from pagemill.layout.furniture import FOOTNOTE, EdgeBand, may_be_furniture
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.side_numbers import line_numbers, side_page_number
 from pagemill.layout.spelling import CAPTION
-from pagemill.pdf.textshapes import Box, Sheet
 
 _RIGHTS = re.compile(r"©|all rights reserved|downloaded (from|by)|\bissn\b", re.I)
 _DOI = re.compile(r"doi\b|https?://(dx\.)?doi", re.I)

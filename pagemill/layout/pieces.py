@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pagemill.pdf.textshapes import Word
+from pagemill.document.geometry import Word
 
 Shift = Literal["", "sup", "sub"]
 

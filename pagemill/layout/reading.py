@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Reading
+from pagemill.document.geometry import Rect, Sheet, hull, turn
 from pagemill.layout import markdown
 from pagemill.layout.addresses import unsure_breaks
 from pagemill.layout.analysis import Layout, lay_out
@@ -16,7 +17,6 @@ from pagemill.layout.lines import Line, box_of
 from pagemill.layout.paragraphs import TextBlock, find_blocks
 from pagemill.layout.tables.table import Table
 from pagemill.layout.typography import typography
-from pagemill.pdf.textshapes import Rect, Sheet, hull, turn
 
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
 _UNSURE_ADDRESS = "a web address at the end of a line may go on in the next"

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pagemill.document.geometry import Box, Word
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.paragraphs import TextBlock
 from pagemill.layout.spelling import MARKER
 from pagemill.layout.tables.table import Table, is_number
-from pagemill.pdf.textshapes import Box, Word
 
 _PAGE_NUMBER = re.compile(r"\d{1,3}")
 _LEAST_FLUSH = 3  # lines of prose that mark the text's edge

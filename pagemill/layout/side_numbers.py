@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
+from pagemill.document.geometry import Box, Sheet
 from pagemill.layout.lines import Line, box_of, rows_of
-from pagemill.pdf.textshapes import Box, Sheet
 
 _LEAST_NUMBERS = 4
 _PLEADING_LINES = 24  # court papers number at least as many, whatever the text does

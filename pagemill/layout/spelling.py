@@ -5,12 +5,12 @@ import unicodedata
 from itertools import groupby, pairwise
 from statistics import median_low
 
+from pagemill.document.geometry import Word
 from pagemill.document.wording import UNSPACED as UNSPACED
 from pagemill.layout.bidi import to_logical
 from pagemill.layout.pieces import SPACE, Piece
 from pagemill.layout.superscripts import level_fractions, set_shifts
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, SHAPED, compose_thai
-from pagemill.pdf.textshapes import Word
 
 _BULLETS = "•◦▪▫■□●○◆◇❖►▶▸‣⁃∙·➢➤➔✓✔✗✘❏❑❒☑\ue000-\uf8ff"
 BULLET = re.compile(f"[{_BULLETS}]")

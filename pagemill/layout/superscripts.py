@@ -3,8 +3,8 @@
 import re
 from itertools import groupby
 
+from pagemill.document.geometry import Word
 from pagemill.layout.pieces import SPACE, Piece, Shift
-from pagemill.pdf.textshapes import Word
 
 _SMALLER = 0.88  # of the size of the text beside it
 _RAISED_BY, _LOWERED_BY = 0.2, 0.08  # ems

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pagemill.document import Typography
+from pagemill.document.geometry import Box
 from pagemill.layout.lines import Line
-from pagemill.pdf.textshapes import Box
 
 _INDENT = 0.6  # ems
 _ROOM = 4  # ems; ragged lines differ by about a word

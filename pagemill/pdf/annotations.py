@@ -9,8 +9,8 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.document.geometry import Rect
 from pagemill.pdf.textmarks import around, read_string
-from pagemill.pdf.textshapes import Rect
 
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 # The kinds whose `Contents` is a reader's comment. That of the others describes or repeats them.

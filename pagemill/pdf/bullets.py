@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pagemill.pdf.textshapes import Box, Sheet, Word
+from pagemill.document.geometry import Box, Sheet, Word
 
 _EMS = 0.2, 0.6  # a bullet's width, by its item's size
 _FARTHEST_ITEM = 2  # ems

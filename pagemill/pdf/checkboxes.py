@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pagemill.document.geometry import Box, Sheet, Word
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.textmarks import SMALL
-from pagemill.pdf.textshapes import Box, Sheet, Word
 
 State = Literal["☐", "☒", "■", ""]  # empty, ticked, filled, or no box at all
 

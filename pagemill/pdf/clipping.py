@@ -8,7 +8,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.pdf.textshapes import Rect
+from pagemill.document.geometry import Rect
 
 _EVERYWHERE = -math.inf, -math.inf, math.inf, math.inf
 _MOST_SEGMENTS = 2000  # a more intricate path is not followed

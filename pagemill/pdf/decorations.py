@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from pagemill.pdf.textshapes import Box, Rule, Word
+from pagemill.document.geometry import Box, Rule, Word
 
 _STRIKE_HEIGHTS = 0.15, 0.5  # ems above the baseline
 _THICKEST_STRIKE = 0.3  # ems, as PDFium bounds a stroke

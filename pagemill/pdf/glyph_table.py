@@ -15,7 +15,7 @@ import numpy as np
 import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
-from pagemill.pdf.textshapes import Rect
+from pagemill.document.geometry import Rect
 
 Rows = NDArray[np.intp]  # row numbers in a GlyphTable
 Mask = NDArray[np.bool_]

@@ -12,13 +12,13 @@ import numpy as np
 import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
+from pagemill.document.geometry import Rect
 from pagemill.pdf.fonts import Style, Styles
 from pagemill.pdf.glyph_table import SPACES, GlyphTable, Mask, Rows, unchecked
 from pagemill.pdf.marked_content import Cluster, MarkedContent
 from pagemill.pdf.scripts import JOINERS
 from pagemill.pdf.tex import math_character, text_character
 from pagemill.pdf.textmarks import Point
-from pagemill.pdf.textshapes import Rect
 
 TOUCHING = 0.03  # ems between two letters
 

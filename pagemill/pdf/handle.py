@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.document import OutlineEntry
 
 Stamp = tuple[int, ...]

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import pypdfium2.raw as raw
 
+from pagemill.document.geometry import Rect
 from pagemill.pdf.glyph_table import unchecked
 from pagemill.pdf.scripts import JOINERS, SHAPED
 from pagemill.pdf.textmarks import Objects, Point, bounds_of, origin_of, read_string
-from pagemill.pdf.textshapes import Rect
 
 _count_marks = unchecked(raw.FPDFPageObj_CountMarks, ctypes.c_int)
 _mark = unchecked(raw.FPDFPageObj_GetMark, ctypes.c_void_p)

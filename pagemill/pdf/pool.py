@@ -14,11 +14,11 @@ import sys
 import tempfile
 from typing import Any
 
-from pagemill import clock
-from pagemill.concurrency import PrioritySemaphore
-from pagemill.credentials import SECRET_VARIABLES
+from pagemill.common import clock
+from pagemill.common.concurrency import PrioritySemaphore
+from pagemill.common.home import NO_TELEMETRY
+from pagemill.config.credentials import SECRET_VARIABLES
 from pagemill.errors import PagemillError, PageProcessError, SetupError
-from pagemill.home import NO_TELEMETRY
 from pagemill.pdf.child import HEADER, OUT_OF_MEMORY
 from pagemill.settings import Limits
 

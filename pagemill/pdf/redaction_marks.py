@@ -10,8 +10,8 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.document.geometry import Box, hull
 from pagemill.pdf.annotations import each_annotation, quadrilaterals, rect_of
-from pagemill.pdf.textshapes import Box, hull
 
 _TOUCHING = 0.25  # of a bar's height, by which it may reach into the line above or below
 

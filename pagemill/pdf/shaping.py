@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import groupby, pairwise
 
+from pagemill.document.geometry import Box
 from pagemill.pdf.glyphs import Glyph, GlyphReader
 from pagemill.pdf.scripts import JOINERS, LEFT_VOWELS, LIGATURE_ENDS, RIGHT_TO_LEFT, SHAPED, VIRAMAS
 from pagemill.pdf.textmarks import Point
-from pagemill.pdf.textshapes import Box
 
 _ACCENTS = dict(
     zip(

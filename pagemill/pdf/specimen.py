@@ -7,9 +7,9 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.document.geometry import Rect
 from pagemill.pdf.glyph_table import unchecked
 from pagemill.pdf.png import Pixels
-from pagemill.pdf.textshapes import Rect
 
 EM = 36  # pixels
 _LARGEST = 8  # ems

@@ -8,8 +8,8 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.document.geometry import Box, Rect, TaggedCell, TaggedTable
 from pagemill.pdf.tags import MAX_DEPTH, children_of, marks_of, role_of, top_elements
-from pagemill.pdf.textshapes import Box, Rect, TaggedCell, TaggedTable
 
 _MAX_SPAN = 1000
 _ROW_GROUPS = ("THead", "TBody", "TFoot")

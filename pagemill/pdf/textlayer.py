@@ -16,6 +16,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from pagemill.document import BoundingBox
+from pagemill.document.geometry import Box, Note, Rect, RoundedBox, Rule, Sheet, Word, turn
 from pagemill.pdf.annotations import Annotations, find_annotations
 from pagemill.pdf.bullets import set_drawn_bullets
 from pagemill.pdf.checkboxes import set_check_boxes
@@ -27,7 +28,6 @@ from pagemill.pdf.marked_content import MarkedContent
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.tagged_tables import find_tagged_tables
 from pagemill.pdf.textmarks import Objects, Strokes, find_objects, find_strokes
-from pagemill.pdf.textshapes import Box, Note, Rect, RoundedBox, Rule, Sheet, Word, turn
 from pagemill.pdf.textwords import read_words
 from pagemill.pdf.word_repairs import close_false_spaces, raise_low_quotes
 

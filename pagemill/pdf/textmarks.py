@@ -10,8 +10,8 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.document.geometry import Box, Rect
 from pagemill.pdf.clipping import Space
-from pagemill.pdf.textshapes import Box, Rect
 
 Point = tuple[float, float]
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 
+from pagemill.document.geometry import Rect, Word, turn
 from pagemill.pdf.fonts import SLANTED, Style
 from pagemill.pdf.glyphs import TOUCHING, Glyph, GlyphReader
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, SHAPED
 from pagemill.pdf.shaping import read_unshaped
-from pagemill.pdf.textshapes import Rect, Word, turn
 
 _SEAM = re.compile(r"([^\W\d_]|[,;])[^\W_]|[a-z.][A-Z(]")
 _NARROWEST_SPACE = 0.11  # ems

@@ -4,8 +4,8 @@ from collections import defaultdict
 from itertools import pairwise
 from statistics import median
 
+from pagemill.document.geometry import Word
 from pagemill.pdf.glyphs import TOUCHING
-from pagemill.pdf.textshapes import Word
 
 _USUAL_SPACE = 0.18  # ems, at the least
 _LOWERED_QUOTE = 0.4, 0.9  # ems

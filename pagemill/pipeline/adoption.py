@@ -16,14 +16,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pagemill import sources, storage
+from pagemill.common.messages import plural
+from pagemill.config.recipe import ADOPTED
 from pagemill.exporters.markdown import write_markdown
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.run import Run
-from pagemill.recipe import ADOPTED
 from pagemill.sources import Source
 from pagemill.sources.source import escape
-from pagemill.wording import plural
 from pagemill.workspace import olmocr, segments
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result

@@ -6,9 +6,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from pagemill.common.messages import plural
 from pagemill.errors import WorkspaceError
 from pagemill.pipeline.run import Run
-from pagemill.wording import plural
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from pagemill.credentials import Credentials
-from pagemill.progress import Progress
+from pagemill.config.credentials import Credentials
+from pagemill.pipeline.progress import Progress
 from pagemill.workspace.summary import Summary
 
 

@@ -12,18 +12,18 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from pagemill.concurrency import PrioritySemaphore, in_background
+from pagemill.common.concurrency import PrioritySemaphore, in_background
+from pagemill.config.recipe import Recipe
 from pagemill.engines.jobs import WORKER
 from pagemill.engines.protocol import EngineSetup
-from pagemill.language import preload_detector
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.fetching import AsyncFetcher
 from pagemill.pipeline.readers import PageReaders
 from pagemill.pipeline.recorder import Recorder
 from pagemill.pipeline.run import Run
-from pagemill.recipe import Recipe
 from pagemill.serving.fleet import Slots
 from pagemill.sources import Fetcher
+from pagemill.workspace.language import preload_detector
 
 _OPEN_DOCUMENTS = 8
 _RENDERERS_FOR_MODEL = 8  # enough for some 150 pages a second; the other cores are vLLM's

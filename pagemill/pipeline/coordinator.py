@@ -9,17 +9,17 @@ from contextlib import asynccontextmanager, suppress
 from itertools import islice
 
 from pagemill import report, sources
-from pagemill.concurrency import in_background
-from pagemill.credentials import Credentials
+from pagemill.common.concurrency import in_background
+from pagemill.config.credentials import Credentials
 from pagemill.errors import PagemillError
 from pagemill.pipeline.adoption import adopt
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.export_choice import remember_exports
 from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.moving import follow_move, note_place
+from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.prune import clear_forgotten, left_portfolios, settle_absent
 from pagemill.pipeline.run import Run
-from pagemill.progress import Progress
 from pagemill.settings import Settings
 from pagemill.sources.absence import note_folders
 from pagemill.sources.kinds import Kind, kind_of

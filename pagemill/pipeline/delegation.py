@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pagemill.progress import Progress, Traffic
+from pagemill.pipeline.progress import Progress
+from pagemill.serving.metrics import Traffic
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.manifests import Manifest
 from pagemill.workspace.permits import HEARTBEAT_SECONDS, Heartbeat

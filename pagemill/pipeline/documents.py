@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from pagemill.concurrency import Permit
+from pagemill.common.concurrency import Permit
+from pagemill.config.recipe import CPU_VERSION, used_model
 from pagemill.document import Page
 from pagemill.engines.context import PageContext
 from pagemill.engines.jobs import CountCharacters
@@ -16,7 +17,6 @@ from pagemill.exporters.markdown import write_markdown
 from pagemill.pdf.handle import Inspection
 from pagemill.pipeline.context import RunContext
 from pagemill.pipeline.pages import OpenPage
-from pagemill.recipe import CPU_VERSION, used_model
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.edits import keep_edits
 from pagemill.workspace.ledger import Entry

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import asdict
 
-from pagemill import registry
+from pagemill.config import registry
 from pagemill.errors import UsageError
 from pagemill.exporters.protocol import Exporter
 from pagemill.settings import STANDARD_EXPORTS, Settings

@@ -7,9 +7,9 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from pagemill.concurrency import in_background
+from pagemill.common.concurrency import in_background
 from pagemill.errors import PagemillError, WorkspaceError, original
-from pagemill.progress import Progress
+from pagemill.pipeline.progress import Progress
 from pagemill.workspace.permits import (
     HEARTBEAT_SECONDS,
     Heartbeat,

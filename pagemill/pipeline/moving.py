@@ -9,12 +9,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from pagemill.common.messages import plural
 from pagemill.pipeline.run import Run
 from pagemill.sources import Source
 from pagemill.sources.portfolios import outermost
 from pagemill.sources.source import escape, unescape
 from pagemill.storage import Disk, FileInfo, is_url
-from pagemill.wording import plural
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store
 

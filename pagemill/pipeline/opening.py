@@ -10,8 +10,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pagemill.concurrency import Permit
-from pagemill.credentials import Credentials
+from pagemill.common.concurrency import Permit
+from pagemill.config.credentials import Credentials
+from pagemill.config.recipe import ADOPTED
+from pagemill.config.selection import select
 from pagemill.document import ASSEMBLY_VERSION
 from pagemill.engines.jobs import Inspect, Screen
 from pagemill.errors import DocumentError, PageError
@@ -20,8 +22,6 @@ from pagemill.pdf.handle import CHANGED, Contents, Handle, Inspection
 from pagemill.pdf.pool import Pool
 from pagemill.pipeline.context import RunContext
 from pagemill.pipeline.documents import OpenDocument
-from pagemill.recipe import ADOPTED
-from pagemill.selection import select
 from pagemill.settings import Limits
 from pagemill.sources import Fetched, Source
 from pagemill.sources.portfolios import DEEPEST, NO_DOCUMENTS, depth_of, documents_of, other_files

@@ -3,13 +3,13 @@
 from contextlib import nullcontext
 from typing import Protocol
 
+from pagemill.config.recipe import CPU_VERSION
 from pagemill.document import Page
 from pagemill.document.page import OtherReading
 from pagemill.engines.cascade import SECOND_MODEL, Cascade, Outcome, Stage
 from pagemill.engines.context import PageContext
 from pagemill.errors import PageError
 from pagemill.pipeline.readers import PageReaders
-from pagemill.recipe import CPU_VERSION
 
 
 class PageOwner(Protocol):

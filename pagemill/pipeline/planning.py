@@ -6,15 +6,15 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from pagemill.common.messages import plural
+from pagemill.config.recipe import Recipe, used_model
 from pagemill.engines.choice import choose_recipe
 from pagemill.errors import ServerUnavailable, UsageError
 from pagemill.pipeline.aggregate import mark_stale
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.intake import is_adopted, is_as_adopted
 from pagemill.pipeline.prune import settle_absent
-from pagemill.recipe import Recipe, used_model
 from pagemill.settings import Settings
-from pagemill.wording import plural
 from pagemill.workspace import runs
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.manifests import Redo

@@ -8,11 +8,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from pagemill.common.messages import plural, printable
 from pagemill.pipeline.run import Run
 from pagemill.sources.absence import Absence, AbsenceCheck
 from pagemill.sources.portfolios import NO_DOCUMENTS, outermost
 from pagemill.sources.source import escape
-from pagemill.wording import plural, printable
 from pagemill.workspace import olmocr
 from pagemill.workspace.edits import EDITED, keep_edits
 from pagemill.workspace.ledger import Entry

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Coroutine
 
-from pagemill import registry
-from pagemill.concurrency import PrioritySemaphore
+from pagemill.common.concurrency import PrioritySemaphore
+from pagemill.config import registry
 from pagemill.engines.cascade import stages_of
 from pagemill.engines.protocol import Engine, EngineSetup
 from pagemill.engines.vlm.engine import VlmEngine
 from pagemill.pdf.pool import Pool
-from pagemill.progress import Traffic
 from pagemill.serving.drain import Drain
+from pagemill.serving.metrics import Traffic
 
 _LEAST_AHEAD = 12
 

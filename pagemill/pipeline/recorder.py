@@ -7,9 +7,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from pagemill.concurrency import in_background
+from pagemill.common.concurrency import in_background
 from pagemill.errors import WorkspaceError
-from pagemill.progress import Progress, Traffic
+from pagemill.pipeline.progress import Progress
+from pagemill.serving.metrics import Traffic
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.outbox import Outbox
 from pagemill.workspace.runs import Sample, timeline_log

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from pagemill.concurrency import map_in_threads
-from pagemill.credentials import Credentials
-from pagemill.progress import Budget, Progress
+from pagemill.common.concurrency import map_in_threads
+from pagemill.config.credentials import Credentials
+from pagemill.pipeline.progress import Budget, Progress
 from pagemill.settings import Settings
 from pagemill.storage import is_url
 from pagemill.workspace.ledger import Entry, Ledger

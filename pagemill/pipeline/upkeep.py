@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.progress import Progress
+from pagemill.pipeline.progress import Progress
 from pagemill.settings import ExportSettings, Settings
 from pagemill.workspace import runs, version
 from pagemill.workspace.store import Store

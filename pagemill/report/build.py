@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from pagemill import __version__
-from pagemill.configuration import flags_of
+from pagemill.common.messages import command
+from pagemill.config.loading import flags_of
 from pagemill.report import charts
 from pagemill.report.findings import FLAGS, ShownPage, find_pages
 from pagemill.report.jobs import Picture
@@ -21,7 +22,6 @@ from pagemill.report.reasons import group_documents
 from pagemill.report.templating import TEMPLATES, THEME, new_environment
 from pagemill.report.timeline import read_timelines
 from pagemill.settings import Settings
-from pagemill.wording import command
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.runs import last_run
 from pagemill.workspace.skipped import SKIPPED_FILE, read_skipped

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TypeVar
 
-from pagemill import clock
+from pagemill.common import clock
 from pagemill.document import Page
 from pagemill.report.limits import ReportLimits
 from pagemill.report.reasons import Group, Groups

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pagemill.wording import duration, printable, shortened
+from pagemill.common.messages import duration, printable, shortened
 
 _MOST_CHARACTERS = 400
 _BRIEF_CHARACTERS = 160

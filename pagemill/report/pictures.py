@@ -5,9 +5,11 @@ import uuid
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from pagemill import clock, sources
-from pagemill.concurrency import in_daemon_thread
-from pagemill.credentials import Credentials
+from pagemill import sources
+from pagemill.common import clock
+from pagemill.common.concurrency import in_daemon_thread
+from pagemill.common.scratch import scratch_folder
+from pagemill.config.credentials import Credentials
 from pagemill.errors import DocumentError, PagemillError
 from pagemill.pdf.handle import Handle
 from pagemill.pdf.pool import Pool, usable_cores
@@ -15,7 +17,6 @@ from pagemill.report.findings import ShownPage
 from pagemill.report.jobs import RENDERER, Picture, RenderPicture
 from pagemill.report.limits import ReportLimits
 from pagemill.report.originals import fetch_original, untouched_on_disk
-from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 
 TOO_LARGE = "fetching its source would take too long"

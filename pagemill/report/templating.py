@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pagemill.common.messages import plural, printable_lines
+from pagemill.config.recipe import ADOPTED
 from pagemill.document import Page
-from pagemill.recipe import ADOPTED
 from pagemill.report import formats
 from pagemill.report.direction import direction_of
-from pagemill.wording import plural, printable_lines
 
 if TYPE_CHECKING:
     import jinja2

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from pagemill import clock
+from pagemill.common import clock
 from pagemill.report.limits import ReportLimits
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.runs import Sample, read_timeline

@@ -10,7 +10,8 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 import msgspec
 
-from pagemill import clock
+from pagemill.common import clock
+from pagemill.common.messages import printable
 from pagemill.errors import SetupError
 from pagemill.serving.metrics import parse_load
 from pagemill.serving.replies import (
@@ -27,7 +28,6 @@ from pagemill.serving.replies import (
 from pagemill.serving.stream import Pacing, read_events
 from pagemill.serving.window import Load
 from pagemill.storage import is_loopback
-from pagemill.wording import printable
 
 _EVENTS = msgspec.json.Decoder(Event)
 _GET_SECONDS = 10

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from pagemill import clock
+from pagemill.common import clock
 from pagemill.errors import SetupError
 from pagemill.serving.client import Client
 from pagemill.serving.flights import Flight, FlightLog

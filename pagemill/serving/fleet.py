@@ -20,18 +20,18 @@ from contextlib import (
 from copy import copy
 from typing import Protocol
 
-from pagemill import clock
-from pagemill.concurrency import task_group
+from pagemill.common import clock
+from pagemill.common.concurrency import task_group
+from pagemill.common.messages import plural
 from pagemill.errors import PageError, ServerUnavailable, SetupError
-from pagemill.progress import Traffic
 from pagemill.serving import bottleneck
 from pagemill.serving.admission import AdmissionQueue
 from pagemill.serving.client import Client
 from pagemill.serving.endpoint import FAULTS_FOR_OUTAGE, Endpoint, Supervisor
+from pagemill.serving.metrics import Traffic
 from pagemill.serving.replies import Answer, Busy, Fault, Refused
 from pagemill.serving.request import Request
 from pagemill.settings import ServerSettings
-from pagemill.wording import plural
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,7 @@
 """The three gauges that matter, from vLLM's 60 KB of Prometheus text."""
 
 import re
+from dataclasses import dataclass
 
 from pagemill.serving.window import Load
 
@@ -25,3 +26,14 @@ def parse_load(page: bytes) -> Load | None:
         return None
     cache_full = min(cache, default=0) >= _CACHE_FULL
     return Load(round(sum(running)), round(sum(waiting)), cache_full, copies=len(running))
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """The model servers, added up."""
+
+    window: int = 0
+    in_flight: int = 0
+    running: int | None = None
+    waiting: int | None = None
+    down: int = 0

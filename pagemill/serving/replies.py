@@ -8,8 +8,8 @@ from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 
+from pagemill.common.messages import printable
 from pagemill.errors import PageError, SetupError
-from pagemill.wording import printable
 
 COMPLETE = "stop"  # the only finish reason under which an answer is whole
 _FINISH_REASONS = {  # other servers' words for OpenAI's

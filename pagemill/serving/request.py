@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from pagemill.concurrency import Permit
+from pagemill.common.concurrency import Permit
 from pagemill.serving.replies import Answer
 
 # Stands for the image in `fields`, so that its megabytes skip the JSON encoder.

@@ -11,7 +11,7 @@ from collections.abc import AsyncGenerator
 
 import aiohttp
 
-from pagemill import clock
+from pagemill.common import clock
 from pagemill.serving.replies import Fault
 
 _MAX_BYTES = 16 << 20  # of a reply that is not streamed, or of one event

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from pagemill.common.messages import plural
 from pagemill.sources.kinds import is_macos_metadata
 from pagemill.sources.source import Source
-from pagemill.wording import plural
 
 CRAWL_RECORD = "crawl record"  # these are only counted, under the name of their file
 _EXTENSION = re.compile(r"\.[a-z0-9]{1,10}$")

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from pagemill import clock
+from pagemill.common import clock
 from pagemill.storage.base import RemoteError
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from pagemill import clock
-from pagemill.concurrency import in_daemon_thread
+from pagemill.common import clock
+from pagemill.common.concurrency import in_daemon_thread
 from pagemill.errors import WorkspaceError
-from pagemill.language import UNDETERMINED
+from pagemill.workspace.language import UNDETERMINED
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.store import Store
 

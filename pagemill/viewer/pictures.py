@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pagemill import sources
-from pagemill.concurrency import in_daemon_thread
-from pagemill.credentials import Credentials
+from pagemill.common.concurrency import in_daemon_thread
+from pagemill.config.credentials import Credentials
 from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.pool import Pool
 from pagemill.report.jobs import Picture, RenderPicture

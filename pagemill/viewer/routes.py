@@ -7,7 +7,7 @@ from typing import cast, get_args
 
 from aiohttp import web
 
-from pagemill.concurrency import in_daemon_thread
+from pagemill.common.concurrency import in_daemon_thread
 from pagemill.errors import PagemillError
 from pagemill.viewer.catalog import Catalog, LiveCatalog, PageKind, Query
 from pagemill.viewer.differences import comparisons

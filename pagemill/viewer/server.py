@@ -9,13 +9,13 @@ from pathlib import Path
 
 from aiohttp import web
 
-from pagemill.concurrency import in_daemon_thread, task_group
-from pagemill.credentials import Credentials
+from pagemill.common.concurrency import in_daemon_thread, task_group
+from pagemill.common.scratch import scratch_folder
+from pagemill.config.credentials import Credentials
 from pagemill.errors import PagemillError, UsageError
 from pagemill.pdf.pool import Pool
 from pagemill.report.jobs import RENDERER
 from pagemill.report.templating import THEME
-from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 from pagemill.storage import cause
 from pagemill.viewer import VIEWER_PORT

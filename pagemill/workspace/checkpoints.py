@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from pagemill.config.recipe import CPU_VERSION
 from pagemill.document import Document, OutlineEntry, Page
 from pagemill.errors import WorkspaceError
-from pagemill.recipe import CPU_VERSION
 from pagemill.workspace import segments
 from pagemill.workspace.format_1 import StoredPage
 from pagemill.workspace.ledger import Result

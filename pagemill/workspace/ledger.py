@@ -10,10 +10,10 @@ from typing import Literal
 from msgspec import Struct, json
 from msgspec.structs import replace
 
+from pagemill.config.recipe import ADOPTED, CPU_VERSION, used_model
+from pagemill.config.selection import select
 from pagemill.document import ASSEMBLY_VERSION, Document, Page
 from pagemill.pdf.handle import Contents
-from pagemill.recipe import ADOPTED, CPU_VERSION, used_model
-from pagemill.selection import select
 from pagemill.sources import Source
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store

@@ -15,8 +15,8 @@ from typing import IO
 
 import msgspec
 
+from pagemill.common.flock import try_flock
 from pagemill.errors import WorkspaceError
-from pagemill.flock import try_flock
 from pagemill.storage import Remote, RemoteError
 from pagemill.workspace.store import Store, make_folder
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from pagemill.config.recipe import Recipe
 from pagemill.errors import WorkspaceError
-from pagemill.recipe import Recipe
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.store import Store
 

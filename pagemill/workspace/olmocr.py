@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from pagemill.config.recipe import ADOPTED
 from pagemill.document import Page, PageStatus, Reading, parse_blocks
 from pagemill.errors import WorkspaceError
-from pagemill.recipe import ADOPTED
 from pagemill.workspace.store import Store
 
 INDEX = "work_index_list.csv.zstd"

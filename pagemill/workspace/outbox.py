@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from pagemill.home import home
-from pagemill.wording import plural
+from pagemill.common.home import home
+from pagemill.common.messages import plural
 from pagemill.workspace.segments import new_name
 from pagemill.workspace.store import Store
 

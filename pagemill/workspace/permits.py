@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from pagemill.errors import WorkspaceError
-from pagemill.progress import Traffic
+from pagemill.serving.metrics import Traffic
 from pagemill.settings import OutputSettings
 from pagemill.workspace.checkpoints import COMPACTED
 from pagemill.workspace.manifests import FOLDER

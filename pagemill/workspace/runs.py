@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from pagemill.recipe import Recipe
+from pagemill.config.recipe import Recipe
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store

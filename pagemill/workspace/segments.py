@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from pagemill.concurrency import map_in_threads
+from pagemill.common.concurrency import map_in_threads
 from pagemill.errors import WorkspaceError
 from pagemill.workspace.store import Store, sync_path
 

@@ -5,9 +5,9 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import get_args
 
+from pagemill.common.messages import plural
 from pagemill.document import PageStatus
 from pagemill.errors import ExitCode
-from pagemill.wording import plural
 from pagemill.workspace.changes import read_status
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pagemill.document import Document, Page
-from pagemill.language import languages_of
+from pagemill.workspace.language import languages_of
 from pagemill.workspace.ledger import DocumentStatus, Result
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 from pypdf import PdfWriter
 from pypdf.generic import ArrayObject, BooleanObject, DictionaryObject, NameObject, StreamObject
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.errors import DocumentError
 from pagemill.pdf.attachments import ListAttachments
 from pagemill.pdf.handle import Handle, stamp_of

@@ -18,7 +18,11 @@ from tests.support.corpus import answer_text
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Reply
 
-LOAD_DETECTOR = [sys.executable, "-c", "import pagemill.language.detector as d; d.load_detector()"]
+LOAD_DETECTOR = [
+    sys.executable,
+    "-c",
+    "import pagemill.workspace.language.detector as d; d.load_detector()",
+]
 
 
 def flow_runs(home, workspace):

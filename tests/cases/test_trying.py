@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.configuration import load_settings
+from pagemill.config.loading import load_settings
+from pagemill.config.selection import normalise, select
 from pagemill.errors import UsageError
-from pagemill.selection import normalise, select
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text
 from tests.support.runs import convert, markdown

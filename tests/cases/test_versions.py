@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 from pypdf import PdfWriter
 
-from pagemill import recipe
 from pagemill.cli.summary import attention_lines
+from pagemill.config import recipe
 from pagemill.document import document, parse_blocks
 from pagemill.errors import UsageError
 from pagemill.pipeline import documents as open_documents

@@ -2,9 +2,9 @@ import time
 
 import pytest
 
+from pagemill.config.recipe import Recipe
 from pagemill.pipeline.delegation import RemoteBatch, originals_and_copies
-from pagemill.progress import Progress
-from pagemill.recipe import Recipe
+from pagemill.pipeline.progress import Progress
 from pagemill.settings import OutputSettings
 from pagemill.sources import Source
 from pagemill.workspace import permits

@@ -4,14 +4,14 @@ from prefect import flow
 from prefect.client.orchestration import get_client
 from prefect.states import Completed, Running
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
+from pagemill.config.recipe import Recipe
+from pagemill.orchestration import work_pool
 from pagemill.pipeline.delegation import RemoteBatch
+from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.run import Run
-from pagemill.progress import Progress
-from pagemill.recipe import Recipe
 from pagemill.settings import Settings
 from pagemill.sources import Source
-from pagemill.tasks import work_pool
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.manifests import Manifest
 from pagemill.workspace.store import Store

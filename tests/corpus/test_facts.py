@@ -11,11 +11,11 @@ import pyarrow.parquet as parquet
 import pytest
 from msgspec.structs import replace
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.run import Run
-from pagemill.progress import Progress
 from pagemill.settings import Settings
 from pagemill.sources import Source
 from pagemill.workspace.store import Store

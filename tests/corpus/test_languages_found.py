@@ -1,7 +1,7 @@
 import pytest
 
 from pagemill.document import Document, Page, Reading, parse_blocks
-from pagemill.language import languages_of
+from pagemill.workspace.language import languages_of
 from tests.corpus.texts import ENGLISH, GERMAN, NUMBERS
 
 

@@ -11,9 +11,9 @@ from pypdf.generic import DecodedStreamObject, NameObject
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from pagemill.engines.text.reader import read_text
 from pagemill.layout.reading import to_reading
 from pagemill.pdf.textlayer import TextLayer
+from tests.support.layers import read_text
 
 HARBOUR = (
     "The harbour was dredged twice during the winter, and the spoil was carried out beyond the "

@@ -1,9 +1,9 @@
 """The engines' jobs for a file's first page, done in this process."""
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.engines.jobs import ImageSize, OnPage, Prefetch
-from pagemill.engines.ocr.engine import ReadScan
-from pagemill.engines.text.engine import ReadLayer
+from pagemill.engines.ocr import ReadScan
+from pagemill.engines.text import ReadLayer
 from pagemill.engines.vlm.jobs import CheckAnswer
 from pagemill.engines.vlm.profiles.catalog import find_profile
 from pagemill.pdf.handle import Handle, stamp_of

@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pagemill.engines.audit import PageAudit, audit_layer, fonts, read_spot
-from pagemill.engines.audit.glyph_kinds import GlyphPicture
-from pagemill.engines.audit.output import check_output
-from pagemill.engines.text.reader import read_text
-from pagemill.engines.text.routing import needs_model
 from pagemill.pdf.textlayer import TextLayer
+from pagemill.verify.audit import PageAudit, audit_layer, fonts, read_spot
+from pagemill.verify.audit.glyph_kinds import GlyphPicture
+from pagemill.verify.audit.output import check_output
+from pagemill.verify.routing import needs_model
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page, layer_of, remapped, unaudited
+from tests.support.layers import read_text
 
 DIGITS = "0123456789"
 

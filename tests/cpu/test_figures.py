@@ -6,9 +6,9 @@ from PIL import Image
 
 from pagemill.document import Document
 from pagemill.document import Page as DonePage
-from pagemill.engines.ocr.pictures import with_pictures
+from pagemill.document.geometry import Box
 from pagemill.layout.reading import to_reading
-from pagemill.pdf.textshapes import Box
+from pagemill.ocr.pictures import with_pictures
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, points, unaudited
 
 CAPTION = "Figure 2. Boats in the harbour"

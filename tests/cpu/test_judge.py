@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from pagemill.engines.audit import PageAudit
-from pagemill.engines.text import routing
-from pagemill.engines.text.judge import distrust, garbled
+from pagemill.verify import routing
+from pagemill.verify.audit import PageAudit
+from pagemill.verify.text_layer import distrust, garbled
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
 TEXT = f"{HARBOUR} {ORCHARD} {RAILWAY}"

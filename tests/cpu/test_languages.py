@@ -7,9 +7,9 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from pydantic import ValidationError
 
-from pagemill.engines.ocr import tesseract
-from pagemill.engines.ocr.reader import read_scan
-from pagemill.recipe import Recipe
+from pagemill.config.recipe import Recipe
+from pagemill.ocr import tesseract
+from pagemill.ocr.reader import read_scan
 from pagemill.settings import EngineSettings
 
 FONTS = Path("/usr/share/fonts/truetype")

@@ -10,11 +10,11 @@ from pypdf.generic import NameObject as Name
 from pypdf.generic import TextStringObject as Text
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
-from pagemill.engines.text.reader import read_text
 from pagemill.layout.hyphens import unwrap
 from pagemill.pdf.tex import math_character, text_character
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
+from tests.support.layers import read_text
 
 RAISED, LOWERED, SMALL = {"size": 7, "rise": 3.5}, {"size": 7, "rise": -1.5}, {"size": 7}
 BOLD, ITALIC = {"font": "Times-Bold"}, {"font": "Times-Italic"}

@@ -8,13 +8,13 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NumberObject
 
-from pagemill.engines.text.reader import read_text
 from pagemill.layout.analysis import lay_out
 from pagemill.layout.tables.certainty import doubt_about
 from pagemill.layout.tables.table import Table
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, unaudited
 from tests.cpu.report_tables import STYLES, cells_of, random_rows, typeset
+from tests.support.layers import read_text
 
 ROWS = [["Port", "Ships", "Tons"], ["Leith", "12", "4,100"], ["Wick", "7", "950"]]
 

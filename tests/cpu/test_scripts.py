@@ -2,7 +2,7 @@
 
 import pytest
 
-from pagemill.engines.text.judge import garbled
+from pagemill.verify.text_layer import garbled
 from tests.cpu.drawing import Page, layer_of, remapped, unaudited
 
 ADVANCE = 7.2  # of Courier at 12 points

@@ -6,9 +6,9 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject
 
-from pagemill.engines.text.judge import distrust
-from pagemill.engines.text.reader import read_text
+from pagemill.verify.text_layer import distrust
 from tests.cpu.drawing import HARBOUR, Page, add_stream, layer_of
+from tests.support.layers import read_text
 
 FONT = """<< /Type /Font /Subtype /Type3 /BaseFont /{name} /FontBBox [0 -250 400 750]
 /FontMatrix [0.001 0 0 0.001 0 0] /FirstChar {first} /LastChar {last} /Widths [390 390]

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from benchmarks.quality.pages import samples
 from benchmarks.quality.score import read
 from benchmarks.quality.scoring import CHECKS, check
-from pagemill.engines.text.reader import read_text
+from pagemill.document.geometry import Box, Rule, Sheet, Word
 from pagemill.layout.hyphens import unwrap
 from pagemill.layout.reading import to_reading
-from pagemill.pdf.textshapes import Box, Rule, Sheet, Word
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
+from tests.support.layers import read_text
 
 
 def test_columns_are_read_from_left_to_right_whichever_is_drawn_first():

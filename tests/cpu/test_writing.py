@@ -8,10 +8,10 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from reportlab.lib.utils import ImageReader
 
-from pagemill.engines.audit import PageAudit
-from pagemill.engines.text.reader import read_text
-from pagemill.engines.text.routing import needs_model
+from pagemill.verify.audit import PageAudit
+from pagemill.verify.routing import needs_model
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page
+from tests.support.layers import read_text
 
 RECEIPT = ["Paid in full by bank transfer", "Sum 1,284.60"]
 

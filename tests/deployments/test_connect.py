@@ -39,7 +39,7 @@ WHICH = """
 """
 
 WAIT = """
-    from pagemill.deployments.local_server import connect
+    from pagemill.orchestration.server.connection import connect
     from pagemill.errors import SetupError
     try:
         connect().wait()
@@ -111,7 +111,7 @@ def test_a_notebook_reaches_the_server_and_its_retries_show(pagemill_home, close
         """
         import os
         from prefect import flow, runtime, task
-        from pagemill.deployments.local_server import connect
+        from pagemill.orchestration.server.connection import connect
 
         @task(retries=1)
         def flaky():
@@ -147,7 +147,9 @@ async def test_a_run_names_a_server_of_others_before_it_reports_to_it(
     in_process, closed_url, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setenv("PREFECT_API_URL", closed_url.replace("//", "//me:hunter2@") + "/api")
-    monkeypatch.setattr("pagemill.deployments.local_server.logger.handlers", [caplog.handler])
+    monkeypatch.setattr(
+        "pagemill.orchestration.server.connection.logger.handlers", [caplog.handler]
+    )
     with pytest.raises(SetupError, match="does not answer"):
         await runs.convert(tmp_path / "out", tmp_path / "a.pdf")
     assert f"Reporting to the Prefect server at {closed_url}/api, which" in caplog.text

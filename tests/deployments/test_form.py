@@ -10,10 +10,10 @@ from prefect.utilities.names import generate_slug
 import pagemill
 from pagemill.errors import UsageError
 from pagemill.flows.convert import convert
+from pagemill.orchestration import form
+from pagemill.orchestration.artifacts import _rows, artifact_key
+from pagemill.orchestration.naming import is_made_up
 from pagemill.settings import Settings
-from pagemill.tasks import form
-from pagemill.tasks.artifacts import _rows, artifact_key
-from pagemill.tasks.naming import is_made_up
 from pagemill.workspace.summary import Problem, Summary
 
 

@@ -13,10 +13,11 @@ import httpx
 import psutil
 import pytest
 
-from pagemill.deployments import server_database, server_launch
-from pagemill.deployments.pruning import Retention
-from pagemill.deployments.server_state import PrefectHome
 from pagemill.errors import SetupError
+from pagemill.orchestration.server import database as server_database
+from pagemill.orchestration.server import launch as server_launch
+from pagemill.orchestration.server.pruning import Retention
+from pagemill.orchestration.server.state import PrefectHome
 from tests.support.prefect_server import Home, eventually
 
 LIMITS = "/v2/concurrency_limits"

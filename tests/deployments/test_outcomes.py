@@ -23,8 +23,8 @@ from pagemill.deployments.provision import provision_conversions
 from pagemill.deployments.schedule import Inbox
 from pagemill.errors import SetupError, UsageError
 from pagemill.flows.convert import convert
+from pagemill.orchestration.labels import MAX_RESUMES
 from pagemill.settings import Settings
-from pagemill.tasks.labels import MAX_RESUMES
 from tests.support import runs
 from tests.support.corpus import answer_text, write_pdf
 from tests.support.prefect_server import eventually
@@ -285,7 +285,7 @@ async def test_a_missing_inbox_marks_every_tick_and_alerts_once(site, deployed, 
 async def test_a_tick_gives_way_only_to_its_own_schedule_and_cancel_needs_no_worker(
     site, deployed, inbox, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("pagemill.tasks.cancelling._POLL_SECONDS", 0.5)
+    monkeypatch.setattr("pagemill.orchestration.cancelling._POLL_SECONDS", 0.5)
     work, (retried, busy, dropped, *_) = await deployed(), site.next_ticks()
     deployment = site.deployment("convert/inbox")
     assert deployment["global_concurrency_limit"] is None

@@ -4,9 +4,9 @@ import pytest
 
 from pagemill.engines.vlm.answers import Junk
 from pagemill.engines.vlm.sanity import SanityCheck
+from pagemill.orchestration.quotes import kind_of, without_quotes
 from pagemill.serving.fleet import unavailable
 from pagemill.serving.replies import failure
-from pagemill.tasks.quotes import kind_of, without_quotes
 
 ECHO = 'Zed) Zed. Check Zed (Zed: "Zed").\nZed; page 3: Zed. Mend Zed'
 

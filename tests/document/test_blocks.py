@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagemill.document import Page, Reading, parse_blocks
-from pagemill.engines.text.reader import read_text
 from pagemill.engines.vlm.profiles import find_profile
 from pagemill.workspace.format_1 import StoredPage
 from tests.cpu import drawing
+from tests.support.layers import read_text
 
 PIECES = ["\n", "\n\n", "\r", " ", "\t", "# ", "- ", "1. ", "> ", "```", "word", "---", "\0"]
 PIECES += ["<table>", "</table>", "\\[", "\\]", "[a]: b", "[Figure]", "\u2028"]

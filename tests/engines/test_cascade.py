@@ -2,11 +2,11 @@
 
 import pytest
 
+from pagemill.config.recipe import Recipe
 from pagemill.document import Reading, parse_blocks
 from pagemill.engines.cascade import Cascade, stages_of
 from pagemill.engines.vlm.attempts import Attempts
 from pagemill.errors import EmptyAnswer, PageError
-from pagemill.recipe import Recipe
 
 CPU, MODEL, HYBRID = Recipe(), Recipe(model="m"), Recipe(model="m", hybrid=True)
 

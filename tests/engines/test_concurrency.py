@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from pagemill.concurrency import PrioritySemaphore, in_background
+from pagemill.common.concurrency import PrioritySemaphore, in_background
 from pagemill.errors import SetupError
 
 

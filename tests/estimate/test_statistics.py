@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from pagemill.estimating import sampling
-from pagemill.estimating.pace import measure_throughput
+from pagemill.pipeline.estimating import sampling
+from pagemill.pipeline.estimating.pace import measure_throughput
 
 
 def collection(chance, count):

@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 import pagemill
-from pagemill import registry
 from pagemill.cli import main
+from pagemill.config import registry
 from pagemill.document import Block
 from tests.support.stored import pages_of, store
 

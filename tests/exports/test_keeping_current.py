@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pagemill import registry
 from pagemill.cli import main
+from pagemill.config import registry
 from pagemill.errors import DocumentError, WorkspaceError
 from pagemill.pipeline import aggregate
 from pagemill.plugins import DocumentExporter, Exporter
@@ -43,7 +43,7 @@ class Words(DocumentExporter):
 def plugins(monkeypatch):
     own, load, installed = {"lines": Lines, "words": Words}, registry.load, registry.installed
     monkeypatch.setattr(registry, "load", lambda kind, name: own.get(name) or load(kind, name))
-    for module in "pagemill.registry", "pagemill.setting_types":
+    for module in "pagemill.config.registry", "pagemill.config.types":
         monkeypatch.setattr(f"{module}.installed", lambda kind: [*installed(kind), *own])
     monkeypatch.setattr(aggregate, "SHARD_DOCUMENTS", 2)
 

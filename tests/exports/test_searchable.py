@@ -17,13 +17,13 @@ from reportlab.lib.utils import ImageReader
 
 from pagemill.cli import main
 from pagemill.document import BoundingBox, Reading, parse_blocks
+from pagemill.document.geometry import Sheet, Word
 from pagemill.document.page import PlacedWord
-from pagemill.engines.ocr.places import placed_words
-from pagemill.engines.ocr.reader import read_scan
-from pagemill.engines.text.judge import distrust
 from pagemill.exporters.pdf import INCOMPLETE_LAYERS
 from pagemill.exporters.word_places import PageFrame, Passage, place_passages
-from pagemill.pdf.textshapes import Sheet, Word
+from pagemill.ocr.places import placed_words
+from pagemill.ocr.reader import read_scan
+from pagemill.verify.text_layer import distrust
 from tests.cpu.drawing import HARBOUR, Page
 from tests.support.stored import pages_of, store
 

@@ -90,7 +90,7 @@ def test_markup_is_no_misreading_but_a_wrong_number_is():
 def test_prefect_clouds_rate_limits_are_told_of(host):
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    from pagemill.tasks.cloud import cloud_notice
+    from pagemill.orchestration.cloud import cloud_notice
 
     with temporary_settings({PREFECT_API_URL: f"https://{host}/api/accounts/a/workspaces/w"}):
         assert bool(cloud_notice()) == (host == "api.prefect.cloud")

@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from pagemill.cli.doctor import local_vllm
+from pagemill.config.ocr_languages import PACKS
 from pagemill.errors import SetupError
-from pagemill.ocr_languages import PACKS
 from pagemill.serving.launcher import expected_copies, flags, install, preflight, probe, weights
 from pagemill.serving.launcher.gpus import has_gpu, visible_gpus
 from pagemill.serving.launcher.placement import place

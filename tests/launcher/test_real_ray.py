@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
+from pagemill.common.home import NO_TELEMETRY
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.home import NO_TELEMETRY
 from pagemill.serving.launcher import diagnosis, flags
 from pagemill.settings import Settings
 

@@ -14,10 +14,10 @@ import pytest
 
 import pagemill
 from pagemill.cli.main import run
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.errors import WorkspaceError
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.progress import Progress
+from pagemill.pipeline.progress import Progress
 from pagemill.settings import Settings
 from pagemill.workspace import olmocr
 from pagemill.workspace.store import Store

@@ -6,7 +6,7 @@ from email.message import EmailMessage
 import pypdf
 import pytest
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.errors import DocumentError
 from pagemill.pdf import containers
 from pagemill.pdf.handle import Handle, stamp_of

@@ -1,10 +1,10 @@
 """Pages to check answers against. OCR is played by a look-up, except where a test wants it real."""
 
 from pagemill.document import Reading, parse_blocks
+from pagemill.document.geometry import Box
 from pagemill.engines.vlm.profiles.markdown import normalise
-from pagemill.engines.vlm.repair.mend import mend
-from pagemill.engines.vlm.repair.witness import Witness
-from pagemill.pdf.textshapes import Box
+from pagemill.verify.repair.mend import mend
+from pagemill.verify.repair.witness import Witness
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page
 
 INVOICE = (

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageFilter
 
 from pagemill.document import Reading, parse_blocks
-from pagemill.engines.ocr.contrast import ScanContrast
-from pagemill.engines.vlm.repair.amount import check_amount, count_letters
+from pagemill.ocr.contrast import ScanContrast
+from pagemill.verify.repair.amount import check_amount, count_letters
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
 PARAGRAPHS = [HARBOUR, ORCHARD, RAILWAY] * 3

@@ -5,11 +5,11 @@ import random
 import pytest
 
 from pagemill.document import BoundingBox, Reading, parse_blocks
-from pagemill.engines.vlm.locating.locate import locate
 from pagemill.engines.vlm.profiles.markdown import normalise
 from pagemill.engines.vlm.profiles.regions import LabelledRegion, to_reading
-from pagemill.engines.vlm.repair.witness import Witness
 from pagemill.layout.figure_signs import may_have_figure
+from pagemill.verify.locating.locate import locate
+from pagemill.verify.repair.witness import Witness
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, points, unaudited
 from tests.repair.checking import BLOCKS, RIGHT, PerfectOcr, coast, mended
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from pagemill.document import BoundingBox, Reading, Repair, parse_blocks
 from pagemill.engines.vlm.answers import Junk
-from pagemill.engines.vlm.repair.mend import mend
-from pagemill.engines.vlm.repair.witness import Witness
+from pagemill.verify.repair.mend import mend
+from pagemill.verify.repair.witness import Witness
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 from tests.repair.checking import BLOCKS, INVOICE, RIGHT, ROWS, PerfectOcr, coast, mended, table
 

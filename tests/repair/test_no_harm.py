@@ -17,9 +17,9 @@ from benchmarks.quality.faults import FAULTS
 from benchmarks.quality.pages import samples
 from pagemill.document import Reading
 from pagemill.engines.vlm.answers import Junk
-from pagemill.engines.vlm.repair.mend import mend
-from pagemill.engines.vlm.repair.witness import Witness
 from pagemill.pdf.textlayer import TextLayer
+from pagemill.verify.repair.mend import mend
+from pagemill.verify.repair.witness import Witness
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 from tests.repair.checking import BLOCKS, RIGHT, BlindOcr, PerfectOcr, coast, mended
 

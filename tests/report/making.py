@@ -6,8 +6,8 @@ from dataclasses import replace as changed
 from pathlib import Path
 
 from pagemill import sources
+from pagemill.config.recipe import Recipe
 from pagemill.document import Page, Reading, parse_blocks
-from pagemill.recipe import Recipe
 from pagemill.report.build import ReportInput, build_report
 from pagemill.report.limits import BRIEF
 from pagemill.settings import Settings

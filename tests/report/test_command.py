@@ -9,9 +9,9 @@ import sys
 from pypdf import PdfWriter
 
 from pagemill.cli.main import run
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.progress import Progress
+from pagemill.pipeline.progress import Progress
 from pagemill.report import build
 from pagemill.settings import Settings
 from pagemill.workspace.lock import WorkspaceLock

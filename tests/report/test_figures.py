@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from pagemill import wording
+from pagemill.common import messages as wording
 from pagemill.document import Block, Repair
 from pagemill.report import charts
 from pagemill.report.findings import find_pages

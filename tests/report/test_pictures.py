@@ -9,7 +9,7 @@ from PIL import Image
 from pypdf import PdfWriter
 
 from pagemill import sources
-from pagemill.recipe import ADOPTED
+from pagemill.config.recipe import ADOPTED
 from pagemill.report.findings import find_pages
 from pagemill.report.pictures import TOO_LARGE, TOO_LATE, FetchBudget, render_pictures
 from pagemill.settings import Settings

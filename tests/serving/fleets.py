@@ -2,7 +2,7 @@
 
 from contextlib import asynccontextmanager
 
-from pagemill.concurrency import in_background
+from pagemill.common.concurrency import in_background
 from pagemill.serving.fleet import Fleet, NoSlots
 from pagemill.serving.request import IMAGE_URL, Request
 from pagemill.settings import Settings

@@ -9,11 +9,11 @@ import time
 
 import pytest
 
-from pagemill import clock
+from pagemill.common import clock
 
 STOPPED = """
 import asyncio, os, signal, time
-from pagemill import clock
+from pagemill.common import clock
 
 async def main():
     began, really_began = clock.now(), time.monotonic()

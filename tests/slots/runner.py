@@ -14,9 +14,9 @@ from pathlib import Path
 from prefect import flow, runtime, task
 from prefect.cache_policies import NO_CACHE
 
+from pagemill.orchestration.journal import journal
+from pagemill.orchestration.slots import gpu_slots
 from pagemill.settings import SlotSettings
-from pagemill.tasks.journal import journal
-from pagemill.tasks.slots import gpu_slots
 
 
 class Job:

@@ -8,9 +8,9 @@ from prefect import flow, task
 from prefect.client.orchestration import get_client
 from prefect.states import Pending, Running, Scheduled
 
+from pagemill.orchestration.journal import journal
+from pagemill.orchestration.slots import ensure_limit, limit_status
 from pagemill.settings import SlotSettings
-from pagemill.tasks.journal import journal
-from pagemill.tasks.slots import ensure_limit, limit_status
 
 
 @flow

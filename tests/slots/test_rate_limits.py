@@ -5,10 +5,10 @@ import asyncio
 import httpx
 import pytest
 
-from pagemill import clock
-from pagemill.tasks.slots.limit import Limit
-from pagemill.tasks.slots.per_task import PerTaskSlots
-from pagemill.tasks.slots.shares import LimitState
+from pagemill.common import clock
+from pagemill.orchestration.slots.limit import Limit
+from pagemill.orchestration.slots.per_task import PerTaskSlots
+from pagemill.orchestration.slots.shares import LimitState
 
 
 class Refusing:
@@ -44,5 +44,5 @@ async def test_a_run_is_silent_until_retry_after_has_passed(monkeypatch):
 
 
 async def test_a_run_polls_less_on_cloud(monkeypatch):
-    monkeypatch.setattr("pagemill.tasks.cloud.is_cloud", lambda: True)
+    monkeypatch.setattr("pagemill.orchestration.cloud.is_cloud", lambda: True)
     assert await calls_in(1.2, Refusing(503)) == 1

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.tasks.slots.shares import (
+from pagemill.orchestration.slots.shares import (
     HEADROOM_PERIOD_SECONDS,
     MOST_BLOCKS,
     Claim,

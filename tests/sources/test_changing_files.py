@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import fsspec
 import pytest
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.engines import worker
 from pagemill.engines.jobs import Inspect
 from pagemill.errors import DocumentError, PageError

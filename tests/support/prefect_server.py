@@ -16,10 +16,10 @@ import httpx
 import pytest
 from prefect.logging.handlers import APILogWorker
 
-from pagemill.deployments import server_launch
-from pagemill.deployments.local_server import LocalConnection
-from pagemill.deployments.server_state import PrefectHome
-from pagemill.home import NO_TELEMETRY
+from pagemill.common.home import NO_TELEMETRY
+from pagemill.orchestration.server import launch as server_launch
+from pagemill.orchestration.server.connection import LocalConnection
+from pagemill.orchestration.server.state import PrefectHome
 
 
 @dataclass

@@ -13,9 +13,9 @@ from dataclasses import replace
 import pytest
 
 from pagemill.api.guest import as_guest
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
+from pagemill.orchestration.runner import Job
 from pagemill.report.limits import BRIEF
-from pagemill.runner import Job
 from pagemill.settings import Settings
 from tests.support.shared_pools import run_on_shared_pool
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.document import ASSEMBLY_VERSION, Page, Reading, parse_blocks
 from pagemill.exporters.markdown import write_markdown
 from pagemill.pipeline.aggregate import aggregate

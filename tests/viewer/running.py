@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.settings import Settings
 from pagemill.viewer.server import serving
 

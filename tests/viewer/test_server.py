@@ -16,7 +16,7 @@ from PIL import Image
 from pypdf import PdfWriter
 
 from pagemill.cli.main import run
-from pagemill.recipe import ADOPTED
+from pagemill.config.recipe import ADOPTED
 from pagemill.settings import Settings
 from pagemill.viewer.rendering import address_of
 from pagemill.workspace.ledger import Ledger

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pagemill.config.recipe import CPU_VERSION
 from pagemill.document import Page, Reading, parse_blocks
-from pagemill.recipe import CPU_VERSION
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pagemill import __version__
 from pagemill.cli.doctor import local_vllm, model_server, prefect_server
 from pagemill.cli.doctor.findings import Finding, show
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.engines.choice import choose_recipe, wants_model
 from pagemill.errors import ExitCode
 from pagemill.settings import Settings

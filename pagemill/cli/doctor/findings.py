@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from pagemill.common.messages import printable_lines
 from pagemill.errors import PagemillError
-from pagemill.wording import printable_lines
 
 MOST_NAMES = 10
 

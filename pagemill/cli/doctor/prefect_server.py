@@ -6,8 +6,8 @@ from contextlib import suppress
 from uuid import UUID
 
 from pagemill.cli.doctor.findings import MOST_NAMES, Finding
-from pagemill.credentials import Credentials
-from pagemill.deployments.local_server import connect
+from pagemill.config.credentials import Credentials
+from pagemill.orchestration.server.connection import connect
 from pagemill.settings import Settings
 
 
@@ -20,8 +20,8 @@ async def check(settings: Settings, blocks: list[Credentials]) -> AsyncIterator[
     with connection.in_use():
         import httpx
 
-        from pagemill.tasks.cloud import cloud_notice
-        from pagemill.tasks.secrets import load_credentials
+        from pagemill.orchestration.cloud import cloud_notice
+        from pagemill.orchestration.secrets import load_credentials
 
         if notice := cloud_notice():
             yield Finding(notice)
@@ -38,7 +38,7 @@ async def _limit(tag: str) -> AsyncIterator[Finding]:
     from prefect.client.orchestration import get_client
     from prefect.exceptions import ObjectNotFound
 
-    from pagemill.tasks.slots import limit_status
+    from pagemill.orchestration.slots import limit_status
 
     status = await limit_status(tag)
     if status is None:

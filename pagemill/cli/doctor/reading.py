@@ -11,8 +11,10 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from pagemill.cli.doctor.findings import Finding, printing_logs
-from pagemill.concurrency import Permit, in_background, task_group
-from pagemill.credentials import Credentials
+from pagemill.common.concurrency import Permit, in_background, task_group
+from pagemill.common.messages import plural
+from pagemill.common.scratch import scratch_folder
+from pagemill.config.credentials import Credentials
 from pagemill.engines.choice import choose_recipe, wants_model
 from pagemill.engines.context import Cost, PageContext
 from pagemill.engines.jobs import WORKER
@@ -21,10 +23,8 @@ from pagemill.errors import PageError
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.opening import inspect
 from pagemill.pipeline.readers import PageReaders
-from pagemill.scratch import scratch_folder
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher, Source
-from pagemill.wording import plural
 
 PAGES = 8  # unless --max-pages gives a number
 MIN_SIMILARITY = 0.9

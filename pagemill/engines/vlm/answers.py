@@ -3,14 +3,10 @@
 from pagemill.document import Reading
 from pagemill.engines.vlm.loops import LOOPED, OVERSIZED
 from pagemill.engines.vlm.profiles import Profile
-from pagemill.errors import EmptyAnswer, PageError
+from pagemill.errors import EmptyAnswer, Junk, PageError
 from pagemill.serving.replies import COMPLETE, Answer
 
 _JUNK_LENGTH = 16
-
-
-class Junk(PageError):
-    """No sound model would write this, whatever the page."""
 
 
 def read_answer(answer: Answer, profile: Profile, image: tuple[int, int] | None = None) -> Reading:

@@ -36,10 +36,10 @@ class Attempts:
         """An answer that disagrees with its page is asked for once more, and the better is kept."""
         if self._doubted:
             return max(reading, self._doubted, key=lambda each: each.merit)
-        if reading.doubt and reading.agreement is not None and not self.is_last:
+        if reading.reason and reading.agreement is not None and not self.is_last:
             self._doubted = reading
             self.number += 1
-            raise PageError(reading.doubt)
+            raise PageError(reading.reason)
         return reading
 
     def failed(self, error: PageError) -> Reading | None:

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from pagemill.credentials import Credentials
+from pagemill.config.credentials import Credentials
 from pagemill.document import Reading
 from pagemill.engines.context import PageContext
 from pagemill.engines.protocol import EngineSetup
@@ -61,7 +61,7 @@ class VlmEngine:
                 return doubted
             await self._sanity.bad(attempts, error, last=error.final)
             raise
-        verified = page.is_test_page or not (page.layer_problem or reading.doubt)
+        verified = page.is_test_page or not (page.layer_problem or reading.reason)
         await self._sanity.answered(attempts, reading, verified=verified)
         if reading.rotation:
             reading.doubt = _SIDEWAYS

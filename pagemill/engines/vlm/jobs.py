@@ -38,20 +38,20 @@ class CheckAnswer(Struct):
             return reading
 
     def _checked(self, reading: Reading, page: SourcePage) -> Reading:
-        from pagemill.engines.vlm.repair.redactions import mark_redactions
+        from pagemill.verify.repair.redactions import mark_redactions
 
         if self.amount.letters:
-            from pagemill.engines.ocr.engine import ReadScan
-            from pagemill.engines.vlm.repair.amount import check_amount
+            from pagemill.engines.ocr import ReadScan
+            from pagemill.verify.repair.amount import check_amount
 
             reading = check_amount(reading, *self.amount.letters)
             if self.amount.has_bars:
                 printed = ReadScan(keep_margins=False).run(page).blocks
                 reading = mark_redactions(reading, printed, repair=self.repair)
         elif layer := page.sound_layer:
-            from pagemill.engines.vlm.locating.locate import locate
-            from pagemill.engines.vlm.repair.mend import mend
-            from pagemill.engines.vlm.repair.witness import Witness
+            from pagemill.verify.locating.locate import locate
+            from pagemill.verify.repair.mend import mend
+            from pagemill.verify.repair.witness import Witness
 
             witness = Witness(layer, page.visible)
             grounded = any(block.boxes for block in reading.blocks)

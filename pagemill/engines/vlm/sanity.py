@@ -11,11 +11,10 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import cache
 
+from pagemill.common.messages import printable
 from pagemill.document import Reading
-from pagemill.engines.vlm.answers import Junk
-from pagemill.errors import PageError, SetupError
+from pagemill.errors import Junk, PageError, SetupError
 from pagemill.serving.replies import Refused
-from pagemill.wording import printable
 
 _STREAK = 6  # different pages in a row
 TEST_TEXT = "Test page\n\nThe quick brown fox jumps over the lazy dog."

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
+from pagemill.document.geometry import Box, Rule, Word
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.headers import header_depth, stack_header, widen
 from pagemill.layout.tables.plausibility import is_plausible
 from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Span, Table, is_number
 from pagemill.layout.tables.wraps import merge_wraps
-from pagemill.pdf.textshapes import Box, Rule, Word
 
 Row = list[Line]
 

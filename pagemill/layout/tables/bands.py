@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from operator import attrgetter
 
+from pagemill.document.geometry import Box, Rule
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
-from pagemill.pdf.textshapes import Box, Rule
 
 _middle = attrgetter("y")
 

@@ -3,6 +3,7 @@
 Tables that only white space marks out are found later, within each column of the page.
 """
 
+from pagemill.document.geometry import Box, Rule, Sheet
 from pagemill.layout.lines import Line, box_of
 from pagemill.layout.tables.aligned import is_drawn_over, table_of
 from pagemill.layout.tables.bands import find_bands, find_stacks, grow
@@ -10,7 +11,6 @@ from pagemill.layout.tables.grids import find_meshes, grid_table
 from pagemill.layout.tables.statements import find_statements
 from pagemill.layout.tables.table import Table
 from pagemill.layout.tables.tagged import tagged_table
-from pagemill.pdf.textshapes import Box, Rule, Sheet
 
 
 def find_tables(

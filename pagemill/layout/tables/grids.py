@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
+from pagemill.document.geometry import Box, Rule, Word
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.spelling import MARKER
 from pagemill.layout.tables.aligned import table_of
@@ -15,7 +16,6 @@ from pagemill.layout.tables.ruled_rows import (
     without_title_and_notes,
 )
 from pagemill.layout.tables.table import Cell, Table, is_number
-from pagemill.pdf.textshapes import Box, Rule, Word
 
 _SNAP = 2.5  # points within which two rules are one
 _NO_SPACE = 0.15  # ems

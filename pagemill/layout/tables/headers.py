@@ -2,9 +2,9 @@
 
 import re
 
+from pagemill.document.geometry import Rule
 from pagemill.layout.lines import Line
 from pagemill.layout.tables.table import Cell, Span, is_number
-from pagemill.pdf.textshapes import Rule
 
 _MOST_LINES = 6
 _HEADING_NUMBER = re.compile(r"(19|20)\d\d([-–/]\d\d(\d\d)?)?|\(\d\d?\)")  # years, or columns

@@ -3,9 +3,9 @@
 import re
 from itertools import pairwise
 
+from pagemill.document.geometry import Box
 from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.tables.table import Table, is_label, is_number
-from pagemill.pdf.textshapes import Box
 
 _FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
 _ITEM_MARK = re.compile(r"[(\[]?(\d{1,3}|[a-z])[.)\]]?|[*∗†‡§¶.·]+")

@@ -3,10 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
+from pagemill.document.geometry import Box, Rule
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.table import CURRENCY, Table, is_label, is_number
-from pagemill.pdf.textshapes import Box, Rule
 
 _DEEPEST_INDENT = 4  # ems by which a group's heading may stand left of its rows' labels
 _LEAST_LABELLED = 0.6  # of the rows of figures; a total often has no label

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, field
 
+from pagemill.document.geometry import Box
 from pagemill.layout.hyphens import unwrap
 from pagemill.layout.inline import join_lines, to_html
 from pagemill.layout.lines import Line, rows_of
-from pagemill.pdf.textshapes import Box
 
 Span = tuple[float, float]  # a column's left and right
 

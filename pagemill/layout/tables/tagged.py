@@ -3,10 +3,10 @@
 from collections import Counter
 from itertools import count, groupby, pairwise, product, takewhile
 
+from pagemill.document.geometry import Box, TaggedTable, Word
 from pagemill.layout.lines import Line, box_of
 from pagemill.layout.tables.ruled_rows import part_shared_rows, without_title_and_notes
 from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Table
-from pagemill.pdf.textshapes import Box, TaggedTable, Word
 
 _MOST_PLACES = 20_000
 _MOST_PROSE_LINES = 12  # in one cell; more, and the table only lays out the page

@@ -2,7 +2,7 @@
 
 import re
 
-from pagemill.wording import printable
+from pagemill.common.messages import printable
 
 RAY_CAPACITY = r"RayCgraphCapacityExceeded|more than \d+ in-flight executions"
 OUT_OF_MEMORY = (

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from pagemill.common.home import NO_TELEMETRY
 from pagemill.errors import UsageError
-from pagemill.home import NO_TELEMETRY
 from pagemill.serving.launcher.folder import HOST
 from pagemill.serving.launcher.gpus import Gpu
 

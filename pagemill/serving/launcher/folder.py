@@ -19,8 +19,8 @@ from typing import IO
 
 import msgspec
 
-from pagemill.flock import try_flock
-from pagemill.home import home
+from pagemill.common.flock import try_flock
+from pagemill.common.home import home
 from pagemill.serving.launcher.gpus import SELECTORS
 
 HOST = "127.0.0.1"

@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pagemill.common.home import home
 from pagemill.errors import SetupError
-from pagemill.home import home
 from pagemill.serving.launcher.folder import locked
 from pagemill.serving.launcher.gpus import Gpu
 from pagemill.serving.launcher.program import running

@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 
-from pagemill.home import home
+from pagemill.common.home import home
 from pagemill.serving.launcher import flags, install, probe
 from pagemill.serving.launcher.gpus import MIN_CAPABILITY, Gpu
 from pagemill.serving.launcher.program import Installation

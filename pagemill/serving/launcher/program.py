@@ -13,9 +13,9 @@ from pathlib import Path
 
 import msgspec
 
-from pagemill import clock
+from pagemill.common import clock
+from pagemill.common.home import NO_TELEMETRY
 from pagemill.errors import SetupError, UsageError
-from pagemill.home import NO_TELEMETRY
 
 PROBE_SECONDS = 300
 

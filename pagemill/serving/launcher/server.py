@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import IO, TYPE_CHECKING, Self
 
-from pagemill import clock
+from pagemill.common import clock
 from pagemill.errors import SetupError
 from pagemill.serving.launcher import diagnosis, engine, flags, processes
 from pagemill.serving.launcher.folder import HOST, ServerFolder, State, locked

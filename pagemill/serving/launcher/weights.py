@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pagemill import storage
+from pagemill.common.home import home
 from pagemill.errors import SetupError
-from pagemill.home import home
 from pagemill.serving.launcher import flags
 from pagemill.serving.launcher.folder import locked
 from pagemill.serving.launcher.program import running

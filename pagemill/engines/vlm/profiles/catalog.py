@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from pagemill.config.recipe import Recipe
 from pagemill.engines.vlm.profiles.profile import Profile
 from pagemill.errors import UsageError
-from pagemill.recipe import Recipe
 from pagemill.settings import EngineSettings
 
 MAX_FILE_BYTES = 1 << 20

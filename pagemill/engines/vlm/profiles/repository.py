@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
+from pagemill.common.home import home
 from pagemill.errors import SetupError
-from pagemill.home import home
 
 
 class NoPrompt(SetupError):

@@ -1,0 +1,56 @@
+"""The engines that read a sound text layer: on any page, or only where no model is needed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from pagemill.document import Reading
+from pagemill.errors import PageError
+
+if TYPE_CHECKING:
+    from pagemill.engines.context import PageContext
+    from pagemill.engines.protocol import EngineSetup
+    from pagemill.engines.source_page import SourcePage
+
+
+class TextEngine:
+    only_plain_pages = False
+
+    def __init__(self, setup: EngineSetup) -> None:
+        self._languages = setup.settings.ocr_languages.split(",")
+
+    async def read(self, page: PageContext) -> Reading | None:
+        try:
+            return await page.run(
+                ReadLayer(self.only_plain_pages, page.keep_margins, self._languages)
+            )
+        except PageError:
+            page.layer_problem = "unreadable text layer"
+            raise
+
+
+class PlainTextEngine(TextEngine):
+    """The first stage of the hybrid route."""
+
+    only_plain_pages = True
+
+
+class ReadLayer(Struct):
+    only_plain_pages: bool
+    keep_margins: bool
+    languages: list[str] = []  # of the writing in images
+
+    def run(self, page: SourcePage) -> Reading | None:
+        from pagemill.verify.audit import PageAudit
+        from pagemill.verify.routing import needs_model
+
+        if page.sound_layer is None:
+            return None
+        audit = PageAudit(page.sound_layer, self.languages, page.visible)
+        if self.only_plain_pages and needs_model(audit):
+            return None
+        reading = audit.reading(keep_margins=self.keep_margins)
+        # If all of its text was hidden, its pixels say whether it is blank.
+        return reading if reading.blocks or reading.margin_blocks else None

@@ -1,1 +1,0 @@
-"""The engine that reads a page from its text layer."""

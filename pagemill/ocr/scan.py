@@ -1,0 +1,128 @@
+"""OCR: sets a picture of a page upright, and reads it into placed words and rules."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL.Image import Image
+
+from pagemill.document.geometry import Rect, Rule, Sheet
+from pagemill.layout.redactions import with_redactions, without_bars
+from pagemill.ocr.lines import legibility, read_lines
+from pagemill.ocr.pictures import with_pictures
+from pagemill.ocr.recognizer import Grey, Strip, cut_out, detect
+from pagemill.ocr.words import ReadLine, place_words
+
+_DETECT_PIXELS = 900_000
+_MAX_DETECT_PIXELS = 5_000_000
+_MAX_PIXELS = 24_000_000
+_LEAST_SKEW = 0.4  # degrees
+_SMALL_PRINT = 10  # pixels of line height, under which the detector merges and misses lines
+
+
+class Scan(NamedTuple):
+    sheet: Sheet
+    sure_share: float  # of its text, that was read with confidence
+    unread: list[Rect]  # the lines that have writing which was not read, on the sheet
+
+
+def read_sheet(image: Image, packs: Sequence[str] = ()) -> Scan:
+    """`packs` are Tesseract's, for the scripts that the built-in models lack."""
+    shrink = math.ceil(math.sqrt(image.width * image.height / _MAX_PIXELS))
+    page: Grey = np.asarray(
+        image.convert("L").reduce(max(shrink, math.ceil(max(image.size) / 30_000)))
+    )
+    strips = _find_strips(page)
+    if not strips:
+        return Scan(Sheet(image.width, image.height, [], scanned=True), 1, [])
+    rotation, skew = _orientation(page, strips, packs)
+    page, strips = _straighten(page, strips, rotation + skew)
+    height = median(strip.height for strip in strips)
+    cleared = without_bars(page, height / 2)
+    unit = 12 / height  # the layout's tolerances are in points
+    scan = to_scan(cleared, read_lines(cleared, strips, packs), unit)
+    scan.sheet.rotation, scan.sheet.skew = rotation, math.sin(math.radians(skew))
+    return scan._replace(sheet=with_redactions(with_pictures(scan.sheet, cleared), page))
+
+
+def read_region(image: Grey, zoom: float, packs: Sequence[str]) -> tuple[Grey, list[ReadLine]]:
+    """The image with its skew undone, and its lines, which are looked for at `zoom`."""
+    strips = detect(image, zoom)
+    slopes = [s.angle for s in strips if s.length > 2.5 * s.height and abs(s.angle) < 45]
+    skew = median(slopes or [0])
+    image, strips = _straighten(image, strips, skew if abs(skew) > _LEAST_SKEW else 0)
+    return image, read_lines(image, strips, packs)
+
+
+def to_scan(page: Grey, lines: list[ReadLine], unit: float) -> Scan:
+    """Places the lines that were read on an upright image, with `unit` points to a pixel."""
+    height, width = page.shape
+    words = place_words([line for line in lines if line.is_legible], width, height, unit)
+    rules = _rules(page, median(line.strip.height for line in lines), unit)
+    sheet = Sheet(width * unit, height * unit, words.pop(0, []), rules, turned=words, scanned=True)
+    sure = sum(line.length for line in lines if line.is_sure) / sum(x.length for x in lines)
+    return Scan(sheet, sure, [line.strip.rect(unit) for line in lines if line.has_unread_ink])
+
+
+def _find_strips(page: Grey) -> list[Strip]:
+    scale = min(math.sqrt(_DETECT_PIXELS / page.size), 2, 8000 / max(page.shape))
+    strips = detect(page, scale)
+    height = median(strip.height for strip in strips) * scale if strips else _SMALL_PRINT
+    if height < _SMALL_PRINT:
+        wanted = scale * 1.5 * _SMALL_PRINT / height
+        return detect(page, min(wanted, math.sqrt(_MAX_DETECT_PIXELS / page.size)))
+    return strips
+
+
+def _orientation(page: Grey, strips: list[Strip], packs: Sequence[str]) -> tuple[int, float]:
+    """The counter-clockwise turn that sets the page upright, and the skew that is left."""
+    long = [strip for strip in strips if strip.length > 2.5 * strip.height]
+    sideways = sum(strip.length * (1 if strip.angle > 45 else -1) for strip in long) > 0
+    lines = sorted((s for s in long if (s.angle > 45) == sideways), key=lambda s: -s.length)[:30]
+    if not lines:
+        return 0, 0
+    sample = [
+        cut_out(page, strip._replace(length=min(strip.length, 9 * strip.height)))
+        for strip in lines[:: len(lines) // 5 + 1]
+    ]
+    scores = legibility(sample + [line[::-1, ::-1] for line in sample], packs)
+    forwards, backwards = sum(scores[: len(sample)]), sum(scores[len(sample) :])
+    rotation = 90 * sideways + 180 * (backwards > (1 if sideways else 1.15) * forwards)
+    angles = [strip.angle for strip in lines if strip.length > 0.6 * lines[0].length]
+    return rotation, median(angles) - 90 * sideways
+
+
+def _straighten(page: Grey, strips: list[Strip], angle: float) -> tuple[Grey, list[Strip]]:
+    height, width = page.shape
+    size = (height, width) if round(angle / 90) % 2 else (width, height)
+    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), angle, 1)
+    matrix[:, 2] += (size[0] - width) / 2, (size[1] - height) / 2
+    if angle:
+        paper = (float(np.median(page[::8, ::8])),)
+        page = cv2.warpAffine(page, matrix, size, flags=cv2.INTER_CUBIC, borderValue=paper)
+    moved = []
+    for strip in strips:
+        x, y = (matrix @ (strip.x, strip.y, 1)).tolist()
+        length, tall, slope = strip.length, strip.height, (strip.angle - angle + 45) % 180 - 45
+        if slope > 45:  # a narrow letter on its own, or a label that reads upwards
+            length, tall, slope = (
+                (tall, length, 0) if length < 2 * tall else (length, tall, slope - 180)
+            )
+        moved.append(Strip(x, y, length, tall, slope if length > 2 * tall else 0))
+    return page, moved
+
+
+def _rules(page: Grey, em: float, unit: float) -> list[Rule]:
+    ink = cv2.adaptiveThreshold(page, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 31, 25)
+    rules = []
+    for shape in ((1, int(3 * em) | 1), (int(1.6 * em) | 1, 1)):
+        level = shape[0] == 1
+        thickened = cv2.dilate(ink, np.ones((3, 1) if level else (1, 3), np.uint8))
+        found = cv2.morphologyEx(thickened, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
+        for x, y, width, height, area in cv2.connectedComponentsWithStats(found)[2][1:].tolist():
+            if area / max(width, height) < 0.3 * em and min(width, height) < 0.7 * em:
+                rules.append(Rule(x * unit, y * unit, (x + width) * unit, (y + height) * unit))
+    return rules

@@ -1,0 +1,84 @@
+"""Opens a process's RunContext together with its part of the gpu limit."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
+
+from pagemill.common.scratch import scratch_folder
+from pagemill.config.credentials import Credentials
+from pagemill.config.recipe import Recipe
+from pagemill.orchestration.journal import Journal, journal
+from pagemill.orchestration.logs import forward_logs
+from pagemill.orchestration.secrets import load_credentials
+from pagemill.orchestration.slots import SlotManager, gpu_slots
+from pagemill.pipeline.context import RunContext, run_context
+from pagemill.pipeline.heartbeats import reporting
+from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Run
+from pagemill.serving.fleet import NoSlots
+from pagemill.serving.launcher import expected_copies
+from pagemill.settings import OutputSettings, Settings
+from pagemill.workspace import version
+from pagemill.workspace.manifests import Manifest, read_manifest
+from pagemill.workspace.permits import PermittedStore
+
+log = logging.getLogger(__name__)
+
+
+class GpuShare:
+    def __init__(self, slots: SlotManager, settings: Settings) -> None:
+        self.slots, self.settings = slots, settings
+
+
+# A batch is a flow, so its parameters must be JSON. Those in one process find here what they share.
+_shared: ContextVar[tuple[RunContext, GpuShare | None, Journal] | None] = ContextVar(
+    "shared", default=None
+)
+
+
+@asynccontextmanager
+async def open_context(
+    run: Run, recipe: Recipe, notes: Journal
+) -> AsyncIterator[tuple[RunContext, GpuShare | None]]:
+    """Batches that are started inside this block share it."""
+    async with AsyncExitStack() as stack:
+        gpu = None
+        if recipe.model:
+            copies = await asyncio.to_thread(expected_copies, run.settings)
+            leasing = gpu_slots(run.settings, notes, log.info, copies=copies)
+            slots = await stack.enter_async_context(leasing)
+            gpu = GpuShare(slots, run.settings)
+        spool = stack.enter_context(scratch_folder(in_home=True))
+        opening = run_context(run, recipe, spool, gpu.slots if gpu else NoSlots())
+        context = await stack.enter_async_context(opening)
+        stack.callback(_shared.reset, _shared.set((context, gpu, notes)))
+        yield context, gpu
+
+
+@asynccontextmanager
+async def open_batch(
+    workspace: str, name: str, access: OutputSettings
+) -> AsyncIterator[tuple[RunContext, GpuShare | None, Manifest]]:
+    """The coordinator's context if the batch runs in its process, and else one of its own."""
+    if shared := _shared.get():
+        context, gpu, notes = shared
+        manifest = await asyncio.to_thread(read_manifest, context.run.store, name)
+        with notes.in_flow_run():
+            yield context, gpu, manifest
+        return
+    forward_logs()
+    store, progress = PermittedStore(workspace, access, name), Progress()
+    await asyncio.to_thread(version.require_workspace, store)
+    await asyncio.to_thread(store.confirm)
+    manifest = await asyncio.to_thread(read_manifest, store, name)
+    # The coordinator has set the limit. If each batch did, it would undo a live change.
+    settings = Settings.restored(manifest.settings | {"gpu_limit": None})
+    with store.outlasting_outages(settings.max_server_ready_timeout, store.fence):
+        async with reporting(store, progress), journal() as notes:
+            credentials = await load_credentials(settings, Credentials())
+            run = Run(store, settings, credentials, progress, manifest.run)
+            with notes.in_flow_run():
+                async with open_context(run, manifest.recipe, notes) as (context, gpu):
+                    yield context, gpu, manifest

@@ -1,0 +1,129 @@
+"""Starts and stops the local server's process.
+
+The launcher opens the port and takes the server's lock, and hands both to the new process. So the
+address is known at once, two launchers cannot race, and early requests wait in the port's backlog.
+"""
+
+import errno
+import fcntl
+import os
+import random
+import re
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from pagemill.errors import SetupError
+from pagemill.orchestration.server.state import HOST, Address, PrefectHome
+
+# Below the ports that the system gives to outgoing connections, so ours is free after a restart.
+PORTS = range(20_000, 32_000)
+# The server outlives the command that starts it, so it gets no credentials, and none of the user's
+# Prefect settings, which would have it prune their own database. It keeps the other variables, by
+# which job schedulers and CI runners find the processes to clean up.
+_WITHHELD = re.compile(
+    r"^(PREFECT|AWS|AZURE|GOOGLE|HF)_|KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|SESSION", re.I
+)
+STOP_SECONDS = 15
+
+
+def ensure_running(folder: PrefectHome, pinned: Address | None = None) -> Address:
+    """The address of the folder's server, which is started if need be. `pinned` is an address
+    that clients already use: the server then starts there or not at all."""
+    try:
+        with folder.changing():
+            address = pinned or folder.read_address()
+            if folder.server_pid() is not None:
+                if address:
+                    return address
+                _end(folder)  # without its secret, it is of no use to anyone
+            listener = _listen(address.port) if address else None
+            if address is None or listener is None:
+                if pinned:
+                    raise OSError(errno.EADDRINUSE, f"another program took port {pinned.port}")
+                # Whatever has the old port may have been sent the old secret.
+                address, listener = _new_address()
+            with listener:
+                folder.write_address(address)
+                _spawn(folder, listener)
+            return address
+    except OSError as error:
+        raise SetupError(
+            f"The local Prefect server cannot start in {folder.path}: {error}. Set PAGEMILL_HOME "
+            "to a folder on a local disk, or PREFECT_API_URL to another server."
+        ) from error
+
+
+def is_running(folder: PrefectHome) -> bool:
+    with folder.changing():
+        return folder.server_pid() is not None
+
+
+def stop(folder: PrefectHome) -> bool:
+    """Whether there was a server to stop."""
+    with folder.changing():
+        return _end(folder)
+
+
+def _end(folder: PrefectHome) -> bool:
+    if folder.server_pid() is None:
+        return False
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        deadline = time.monotonic() + STOP_SECONDS
+        signalled = False
+        while time.monotonic() < deadline:
+            pid = folder.server_pid()
+            if pid is None:
+                return True
+            if pid and not signalled:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, how)
+                signalled = True
+            time.sleep(0.05)
+    raise SetupError(f"The local Prefect server (process {pid}) does not stop. End it by hand.")
+
+
+def _listen(port: int) -> socket.socket | None:
+    try:
+        return socket.create_server((HOST, port), backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            return None
+        raise
+
+
+def _new_address() -> tuple[Address, socket.socket]:
+    for port in random.SystemRandom().sample(PORTS, 100):
+        if listener := _listen(port):
+            return Address(port, f"pagemill:{secrets.token_urlsafe(24)}"), listener
+    raise OSError(errno.EADDRINUSE, "no port is free")
+
+
+def _environment() -> dict[str, str]:
+    def has_login(name: str, value: str) -> bool:  # a proxy's is needed for notifications
+        return bool(re.search(r"://[^/\s]+@", value)) and not name.lower().endswith("_proxy")
+
+    return {k: v for k, v in os.environ.items() if not _WITHHELD.search(k) and not has_login(k, v)}
+
+
+def _spawn(folder: PrefectHome, listener: socket.socket) -> None:
+    with folder.open("server.lock") as lock, folder.open(folder.log.name) as log:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        lock.truncate(0)
+        process = subprocess.Popen(
+            [sys.executable, "-m", "pagemill.orchestration.server.main", str(listener.fileno())],
+            cwd=folder.path,
+            env=_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=(listener.fileno(), lock.fileno()),
+            start_new_session=True,
+        )
+        lock.write(str(process.pid))
+    threading.Thread(target=process.wait, name="prefect-server-reaper", daemon=True).start()

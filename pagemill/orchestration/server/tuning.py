@@ -1,0 +1,69 @@
+"""Prefect's settings for the local server, and for Pagemill as a client of any server."""
+
+import json
+
+from pagemill.common.home import NO_TELEMETRY
+from pagemill.orchestration.server.state import HOST, Address, PrefectHome
+
+# Each gives way to a value in the user's environment.
+CLIENT = {
+    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",  # the least allowed; silence marks a crash
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_WORKER_QUERY_SECONDS": "3",
+}
+
+CLOUD_CLIENT = {"PREFECT_WORKER_QUERY_SECONDS": "15"}  # its requests are rationed
+
+LOCAL_CLIENT = {
+    "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false",
+    "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+}
+
+# Seconds. A task's ordinary changes of state are also kept as its states, and as events they
+# would be most of the database.
+SHORT_LIVED_EVENTS = {
+    **{f"prefect.task-run.{state}": 60 for state in ("Pending", "Running", "Completed")},
+    "prefect.flow-run.heartbeat": 3600,
+    "prefect.artifact.updated": 3600,  # the progress bar
+}
+
+
+def server_settings(folder: PrefectHome, address: Address) -> dict[str, str]:
+    server = {
+        "API_HOST": HOST,
+        "API_PORT": str(address.port),
+        "API_AUTH_STRING": address.secret,
+        "API_CORS_ALLOWED_ORIGINS": address.ui_url,
+        "UI_API_URL": "/api",
+        "UI_STATIC_DIRECTORY": str(folder.path / "ui"),
+        "UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "MEMO_STORE_PATH": str(folder.memo),
+        # Leases kept in memory would be lost in a restart, and their slots with them.
+        "CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+        "TASKS_TAG_CONCURRENCY_SLOT_WAIT_SECONDS": "0.5",
+        "EVENTS_RETENTION_PERIOD": "P1D",
+        "EVENTS_PROACTIVE_GRANULARITY": "PT10S",
+        "SERVICES_CANCELLATION_CLEANUP_LOOP_SECONDS": "60",
+        "SERVICES_CLEANUP_RECONCILER_LOOP_SECONDS": "60",
+        "SERVICES_FOREMAN_LOOP_SECONDS": "30",
+        "SERVICES_LATE_RUNS_LOOP_SECONDS": "30",
+        "SERVICES_PAUSE_EXPIRATIONS_LOOP_SECONDS": "60",
+        "SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "10",
+        "SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+        "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
+        "SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
+        "SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "2",
+        "SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+        "SERVICES_DB_VACUUM_LOOP_SECONDS": "60",
+        "SERVICES_DB_VACUUM_BATCH_SIZE": "2000",
+        "SERVICES_DB_VACUUM_RETENTION_PERIOD": "P30D",
+        "SERVICES_DB_VACUUM_EVENT_RETENTION_OVERRIDES": json.dumps(SHORT_LIVED_EVENTS),
+    }
+    return {
+        **NO_TELEMETRY,
+        **LOCAL_CLIENT,
+        "PREFECT_HOME": str(folder.path),
+        "PREFECT_UI_URL": f"{address.ui_url}/v2",  # for the links in notifications
+        **{f"PREFECT_SERVER_{name}": value for name, value in server.items()},
+    }

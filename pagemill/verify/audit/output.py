@@ -1,0 +1,197 @@
+"""Output against layer: finds the words that the layout dropped, fused or split.
+
+Words are compared by their letters and digits alone, so markup, hyphens and raised figures make
+no difference.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pagemill.document import Block, BoundingBox, Reading
+from pagemill.document.geometry import Box, Sheet, hull
+from pagemill.document.markdown import plain_text
+from pagemill.layout.escaping import escape
+from pagemill.layout.reading import displayed_box
+from pagemill.layout.spelling import UNSPACED
+from pagemill.verify.audit.doubt import Doubt, quote
+from pagemill.verify.audit.layer_words import join_pieces, text_of
+from pagemill.verify.audit.placing import insert
+
+_NOT_ALPHANUMERIC = re.compile(r"[^\w\s]|_")
+_BULLETS = "o"
+_SPACE = 0.2  # ems: a wider gap is surely a space
+_OVERLAP = 0.6  # ems
+
+
+class _Token(NamedTuple):
+    text: str
+    key: str
+    box: Box
+    size: float
+    is_one_size: bool  # the layout may part a whole number from its small fraction
+    quarters: int
+
+
+def check_output(reading: Reading, sheet: Sheet) -> tuple[Reading, list[Doubt]]:
+    """The reading with what could be put back, and the doubts about the rest."""
+    margins = _keys(" ".join(reading.margins))
+    body = [_visible(block) for block in reading.blocks if block.kind != "margin"]
+    written = Counter(_keys(" ".join(body)) + margins)
+    tokens = _tokens(sheet)
+    drawn = Counter(token.key for token in tokens)
+    lacking, extra = drawn - written, written - drawn
+    for key in margins:  # a watermark is given once, however often it is drawn
+        del lacking[key]
+    doubts = _overprinted(tokens, sheet)
+    if not lacking:
+        return reading, doubts
+    unmatched = [token for token in tokens if token.key in lacking]
+    blocks = _respace(reading.blocks, unmatched, extra, sheet)
+    for run in _dropped(unmatched, lacking, extra, reading, sheet):
+        text = " ".join(token.text for token in run)
+        box = displayed_box(hull(token.box for token in run), sheet, run[0].quarters)
+        if _is_in_block(box, reading):
+            doubts.append(Doubt(f"words are out of their place: {quote(text)}", box))
+        blocks = insert(blocks, Block("paragraph", escape(text), (box,)), sheet.rotation)
+    return replace(reading, blocks=blocks), doubts
+
+
+def _visible(block: Block) -> str:
+    text = block.text if block.kind == "code" else plain_text(block.text)
+    return " ".join([block.marker + text, *block.labels])
+
+
+def _keys(text: str) -> list[str]:
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text).casefold()).split()
+
+
+@lru_cache(maxsize=4096)
+def _key(word: str) -> str:
+    return "".join(_keys(word))
+
+
+def _tokens(sheet: Sheet) -> list[_Token]:
+    tokens = []
+    for quarters, words in {0: sheet.words, **sheet.turned}.items():
+        for pieces in join_pieces(words):
+            text, box = text_of(pieces), Box(*hull(pieces)) if pieces[1:] else pieces[0]
+            key = _key(text)
+            if key and text not in _BULLETS:
+                size = pieces[0].size
+                is_one_size = len(pieces) == 1 or all(piece.size == size for piece in pieces)
+                tokens.append(_Token(text, key, box, size, is_one_size, quarters))
+    return tokens
+
+
+def _respace(
+    blocks: list[Block], unmatched: list[_Token], extra: Counter[str], sheet: Sheet
+) -> list[Block]:
+    """Parts the words that were fused across a gap, and joins those that were cut in two."""
+    faults: list[tuple[str, str, list[_Token]]] = []  # the wrong text, the right one, and where
+    for first, second in pairwise(unmatched):
+        if first.key + second.key in extra and _stand_apart(first, second):
+            fused = first.text + second.text
+            faults.append((fused, f"{first.text} {second.text}", [first, second]))
+    for token in unmatched:
+        cuts = (
+            range(1, len(token.text))
+            if token.is_one_size and not UNSPACED.search(token.text)
+            else ()
+        )
+        for head, tail in ((token.text[:at], token.text[at:]) for at in cuts):
+            if _key(head) in extra and _key(tail) in extra:
+                faults.append((f"{head} {tail}", token.text, [token]))
+    written = "\n".join(block.text for block in blocks)
+    for wrong, right, where in faults:
+        if wrong not in written:
+            continue
+        box = displayed_box(hull(token.box for token in where), sheet, where[0].quarters)
+        blocks = [_mended(block, wrong, right, box) for block in blocks]
+    return blocks
+
+
+def _overprinted(tokens: list[_Token], sheet: Sheet) -> list[Doubt]:
+    """Two numbers that show in one place would be read as one, or as two that both hold."""
+    numbers = [token for token in tokens if token.key.isdigit() and not token.quarters]
+    numbers.sort(key=lambda token: (round(token.box.y1), token.box.x0))
+    return [
+        Doubt(
+            f"numbers are printed over each other: {quote(first.text)} and {quote(second.text)}",
+            displayed_box(hull([first.box, second.box]), sheet),
+        )
+        for first, second in pairwise(numbers)
+        if _are_level(first, second) and first.box.x_overlap(second.box) > _OVERLAP * first.size
+    ]
+
+
+def _are_level(first: _Token, second: _Token) -> bool:
+    return abs(first.box.y1 - second.box.y1) < 0.1 * first.size
+
+
+def _stand_apart(first: _Token, second: _Token) -> bool:
+    """Letter-spaced words and ideographs are joined on purpose, and so are raised figures."""
+    texts = first.text + second.text
+    is_spaced_out = len(texts) == 2 and texts.isalpha()
+    overlap = first.box.x_overlap(second.box) / first.size
+    is_apart = _are_level(first, second) and not -_SPACE < overlap < _OVERLAP
+    return is_apart and not is_spaced_out and not UNSPACED.search(texts)
+
+
+def _mended(block: Block, wrong: str, right: str, place: BoundingBox) -> Block:
+    if wrong not in block.text or not any(Box(*box).holds(Box(*place)) for box in block.boxes):
+        return block
+    mended = re.sub(rf"(?<!\w){re.escape(wrong)}(?!\w)", lambda _: right, block.text, count=1)
+    return replace(block, text=mended)
+
+
+def _dropped(
+    unmatched: list[_Token],
+    lacking: Counter[str],
+    extra: Counter[str],
+    reading: Reading,
+    sheet: Sheet,
+) -> list[list[_Token]]:
+    """The words whose very letters the output lacks, in runs that stand together."""
+    spare = " ".join(extra.elements())
+    deficit = Counter("".join(lacking.elements())) - Counter(spare)
+    if not deficit:
+        return []
+    lost: Counter[str] = Counter()
+    for key in sorted(lacking.elements(), key=len, reverse=True):
+        if key in spare:
+            spare = spare.replace(key, " ", 1)
+        elif Counter(key) <= deficit:
+            deficit -= Counter(key)
+            lost[key] += 1
+
+    def is_covered(token: _Token) -> bool:
+        return _is_in_block(displayed_box(token.box.rect, sheet, token.quarters), reading)
+
+    # Of a word that the page has several times, the one that no block covers is the lost one.
+    chosen = set()
+    for token in sorted((token for token in unmatched if token.key in lost), key=is_covered):
+        if lost[token.key]:
+            lost[token.key] -= 1
+            chosen.add(token)
+    runs: list[list[_Token]] = []
+    for token in filter(chosen.__contains__, unmatched):
+        if runs and _are_close(runs[-1][-1], token):
+            runs[-1].append(token)
+        else:
+            runs.append([token])
+    return runs
+
+
+def _are_close(first: _Token, second: _Token) -> bool:
+    return first.quarters == second.quarters and first.box.y_overlap(second.box) > -first.size
+
+
+def _is_in_block(place: BoundingBox, reading: Reading) -> bool:
+    written = (block for block in reading.blocks if block.text)
+    return any(Box(*box).holds(Box(*place)) for block in written for box in block.boxes)

@@ -1,0 +1,178 @@
+"""Pixels against layer: reads the writing that no word of the layer explains.
+
+It is looked for on the backdrop, which is the page without its text. A pasted receipt, letters
+drawn as outlines and a stamp are read whole. Of a photograph or a chart only the sentences are
+read, and they never put the page in doubt.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from statistics import median
+
+import numpy as np
+
+from pagemill.document.geometry import Box, Sheet, Word, hull, turn
+from pagemill.layout.spelling import UNSPACED
+from pagemill.ocr.lines import usable_packs
+from pagemill.ocr.reader import doubt_about
+from pagemill.ocr.scan import Scan, read_region, to_scan
+from pagemill.pdf.png import Pixels
+from pagemill.pdf.separations import Separations
+from pagemill.verify.audit.lettering import LetterRow
+from pagemill.verify.audit.regions import Region, find_regions
+
+_LINE, _SENTENCE = 18, 45  # letters
+_FEWEST_TO_DOUBT = 12  # letters; fewer may be a signature or an ornament
+_FEWEST_CHARACTERS = 3  # different ones
+_WORD = re.compile(r"\d|\w\w")
+_BOX_LIKE = frozenset("区口回凶図日目田")  # what OCR makes of a window's buttons
+_LOGO = 50  # letters at the most, in the page's head or foot
+_MARGIN = 0.17  # of the page's height
+_OCR_HEIGHT, _DETECTION_HEIGHT = 20, 8  # pixels, of a region's usual letter
+_MOST_PIXELS = 12e6
+_MOST_REGIONS = 150
+_CACHED_PIXELS = 400_000
+
+
+@dataclass
+class Passage:
+    """What OCR read in one region. `sheet` has its origin at the corner of `box`."""
+
+    box: Box  # on the page's sheet
+    sheet: Sheet
+    doubt: str = ""
+    is_logo: bool = False
+
+
+class Backdrop:
+    """The page without its text, turned as the sheet is. `explained` writing is passed over."""
+
+    def __init__(self, page: Separations, sheet: Sheet, explained: list[Box]) -> None:
+        self._page, self._sheet, self._explained = page, sheet, explained
+        self.regions: list[Region] = []
+        if page.has_graphics:
+            pixels = np.ascontiguousarray(np.rot90(page.backdrop, -sheet.quarters))
+            found = find_regions(pixels, [_scaled(image, page.scale) for image in sheet.images])
+            parts = (self._unexplained(part) for region in found for part in _to_read(region))
+            self.regions = [part for part in parts if part.rows]
+            self.regions.sort(key=lambda region: -region.letters)
+
+    @property
+    def has_much_writing(self) -> bool:
+        """It is told without OCR."""
+        return any(region.kind != "picture" and region.letters > _LOGO for region in self.regions)
+
+    def read(self, languages: Sequence[str]) -> list[Passage]:
+        passages = [self._read(region, languages) for region in self.regions[:_MOST_REGIONS]]
+        for region in self.regions[_MOST_REGIONS:]:
+            if region.kind == "writing":
+                box = _scaled(region.box, 1 / self._page.scale)
+                passages.append(Passage(box, Sheet(1, 1, []), "there is too much to read it all"))
+        return [passage for passage in passages if passage]
+
+    def _unexplained(self, region: Region) -> Region:
+        return replace(region, rows=[row for row in region.rows if not self._is_explained(row)])
+
+    def _is_explained(self, row: LetterRow) -> bool:
+        """Also by live words of its own size right over it, of which it is the shadow."""
+        box, height = _scaled(row.box, 1 / self._page.scale), row.height / self._page.scale
+        alike = [word for word in self._sheet.words if 0.35 < height / word.size < 1.1]
+        return covered_share(box, self._explained) > 0.5 or covered_share(box, alike) > 0.75
+
+    def _read(self, region: Region, languages: Sequence[str]) -> Passage | None:
+        page, sheet = self._page, self._sheet
+        box = _scaled(region.box, 1 / page.scale)
+        height = median(row.height for row in region.rows) / page.scale
+        smallest = np.quantile([row.height for row in region.rows], 0.25) / page.scale
+        scale = min(_OCR_HEIGHT / height, math.sqrt(_MOST_PIXELS / (box.width * box.height)))
+        with page.only(()):
+            image = page.render(turn(box.rect, -sheet.quarters, sheet.width, sheet.height), scale)
+        image = np.ascontiguousarray(np.rot90(image, -sheet.quarters))
+        zoom = min(_DETECTION_HEIGHT / (float(smallest) * scale), 1)
+        request = _Request(image.tobytes(), image.shape[1], scale, zoom)
+        read = _remembered if image.size < _CACHED_PIXELS else _scan
+        is_long = region.kind == "writing" and region.letters >= _FEWEST_TO_DOUBT
+        if not (scan := read(request, usable_packs(languages), only_sure=not is_long)):
+            return None
+        top, bottom = min(r.box.y0 for r in region.rows), max(r.box.y1 for r in region.rows)
+        side = sheet.height * page.scale
+        in_margin = bottom < _MARGIN * side or top > (1 - _MARGIN) * side
+        is_logo = in_margin and region.letters < _LOGO and not _has_numbers(scan.sheet.words)
+        doubt = doubt_about(scan, languages) if is_long and not is_logo else ""
+        return Passage(box, scan.sheet, doubt, is_logo)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """All that a reading depends on, so that one from the cache is the same as a fresh one."""
+
+    pixels: bytes
+    width: int
+    scale: float  # pixels to a point
+    zoom: float  # at which to look for lines
+
+
+def _scan(request: _Request, packs: tuple[str, ...], *, only_sure: bool) -> Scan | None:
+    image: Pixels = np.frombuffer(request.pixels, np.uint8).reshape(-1, request.width)
+    image, lines = read_region(image, request.zoom, packs)
+    if only_sure:
+        lines = [x for x in lines if x.is_sure and not x.has_unread_ink and _WORD.search(x.text)]
+    # OCR is also sure of crosses, rings and bars, as ideographs or letters.
+    seen = {char for line in lines for char in line.text if char.isalnum()}
+    if len(seen) < _FEWEST_CHARACTERS and all(line.is_sure for line in lines):
+        return None
+    scan = to_scan(image, lines, 1 / request.scale)
+    if not any(UNSPACED.match(char) for char in seen - _BOX_LIKE):
+        scan.sheet.words = [word for word in scan.sheet.words if word.text not in _BOX_LIKE]
+    return scan
+
+
+_remembered = lru_cache(maxsize=32)(_scan)  # a logo comes again on every page
+
+
+def _to_read(region: Region) -> list[Region]:
+    """Of a picture, only rows that follow each other like a paragraph's, or one that is long."""
+    if region.kind != "picture":
+        return [region]
+    level = [row for row in region.rows if not row.sideways and row.box.height < 2.5 * row.height]
+    paragraphs: list[list[LetterRow]] = []
+    for row in sorted(level, key=lambda row: row.box.y):
+        above = (rows for rows in paragraphs if _follows(rows[-1], row))
+        if rows := next(above, None):
+            rows.append(row)
+        elif row.letters >= _LINE:
+            paragraphs.append([row])
+    parts = [Region(_around(rows, level), rows, "picture") for rows in paragraphs]
+    return [part for part in parts if part.letters >= _SENTENCE]
+
+
+def _around(rows: list[LetterRow], others: list[LetterRow]) -> Box:
+    """With the rest of their lines, which a wide space may have cut off."""
+    box, height = Box(*hull(row.box for row in rows)), rows[0].height
+    beside = (x.box for x in others if box.y0 < x.box.y < box.y1)
+    x0, y0, x1, y1 = hull([box, *(x for x in beside if box.x_overlap(x) > -2 * height)])
+    return Box(x0 - height, y0 - height / 2, x1 + height, y1 + height / 2)
+
+
+def _follows(above: LetterRow, row: LetterRow) -> bool:
+    is_close = row.box.y0 - above.box.y1 < 1.2 * above.box.height
+    return is_close and above.box.x_overlap(row.box) > 0 and 0.7 < row.height / above.height < 1.4
+
+
+def _has_numbers(words: list[Word]) -> bool:
+    """A stamp's date or an invoice's number is content, wherever it stands."""
+    return sum(char.isdigit() for word in words for char in word.text) > 1
+
+
+def _scaled(box: Box, factor: float) -> Box:
+    return Box(*(edge * factor for edge in box.rect))
+
+
+def covered_share(box: Box, covers: Sequence[Box]) -> float:
+    """The share of the box that lies under the others."""
+    near = (cover for cover in covers if cover.y0 < box.y1 and cover.y1 > box.y0)
+    area = sum(max(box.x_overlap(cover), 0) * box.y_overlap(cover) for cover in near)
+    return area / (box.width * box.height) if area else 0

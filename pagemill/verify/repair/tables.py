@@ -1,0 +1,213 @@
+"""Compares tables row by row, for what a run of tokens cannot show: a value in the wrong cell.
+
+The answer's rows, columns and spans stay. A row is only compared with one of the layer that has
+the same label and as many values, so a table that layout got wrong changes nothing.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from pagemill.document import Repair
+from pagemill.verify.repair import wording
+from pagemill.verify.repair.case import Case
+from pagemill.verify.repair.edits import Splice, escaped, quoted
+from pagemill.verify.repair.tiebreak import Winner
+from pagemill.verify.repair.tokens import Row, Segment, Tokenized, visible
+from pagemill.verify.repair.words import is_plain
+
+_COLUMN_ORDER = "the answer has a table's columns in another order than the page"
+_REPEATED_ROW = "the answer repeats a row's figures more often than the page"
+_TELLING_FIGURES = 2  # in a row. A single one may be a cell that spans rows
+
+
+class Record(NamedTuple):
+    """A row's label, and its other cells that hold anything."""
+
+    row: Row
+    label: str
+    cells: list[Segment]
+    values: list[str]
+
+
+def mend_cells(case: Case) -> None:
+    said, printed = _records(case.answer), _records(case.page)
+    intact = _intact(case, said)
+    spelt = {(record.label, *record.values) for record in said}
+    spare = [r for r in printed if (r.label, *r.values) not in spelt]
+    known = {(record.label, *record.values) for record in printed}
+    for block, table in groupby(said, key=lambda record: record.row.block):
+        records = list(table)
+        pairs = list(_pairs(records, printed))
+        if _is_reordered(pairs):
+            case.findings.doubts.append(_COLUMN_ORDER)
+            case.findings.frozen.add(block)
+            continue
+        for own, other in pairs:
+            # A label that spans rows may stand beside any of them.
+            settled = own.row.start in intact.get(own.row.block, ()) or ("", *own.values) in known
+            if other in spare and not settled:
+                _mend_row(case, own, other)
+
+
+def check_repeated_rows(case: Case) -> None:
+    """Rows that share figures which the page has less often cannot all be right.
+
+    It happens when labels have slipped by a row. Which row should go, or be emptied, is not clear.
+    """
+    if case.witness.is_scan:
+        return
+    rows: dict[tuple[str, ...], list[Row]] = {}
+    for record in _records(case.answer):
+        if sum(map(wording.is_figure, record.values)) >= _TELLING_FIGURES:
+            rows.setdefault(tuple(record.values), []).append(record.row)
+    printed = case.page.spelling, case.witness.drawn.spelling
+    for values, copies in rows.items():
+        most = min(max(text.count(value) for text in printed) for value in values)
+        if 0 < most < len(copies):
+            case.findings.doubts.append(
+                f'{_REPEATED_ROW}: "{quoted(case.answer.text(copies[0].tokens))}"'
+            )
+            case.findings.disputed += len(values)
+
+
+def restore_rows(case: Case, missing: set[int], whole: set[int]) -> set[int | None]:
+    """Puts back the rows of which the answer has nothing, and gives their numbers."""
+    answer, page = case.answer, case.page
+    restored: set[int | None] = set()
+    for number, row in enumerate(page.rows):
+        printed = row.tokens
+        if row.block in whole or not printed or not missing.issuperset(printed):
+            continue
+        if case.comparison.is_said_elsewhere(printed) or not wording.is_literal(page, printed):
+            continue
+        host, follows = _host_row(case, number)
+        if not host or "rowspan" in answer.blocks[host.block].text:
+            continue
+        filled = sum(bool(cell.tokens) for cell in row.cells)
+        if len(host.cells) == len(row.cells) and filled > 1 and case.tie_breaker.shows(printed):
+            cells = (escaped(_text(page, cell), answer.blocks[host.block]) for cell in row.cells)
+            source = "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
+            at, source = (host.end, f"\n{source}") if follows else (host.start, f"{source}\n")
+            repair = Repair("", page.text(printed))
+            case.findings.edit(Splice(host.block, at, at, source, repair), len(printed))
+            restored.add(number)
+    return restored
+
+
+def _host_row(case: Case, number: int) -> tuple[Row | None, bool]:
+    """The answer's row that matches the nearest of the page's above this one, or else below."""
+    answer, rows, matches = case.answer, case.page.rows, case.comparison.match_of_printed
+    for others, follows in ((rows[:number][::-1], True), (rows[number + 1 :], False)):
+        for row in (other for other in others if other.block == rows[number].block):
+            for at in (at for at in row.tokens if at in matches):
+                said = matches[at].said
+                host = answer.segment_of(
+                    said[min(at - matches[at].printed.start, len(said) - 1)]
+                ).row
+                return None if host is None else answer.rows[host], follows
+    return None, False
+
+
+def _records(text: Tokenized) -> list[Record]:
+    records = []
+    for row in text.rows:
+        cells = [cell for cell in row.cells if cell.tokens]
+        if (
+            cells
+            and all(text.keys[at] for at in row.tokens)
+            and wording.is_literal(text, row.tokens)
+        ):
+            values = [_spelling(text, cell) for cell in cells]
+            labelled = cells[0] is row.cells[0] and any(map(str.isalpha, values[0]))
+            label = values[0] if labelled else ""
+            records.append(Record(row, label, cells[labelled:], values[labelled:]))
+    return records
+
+
+def _intact(case: Case, records: list[Record]) -> dict[int, set[int]]:
+    """By block, the starts of the rows that the page has token for token, and nothing between."""
+    matches, starts = case.comparison.match_of_said, dict[int, set[int]]()
+    for row, *_ in records:
+        first = matches.get(row.tokens[0])
+        if first and first is matches.get(row.tokens[-1]) and first.said.stop > row.tokens.stop:
+            starts.setdefault(row.block, set()).add(row.start)
+    return starts
+
+
+def _pairs(said: list[Record], printed: list[Record]) -> Iterator[tuple[Record, Record]]:
+    """Rows with the same label, in one of the answer's tables and in the page's most like it."""
+    words = {word for record in said for word in (record.label, *record.values)}
+    tables = [list(rows) for _, rows in groupby(printed, key=lambda record: record.row.block)]
+    table = max(
+        tables,
+        key=lambda rows: len(words & {word for r in rows for word in (r.label, *r.values)}),
+        default=[],
+    )
+    counts = Counter(record.label for record in (*said, *table))
+    by_label = {record.label: record for record in table}
+    for record in said:
+        if record.label and counts[record.label] == 2 and record.label in by_label:
+            yield record, by_label[record.label]
+
+
+def _is_reordered(pairs: list[tuple[Record, Record]]) -> bool:
+    """Whether most rows have the page's values, moved about in one and the same way."""
+    moves: Counter[tuple[int, int]] = Counter()
+    for own, other in pairs:
+        if len(own.values) == len(other.values) == len(set(other.values)):
+            places = {value: at for at, value in enumerate(other.values)}
+            moves.update((at, places[v]) for at, v in enumerate(own.values) if v in places)
+    usual = {
+        column: place
+        for (column, place), count in moves.items()
+        if count >= 2 and 2 * count > len(pairs) and column != place
+    }
+    return bool(usual.keys() & usual.values())
+
+
+def _mend_row(case: Case, own: Record, other: Record) -> None:
+    answer, page = case.answer, case.page
+    if len(own.cells) == len(other.cells):
+        pairs = list(zip(own.cells, other.cells, strict=True))
+    elif len(own.row.cells) == len(other.row.cells):
+        pairs = list(zip(own.row.cells, other.row.cells, strict=True))
+        if any(a.tokens and _spelling(answer, a) != _spelling(page, b) for a, b in pairs):
+            return
+    else:
+        return
+    for said, printed in pairs:
+        differs = printed.tokens and _spelling(answer, said) != _spelling(page, printed)
+        if differs and _is_value(answer, said) and _is_value(page, printed):
+            _mend_cell(case, said, printed)
+
+
+def _mend_cell(case: Case, said: Segment, printed: Segment) -> None:
+    answer, page = case.answer, case.page
+    if said.tokens:
+        if answer.tokens[said.tokens[0]].negative > page.tokens[printed.tokens[0]].negative:
+            return  # the comparison of words is more careful with a minus
+        place, after = answer.extent(said.tokens), page.text(printed.tokens)
+    elif _text(answer, said) or case.comparison.is_said_elsewhere(printed.tokens):
+        return
+    else:
+        place, after = (said.start, said.end), _text(page, printed)
+    before = answer.text(said.tokens)
+    if case.tie_breaker.choose(printed.tokens, before, left=False, right=False) is Winner.LAYER:
+        source = escaped(after, answer.blocks[said.block])
+        case.findings.edit(Splice(said.block, *place, source, Repair(before, after)), 2)
+
+
+def _is_value(text: Tokenized, cell: Segment) -> bool:
+    """Whether the cell holds one number and no word, or nothing."""
+    numbers = all(text.tokens[at].is_number for at in cell.tokens)
+    return len(cell.tokens) <= 1 and numbers and is_plain(text.core(cell.tokens))
+
+
+def _spelling(text: Tokenized, cell: Segment) -> str:
+    return "".join(text.keys[cell.tokens.start : cell.tokens.stop])
+
+
+def _text(text: Tokenized, cell: Segment) -> str:
+    return visible(text.masked[cell.block][cell.start : cell.end]).strip()

@@ -1,0 +1,184 @@
+"""Settles a difference between an answer and a text layer by OCR of the spot where it lies."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
+
+from pagemill.document import BoundingBox
+from pagemill.document.geometry import Box, turn
+from pagemill.layout.lines import rows_of
+from pagemill.verify.repair.tokens import Tokenized, fold, visible
+
+if TYPE_CHECKING:
+    from pagemill.verify.repair.witness import Witness
+
+_OCR_BUDGET = 1500  # letters a page, at about 3 ms each
+_SAMPLE = 5  # tokens of a passage that OCR reads, if its layer is trusted
+_LEGIBLE = 80  # percent of a spot that OCR must read as the layer does
+_LEGIBLE_UNTRUSTED = 97
+_CLEAR_LEAD = 0.6  # of the distance between two readings, by which OCR must be nearer to one
+_LOOK_ALIKES = str.maketrans("ilosbzg", "1105826")  # in the lower case that `fold` gives
+_NOT_LATIN = re.compile("[\u0370-\U0010ffff]")
+
+
+class Winner(Enum):
+    LAYER = auto()
+    ANSWER = auto()
+    NEITHER = auto()
+
+
+class Placed(NamedTuple):
+    """A word of the layer, with its box on the upright page and on the displayed one."""
+
+    text: str
+    upright: Box
+    box: BoundingBox
+    trusted: bool
+
+
+class TieBreaker:
+    """It owns the page's words with their boxes, and what OCR has read of them."""
+
+    def __init__(self, page: Tokenized, witness: Witness) -> None:
+        self._page, self._witness = page, witness
+        self._letters_left = _OCR_BUDGET
+        self._read: dict[BoundingBox, str] = {}
+
+    def choose(self, printed: range, said: str, *, left: bool, right: bool) -> Winner:
+        """Whether the page shows these tokens of the layer, or `said` in their place.
+
+        The token on the `left` or `right` is read too, since OCR needs a word's neighbours to see
+        that nothing stands between them.
+        """
+        page = self._page
+        if printed:
+            left = left and not _is_beyond_ocr(page.keys[printed.start - 1])
+            right = right and not _is_beyond_ocr(page.keys[printed.stop])
+        window = range(printed.start - left, printed.stop + right)
+        before, after = range(window.start, printed.start), range(printed.stop, window.stop)
+        by_layer = fold(page.text(window))
+        by_answer = fold(
+            (page.text(before) + visible(page.trail(window[0])) if left else "")
+            + said
+            + (visible(page.lead(window[-1])) + page.text(after) if right and printed else "")
+            + (page.text(after) if right and not printed else "")
+        )
+        words = self.locate(window)
+        if not words or not (seen := self._ocr(words)):
+            return Winner.NEITHER
+        whole = fold(" ".join(word.text for word in words))
+        other = whole.replace(by_layer, by_answer) if by_layer in whole else by_answer
+        if not all(word.trusted for word in words) and _outline(whole) == _outline(other):
+            return Winner.ANSWER
+        lead = Levenshtein.distance(seen, other) - Levenshtein.distance(seen, whole)
+        clear = max(_CLEAR_LEAD * Levenshtein.distance(whole, other), 1)
+        if -lead >= clear and not _is_beyond_ocr(whole):
+            return Winner.ANSWER
+        return Winner.LAYER if lead >= clear and self._bears_out(seen, words) else Winner.NEITHER
+
+    def shows(self, printed: range) -> bool:
+        """Whether a passage that the answer lacks is on the page as the layer has it."""
+        pieces = self._page.pieces(printed)
+        doubtful = [piece for piece in pieces if not all(w.trusted for w in self._near(piece))]
+        if not all(map(self._is_borne_out, doubtful)):
+            return False
+        longest = max(pieces, key=len)
+        starts = range(longest.start, longest.stop, _SAMPLE)[:3]
+        samples = (self.locate(range(at, min(at + _SAMPLE, longest.stop))) for at in starts)
+        return any(self._bears_out(self._ocr(words), words) for words in samples if words) or (
+            not doubtful and _is_beyond_ocr(self._page.text(printed))
+        )
+
+    def locate(self, piece: range) -> list[Placed]:
+        """The words that spell these tokens, or none if they cannot be found."""
+        page, near = self._page, self._near(piece)
+        wanted = _letters(page.text(piece))
+        block = page.segment_of(piece[0]).block
+        start = page.tokens[piece[0]].start
+        earlier = _letters(visible(page.masked[block][:start])).count(wanted)
+        by_box = {id(word.upright): word for word in near}
+        rows = rows_of(word.upright for word in near)
+        for words in (near, [by_box[id(box)] for row in rows for box in row]):
+            owners = [at for at, word in enumerate(words) for _ in _letters(word.text)]
+            spelt = "".join(_letters(word.text) for word in words)
+            if wanted and (found := list(re.finditer(re.escape(wanted), spelt))):
+                begin, end = found[min(earlier, len(found) - 1)].span()
+                return words[owners[begin] : owners[end - 1] + 1]
+        return []
+
+    def is_one_line(self, piece: range) -> bool:
+        return len(_lines_of(self.locate(piece))) == 1
+
+    def upright(self, box: BoundingBox) -> Box:
+        return Box(*turn(box, -self._witness.reading.rotation // 90, 1, 1))
+
+    @cached_property
+    def words(self) -> list[Placed]:
+        return [Placed(w.text, self.upright(w.box), w.box, w.trusted) for w in self._witness.words]
+
+    def _is_borne_out(self, piece: range) -> bool:
+        """OCR reads every line of it that has an untrusted word."""
+        lines = _lines_of(self.locate(piece))
+        unsure = (line for line in lines if not all(word.trusted for word in line))
+        return bool(lines) and all(self._bears_out(self._ocr(line), line) for line in unsure)
+
+    def _bears_out(self, seen: str, words: list[Placed]) -> bool:
+        """OCR may slip on a trusted layer's word. Another's it must read to the digit.
+
+        That it reads its own layer as it did before proves nothing.
+        """
+        text = fold(" ".join(word.text for word in words))
+        if all(word.trusted for word in words):
+            return fuzz.ratio(seen, text) >= _LEGIBLE
+        same_digits = re.findall(r"-?\d", seen) == re.findall(r"-?\d", text)
+        is_same = same_digits and fuzz.ratio(seen, text) >= _LEGIBLE_UNTRUSTED
+        return is_same and not self._witness.is_own_ocr
+
+    def _near(self, piece: range) -> list[Placed]:
+        boxes = [self.upright(box) for box in self._page.block_of(piece[0]).boxes]
+        return [word for box in boxes for word in self.words if box.holds(word.upright)]
+
+    def _ocr(self, words: list[Placed]) -> str:
+        """Empty once the page's budget is spent."""
+        texts = []
+        for line in _lines_of(words):
+            box = BoundingBox.around([word.box for word in line])
+            if box not in self._read:
+                if self._letters_left <= 0:
+                    return ""
+                self._letters_left -= sum(len(word.text) + 1 for word in line)
+                self._read[box] = self._witness.ocr(box)
+            texts.append(self._read[box])
+        return fold(" ".join(texts))
+
+
+def _lines_of(words: list[Placed]) -> list[list[Placed]]:
+    """Runs of words that follow each other closely on one line."""
+    lines: list[list[Placed]] = []
+    for word in words:
+        last, box = lines[-1][-1].upright if lines else None, word.upright
+        if last and last.y_overlap(box) > 0.3 * min(last.height, box.height) and box.x > last.x:
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    return lines
+
+
+def _outline(folded: str) -> str:
+    """The same for texts that differ only in look-alikes, which every OCR mixes up alike."""
+    return folded.replace("rn", "m").translate(_LOOK_ALIKES)
+
+
+def _is_beyond_ocr(text: str) -> bool:
+    letters = "".join(filter(str.isalpha, text))
+    return 2 * len(_NOT_LATIN.findall(letters)) > len(letters)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, fold(text)))
