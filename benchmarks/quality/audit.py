@@ -34,7 +34,7 @@ def read(path: Path, *, hybrid: bool) -> Iterator[Result]:
                 reading = ReadScan(keep_margins=False).run(page)
             layer = page.sound_layer
             is_plain = bool(layer and not layer.image_share and layer.path_count < 10)
-        engine, doubt = (reading.engine, reading.doubt) if reading else (None, "")
+        engine, doubt = (reading.engine, reading.reason) if reading else (None, "")
         yield Result(
             f"{path.name}, page {number}", engine, doubt, time.process_time() - start, is_plain
         )

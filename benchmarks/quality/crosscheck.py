@@ -47,7 +47,7 @@ def outcome(right: str, answer: str, witness: Witness) -> tuple[str, Reading]:
         mended = mend(Reading(blocks=parse_blocks(answer)), witness)
     except Junk as error:
         mended = Reading(doubt=str(error))
-    if mended.doubt:
+    if mended.reason:
         return "flagged", mended
     if spelling(mended.text) == spelling(right):
         return "right", mended
@@ -78,7 +78,7 @@ def main() -> None:
                 seconds[kind].append(time.process_time() - start)
                 counts[kind][result] += 1
                 if args.verbose and result != "right":
-                    print(f"{name}, {kind}: {result}. {mended.doubt} {mended.repairs}"[:300])
+                    print(f"{name}, {kind}: {result}. {mended.reason} {mended.repairs}"[:300])
     print("| Answer | " + " | ".join(OUTCOMES) + " |")
     for kind, count in counts.items():
         print(f"| {kind} | " + " | ".join(str(count[result]) for result in OUTCOMES) + " |")

@@ -60,13 +60,12 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     doubt: str = ""  # an engine's short way to state one; the cascade moves it into `doubts`
     agreement: float | None = None  # of a model's answer with the page, from 0 to 1, if checked
     repairs: list[Repair] = []  # made to a model's answer, from the page
-    raw_answer: str = ""  # as the model sent it, if it was repaired
+    raw_answer: str = ""  # as the model sent it
     rotation: int = 0  # the counter-clockwise turn, in degrees, that set the page upright
     language: str | None = None
     is_table: bool = False
     is_diagram: bool = False
     words: list[PlacedWord] = []  # as OCR read them, for the searchable PDF
-    doubt_boxes: list[BoundingBox] = []  # where on the page `doubt` arose, if that is known
 
     @property
     def text(self) -> str:
@@ -77,6 +76,10 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
         """Its first few doubts, in one line."""
         reasons = dict.fromkeys(filter(None, [self.doubt, *(x.reason for x in self.doubts)]))
         return "; ".join(list(reasons)[:_MOST_REASONS])
+
+    @property
+    def doubt_boxes(self) -> list[BoundingBox]:
+        return [doubt.box for doubt in self.doubts if doubt.box]
 
     @property
     def merit(self) -> tuple[bool, float]:
@@ -144,8 +147,13 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     seconds: float = 0
     run: int = 0  # the workspace's run that made it
     cpu_version: int = 1  # of the CPU engine, if that read it
+    repair_version: int = 0  # of the checks that a model's answer last went through
     bookmarks: tuple[OutlineEntry, ...] = ()  # those that lead to it
     tagged_headings: tuple[OutlineEntry, ...] = ()
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        return self.reading.doubts
 
     @property
     def was_read_on_cpu(self) -> bool:

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
-from pagemill.document import Block, BoundingBox, Reading
+from pagemill.document import Block, BoundingBox, Doubt, Reading
 from pagemill.document.geometry import Rect, Sheet, hull, turn
 from pagemill.layout import markdown
 from pagemill.layout.addresses import unsure_breaks
@@ -38,15 +38,13 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         blocks = [*map(_escaped, above), *blocks, *map(_escaped, below)]
     cells = (cell for block in layout.blocks if isinstance(block, Table) for cell in block.cells)
     in_tables = sum(len(line.text) for cell in cells for line in cell.lines)
-    unsure = _unsure_addresses(layout, sheet)
     return Reading(
         blocks=blocks,
         margin_blocks=above + below,
         engine=engine,
         rotation=sheet.rotation,
         is_table=2 * in_tables > sum(len(word.text) for word in sheet.words),
-        doubt=_UNSURE_ADDRESS if unsure else "",
-        doubt_boxes=unsure,
+        doubts=[Doubt("address", _UNSURE_ADDRESS, box) for box in _unsure_addresses(layout, sheet)],
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PIL.Image import Image
 
 from pagemill.common.messages import plural
-from pagemill.document import Reading
+from pagemill.document import Doubt, Reading
 from pagemill.layout.reading import displayed_box, to_reading
 from pagemill.ocr.lines import advice, usable_packs
 from pagemill.ocr.places import in_reading_order, placed_words
@@ -20,8 +20,9 @@ def read_scan(image: Image, *, keep_margins: bool, languages: Sequence[str] = ()
     reading = to_reading(scan.sheet, "ocr", keep_margins=keep_margins)
     reading.words = in_reading_order(words, reading.blocks)
     own = doubt_about(scan, languages) or ("" if reading.text else "OCR found no text")
-    reading.doubt = own or reading.doubt
-    reading.doubt_boxes += [displayed_box(rect, scan.sheet) for rect in scan.unread]
+    if own:
+        unread = [Doubt("ocr", own, displayed_box(rect, scan.sheet)) for rect in scan.unread]
+        reading.doubts[:0] = unread or [Doubt("ocr", own)]
     return reading
 
 

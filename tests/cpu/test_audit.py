@@ -48,7 +48,7 @@ def width(page, text):
 
 def last_block(layer):
     reading = read_text(layer, keep_margins=False)
-    assert not reading.doubt
+    assert not reading.reason
     return reading.blocks[-1].text
 
 
@@ -150,10 +150,10 @@ def test_a_glyph_that_cannot_be_read_is_doubted_where_it_stands():
     drawn = page().text(72, 396, "Mix").text(92, 396, "℘", "Symbol").text(112, 396, "parts")
     data = remapped(drawn, {"\xc3": "7"}, "Symbol")
     reading = read_text(layer_of(data), keep_margins=False)
-    assert reading.doubt == 'a font gives wrong characters: "Symbol"'
+    assert reading.reason == 'a font gives wrong characters: "Symbol"'
     (box,) = reading.doubt_boxes
     assert box == pytest.approx((92 / 612, 0.49, 102 / 612, 0.5), abs=0.01)
-    assert needs_model(PageAudit(layer_of(data))) == reading.doubt
+    assert needs_model(PageAudit(layer_of(data))) == reading.reason
 
 
 def test_a_page_reads_alike_whichever_page_came_before():
@@ -225,7 +225,7 @@ def test_two_amounts_printed_over_each_other_are_doubted():
         .text(92, 300, "975.00")
         .read()
     )
-    assert "printed over each other" in reading.doubt
+    assert "printed over each other" in reading.reason
 
 
 @pytest.mark.parametrize("size", [(14400, 14400), (14400, 14), (40, 14)])
@@ -253,5 +253,5 @@ def test_glyphs_that_give_only_their_numbers_are_flagged():
     pdf.pages[0].contents_add(b"BT /Numbered 12 Tf 72 400 Td <03F203F303F4> Tj ET")
     pdf.save(file := io.BytesIO())
     reading = read_text(layer_of(file.getvalue()), keep_margins=False)
-    assert reading.doubt.startswith("a font gives wrong characters")
+    assert reading.reason.startswith("a font gives wrong characters")
     assert [round(box.y1 * 792) for box in reading.doubt_boxes] == [392]

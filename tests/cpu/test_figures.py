@@ -39,7 +39,7 @@ def flow_chart(page):
 
 def test_a_charts_labels_leave_the_text_and_the_audit_does_not_put_them_back():
     reading = prose().chart(110, 180).text(110, 345, CAPTION).read()
-    assert (reading.text, reading.doubt) == (f"{HARBOUR}\n\n{CAPTION}\n\n{ORCHARD}", "")
+    assert (reading.text, reading.reason) == (f"{HARBOUR}\n\n{CAPTION}\n\n{ORCHARD}", "")
     page = DonePage(number=1, recipe="", status="ok", reading=reading)
     [figure] = [x for x in Document.assemble("a.pdf", [page]).parts if x.kind == "figure"]
     assert figure.caption == CAPTION

@@ -42,7 +42,7 @@ def scan(language, latin_lines=1):
 def test_each_line_is_read_by_the_recognizer_that_knows_it(language):
     reading = read_scan(scan(language), keep_margins=True, languages=[language, "en"])
     assert [block.text for block in reading.blocks] == [LATIN, LINES[language][1]]
-    assert not reading.doubt
+    assert not reading.reason
 
 
 @needs_tesseract
@@ -54,7 +54,7 @@ def test_an_upside_down_scan_in_such_a_script_is_turned():
 @pytest.mark.parametrize("language", LINES)
 def test_one_such_line_makes_a_page_suspect_without_the_setting(language):
     reading = read_scan(scan(language), keep_margins=True)
-    assert "install Tesseract" in reading.doubt and "--ocr-languages" in reading.doubt
+    assert "install Tesseract" in reading.reason and "--ocr-languages" in reading.reason
     assert reading.doubt_boxes
     assert all(0.65 < box.y0 < box.y1 < 0.87 for box in reading.doubt_boxes)
 
@@ -62,13 +62,13 @@ def test_one_such_line_makes_a_page_suspect_without_the_setting(language):
 def test_accents_that_the_built_in_model_knows_raise_no_doubt(monkeypatch):
     line = "Příliš žluťoučký kůň, fährt über das château"
     monkeypatch.setitem(LINES, "cs", ("noto/NotoSerif-Regular.ttf", line))
-    assert not read_scan(scan("cs"), keep_margins=True).doubt
+    assert not read_scan(scan("cs"), keep_margins=True).reason
 
 
 def test_the_reason_names_the_package_that_is_missing(monkeypatch):
     monkeypatch.setattr(tesseract, "_installed", frozenset)
     reading = read_scan(scan("ru", 5), keep_margins=True, languages=["ru", "en"])
-    assert reading.doubt.endswith("(on Debian: apt install tesseract-ocr-rus)")
+    assert reading.reason.endswith("(on Debian: apt install tesseract-ocr-rus)")
 
 
 def test_languages_are_part_of_the_key_only_when_given():

@@ -17,7 +17,7 @@ PARAGRAPH = " ".join(LINES).replace("- ", "")
 
 def blocks(page):
     reading = page.read()
-    assert not reading.doubt
+    assert not reading.reason
     return [block.text for block in reading.blocks]
 
 
@@ -133,7 +133,7 @@ def test_an_address_that_may_go_on_is_left_apart_and_flagged(word):
     lines = ["The tables of the tides are kept for all harbours at https://example.org/", word]
     reading = set_lines(Page(), 72, 200, [lines[0], f"{word} before you sail."]).read()
     assert " ".join(lines) in reading.text
-    assert "web address" in reading.doubt
+    assert "web address" in reading.reason
     assert [190 < points(box)[3] < 205 for box in reading.doubt_boxes] == [True]
 
 

@@ -61,13 +61,13 @@ def test_a_bar_with_no_text_under_it_is_marked_for_each_engine(saved, form):
     assert [word.text.strip() for word in reading.words] in ([], reading.text.split())
     for said in UNMARKED, PAID, PAID.replace("[Redacted]", "█████"):
         reading = by_model(path, around(said))
-        assert (reading.text, reading.doubt) == (around(PAID), "")
+        assert (reading.text, reading.reason) == (around(PAID), "")
 
 
 def test_without_repairs_an_unmarked_bar_is_a_doubt(saved):
     reading = by_model(saved(properly_redacted()), around(UNMARKED), repair=False)
     assert reading.text == around(UNMARKED)
-    assert "redacted" in reading.doubt
+    assert "redacted" in reading.reason
 
 
 def bar_chart(page):

@@ -18,17 +18,17 @@ def test_a_skewed_scan_is_set_upright_and_read_by_columns(scan, turn):
     reading = read_scan(image, keep_margins=False)
     assert reading.text == f"{HARBOUR}\n\n{ORCHARD}"
     assert (reading.engine, reading.rotation, reading.margins) == ("ocr", turn, ["17"])
-    assert not reading.doubt
+    assert not reading.reason
 
 
 def test_an_illegible_scan_is_doubted(scan):
-    assert read_scan(scan.filter(ImageFilter.GaussianBlur(4.5)), keep_margins=False).doubt
+    assert read_scan(scan.filter(ImageFilter.GaussianBlur(4.5)), keep_margins=False).reason
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4000, 2), (300, 300)])
 def test_an_image_without_text_is_doubted(size):
     reading = read_scan(Image.new("L", size, 255), keep_margins=False)
-    assert (reading.text, reading.doubt) == ("", "OCR found no text")
+    assert (reading.text, reading.reason) == ("", "OCR found no text")
 
 
 @pytest.mark.parametrize("size", [(612, 792), (14400, 14400), (14400, 3), (0, 0)])

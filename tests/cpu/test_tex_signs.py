@@ -43,10 +43,10 @@ def bracketed(name, first):
 def test_angle_brackets_stay_angle_brackets(first):
     layer = bracketed("CMSY10", first)
     reading = read_text(layer, keep_margins=False)
-    assert (distrust(layer), reading.blocks[-1].text, reading.doubt) == ("", "Give the ⟨path⟩", "")
+    assert (distrust(layer), reading.blocks[-1].text, reading.reason) == ("", "Give the ⟨path⟩", "")
 
 
 @pytest.mark.parametrize("name", ["LINE10", "ABCDEF+LCIRCLEW10", "XYATIP10"])
 def test_the_glyphs_of_a_drawing_are_no_text(name):
     reading = read_text(bracketed(name, 104), keep_margins=False)
-    assert (reading.blocks[-1].text, reading.doubt) == ("Give the path", "")
+    assert (reading.blocks[-1].text, reading.reason) == ("Give the path", "")

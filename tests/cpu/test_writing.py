@@ -51,7 +51,7 @@ def trace(drawn, text, x, y):
 @pytest.mark.parametrize("rotate", [0, 90])
 def test_a_pasted_receipt_is_read_in_its_place(rotate):
     reading = read_text(paste(page(), receipt()).layer(rotate), keep_margins=False)
-    assert (reading.text.split("\n\n"), reading.doubt) == ([HARBOUR, *RECEIPT, ORCHARD], "")
+    assert (reading.text.split("\n\n"), reading.reason) == ([HARBOUR, *RECEIPT, ORCHARD], "")
 
 
 def test_a_windows_close_button_is_no_ideograph():
@@ -102,7 +102,7 @@ def test_text_under_a_picture_gives_way_to_the_picture():
 def test_writing_that_cannot_be_read_is_doubted_with_its_box():
     mirrored = receipt().transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     reading = paste(page(), mirrored).read()
-    assert reading.doubt.startswith("in writing that the text layer lacks, OCR ")
+    assert reading.reason.startswith("in writing that the text layer lacks, OCR ")
     ((x0, y0, x1, y1),) = reading.doubt_boxes
     assert 0.1 < x0 < 0.3 < x1 < 0.5 and 0.35 < y0 < 0.42 < y1 < 0.5
 
@@ -134,7 +134,7 @@ def bar_chart():
 def test_a_picture_adds_no_text_and_no_doubt(picture):
     audit = PageAudit(paste(page(), picture()).layer())
     reading = audit.reading(keep_margins=False)
-    assert (reading.text, reading.doubt) == (f"{HARBOUR}\n\n{ORCHARD}", "")
+    assert (reading.text, reading.reason) == (f"{HARBOUR}\n\n{ORCHARD}", "")
     assert not needs_model(audit)
 
 

@@ -69,7 +69,7 @@ def test_one_parser_reads_each_json_layout(profile, key, bbox, labels):
     assert reading.text == f"# Tides and times\n\n\\[x^2\\]\n\n[Figure]\n\n{TABLE}"
     assert [block.kind for block in reading.blocks] == ["heading", "formula", "figure", "table"]
     assert {block.box for block in reading.blocks} == {(0, 0.5, 0.5, 1)}
-    assert (reading.margins, reading.doubt) == (["12"], "")
+    assert (reading.margins, reading.reason) == (["12"], "")
 
 
 def test_a_cut_array_keeps_its_whole_objects_and_is_doubted():
@@ -78,7 +78,7 @@ def test_a_cut_array_keeps_its_whole_objects_and_is_doubted():
     for end in range(len(first) + 1, len(answer) - 1):
         reading = find_profile("", "infinity-parser2").parse(answer[:end])
         assert reading.text == "Whole."
-        assert reading.doubt == ("the answer breaks off" if end > len(first) + 3 else "")
+        assert reading.reason == ("the answer breaks off" if end > len(first) + 3 else "")
 
 
 @pytest.mark.parametrize(

@@ -31,19 +31,19 @@ def checked(paragraphs, pixels):
 def test_half_an_answer_is_flagged_and_a_whole_one_is_not(turn):
     pixels = scan(PARAGRAPHS, turn)
     whole, half = checked(PARAGRAPHS, pixels), checked(PARAGRAPHS[:4], pixels)
-    assert whole.doubt == ""
-    assert "the page shows about" in half.doubt
+    assert whole.reason == ""
+    assert "the page shows about" in half.reason
     assert whole.agreement > half.agreement
 
 
 def test_a_page_of_text_for_one_line_is_flagged_but_a_long_description_is_not():
     pixels = scan(["Received with thanks"])
-    assert "the page has ink for" in checked(PARAGRAPHS, pixels).doubt
-    assert checked([f"[Figure: {' '.join(PARAGRAPHS)}]"], pixels).doubt == ""
+    assert "the page has ink for" in checked(PARAGRAPHS, pixels).reason
+    assert checked([f"[Figure: {' '.join(PARAGRAPHS)}]"], pixels).reason == ""
 
 
 def test_a_photograph_is_not_taken_for_omitted_text():
     pixels = scan(PARAGRAPHS[:2])
     grain = np.random.default_rng(1).integers(0, 256, (150, 200), np.uint8)
     pixels[400:1150, :990] = Image.fromarray(grain).resize((990, 750), Image.Resampling.BICUBIC)
-    assert checked(PARAGRAPHS[:2], pixels).doubt == ""
+    assert checked(PARAGRAPHS[:2], pixels).reason == ""

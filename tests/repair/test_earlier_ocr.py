@@ -42,4 +42,4 @@ def test_our_own_layer_is_not_confirmed_by_the_reader_that_made_it():
     assert mend_on_scan("S70641", "S70631").text == text_with("S70641")
     reading = mend_on_scan("S70641", "S70631", font=FONT_NAME)
     assert reading.text == text_with("S70631")
-    assert "70641" in reading.doubt
+    assert "70641" in reading.reason

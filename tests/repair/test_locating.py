@@ -126,7 +126,7 @@ def test_a_figure_has_the_box_of_its_objects_with_a_placeholder_or_without(place
 def test_an_answer_may_have_a_charts_labels_or_not(labels):
     answer = f"{HARBOUR}\n\n{labels}Chart 2 Boats\n\n{ORCHARD}"
     reading = mended(answer, PerfectOcr(illustrated()))
-    assert (reading.text, reading.doubt) == (answer, "")
+    assert (reading.text, reading.reason) == (answer, "")
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def with_rows(rows):
 )  # fmt: skip
 def test_a_mistake_is_put_right(page, right, wrong):
     reading = mended(RIGHT.replace(right, wrong), page)
-    assert (reading.text, reading.doubt, reading.agreement) == (RIGHT, "", 1)
+    assert (reading.text, reading.reason, reading.agreement) == (RIGHT, "", 1)
     assert reading.repairs
 
 
@@ -60,7 +60,7 @@ def test_real_ocr_confirms_repairs_on_a_turned_page_and_each_is_recorded():
 @pytest.mark.parametrize("index", range(len(BLOCKS)))
 def test_an_omitted_block_goes_back_in_its_place_with_its_box(page, index):
     reading = mended("\n\n".join(BLOCKS[:index] + BLOCKS[index + 1 :]), page)
-    assert (reading.text, reading.doubt) == (RIGHT, "")
+    assert (reading.text, reading.reason) == (RIGHT, "")
     assert reading.blocks[index].box
 
 
@@ -85,14 +85,14 @@ def test_an_added_paragraph_is_taken_out(page, index, extra):
 )
 def test_a_table_is_mended_by_rows_and_cells(page, rows):
     reading = mended(with_rows(rows), page)
-    assert (reading.text, reading.doubt) == (RIGHT, "")
+    assert (reading.text, reading.reason) == (RIGHT, "")
 
 
 def test_columns_in_another_order_are_flagged_and_left_with_their_headings(page):
     answer = with_rows([(a, c, b, d) for a, b, c, d in ROWS])
     reading = mended(answer, page)
     assert reading.text == answer
-    assert "columns in another order" in reading.doubt
+    assert "columns in another order" in reading.reason
 
 
 def test_the_answers_order_markup_kinds_and_boxes_stay(page):
@@ -141,8 +141,8 @@ def test_without_repair_the_answer_stays_and_the_worse_one_agrees_less(page):
     slip, gap = RIGHT.replace("1,284.50", "1,234.50"), RIGHT.replace(f"{HARBOUR}\n\n", "")
     readings = [mended(answer, page, repair=False) for answer in (slip, gap)]
     assert [(r.text, r.repairs) for r in readings] == [(slip, []), (gap, [])]
-    assert readings[0].doubt.endswith('"1,234.50" for "1,284.50"')
-    assert 'omits text that the page has: "The harbour was' in readings[1].doubt
+    assert readings[0].reason.endswith('"1,234.50" for "1,284.50"')
+    assert 'omits text that the page has: "The harbour was' in readings[1].reason
     assert 1 > readings[0].agreement > readings[1].agreement
 
 

@@ -65,7 +65,7 @@ def test_a_right_answer_is_never_changed(pages, luck):
     for respell in luck.sample(RESPELLINGS, 2):
         blocks = [b if respell is str.upper and "<" in b else respell(b) for b in blocks]
     reading = mended("\n\n".join(blocks), witness)
-    assert (reading.repairs, reading.doubt) == ([], "")
+    assert (reading.repairs, reading.reason) == ([], "")
 
 
 @SEEDED
@@ -115,7 +115,7 @@ def test_minus_signs_stay_when_the_layer_takes_them_for_twos():
     layer = TextLayer(pdfium.PdfDocument(file.getvalue())[0])
     assert "25.4" in layer.text
     reading = mended(f"{PROSE}\n\n{line}", Witness(layer))
-    assert (reading.repairs, reading.doubt) == ([], "")
+    assert (reading.repairs, reading.reason) == ([], "")
 
 
 def test_a_scan_is_believed_over_its_earlier_ocr():
@@ -127,14 +127,14 @@ def test_a_scan_is_believed_over_its_earlier_ocr():
     witness = Witness(page.paragraph(72, 410, ORCHARD, mode=3).layer())
     assert witness.is_scan
     reading = mended(RIGHT, witness)
-    assert (reading.repairs, reading.doubt) == ([], "")
+    assert (reading.repairs, reading.reason) == ([], "")
 
 
 def test_a_tie_that_ocr_cannot_break_is_flagged_and_unchanged():
     answer = RIGHT.replace("1,284.50", "1,234.50")
     reading = mended(answer, BlindOcr(coast().layer()))
     assert reading.text == answer
-    assert reading.doubt == 'the answer differs from the text layer: "1,234.50" for "1,284.50"'
+    assert reading.reason == 'the answer differs from the text layer: "1,234.50" for "1,284.50"'
 
 
 def test_text_that_the_model_read_in_a_small_image_stays():
@@ -142,30 +142,30 @@ def test_text_that_the_model_read_in_a_small_image_stays():
     page = prose()
     page.canvas.drawImage(lettering(line), 72, 400, 420, 16)
     reading = mended(f"{PROSE}\n\n{line}", PerfectOcr(page.layer()))
-    assert (reading.repairs, reading.doubt) == ([], "")
+    assert (reading.repairs, reading.reason) == ([], "")
 
 
 def test_a_passage_that_may_describe_a_picture_is_flagged_at_most():
     witness = PerfectOcr(prose().picture(72, 350, 400, 300).layer())
     described = mended(f"{PROSE}\n\nThe photograph shows this: {RAILWAY}", witness)
     unexplained = mended(f"{PROSE}\n\n{RAILWAY}", witness)
-    assert (described.repairs, described.doubt, unexplained.repairs) == ([], "", [])
-    assert "text that the page lacks" in unexplained.doubt
+    assert (described.repairs, described.reason, unexplained.repairs) == ([], "", [])
+    assert "text that the page lacks" in unexplained.reason
 
 
 def test_hidden_text_is_not_put_into_an_answer():
     page = prose().paragraph(72, 400, RAILWAY, mode=3)
     page.canvas.setFillGray(1)
     reading = mended(PROSE, PerfectOcr(page.paragraph(72, 500, RAILWAY, mode=0).layer()))
-    assert (reading.text, reading.margins, reading.doubt) == (PROSE, [], "")
+    assert (reading.text, reading.margins, reading.reason) == (PROSE, [], "")
 
 
 def test_a_formula_is_never_changed_but_its_wrong_number_is_flagged():
     witness = PerfectOcr(prose().text(200, 330, "d = 2.75 t + 140").layer())
     right, wrong = (f"{PROSE}\n\n\\[ d = {n}\\,t + 140 \\]" for n in ("2.75", "2.15"))
-    assert mended(right, witness).doubt == ""
+    assert mended(right, witness).reason == ""
     reading = mended(wrong, witness)
-    assert (reading.text, reading.doubt) == (
+    assert (reading.text, reading.reason) == (
         wrong,
         'the answer has text that the page lacks: "2.15"',
     )

@@ -31,14 +31,14 @@ def divided():
 def test_the_pieces_of_a_word_that_the_page_divides_are_right_text():
     answer = f"{TAIL}\n\n{PROSE}\n\n{HEAD}"
     reading = mended(answer, divided())
-    assert (reading.text, reading.doubt) == (answer, "")
+    assert (reading.text, reading.reason) == (answer, "")
 
 
 def test_a_piece_of_a_divided_word_without_the_other_is_flagged():
     answer = f"{PROSE}\n\n{HEAD[:-1]}{TAIL.removeprefix('bility')}"
     reading = mended(answer, divided())
     assert reading.text == answer
-    assert '"responsi" for "responsibility"' in reading.doubt
+    assert '"responsi" for "responsibility"' in reading.reason
 
 
 @pytest.mark.parametrize("together", [True, False])
@@ -51,13 +51,13 @@ def test_passages_mended_in_many_places_stay_in_doubt(together):
         page.text(72, 320 + 22 * at, line)
     reading = mended("\n\n".join([PROSE, *kept]), PerfectOcr(page.layer()))
     assert reading.text.split() == " ".join([PROSE, *lines]).split()
-    assert reading.doubt == ("" if together else "the answer needed passages mended in 8 places")
+    assert reading.reason == ("" if together else "the answer needed passages mended in 8 places")
 
 
 def test_a_row_that_repeats_anothers_figures_is_flagged():
     slipped = [ROWS[0], ("Notes", *ROWS[1][1:]), ("Northwick", *ROWS[2][1:]), *ROWS[3:]]
     reading = mended(RIGHT.replace(table(ROWS), table(slipped)), PerfectOcr(coast().layer()))
-    assert "repeats a row's figures" in reading.doubt
+    assert "repeats a row's figures" in reading.reason
 
 
 def test_rows_that_the_page_repeats_too_are_not_flagged():
@@ -65,7 +65,7 @@ def test_rows_that_the_page_repeats_too_are_not_flagged():
     witness = PerfectOcr(prose().rows((72, 200, 300, 400), 330, rows).layer())
     right = f"{PROSE}\n\n{table(rows)}"
     reading = mended(right.replace("alders", "elders"), witness)
-    assert (reading.text, reading.doubt) == (right, "")
+    assert (reading.text, reading.reason) == (right, "")
 
 
 @pytest.mark.parametrize("cut", ["?page=two&full=true", None])
@@ -96,7 +96,7 @@ def test_a_badge_below_the_body_goes_to_the_margins_but_a_last_line_does_not(x, 
 
 def test_text_that_is_restored_between_passages_in_another_order_is_flagged():
     witness = PerfectOcr(prose().paragraph(72, 320, RAILWAY).layer())
-    assert not mended(f"{HARBOUR}\n\n{RAILWAY}", witness).doubt
+    assert not mended(f"{HARBOUR}\n\n{RAILWAY}", witness).reason
     reading = mended(f"{RAILWAY}\n\n{HARBOUR}", witness)
     assert ORCHARD in reading.text
-    assert reading.doubt.startswith('restored text may be out of its place: "An orchard')
+    assert reading.reason.startswith('restored text may be out of its place: "An orchard')

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from pagemill.document import Block, BoundingBox, Reading, Repair
+from pagemill.document import Block, BoundingBox, Doubt, Reading, Repair
 from pagemill.document.page import OtherReading
 from pagemill.viewer.rendering import address_of
 from tests.report.making import Workspace, page
@@ -44,7 +44,7 @@ def library(tmp_path_factory):
         ("paragraph", "A smudged line."),
         status="suspect",
         reason='the answer differs from the text layer: "480" for "430"',
-        doubt_boxes=[BoundingBox(0.2, 0.21, 0.3, 0.25)],
+        doubts=[Doubt("layer", "a doubt", BoundingBox(0.2, 0.21, 0.3, 0.25))],
     )
     doubted["others"] = (OtherReading("large", "The total is 486 tonnes.\n\nA smudged line."),)
     workspace.add(

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from pagemill.common.messages import printable, shortened
 from pagemill.document import BoundingBox, Reading
+from pagemill.document import Doubt as Stated
 
 _LONGEST_QUOTE = 40
-_MOST_REASONS = 3
-_MOST_BOXES = 50
 
 
 class Doubt(NamedTuple):
@@ -23,8 +22,4 @@ def quote(text: str) -> str:
 
 
 def with_doubts(reading: Reading, doubts: Sequence[Doubt]) -> Reading:
-    reasons = list(dict.fromkeys(filter(None, [reading.doubt, *(x.reason for x in doubts)])))
-    boxes = [*reading.doubt_boxes, *(doubt.box for doubt in doubts)]
-    if len(boxes) > _MOST_BOXES:
-        boxes = [BoundingBox.around(boxes)]
-    return replace(reading, doubt="; ".join(reasons[:_MOST_REASONS]), doubt_boxes=boxes)
+    return replace(reading, doubts=[*reading.doubts, *(Stated("layer", *x) for x in doubts)])
