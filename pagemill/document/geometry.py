@@ -1,17 +1,30 @@
-"""The geometry that text layers and OCR share. The origin is the upright page's top left."""
+"""Boxes and words, as text layers, OCR and models share them. The origin is the top left."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
-Rect = tuple[float, float, float, float]
+Rect = tuple[float, float, float, float]  # bare edges, as PDFium and numpy give and take them
+
+ASCENT, DESCENT = 0.78, 0.2  # ems that a word's box reaches above and below its baseline
 
 
-@dataclass(slots=True, eq=False)
-class Box:
-    x0: float
-    y0: float
-    x1: float
-    y1: float
+class Edges:
+    """The geometry of all that has x0, y0, x1 and y1: a Box, or the BoundingBox that is stored."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        @property
+        def x0(self) -> float: ...
+        @property
+        def y0(self) -> float: ...
+        @property
+        def x1(self) -> float: ...
+        @property
+        def y1(self) -> float: ...
 
     @property
     def width(self) -> float:
@@ -37,7 +50,7 @@ class Box:
     def rect(self) -> Rect:
         return self.x0, self.y0, self.x1, self.y1
 
-    def holds(self, other: "Box", slack: float = 0) -> bool:
+    def holds(self, other: "Edges", slack: float = 0) -> bool:
         """Whether the middle of `other` lies inside."""
         return (
             self.y0 - slack <= (other.y0 + other.y1) / 2 <= self.y1 + slack
@@ -45,29 +58,98 @@ class Box:
         )
 
     # The layout calls these two most of all, and `min` and `max` would double their cost.
-    def x_overlap(self, other: "Box") -> float:
+    def x_overlap(self, other: "Edges") -> float:
         right = self.x1 if self.x1 < other.x1 else other.x1
         return right - (self.x0 if self.x0 > other.x0 else other.x0)
 
-    def y_overlap(self, other: "Box") -> float:
+    def y_overlap(self, other: "Edges") -> float:
         bottom = self.y1 if self.y1 < other.y1 else other.y1
         return bottom - (self.y0 if self.y0 > other.y0 else other.y0)
 
-    def gap(self, other: "Box") -> float:
+    def gap(self, other: "Edges") -> float:
         """Across or down, whichever is wider. It is negative if the two overlap."""
         return -min(self.x_overlap(other), self.y_overlap(other))
 
+    def contains(self, other: "Edges", slack: float = 0) -> bool:
+        """Whether all of `other` lies inside."""
+        across = self.x0 - slack <= other.x0 and other.x1 <= self.x1 + slack
+        return across and self.y0 - slack <= other.y0 and other.y1 <= self.y1 + slack
 
-def hull(boxes: Iterable[Box]) -> Rect:
-    """It makes no tuple for each box, since thousands of those set the garbage collector going."""
-    first, *rest = boxes
-    x0, y0, x1, y1 = first.rect
-    for box in rest:
-        x0 = box.x0 if box.x0 < x0 else x0
-        y0 = box.y0 if box.y0 < y0 else y0
-        x1 = box.x1 if box.x1 > x1 else x1
-        y1 = box.y1 if box.y1 > y1 else y1
-    return x0, y0, x1, y1
+    def shared_area(self, other: "Edges") -> float:
+        return max(self.x_overlap(other), 0) * max(self.y_overlap(other), 0)
+
+    def distance(self, other: "Edges") -> float:
+        """Between the nearest points of the two."""
+        return math.hypot(min(self.x_overlap(other), 0), min(self.y_overlap(other), 0))
+
+    def grown(self, across: float, down: float) -> "Box":
+        return Box(self.x0 - across, self.y0 - down, self.x1 + across, self.y1 + down)
+
+    def scaled(self, factor: float) -> "Box":
+        return Box(self.x0 * factor, self.y0 * factor, self.x1 * factor, self.y1 * factor)
+
+    def turned(self, quarters: int, width: float, height: float) -> "Box":
+        """Where it lies once its page of this size is turned clockwise."""
+        return Box(*turn(self.rect, quarters, width, height))
+
+
+@dataclass(slots=True, eq=False)
+class Box(Edges):
+    """In points or pixels. Words, lines, rules and tables are boxes, each equal only to itself."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+    @staticmethod
+    def around(boxes: Iterable[Edges]) -> "Box":
+        """It makes no tuple for each box, as thousands of those set the garbage collector going."""
+        first, *rest = boxes
+        x0, y0, x1, y1 = first.rect
+        for box in rest:
+            x0 = box.x0 if box.x0 < x0 else x0
+            y0 = box.y0 if box.y0 < y0 else y0
+            x1 = box.x1 if box.x1 > x1 else x1
+            y1 = box.y1 if box.y1 > y1 else y1
+        return Box(x0, y0, x1, y1)
+
+
+class _Shares(NamedTuple):
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+
+class BoundingBox(_Shares, Edges):
+    """A box as it is stored and exported: in shares of the page as it is displayed."""
+
+    __slots__ = ()
+
+    @classmethod
+    def clipped(cls, *edges: float) -> "BoundingBox":
+        """Within the page, and no more exact than is worth storing."""
+        return cls(*(round(min(max(edge, 0.0), 1.0), 4) for edge in edges))
+
+    @classmethod
+    def around(cls, boxes: Sequence[Edges]) -> "BoundingBox":
+        return cls(*Box.around(boxes).rect)
+
+    def upright(self, degrees: int) -> Box:
+        """On the page after the counter-clockwise turn that sets it upright, still in shares."""
+        return self.turned(-degrees // 90, 1, 1)
+
+    def turned_back(self, degrees: int) -> "BoundingBox":
+        """From the page after a counter-clockwise turn, to the page as it is displayed."""
+        x0, y0, x1, y1 = self
+        for _ in range(degrees // 90 % 4):
+            x0, y0, x1, y1 = 1 - y1, x0, 1 - y0, x1
+        return self.clipped(x0, y0, x1, y1)
+
+
+def hull(boxes: Iterable[Edges]) -> Rect:
+    return Box.around(boxes).rect
 
 
 @dataclass(slots=True, eq=False)
@@ -89,6 +171,30 @@ class Word(Box):
     struck: bool = False
     link: str = ""  # the address that it leads to, as the file gives it
     starts: list[float] = field(default_factory=list)  # each character's left edge, if known
+
+    @staticmethod
+    def on_baseline(
+        text: str, x0: float, x1: float, base: float, size: float, order: int, spaced: bool = True
+    ) -> "Word":
+        top, foot = base - ASCENT * size, base + DESCENT * size
+        return Word(x0, top, x1, foot, text, size, base, order, spaced)
+
+    def neighbour(self, text: str, x0: float, x1: float, *, spaced: bool = False) -> "Word":
+        """A plain word on the same line, of the same size and place in the order of drawing."""
+        return Word(x0, self.y0, x1, self.y1, text, self.size, self.base, self.order, spaced)
+
+
+def turn(rect: Rect, quarters: int, width: float, height: float) -> Rect:
+    """Where `rect` lies once its page of this size is turned clockwise."""
+    x0, y0, x1, y1 = rect
+    match quarters % 4:
+        case 1:
+            return height - y1, x0, height - y0, x1
+        case 2:
+            return width - x1, height - y1, width - x0, height - y0
+        case 3:
+            return y0, width - x1, y1, width - x0
+    return rect
 
 
 @dataclass(slots=True, eq=False)
@@ -147,6 +253,16 @@ class Sheet:
     skew: float = 0  # the sine of the further counter-clockwise turn that made its lines level
     scanned: bool = False  # sizes are estimates, and the order of drawing means nothing
 
+    def displayed(self, box: Edges, quarters: int = 0) -> BoundingBox:
+        """Undoes the turn of text that runs another way, then the sheet's own skew and rotation."""
+        width, height = self.width, self.height
+        size = (height, width) if quarters % 2 else (width, height)
+        x0, y0, x1, y1 = turn(box.rect, -quarters, *size)
+        corners = [(x, y) for x in (x0, x1) for y in (y0, y1)]
+        xs = [(x - self.skew * (y - height / 2)) / width for x, y in corners]
+        ys = [(y + self.skew * (x - width / 2)) / height for x, y in corners]
+        return BoundingBox(min(xs), min(ys), max(xs), max(ys)).turned_back(self.rotation)
+
     def without_shapes(self, signs: list[Box]) -> "Sheet":
         """Without the rules and drawings that these small signs are made of."""
 
@@ -156,16 +272,3 @@ class Sheet:
 
         rules = [rule for rule in self.rules if not is_part(rule)]
         return replace(self, rules=rules, drawings=[x for x in self.drawings if not is_part(x)])
-
-
-def turn(rect: Rect, quarters: int, width: float, height: float) -> Rect:
-    """Where `rect` lies once its page of this size is turned clockwise."""
-    x0, y0, x1, y1 = rect
-    match quarters % 4:
-        case 1:
-            return height - y1, x0, height - y0, x1
-        case 2:
-            return width - x1, height - y1, width - x0, height - y0
-        case 3:
-            return y0, width - x1, y1, width - x0
-    return rect

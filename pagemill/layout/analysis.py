@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from pagemill.document.geometry import Box, Sheet, turn
-from pagemill.document.margin_text import NOTICE
+from pagemill.document.wording import is_notice
 from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
 from pagemill.layout.figures import Figure, split_charts, split_figures
@@ -46,7 +46,7 @@ def lay_out(sheet: Sheet) -> Layout:
     known = vocabulary(lines)
     backwards = is_backwards("".join(line.text for line in lines))
     turned, stamps, appended = _turned_text(sheet, lines, em)
-    sideways = [x for x in stamps if x.apart and not (_is_pale(x, em) or NOTICE.search(x.text))]
+    sideways = [x for x in stamps if x.apart and not (_is_pale(x, em) or is_notice(x.text))]
     stamps += watermarks
     lines, charts = split_charts(lines + turned, rules, sheet, em)
     tables, lines = find_tables(lines, rules, sheet)

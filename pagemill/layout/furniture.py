@@ -7,18 +7,13 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from pagemill.document.margin_text import NOTICE, PAGE_NUMBER
+from pagemill.document.wording import PAGE_NUMBER, is_notice
 from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.spelling import BULLET, CAPTION, MARKER
 
 FOOTNOTE = re.compile(
     r"[*∗†‡§¹²³⁴-⁹⁽]|(notes?|sources?)\b[:.]|(\d{1,2}|[a-z])[ .)] ?[^\W\d].{30,}\.$"
     r"|\d{1,2}\.? (https?:|www\.)\S+$|\d{1,2}\. [^\W\d].{45}|\[\d{1,3}\] ",
-    re.I,
-)
-# Common in headers and footers, but not rare in the body.
-_IMPRINT = re.compile(
-    r"https?://|www\.|\bpage \d+|\b(tel|fax|phone)\b[.:]|\b(journal|proceedings|confidential)\b",
     re.I,
 )
 _SECTION_NUMBER = re.compile(r"(\d+(\.\d+)+\.?|\d{1,2}\.|[IVX]+\.|[A-Z]\.) \w")
@@ -74,7 +69,7 @@ class EdgeBand:
 
     @cached_property
     def has_imprint(self) -> bool:
-        return bool(NOTICE.search(self.text) or _IMPRINT.search(self.text))
+        return is_notice(self.text, "possible")
 
     @property
     def may_be_heading(self) -> bool:

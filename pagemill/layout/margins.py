@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pagemill.document.geometry import Box, Sheet
-from pagemill.document.margin_text import NOTICE, PAGE_NUMBER, TOTAL, is_content
+from pagemill.document.wording import PAGE_NUMBER, TOTAL, is_content, is_notice
 from pagemill.layout.furniture import FOOTNOTE, EdgeBand, may_be_furniture
 from pagemill.layout.lines import Line, box_of, rows_of
 from pagemill.layout.side_numbers import line_numbers, side_page_number
 from pagemill.layout.spelling import CAPTION
 
-_RIGHTS = re.compile(r"©|all rights reserved|downloaded (from|by)|\bissn\b", re.I)
 _DOI = re.compile(r"doi\b|https?://(dx\.)?doi", re.I)
 _CONTENTS_ENTRY = re.compile(r"\w.*(\. ?){4,}\w{1,4}$")
 _MOST_BANDS = 4
@@ -57,7 +56,7 @@ def split_margins(
         unmarked = [line for line in body if line not in marked]
         groups = _peel([*unmarked, *others], edge, outermost=not marked)
         for group in groups:
-            if not _is_notice(group, em):
+            if not _is_small_notice(group, em):
                 presumed.update(group)
         outer = _without_content([*marked, *(line for group in groups for line in group)])
         found.append(outer)
@@ -67,10 +66,10 @@ def split_margins(
     return body, Margins(found[0], [*found[1], *(x for x in lines if x in beside)], presumed)
 
 
-def _is_notice(lines: list[Line], em: float) -> bool:
+def _is_small_notice(lines: list[Line], em: float) -> bool:
     """A publisher's or an archive's words, in smaller type than the body's."""
     words = [line for line in lines if not PAGE_NUMBER.fullmatch(line.text)]
-    return any(NOTICE.search(x.text) for x in words) and all(x.size < 0.95 * em for x in words)
+    return any(is_notice(x.text) for x in words) and all(x.size < 0.95 * em for x in words)
 
 
 def is_imprint(lines: list[Line], sheet: Sheet, em: float) -> bool:
@@ -78,7 +77,7 @@ def is_imprint(lines: list[Line], sheet: Sheet, em: float) -> bool:
     text = " ".join(line.text for line in lines)
     low_and_small = all(x.y > 0.84 * sheet.height and x.size < 0.93 * em for x in lines)
     is_note = FOOTNOTE.match(text[:9]) or CAPTION.match(text)
-    has_rights = _RIGHTS.search(text) or _DOI.match(text)
+    has_rights = is_notice(text, "sure") or _DOI.match(text)
     return len(lines) <= 4 and low_and_small and not is_note and bool(has_rights)
 
 
@@ -98,7 +97,7 @@ def _without_content(lines: list[Line]) -> list[Line]:
         has_content = is_content(text) or any(is_content(line.text) for line in row)
         if not has_content:
             furniture += row
-        elif any(NOTICE.search(line.text) for line in row):
+        elif any(is_notice(line.text) for line in row):
             furniture += [line for line in row if not is_content(line.text)]
         else:
             furniture += [x for x in row if x.text[0].isalpha() and PAGE_NUMBER.fullmatch(x.text)]
@@ -171,7 +170,7 @@ def _is_title(band: list[Line], under: list[Line], gap: float, em: float) -> boo
     if len(band) > 1 or not under or not (title.bold and under[0].bold):
         return False
     is_largest = title.size > 1.05 * max(em, *(line.size for line in under))
-    return is_largest and gap < 1.5 * title.size and not NOTICE.search(title.text)
+    return is_largest and gap < 1.5 * title.size and not is_notice(title.text)
 
 
 def _is_label(row: list[Line]) -> bool:
@@ -200,7 +199,7 @@ def _crowded(rows: list[list[Box]], edge: _Edge) -> list[Line]:
         if _is_lone_page_number(lines, inner, edge.em):
             most = 7 if small or text[0].isalpha() else 3
             return outside if len(outside) <= most else imprint
-        if small and edge.reach(row[0]) < 0.07 and _RIGHTS.search(text):
+        if small and edge.reach(row[0]) < 0.07 and is_notice(text, "sure"):
             imprint = list(outside)
     return imprint
 

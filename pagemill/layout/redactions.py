@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from statistics import median
 
-import cv2
 import numpy as np
 
 from pagemill.document.geometry import Box, Sheet, Word
 from pagemill.document.wording import REDACTED
+from pagemill.pdf.opencv import cv2
 from pagemill.pdf.png import Pixels
 
 DARK, _BLACK = 140, 60  # shades
@@ -28,10 +28,6 @@ _PHRASE = 3  # words
 @dataclass(slots=True, eq=False)
 class Bar(Box):
     is_black: bool
-
-    def scaled(self, factor: float) -> "Bar":
-        x0, y0, x1, y1 = (edge * factor for edge in self.rect)
-        return Bar(x0, y0, x1, y1, self.is_black)
 
 
 def dark_areas(image: Pixels) -> Pixels:
@@ -85,7 +81,7 @@ def without_bars(image: Pixels, thinnest: float) -> Pixels:
 def with_redactions(sheet: Sheet, image: Pixels, covered: Sequence[Box] = ()) -> Sheet:
     """`image` shows the whole sheet, and `covered` is where the file has text that is not seen."""
     unit = sheet.width / image.shape[1]
-    bars = [bar.scaled(unit) for bar in find_bars(image)]
+    bars = [Bar(*bar.scaled(unit).rect, bar.is_black) for bar in find_bars(image)]
     bars = [bar for bar in bars if not any(map(bar.holds, sheet.words))]
     if not bars:
         return sheet

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pagemill.pdf.opencv import cv2
 from pagemill.pdf.png import Pixels
 
 _SIDE = 1288  # the longest side, in pixels, that its users' lengths are meant for

@@ -1,10 +1,10 @@
 """Which way up a scan is, from a few of its lines, at a small part of the cost of reading it."""
 
-import cv2
 import numpy as np
 
 from pagemill.ocr.contrast import PRINT, ScanContrast
 from pagemill.ocr.recognizer import Grey, recognize
+from pagemill.pdf.opencv import cv2
 
 # Lengths are in the pixels of a ScanContrast.
 _LETTER_GAP = 7

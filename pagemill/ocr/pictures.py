@@ -3,11 +3,11 @@
 from dataclasses import replace
 from statistics import median
 
-import cv2
 import numpy as np
 
 from pagemill.document.geometry import Box, Sheet
 from pagemill.layout.figure_text import opens_figure_caption
+from pagemill.pdf.opencv import cv2
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textlayer import TextLayer

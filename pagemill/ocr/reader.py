@@ -1,8 +1,7 @@
 """Reads a page by OCR. It runs in a page process."""
 
 from collections.abc import Sequence
-
-from PIL.Image import Image
+from typing import TYPE_CHECKING
 
 from pagemill.common.messages import plural
 from pagemill.document import Doubt, Reading
@@ -11,10 +10,13 @@ from pagemill.ocr.lines import advice, usable_packs
 from pagemill.ocr.places import in_reading_order, placed_words
 from pagemill.ocr.scan import Scan, read_sheet
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 _LEGIBLE = 0.85
 
 
-def read_scan(image: Image, *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:
+def read_scan(image: "Image", *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:
     scan = read_sheet(image, usable_packs(languages))
     words = placed_words(scan.sheet)
     reading = to_reading(scan.sheet, "ocr", keep_margins=keep_margins)

@@ -11,13 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.common.home import NO_TELEMETRY
 from pagemill.document.geometry import Rect
 from pagemill.errors import SetupError
+from pagemill.pdf.opencv import cv2
 
 Grey = NDArray[Any]
 

@@ -3,11 +3,9 @@
 import math
 from collections.abc import Sequence
 from statistics import median
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import cv2
 import numpy as np
-from PIL.Image import Image
 
 from pagemill.document.geometry import Rect, Rule, Sheet
 from pagemill.layout.redactions import with_redactions, without_bars
@@ -15,6 +13,10 @@ from pagemill.ocr.lines import legibility, read_lines
 from pagemill.ocr.pictures import with_pictures
 from pagemill.ocr.recognizer import Grey, Strip, cut_out, detect
 from pagemill.ocr.words import ReadLine, place_words
+from pagemill.pdf.opencv import cv2
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _DETECT_PIXELS = 900_000
 _MAX_DETECT_PIXELS = 5_000_000
@@ -29,7 +31,7 @@ class Scan(NamedTuple):
     unread: list[Rect]  # the lines that have writing which was not read, on the sheet
 
 
-def read_sheet(image: Image, packs: Sequence[str] = ()) -> Scan:
+def read_sheet(image: "Image", packs: Sequence[str] = ()) -> Scan:
     """`packs` are Tesseract's, for the scripts that the built-in models lack."""
     shrink = math.ceil(math.sqrt(image.width * image.height / _MAX_PIXELS))
     page: Grey = np.asarray(

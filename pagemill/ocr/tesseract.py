@@ -10,12 +10,11 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from PIL import Image
 
 from pagemill.errors import PageError
 from pagemill.ocr.recognizer import Grey
+from pagemill.pdf.opencv import cv2
 
 _LINE_HEIGHT = 64  # pixels
 _BORDER = 12
@@ -45,7 +44,9 @@ def read_lines(images: Sequence[Grey], packs: Sequence[str]) -> list[list[Tesser
     """The lines go as the frames of one TIFF, so the program starts and loads its data once."""
     if not images:
         return []
-    frames, file = [_frame(image) for image in images], io.BytesIO()
+    from PIL import Image
+
+    frames, file = [Image.fromarray(_frame(image)) for image in images], io.BytesIO()
     frames[0].save(file, "TIFF", save_all=True, append_images=frames[1:], dpi=(300, 300))
     languages = "+".join([*packs, *({"eng"} & _installed())])
     options = "-l", languages, "--psm", _ONE_LINE, "-c", "tessedit_create_tsv=1"
@@ -62,11 +63,11 @@ def read_lines(images: Sequence[Grey], packs: Sequence[str]) -> list[list[Tesser
     return lines
 
 
-def _frame(line: Grey) -> Image.Image:
+def _frame(line: Grey) -> Grey:
     height, width = line.shape
     size = min(max(round(width * _LINE_HEIGHT / height), 1), 30_000), _LINE_HEIGHT
     line = cv2.resize(np.ascontiguousarray(line), size, interpolation=cv2.INTER_CUBIC)
-    return Image.fromarray(np.pad(line, _BORDER, constant_values=int(np.median(line))))
+    return np.pad(line, _BORDER, constant_values=int(np.median(line)))
 
 
 @cache

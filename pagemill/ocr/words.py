@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import count, groupby
 from statistics import fmean, median
 
-import cv2
 import numpy as np
 
 from pagemill.document.geometry import Word, turn
 from pagemill.document.wording import UNSPACED
 from pagemill.ocr.recognizer import Grey, Letter, Strip
+from pagemill.pdf.opencv import cv2
 from pagemill.pdf.scripts import RIGHT_TO_LEFT
 
 SURE = 0.9  # a line's confidence

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pagemill.pdf.opencv import cv2
 from pagemill.pdf.png import Pixels
 
 Ink = NDArray[np.int16]  # each pixel's difference from the paper's shade
@@ -80,8 +81,6 @@ def _edge_shadow(strip: Ink, side: int) -> Ink:
 
 def _erase_holes(ink: Ink, side: int) -> None:
     """A hole shows as a disc or, against a white lid, as one of a row of rings."""
-    import cv2  # slow to import, and few pages get this far
-
     _, labels, stats, _ = cv2.connectedComponentsWithStats((ink > 0).view(np.uint8))
     sizes = stats[:, 2:4] / side
     is_round = (sizes.min(axis=1) > _SMALLEST_HOLE) & (sizes.min(axis=1) > 0.7 * sizes.max(axis=1))
