@@ -11,8 +11,10 @@ from msgspec.structs import astuple
 
 from pagemill.config.loading import load_settings
 from pagemill.document import Document
+from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
+from pagemill.document.frames import checked_chunk_size, chunk_records, chunk_schema, table_frames
 from pagemill.errors import UsageError
-from pagemill.settings import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE, OutputSettings
+from pagemill.settings import OutputSettings
 from pagemill.workspace import segments
 from pagemill.workspace.changes import Change, read_run, read_since, read_status
 from pagemill.workspace.checkpoints import Checkpoints
@@ -115,20 +117,13 @@ class Workspace:
 
     def chunks(self, source: Location | None = None, *, size: int | None = None) -> "pd.DataFrame":
         """A row per chunk, as in chunks.parquet. `size` is the workspace's unless it is given."""
-        from pagemill.exporters.chunks import ChunksExporter, chunk_records
-
-        if size is not None and size < LEAST_CHUNK_SIZE:
-            raise UsageError(f"`size` counts characters, and must be {LEAST_CHUNK_SIZE} or more.")
-        most = size or chosen_exports(self._store).chunk_size or DEFAULT_CHUNK_SIZE
-        schema = ChunksExporter.schema()
-        return self._made(source, schema, lambda document, _: chunk_records(document, most))
+        size = checked_chunk_size(size) or chosen_exports(self._store).chunk_size
+        most = size or DEFAULT_CHUNK_SIZE
+        return self._made(source, chunk_schema(), lambda document, _: chunk_records(document, most))
 
     def tables(self, source: Location) -> list["pd.DataFrame"]:
         """One input's tables. Each has its `pages`, `section` and `caption` in its `attrs`."""
-        from pagemill.api.frames import table_frame
-
-        parts = _assemble(self._store, self._current(source)).parts
-        return [table_frame(part) for part in parts if part.kind == "table"]
+        return table_frames(_assemble(self._store, self._current(source)))
 
     def _entry(self, source: Location) -> Entry:
         name = os.fspath(source)

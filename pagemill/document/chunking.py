@@ -5,12 +5,15 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pagemill.document.document import Document
 from pagemill.document.grid import TableGrid
 from pagemill.document.parts import Part, Place
 
+if TYPE_CHECKING:
+    from pagemill.document.document import Document
+
+DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE = 2000, 50
 _GAP = "\n\n"
 _PAGE = attrgetter("page")
 _LEAST_ROOM = 0.25  # of a chunk: headings that leave less make a chunk of their own
@@ -40,7 +43,7 @@ class _Piece(NamedTuple):
     end: int
 
 
-def split_into_chunks(document: Document, size: int) -> Iterator[Chunk]:
+def split_into_chunks(document: "Document", size: int) -> Iterator[Chunk]:
     """Of at most `size` characters, unless a formula, or a table's row and header, has more."""
     page_starts = [start for start, _ in document.spans]
     numbers = [page.number for page in document.pages]

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pagemill.document import BoundingBox, Document
+from pagemill.document.frames import Record, boxes_of, boxes_type
 from pagemill.exporters.figures import find_crops
-from pagemill.exporters.parquet_parts import PartsExporter, Record, boxes_of, boxes_type
+from pagemill.exporters.parquet_parts import PartsExporter
 from pagemill.workspace.ledger import Entry
 
 

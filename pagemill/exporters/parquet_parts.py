@@ -5,10 +5,9 @@ from contextlib import closing
 from typing import Any
 
 from pagemill.document import Document
-from pagemill.document.parts import Place
+from pagemill.document.frames import Record
 from pagemill.exporters.protocol import Exporter
 
-Record = dict[str, object]
 _GROUP_RECORDS = 2000  # all that is held in memory, beside one document
 
 
@@ -49,14 +48,3 @@ class PartsExporter(Exporter):
         if self._records:
             self._writer.write_table(pa.Table.from_pylist(self._records, self.schema()))
         self._records = None
-
-
-def boxes_type() -> Any:
-    import pyarrow as pa
-
-    edges = dict.fromkeys(("x0", "y0", "x1", "y1"), pa.float64())
-    return pa.list_(pa.struct({"page": pa.int64(), **edges}))
-
-
-def boxes_of(places: Iterable[Place]) -> list[Record]:
-    return [{"page": page, **box._asdict()} for page, box in places]

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Document, parse_blocks
 from pagemill.document.chunking import split_into_chunks
+from pagemill.document.frames import chunk_records
 from pagemill.document.grid import TableGrid
-from pagemill.exporters.chunks import chunk_records
 from tests.support.stored import pages_of
 
 BOX = BoundingBox(0.1, 0.2, 0.9, 0.4)

@@ -1,0 +1,103 @@
+"""A document's chunks and tables as DataFrames. pandas and pyarrow are imported on first use."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from pagemill.document.blocks import BoundingBox
+from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE, split_into_chunks
+from pagemill.document.grid import TableGrid
+from pagemill.document.parts import Part, Place
+from pagemill.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pagemill.document.document import Document
+
+Record = dict[str, object]
+
+
+def chunk_frame(document: "Document", size: int | None = None) -> "pd.DataFrame":
+    """A row per chunk, with the columns of chunks.parquet."""
+    import pyarrow as pa
+
+    records = chunk_records(document, checked_chunk_size(size) or DEFAULT_CHUNK_SIZE)
+    frame: pd.DataFrame = pa.Table.from_pylist(list(records), chunk_schema()).to_pandas()
+    return frame
+
+
+def checked_chunk_size(size: int | None) -> int | None:
+    if size is not None and size < LEAST_CHUNK_SIZE:
+        raise UsageError(f"`size` counts characters, and must be {LEAST_CHUNK_SIZE} or more.")
+    return size
+
+
+def chunk_schema() -> Any:
+    import pyarrow as pa
+
+    text, count = pa.string(), pa.int64()
+    return pa.schema(
+        {
+            "id": text,
+            "source": text,
+            "text": text,
+            "section": pa.list_(text),
+            "pages": pa.list_(count),
+            "boxes": boxes_type(),
+            "start": count,
+            "end": count,
+        }
+    )
+
+
+def chunk_records(document: "Document", size: int) -> Iterator[Record]:
+    seen = Counter[str]()
+    for chunk in split_into_chunks(document, size):
+        seen[chunk.text] += 1
+        identity = f"{document.name}\0{seen[chunk.text]}\0{chunk.text}"
+        yield {
+            "id": hashlib.sha256(identity.encode()).hexdigest()[:32],
+            "source": document.name,
+            "text": chunk.text,
+            "section": chunk.section,
+            "pages": chunk.pages,
+            "boxes": boxes_of(chunk.places),
+            "start": chunk.start,
+            "end": chunk.end,
+        }
+
+
+def boxes_type() -> Any:
+    import pyarrow as pa
+
+    edges = dict.fromkeys(BoundingBox._fields, pa.float64())
+    return pa.list_(pa.struct({"page": pa.int64(), **edges}))
+
+
+def boxes_of(places: Iterable[Place]) -> list[Record]:
+    return [{"page": page, **box._asdict()} for page, box in places]
+
+
+def table_frames(document: "Document") -> list["pd.DataFrame"]:
+    """Each has its `pages`, `section` and `caption` in its `attrs`."""
+    return [_table_frame(part) for part in document.parts if part.kind == "table"]
+
+
+def _table_frame(part: Part) -> "pd.DataFrame":
+    """Cells stay text, and one that spans several is repeated. Each header row is a level."""
+    import pandas as pd
+
+    grid = TableGrid.parse(part.text)
+    width = grid.width
+    rows = [[""] * width for _ in range(grid.height)]
+    for texts, cells in zip(rows, grid.rows, strict=True):
+        for cell in cells:
+            texts[cell.column : cell.column + cell.columns] = [cell.text] * cell.columns
+    header, body = rows[: grid.header_rows], rows[grid.header_rows :]
+    frame = pd.DataFrame(body, columns=range(width))
+    if header:
+        frame.columns = pd.MultiIndex.from_arrays(header) if header[1:] else pd.Index(header[0])
+    frame.attrs = {"pages": [*part.pages], "section": [*part.section], "caption": part.caption}
+    return frame
