@@ -20,6 +20,20 @@ from pagemill.verify.audit.visible import VisibleLayer
 from pagemill.verify.audit.writing import Backdrop, Passage
 
 
+def read_layer(
+    visible: VisibleLayer, languages: Sequence[str], *, keep_margins: bool, only_plain: bool = False
+) -> Reading | None:
+    """None if the page needs a model and is to be read `only_plain`, or if it shows no text."""
+    from pagemill.verify.routing import needs_model
+
+    audit = PageAudit(visible.layer, languages, visible)
+    if only_plain and needs_model(audit):
+        return None
+    reading = audit.reading(keep_margins=keep_margins)
+    # If all of its text was hidden, its pixels say whether it is blank.
+    return reading if reading.blocks or reading.margin_blocks else None
+
+
 class PageAudit:
     """Owns what the checks found on one page. Each runs when it is first needed, and once."""
 

@@ -16,7 +16,9 @@ from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.audit import transcripts
 from pagemill.verify.audit.hidden import PLAIN_INK, find_hidden
 from pagemill.verify.audit.raster import count_inside, to_cells
+from pagemill.verify.text_layer import distrust
 
+COVERED_OCR = "earlier OCR of words that the page does not show"
 _BORDER = 2.5  # points, of an annotation
 _LEAST_WRITING = 4  # pixels
 _TOUCHING = 0.25  # of a line's height
@@ -35,6 +37,13 @@ class VisibleLayer:
 
     def __init__(self, layer: TextLayer) -> None:
         self.layer = layer
+
+    @cached_property
+    def problem(self) -> str:
+        """Why the layer cannot be trusted, or "" if it is sound."""
+        if reason := distrust(self.layer):
+            return reason
+        return COVERED_OCR if self.layer.is_scan and self.glyphs.is_misplaced else ""
 
     @cached_property
     def page(self) -> Separations:
