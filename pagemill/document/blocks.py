@@ -1,9 +1,11 @@
 """The unit of a page's content: a heading, a paragraph, a table and so on, with its place."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
+
+from pagemill.document.geometry import BoundingBox as BoundingBox
 
 BlockKind = Literal[
     "heading",
@@ -17,32 +19,6 @@ BlockKind = Literal[
     "footnote",
     "margin",
 ]
-
-
-class BoundingBox(NamedTuple):
-    """In shares of the page as it is displayed, from its top left."""
-
-    x0: float
-    y0: float
-    x1: float
-    y1: float
-
-    @classmethod
-    def clipped(cls, *edges: float) -> "BoundingBox":
-        """Within the page, and no more exact than is worth storing."""
-        return cls(*(round(min(max(edge, 0.0), 1.0), 4) for edge in edges))
-
-    def turned_back(self, degrees: int) -> "BoundingBox":
-        """From the page after a counter-clockwise turn, to the page as it is displayed."""
-        x0, y0, x1, y1 = self
-        for _ in range(degrees // 90 % 4):
-            x0, y0, x1, y1 = 1 - y1, x0, 1 - y0, x1
-        return self.clipped(x0, y0, x1, y1)
-
-    @classmethod
-    def around(cls, boxes: Sequence["BoundingBox"]) -> "BoundingBox":
-        x0, y0, x1, y1 = zip(*boxes, strict=True)
-        return cls(min(x0), min(y0), max(x1), max(y1))
 
 
 class Typography(Struct, frozen=True, array_like=True, gc=False):

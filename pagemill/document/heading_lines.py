@@ -27,16 +27,11 @@ def demote_false_headings(drafts: list[Draft], *, is_guess: bool) -> None:
     for draft, following in zip(drafts, [*drafts[1:], None], strict=False):
         if not draft.is_heading:
             continue
-        is_label = any(_is_inside(draft.block.box, figure) for figure in figures)
+        box = draft.block.box
+        is_label = box and any(figure.contains(box) for figure in figures)
         is_text = _ADMONITION.match(draft.title) or (following and _runs_into(draft, following))
         if LEADER.search(draft.title) or (is_guess and (is_label or is_text)):
             draft.demote()
-
-
-def _is_inside(box: BoundingBox | None, outer: BoundingBox) -> bool:
-    if not box:
-        return False
-    return outer.x0 <= box.x0 and outer.y0 <= box.y0 and box.x1 <= outer.x1 and box.y1 <= outer.y1
 
 
 def _runs_into(line: Draft, following: Draft) -> bool:
