@@ -4,16 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from pagemill.document.frames import chunk_frame, table_frames
 from pagemill.document.headings import settle_headings
 from pagemill.document.joins import join_pages
 from pagemill.document.margins import move_running_margins
-from pagemill.document.page import Page, Reading
+from pagemill.document.page import Doubt, Page, Reading
 from pagemill.document.parts import Part, find_parts
 from pagemill.document.repetition import settle_margins
 from pagemill.document.text import Join, WrittenPage, write_as_olmocr, write_pages
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _move_running_margins(pages: Sequence[Page], *, keep_margins: bool) -> list[Reading]:
@@ -78,6 +83,19 @@ class Document:
     def parts(self) -> list[Part]:
         """Its blocks in the order of the text, and then its margins."""
         return find_parts(self.pages, self._written, self.text)
+
+    @property
+    def doubts(self) -> list[tuple[int, Doubt]]:
+        """Each reason to distrust its text, with the number of its page."""
+        return [(page.number, doubt) for page in self.pages for doubt in page.doubts]
+
+    def chunks(self, size: int | None = None) -> "pd.DataFrame":
+        """A row per passage of at most `size` characters, as in chunks.parquet."""
+        return chunk_frame(self, size)
+
+    def tables(self) -> list["pd.DataFrame"]:
+        """Each has its `pages`, `section` and `caption` in its `attrs`."""
+        return table_frames(self)
 
     @cached_property
     def _written(self) -> list[WrittenPage]:

@@ -35,7 +35,8 @@ def read_segments(store: Store, content: str, *, finished: bool) -> dict[str, by
 
 def best_of(old: Page, new: Page) -> Page:
     """Of two checkpoints for one page and recipe."""
-    return new.with_readings_of(old) if _rank(new) >= _rank(old) else old.with_readings_of(new)
+    winner, loser = (new, old) if _rank(new, old) >= _rank(old, new) else (old, new)
+    return winner.with_readings_of(loser)
 
 
 class Checkpoints:
@@ -110,11 +111,12 @@ class Checkpoints:
         self._best[key] = best_of(old, new) if old else new
 
 
-def _rank(page: Page) -> tuple[float, ...]:
+def _rank(page: Page, rival: Page) -> tuple[float, ...]:
     """The better result wins, then the later run's, so a retry can never make a page worse.
 
-    A newer CPU engine's `suspect` does outrank an older one's `ok`, as it checks more.
+    The `suspect` of a newer CPU engine or repair does outrank an older `ok`, as it checks more.
     """
     worth = _WORTH[page.status]
-    version = page.cpu_version if page.was_read_on_cpu else CPU_VERSION
-    return min(worth, _WORTH["suspect"]), version, worth, page.reading.agreement or 0, page.run
+    cpu = page.cpu_version if page.was_read_on_cpu else CPU_VERSION
+    repair = page.repair_version if page.was_read_by_model and rival.was_read_by_model else 0
+    return min(worth, _WORTH["suspect"]), cpu, repair, worth, page.reading.agreement or 0, page.run

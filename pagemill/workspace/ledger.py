@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from pagemill.config.recipe import ADOPTED, CPU_VERSION, used_model
+from pagemill.config.recipe import ADOPTED, CPU_VERSION, REPAIR_VERSION, used_model
 from pagemill.config.selection import select
 from pagemill.document import ASSEMBLY_VERSION, Document, Page
 from pagemill.pdf.handle import Contents
@@ -47,6 +47,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     second_stage: tuple[int, int, int] = (0, 0, 0)  # a second model's pages, and tokens in and out
     assembly: int = 1  # the version that put its pages together
     cpu_version: int = 1  # the oldest among its pages that were read on the CPU
+    repair_version: int = 0  # the oldest among its pages that a model read
     selection: str = ""  # the pages that --pages named, if the file has others
     file_pages: int = 0  # all of them, if there is a selection
     digest: str = ""  # of its text; format 1 has none
@@ -82,12 +83,15 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
     @property
     def is_outdated(self) -> bool:
-        """Whether today's CPU engine or assembly would do it differently."""
-        on_cpu = self.spared + self.fallback
-        if not used_model(self.recipes):
-            on_cpu = self.pages - self.blank - self.failed
-        old_pages = on_cpu > 0 and self.cpu_version < CPU_VERSION
-        return not self.is_adopted and (old_pages or self.assembly < ASSEMBLY_VERSION)
+        """Whether today's CPU engine, repair or assembly would do it differently."""
+        read = self.pages - self.blank - self.failed
+        on_cpu = self.spared + self.fallback if used_model(self.recipes) else read
+        by_model = 0 if any(key.startswith("engine-") for key in self.recipes) else read - on_cpu
+        return not self.is_adopted and (
+            self.assembly < ASSEMBLY_VERSION
+            or (on_cpu > 0 and self.cpu_version < CPU_VERSION)
+            or (by_model > 0 and self.repair_version < REPAIR_VERSION)
+        )
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from pagemill.config.recipe import REPAIR_VERSION
 from pagemill.document import Document, Page
 from pagemill.workspace.language import languages_of
 from pagemill.workspace.ledger import DocumentStatus, Result
@@ -27,6 +28,7 @@ def described(document: Document, result: Result) -> Result:
 def _counted(document: Document, started: Result) -> Result:
     pages = document.pages
     count = Counter(page.status for page in pages)
+    checked = (page.repair_version for page in pages if page.was_read_by_model)
     return replace(
         started,
         characters=len(document.text),
@@ -40,6 +42,7 @@ def _counted(document: Document, started: Result) -> Result:
         output_tokens=sum(page.output_tokens for page in pages),
         second_stage=second_stage(pages),
         cpu_version=min((page.cpu_version for page in pages if page.was_read_on_cpu), default=1),
+        repair_version=min(checked, default=REPAIR_VERSION),
         digest=text_digest(document.text),
     )
 
@@ -56,7 +59,7 @@ def second_stage(pages: Iterable[Page]) -> tuple[int, int, int]:
 
 def has_drifted(document: Document, result: Result) -> bool:
     """Whether the checkpoints have changed since the result was recorded."""
-    now = _counted(document, result)
+    now = replace(_counted(document, result), repair_version=result.repair_version)
     return result != (now if result.digest else replace(now, digest=""))
 
 

@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.config.recipe import CPU_VERSION
-from pagemill.document import Page, Reading, parse_blocks
+from pagemill.config.recipe import CPU_VERSION, REPAIR_VERSION
+from pagemill.document import ASSEMBLY_VERSION, Page, Reading, parse_blocks
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
+from pagemill.workspace.ledger import Result
 from pagemill.workspace.store import Store
 
 CONTENT = "ab" * 32
@@ -92,13 +93,30 @@ def test_fields_of_a_later_release_are_passed_over():
     [
         (("vlm", "suspect", 1), ("text", "ok", CPU_VERSION)),
         (("text", "ok", 1), ("text", "suspect", 2)),
+        (("vlm", "ok", 0), ("vlm", "suspect", 1)),
     ],
 )
-def test_the_cpu_can_better_a_model_and_a_newer_engine_an_older(store, old, new):
+def test_the_cpu_can_better_a_model_and_a_newer_engine_or_repair_an_older(store, old, new):
     checkpoints = Checkpoints.load(store, CONTENT)
     for engine, status, version in (new, old):
         reading = Reading(engine=engine)
-        checkpoints.add(
-            Page(number=1, recipe="r", status=status, reading=reading, cpu_version=version)
-        )
+        versions = {"repair_version" if engine == "vlm" else "cpu_version": version}
+        checkpoints.add(Page(number=1, recipe="r", status=status, reading=reading, **versions))
     assert checkpoints.pages(["r"])[1].status == new[1]
+
+
+@pytest.mark.parametrize(
+    ("recipes", "facts", "is_outdated"),
+    [
+        (("vlm-a",), {}, True),
+        (("vlm-a",), {"repair_version": REPAIR_VERSION}, False),
+        (("vlm-a", "spared"), {"spared": 1, "blank": 1}, False),
+        (("cpu",), {}, False),
+        (("engine-other",), {}, False),
+        (("adopted",), {}, False),
+    ],
+)
+def test_an_older_repair_outdates_only_what_a_model_read(recipes, facts, is_outdated):
+    current = {"assembly": ASSEMBLY_VERSION, "cpu_version": CPU_VERSION}
+    result = Result(content=CONTENT, recipes=recipes, pages=2, **current, **facts)
+    assert result.is_outdated == is_outdated
