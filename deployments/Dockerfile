@@ -4,7 +4,7 @@ FROM python:3.11-slim-bookworm AS build
 RUN python -m venv /opt/pagemill
 COPY . /src
 RUN /opt/pagemill/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[olmocr]"
-RUN /opt/pagemill/bin/python -c "from pagemill.ocr_languages import PACKS; \
+RUN /opt/pagemill/bin/python -c "from pagemill.config.ocr_languages import PACKS; \
 print(*('tesseract-ocr-' + pack for pack in PACKS.values()))" > /packs
 
 FROM python:3.11-slim-bookworm
