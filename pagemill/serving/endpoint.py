@@ -1,22 +1,27 @@
-"""One model server as this run sees it: whether it is up, and how much room it has."""
+"""One model server as this run sees it: whether it is up, how much room it has, what it lost."""
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Protocol
 
 from pagemill.common import clock
 from pagemill.errors import SetupError
 from pagemill.serving.client import Client
-from pagemill.serving.flights import Flight, FlightLog
+from pagemill.serving.metrics import Load
 from pagemill.serving.replies import Answer, Busy, Fault, Refused
 from pagemill.serving.request import Dialect, Request
-from pagemill.serving.window import Load, Window
+from pagemill.serving.window import STALE_SECONDS, Flights, Window
 from pagemill.settings import REQUESTS_PER_COPY, ServerSettings
 
 log = logging.getLogger(__name__)
+
+_OVERTAKEN_SECONDS = 30.0  # the wait for a first token once a later request has been answered
+_STREAMING_SHARE = 0.3  # of an answer's time after its first token, if tokens come as they are made
+
 
 FAULTS_FOR_OUTAGE = 3  # different pages in a row
 _REPEATED_CRASH_SECONDS = 300
@@ -25,6 +30,63 @@ _POLL_GROWING, _POLL_STEADY, _POLL_NO_GAUGES = 0.1, 0.5, 30
 _GROWING_SECONDS = 1.5  # after the window's last step
 _SCRAPE_PAUSE_FACTOR = 10  # under data parallelism a scrape costs vLLM 100 CPU ms or more
 _VLLM_FIELDS_SINCE = (0, 17)  # earlier ones log a warning for each request that has them
+
+
+@dataclass(eq=False)
+class Flight:
+    sent_at: float
+    timeout_factor: float
+    abandon: Callable[[], None]
+    first_token_at: float | None = None
+    last_token_at: float | None = None
+
+
+class FlightLog:
+    """This run's open requests at one server, and which of them it seems to have lost."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self.open: set[Flight] = set()
+        self.last_token_at = float("-inf")  # of any request
+        self._started: set[Flight] = set()
+        self._overtaken_before = float("-inf")
+        self._first_token_delay = 0.0  # a decaying maximum
+        self._streams = False
+
+    def count(self, now: float | None = None) -> Flights:
+        """Those that have aged take a pass over all, so they are counted only if `now` is given."""
+        aged = 0 if now is None else sum(now - each.sent_at > STALE_SECONDS for each in self.open)
+        return Flights(sent=len(self.open), started=len(self._started), aged=aged)
+
+    def got_token(self, flight: Flight, now: float) -> None:
+        if flight.first_token_at is None:
+            flight.first_token_at = now
+            self._started.add(flight)
+            self._first_token_delay = max(now - flight.sent_at, 0.98 * self._first_token_delay)
+        flight.last_token_at = self.last_token_at = now
+
+    def answered(self, flight: Flight, now: float) -> None:
+        decoding = now - (flight.first_token_at or now)
+        self._streams |= decoding > _STREAMING_SHARE * (now - flight.sent_at)
+        self._overtaken_before = max(self._overtaken_before, flight.sent_at)
+
+    def close(self, flight: Flight) -> None:
+        self.open.discard(flight)
+        self._started.discard(flight)
+
+    def lost(self, now: float) -> Iterator[Flight]:
+        """A request that merely waits its turn at a live server is never among them."""
+        for flight in self.open:
+            if flight.last_token_at is not None:
+                since, limit = flight.last_token_at, self._timeout
+            elif flight.sent_at < self._overtaken_before:
+                since = flight.sent_at
+                least = min(self._timeout, _OVERTAKEN_SECONDS) if self._streams else self._timeout
+                limit = max(least, 4 * self._first_token_delay)
+            else:
+                since, limit = max(flight.sent_at, self.last_token_at), self._timeout
+            if now - since > limit * flight.timeout_factor:
+                yield flight
 
 
 class Supervisor(Protocol):
@@ -181,7 +243,7 @@ class Endpoint:
             self._went_down(str(failed), in_flight)
         finally:
             self._checking -= 1
-        fault.shared = not self.up
+        fault.went_down = not self.up
 
     def _went_down(self, why: str, in_flight: int) -> None:
         if not self.up:

@@ -3,13 +3,14 @@
 A server's failure costs a page nothing: its request is just sent again. But one page may be what
 makes a server fail. So a request that has met two faults is quarantined: such requests go one at a
 time, each after the server has answered some other. Two more faults, and the page is to blame.
-A crash fails every request at the server, so it convicts only one that was there alone.
+A crash fails every request at the server, so it blames one only if it was the sole one in flight.
 """
 
 import asyncio
 import logging
 import resource
-from collections.abc import AsyncIterator, Callable
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
@@ -24,8 +25,6 @@ from pagemill.common import clock
 from pagemill.common.concurrency import task_group
 from pagemill.common.messages import plural
 from pagemill.errors import PageError, ServerUnavailable, SetupError
-from pagemill.serving import bottleneck
-from pagemill.serving.admission import AdmissionQueue
 from pagemill.serving.client import Client
 from pagemill.serving.endpoint import FAULTS_FOR_OUTAGE, Endpoint, Supervisor
 from pagemill.serving.metrics import Traffic
@@ -35,9 +34,26 @@ from pagemill.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 
+
 _FAULTS_FOR_QUARANTINE, _FAULTS_FOR_BLAME = 2, 4
 _OTHER_FILES = 64
 _MAX_FILES, _MAX_FILES_IF_UNLIMITED = 65_536, 10_240  # macOS claims no limit, but has that one
+
+_PERIOD_SECONDS = 30
+_STEADY_SHARE = 0.8  # of a period's samples; a server with room still shows a queue now and then
+
+_GPU_LIMIT = (
+    "The server has no queue, but pages wait for a slot of the gpu limit. If it has room for more "
+    "than {0} from this run, raise --gpu-limit."
+)
+_REQUEST_LIMIT = (
+    "The server has no queue, but pages wait for --max-concurrent-requests. If it has room for "
+    "more than {0} from this run, raise that."
+)
+_FILE_LIMIT = (
+    "The server has no queue, but the limit on open files allows only {0}. Raise it with "
+    "`ulimit -n`."
+)
 
 
 class Slots(Protocol):
@@ -82,7 +98,7 @@ class Fleet:
         probe: Callable[[], Request],
         launch: Callable[[], AbstractAsyncContextManager[OwnServer]],
     ) -> None:
-        """`probe` makes a one-token request that any sound server answers."""
+        """`probe` makes a one-token request that any working server answers."""
         self._model, self._settings, self._api_key = model, settings, api_key
         self._slots, self._probe, self._launch = slots, probe, launch
         self._endpoints: list[Endpoint] = []
@@ -91,7 +107,7 @@ class Fleet:
         self._quarantine = asyncio.Lock()
         self._requests = 0
         self._answered_at: float | None = None
-        self._bottlenecks = bottleneck.Bottlenecks()
+        self._bottlenecks = Bottlenecks()
         self.traffic = Traffic()
         self._error: SetupError | None = None  # once there is one, nothing more is sent
 
@@ -149,7 +165,7 @@ class Fleet:
                         await self._wait_for_an_answer(since=faulted_at)
                     async with self._admitted(request, urgent, alone=alone) as endpoint:
                         if alone:
-                            await self._check_sound(endpoint)
+                            await self._check_answers_probe(endpoint)
                         answer = await endpoint.send(request)
                     self._answered_at = clock.now()
                     return answer
@@ -161,9 +177,9 @@ class Fleet:
                         faults += 1
                         if faults == _FAULTS_FOR_QUARANTINE:
                             await quarantine.enter_async_context(self._quarantine)
-                        elif faults >= _FAULTS_FOR_BLAME and (alone or not fault.shared):
+                        elif faults >= _FAULTS_FOR_BLAME and (alone or not fault.went_down):
                             raise await self._blame(fault, faulted_at) from None
-                        alone = fault.shared and faults >= _FAULTS_FOR_BLAME - 1
+                        alone = fault.went_down and faults >= _FAULTS_FOR_BLAME - 1
                 urgent = True
 
     async def _watch(self, endpoint: Endpoint) -> None:
@@ -172,7 +188,7 @@ class Fleet:
         except SetupError as error:  # other servers may have answers in progress
             self.stop(error)
 
-    async def _check_sound(self, endpoint: Endpoint) -> None:
+    async def _check_answers_probe(self, endpoint: Endpoint) -> None:
         try:
             with suppress(Refused):
                 await endpoint.send(self._probe())
@@ -182,11 +198,11 @@ class Fleet:
 
     async def _blame(self, fault: Fault, since: float) -> PageError:
         await self._wait_for_an_answer(since)
-        if fault.costly:
+        if is_costly := fault.hung or fault.went_down:
             for endpoint in self._endpoints:
                 endpoint.forget_crashes()
         reason = f"the server fails on this page and on no other ({fault})"
-        return PageError(reason, final=fault.costly)
+        return PageError(reason, final=is_costly)
 
     async def _wait_for_an_answer(self, since: float) -> None:
         """Wait until a server has answered some request later than `since`."""
@@ -247,7 +263,7 @@ class Fleet:
             waiting=sum(load.waiting for load in loads) if loads else None,
             down=sum(not endpoint.up and bool(endpoint.failing) for endpoint in self._endpoints),
         )
-        limit = bottleneck.find(self._endpoints, self._queue.waiting, self._slots.waiting)
+        limit = find_bottleneck(self._endpoints, self._queue.waiting, self._slots.waiting)
         if message := self._bottlenecks.sample(clock.now(), limit):
             log.warning(message.format(plural(self.traffic.in_flight, "request")))
 
@@ -281,3 +297,86 @@ def _max_sockets() -> int:
     if soft != resource.RLIM_INFINITY and soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     return max(2, (wanted - _OTHER_FILES) // 2)
+
+
+class AdmissionQueue:
+    """The requests that wait for room in a window. It keeps each endpoint's `admitted`."""
+
+    def __init__(self, endpoints: Sequence[Endpoint], expect: Callable[[int], None]) -> None:
+        """`expect` is told, at every change, how many requests are waiting or admitted."""
+        self._endpoints, self._expect = endpoints, expect
+        self._ordinary: deque[asyncio.Future[Endpoint]] = deque()
+        self._alone: deque[asyncio.Future[Endpoint]] = deque()  # all others wait behind these
+
+    @property
+    def waiting(self) -> int:
+        return len(self._ordinary) + len(self._alone)
+
+    @asynccontextmanager
+    async def room(self, *, urgent: bool, alone: bool) -> AsyncIterator[Endpoint]:
+        """An `urgent` request goes to the front. One that is `alone` has the server to itself."""
+        queue = self._alone if alone else self._ordinary
+        admission: asyncio.Future[Endpoint] = asyncio.get_running_loop().create_future()
+        (queue.appendleft if urgent else queue.append)(admission)
+        self.admit()
+        try:
+            yield await admission
+        finally:
+            if admission.done() and not admission.cancelled() and not admission.exception():
+                admission.result().admitted -= 1
+                admission.result().reserved = False
+            self.admit()
+
+    def admit(self) -> None:
+        while (queue := self._alone or self._ordinary) and self._endpoints:
+            endpoint = max(self._endpoints, key=lambda each: each.room() / each.window.size)
+            alone = queue is self._alone
+            if endpoint.room() <= 0 or (alone and endpoint.admitted):
+                break
+            if not (admission := queue.popleft()).cancelled():
+                endpoint.admitted += 1
+                endpoint.reserved = alone
+                admission.set_result(endpoint)
+        self._expect(self.waiting + sum(endpoint.admitted for endpoint in self._endpoints))
+
+    def fail_all(self, error: Exception) -> None:
+        while queue := self._alone or self._ordinary:
+            if not (admission := queue.popleft()).done():
+                admission.set_exception(copy(error))
+
+
+def find_bottleneck(
+    endpoints: Sequence[Endpoint], awaiting_room: int, awaiting_slot: int
+) -> str | None:
+    """The limit that holds pages back now from a server whose gauges show no queue."""
+    idle = [each for each in endpoints if each.load and not each.load.is_crowded]
+    if idle and awaiting_slot:
+        return _GPU_LIMIT
+    for endpoint in idle:
+        if awaiting_room and endpoint.admitted >= endpoint.window.limit:
+            return _FILE_LIMIT if endpoint.window.limit == endpoint.max_sockets else _REQUEST_LIMIT
+    return None
+
+
+class Bottlenecks:
+    """Reports once each limit of ours that has set the pace for most of a period."""
+
+    def __init__(self) -> None:
+        self._samples: Counter[str | None] = Counter()
+        self._period_start: float | None = None
+        self._reported: set[str] = set()
+
+    def sample(self, now: float, limit: str | None) -> str | None:
+        """`limit` is the one that holds pages back now. Returns it if it is time to report it."""
+        if self._period_start is None:
+            self._period_start = now
+        self._samples[limit] += 1
+        if now - self._period_start < _PERIOD_SECONDS:
+            return None
+        ((commonest, count),) = self._samples.most_common(1)
+        is_steady = count >= _STEADY_SHARE * self._samples.total()
+        self._samples, self._period_start = Counter(), now
+        if not commonest or not is_steady or commonest in self._reported:
+            return None
+        self._reported.add(commonest)
+        return commonest

@@ -1,15 +1,27 @@
-"""The three gauges that matter, from vLLM's 60 KB of Prometheus text."""
+"""A server's load: the three gauges that matter, from vLLM's 60 KB of Prometheus text."""
 
 import re
 from dataclasses import dataclass
-
-from pagemill.serving.window import Load
 
 _GAUGE = re.compile(
     rb"\nvllm:(num_requests_running|num_requests_waiting|(?:kv|gpu)_cache_usage_perc)"
     rb'(?:\{(?:[^"}]|"(?:[^"\\]|\\.)*")*\})? +([0-9][0-9.eE+-]*)'
 )
 _CACHE_FULL = 0.97  # any further request would have the engine preempt a running one
+
+
+@dataclass(frozen=True)
+class Load:
+    """A server's gauges, which count every client's requests."""
+
+    running: int
+    waiting: int
+    cache_full: bool = False
+    copies: int = 1  # of the model, each with a batch of its own
+
+    @property
+    def is_crowded(self) -> bool:
+        return self.waiting > 0 or self.cache_full
 
 
 def parse_load(page: bytes) -> Load | None:

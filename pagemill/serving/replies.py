@@ -4,7 +4,6 @@ import json
 import re
 import time
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 
@@ -53,11 +52,7 @@ class Fault(Exception):
     def __init__(self, message: str, *, accepted: bool = True, hung: bool = False) -> None:
         super().__init__(message)
         self.accepted, self.hung = accepted, hung
-        self.shared = False  # the server went down, which any request at it may have caused
-
-    @property
-    def costly(self) -> bool:
-        return self.hung or self.shared
+        self.went_down = False  # the server, which any request at it may have caused
 
 
 class Refused(PageError):
@@ -147,6 +142,8 @@ def seconds_to_wait(retry_after: str | None) -> float | None:
     try:
         return max(0.0, float(retry_after))
     except ValueError:
+        from email.utils import parsedate_to_datetime  # slow to import, and seldom needed
+
         try:
             return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
         except ValueError:

@@ -4,11 +4,14 @@ import base64
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from pagemill.common.concurrency import Permit
 from pagemill.serving.replies import Answer
+
+if TYPE_CHECKING:
+    from pagemill.common.concurrency import Permit
 
 # Stands for the image in `fields`, so that its megabytes skip the JSON encoder.
 IMAGE_URL = "data:image/png;base64,<page>"
@@ -28,7 +31,7 @@ class Request:
     cutoff: Callable[[Answer], str | None] = lambda _: None  # a reason to end the stream early
     image: bytes = b""  # dropped once the server has it, and rendered again if need be
     repetition_detection: dict[str, int] | None = None
-    permit: Permit | None = None  # released as the request goes out
+    permit: "Permit | None" = None  # released as the request goes out
     timeout_factor: float = 1
 
     @property

@@ -14,23 +14,11 @@ from collections import deque
 from dataclasses import dataclass
 from statistics import median
 
+from pagemill.serving.metrics import Load
+
 START = 8
 STALE_SECONDS = 3.0  # no gauge is thought to lag by more
 _SHORTEST_PROBE, _LONGEST_PROBE = 2.0, 30.0
-
-
-@dataclass(frozen=True)
-class Load:
-    """A server's gauges, which count every client's requests."""
-
-    running: int
-    waiting: int
-    cache_full: bool = False
-    copies: int = 1  # of the model, each with a batch of its own
-
-    @property
-    def is_crowded(self) -> bool:
-        return self.waiting > 0 or self.cache_full
 
 
 @dataclass(frozen=True)

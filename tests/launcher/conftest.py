@@ -3,8 +3,9 @@ import os
 import pytest
 
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.serving.launcher import ManagedServer, preflight
+from pagemill.serving.launcher import plan
 from pagemill.serving.launcher.gpus import SELECTORS
+from pagemill.serving.launcher.server import ManagedServer
 from pagemill.settings import DEFAULT_MODEL, Settings
 from tests.support.fake_gpus import write_nvidia_smi, write_site
 from tests.support.fake_vllm import FakeVllm
@@ -21,8 +22,8 @@ def fake(tmp_path):
     """Makes the test's `vllm`, and fails the test if any process of it is left."""
     made = []
 
-    def fake(**plan):
-        made.append(FakeVllm(tmp_path, **plan))
+    def fake(**options):
+        made.append(FakeVllm(tmp_path, **options))
         return made[-1]
 
     yield fake
@@ -58,7 +59,7 @@ def machine(tmp_path, monkeypatch):
             (tools / "gcc").chmod(0o755)
         monkeypatch.setenv("PATH", str(tools))
         monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
-        monkeypatch.setattr(preflight, "INSTALL_GB", 0)
+        monkeypatch.setattr(plan, "INSTALL_GB", 0)
         for name in ("CC", "CUDA_DEVICE_ORDER", "VLLM_ENABLE_CUDA_COMPATIBILITY", *SELECTORS):
             monkeypatch.delenv(name, raising=False)
         return tools

@@ -4,7 +4,7 @@ import pytest
 
 from pagemill.engines.vlm.profiles import find_profile
 from pagemill.errors import UsageError
-from pagemill.serving.launcher import diagnosis, environment, flags
+from pagemill.serving.launcher import diagnosis, flags
 from pagemill.settings import Settings
 
 CAP = "--max-num-queued-reqs"
@@ -56,7 +56,7 @@ def test_arguments_that_would_cut_us_off_are_refused(given):
 
 def test_rays_limit_covers_the_pipeline_and_never_lowers_the_users():
     def limit(inherited, **settings):
-        return int(flags.environment(wanted(**settings), inherited)[flags.RAY_LIMIT])
+        return int(flags.added_environment(wanted(**settings), inherited)[flags.RAY_LIMIT])
 
     assert limit({}) == 10
     assert limit({flags.RAY_LIMIT: "5"}, vllm_args=["-pp", "16"]) >= 16
@@ -64,10 +64,10 @@ def test_rays_limit_covers_the_pipeline_and_never_lowers_the_users():
 
 
 def test_only_a_server_on_one_machine_is_held_to_loopback():
-    assert flags.environment(wanted(), {})["VLLM_HOST_IP"] == "127.0.0.1"
-    assert "VLLM_HOST_IP" not in flags.environment(wanted(), {"VLLM_HOST_IP": "127.0.0.2"})
+    assert flags.added_environment(wanted(), {})["VLLM_HOST_IP"] == "127.0.0.1"
+    assert "VLLM_HOST_IP" not in flags.added_environment(wanted(), {"VLLM_HOST_IP": "127.0.0.2"})
     for cluster in ([f"{flags.EXECUTOR}=ray"], ["--nnodes", "2"]):
-        assert "VLLM_HOST_IP" not in flags.environment(wanted(vllm_args=cluster), {})
+        assert "VLLM_HOST_IP" not in flags.added_environment(wanted(vllm_args=cluster), {})
 
 
 def test_a_faulty_ray_is_dropped_at_its_first_failure():
@@ -114,7 +114,7 @@ def test_more_memory_is_advised_only_where_there_is_more(known, settings, can_ra
 
 def test_the_users_variables_stand():
     own = {"VLLM_USE_FLASHINFER_SAMPLER": "1", flags.READY_TIMEOUT: "60"}
-    assert not own.keys() & flags.environment(wanted(), own).keys()
+    assert not own.keys() & flags.added_environment(wanted(), own).keys()
 
 
 def test_vllm_inherits_what_it_needs_and_no_other_secret():
@@ -126,8 +126,8 @@ def test_vllm_inherits_what_it_needs_and_no_other_secret():
         SSH_AUTH_SOCK MY_KERNEL_A"""
 
     def beyond_the_needed(*arguments, more=""):
-        given = dict.fromkeys(f"{needed} {others}".split(), "x") | {environment.MORE: more}
-        return environment.inherited(given, arguments).keys() ^ set(needed.split())
+        given = dict.fromkeys(f"{needed} {others}".split(), "x") | {"PAGEMILL_VLLM_ENV": more}
+        return flags.inherited_environment(given, arguments).keys() ^ set(needed.split())
 
     assert beyond_the_needed("serve", "model") == set()
     assert beyond_the_needed("--tokenizer=s3://b/t") == {"AWS_SECRET_ACCESS_KEY", "AWS_PROFILE"}

@@ -58,7 +58,7 @@ def test_every_problem_is_found_in_one_go(pagemill_home, tmp_path):
 async def test_vllms_own_python_is_asked(fake, machine, site, home, torch, ray, sound, expected):
     machine(H100)
     site(torch=torch, ray=ray)
-    findings = [each async for each in local_vllm.check(Settings(vllm_command=fake().command))]
+    findings = [each async for each in local_vllm(Settings(vllm_command=fake().command))]
     assert expected in str(findings)
     assert any(finding.problem for finding in findings) != sound
 

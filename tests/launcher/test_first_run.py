@@ -13,9 +13,9 @@ import yaml
 from pagemill.cli.doctor import local_vllm
 from pagemill.config.ocr_languages import PACKS
 from pagemill.errors import SetupError
-from pagemill.serving.launcher import expected_copies, flags, install, preflight, probe, weights
+from pagemill.serving.launcher import flags, plan, probe, program, weights
+from pagemill.serving.launcher.flags import expected_copies, place
 from pagemill.serving.launcher.gpus import has_gpu, visible_gpus
-from pagemill.serving.launcher.placement import place
 from pagemill.settings import Settings
 from tests.support.fake_gpus import A100, H100, RTX_3060, RTX_4090, V100
 
@@ -26,7 +26,7 @@ OLD_DRIVER = "raise RuntimeError('The NVIDIA driver on your system is too old')"
 
 
 async def doctor(**settings):
-    findings = [each async for each in local_vllm.check(Settings(engine="vlm", **settings))]
+    findings = [each async for each in local_vllm(Settings(engine="vlm", **settings))]
     return [each.text for each in findings if each.problem], str(findings)
 
 
@@ -35,7 +35,7 @@ def no_downloads(monkeypatch):
     def refuse(*arguments, **_):
         pytest.fail(f"something was fetched: {arguments}")
 
-    monkeypatch.setattr(install, "_step", refuse)
+    monkeypatch.setattr(program, "_install_step", refuse)
     monkeypatch.setattr(weights, "locate", refuse)
 
 
@@ -59,7 +59,7 @@ async def test_so_are_a_full_disk_and_a_missing_model(machine, managed, no_downl
     machine(H100)
     with pytest.raises(SetupError, match="no model folder"):
         await managed(None, "./absent").__aenter__()
-    monkeypatch.setattr(preflight, "INSTALL_GB", 10**9)
+    monkeypatch.setattr(plan, "INSTALL_GB", 10**9)
     with pytest.raises(SetupError, match="larger disk"):
         await managed(None).__aenter__()
 
@@ -229,7 +229,7 @@ def test_compose_starts_a_copy_on_each_gpu(tmp_path, given, copies):
     environment = {"PATH": f"{tmp_path}:{os.defpath}", "GPUS": given}
     line = subprocess.check_output([*command, "model", '--x={"a": 1}'], env=environment, text=True)
     assert line == f'serve model --x={{"a": 1}} --data-parallel-size={copies}\n'
-    for name, value in flags.environment({}, {}).items():
+    for name, value in flags.added_environment({}, {}).items():
         if name in (flags.READY_TIMEOUT, "VLLM_USE_FLASHINFER_SAMPLER"):
             assert service["environment"][name] == value
 

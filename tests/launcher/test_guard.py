@@ -13,7 +13,8 @@ from fastapi import FastAPI, WebSocket
 from fastapi.responses import PlainTextResponse
 
 from pagemill.serving.client import Client
-from pagemill.serving.launcher import engine, guard
+from pagemill.serving.launcher import program
+from pagemill.serving.launcher.server import is_healthy
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 GAUGES = "vllm:num_requests_running 3\nvllm:num_requests_waiting 1\n"
@@ -23,8 +24,8 @@ GAUGES = "vllm:num_requests_running 3\nvllm:num_requests_waiting 1\n"
 async def port(monkeypatch):
     """Of an application that answers everything, with the middleware added as vLLM adds it."""
     monkeypatch.setenv("VLLM_API_KEY", "the key")
-    monkeypatch.syspath_prepend(guard.FOLDER)
-    module, name = guard.ARGUMENTS[1].rsplit(".", 1)
+    monkeypatch.syspath_prepend(program.GUARD_FOLDER)
+    module, name = program.GUARD_ARGUMENTS[1].rsplit(".", 1)
     app = FastAPI()
     app.add_middleware(getattr(importlib.import_module(module), name))
     app.add_route("/{path:path}", lambda _: PlainTextResponse(GAUGES), ["GET", "POST", "OPTIONS"])
@@ -50,7 +51,7 @@ async def test_only_health_answers_without_the_key(port):
                     assert (reply.status == 401) == (given != "bearer the key")
         with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
             await session.ws_connect("/socket")
-    assert await asyncio.to_thread(engine.is_healthy, port, 60)
+    assert await asyncio.to_thread(is_healthy, port, 60)
 
     client = Client(f"http://127.0.0.1:{port}/v1", "the key")
     load = await client.load()
@@ -60,7 +61,7 @@ async def test_only_health_answers_without_the_key(port):
 
 def test_compose_loads_the_same_middleware():
     service = yaml.safe_load((DEPLOYMENTS / "compose.yaml").read_text())["services"]["vllm"]
-    assert "=".join(guard.ARGUMENTS) in service["command"]
+    assert "=".join(program.GUARD_ARGUMENTS) in service["command"]
     mounts = {volume.split(":")[1]: volume.split(":")[0] for volume in service["volumes"]}
     mounted = DEPLOYMENTS / mounts[service["environment"]["PYTHONPATH"]]
-    assert mounted.resolve() == guard.FOLDER.resolve()
+    assert mounted.resolve() == program.GUARD_FOLDER.resolve()

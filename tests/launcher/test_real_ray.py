@@ -53,7 +53,7 @@ def test_a_deep_pipeline_fails_by_default_and_runs_in_our_environment():
     print("By default:", *(line for line in stock.stderr.splitlines() if "can't have" in line))
 
     wanted = flags.wanted(find_profile("any"), Settings(pipeline_parallel_size=STAGES))
-    environment = flags.environment(wanted, {})
+    environment = flags.added_environment(wanted, {})
     ours = run_graph(environment)
     assert str(list(range(1, STAGES + 1))) in ours.stdout, ours.stderr
     print(f"With {flags.RAY_LIMIT}={environment[flags.RAY_LIMIT]}:", ours.stdout)

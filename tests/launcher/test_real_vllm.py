@@ -11,7 +11,7 @@ import psutil
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
-from pagemill.serving.launcher import processes
+from pagemill.serving.launcher import keeper
 from tests.support import command
 from tests.support.prefect_server import eventually
 
@@ -47,7 +47,7 @@ def test_real_pages_are_read_across_a_kill_of_the_engine(own_home, tmp_path):
 
     def server():
         records = own_home.path.glob("vllm/*/processes.json")
-        now = {process for record in records for process in processes.recorded(record)}
+        now = {process for record in records for process in keeper.recorded(record)}
         seen.update(now)
         return now
 

@@ -19,7 +19,7 @@ from tests.support import fake_vllm
 A_RUN = """
 import asyncio, sys
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.serving.launcher import ManagedServer
+from pagemill.serving.launcher.server import ManagedServer
 from pagemill.settings import DEFAULT_MODEL, Settings
 
 async def main():

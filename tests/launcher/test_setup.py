@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pagemill.errors import SetupError
-from pagemill.serving.launcher import flags, install, program, weights
+from pagemill.serving.launcher import flags, program, weights
 from tests.support.fake_gpus import H100
 from tests.support.s3 import s3  # noqa: F401
 
@@ -51,8 +51,8 @@ async def test_without_a_vllm_one_is_installed_once(
     wheel = tmp_path / "vllm-0.35.0-py3-none-any.whl"
     (tmp_path / "pins.txt").write_text(f"# A comment\n{wheel}\n")
     ray = write_wheel(tmp_path, "ray", "2.61.0", {"ray.py": ""})
-    build = replace(install.CUDA_13, requirements=tmp_path / "pins.txt", ray=str(ray))
-    monkeypatch.setattr(install, "CUDA_13", build)
+    build = replace(program.CUDA_13, requirements=tmp_path / "pins.txt", ray=str(ray))
+    monkeypatch.setattr(program, "CUDA_13", build)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SetupError, match="no GPU"):

@@ -18,7 +18,7 @@ import pytest
 
 from pagemill.engines.vlm.loops import server_detection
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.serving.launcher import flags, guard, install
+from pagemill.serving.launcher import flags, program
 from pagemill.serving.launcher.gpus import Gpu
 from pagemill.serving.request import IMAGE_URL, Dialect, Request
 from pagemill.settings import Settings
@@ -66,8 +66,8 @@ def test_flags_and_variables(source, name):
     wanted = flags.wanted(find_profile("", name), EVERYTHING)
     arguments = flags.arguments(wanted, name="model", port=1, known=known, gpu_limit=None, gpu=CARD)
     sent = {word.replace("--no-", "--") for word in arguments if word.startswith("--")}
-    assert sent | {flags.EXECUTOR, guard.ARGUMENTS[0]} <= known | frontend
-    for variable in ["VLLM_API_KEY", *flags.environment(wanted, {})]:
+    assert sent | {flags.EXECUTOR, program.GUARD_ARGUMENTS[0]} <= known | frontend
+    for variable in ["VLLM_API_KEY", *flags.added_environment(wanted, {})]:
         is_later = variable == flags.READY_TIMEOUT and source.version.startswith("0.11.")
         if variable.startswith("VLLM_") and not is_later:
             assert re.search(f"[\"']{variable}[\"']", source.files["vllm/envs.py"])
@@ -93,13 +93,13 @@ def test_request_fields(source, name):
 
 
 def test_a_pinned_release_is_what_we_take_it_for(source):
-    builds = {build.pins()[0]: build for build in (install.CUDA_12, install.CUDA_13)}
+    builds = {build.pins()[0]: build for build in (program.CUDA_12, program.CUDA_13)}
     if not (build := builds.get(f"vllm=={source.version}")):
         pytest.skip("not a pinned release")
     assert f"Requires-Dist: {build.pins()[1]}\n" in source.metadata
     assert f"Requires-Python: <3.{build.newest_python[1] + 1}," in source.metadata
-    cuda = "13" if build is install.CUDA_13 else "12"
+    cuda = "13" if build is program.CUDA_13 else "12"
     assert f'VLLM_MAIN_CUDA_VERSION: str = "{cuda}.' in source.files["vllm/envs.py"]
-    if build is install.CUDA_13:
+    if build is program.CUDA_13:
         for flag in ("--stream-interval", "--max-num-queued-reqs", "--enable-extensible-kv-cache"):
             assert f'"{flag}"' in source.files["vllm/engine/arg_utils.py"]

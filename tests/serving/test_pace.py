@@ -8,9 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pagemill.serving import bottleneck
-from pagemill.serving.fleet import NoSlots
-from pagemill.serving.stream import Pacing, read_events
+from pagemill.serving.client import Pacing, read_events
+from pagemill.serving.fleet import Bottlenecks, NoSlots
 from tests.serving.fleets import fleet_of, request
 from tests.support.answers import INVENTED
 from tests.support.simulator import Simulator
@@ -82,7 +81,7 @@ class OneSlot(NoSlots):
 
 @pytest.mark.parametrize("flag", ["--gpu-limit", "--max-concurrent-requests"])
 async def test_the_limit_that_idles_the_server_is_named_once(flag, monkeypatch, caplog):
-    monkeypatch.setattr(bottleneck, "_PERIOD_SECONDS", 0)
+    monkeypatch.setattr("pagemill.serving.fleet._PERIOD_SECONDS", 0)
     options = {"slots": OneSlot()} if flag == "--gpu-limit" else {"max_concurrent_requests": 1}
     with Simulator(seconds=0.3) as server:
         async with fleet_of(server, **options) as fleet:
@@ -92,6 +91,6 @@ async def test_the_limit_that_idles_the_server_is_named_once(flag, monkeypatch, 
 
 
 def test_a_limit_that_binds_only_at_times_is_not_named():
-    bottlenecks = bottleneck.Bottlenecks()
+    bottlenecks = Bottlenecks()
     assert not any(bottlenecks.sample(now, "limit" if now % 3 else None) for now in range(100))
     assert [now for now in range(100, 300) if bottlenecks.sample(now, "limit")] == [120]

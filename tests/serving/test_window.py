@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from pagemill.serving.window import STALE_SECONDS, START, Flights, Load, Window
+from pagemill.serving.metrics import Load
+from pagemill.serving.window import STALE_SECONDS, START, Flights, Window
 
 STEP = 0.05
 

@@ -3,11 +3,10 @@ import json
 import pytest
 
 from pagemill.errors import SetupError
-from pagemill.serving.flights import Flight, FlightLog
-from pagemill.serving.metrics import parse_load
+from pagemill.serving.endpoint import Flight, FlightLog
+from pagemill.serving.metrics import Load, parse_load
 from pagemill.serving.replies import Busy, Fault, Refused, error_message, failure
 from pagemill.serving.request import IMAGE_URL, Dialect, Request
-from pagemill.serving.window import Load
 
 
 def test_gauges_are_summed_over_ranks_and_told_from_their_namesakes():

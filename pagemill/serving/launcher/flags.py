@@ -1,19 +1,23 @@
-"""The arguments and the environment of `vllm serve`."""
+"""How `vllm serve` is started: its arguments, its environment, and its place on the GPUs."""
 
 import math
+import os
 import re
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from pagemill.common.home import NO_TELEMETRY
 from pagemill.errors import UsageError
 from pagemill.serving.launcher.folder import HOST
-from pagemill.serving.launcher.gpus import Gpu
+from pagemill.serving.launcher.gpus import Gpu, for_copies, selecting, visible_gpus
+from pagemill.settings import Settings
 
 if TYPE_CHECKING:
     from pagemill.engines.vlm.profiles import Profile
-    from pagemill.settings import Settings
+
 
 RAY_LIMIT = "RAY_CGRAPH_max_inflight_executions"
 RAY_DEFAULT_LIMIT = 10
@@ -26,7 +30,14 @@ _PAGE_BATCH_MIN_GB = 20  # on a smaller card, the KV cache needs the memory more
 _LARGE_GPU_GB = 70
 
 # Pagemill could not reach the server, or others could, if these were changed.
-_OURS = ("--host", "--port", "--uds", "--api-key", "--served-model-name", "--ssl-certfile")
+_RESERVED_FLAGS = (
+    "--host",
+    "--port",
+    "--uds",
+    "--api-key",
+    "--served-model-name",
+    "--ssl-certfile",
+)
 _MULTI_NODE = ("--nnodes", "-n", "--data-parallel-address", "-dpa")
 _PARALLEL_SIZES = (
     (COPIES, "-dp"),
@@ -37,8 +48,35 @@ _PARALLEL_SIZES = (
 
 Flags = dict[str, list[str]]  # a flag's one spelling -> the flag as given, and its values
 
+_EXTRA_VARIABLES = "PAGEMILL_VLLM_ENV"
 
-def wanted(profile: "Profile | None", settings: "Settings") -> Flags:
+# A variable whose name suggests a secret does not pass by these.
+_HARMLESS = (
+    # The system, Python and the compilers that Triton and torch run.
+    "PATH HOME USER LOGNAME SHELL HOSTNAME TERM TZ LANG LANGUAGE LC_* TMP TEMP TMPDIR XDG_* "
+    "NO_COLOR LD_* DYLD_* MALLOC_* GLIBC_* PYTHON* VIRTUAL_ENV CC CXX CFLAGS CXXFLAGS CPPFLAGS "
+    "LDFLAGS CPATH *_INCLUDE_PATH LIBRARY_PATH MAX_JOBS NIX_* WSL* "
+    # Accelerators and their libraries.
+    "CUDA* NVIDIA_* NVCC_* CUBLAS* CUDNN_* CUTE_* CUTLASS_* HIP_* HSA_* ROCM_* ROCR_* AMD_* GPU_* "
+    "MIOPEN_* AITER_* ZE_* ONEAPI_* SYCL_* TPU_* LIBTPU_* XLA_* JAX_* PJRT_* HABANA_* PT_HPU_* "
+    "NEURON_* ASCEND_* TORCH* PYTORCH_* TRITON_* FLASHINFER_* FLASH_ATTENTION_* DG_* OMP_* KMP_* "
+    "MKL_* OPENBLAS_* NUMBA_* TRANSFORMERS_* TOKENIZERS_* SAFETENSORS_* TIKTOKEN_* OUTLINES_* "
+    "LMCACHE_* RUNAI_STREAMER_* PROMETHEUS_MULTIPROC_DIR OTEL_*_ENDPOINT OTEL_*_PROTOCOL "
+    # Between GPUs and machines.
+    "NCCL_* RCCL_* CCL_* GLOO_* UCX_* FI_* NVSHMEM_* NIXL_* MASTER_ADDR MASTER_PORT "
+    # The way to a model hub.
+    "*_PROXY *_proxy SSL_CERT_* *_CA_BUNDLE NETRC "
+    # What a --vllm-command may begin with.
+    "CONDA_* MAMBA_* PIXI_* PYENV_* UV_CACHE_DIR UV_PYTHON* UV_PROJECT* UV_TOOL_* DOCKER_* "
+    "CONTAINER* APPTAINER* SINGULARITY* ENROOT_* SLURM_* MODULEPATH LMOD_*"
+)
+_SECRET = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS|AUTH|JWT)(?:_|$)")
+_VLLMS_OWN = "VLLM_* RAY_* HF_* HUGGING_FACE_* HUGGINGFACE_* MODELSCOPE_*"  # with their tokens
+# Only for a store that vLLM is told to read itself. Pagemill copies a --model that is in one.
+_BY_STORE = {"s3://": "AWS_* S3_*", "gs://": "GOOGLE_*", "az://": "AZURE_*"}
+
+
+def wanted(profile: "Profile | None", settings: Settings) -> Flags:
     """What the profile and the user ask for. The user has the last word."""
     own = {
         "--gpu-memory-utilization": settings.gpu_memory_utilization,
@@ -52,7 +90,7 @@ def wanted(profile: "Profile | None", settings: "Settings") -> Flags:
         flags |= _from_values({"--max-model-len": profile.max_model_len})
         flags |= _from_arguments(profile.server_args)
     flags |= _from_values(own) | _from_arguments(settings.vllm_args)
-    if taken := [flag for flag in _OURS if flag in flags]:
+    if taken := [flag for flag in _RESERVED_FLAGS if flag in flags]:
         raise UsageError(
             f"{taken[0]} cannot be passed to vLLM: Pagemill's own server is private to this "
             "machine. To choose it, run vLLM yourself and give its URL with --server."
@@ -91,7 +129,7 @@ def arguments(
     return [token for tokens in (_from_values(defaults) | flags).values() for token in tokens]
 
 
-def environment(flags: Flags, inherited: dict[str, str]) -> dict[str, str]:
+def added_environment(flags: Flags, inherited: dict[str, str]) -> dict[str, str]:
     """What to add to the `inherited` environment, the key apart."""
     stages = _number(flags, "--pipeline-parallel-size", "-pp", default=1)
     limit = inherited.get(RAY_LIMIT, "")
@@ -198,3 +236,64 @@ def value(flags: Flags, flag: str) -> str:
 def _number(flags: Flags, *spellings: str, default: int) -> int:
     texts = (value(flags, flag) for flag in spellings)
     return max((int(text) for text in texts if text.isdecimal()), default=default)
+
+
+def inherited_environment(environment: Mapping[str, str], command: Iterable[str]) -> dict[str, str]:
+    """What vLLM gets of this process's environment. On Ray, it sends all that to every worker."""
+    line = " ".join(command).lower()
+    stores = [names for scheme, names in _BY_STORE.items() if scheme in line]
+    granted = " ".join(
+        [_VLLMS_OWN, *stores, environment.get(_EXTRA_VARIABLES, "").replace(",", " ")]
+    )
+    return {
+        name: text
+        for name, text in environment.items()
+        if _is_among(name, granted) or (_is_among(name, _HARMLESS) and not _SECRET.search(name))
+    }
+
+
+def _is_among(name: str, patterns: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns.split())
+
+
+@dataclass(frozen=True)
+class Placement:
+    gpus: Sequence[Gpu]
+    description: str
+    added_flags: Flags = field(default_factory=dict)
+    added_variables: dict[str, str] = field(default_factory=dict)
+
+
+def place(
+    visible: Sequence[Gpu],
+    flags: Flags,
+    environment: Mapping[str, str],
+    *,
+    automatic: bool = True,
+) -> Placement:
+    """A copy on each suitable GPU, unless `flags` set a parallel size.
+
+    Not `automatic` is for a vLLM that may see other GPUs than ours, as one in a container does.
+    """
+    if not automatic or sets_parallelism(flags):
+        gpus = visible[: gpus_needed(flags)]
+        hint = " Raise --data-parallel-size to use the rest." if len(gpus) < len(visible) else ""
+        return Placement(gpus, f"vLLM uses {len(gpus)} of the {len(visible)} GPUs.{hint}")
+    gpus = for_copies(visible, environment)
+    added = {COPIES: [COPIES, str(len(gpus))]} if len(gpus) > 1 else {}
+    if len(gpus) == len(visible):
+        description = f"Each of the {len(gpus)} GPUs gets a copy of the model; -dp sets fewer."
+        return Placement(gpus, description, added)
+    description = (
+        f"The model runs on GPU {', '.join(str(gpu.index) for gpu in gpus)}. The others are busy, "
+        "or of another kind; choose them yourself with CUDA_VISIBLE_DEVICES."
+    )
+    return Placement(gpus, description, added, selecting(gpus))
+
+
+def expected_copies(settings: Settings) -> int:
+    """How many copies a vLLM that is started here with these settings is likely to run."""
+    if settings.server:
+        return 1
+    flags = wanted(None, settings)
+    return copies(flags | place(visible_gpus(), flags, os.environ).added_flags)

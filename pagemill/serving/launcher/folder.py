@@ -10,6 +10,7 @@ The locks are flocks, which the kernel releases however their holder ends:
 import asyncio
 import hashlib
 import os
+import random
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -25,11 +26,13 @@ from pagemill.serving.launcher.gpus import SELECTORS
 
 HOST = "127.0.0.1"
 LOG_END_BYTES = 1 << 19
+# Below the ports that systems give to outgoing connections, which could take it during a restart.
+PORTS = range(20000, 32000)
 
 
 class State(msgspec.Struct, kw_only=True):
     model: str
-    digest: str = msgspec.field(name="wish")  # of its settings; the name is release 0.1's
+    digest: str = ""  # of its settings. Runs share a server that is in use whatever this is
     port: int
     api_key: str
     command: list[str]
@@ -112,3 +115,15 @@ def replace_file(path: Path, data: bytes) -> None:
     draft.touch(mode=0o600)
     draft.write_bytes(data)
     draft.replace(path)
+
+
+def free_port() -> int:
+    return next(filter(is_free, random.SystemRandom().sample(PORTS, 1000)))
+
+
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True

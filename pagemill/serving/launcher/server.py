@@ -6,26 +6,36 @@ count of starts in the shared state keeps two runs from restarting it for one fa
 
 import asyncio
 import hashlib
+import http.client
 import os
+import subprocess
+import sys
+import threading
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, closing
 from typing import IO, TYPE_CHECKING, Self
 
+import psutil
+
 from pagemill.common import clock
-from pagemill.errors import SetupError
-from pagemill.serving.launcher import diagnosis, engine, flags, processes
-from pagemill.serving.launcher.folder import HOST, ServerFolder, State, locked
+from pagemill.errors import SetupError, UsageError
+from pagemill.serving.launcher import diagnosis, flags, keeper
+from pagemill.serving.launcher.folder import HOST, ServerFolder, State, is_free, locked
 from pagemill.serving.launcher.plan import plan
 
 if TYPE_CHECKING:
     from pagemill.engines.vlm.profiles import Profile
     from pagemill.settings import Settings
 
+
 MAX_RESTARTS = 5  # in a row, with no page answered between them
 STOP_SECONDS = 15
 KILL_SECONDS = 2  # for an engine that is dead or hung, and has nothing to finish
 HEALTH_SECONDS = 20
 REPORT_SECONDS = 30
+
+LINGER_VARIABLE = "PAGEMILL_VLLM_LINGER"
+LINGER_SECONDS = 30
 
 
 class ManagedServer:
@@ -76,7 +86,7 @@ class ManagedServer:
         self._share = None
         async with self._control():
             if not self._folder.is_held("shares"):
-                await asyncio.to_thread(engine.stop, self._folder, STOP_SECONDS)
+                await asyncio.to_thread(_stop, self._folder, STOP_SECONDS)
 
     async def recover(self, *, hung: bool, progressed: bool) -> bool:
         """Returns when the server is healthy, after a restart if its engine was dead or hung.
@@ -115,9 +125,9 @@ class ManagedServer:
                 await self._restart("stopped")
                 self._state = self._current()
             return
-        await asyncio.to_thread(engine.stop, folder, STOP_SECONDS)
+        await asyncio.to_thread(_stop, folder, STOP_SECONDS)
         self._state = await plan(self._model, self._flags, digest, self._settings, self._say)
-        engine.start(folder, self._state)
+        _start(folder, self._state)
         self._say(f"Its log is {folder.log}.")
 
     async def _replace(self, what: str) -> None:
@@ -137,7 +147,7 @@ class ManagedServer:
 
     async def _restart(self, what: str) -> None:
         """Under the control lock."""
-        await asyncio.to_thread(engine.stop, self._folder, KILL_SECONDS)
+        await asyncio.to_thread(_stop, self._folder, KILL_SECONDS)
         state, log = self._current(), self._folder.log_end()
         if diagnosis.hit_ray_limit(log):
             state.ray_failures += 1
@@ -154,14 +164,14 @@ class ManagedServer:
             self._say(f"vLLM {what} under too much load. Restarting it, to be sent less at once.")
         else:
             self._say(f"vLLM {what}. Restarting it; pages wait meanwhile.")
-        engine.start(self._folder, state)
+        _start(self._folder, state)
 
     async def _comes_up(self) -> bool:
         """False if it exits first. The time-out runs only while it shows no progress."""
         timeout = self._settings.max_server_ready_timeout
         began = moved = reported = clock.now()
         progress = None
-        while not await asyncio.to_thread(engine.is_healthy, self._state.port, 2):
+        while not await asyncio.to_thread(is_healthy, self._state.port, 2):
             async with self._control():
                 if not self._folder.is_held("keeper"):
                     return False
@@ -185,12 +195,12 @@ class ManagedServer:
 
     def _progress(self) -> tuple[frozenset[str], int]:
         # vLLM logs nothing while it downloads a model, but writes megabytes.
-        moved = processes.bytes_moved(processes.recorded(self._folder.processes))
+        moved = keeper.bytes_moved(keeper.recorded(self._folder.processes))
         return diagnosis.distinct_lines(self._folder.log_end()), moved >> 22
 
     async def _is_healthy(self) -> bool:
         """Whether the engine answers, and no other run has restarted it meanwhile."""
-        healthy = await asyncio.to_thread(engine.is_healthy, self._state.port, HEALTH_SECONDS)
+        healthy = await asyncio.to_thread(is_healthy, self._state.port, HEALTH_SECONDS)
         return healthy and self._current().start == self._state.start and not self._hit_ray_limit()
 
     def _has_failed(self) -> bool:
@@ -209,4 +219,73 @@ class ManagedServer:
         )
 
     def _failure(self, what: str, otherwise: str = "") -> SetupError:
-        return engine.failure(self._folder, self._state, what, otherwise)
+        log = self._folder.log_end()
+        for secret in filter(None, (self._state.api_key, os.environ.get("HF_TOKEN"))):
+            log = log.replace(secret, "***")
+        lines = diagnosis.tail(log)
+        parts = ["\n  ".join([f"vLLM {what}. Its log, {self._folder.log}, ends:", *lines])]
+        if (error := diagnosis.first_error(log)) and error[:100] not in "\n".join(lines):
+            parts.append(f"Its first error was: {error}")
+        advice = diagnosis.advice(log, self._state.memory_utilization)
+        parts.append(advice or otherwise or "`pagemill doctor` checks the set-up.")
+        return SetupError("\n".join(parts))
+
+
+def _start(folder: ServerFolder, state: State) -> None:
+    """Under the control lock, and after `_stop`."""
+    if not is_free(state.port):
+        raise SetupError(
+            f"Port {state.port} is taken by another program. Choose another with --port or, if "
+            f"that is a vLLM server, use it with --server http://{HOST}:{state.port}/v1."
+        )
+    launcher = [sys.executable, "-P", "-m", keeper.__name__, str(folder.path), _linger()]
+    # The served name is the user's --model, which may be the URL that the weights were copied from.
+    words = (word for word in state.command if word != state.model)
+    inherited = flags.inherited_environment(os.environ, words)
+    lock = folder.lock("keeper")
+    if not lock:
+        raise SetupError(f"The last vLLM cannot be stopped. Its ids are in {folder.processes}.")
+    state.start += 1
+    folder.write_state(state)
+    if folder.log.exists():
+        folder.log.replace(folder.log.with_suffix(".previous.log"))
+    with lock, folder.log.open("ab") as log:
+        process = subprocess.Popen(
+            [*launcher, *state.command],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=inherited | state.environment | {"VLLM_API_KEY": state.api_key},
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+    keeper.record(folder.processes, [psutil.Process(process.pid)])
+    threading.Thread(target=process.wait, name="vllm-keeper-reaper", daemon=True).start()
+
+
+def _stop(folder: ServerFolder, grace: float) -> None:
+    """Under the control lock. Also clears away what a killed keeper has left."""
+    while family := keeper.recorded(folder.processes):
+        keeper.end(family, grace)
+        if keeper.recorded(folder.processes) & family:
+            return  # stuck in the kernel, where nothing can end it
+    folder.processes.unlink(missing_ok=True)
+
+
+def is_healthy(port: int, timeout: float) -> bool:
+    # http.client knows nothing of proxies.
+    with closing(http.client.HTTPConnection(HOST, port, timeout=timeout)) as connection:
+        try:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+
+
+def _linger() -> str:
+    value = os.environ.get(LINGER_VARIABLE) or str(LINGER_SECONDS)
+    try:
+        float(value)
+    except ValueError:
+        raise UsageError(f"{LINGER_VARIABLE} must be a number of seconds, not {value!r}.") from None
+    return value
