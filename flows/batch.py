@@ -22,6 +22,7 @@ from pagemill.pipeline.opening import admit
 from pagemill.pipeline.planning import Plan
 from pagemill.settings import OutputSettings
 from pagemill.tasks.convert_pdf import convert_pdf
+from pagemill.tasks.infer_page import page_runner
 from pagemill.workspace.manifests import Manifest
 from pagemill.workspace.permits import Recalled
 
@@ -79,9 +80,10 @@ async def batch(
     opening = open_batch(workspace, manifest, access or OutputSettings())
     try:
         with quotes_withheld():
-            async with opening as (context, gpu, work), task_group() as documents:
+            async with opening as (context, slots, work), task_group() as documents:
+                runner = page_runner(slots, context.run.settings)
                 async for pdf in admit(context, work):
-                    documents.create_task(convert_pdf(pdf, gpu))
+                    documents.create_task(convert_pdf(pdf, runner))
                 context.ready_for_next_batch.set()
     except Recalled as recalled:
         return Cancelled(message=str(recalled))

@@ -1,8 +1,7 @@
 """All that another package needs to add an engine or an exporter. See docs/plugins.md."""
 
 from pagemill.document import Block, BoundingBox, Document, Page, Part, Reading, parse_blocks
-from pagemill.engines.context import PageContext
-from pagemill.engines.protocol import Engine, EngineSetup
+from pagemill.engines.protocol import Engine, EngineSetup, PageContext
 from pagemill.errors import PageError
 from pagemill.exporters.protocol import DocumentExporter, Exporter, Shard
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from pagemill.config.types import (
+    ENGINE_CHOICES,
     EngineName,
     ExporterNames,
     Languages,
@@ -71,6 +72,11 @@ class EngineSettings(SettingsGroup):
         description="Languages of scans that the CPU reads, such as ru,en. Vietnamese, and "
         "scripts other than Latin, Chinese and Japanese, need Tesseract and the language's data.",
     )
+
+    @property
+    def plugin_engine(self) -> str:
+        """The engine, if another package adds it."""
+        return "" if self.engine in ENGINE_CHOICES else self.engine
 
 
 class ServerSettings(SettingsGroup):

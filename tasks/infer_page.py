@@ -5,30 +5,43 @@ from typing import Any
 from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 
+from pagemill.engines.attempts import AttemptRunner, Attempts
 from pagemill.errors import PageError
 from pagemill.orchestration.quotes import quotes_withheld
 from pagemill.orchestration.slots import Admission, SlotManager
-from pagemill.pipeline.pages import OpenPage
 from pagemill.settings import Settings
 
 
 def _deserves_retry(task: Any, task_run: Any, state: State[Any]) -> bool:
-    """A bad answer does. A server's failures are waited out inside the attempt, and use none."""
     return isinstance(state.data, PageError) and not state.data.final
 
 
 @task(
-    task_run_name="{page.title}",
+    task_run_name="{attempts.page.title}",
     retry_condition_fn=_deserves_retry,
     cache_policy=NO_CACHE,
     persist_result=False,
 )
-async def infer_page(page: OpenPage, admission: Admission) -> None:
-    """Send the page to the model, check the answer, and save it as a checkpoint."""
+async def infer_page(attempts: Attempts, admission: Admission) -> None:
+    """Send the page to the model, and check the answer."""
     admission.task_started()
     with quotes_withheld():
-        await page.attempt()
+        if problem := await attempts.make():  # Prefect retries only on an exception
+            raise PageError(problem, final=attempts.is_over)
 
 
-def under(slots: SlotManager, settings: Settings) -> Any:
-    return infer_page.with_options(tags=slots.tags, retries=settings.max_page_retries - 1)
+def page_runner(slots: SlotManager | None, settings: Settings) -> AttemptRunner:
+    """What makes a page's attempts: `infer_page`, or under `--task-per document` no task.
+
+    With `--slots per-task` the task carries the limit's tag. By default it does not, and each of
+    its requests takes one of the slots that the run has leased from the same limit.
+    """
+    if not slots or settings.task_per == "document":
+        return Attempts.make
+    tagged = infer_page.with_options(tags=slots.tags, retries=settings.max_page_retries - 1)
+
+    async def run(attempts: Attempts) -> None:
+        async with slots.admit() as admission:
+            await tagged(attempts, admission)
+
+    return run

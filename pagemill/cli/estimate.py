@@ -58,9 +58,7 @@ async def _estimate(call: Invocation, scratch: Path) -> Forecast:
 
             await read_with_model(trial)
         elif not with_model and settings.engine != "auto":
-            from pagemill.flows.estimate import read_sample
-
-            await read_sample(trial, Recipe.for_cpu(settings))
+            await trial.read(Recipe.for_cpu(settings))
         return forecast(trial)
 
 

@@ -4,7 +4,6 @@ import hashlib
 
 from msgspec import Struct
 
-from pagemill.config.types import ENGINE_CHOICES
 from pagemill.settings import EngineSettings
 
 ADOPTED = "adopted"  # the key of pages that another tool converted
@@ -21,15 +20,16 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     longest_side: int = 0
     hybrid: bool = False
     keep_margins: bool = False
-    engine: str = ""  # another package's, which reads in place of a model
+    engine: str = ""  # another package's, with or without the model
     ocr_languages: str = ""
     second: "Recipe | None" = None  # for doubtful pages; it is no part of the keys
 
     @classmethod
     def for_cpu(cls, settings: EngineSettings) -> "Recipe":
-        engine = "" if settings.engine in ENGINE_CHOICES else settings.engine
         return cls(
-            keep_margins=settings.keep_margins, engine=engine, ocr_languages=settings.ocr_languages
+            keep_margins=settings.keep_margins,
+            engine=settings.plugin_engine,
+            ocr_languages=settings.ocr_languages,
         )
 
     @property
@@ -39,13 +39,14 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         The route is no part of the model's key, so a change of route repeats no request.
         """
         margins = "+margins" if self.keep_margins else ""
-        if self.engine:
+        if self.engine and not self.model:
             return (f"engine-{self.engine}",)
         if not self.model:
             languages = f"+ocr-{self.ocr_languages}" if self.ocr_languages else ""
             return (f"cpu{margins}{languages}",)
         parts = f"{self.model}\n{self.fingerprint}\n{self.longest_side}"
-        main = f"vlm-{hashlib.sha256(parts.encode()).hexdigest()[:12]}"
+        reader = f"engine-{self.engine}" if self.engine else "vlm"
+        main = f"{reader}-{hashlib.sha256(parts.encode()).hexdigest()[:12]}"
         return (main, f"spared{margins}") if self.hybrid else (main,)
 
     def accepts(self, keys: tuple[str, ...]) -> bool:
@@ -58,7 +59,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
             return f"the {self.engine or 'CPU'} engine{languages}"
         route = ", hybrid route" if self.hybrid else ""
         then = f", and then {self.second.describe()} for doubtful pages" if self.second else ""
-        return f"{self.model} (profile {self.profile}, {self.longest_side} px{route}){then}"
+        by = f"the {self.engine} engine on " if self.engine else ""
+        return f"{by}{self.model} (profile {self.profile}, {self.longest_side} px{route}){then}"
 
 
 def used_model(keys: tuple[str, ...]) -> bool:

@@ -50,6 +50,14 @@ class OutlineEntry(Struct, frozen=True, array_like=True, gc=False):
     level: int  # from 1
 
 
+class AnswerFormat(Struct, frozen=True, array_like=True):
+    """How a model's raw answer is parsed."""
+
+    name: str  # a profile's `format`
+    image: tuple[int, int] | None  # the width and height of what the model was shown
+    layout: dict[str, str | int]  # a profile's `layout`, if its format has one
+
+
 class Reading(Struct, kw_only=True, omit_defaults=True):
     """One engine's result for one page."""
 
@@ -61,6 +69,7 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     agreement: float | None = None  # of a model's answer with the page, from 0 to 1, if checked
     repairs: list[Repair] = []  # made to a model's answer, from the page
     raw_answer: str = ""  # as the model sent it
+    answer_format: AnswerFormat | None = None
     rotation: int = 0  # the counter-clockwise turn, in degrees, that set the page upright
     language: str | None = None
     is_table: bool = False
@@ -89,6 +98,10 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     @property
     def margins(self) -> list[str]:
         return [block.text for block in self.margin_blocks]
+
+    def doubted(self, kind: str, reason: str) -> "Reading":
+        """With one more doubt, about the page as a whole."""
+        return replace(self, doubts=[*self.doubts, Doubt(kind, reason)])
 
     def as_printed(self, outline: Sequence[OutlineEntry]) -> tuple[OutlineEntry, ...]:
         """The entries, with x's for each word that the page does not show.

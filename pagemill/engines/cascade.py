@@ -12,34 +12,31 @@ from pagemill.config.recipe import Recipe
 from pagemill.document import PageStatus, Reading
 from pagemill.errors import EmptyAnswer, PageError
 
+# What an engine makes of a page: a reading, the reason why it has none, or None if it declines.
+Result = Reading | PageError | None
+
 
 @dataclass(frozen=True)
 class Stage:
     engine: str  # its entry point's name
+    model: Recipe | None = None  # names the model that the engine asks, if it asks one
     accepts_doubt: bool = True  # if not, a doubted reading leaves the page to the next stage
-    uses_model: bool = False  # it sends requests, so it runs as a task under the gpu limit
+    is_main: bool = False  # a blank page ends here, so that nobody invents text for it
     spares_model: bool = False  # its pages have a recipe key of their own
 
-    def accepts(self, reading: Reading) -> bool:
-        return self.accepts_doubt or not reading.reason
 
-
-SECOND_MODEL = "second-vlm"
-CPU_STAGES = (Stage("text"), Stage("ocr"))
-
-
-def stages_of(recipe: Recipe) -> tuple[Stage, ...]:
-    if recipe.engine:
-        return (Stage("blank"), Stage(recipe.engine), *CPU_STAGES)
-    if not recipe.model:
-        return CPU_STAGES
-    models = [Stage("vlm", accepts_doubt=not recipe.second, uses_model=True)]
-    if recipe.second:
-        models.append(Stage(SECOND_MODEL, uses_model=True))
-    by_model = (Stage("blank"), *models, *CPU_STAGES)
+def stages_of(recipe: Recipe) -> list[Stage]:
+    stages = []
     if recipe.hybrid:
-        return (Stage("plain-text", accepts_doubt=False, spares_model=True), *by_model)
-    return by_model
+        stages.append(Stage("plain-text", accepts_doubt=False, spares_model=True))
+    if recipe.model:
+        engine = recipe.engine or "vlm"
+        stages.append(Stage(engine, recipe, accepts_doubt=not recipe.second, is_main=True))
+    elif recipe.engine:
+        stages.append(Stage(recipe.engine, is_main=True))
+    if recipe.second:
+        stages.append(Stage("vlm", recipe.second))
+    return [*stages, Stage("text"), Stage("ocr")]
 
 
 class Outcome(NamedTuple):
@@ -51,47 +48,37 @@ class Outcome(NamedTuple):
 
 
 class Cascade:
-    """One page's way down the stages. It ends with an `outcome`."""
+    """One page's way down the stages."""
 
     def __init__(self, stages: Sequence[Stage]) -> None:
-        self.outcome: Outcome | None = None
         self._stages = list(stages)  # those that are left
         self._errors: list[PageError] = []
         self._doubted: Outcome | None = None  # a model's, which the next model has to better
 
     @property
-    def stage(self) -> Stage | None:
+    def stage(self) -> Stage:
         """The stage that is to read the page now."""
-        return None if self.outcome else self._stages[0]
+        return self._stages[0]
 
-    def returned(self, reading: Reading | None) -> None:
-        stage = self._stages[0]
-        if reading is None:
-            self._advance()
-        elif self._doubted and self._doubted.reading.merit > reading.merit:
-            self.outcome = self._doubted._replace(rival=self._accepted(stage, reading))
-        elif stage.accepts(reading):
-            self.outcome = self._accepted(stage, reading)._replace(rival=self._doubted)
-        else:
-            self._doubted = self._accepted(stage, reading) if stage.uses_model else None
-            self._advance()
-
-    def failed(self, error: PageError) -> None:
-        """A model's stage keeps the page until an error is final."""
-        if error.final or not self._stages[0].uses_model:
-            self._errors.append(error)
-            self._advance()
-
-    def _advance(self) -> None:
-        del self._stages[0]
-        if self._doubted and not self._stages[0].uses_model:
-            self.outcome = self._doubted
-        elif not self._stages:
+    def decide(self, result: Result) -> Outcome | None:
+        """How the page ends, given that stage's result. None if it goes on to the next."""
+        stage = self._stages.pop(0)
+        if isinstance(result, PageError):
+            self._errors.append(result)
+        elif result is not None:
+            outcome = self._outcome_of(stage, result)
+            if self._doubted and self._doubted.reading.merit > result.merit:
+                return self._doubted._replace(rival=outcome)
+            if stage.accepts_doubt or not result.reason:
+                return outcome._replace(rival=self._doubted)
+            self._doubted = outcome if stage.model else None
+        if not self._stages:
             reasons = dict.fromkeys(map(str, self._errors))
-            self.outcome = Outcome("failed", Reading(), "; on the CPU, ".join(reasons))
+            return Outcome("failed", Reading(), "; on the CPU, ".join(reasons))
+        return None if self.stage.model else self._doubted
 
-    def _accepted(self, stage: Stage, reading: Reading) -> Outcome:
-        if self._errors and not stage.uses_model:
+    def _outcome_of(self, stage: Stage, reading: Reading) -> Outcome:
+        if self._errors and not (stage.model or stage.is_main):
             cause = self._errors[0]
             if reading.text.strip():
                 return Outcome("fallback", reading, str(cause))

@@ -5,9 +5,8 @@ import logging
 
 from pagemill.common import clock
 from pagemill.common.messages import printable
+from pagemill.config import registry
 from pagemill.config.recipe import Recipe
-from pagemill.engines.vlm.profiles import find_profile
-from pagemill.engines.vlm.profiles.repository import NoPrompt
 from pagemill.errors import SetupError, UsageError
 from pagemill.settings import DEFAULT_MODEL, Settings
 
@@ -17,6 +16,8 @@ _DEFAULT_MODEL_GB = 11.5  # what a card that is sold as 12 GB reports, at the le
 
 
 def wants_model(settings: Settings) -> bool:
+    if settings.plugin_engine:
+        return bool(getattr(registry.load("engine", settings.engine), "uses_model", False))
     if settings.engine != "auto":
         return settings.engine == "vlm"
     if settings.server or settings.vllm_command:
@@ -34,6 +35,9 @@ async def choose_recipe(
         if settings.has_second_stage and settings.engine == "auto":
             raise UsageError("A second model needs a first. Give --server, or run on a GPU.")
         return Recipe.for_cpu(settings)
+    from pagemill.engines.vlm.profiles import find_profile
+    from pagemill.engines.vlm.profiles.repository import NoPrompt
+
     model = settings.model or DEFAULT_MODEL
     profile = find_profile(model, settings.profile, settings.prompt)
     unknown = profile.name == "generic" and not settings.profile
@@ -67,6 +71,7 @@ async def choose_recipe(
         longest_side=settings.target_longest_image_dim or profile.longest_side,
         hybrid=hybrid,
         keep_margins=settings.keep_margins,
+        engine=settings.plugin_engine,
         second=second,
     )
 

@@ -91,6 +91,9 @@ class ImageSize(Struct, frozen=True):
     dpi: float | None = None  # if given, `longest_side` is only the ceiling
 
 
+SMALL_IMAGE = ImageSize(1024)  # enough to tell a blank page
+
+
 class Render(Struct, frozen=True):
     size: ImageSize
     turn: int = 0  # counter-clockwise, in degrees

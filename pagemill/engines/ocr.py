@@ -9,8 +9,7 @@ from msgspec import Struct
 from pagemill.document import Reading
 
 if TYPE_CHECKING:
-    from pagemill.engines.context import PageContext
-    from pagemill.engines.protocol import EngineSetup
+    from pagemill.engines.protocol import EngineSetup, PageContext
     from pagemill.engines.source_page import SourcePage
 
 

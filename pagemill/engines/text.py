@@ -10,8 +10,7 @@ from pagemill.document import Reading
 from pagemill.errors import PageError
 
 if TYPE_CHECKING:
-    from pagemill.engines.context import PageContext
-    from pagemill.engines.protocol import EngineSetup
+    from pagemill.engines.protocol import EngineSetup, PageContext
     from pagemill.engines.source_page import SourcePage
 
 

@@ -17,7 +17,6 @@ from pagemill.pipeline.context import RunContext, run_context
 from pagemill.pipeline.heartbeats import reporting
 from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.run import Run
-from pagemill.serving.fleet import NoSlots
 from pagemill.serving.launcher import expected_copies
 from pagemill.settings import OutputSettings, Settings
 from pagemill.workspace import version
@@ -27,13 +26,8 @@ from pagemill.workspace.permits import PermittedStore
 log = logging.getLogger(__name__)
 
 
-class GpuShare:
-    def __init__(self, slots: SlotManager, settings: Settings) -> None:
-        self.slots, self.settings = slots, settings
-
-
 # A batch is a flow, so its parameters must be JSON. Those in one process find here what they share.
-_shared: ContextVar[tuple[RunContext, GpuShare | None, Journal] | None] = ContextVar(
+_shared: ContextVar[tuple[RunContext, SlotManager | None, Journal] | None] = ContextVar(
     "shared", default=None
 )
 
@@ -41,32 +35,31 @@ _shared: ContextVar[tuple[RunContext, GpuShare | None, Journal] | None] = Contex
 @asynccontextmanager
 async def open_context(
     run: Run, recipe: Recipe, notes: Journal
-) -> AsyncIterator[tuple[RunContext, GpuShare | None]]:
+) -> AsyncIterator[tuple[RunContext, SlotManager | None]]:
     """Batches that are started inside this block share it."""
     async with AsyncExitStack() as stack:
-        gpu = None
+        slots = None
         if recipe.model:
             copies = await asyncio.to_thread(expected_copies, run.settings)
             leasing = gpu_slots(run.settings, notes, log.info, copies=copies)
             slots = await stack.enter_async_context(leasing)
-            gpu = GpuShare(slots, run.settings)
         spool = stack.enter_context(scratch_folder(in_home=True))
-        opening = run_context(run, recipe, spool, gpu.slots if gpu else NoSlots())
+        opening = run_context(run, recipe, spool, slots)
         context = await stack.enter_async_context(opening)
-        stack.callback(_shared.reset, _shared.set((context, gpu, notes)))
-        yield context, gpu
+        stack.callback(_shared.reset, _shared.set((context, slots, notes)))
+        yield context, slots
 
 
 @asynccontextmanager
 async def open_batch(
     workspace: str, name: str, access: OutputSettings
-) -> AsyncIterator[tuple[RunContext, GpuShare | None, Manifest]]:
+) -> AsyncIterator[tuple[RunContext, SlotManager | None, Manifest]]:
     """The coordinator's context if the batch runs in its process, and else one of its own."""
     if shared := _shared.get():
-        context, gpu, notes = shared
+        context, slots, notes = shared
         manifest = await asyncio.to_thread(read_manifest, context.run.store, name)
         with notes.in_flow_run():
-            yield context, gpu, manifest
+            yield context, slots, manifest
         return
     forward_logs()
     store, progress = PermittedStore(workspace, access, name), Progress()
@@ -80,5 +73,5 @@ async def open_batch(
             credentials = await load_credentials(settings, Credentials())
             run = Run(store, settings, credentials, progress, manifest.run)
             with notes.in_flow_run():
-                async with open_context(run, manifest.recipe, notes) as (context, gpu):
-                    yield context, gpu, manifest
+                async with open_context(run, manifest.recipe, notes) as (context, slots):
+                    yield context, slots, manifest

@@ -15,10 +15,9 @@ from weakref import WeakValueDictionary
 from pagemill.common.concurrency import PrioritySemaphore, in_background
 from pagemill.config.recipe import Recipe
 from pagemill.engines.jobs import WORKER
-from pagemill.engines.protocol import EngineSetup
+from pagemill.engines.reader import Reader
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.fetching import AsyncFetcher
-from pagemill.pipeline.readers import PageReaders
 from pagemill.pipeline.recorder import Recorder
 from pagemill.pipeline.run import Run
 from pagemill.serving.fleet import Slots
@@ -32,9 +31,9 @@ _RENDERERS_FOR_MODEL = 8  # enough for some 150 pages a second; the other cores 
 class RunContext:
     """It owns the engines, the fetcher, the recorder and the permits to open a document."""
 
-    def __init__(self, run: Run, readers: PageReaders, spool: Path) -> None:
-        self.run, self.readers, self.spool = run, readers, spool
-        most_open = max(_OPEN_DOCUMENTS, 2 * readers.pool.size)
+    def __init__(self, run: Run, reader: Reader, spool: Path) -> None:
+        self.run, self.reader, self.spool = run, reader, spool
+        most_open = max(_OPEN_DOCUMENTS, 2 * reader.pool.size)
         fetcher = Fetcher(run.settings, spool, run.settings.max_server_ready_timeout)
         self.fetcher = AsyncFetcher(fetcher, most_open)
         self.recorder = Recorder(run.store, run.ledger, run.number, run.progress)
@@ -46,21 +45,20 @@ class RunContext:
 
 @asynccontextmanager
 async def run_context(
-    run: Run, recipe: Recipe, spool: Path, slots: Slots
+    run: Run, recipe: Recipe, spool: Path, slots: Slots | None
 ) -> AsyncIterator[RunContext]:
     settings, cores = run.settings, usable_cores()
     if recipe.model and not recipe.hybrid:
         cores = min(cores, _RENDERERS_FOR_MODEL)
     pool = Pool(WORKER, settings.processes or cores, settings)
-    readers = PageReaders(EngineSetup(settings, recipe, run.credentials, slots), pool)
-    context = RunContext(run, readers, spool)
-    recorder, run.progress.traffic = context.recorder, readers.traffic
+    reader = Reader(settings, recipe, run.credentials, pool, slots)
+    context = RunContext(run, reader, spool)
+    recorder, run.progress.traffic = context.recorder, reader.traffic
     preload_detector()  # while the first pages are read
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(recorder)
         await stack.enter_async_context(pool)
         stack.enter_context(closing(context.fetcher))
-        async with in_background(
-            recorder.keep_syncing(), recorder.keep_sampling(), *readers.loops()
-        ):
+        await stack.enter_async_context(reader.running())
+        async with in_background(recorder.keep_syncing(), recorder.keep_sampling()):
             yield context

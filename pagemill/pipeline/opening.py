@@ -6,24 +6,22 @@ import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from pagemill.common.concurrency import Permit
-from pagemill.config.credentials import Credentials
 from pagemill.config.recipe import ADOPTED
 from pagemill.config.selection import select
 from pagemill.document import ASSEMBLY_VERSION
-from pagemill.engines.jobs import Inspect, Screen
+from pagemill.engines.jobs import Screen
+from pagemill.engines.reader import open_file
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.attachments import ListAttachments
-from pagemill.pdf.handle import CHANGED, Contents, Handle, Inspection
+from pagemill.pdf.handle import CHANGED, Contents, Inspection
 from pagemill.pdf.pool import Pool
 from pagemill.pipeline.context import RunContext
 from pagemill.pipeline.documents import OpenDocument
-from pagemill.settings import Limits
-from pagemill.sources import Fetched, Source
+from pagemill.sources import Source
 from pagemill.sources.portfolios import DEEPEST, NO_DOCUMENTS, depth_of, documents_of, other_files
 from pagemill.sources.source import COVER_SHEET
 from pagemill.workspace.checkpoints import Checkpoints
@@ -72,8 +70,10 @@ class AdmittedDocument:
             self._entry = replace(self._entry, source=fetched.source)
             spare = context.spool / f"repaired-{uuid.uuid4().hex}.pdf"
             stack.callback(spare.unlink, missing_ok=True)
-            pool = context.readers.pool
-            inspection = await inspect(pool, fetched, spare, run.settings, run.credentials)
+            pool = context.reader.pool
+            inspection = await open_file(
+                pool, fetched.path, fetched.stamp, spare, run.settings, run.credentials
+            )
             inspection = replace(inspection, damage=self._entry.source.damage or inspection.damage)
             attached = await _attachments(pool, self._entry.source, inspection)
             source = replace(self._entry.source, attachments=attached)
@@ -175,24 +175,6 @@ async def admit(context: RunContext, manifest: Manifest) -> AsyncIterator[Admitt
             permit.release()
             return
         yield AdmittedDocument(context, manifest, index, permit)
-
-
-async def inspect(
-    pool: Pool, fetched: Fetched, spare: Path, limits: Limits, credentials: Credentials
-) -> Inspection:
-    passwords = Credentials(passwords=credentials.passwords)  # a page process needs no API key
-    handle = Handle(fetched.path, fetched.stamp, passwords, limits.max_image_megapixels)
-    try:
-        inspection: Inspection = await pool.run(Inspect(handle, spare))
-    except PageError as error:
-        raise DocumentError(f"the file cannot be opened: {error}", lasting=False) from None
-    if inspection.pages > limits.max_file_pages:
-        raise DocumentError(
-            f"it has {inspection.pages:,} pages, over the limit of "
-            f"{limits.max_file_pages:,} (--max-file-pages)",
-            lasting=False,
-        )
-    return inspection
 
 
 async def screen(pool: Pool, inspection: Inspection) -> None:

@@ -4,7 +4,7 @@ import pypdfium2
 import pytest
 
 from pagemill.document import Page
-from pagemill.engines.context import PageContext
+from pagemill.engines.protocol import PageContext
 from pagemill.engines.vlm.jobs import CheckAnswer
 from pagemill.errors import PageProcessError, SetupError
 from pagemill.settings import Settings

@@ -8,7 +8,6 @@ from pagemill.engines.vlm.jobs import CheckAnswer
 from pagemill.engines.vlm.profiles.catalog import find_profile
 from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.opening import OpenFiles
-from pagemill.serving.replies import COMPLETE, Answer
 
 
 def run(path, job):
@@ -24,4 +23,4 @@ def by_model(path, answer, repair=True):
     """What becomes of a model's Markdown for the page."""
     _, amount = run(path, Prefetch(ImageSize(1288), upright=False))
     profile = find_profile("any", "generic")
-    return run(path, CheckAnswer(Answer(answer, COMPLETE), None, 0, profile, amount, repair))
+    return run(path, CheckAnswer(answer, None, 0, profile, amount, repair))

@@ -6,8 +6,7 @@ from contextlib import nullcontext
 import pytest
 from pydantic import ValidationError
 
-from pagemill.engines.vlm.answers import read_answer
-from pagemill.engines.vlm.profiles import find_profile
+from pagemill.engines.vlm.answers import require_whole
 from pagemill.errors import PageError, SetupError
 from pagemill.serving.replies import Busy, QuotaSpent, error_message, failure
 from pagemill.settings import Settings
@@ -31,7 +30,7 @@ async def test_only_a_known_finish_reason_counts_as_whole(reason, problem):
     with Simulator(model="reader", script=lambda *_: Reply(finish=reason)) as server:
         answer = await ask(server)
     with pytest.raises(PageError, match=problem) if problem else nullcontext():
-        assert read_answer(answer, find_profile("reader")).text
+        assert require_whole(answer)
 
 
 async def test_gpt_5_gets_no_temperature_and_keeps_its_token_limit():

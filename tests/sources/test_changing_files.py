@@ -11,9 +11,9 @@ import pytest
 from pagemill.config.credentials import Credentials
 from pagemill.engines import worker
 from pagemill.engines.jobs import Inspect
+from pagemill.engines.reader import open_file
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.opening import OpenFiles
-from pagemill.pipeline.opening import inspect
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher, Source, fetcher
 from tests.sources.making import tarball, write
@@ -59,7 +59,9 @@ async def inspected(fetched, files):
         return worker.run(files, job)
 
     spare = fetched.path.with_name("spare")
-    return await inspect(SimpleNamespace(run=run), fetched, spare, Settings(), Credentials())
+    return await open_file(
+        SimpleNamespace(run=run), fetched.path, fetched.stamp, spare, Settings(), Credentials()
+    )
 
 
 def test_while_it_is_hashed(path, change, monkeypatch):

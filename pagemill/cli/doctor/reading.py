@@ -11,20 +11,17 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from pagemill.cli.doctor.findings import Finding, printing_logs
-from pagemill.common.concurrency import Permit, in_background, task_group
+from pagemill.common.concurrency import Permit, task_group
 from pagemill.common.messages import plural
 from pagemill.common.scratch import scratch_folder
 from pagemill.config.credentials import Credentials
 from pagemill.engines.choice import choose_recipe, wants_model
-from pagemill.engines.context import Cost, PageContext
 from pagemill.engines.jobs import WORKER
-from pagemill.engines.protocol import EngineSetup
-from pagemill.errors import PageError
+from pagemill.engines.protocol import Cost, PageContext
+from pagemill.engines.reader import Reader, open_file
+from pagemill.pdf.handle import stamp_of
 from pagemill.pdf.pool import Pool, usable_cores
-from pagemill.pipeline.opening import inspect
-from pagemill.pipeline.readers import PageReaders
 from pagemill.settings import Settings
-from pagemill.sources import Fetcher, Source
 
 PAGES = 8  # unless --max-pages gives a number
 MIN_SIMILARITY = 0.9
@@ -54,14 +51,14 @@ async def check(settings: Settings, api_key: str | None) -> AsyncIterator[Findin
     settings = settings.model_copy(update={"second_server": [], "second_model": None})
     recipe = await choose_recipe(settings, api_key, wait=False)
     async with Pool(WORKER, settings.processes or usable_cores(), settings) as pool:
-        readers = PageReaders(EngineSetup(settings, recipe, Credentials(api_key)), pool)
+        reader = Reader(settings, recipe, Credentials(api_key), pool)
         with scratch_folder() as folder, printing_logs():
             tasks = []
-            async with in_background(*readers.loops()), task_group() as group:
+            async with reader.running(), task_group() as group:
                 for number in range(1, (settings.max_pages or PAGES) + 1):
-                    permit = await readers.pages_ahead.acquire()
+                    permit = await reader.pages_ahead.acquire()
                     path = folder / f"{number}.png"
-                    tasks.append(group.create_task(_read(readers, settings, path, number, permit)))
+                    tasks.append(group.create_task(_read(reader, settings, path, number, permit)))
     for finding in summarise([task.result() for task in tasks]):
         yield finding
 
@@ -101,25 +98,18 @@ def compare(text: str) -> str:
 
 
 async def _read(
-    readers: PageReaders, settings: Settings, path: Path, number: int, permit: Permit
+    reader: Reader, settings: Settings, path: Path, number: int, permit: Permit
 ) -> ReadPage:
     await asyncio.to_thread(_write_page, path, number)
     spare = path.with_suffix(".pdf")
-    fetched = Fetcher(settings, path.parent).fetch(Source(str(path), path.name))
-    inspection = await inspect(readers.pool, fetched, spare, settings, Credentials())
-    page = PageContext(readers.pool, inspection.handle, 1, permit)
-    page.is_test_page = True
-    try:
-        while True:
-            try:
-                reading = await readers.models["vlm"].read(page)
-                return ReadPage(number, compare(reading.text), page.cost)
-            except PageError as error:
-                if error.final:
-                    return ReadPage(number, str(error), page.cost)
-    finally:
-        permit.release()
-        path.unlink()
+    file = await open_file(reader.pool, path, stamp_of(path), spare, settings, Credentials())
+    context = PageContext(reader.pool, file, 1, permit)
+    context.is_test_page = True
+    page = await reader.read_page(context)
+    path.unlink()
+    was_answered = page.status in ("ok", "suspect") and not page.was_read_on_cpu
+    problem = compare(page.reading.text) if was_answered else page.reason or "it got no answer"
+    return ReadPage(number, problem, context.cost)
 
 
 def _write_page(path: Path, number: int) -> None:

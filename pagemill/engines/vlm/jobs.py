@@ -1,24 +1,37 @@
-"""Parses and checks a model's answer in a page process, so that the event loop stays free."""
+"""Parses, checks and mends a model's answer in a page process, so the event loop stays free."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from pagemill.document import Reading
-from pagemill.engines.jobs import Amount
+from pagemill.document import Page, Reading, parse_blocks
+from pagemill.engines.jobs import SMALL_IMAGE, Amount, ImageSize, Prefetch
 from pagemill.engines.vlm.answers import read_answer
-from pagemill.engines.vlm.profiles import Profile
-from pagemill.errors import PagemillError
-from pagemill.serving.replies import Answer
+from pagemill.engines.vlm.profiles import Profile, find_profile
+from pagemill.errors import Junk, PageError, PagemillError
 
 if TYPE_CHECKING:
     from pagemill.engines.source_page import SourcePage
 
+UNCHECKED = "the answer could not be checked"
+# Between them, these read every format of answer.
+_PROFILES = (
+    "generic",
+    "olmocr-2",
+    "granite-docling",
+    "lightonocr-3",
+    "infinity-parser2",
+    "ovisocr3",
+)
+
 
 class CheckAnswer(Struct):
-    answer: Answer
+    answer: str
     image_size: tuple[int, int] | None
     turn: int  # of the image that the model saw
     profile: Profile
@@ -30,33 +43,78 @@ class CheckAnswer(Struct):
         if reading.rotation:
             return reading
         try:
-            return self._checked(reading, page)
+            return _checked(reading, page, self.amount, self.repair)
         except (PagemillError, ImportError, MemoryError):
             raise
         except Exception as error:  # a page that trips the check must not lose a good answer
-            reading.doubt = f"the answer could not be checked: {type(error).__name__}: {error}"
-            return reading
+            return reading.doubted("unchecked", f"{UNCHECKED}: {type(error).__name__}: {error}")
 
-    def _checked(self, reading: Reading, page: SourcePage) -> Reading:
-        from pagemill.verify.repair.redactions import mark_redactions
 
-        if self.amount.letters:
-            from pagemill.engines.ocr import ReadScan
-            from pagemill.verify.repair.amount import check_amount
+class MendAgain(Struct):
+    """Takes a finished page's answer through today's checks, with no request."""
 
-            reading = check_amount(reading, *self.amount.letters)
-            if self.amount.has_bars:
-                printed = ReadScan(keep_margins=False).run(page).blocks
-                reading = mark_redactions(reading, printed, repair=self.repair)
-        elif layer := page.sound_layer:
-            from pagemill.verify.locating.locate import locate
-            from pagemill.verify.repair.mend import mend
-            from pagemill.verify.repair.witness import Witness
+    finished: Page
+    repair: bool
 
-            witness = Witness(layer, page.visible)
-            grounded = any(block.boxes for block in reading.blocks)
-            reading = mend(reading, witness, repair=self.repair)
-            reading.blocks = locate(reading.blocks, witness, add_figures=not grounded)
-            reading = mark_redactions(reading, witness.redacted, repair=self.repair)
-        reading.raw_answer = self.answer.text if reading.repairs else ""
-        return reading
+    def run(self, page: SourcePage) -> Reading:
+        old, amount = self.finished.reading, Amount()
+        if not page.sound_layer:
+            image = old.answer_format and old.answer_format.image
+            size = ImageSize(max(image)) if image else SMALL_IMAGE
+            _, amount = Prefetch(size, upright=False).run(page)
+        reading = self._unmended(old)
+        try:
+            if not reading.rotation:
+                reading = _checked(reading, page, amount, self.repair)
+        except Junk as junk:  # a run would ask again, which `retry --suspect` now can
+            reading = reading.doubted("answer", str(junk))
+        return replace(reading, rotation=old.rotation)
+
+    def _unmended(self, old: Reading) -> Reading:
+        if form := old.answer_format:
+            generic = msgspec.to_builtins(find_profile("", "generic"))
+            fields = generic | {"format": form.name, "layout": form.layout}
+            profile = msgspec.convert(fields, Profile)
+            return read_answer(old.raw_answer, profile, form.image).turned_back(old.rotation)
+        # Workspace formats 1 and 2 noted no format, and kept only the answers that they changed.
+        if old.raw_answer:
+            return replace(_parsed_like(old).turned_back(old.rotation), answer_format=None)
+        unchanged = replace(old, raw_answer=old.text, rotation=0)
+        if self.finished.layer:  # nothing was added from a text layer
+            return unchanged
+        return replace(unchanged, blocks=parse_blocks(old.text), margin_blocks=[], doubts=[])
+
+
+def _parsed_like(old: Reading) -> Reading:
+    """Its raw answer, in whichever format gives the text that is most like its own."""
+    from rapidfuzz.fuzz import ratio
+
+    readings = []
+    for name in _PROFILES:
+        with suppress(PageError):
+            readings.append(read_answer(old.raw_answer, find_profile("", name)))
+    return max(readings, key=lambda reading: ratio(reading.text, old.text))
+
+
+def _checked(reading: Reading, page: SourcePage, amount: Amount, repair: bool) -> Reading:
+    from pagemill.verify.repair.redactions import mark_redactions
+
+    if amount.letters:
+        from pagemill.engines.ocr import ReadScan
+        from pagemill.verify.repair.amount import check_amount
+
+        reading = check_amount(reading, *amount.letters)
+        if amount.has_bars:
+            printed = ReadScan(keep_margins=False).run(page).blocks
+            reading = mark_redactions(reading, printed, repair=repair)
+    elif layer := page.sound_layer:
+        from pagemill.verify.locating.locate import locate
+        from pagemill.verify.repair.mend import mend
+        from pagemill.verify.repair.witness import Witness
+
+        witness = Witness(layer, page.visible)
+        grounded = any(block.boxes for block in reading.blocks)
+        reading = mend(reading, witness, repair=repair)
+        reading.blocks = locate(reading.blocks, witness, add_figures=not grounded)
+        reading = mark_redactions(reading, witness.redacted, repair=repair)
+    return reading

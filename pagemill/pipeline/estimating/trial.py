@@ -5,8 +5,8 @@ import logging
 import random
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -18,18 +18,17 @@ from pagemill.common.messages import plural
 from pagemill.config.credentials import Credentials
 from pagemill.config.recipe import Recipe
 from pagemill.document import Page
-from pagemill.engines.context import PageContext
-from pagemill.engines.jobs import WORKER, ImageSize
-from pagemill.engines.protocol import EngineSetup
+from pagemill.engines.attempts import AttemptRunner, Attempts
+from pagemill.engines.jobs import SMALL_IMAGE, WORKER
+from pagemill.engines.protocol import PageContext
+from pagemill.engines.reader import Reader, open_file
 from pagemill.engines.text import ReadLayer
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.handle import Inspection
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.estimating import sampling
 from pagemill.pipeline.estimating.pace import Span
-from pagemill.pipeline.opening import Filtered, PortfolioFound, inspect, refuse_portfolio, screen
-from pagemill.pipeline.pages import OpenPage
-from pagemill.pipeline.readers import PageReaders
+from pagemill.pipeline.opening import Filtered, PortfolioFound, refuse_portfolio, screen
 from pagemill.serving.fleet import Slots
 from pagemill.settings import Settings
 from pagemill.sources.portfolios import documents_of
@@ -39,7 +38,6 @@ from pagemill.workspace.store import Store
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_GLANCE = ImageSize(1024)  # enough to tell a blank page
 _AT_ONCE = 16
 _LISTED_AT_ONCE = 200  # an interrupt waits for the thread that lists them
 
@@ -80,14 +78,6 @@ class SampledPage:
     characters: int | None = None  # in its text layer, if that is sound
     read: Page | None = None
     requests: list[Span] = field(default_factory=list)
-    recipes: tuple[str, ...] = ("sample",)
-
-    @property
-    def name(self) -> str:
-        return self.file.name
-
-    def save(self, page: Page) -> None:
-        self.read = page
 
 
 class Trial:
@@ -144,30 +134,34 @@ class Trial:
         log.info("Looking at %s.", plural(len(self.pages), "page"))
         await _each(sorted(self.pages, key=lambda page: page.file.name), self._glance)
 
-    @asynccontextmanager
-    async def reading(self, recipe: Recipe, slots: Slots) -> AsyncIterator[PageReaders]:
-        """The engines, for taking the pages the way that a conversion would, and as fast."""
+    async def read(
+        self, recipe: Recipe, slots: Slots | None = None, runner: AttemptRunner = Attempts.make
+    ) -> None:
+        """Takes the pages the way that a conversion would, and as fast."""
         log.info("Reading them with %s.", recipe.describe())
-        setup = EngineSetup(self.settings, recipe, self.credentials, slots)
-        readers = PageReaders(setup, self._pool)
-        async with in_background(*readers.loops(), self._watch_queue(readers)):
-            yield readers
+        reader = Reader(self.settings, recipe, self.credentials, self._pool, slots)
+
+        async def read(page: SampledPage, context: PageContext) -> None:
+            page.requests = context.cost.requests
+            with suppress(DocumentError):  # its file has changed since it was opened
+                page.read = await reader.read_page(context, runner)
+
+        watching = in_background(self._watch_queue(reader))
+        async with reader.running(), watching, task_group() as group:
+            for page in self.pages:
+                context = self._context(page, await reader.pages_ahead.acquire())
+                group.create_task(read(page, context))
         self.recipe = recipe
 
-    async def pages_to_read(self, readers: PageReaders) -> AsyncIterator[OpenPage]:
-        for page in self.pages:
-            context = self._context(page, await readers.pages_ahead.acquire())
-            page.requests = context.cost.requests
-            yield OpenPage(page, readers, context)
-
     def _context(self, page: SampledPage, permit: Permit) -> PageContext:
-        assert page.file.inspection
-        return PageContext(self._pool, page.file.inspection.handle, page.number, permit)
+        file = page.file
+        assert file.inspection
+        return PageContext(self._pool, file.inspection, page.number, permit, name=file.name)
 
-    async def _watch_queue(self, readers: PageReaders) -> None:
+    async def _watch_queue(self, reader: Reader) -> None:
         while True:
             await asyncio.sleep(0.25)
-            if (traffic := readers.traffic()) and traffic.waiting:
+            if (traffic := reader.traffic()) and traffic.waiting:
                 self.queued_at.append(time.monotonic())
 
     async def _open(self, index: int) -> None:
@@ -178,7 +172,9 @@ class Trial:
         spare = self._scratch / f"repaired-{uuid.uuid4().hex}.pdf"
         try:
             fetched = await asyncio.to_thread(self._fetcher.fetch, source)
-            inspection = await inspect(self._pool, fetched, spare, self.settings, self.credentials)
+            inspection = await open_file(
+                self._pool, fetched.path, fetched.stamp, spare, self.settings, self.credentials
+            )
             refuse_portfolio(source, inspection)
             if self.settings.apply_filter:
                 await screen(self._pool, inspection)
@@ -196,7 +192,7 @@ class Trial:
         with suppress(DocumentError, PageError):
             reading = await context.run(ReadLayer(only_plain_pages=True, keep_margins=False))
             page.plain = reading is not None and not reading.reason
-            page.blank = not page.plain and not await context.prefetch(_GLANCE)
+            page.blank = not page.plain and not await context.prefetch(SMALL_IMAGE)
             if not context.layer_problem:
                 page.characters = len(reading.text) if reading else context.amount.in_layer
 
