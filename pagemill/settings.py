@@ -18,12 +18,12 @@ from pagemill.config.types import (
     VllmArguments,
     engine_choices,
 )
+from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE
 
 __all__ = ["Settings"]
 
 DEFAULT_MODEL = "allenai/olmOCR-2-7B-1025-FP8"
 STANDARD_EXPORTS = ("dolma", "pages")
-DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE = 2000, 50
 REQUESTS_PER_COPY = 1600
 
 

@@ -163,6 +163,8 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     repair_version: int = 0  # of the checks that a model's answer last went through
     bookmarks: tuple[OutlineEntry, ...] = ()  # those that lead to it
     tagged_headings: tuple[OutlineEntry, ...] = ()
+    # Its Markdown as an older assembly wrote it, by `Result.assembly_key`. It goes with the page.
+    kept_text: dict[str, str] = {}
 
     @property
     def doubts(self) -> list[Doubt]:

@@ -105,7 +105,7 @@ class Render(Struct, frozen=True):
         return to_png(page.render(self.size), self.turn, self.region)
 
 
-class Amount(Struct, frozen=True):
+class TextLengthEstimate(Struct, frozen=True):
     """How much text a page has, by its sound text layer or else by the look of it."""
 
     in_layer: int = 0  # characters
@@ -117,21 +117,23 @@ class Prefetch(Struct):
     size: ImageSize
     upright: bool
 
-    def run(self, page: SourcePage) -> tuple[bytes, Amount]:
+    def run(self, page: SourcePage) -> tuple[bytes, TextLengthEstimate]:
         """The page as a PNG, or nothing if it is blank."""
         from pagemill.engines.images import to_png
         from pagemill.pdf.ink import is_blank
 
         layer, pixels, scan = page.sound_layer, page.render(self.size), None
         if layer:
-            amount = Amount(in_layer=len(layer.text))
+            text_length = TextLengthEstimate(in_layer=len(layer.text))
         elif is_blank(pixels):
-            return b"", Amount()
+            return b"", TextLengthEstimate()
         else:
             from pagemill.layout.redactions import may_be_redacted
             from pagemill.ocr.contrast import ScanContrast
-            from pagemill.verify.repair.amount import count_letters
+            from pagemill.verify.answer import count_letters
 
             scan = ScanContrast.of(pixels)
-            amount = Amount(letters=count_letters(scan), has_bars=may_be_redacted(scan.grey))
-        return to_png(page.upright(pixels, scan) if self.upright else pixels), amount
+            text_length = TextLengthEstimate(
+                letters=count_letters(scan), has_bars=may_be_redacted(scan.grey)
+            )
+        return to_png(page.upright(pixels, scan) if self.upright else pixels), text_length

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from pagemill.common.concurrency import Permit
 from pagemill.config.recipe import Recipe
 from pagemill.document import BoundingBox, OutlineEntry, Reading
-from pagemill.engines.jobs import Amount, ImageSize, OnPage, PageJob, PageResult, Prefetch, Render
+from pagemill.engines.jobs import (
+    ImageSize,
+    OnPage,
+    PageJob,
+    PageResult,
+    Prefetch,
+    Render,
+    TextLengthEstimate,
+)
 from pagemill.errors import PageError
 from pagemill.pdf.handle import Inspection
 from pagemill.pdf.pool import Pool
@@ -76,7 +84,7 @@ class PageContext:
         self.turn = 0  # counter-clockwise, in degrees, that is known to set it upright
         self.image_size: tuple[int, int] | None = None  # of the last `render`
         self.layer_problem = ""  # why the text layer is not to be trusted
-        self.amount = Amount()  # of text on it, once it has been prefetched
+        self.text_length = TextLengthEstimate()  # once it has been prefetched
 
         self.attempt, self.is_last_attempt = 1, False  # at the model that is reading it
         self.server_cut_it = False  # as a loop: from then on only our own, finer test is used
@@ -103,7 +111,7 @@ class PageContext:
 
     async def prefetch(self, size: ImageSize, *, upright: bool = False) -> bool:
         """Renders the page for the next `render` of this size. False if the page is blank."""
-        png, self.amount = await self.run(Prefetch(size, upright))
+        png, self.text_length = await self.run(Prefetch(size, upright))
         self._prefetched[Render(size, self.turn)] = png
         return bool(png)
 

@@ -17,14 +17,12 @@ from pagemill.pdf.outline import read_tagged_headings
 from pagemill.pdf.pdf_file import PdfFile, render
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.textlayer import TextLayer
-from pagemill.verify.text_layer import distrust
+from pagemill.verify.audit.visible import COVERED_OCR as COVERED_OCR
+from pagemill.verify.audit.visible import VisibleLayer
 
 if TYPE_CHECKING:
     from pagemill.ocr.contrast import ScanContrast
     from pagemill.pdf.image_file import ImageFile
-    from pagemill.verify.audit.visible import VisibleLayer
-
-COVERED_OCR = "earlier OCR of words that the page does not show"
 
 
 class SourcePage:
@@ -51,16 +49,12 @@ class SourcePage:
         if not isinstance(self._file, PdfFile):
             self._layer_problem = "no text layer"
             return None
-        self._layer_problem = distrust(self._layer)
-        if not self._layer_problem and self._layer.is_scan and self.visible.glyphs.is_misplaced:
-            self._layer_problem = COVERED_OCR
+        self._layer_problem = self.visible.problem
         return None if self._layer_problem else self._layer
 
     @cached_property
-    def visible(self) -> "VisibleLayer":
+    def visible(self) -> VisibleLayer:
         """What the page shows of its text layer."""
-        from pagemill.verify.audit.visible import VisibleLayer
-
         return VisibleLayer(self._layer)
 
     def render(self, size: ImageSize | None = None) -> Pixels:

@@ -42,14 +42,13 @@ class ReadLayer(Struct):
     languages: list[str] = []  # of the writing in images
 
     def run(self, page: SourcePage) -> Reading | None:
-        from pagemill.verify.audit import PageAudit
-        from pagemill.verify.routing import needs_model
+        from pagemill.verify.audit.page import read_layer
 
         if page.sound_layer is None:
             return None
-        audit = PageAudit(page.sound_layer, self.languages, page.visible)
-        if self.only_plain_pages and needs_model(audit):
-            return None
-        reading = audit.reading(keep_margins=self.keep_margins)
-        # If all of its text was hidden, its pixels say whether it is blank.
-        return reading if reading.blocks or reading.margin_blocks else None
+        return read_layer(
+            page.visible,
+            self.languages,
+            keep_margins=self.keep_margins,
+            only_plain=self.only_plain_pages,
+        )

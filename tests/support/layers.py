@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pagemill.document import Reading
 from pagemill.pdf.textlayer import TextLayer
-from pagemill.verify.audit import PageAudit
+from pagemill.verify.audit.page import PageAudit
 
 
 def read_text(layer: TextLayer, *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:

@@ -35,7 +35,7 @@ class VlmEngine:
     async def _read_as_turned(self, page: PageContext) -> Reading:
         answer = await self._model.ask(page, turn=page.turn)
         profile, image = self._model.profile, page.image_size
-        check = CheckAnswer(answer, image, page.turn, profile, page.amount, self._repair)
+        check = CheckAnswer(answer, image, page.turn, profile, page.text_length, self._repair)
         try:
             return await page.run(check, urgent=True)  # it is paid for, and not yet saved
         except PageProcessError as error:  # that is no fault of the answer

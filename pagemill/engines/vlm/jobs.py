@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pagemill.document import Page, Reading, parse_blocks
-from pagemill.engines.jobs import SMALL_IMAGE, Amount, ImageSize, Prefetch
+from pagemill.engines.jobs import SMALL_IMAGE, ImageSize, Prefetch, TextLengthEstimate
+from pagemill.engines.ocr import ReadScan
 from pagemill.engines.vlm.answers import read_answer
 from pagemill.engines.vlm.profiles import Profile, find_profile
 from pagemill.errors import Junk, PageError, PagemillError
@@ -35,7 +36,7 @@ class CheckAnswer(Struct):
     image_size: tuple[int, int] | None
     turn: int  # of the image that the model saw
     profile: Profile
-    amount: Amount
+    text_length: TextLengthEstimate
     repair: bool
 
     def run(self, page: SourcePage) -> Reading:
@@ -43,7 +44,7 @@ class CheckAnswer(Struct):
         if reading.rotation:
             return reading
         try:
-            return _checked(reading, page, self.amount, self.repair)
+            return _checked(reading, page, self.text_length, self.repair)
         except (PagemillError, ImportError, MemoryError):
             raise
         except Exception as error:  # a page that trips the check must not lose a good answer
@@ -57,15 +58,15 @@ class MendAgain(Struct):
     repair: bool
 
     def run(self, page: SourcePage) -> Reading:
-        old, amount = self.finished.reading, Amount()
+        old, text_length = self.finished.reading, TextLengthEstimate()
         if not page.sound_layer:
             image = old.answer_format and old.answer_format.image
             size = ImageSize(max(image)) if image else SMALL_IMAGE
-            _, amount = Prefetch(size, upright=False).run(page)
+            _, text_length = Prefetch(size, upright=False).run(page)
         reading = self._unmended(old)
         try:
             if not reading.rotation:
-                reading = _checked(reading, page, amount, self.repair)
+                reading = _checked(reading, page, text_length, self.repair)
         except Junk as junk:  # a run would ask again, which `retry --suspect` now can
             reading = reading.doubted("answer", str(junk))
         return replace(reading, rotation=old.rotation)
@@ -96,25 +97,12 @@ def _parsed_like(old: Reading) -> Reading:
     return max(readings, key=lambda reading: ratio(reading.text, old.text))
 
 
-def _checked(reading: Reading, page: SourcePage, amount: Amount, repair: bool) -> Reading:
-    from pagemill.verify.repair.redactions import mark_redactions
+def _checked(
+    reading: Reading, page: SourcePage, text_length: TextLengthEstimate, repair: bool
+) -> Reading:
+    from pagemill.verify.answer import ImageReference, check_answer
 
-    if amount.letters:
-        from pagemill.engines.ocr import ReadScan
-        from pagemill.verify.repair.amount import check_amount
-
-        reading = check_amount(reading, *amount.letters)
-        if amount.has_bars:
-            printed = ReadScan(keep_margins=False).run(page).blocks
-            reading = mark_redactions(reading, printed, repair=repair)
-    elif layer := page.sound_layer:
-        from pagemill.verify.locating.locate import locate
-        from pagemill.verify.repair.mend import mend
-        from pagemill.verify.repair.witness import Witness
-
-        witness = Witness(layer, page.visible)
-        grounded = any(block.boxes for block in reading.blocks)
-        reading = mend(reading, witness, repair=repair)
-        reading.blocks = locate(reading.blocks, witness, add_figures=not grounded)
-        reading = mark_redactions(reading, witness.redacted, repair=repair)
-    return reading
+    if text_length.letters:
+        blocks = ReadScan(keep_margins=False).run(page).blocks if text_length.has_bars else []
+        return check_answer(reading, ImageReference(text_length.letters, blocks), repair=repair)
+    return check_answer(reading, page.visible, repair=repair) if page.sound_layer else reading

@@ -194,7 +194,7 @@ class Trial:
             page.plain = reading is not None and not reading.reason
             page.blank = not page.plain and not await context.prefetch(SMALL_IMAGE)
             if not context.layer_problem:
-                page.characters = len(reading.text) if reading else context.amount.in_layer
+                page.characters = len(reading.text) if reading else context.text_length.in_layer
 
 
 async def _each(items: Iterable[T], do: Callable[[T], Awaitable[None]]) -> None:
