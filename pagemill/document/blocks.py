@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pagemill.document.geometry import BoundingBox as BoundingBox
+from pagemill.document.table import Table, read_table
 
 BlockKind = Literal[
     "heading",
@@ -47,6 +48,21 @@ class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     as_body: "Block | None" = None
     labels: tuple[str, ...] = ()  # the words inside a figure, which are no part of the text
     style: Typography | None = None
+    cell_boxes: tuple[BoundingBox | None, ...] = ()  # of a table, one for each cell, if known
+
+    @classmethod
+    def of_table(cls, table: Table, boxes: tuple[BoundingBox, ...] = ()) -> "Block":
+        known = tuple(c.box for c in table.cells) if any(c.box for c in table.cells) else ()
+        return cls("table", table.to_html(), boxes, cell_boxes=known)
+
+    @property
+    def table(self) -> Table | None:
+        """A table's cells. They lose their boxes if an edit of the text changes their number."""
+        if self.kind != "table":
+            return None
+        table = read_table(self.text)
+        has_boxes = self.cell_boxes and len(self.cell_boxes) == len(table.cells)
+        return table.with_boxes(self.cell_boxes) if has_boxes else table
 
     @property
     def box(self) -> BoundingBox | None:

@@ -7,8 +7,8 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
-from pagemill.document.grid import TableGrid
 from pagemill.document.parts import Part, Place
+from pagemill.document.table import Table
 
 if TYPE_CHECKING:
     from pagemill.document.document import Document
@@ -121,8 +121,8 @@ def _text(pieces: Sequence[_Piece]) -> str:
 
 def _split(part: Part, room: int, size: int) -> Iterator[_Piece]:
     """The first piece has `room`, and the others `size`."""
-    if part.kind == "table" and (grid := TableGrid.parse(part.text)).cells:
-        return _split_table(part, grid, room, size)
+    if (table := part.table) and table.cells:
+        return _split_table(part, table, room, size)
     if part.kind == "formula":
         return iter([_Piece(part, part.text, 0, len(part.text))])
     return _split_text(part, room, size)
@@ -151,26 +151,25 @@ def _cut(text: str, start: int, room: int, boundaries: Sequence[re.Pattern[str]]
     return limit
 
 
-def _split_table(part: Part, grid: TableGrid, room: int, size: int) -> Iterator[_Piece]:
+def _split_table(part: Part, table: Table, room: int, size: int) -> Iterator[_Piece]:
     # Where no row is marked as the header, or all are, the first stands for it.
-    first = grid.header_rows if 0 < grid.header_rows < grid.height else 1
-    opening = f"<table>{grid.before}\n{grid.html_of(range(first))}"
-    starts = [0] * (first + 1) + [*grid.row_starts[first + 1 :], len(part.text)]
+    height = table.height
+    first = table.header_rows if 0 < table.header_rows < height else 1
+    header = range(first)
+    starts = [0] * (first + 1) + [*(row.start for row in table.rows[first + 1 :]), len(part.text)]
 
-    def table(stop: int) -> str:
-        after = f"\n{grid.after}" if grid.after and stop == grid.height else ""
-        return f"{opening}{grid.html_of(range(first, stop))}</table>{after}"
+    def html_until(stop: int) -> str:
+        return table.excerpt(header, range(first, stop)).to_html()
 
     while True:
         reach = 1  # doubled, so that no try is much longer than the piece
-        while first + reach < grid.height and len(table(first + reach)) <= room:
+        while first + reach < height and len(html_until(first + reach)) <= room:
             reach *= 2
-        stops = range(first + 1, min(grid.height, first + reach) + 1)
-        fitting = bisect_right(stops, room, key=lambda stop: len(table(stop)))
-        stop = min(first + max(fitting, 1), grid.height)
-        is_last = stop == grid.height
-        yield _Piece(part, table(stop), starts[first], starts[-1 if is_last else stop])
-        if is_last:
+        stops = range(first + 1, min(height, first + reach) + 1)
+        fitting = bisect_right(stops, room, key=lambda stop: len(html_until(stop)))
+        stop = min(first + max(fitting, 1), height)
+        yield _Piece(part, html_until(stop), starts[first], starts[-1 if stop == height else stop])
+        if stop == height:
             return
         first, room = stop, size
 

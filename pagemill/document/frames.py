@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from pagemill.document.blocks import BoundingBox
 from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE, split_into_chunks
-from pagemill.document.grid import TableGrid
 from pagemill.document.parts import Part, Place
+from pagemill.document.table import Table
 from pagemill.errors import UsageError
 
 if TYPE_CHECKING:
@@ -82,20 +82,19 @@ def boxes_of(places: Iterable[Place]) -> list[Record]:
 
 def table_frames(document: "Document") -> list["pd.DataFrame"]:
     """Each has its `pages`, `section` and `caption` in its `attrs`."""
-    return [_table_frame(part) for part in document.parts if part.kind == "table"]
+    return [_table_frame(table, part) for part in document.parts if (table := part.table)]
 
 
-def _table_frame(part: Part) -> "pd.DataFrame":
+def _table_frame(table: Table, part: Part) -> "pd.DataFrame":
     """Cells stay text, and one that spans several is repeated. Each header row is a level."""
     import pandas as pd
 
-    grid = TableGrid.parse(part.text)
-    width = grid.width
-    rows = [[""] * width for _ in range(grid.height)]
-    for texts, cells in zip(rows, grid.rows, strict=True):
+    width = table.width
+    rows = [[""] * width for _ in range(table.height)]
+    for texts, cells in zip(rows, table.grid, strict=True):
         for cell in cells:
             texts[cell.column : cell.column + cell.columns] = [cell.text] * cell.columns
-    header, body = rows[: grid.header_rows], rows[grid.header_rows :]
+    header, body = rows[: table.header_rows], rows[table.header_rows :]
     frame = pd.DataFrame(body, columns=range(width))
     if header:
         frame.columns = pd.MultiIndex.from_arrays(header) if header[1:] else pd.Index(header[0])

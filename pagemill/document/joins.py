@@ -22,7 +22,7 @@ from pagemill.document.paragraph_joins import (
     join_text,
     split_before_last_sentence,
 )
-from pagemill.document.table_joins import HtmlTable, join_tables
+from pagemill.document.table_joins import join_tables
 from pagemill.document.text import Join
 from pagemill.document.wording import CONTINUED, TABLE_NAME, letters_of, unmarked
 
@@ -214,9 +214,8 @@ def _table_seam(before: list[Block], after: list[Block], first_piece: Block | No
     notices = tuple(x for x in between if _says_continued(x) or _repeats(x, title))
     if len(notices) < len(between) or any(_names_other_table(x, title) for x in notices):
         return None
-    latest = HtmlTable(before[head])
-    first = HtmlTable(first_piece) if first_piece and not head else latest
-    joined = join_tables(first, latest, HtmlTable(after[tail]), says_continued=bool(notices))
+    opening = first_piece if first_piece and not head else before[head]
+    joined = join_tables(opening, before[head], after[tail], says_continued=bool(notices))
     return _Seam(head, tail, joined[0], (joined[1],), notices) if joined else None
 
 

@@ -1,6 +1,5 @@
 """A document as one list of parts, each with its place in the text, its section and its boxes."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from pagemill.document.blocks import Block, BlockKind, BoundingBox
 from pagemill.document.inline import parse_inline, to_text
 from pagemill.document.markdown import plain_text
 from pagemill.document.page import Page
+from pagemill.document.table import Table, read_table
 from pagemill.document.text import WrittenPage
 from pagemill.document.wording import TABLE_NAME
 
@@ -34,6 +34,10 @@ class Part(Struct, frozen=True, kw_only=True, gc=False):
     places: tuple[Place, ...] = ()  # empty where no box is known
     caption: str = ""  # of a figure or a table. The caption is a part of its own as well
     labels: tuple[str, ...] = ()
+
+    @property
+    def table(self) -> Table | None:
+        return read_table(self.text) if self.kind == "table" else None
 
     @property
     def title(self) -> str:
@@ -122,12 +126,7 @@ def _with_captions(parts: list[Part]) -> list[Part]:
 
 
 def _distance(one: Part, other: Part) -> float:
-    gaps = (
-        math.hypot(max(a.x0 - b.x1, b.x0 - a.x1, 0), max(a.y0 - b.y1, b.y0 - a.y1, 0))
-        for page, a in one.places
-        for other_page, b in other.places
-        if page == other_page
-    )
+    gaps = (a.distance(b) for page, a in one.places for at, b in other.places if page == at)
     return min(gaps, default=0)
 
 

@@ -1,20 +1,17 @@
 """Whether a table goes on at the top of the next page, and which rows it repeats there."""
 
 import re
-from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block
 from pagemill.document.margin_text import TOTAL
+from pagemill.document.table import Cell, Row, read_table
 from pagemill.document.text import Join
 from pagemill.document.wording import letters_of, unmarked
 
-_ROW_START = re.compile(r"<tr\b")
-_CELL = re.compile(r"<t([dh])\b([^<>]*)>(.*?)</t[dh]>", re.DOTALL)
-_COLSPAN = re.compile(r"colspan=\W?(\d{1,3})")
-_HEADER_CELL = re.compile(r"(</?t)h\b")
 _YEAR = re.compile(r"\W*(FY|Q\d|H\d)? ?(19|20)\d\d(\W\d{2,4})?\W*")
 _VALUE = re.compile(r"\W*[A-Za-z]{0,4}\W{0,2}\d[\d\W]*[A-Za-z]{0,3}\W*")
 _LONGEST_VALUE = 30  # characters
@@ -26,9 +23,22 @@ _WIDTH_SLACK = 0.15
 _Content = Literal["empty", "year", "value", "words"]
 
 
-class _Row(NamedTuple):
+class _RowText(NamedTuple):
     cells: list[str]  # a cell that spans columns is followed by empty ones
     is_header: bool
+
+    @classmethod
+    def of(cls, row: Row) -> "_RowText":
+        """A cell without its end tag runs on into the next, and the last is not counted."""
+        cells: list[Cell] = []
+        for cell in row.cells:
+            if cells and not cells[-1].is_closed:
+                unclosed = cells.pop()
+                cell = replace(unclosed, html=unclosed.html + cell.html, is_closed=cell.is_closed)
+            cells.append(cell)
+        cells = [cell for cell in cells if cell.is_closed]
+        texts = ([unmarked(cell.html), *[""] * (cell.columns - 1)] for cell in cells)
+        return cls(list(chain(*texts)), all(cell.is_th for cell in cells))
 
     @property
     def letters(self) -> list[str]:
@@ -39,54 +49,38 @@ class _Row(NamedTuple):
         return list(map(_content, self.cells))
 
 
-class HtmlTable:
-    """A table block's rows. Only those that are asked for are parsed."""
+class _Piece:
+    """One page's piece of a table, with the text of the rows at its two ends."""
 
     def __init__(self, block: Block) -> None:
-        self.block = block
-        self.starts = [found.start() for found in _ROW_START.finditer(block.text)]
-        self.end = block.text.rfind("</tr>") + len("</tr>")
+        self.table, self.box = read_table(block.text), block.box
+        self.rows: list[Row] = []  # it can be cut only at a <tr>
+        for row in self.table.rows:
+            if row.has_tag:
+                self.rows.append(row)
+            elif self.rows:
+                self.rows[-1] = replace(self.rows[-1], cells=self.rows[-1].cells + row.cells)
+        self.top = list(map(_RowText.of, self.rows[: _MOST_HEADER_ROWS + 1]))
+        self.bottom = list(map(_RowText.of, self.rows[-_SAMPLE_ROWS:]))
+        self.columns = max((len(row.cells) for row in self.top), default=0)
+        self.end = max((row.end for row in self.table.rows), default=0)
 
     @property
-    def is_simple(self) -> bool:
-        """Whether it is one table and nothing else, so that it can be opened at either end."""
-        text = self.block.text
-        is_whole = text.count("<table") == 1 and text.endswith("</table>")
-        has_rows = bool(self.starts) and self.end > self.starts[-1]
-        return is_whole and has_rows and "<tfoot" not in text
-
-    @cached_property
-    def top(self) -> list[_Row]:
-        return [self._row(at) for at in range(min(len(self.starts), _MOST_HEADER_ROWS + 1))]
-
-    @cached_property
-    def bottom(self) -> list[_Row]:
-        return [self._row(at) for at in range(len(self.starts))[-_SAMPLE_ROWS:]]
-
-    @property
-    def columns(self) -> int:
-        return max(len(row.cells) for row in self.top)
+    def can_be_opened(self) -> bool:
+        return self.table.is_alone and bool(self.rows) and self.end > self.rows[-1].start
 
     @property
     def title(self) -> str:
         """The text before its rows, as in a <caption>."""
-        return unmarked(self.block.text[: self.starts[0]])
-
-    def _row(self, at: int) -> _Row:
-        end = self.starts[at + 1] if at + 1 < len(self.starts) else self.end
-        found = _CELL.findall(self.block.text, self.starts[at], end)
-        cells = []
-        for _, attributes, text in found:
-            span = _COLSPAN.search(attributes)
-            cells += [unmarked(text), *[""] * (int(span[1]) - 1 if span else 0)]
-        return _Row(cells, all(tag == "h" for tag, _, _ in found))
+        return unmarked(self.table.source[: self.rows[0].start])
 
 
 def join_tables(
-    first: HtmlTable, head: HtmlTable, tail: HtmlTable, *, says_continued: bool
+    opening: Block, latest: Block, block: Block, *, says_continued: bool
 ) -> tuple[Join, Block] | None:
-    """`first` is the table's piece with its header, and `head` its latest. Gives the new `tail`."""
-    if not (head.is_simple and tail.is_simple) or first.columns != tail.columns:
+    """Joins `block` to a table's `latest` piece, and rewrites it. `opening` has the header."""
+    first, head, tail = _Piece(opening), _Piece(latest), _Piece(block)
+    if not (head.can_be_opened and tail.can_be_opened) or first.columns != tail.columns:
         return None
     if tail.title and tail.title != first.title:
         return None
@@ -96,17 +90,15 @@ def join_tables(
         return None
     if not repeated and not lacks_header and _has_own_header(tail):
         return None
-    start, text = tail.starts[repeated], tail.block.text
+    row = tail.rows[repeated]
     if not repeated:  # a first row is marked as a header for want of a better sign
-        rows = _HEADER_CELL.sub(r"\1d", text[start:]).replace("</thead>", "").replace("<tbody>", "")
-        text = text[:start].replace("<thead>", "<tbody>") + rows
-    elif "</thead>" in text[start:]:
+        block = replace(block, text=tail.table.source_as_data(row))
+    elif tail.table.head_ends_after(row):
         return None
-    cut = len(head.block.text) - head.end
-    return Join("\n", cut=cut, skip=start), replace(tail.block, text=text)
+    return Join("\n", cut=len(latest.text) - head.end, skip=row.start), block
 
 
-def _repeated_rows(first: HtmlTable, tail: HtmlTable) -> int:
+def _repeated_rows(first: _Piece, tail: _Piece) -> int:
     """Only headers count: two rows of data may be equal."""
     count = 0
     for old, new in zip(first.top, tail.top[:-1], strict=False):
@@ -117,13 +109,13 @@ def _repeated_rows(first: HtmlTable, tail: HtmlTable) -> int:
     return count if any(row.letters for row in tail.top[:count]) else 0
 
 
-def _heads_values(table: HtmlTable) -> bool:
+def _heads_values(table: _Piece) -> bool:
     """Whether its first row has no value, and its second has one."""
     rows = [row.contents for row in table.top[:2]]
     return len(rows) == 2 and "value" not in rows[0] and "value" in rows[1]
 
 
-def _opens_with_data(first: HtmlTable, head: HtmlTable, tail: HtmlTable) -> bool:
+def _opens_with_data(first: _Piece, head: _Piece, tail: _Piece) -> bool:
     """Whether its first row holds what the earlier rows hold, column by column, and no header."""
     opening = tail.top[0].contents
     is_like_earlier = any(_is_alike(opening, row.contents) for row in head.bottom)
@@ -138,16 +130,16 @@ def _is_alike(one: list[_Content], other: list[_Content]) -> bool:
     return len(one) == len(other) and 2 * len(pairs) >= len(one) and all(a == b for a, b in pairs)
 
 
-def _has_own_header(table: HtmlTable) -> bool:
+def _has_own_header(table: _Piece) -> bool:
     """As a wide table has whose further columns are printed on the next page."""
     return table.top[0].is_header and _heads_values(table)
 
 
-def _was_cut(head: HtmlTable, tail: HtmlTable) -> bool:
+def _was_cut(head: _Piece, tail: _Piece) -> bool:
     last = head.bottom[-1].cells
     if last and TOTAL.match(last[0]):
         return False
-    a, b = head.block.box, tail.block.box
+    a, b = head.box, tail.box
     if not (a and b):
         return True
     is_as_wide = abs((a.x1 - a.x0) - (b.x1 - b.x0)) <= _WIDTH_SLACK * (a.x1 - a.x0)

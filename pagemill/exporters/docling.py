@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from pagemill.document import BoundingBox, Document
-from pagemill.document.grid import TableGrid
 from pagemill.document.inline import Span, parse_html, parse_inline, spelled_out, to_text
 from pagemill.document.markdown import code_text
 from pagemill.document.parts import Part
+from pagemill.document.table import Table
 from pagemill.exporters.protocol import DocumentExporter
 from pagemill.workspace.ledger import Result
 
@@ -113,7 +113,8 @@ class _Tree:
             return
         self._open_lists = []
         if part.kind in ("table", "figure"):
-            item = self._add_table(part) if part.kind == "table" else self._add_picture(part)
+            table = part.table
+            item = self._add_table(part, table) if table else self._add_picture(part)
             if caption:
                 own = self._add_text(item, caption, "caption", _spans(caption))
                 item["captions"].append({"$ref": own["self_ref"]})
@@ -139,8 +140,7 @@ class _Tree:
         item |= {"enumerated": any(map(str.isalnum, marker)), "marker": marker}
         lists.append((part.level, group, item))
 
-    def _add_table(self, part: Part) -> Item:
-        grid = TableGrid.parse(part.text)
+    def _add_table(self, part: Part, table: Table) -> Item:
         cells = [
             {
                 "text": cell.text,
@@ -150,22 +150,22 @@ class _Tree:
                 "end_row_offset_idx": cell.row + cell.rows,
                 "start_col_offset_idx": cell.column,
                 "end_col_offset_idx": cell.column + cell.columns,
-                "column_header": cell.row < grid.header_rows,
-                "row_header": cell.is_header and cell.row >= grid.header_rows,
+                "column_header": cell.row < table.header_rows,
+                "row_header": cell.is_header and cell.row >= table.header_rows,
             }
-            for cell in grid.cells
+            for cell in table.cells
         ]
-        data = {"table_cells": cells, "num_rows": grid.height, "num_cols": grid.width}
-        if before := parse_html(grid.before):
+        data = {"table_cells": cells, "num_rows": table.height, "num_cols": table.width}
+        if before := parse_html(table.before):
             self._add_text(self.body, part, "caption", before)
-        table = self._add("tables", self.body, "table", data=data, captions=[])
-        table["prov"] = self._provenance(part, "")
-        for cell, own in zip(grid.cells, cells, strict=True):
+        item = self._add("tables", self.body, "table", data=data, captions=[])
+        item["prov"] = self._provenance(part, "")
+        for cell, own in zip(table.cells, cells, strict=True):
             if "<" in cell.html and not _is_plain(spans := parse_html(cell.html)):
-                own["ref"] = {"$ref": self._add_runs(table, [], spans)["self_ref"]}
-        if after := parse_html(grid.after):
+                own["ref"] = {"$ref": self._add_runs(item, [], spans)["self_ref"]}
+        if after := parse_html(table.after):
             self._add_text(self.body, part, "text", after)
-        return table
+        return item
 
     def _add_picture(self, part: Part) -> Item:
         picture = self._add("pictures", self.body, "picture", captions=[], annotations=[])

@@ -92,8 +92,8 @@ def displayed_box(rect: Rect, sheet: Sheet, quarters: int = 0) -> BoundingBox:
 
 def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:
     if isinstance(block, Table):
-        html = block.html(layout.known, backwards=layout.backwards, emphasis=not sheet.scanned)
-        return Block("table", html, (displayed_box(block.rect, sheet, block.quarters),))
+        table = block.written(layout.known, rtl=layout.backwards, emphasis=not sheet.scanned)
+        return Block.of_table(table, (displayed_box(block.rect, sheet, block.quarters),))
     boxes = tuple(displayed_box(hull(part), sheet, block.quarters) for part in _by_column(block))
     written = markdown.write(block, layout.known, emphasis=not sheet.scanned)
     y = box_of(block.lines).y / sheet.height

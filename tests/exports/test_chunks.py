@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from pagemill.document import Block, BoundingBox, Document, parse_blocks
 from pagemill.document.chunking import split_into_chunks
 from pagemill.document.frames import chunk_records
-from pagemill.document.grid import TableGrid
 from tests.support.stored import pages_of
 
 BOX = BoundingBox(0.1, 0.2, 0.9, 0.4)
@@ -126,17 +125,3 @@ def test_chunks_cover_the_body_in_order_and_keep_to_their_size(seed):
         assert chunk.text.count("<tr>") == chunk.text.count("</tr>")
         assert numbered(document.text[chunk.start : chunk.end]) == numbered(chunk.text)
         assert {place.page for place in chunk.places} == set(chunk.pages) != set()
-
-
-def test_a_table_is_read_as_a_browser_would():
-    grid = TableGrid.parse(
-        "<table><caption>Tons</caption><THEAD><tr><td colspan=2>a &amp; b<td rowspan='9'>c</thead>"
-        "<tr><td>x<br>y<td><table><tr><td>1</td><td>2</td></tr></table></tr></table> Note"
-    )
-    assert [(*cell[:4], cell.text) for cell in grid.cells] == [
-        (0, 0, 1, 2, "a & b"),
-        (0, 2, 2, 1, "c"),
-        (1, 0, 1, 1, "x y"),
-        (1, 1, 1, 1, "1 2"),
-    ]
-    assert (grid.header_rows, grid.before, grid.after) == (1, "<caption>Tons</caption>", "Note")

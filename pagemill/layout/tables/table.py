@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, field
 
+from pagemill.document import table
 from pagemill.document.geometry import Box
 from pagemill.layout.hyphens import unwrap
 from pagemill.layout.inline import join_lines, to_html
@@ -84,7 +85,8 @@ class Table(Box):
         """How many cells begin in each row that has any."""
         return list(Counter(cell.row for cell in self.cells).values())
 
-    def html(self, known: Set[str], *, backwards: bool, emphasis: bool) -> str:
+    def written(self, known: Set[str], *, rtl: bool, emphasis: bool) -> table.Table:
+        """With its cells' lines joined and marked up, and an empty cell at each free place."""
         height, width = self.shape
         starts = {(cell.row, cell.column): cell for cell in self.cells}
         covered = {
@@ -95,19 +97,16 @@ class Table(Box):
         }
         rows = []
         for row in range(height):
-            tag = "th" if row < self.header_rows else "td"
-            cells = []
+            cells, is_header = [], row < self.header_rows
             for column in range(width):
                 if cell := starts.get((row, column)):
-                    spans = f' rowspan="{cell.rows}"' * (cell.rows > 1)
-                    spans += f' colspan="{cell.columns}"' * (cell.columns > 1)
                     lines = cell.in_reading_order()
-                    text = to_html(join_lines(lines, known, emphasis=emphasis and tag == "td"))
-                    cells.append(f"<{tag}{spans}>{text}</{tag}>")
+                    text = join_lines(lines, known, emphasis=emphasis and not is_header)
+                    cells.append(table.Cell(to_html(text), is_header, cell.rows, cell.columns))
                 elif (row, column) not in covered:
-                    cells.append(f"<{tag}></{tag}>")
-            rows.append(f"<tr>{''.join(cells[::-1] if backwards else cells)}</tr>")
-        return "\n".join(["<table>", *rows, "</table>"])
+                    cells.append(table.Cell(is_th=is_header))
+            rows.append(table.Row(cells[::-1] if rtl else cells))
+        return table.Table(rows)
 
 
 def _within(places: list[int], first: int, count: int) -> range:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from pagemill.document import Repair
+from pagemill.document import Repair, table
 from pagemill.verify.repair import wording
 from pagemill.verify.repair.case import Case
 from pagemill.verify.repair.edits import Splice, escaped, quoted
@@ -37,8 +37,8 @@ def mend_cells(case: Case) -> None:
     spelt = {(record.label, *record.values) for record in said}
     spare = [r for r in printed if (r.label, *r.values) not in spelt]
     known = {(record.label, *record.values) for record in printed}
-    for block, table in groupby(said, key=lambda record: record.row.block):
-        records = list(table)
+    for block, rows in groupby(said, key=lambda record: record.row.block):
+        records = list(rows)
         pairs = list(_pairs(records, printed))
         if _is_reordered(pairs):
             case.findings.doubts.append(_COLUMN_ORDER)
@@ -83,12 +83,12 @@ def restore_rows(case: Case, missing: set[int], whole: set[int]) -> set[int | No
         if case.comparison.is_said_elsewhere(printed) or not wording.is_literal(page, printed):
             continue
         host, follows = _host_row(case, number)
-        if not host or "rowspan" in answer.blocks[host.block].text:
+        if not host or table.may_span_rows(answer.blocks[host.block].text):
             continue
         filled = sum(bool(cell.tokens) for cell in row.cells)
         if len(host.cells) == len(row.cells) and filled > 1 and case.tie_breaker.shows(printed):
             cells = (escaped(_text(page, cell), answer.blocks[host.block]) for cell in row.cells)
-            source = "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
+            source = table.Row([table.Cell(cell) for cell in cells]).to_html()
             at, source = (host.end, f"\n{source}") if follows else (host.start, f"{source}\n")
             repair = Repair("", page.text(printed))
             case.findings.edit(Splice(host.block, at, at, source, repair), len(printed))
@@ -140,13 +140,13 @@ def _pairs(said: list[Record], printed: list[Record]) -> Iterator[tuple[Record, 
     """Rows with the same label, in one of the answer's tables and in the page's most like it."""
     words = {word for record in said for word in (record.label, *record.values)}
     tables = [list(rows) for _, rows in groupby(printed, key=lambda record: record.row.block)]
-    table = max(
+    likest = max(
         tables,
         key=lambda rows: len(words & {word for r in rows for word in (r.label, *r.values)}),
         default=[],
     )
-    counts = Counter(record.label for record in (*said, *table))
-    by_label = {record.label: record for record in table}
+    counts = Counter(record.label for record in (*said, *likest))
+    by_label = {record.label: record for record in likest}
     for record in said:
         if record.label and counts[record.label] == 2 and record.label in by_label:
             yield record, by_label[record.label]

@@ -5,11 +5,11 @@ Its makers' converter, docling-core, would load pandas and a document model for 
 
 import html
 import re
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from pagemill.document import Block, BlockKind, BoundingBox, Reading
+from pagemill.document.table import Cell, Row, Table
 from pagemill.engines.vlm.profiles.markdown import figure, normalise
 from pagemill.engines.vlm.profiles.regions import reading_of
 from pagemill.errors import PageError
@@ -100,7 +100,7 @@ def _blocks(tag: str, body: str) -> list[Block]:
         block = replace(block, kind="code", text=_code(body))
     elif first := _CELL.search(body):
         before = [Block("paragraph", _plain(_PICTURE_CLASS.sub("", body[: first.start()])))]
-        block = replace(block, kind="table", text=_table(body[first.start() :]))
+        block = Block.of_table(_table(body[first.start() :]), block.boxes)
     elif tag in ("picture", "chart"):
         block = replace(block, kind="figure", text=figure(_plain(_PICTURE_CLASS.sub("", body))))
     elif tag == "formula" and block.text:
@@ -122,27 +122,14 @@ def _code(body: str) -> str:
     return "\n".join([fence + language, body.strip("\n"), fence])
 
 
-@dataclass
-class _Cell:
-    tag: str
-    text: str
-    rows: int = 1
-    columns: int = 1
-
-    def __str__(self) -> str:
-        spans = {"rowspan": self.rows, "colspan": self.columns}
-        attributes = "".join(f' {name}="{span}"' for name, span in spans.items() if span > 1)
-        return f"<{self.tag}{attributes}>{html.escape(self.text, quote=False)}</{self.tag}>"
-
-
-def _table(body: str) -> str:
+def _table(body: str) -> Table:
     """OTSL gives a token to each place of the grid; lcel, ucel and xcel extend a neighbour."""
-    rows: list[list[_Cell]] = []
-    above: list[_Cell] = []
+    rows: list[Row] = []
+    above: list[Cell] = []
     for line in body.split("<nl>"):
         parts = _CELL.split(line)
-        row: list[_Cell] = []
-        places: list[_Cell] = []
+        row: list[Cell] = []
+        places: list[Cell] = []
         for column, (kind, text) in enumerate(zip(parts[1::2], parts[2::2], strict=True)):
             text = _plain(text)
             if kind == "lcel" and not text and places:
@@ -152,11 +139,10 @@ def _table(body: str) -> str:
                 cell = above[column]
                 cell.rows += not places or cell is not places[-1]
             else:
-                cell = _Cell("th" if kind in ("ched", "rhed") else "td", text)
+                cell = Cell(html.escape(text, quote=False), is_th=kind in ("ched", "rhed"))
                 row.append(cell)
             places.append(cell)
         if places:
-            rows.append(row)
+            rows.append(Row(row))
             above = places
-    lines = (f"<tr>{''.join(map(str, row))}</tr>" for row in rows)
-    return "\n".join(["<table>", *lines, "</table>"])
+    return Table(rows)

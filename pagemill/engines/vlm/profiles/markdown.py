@@ -8,6 +8,8 @@ may be any junk.
 import html
 import re
 
+from pagemill.document.table import Cell, Row, Table
+
 _THOUGHT = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 _WRAPPER = re.compile(r"(`{3,})(markdown|md|html|text|yaml|)[ \t]*\n(.*)\n\1", re.DOTALL | re.I)
 _FENCED = re.compile(
@@ -91,12 +93,12 @@ def _html_tables(text: str) -> str:
             result.append(lines[at])
             at += 1
             continue
-        rows = [_row(lines[at], "th")] if any(_cells(lines[at])) else []
+        rows = [_row(lines[at], is_th=True)] if any(_cells(lines[at])) else []
         at += 2
         while at < len(lines) and "|" in lines[at]:
-            rows.append(_row(lines[at], "td"))
+            rows.append(_row(lines[at], is_th=False))
             at += 1
-        result += ["<table>", *rows, "</table>"]
+        result.append(Table(rows).to_html())
         # HTML lasts until a blank line, and would swallow Markdown that follows at once.
         if at < len(lines) and lines[at].strip():
             result.append("")
@@ -114,7 +116,6 @@ def _cells(line: str) -> list[str]:
     return [cell.strip().replace(r"\|", "|") for cell in cells]
 
 
-def _row(line: str, tag: str) -> str:
+def _row(line: str, *, is_th: bool) -> Row:
     escaped = (_BARE_MARKUP.sub(lambda mark: html.escape(mark[0]), cell) for cell in _cells(line))
-    cells = (_BOLD.sub(r"<b>\1</b>", cell) for cell in escaped)
-    return "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in cells) + "</tr>"
+    return Row([Cell(_BOLD.sub(r"<b>\1</b>", cell), is_th) for cell in escaped])
