@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pagemill.deployments.schedule import absolute, inbox_of
 from pagemill.errors import ExitCode
-from pagemill.orchestration.server import launch as server_launch
+from pagemill.orchestration.server import launch
 from pagemill.orchestration.server.connection import Connection, connect
 from pagemill.orchestration.server.state import PrefectHome
 from pagemill.settings import Settings
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def ui() -> ExitCode:
-    connection = connect()
+    connection = connect(keep=True)
     connection.wait()
     print(f"Prefect's UI is at {connection.ui_url}")
     if connection.is_local:
@@ -33,7 +33,7 @@ def ui() -> ExitCode:
 
 
 def env() -> ExitCode:
-    connection = connect()
+    connection = connect(keep=True)
     connection.wait()
     for name, value in connection.access.items():
         print(f"export {name}={shlex.quote(value)}")
@@ -42,7 +42,7 @@ def env() -> ExitCode:
 
 def stop() -> ExitCode:
     folder = PrefectHome()
-    if not server_launch.stop(folder):
+    if not launch.stop(folder):
         print("The local Prefect server is not running.")
     elif folder.is_used():
         print(
@@ -63,7 +63,7 @@ def serve(
 ) -> ExitCode:
     watched = inbox_of(inbox, workspace, cron)
     target = absolute(workspace) if workspace else None
-    connection = connect()
+    connection = connect(keep=True)
     with connection.in_use():
         from pagemill.deployments import automations, provision
         from pagemill.deployments.inbox import describe_schedules

@@ -1,10 +1,9 @@
 """Prefect Cloud limits how often it is called, and so may any server behind a gateway."""
 
-from urllib.parse import urlsplit
-
 import httpx
 from prefect.settings import get_current_settings
 
+from pagemill.orchestration.server.connection import is_cloud_url
 from pagemill.serving.replies import seconds_to_wait
 
 _LEAST_PAUSE_SECONDS = 5  # its Hobby plan allows all runs and workers 400 requests a minute
@@ -16,9 +15,7 @@ _RATE_LIMITS = (
 
 
 def is_cloud() -> bool:
-    return (urlsplit(get_current_settings().api.url or "").hostname or "").endswith(
-        ".prefect.cloud"
-    )
+    return is_cloud_url(get_current_settings().api.url or "")
 
 
 def cloud_notice() -> str | None:

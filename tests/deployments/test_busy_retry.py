@@ -6,7 +6,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from pagemill.orchestration.server.busy_retry import PAUSES, retry_when_busy, upkeep_transport
+from pagemill.orchestration.server.app import PAUSES, retry_when_busy, upkeep_transport
 
 
 @pytest.mark.parametrize(

@@ -147,9 +147,7 @@ async def test_a_run_names_a_server_of_others_before_it_reports_to_it(
     in_process, closed_url, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setenv("PREFECT_API_URL", closed_url.replace("//", "//me:hunter2@") + "/api")
-    monkeypatch.setattr(
-        "pagemill.orchestration.server.connection.logger.handlers", [caplog.handler]
-    )
+    monkeypatch.setattr("pagemill.orchestration.server.connection.log.handlers", [caplog.handler])
     with pytest.raises(SetupError, match="does not answer"):
         await runs.convert(tmp_path / "out", tmp_path / "a.pdf")
     assert f"Reporting to the Prefect server at {closed_url}/api, which" in caplog.text

@@ -14,9 +14,8 @@ import psutil
 import pytest
 
 from pagemill.errors import SetupError
-from pagemill.orchestration.server import database as server_database
-from pagemill.orchestration.server import launch as server_launch
-from pagemill.orchestration.server.pruning import Retention
+from pagemill.orchestration.server import launch, state
+from pagemill.orchestration.server.app import Retention
 from pagemill.orchestration.server.state import PrefectHome
 from tests.support.prefect_server import Home, eventually
 
@@ -71,7 +70,7 @@ def test_racing_commands_get_one_server_that_inherits_no_secret(spare, monkeypat
     monkeypatch.setenv("DATABASE_URL", "postgres://me:key@db")
     monkeypatch.setenv("INHERITED", "yes")
     with ThreadPoolExecutor(8) as pool:
-        addresses = set(pool.map(server_launch.ensure_running, [spare.folder] * 8))
+        addresses = set(pool.map(launch.ensure_running, [spare.folder] * 8))
     assert len(addresses) == 1
     here = {"cwd": str(spare.folder.path.resolve())}
     servers = [p for p in psutil.process_iter(["cwd"]) if p.info == here]
@@ -84,21 +83,21 @@ def test_racing_commands_get_one_server_that_inherits_no_secret(spare, monkeypat
 
 
 def test_the_address_is_kept_unless_another_program_takes_the_port(own_home):
-    first = server_launch.ensure_running(own_home.folder)
-    assert server_launch.stop(own_home.folder)
-    assert not server_launch.stop(own_home.folder)
-    assert server_launch.ensure_running(own_home.folder) == first
+    first = launch.ensure_running(own_home.folder)
+    assert launch.stop(own_home.folder)
+    assert not launch.stop(own_home.folder)
+    assert launch.ensure_running(own_home.folder) == first
     own_home.stop()
     with socket.create_server(("127.0.0.1", first.port)):
         with pytest.raises(SetupError, match=f"took port {first.port}"):
-            server_launch.ensure_running(own_home.folder, first)
-        second = server_launch.ensure_running(own_home.folder)
+            launch.ensure_running(own_home.folder, first)
+        second = launch.ensure_running(own_home.folder)
     assert second.port != first.port
     assert second.secret != first.secret
 
 
 def test_a_server_that_cannot_start_shows_its_log(own_home):
-    (own_home.folder.path / server_database.INCOMPLETE).touch()
+    (own_home.folder.path / state.INCOMPLETE).touch()
     own_home.folder.memo.mkdir()
     with pytest.raises(SetupError, match=r"(?s)exits as it starts.*memo_store"):
         own_home.start()
@@ -165,10 +164,10 @@ def _overwrite(folder):
 
 @pytest.mark.parametrize("damage", [_overwrite, lambda folder: folder.database.unlink()])
 def test_the_loss_of_an_open_database_is_noticed(own_home, damage):
-    sentinel = server_database.Sentinel(own_home.folder.database)
-    assert sentinel.is_intact()
+    watch = state.DatabaseWatch(own_home.folder.database)
+    assert watch.is_intact()
     damage(own_home.folder)
-    assert not sentinel.is_intact()
+    assert not watch.is_intact()
 
 
 def test_a_lost_folder_is_replaced_during_a_run_even_if_lease_storage_has_moved(
@@ -208,7 +207,7 @@ def test_a_damaged_database_is_set_aside_at_the_start(own_home, damage):
         "inner page": sound[:8192] + b"\xff" * 8192 + sound[16384:],
     }[damage]
     folder.database.write_bytes(damaged)
-    server_database.prepare(folder)
+    state.prepare_database(folder)
     assert not _tables(folder)
     assert folder.database.with_suffix(".damaged").read_bytes() == damaged
     assert not folder.leases.exists()
@@ -218,12 +217,12 @@ def test_a_damaged_database_is_set_aside_at_the_start(own_home, damage):
 @pytest.mark.parametrize("first_start_ended", [True, False])
 def test_a_database_is_kept_only_if_its_first_start_ended(tmp_path, first_start_ended):
     folder = PrefectHome(tmp_path)
-    server_database.prepare(folder)
+    state.prepare_database(folder)
     with closing(sqlite3.connect(folder.database)) as database:
         database.execute("CREATE TABLE migrated (id)")
     if first_start_ended:
-        server_database.mark_complete(folder)
-    server_database.prepare(folder)
+        state.mark_database_complete(folder)
+    state.prepare_database(folder)
     assert bool(_tables(folder)) == first_start_ended
 
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 from prefect.client.orchestration import get_client
 
-from pagemill.orchestration.server.pruning import Retention, prune
+from pagemill.orchestration.server.app import Retention, prune
 from tests.support.prefect_server import eventually
 
 

@@ -15,30 +15,51 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from pagemill.common import clock
 from pagemill.common.home import NO_TELEMETRY
 from pagemill.errors import SetupError
-from pagemill.orchestration.server import launch as server_launch
-from pagemill.orchestration.server import tuning
+from pagemill.orchestration.server import launch
 from pagemill.orchestration.server.state import HOST, Address, PrefectHome
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 START_SECONDS = 240
 WATCH_SECONDS = 0.5
 NAMED_SERVER_SECONDS = 10
 
+# Prefect's settings for Pagemill as a client. The user's environment overrides these two.
+_CLIENT = {
+    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",  # the least allowed; silence marks a crash
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_WORKER_QUERY_SECONDS": "3",
+}
+_CLOUD_CLIENT = {"PREFECT_WORKER_QUERY_SECONDS": "15"}  # its requests are rationed
 
-def connect() -> "Connection":
-    """Returns at once, with the local server started if it is the one to use."""
+LOCAL_CLIENT = {
+    "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false",
+    "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+}
+
+
+def is_cloud_url(api_url: str) -> bool:
+    return (urlsplit(api_url).hostname or "").endswith(".prefect.cloud")
+
+
+def connect(*, keep: bool = False) -> "Connection":
+    """Returns at once, with the local server started if it is the one to use.
+
+    That stops once it has been idle for a while, or with `keep` only at `pagemill stop`.
+    """
     url = _named_server()
     if url and not _is_ours(url):
         return Connection(url)
     folder = PrefectHome()
-    address = server_launch.ensure_running(folder)
-    return LocalConnection(address.api_url, folder, address)
+    address = launch.ensure_running(folder, keep=keep)
+    return LocalConnection(address.api_url, folder, address, keep)
 
 
 @dataclass(frozen=True)
@@ -46,10 +67,7 @@ class Connection:
     """A Prefect server that somebody else runs."""
 
     api_url: str
-
-    @property
-    def is_local(self) -> bool:
-        return False
+    is_local: ClassVar[bool] = False
 
     @property
     def ui_url(self) -> str:
@@ -73,15 +91,14 @@ class Connection:
     @property
     def environment(self) -> dict[str, str]:
         """What Pagemill's own processes need in their environment before they import Prefect."""
-        is_cloud = (urlsplit(self.api_url).hostname or "").endswith(".prefect.cloud")
-        wanted = tuning.CLIENT | (tuning.CLOUD_CLIENT if is_cloud else {})
+        wanted = _CLIENT | (_CLOUD_CLIENT if is_cloud_url(self.api_url) else {})
         tuned = {name: os.environ.get(name, value) for name, value in wanted.items()}
         return tuned | NO_TELEMETRY | self.access
 
     def announce(self) -> None:
         """A profile that was made active for other work is easily forgotten."""
         if not self.is_local:
-            logger.warning(
+            log.warning(
                 "Reporting to the Prefect server at %s, which PREFECT_API_URL or your Prefect "
                 "profile names. It gets the settings and the names of the files, but not their "
                 "text.",
@@ -143,10 +160,8 @@ class LocalConnection(Connection):
 
     folder: PrefectHome
     address: Address = field(repr=False)
-
-    @property
-    def is_local(self) -> bool:
-        return True
+    keep: bool = False
+    is_local: ClassVar[bool] = True
 
     @property
     def ui_url(self) -> str:
@@ -158,29 +173,30 @@ class LocalConnection(Connection):
 
     @property
     def environment(self) -> dict[str, str]:
-        return super().environment | tuning.LOCAL_CLIENT | {"PREFECT_UI_URL": self.ui_url}
+        return super().environment | LOCAL_CLIENT | {"PREFECT_UI_URL": self.ui_url}
 
     def wait(self) -> None:
         deadline = clock.now() + START_SECONDS
         restarts = 2  # it may have been stopping, or have found its database damaged
         while not self._answers():
-            if not server_launch.is_running(self.folder):
+            if not launch.is_running(self.folder):
                 if not restarts:
                     raise self._failure("exits as it starts")
                 restarts -= 1
-                server_launch.ensure_running(self.folder, self.address)
+                self._ensure_running()
             if clock.now() > deadline:
                 raise self._failure(f"does not answer after {START_SECONDS} s")
             time.sleep(0.05)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Also keeps the server from idling out, and starts it again if it dies."""
+        """Also keeps the server from stopping for lack of use, and starts it again if it dies."""
         done = threading.Event()
         watchdog = threading.Thread(
             target=self._watch, args=(done,), name="prefect-server-watchdog", daemon=True
         )
         with self.folder.used(), super().in_use():
+            self._ensure_running()  # it may have begun to stop since `connect`
             watchdog.start()
             try:
                 yield
@@ -188,17 +204,20 @@ class LocalConnection(Connection):
                 done.set()
                 watchdog.join()
 
+    def _ensure_running(self) -> None:
+        launch.ensure_running(self.folder, self.address, keep=self.keep)
+
     def _watch(self, done: threading.Event) -> None:
         pause = WATCH_SECONDS
         while not done.wait(pause):
             try:
-                if server_launch.is_running(self.folder):
+                if launch.is_running(self.folder):
                     pause = WATCH_SECONDS
                     continue
-                logger.warning("The local Prefect server has stopped. Starting it again.")
-                server_launch.ensure_running(self.folder, self.address)
+                log.warning("The local Prefect server has stopped. Starting it again.")
+                self._ensure_running()
             except (SetupError, OSError) as error:
-                logger.warning("%s", error)
+                log.warning("%s", error)
             pause = min(2 * pause, 30)
 
     def _answers(self) -> bool:

@@ -32,25 +32,23 @@ _WITHHELD = re.compile(
 STOP_SECONDS = 15
 
 
-def ensure_running(folder: PrefectHome, pinned: Address | None = None) -> Address:
-    """The address of the folder's server, which is started if need be. `pinned` is an address
-    that clients already use: the server then starts there or not at all."""
+def ensure_running(
+    folder: PrefectHome, pinned: Address | None = None, *, keep: bool = False
+) -> Address:
+    """The address of the folder's server, which is started if need be.
+
+    `pinned` is an address that clients already use: the server then starts there or not at all.
+    With `keep`, the server no longer stops for lack of use.
+    """
     try:
-        with folder.changing():
+        with folder.used(), folder.changing():
             address = pinned or folder.read_address()
-            if folder.server_pid() is not None:
-                if address:
-                    return address
-                _end(folder)  # without its secret, it is of no use to anyone
-            listener = _listen(address.port) if address else None
-            if address is None or listener is None:
-                if pinned:
-                    raise OSError(errno.EADDRINUSE, f"another program took port {pinned.port}")
-                # Whatever has the old port may have been sent the old secret.
-                address, listener = _new_address()
-            with listener:
-                folder.write_address(address)
-                _spawn(folder, listener)
+            # Without its secret, a server is of no use to anyone.
+            if not address or folder.server_pid() is None or folder.lifetime == "stopping":
+                _end(folder)
+                address = _start(folder, address, is_pinned=bool(pinned))
+            if keep:
+                folder.set_lifetime("kept")
             return address
     except OSError as error:
         raise SetupError(
@@ -68,6 +66,20 @@ def stop(folder: PrefectHome) -> bool:
     """Whether there was a server to stop."""
     with folder.changing():
         return _end(folder)
+
+
+def _start(folder: PrefectHome, address: Address | None, is_pinned: bool) -> Address:
+    listener = _listen(address.port) if address else None
+    if address is None or listener is None:
+        if address and is_pinned:
+            raise OSError(errno.EADDRINUSE, f"another program took port {address.port}")
+        # Whatever has the old port may have been sent the old secret.
+        address, listener = _new_address()
+    with listener:
+        folder.write_address(address)
+        folder.set_lifetime(None)  # the new process may get the id of an old one
+        _spawn(folder, listener)
+    return address
 
 
 def _end(folder: PrefectHome) -> bool:
