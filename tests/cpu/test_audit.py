@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pagemill.pdf.textlayer import TextLayer
-from pagemill.verify.audit import PageAudit, audit_layer, fonts, read_spot
-from pagemill.verify.audit.glyph_kinds import GlyphPicture
 from pagemill.verify.audit.output import check_output
-from pagemill.verify.routing import needs_model
+from pagemill.verify.audit.page import PageAudit, needs_model
+from pagemill.verify.repair.reference import LayerReference
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page, layer_of, remapped, unaudited
 from tests.support.layers import read_text
 
@@ -63,7 +62,7 @@ def test_what_can_be_seen_stays_however_faint_or_small():
     drawn = inked(cover(page(), 70, 300, 80, "navy"), "white", 72, 300, "Reversed")
     inked(cover(drawn, 70, 340, 80, "#008200"), "#ff0000", 72, 340, "One grey")
     inked(drawn, "#f0f0f0", 72, 380, "Pale").text(72, 420, "Small print.", size=3)
-    assert " ".join(word.text for word in audit_layer(drawn.layer()).words[-6:]) == (
+    assert " ".join(word.text for word in LayerReference(drawn.layer()).words[-6:]) == (
         "Reversed One grey Pale Small print."
     )
 
@@ -137,22 +136,15 @@ def test_a_minus_that_is_mapped_to_a_digit():
     assert last_block(layer_of(minus_as_two())) == "It fell by −5.4%"
 
 
-def test_the_cheap_audit_runs_no_ocr_and_trusts_no_such_word(monkeypatch):
-    monkeypatch.setattr(GlyphPicture, "letters", None)
-    monkeypatch.setattr(fonts.Rereader, "readings", None)
-    layer = layer_of(minus_as_two())
-    (word,) = [word for word in audit_layer(layer, ocr=False).words if not word.trusted]
-    assert word.text == "25.4%"
-    assert read_spot(layer, word.box).text[1:] == "5.4%"
-
-
 def test_a_glyph_that_cannot_be_read_is_doubted_where_it_stands():
     drawn = page().text(72, 396, "Mix").text(92, 396, "℘", "Symbol").text(112, 396, "parts")
     data = remapped(drawn, {"\xc3": "7"}, "Symbol")
     reading = read_text(layer_of(data), keep_margins=False)
     assert reading.reason == 'a font gives wrong characters: "Symbol"'
-    (box,) = reading.doubt_boxes
-    assert box == pytest.approx((92 / 612, 0.49, 102 / 612, 0.5), abs=0.01)
+    (doubt,) = reading.doubts
+    assert (doubt.kind, reading.blocks[doubt.block].text[:3]) == ("font", "Mix")
+    assert [word.text for word in LayerReference(layer_of(data)).words if not word.trusted] == ["7"]
+    assert doubt.box == pytest.approx((92 / 612, 0.49, 102 / 612, 0.5), abs=0.01)
     assert needs_model(PageAudit(layer_of(data))) == reading.reason
 
 
@@ -170,17 +162,16 @@ def test_a_page_reads_alike_whichever_page_came_before():
 
 @pytest.mark.parametrize("rotate", [0, 90, 180, 270])
 def test_words_and_spots_are_placed_on_the_page_as_displayed(rotate):
-    layer = page().layer(rotate)
-    audited = audit_layer(layer)
-    (word,) = [word for word in audited.words if word.text == "dredged"]
+    reference = LayerReference(page().layer(rotate))
+    (word,) = [word for word in reference.words if word.text == "dredged"]
     assert word.trusted
-    assert read_spot(layer, word.box, audited.sheet.rotation).text == "dredged"
+    assert reference.ocr(word.box) == "dredged"
 
 
 @pytest.fixture(scope="module")
 def laid_out():
     layer = page().text(72, 300, "Due 30 45 days, or 482.50").paragraph(72, 400, ORCHARD).layer()
-    return unaudited(layer), layer.sheet
+    return unaudited(layer), PageAudit(layer).sheet
 
 
 def spoilt(reading, right, wrong):
@@ -191,13 +182,15 @@ def spoilt(reading, right, wrong):
 
 def test_a_dropped_line_is_put_back_in_its_place(laid_out):
     reading, sheet = laid_out
-    mended, doubts = check_output(replace(reading, blocks=reading.blocks[::2]), sheet)
-    assert (mended.text, doubts) == (reading.text, [])
+    mended = check_output(replace(reading, blocks=reading.blocks[::2]), sheet)
+    assert (mended.text, mended.doubts) == (reading.text, [])
 
 
 def test_a_word_dropped_from_a_sentence_is_kept_and_doubted(laid_out):
     reading, sheet = laid_out
-    mended, (doubt,) = check_output(spoilt(reading, "dredged ", ""), sheet)
+    mended = check_output(spoilt(reading, "dredged ", ""), sheet)
+    (doubt,) = mended.doubts
+    assert (doubt.kind, doubt.seen) == ("order", "dredged")
     assert mended.blocks[1].text == "dredged"
     assert doubt.reason == 'words are out of their place: "dredged"'
 
@@ -207,14 +200,14 @@ def test_a_word_dropped_from_a_sentence_is_kept_and_doubted(laid_out):
 )
 def test_fused_and_split_words_are_put_right(laid_out, right, wrong):
     reading, sheet = laid_out
-    mended, doubts = check_output(spoilt(reading, right, wrong), sheet)
-    assert (mended.text, doubts) == (reading.text, [])
+    mended = check_output(spoilt(reading, right, wrong), sheet)
+    assert (mended.text, mended.doubts) == (reading.text, [])
 
 
 def test_markup_is_no_difference(laid_out):
     reading, sheet = laid_out
     marked = spoilt(reading, "30 45 days", "~~30~~ **45** [days](https://a.example/terms)")
-    assert check_output(marked, sheet) == (marked, [])
+    assert check_output(marked, sheet) == marked
 
 
 def test_two_amounts_printed_over_each_other_are_doubted():
@@ -226,6 +219,7 @@ def test_two_amounts_printed_over_each_other_are_doubted():
         .read()
     )
     assert "printed over each other" in reading.reason
+    assert reading.doubts[0].kind == "overprint"
 
 
 @pytest.mark.parametrize("size", [(14400, 14400), (14400, 14), (40, 14)])

@@ -2,8 +2,7 @@ import re
 
 import pytest
 
-from pagemill.verify import routing
-from pagemill.verify.audit import PageAudit
+from pagemill.verify.audit.page import PageAudit, needs_model
 from pagemill.verify.text_layer import distrust, garbled
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
@@ -12,8 +11,8 @@ RUSSIAN = "Зимой гавань дважды углубляли, а грун�
 JUNK = "N.k..O.AetAl ciA# ,o44,A4)-0 -777d4v, 76 _Ali- itzt- 1 I 1 ag,ae- .Z.Y-et 4A144:44 " * 9
 
 
-def needs_model(layer):
-    return routing.needs_model(PageAudit(layer))
+def why_model(layer):
+    return needs_model(PageAudit(layer))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +68,7 @@ def test_a_watermark_over_a_scan():
 
 def test_earlier_ocr_is_trusted_only_if_it_is_good():
     good = Page().picture().paragraph(72, 140, TEXT, mode=3).layer()
-    assert (distrust(good), needs_model(good)) == ("", "a scan")
+    assert (distrust(good), why_model(good)) == ("", "a scan")
     assert distrust(Page().picture().paragraph(72, 140, JUNK, mode=3).layer()) == "bad earlier OCR"
     assert distrust(Page().paragraph(72, 140, JUNK).picture().layer()) == "bad earlier OCR"
 
@@ -77,19 +76,19 @@ def test_earlier_ocr_is_trusted_only_if_it_is_good():
 def test_prose_and_a_simple_table_are_spared_the_model():
     rows = [("Port", "Ships", "Tons"), ("Leith", "12", "41"), ("Wick", "7", "95")]
     layer = Page().paragraph(72, 140, TEXT).rows((72, 180, 280), 300, rows).layer()
-    assert (distrust(layer), needs_model(layer)) == ("", "")
+    assert (distrust(layer), why_model(layer)) == ("", "")
 
 
 def test_formulas_images_and_hard_tables_need_the_model():
     def page():
         return Page().paragraph(72, 140, HARBOUR)
 
-    assert needs_model(page().text(72, 300, "∑ ∫ ∂ ∇ ∈", "Symbol").layer()) == "formulas"
-    assert "images" in needs_model(page().picture(0, 300, 612, 400).layer())
+    assert why_model(page().text(72, 300, "∑ ∫ ∂ ∇ ∈", "Symbol").layer()) == "formulas"
+    assert "images" in why_model(page().picture(0, 300, 612, 400).layer())
     rows = [
         ("Port", "A", "B", "C"),
         ("Ayr", "1", "", ""),
         ("Wick", "", "2", ""),
         ("Oban", "", "", "3"),
     ]
-    assert needs_model(page().rows((72, 180, 280, 380), 300, rows).layer()) == "a hard table"
+    assert why_model(page().rows((72, 180, 280, 380), 300, rows).layer()) == "a hard table"

@@ -8,8 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from reportlab.lib.utils import ImageReader
 
-from pagemill.verify.audit import PageAudit
-from pagemill.verify.routing import needs_model
+from pagemill.verify.audit.page import PageAudit, needs_model
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page
 from tests.support.layers import read_text
 

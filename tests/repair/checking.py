@@ -1,10 +1,9 @@
 """Pages to check answers against. OCR is played by a look-up, except where a test wants it real."""
 
 from pagemill.document import Reading, parse_blocks
-from pagemill.document.geometry import Box
 from pagemill.engines.vlm.profiles.markdown import normalise
 from pagemill.verify.repair.mend import mend
-from pagemill.verify.repair.witness import Witness
+from pagemill.verify.repair.reference import LayerReference
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page
 
 INVOICE = (
@@ -39,15 +38,15 @@ def coast():
     return page.rows((72, 200, 300, 400), 300, ROWS).paragraph(72, 410, ORCHARD)
 
 
-class PerfectOcr(Witness):
+class PerfectOcr(LayerReference):
     def ocr(self, box):
-        return " ".join(word.text for word in self.words if Box(*box).holds(Box(*word.box)))
+        return " ".join(word.text for word in self.words if box.holds(word.box))
 
 
-class BlindOcr(Witness):
+class BlindOcr(LayerReference):
     def ocr(self, box):
         return ""
 
 
-def mended(answer, witness, **options):
-    return mend(Reading(blocks=parse_blocks(normalise(answer))), witness, **options)
+def mended(answer, reference, **options):
+    return mend(Reading(blocks=parse_blocks(normalise(answer))), reference, **options)

@@ -8,15 +8,15 @@ from pagemill.document import BoundingBox, Reading, parse_blocks
 from pagemill.engines.vlm.profiles.markdown import normalise
 from pagemill.engines.vlm.profiles.regions import LabelledRegion, to_reading
 from pagemill.layout.figure_signs import may_have_figure
-from pagemill.verify.locating.locate import locate
-from pagemill.verify.repair.witness import Witness
+from pagemill.verify.locating import locate
+from pagemill.verify.repair.reference import LayerReference
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, points, unaudited
 from tests.repair.checking import BLOCKS, RIGHT, PerfectOcr, coast, mended
 
 
 def located(answer, layer):
     blocks = parse_blocks(normalise(answer))
-    found = locate(blocks, Witness(layer))
+    found = locate(blocks, LayerReference(layer))
     assert Reading(blocks=found).text == Reading(blocks=blocks).text
     return found
 
@@ -161,7 +161,7 @@ def test_a_models_own_boxes_stay_but_the_items_of_one_region_get_one_each():
     own, shared = BoundingBox(0.1, 0.1, 0.9, 0.2), BoundingBox(0.1, 0.2, 0.9, 0.5)
     regions = [(HARBOUR, own), (f"- {ORCHARD}\n- {RAILWAY}", shared)]
     reading = to_reading(LabelledRegion("text", *region) for region in regions)
-    first, *items = locate(reading.blocks, Witness(layer))
+    first, *items = locate(reading.blocks, LayerReference(layer))
     assert first.boxes == (own,)
     assert [points(item.box)[:2] for item in items] == [near(72, 193), near(72, 293)]
 

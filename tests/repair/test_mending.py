@@ -7,9 +7,9 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from pagemill.document import BoundingBox, Reading, Repair, parse_blocks
-from pagemill.engines.vlm.answers import Junk
+from pagemill.errors import Junk
 from pagemill.verify.repair.mend import mend
-from pagemill.verify.repair.witness import Witness
+from pagemill.verify.repair.reference import LayerReference
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 from tests.repair.checking import BLOCKS, INVOICE, RIGHT, ROWS, PerfectOcr, coast, mended, table
 
@@ -52,7 +52,7 @@ def test_a_mistake_is_put_right(page, right, wrong):
 
 def test_real_ocr_confirms_repairs_on_a_turned_page_and_each_is_recorded():
     answer = RIGHT.replace("1,284.50", "1,234.50").replace("alders", "elders")
-    reading = mended(answer, Witness(coast().layer(rotate=90)))
+    reading = mended(answer, LayerReference(coast().layer(rotate=90)))
     assert reading.text == RIGHT
     assert reading.repairs == [Repair("1,234.50", "1,284.50"), Repair("elders", "alders")]
 

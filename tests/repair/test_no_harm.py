@@ -16,10 +16,10 @@ from reportlab.lib.utils import ImageReader
 from benchmarks.quality.faults import FAULTS
 from benchmarks.quality.pages import samples
 from pagemill.document import Reading
-from pagemill.engines.vlm.answers import Junk
+from pagemill.errors import Junk
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.repair.mend import mend
-from pagemill.verify.repair.witness import Witness
+from pagemill.verify.repair.reference import LayerReference
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 from tests.repair.checking import BLOCKS, RIGHT, BlindOcr, PerfectOcr, coast, mended
 
@@ -59,12 +59,12 @@ def lettering(text):
 @SEEDED
 @given(luck=st.randoms(use_true_random=False))
 def test_a_right_answer_is_never_changed(pages, luck):
-    right, witness = luck.choice(pages)
+    right, reference = luck.choice(pages)
     blocks = right.split("\n\n")
     luck.shuffle(blocks)
     for respell in luck.sample(RESPELLINGS, 2):
         blocks = [b if respell is str.upper and "<" in b else respell(b) for b in blocks]
-    reading = mended("\n\n".join(blocks), witness)
+    reading = mended("\n\n".join(blocks), reference)
     assert (reading.repairs, reading.reason) == ([], "")
 
 
@@ -72,11 +72,11 @@ def test_a_right_answer_is_never_changed(pages, luck):
 @given(seed=st.integers(0, 10**6))
 def test_mending_twice_equals_mending_once(pages, seed):
     luck = random.Random(seed)
-    answer, witness = luck.choice(pages)
+    answer, reference = luck.choice(pages)
     for fault in luck.choices(list(FAULTS.values()), k=4):
         answer = fault(answer, luck) or answer
-    once = mended(answer, witness)
-    twice = mend(Reading(blocks=once.blocks, margin_blocks=once.margin_blocks), witness)
+    once = mended(answer, reference)
+    twice = mend(Reading(blocks=once.blocks, margin_blocks=once.margin_blocks), reference)
     assert (twice.blocks, twice.margins, twice.repairs) == (once.blocks, once.margins, [])
 
 
@@ -95,8 +95,8 @@ def test_any_markup_anywhere_is_survived(pages, junk, at, cut):
 
 
 def test_an_answer_that_agrees_costs_neither_layout_nor_ocr():
-    class PlainTextOnly(Witness):
-        reading = words = unread = ocr = None
+    class PlainTextOnly(LayerReference):
+        page = words = unread = ocr = None
 
     reading = mended(RIGHT, PlainTextOnly(coast().text(300, 760, "17").layer()))
     assert (reading.agreement, reading.margins) == (1, ["17"])
@@ -114,7 +114,7 @@ def test_minus_signs_stay_when_the_layer_takes_them_for_twos():
     writer.write(file := io.BytesIO())
     layer = TextLayer(pdfium.PdfDocument(file.getvalue())[0])
     assert "25.4" in layer.text
-    reading = mended(f"{PROSE}\n\n{line}", Witness(layer))
+    reading = mended(f"{PROSE}\n\n{line}", LayerReference(layer))
     assert (reading.repairs, reading.reason) == ([], "")
 
 
@@ -124,9 +124,9 @@ def test_a_scan_is_believed_over_its_earlier_ocr():
     page.canvas.drawImage(ImageReader(scan), 0, 0, 612, 792)
     page.paragraph(72, 190, HARBOUR.replace("barges", "bargcs"), mode=3)
     page.paragraph(72, 245, BLOCKS[2].replace("1,284", "1,234"), mode=3)
-    witness = Witness(page.paragraph(72, 410, ORCHARD, mode=3).layer())
-    assert witness.is_scan
-    reading = mended(RIGHT, witness)
+    reference = LayerReference(page.paragraph(72, 410, ORCHARD, mode=3).layer())
+    assert reference.is_scan
+    reading = mended(RIGHT, reference)
     assert (reading.repairs, reading.reason) == ([], "")
 
 
@@ -146,9 +146,9 @@ def test_text_that_the_model_read_in_a_small_image_stays():
 
 
 def test_a_passage_that_may_describe_a_picture_is_flagged_at_most():
-    witness = PerfectOcr(prose().picture(72, 350, 400, 300).layer())
-    described = mended(f"{PROSE}\n\nThe photograph shows this: {RAILWAY}", witness)
-    unexplained = mended(f"{PROSE}\n\n{RAILWAY}", witness)
+    reference = PerfectOcr(prose().picture(72, 350, 400, 300).layer())
+    described = mended(f"{PROSE}\n\nThe photograph shows this: {RAILWAY}", reference)
+    unexplained = mended(f"{PROSE}\n\n{RAILWAY}", reference)
     assert (described.repairs, described.reason, unexplained.repairs) == ([], "", [])
     assert "text that the page lacks" in unexplained.reason
 
@@ -161,10 +161,10 @@ def test_hidden_text_is_not_put_into_an_answer():
 
 
 def test_a_formula_is_never_changed_but_its_wrong_number_is_flagged():
-    witness = PerfectOcr(prose().text(200, 330, "d = 2.75 t + 140").layer())
+    reference = PerfectOcr(prose().text(200, 330, "d = 2.75 t + 140").layer())
     right, wrong = (f"{PROSE}\n\n\\[ d = {n}\\,t + 140 \\]" for n in ("2.75", "2.15"))
-    assert mended(right, witness).reason == ""
-    reading = mended(wrong, witness)
+    assert mended(right, reference).reason == ""
+    reading = mended(wrong, reference)
     assert (reading.text, reading.reason) == (
         wrong,
         'the answer has text that the page lacks: "2.15"',

@@ -62,9 +62,9 @@ def test_a_row_that_repeats_anothers_figures_is_flagged():
 
 def test_rows_that_the_page_repeats_too_are_not_flagged():
     rows = [*ROWS, ("Farside", *ROWS[1][1:])]
-    witness = PerfectOcr(prose().rows((72, 200, 300, 400), 330, rows).layer())
+    reference = PerfectOcr(prose().rows((72, 200, 300, 400), 330, rows).layer())
     right = f"{PROSE}\n\n{table(rows)}"
-    reading = mended(right.replace("alders", "elders"), witness)
+    reading = mended(right.replace("alders", "elders"), reference)
     assert (reading.text, reading.reason) == (right, "")
 
 
@@ -79,8 +79,8 @@ def test_a_restored_url_has_no_spaces(cut):
 
 def test_a_dotted_rule_is_not_restored_with_the_text_above_it():
     page = prose().paragraph(72, 320, RAILWAY).text(72, 400, "Accepted by the board in July")
-    witness = PerfectOcr(page.text(72, 411, "." * 48).layer())
-    reading = mended(f"{PROSE}\n\n{RAILWAY}", witness)
+    reference = PerfectOcr(page.text(72, 411, "." * 48).layer())
+    reading = mended(f"{PROSE}\n\n{RAILWAY}", reference)
     assert reading.text == f"{PROSE}\n\n{RAILWAY}\n\nAccepted by the board in July"
 
 
@@ -95,8 +95,8 @@ def test_a_badge_below_the_body_goes_to_the_margins_but_a_last_line_does_not(x, 
 
 
 def test_text_that_is_restored_between_passages_in_another_order_is_flagged():
-    witness = PerfectOcr(prose().paragraph(72, 320, RAILWAY).layer())
-    assert not mended(f"{HARBOUR}\n\n{RAILWAY}", witness).reason
-    reading = mended(f"{RAILWAY}\n\n{HARBOUR}", witness)
+    reference = PerfectOcr(prose().paragraph(72, 320, RAILWAY).layer())
+    assert not mended(f"{HARBOUR}\n\n{RAILWAY}", reference).reason
+    reading = mended(f"{RAILWAY}\n\n{HARBOUR}", reference)
     assert ORCHARD in reading.text
     assert reading.reason.startswith('restored text may be out of its place: "An orchard')

@@ -1,32 +1,34 @@
 """Output against layer: finds the words that the layout dropped, fused or split.
 
-Words are compared by their letters and digits alone, so markup, hyphens and raised figures make
+Words are compared by their letters and digits alone, so markup, hyphens and raised numbers make
 no difference.
 """
 
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pagemill.document import Block, BoundingBox, Reading
-from pagemill.document.geometry import Box, Sheet, hull
+from pagemill.document import Block, BoundingBox, Doubt, Reading
+from pagemill.document.geometry import Box, Sheet, Word
 from pagemill.document.markdown import plain_text
 from pagemill.layout.escaping import escape
-from pagemill.layout.reading import displayed_box
+from pagemill.layout.lines import Line
 from pagemill.layout.spelling import UNSPACED
-from pagemill.verify.audit.doubt import Doubt, quote
-from pagemill.verify.audit.layer_words import join_pieces, text_of
-from pagemill.verify.audit.placing import insert
+from pagemill.verify.doubts import block_at, quoted, with_doubts
 
 _NOT_ALPHANUMERIC = re.compile(r"[^\w\s]|_")
 _BULLETS = "o"
+_LONGEST_QUOTE = 40  # characters
 _SPACE = 0.2  # ems: a wider gap is surely a space
 _OVERLAP = 0.6  # ems
+
+_TOUCHING = 0.13  # ems
 
 
 class _Token(NamedTuple):
@@ -38,7 +40,7 @@ class _Token(NamedTuple):
     quarters: int
 
 
-def check_output(reading: Reading, sheet: Sheet) -> tuple[Reading, list[Doubt]]:
+def check_output(reading: Reading, sheet: Sheet) -> Reading:
     """The reading with what could be put back, and the doubts about the rest."""
     margins = _keys(" ".join(reading.margins))
     body = [_visible(block) for block in reading.blocks if block.kind != "margin"]
@@ -50,16 +52,35 @@ def check_output(reading: Reading, sheet: Sheet) -> tuple[Reading, list[Doubt]]:
         del lacking[key]
     doubts = _overprinted(tokens, sheet)
     if not lacking:
-        return reading, doubts
+        return with_doubts(reading, doubts)
     unmatched = [token for token in tokens if token.key in lacking]
     blocks = _respace(reading.blocks, unmatched, extra, sheet)
     for run in _dropped(unmatched, lacking, extra, reading, sheet):
         text = " ".join(token.text for token in run)
-        box = displayed_box(hull(token.box for token in run), sheet, run[0].quarters)
-        if _is_in_block(box, reading):
-            doubts.append(Doubt(f"words are out of their place: {quote(text)}", box))
+        box = sheet.displayed(Box.around(token.box for token in run), run[0].quarters)
+        if block_at(box, reading.blocks) is not None:
+            reason = f"words are out of their place: {quote(text)}"
+            doubts.append(Doubt("order", reason, box, seen=text))
         blocks = insert(blocks, Block("paragraph", escape(text), (box,)), sheet.rotation)
-    return replace(reading, blocks=blocks), doubts
+    return with_doubts(replace(reading, blocks=blocks), doubts)
+
+
+def insert(blocks: Sequence[Block], new: Block, rotation: int) -> list[Block]:
+    """After the nearest block above it, by preference in its own column."""
+    place = new.boxes[0].upright(rotation)
+    above = [
+        (box.x_overlap(place) > 0, box.y0, at)
+        for at, block in enumerate(blocks)
+        for box in (each.upright(rotation) for each in block.boxes)
+        if box.y0 < place.y
+    ]
+    at = max(above)[2] + 1 if above else 0
+    rest = [replace(block, gap="\n\n") for block in blocks[at : at + 1]]
+    return [*blocks[:at], new, *rest, *blocks[at + 1 :]]
+
+
+def quote(text: str) -> str:
+    return f'"{quoted(text, _LONGEST_QUOTE)}"'
 
 
 def _visible(block: Block) -> str:
@@ -78,14 +99,12 @@ def _key(word: str) -> str:
 
 def _tokens(sheet: Sheet) -> list[_Token]:
     tokens = []
-    for quarters, words in {0: sheet.words, **sheet.turned}.items():
-        for pieces in join_pieces(words):
-            text, box = text_of(pieces), Box(*hull(pieces)) if pieces[1:] else pieces[0]
-            key = _key(text)
-            if key and text not in _BULLETS:
-                size = pieces[0].size
-                is_one_size = len(pieces) == 1 or all(piece.size == size for piece in pieces)
-                tokens.append(_Token(text, key, box, size, is_one_size, quarters))
+    for pieces, quarters in whole_words(sheet):
+        text, box = text_of(pieces), Box.around(pieces) if pieces[1:] else pieces[0]
+        if (key := _key(text)) and text not in _BULLETS:
+            size = pieces[0].size
+            is_one_size = len(pieces) == 1 or all(piece.size == size for piece in pieces)
+            tokens.append(_Token(text, key, box, size, is_one_size, quarters))
     return tokens
 
 
@@ -111,7 +130,7 @@ def _respace(
     for wrong, right, where in faults:
         if wrong not in written:
             continue
-        box = displayed_box(hull(token.box for token in where), sheet, where[0].quarters)
+        box = sheet.displayed(Box.around(token.box for token in where), where[0].quarters)
         blocks = [_mended(block, wrong, right, box) for block in blocks]
     return blocks
 
@@ -122,8 +141,10 @@ def _overprinted(tokens: list[_Token], sheet: Sheet) -> list[Doubt]:
     numbers.sort(key=lambda token: (round(token.box.y1), token.box.x0))
     return [
         Doubt(
+            "overprint",
             f"numbers are printed over each other: {quote(first.text)} and {quote(second.text)}",
-            displayed_box(hull([first.box, second.box]), sheet),
+            sheet.displayed(Box.around([first.box, second.box])),
+            seen=f"{first.text} {second.text}",
         )
         for first, second in pairwise(numbers)
         if _are_level(first, second) and first.box.x_overlap(second.box) > _OVERLAP * first.size
@@ -135,7 +156,7 @@ def _are_level(first: _Token, second: _Token) -> bool:
 
 
 def _stand_apart(first: _Token, second: _Token) -> bool:
-    """Letter-spaced words and ideographs are joined on purpose, and so are raised figures."""
+    """Letter-spaced words and ideographs are joined on purpose, and so are raised numbers."""
     texts = first.text + second.text
     is_spaced_out = len(texts) == 2 and texts.isalpha()
     overlap = first.box.x_overlap(second.box) / first.size
@@ -144,7 +165,7 @@ def _stand_apart(first: _Token, second: _Token) -> bool:
 
 
 def _mended(block: Block, wrong: str, right: str, place: BoundingBox) -> Block:
-    if wrong not in block.text or not any(Box(*box).holds(Box(*place)) for box in block.boxes):
+    if wrong not in block.text or not any(box.holds(place) for box in block.boxes):
         return block
     mended = re.sub(rf"(?<!\w){re.escape(wrong)}(?!\w)", lambda _: right, block.text, count=1)
     return replace(block, text=mended)
@@ -171,7 +192,7 @@ def _dropped(
             lost[key] += 1
 
     def is_covered(token: _Token) -> bool:
-        return _is_in_block(displayed_box(token.box.rect, sheet, token.quarters), reading)
+        return block_at(sheet.displayed(token.box, token.quarters), reading.blocks) is not None
 
     # Of a word that the page has several times, the one that no block covers is the lost one.
     chosen = set()
@@ -192,6 +213,28 @@ def _are_close(first: _Token, second: _Token) -> bool:
     return first.quarters == second.quarters and first.box.y_overlap(second.box) > -first.size
 
 
-def _is_in_block(place: BoundingBox, reading: Reading) -> bool:
-    written = (block for block in reading.blocks if block.text)
-    return any(Box(*box).holds(Box(*place)) for block in written for box in block.boxes)
+def whole_words(sheet: Sheet) -> Iterator[tuple[list[Word], int]]:
+    """The pieces of each word, which a sheet cuts wherever its style changes, and its turn.
+
+    They come in the order of drawing. A raised or lowered number stays a word of its own.
+    """
+    for quarters, words in {0: sheet.words, **sheet.turned}.items():
+        pieces: list[Word] = []
+        for word in words:
+            if pieces and not _touch(pieces[-1], word):
+                yield pieces, quarters
+                pieces = []
+            pieces.append(word)
+        if pieces:
+            yield pieces, quarters
+
+
+def text_of(pieces: list[Word]) -> str:
+    text = "".join([piece.text for piece in pieces])
+    return text if text.isascii() else Line.of(pieces).text
+
+
+def _touch(first: Word, second: Word) -> bool:
+    reach = _TOUCHING * first.size
+    level = abs(first.base - second.base) < reach
+    return level and not second.spaced and abs(first.x_overlap(second)) < reach

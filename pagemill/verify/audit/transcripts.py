@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from pagemill.document.geometry import Rect
 from pagemill.layout.redactions import dark_areas
 from pagemill.ocr.recognizer import knows
 from pagemill.pdf.glyph_table import GlyphTable, Mask, Rows
+from pagemill.pdf.opencv import cv2
 from pagemill.pdf.separations import Separations
-from pagemill.verify.audit.hidden import find_hidden
-from pagemill.verify.audit.raster import area_of, count_inside, to_cells
+from pagemill.verify.audit.hidden import area_of, count_inside, find_hidden, to_cells
 from pagemill.verify.audit.spot import read_rect
 
 _EDGE = 40  # a change of shade between neighbouring pixels

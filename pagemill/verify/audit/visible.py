@@ -4,18 +4,17 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from pagemill.document.geometry import Box, Rect, Sheet, turn
+from pagemill.document.geometry import Box, Rect, Sheet
 from pagemill.layout.redactions import find_bars, with_redactions
 from pagemill.pdf.annotations import Annotations
 from pagemill.pdf.glyph_table import Mask, Rows
+from pagemill.pdf.opencv import cv2
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.audit import transcripts
-from pagemill.verify.audit.hidden import PLAIN_INK, find_hidden
-from pagemill.verify.audit.raster import count_inside, to_cells
+from pagemill.verify.audit.hidden import PLAIN_INK, count_inside, find_hidden, to_cells
 from pagemill.verify.text_layer import distrust
 
 COVERED_OCR = "earlier OCR of words that the page does not show"
@@ -105,7 +104,7 @@ class VisibleLayer:
         with page.only(()):
             colours = cv2.cvtColor(page.render(colour=True), cv2.COLOR_BGRA2RGB)
         image = np.ascontiguousarray(np.rot90(colours, -quarters), np.uint8)
-        covered = [Box(*turn(box.rect, quarters, page.width, page.height)) for box in self._covered]
+        covered = [box.turned(quarters, page.width, page.height) for box in self._covered]
         unseen = set(self.layer.annotations.boxes) - set(self.annotations.boxes)
         covered += [self.layer.box(rect, quarters) for rect in unseen]
         return with_redactions(sheet, image, covered)
@@ -121,15 +120,15 @@ class VisibleLayer:
             return True
         if any(_reaches_into(bar, box) for bar in self._bare_bars):
             return True
-        return rect not in self.layer.annotations.boxes and any(map(box.holds, self._untold))
+        return rect not in self.layer.annotations.boxes and any(map(box.holds, self._untranscribed))
 
     @cached_property
-    def _untold(self) -> list[Box]:
+    def _untranscribed(self) -> list[Box]:
         """Hidden glyphs that no picture shows. A comment or a link there may repeat them."""
-        untold = self.glyphs.hidden.copy()
+        hidden = self.glyphs.hidden.copy()
         for run in self.glyphs.transcripts:
-            untold[run] = False
-        return [Box(*box) for box in self.layer.glyph_table.boxes[untold].tolist()]
+            hidden[run] = False
+        return [Box(*box) for box in self.layer.glyph_table.boxes[hidden].tolist()]
 
     @cached_property
     def _bare_bars(self) -> list[Box]:

@@ -11,18 +11,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
-from pagemill.document.geometry import Box, Sheet, Word, hull, turn
+from pagemill.document import Block
+from pagemill.document.geometry import ASCENT, DESCENT, Box, Rule, Sheet, Word, turn
+from pagemill.layout.escaping import escape
+from pagemill.layout.lines import find_lines, rows_of
 from pagemill.layout.spelling import UNSPACED
 from pagemill.ocr.lines import usable_packs
 from pagemill.ocr.reader import doubt_about
 from pagemill.ocr.scan import Scan, read_region, to_scan
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.separations import Separations
-from pagemill.verify.audit.lettering import LetterRow
-from pagemill.verify.audit.regions import Region, find_regions
+from pagemill.verify.audit.lettering import LetterRow, Region, find_regions
 
 _LINE, _SENTENCE = 18, 45  # letters
 _FEWEST_TO_DOUBT = 12  # letters; fewer may be a signature or an ornament
@@ -36,6 +40,10 @@ _MOST_PIXELS = 12e6
 _MOST_REGIONS = 150
 _CACHED_PIXELS = 400_000
 
+_SAME_SIZE = 1.3  # OCR's estimate of a font's size is no closer than this ratio
+_TITLE_LINES = 2
+_SAME_LINE = 0.35  # ems
+
 
 @dataclass
 class Passage:
@@ -43,7 +51,7 @@ class Passage:
 
     box: Box  # on the page's sheet
     sheet: Sheet
-    doubt: str = ""
+    problem: str = ""  # why its reading is in doubt
     is_logo: bool = False
 
 
@@ -55,7 +63,7 @@ class Backdrop:
         self.regions: list[Region] = []
         if page.has_graphics:
             pixels = np.ascontiguousarray(np.rot90(page.backdrop, -sheet.quarters))
-            found = find_regions(pixels, [_scaled(image, page.scale) for image in sheet.images])
+            found = find_regions(pixels, [image.scaled(page.scale) for image in sheet.images])
             parts = (self._unexplained(part) for region in found for part in _to_read(region))
             self.regions = [part for part in parts if part.rows]
             self.regions.sort(key=lambda region: -region.letters)
@@ -69,7 +77,7 @@ class Backdrop:
         passages = [self._read(region, languages) for region in self.regions[:_MOST_REGIONS]]
         for region in self.regions[_MOST_REGIONS:]:
             if region.kind == "writing":
-                box = _scaled(region.box, 1 / self._page.scale)
+                box = region.box.scaled(1 / self._page.scale)
                 passages.append(Passage(box, Sheet(1, 1, []), "there is too much to read it all"))
         return [passage for passage in passages if passage]
 
@@ -78,16 +86,16 @@ class Backdrop:
 
     def _is_explained(self, row: LetterRow) -> bool:
         """Also by live words of its own size right over it, of which it is the shadow."""
-        box, height = _scaled(row.box, 1 / self._page.scale), row.height / self._page.scale
+        box, height = row.box.scaled(1 / self._page.scale), row.height / self._page.scale
         alike = [word for word in self._sheet.words if 0.35 < height / word.size < 1.1]
-        return covered_share(box, self._explained) > 0.5 or covered_share(box, alike) > 0.75
+        return _covered_share(box, self._explained) > 0.5 or _covered_share(box, alike) > 0.75
 
     def _read(self, region: Region, languages: Sequence[str]) -> Passage | None:
         page, sheet = self._page, self._sheet
-        box = _scaled(region.box, 1 / page.scale)
+        box = region.box.scaled(1 / page.scale)
         height = median(row.height for row in region.rows) / page.scale
         smallest = np.quantile([row.height for row in region.rows], 0.25) / page.scale
-        scale = min(_OCR_HEIGHT / height, math.sqrt(_MOST_PIXELS / (box.width * box.height)))
+        scale = min(_OCR_HEIGHT / height, math.sqrt(_MOST_PIXELS / box.area))
         with page.only(()):
             image = page.render(turn(box.rect, -sheet.quarters, sheet.width, sheet.height), scale)
         image = np.ascontiguousarray(np.rot90(image, -sheet.quarters))
@@ -101,8 +109,8 @@ class Backdrop:
         side = sheet.height * page.scale
         in_margin = bottom < _MARGIN * side or top > (1 - _MARGIN) * side
         is_logo = in_margin and region.letters < _LOGO and not _has_numbers(scan.sheet.words)
-        doubt = doubt_about(scan, languages) if is_long and not is_logo else ""
-        return Passage(box, scan.sheet, doubt, is_logo)
+        problem = doubt_about(scan, languages) if is_long and not is_logo else ""
+        return Passage(box, scan.sheet, problem, is_logo)
 
 
 @dataclass(frozen=True)
@@ -151,10 +159,10 @@ def _to_read(region: Region) -> list[Region]:
 
 def _around(rows: list[LetterRow], others: list[LetterRow]) -> Box:
     """With the rest of their lines, which a wide space may have cut off."""
-    box, height = Box(*hull(row.box for row in rows)), rows[0].height
+    box, height = Box.around(row.box for row in rows), rows[0].height
     beside = (x.box for x in others if box.y0 < x.box.y < box.y1)
-    x0, y0, x1, y1 = hull([box, *(x for x in beside if box.x_overlap(x) > -2 * height)])
-    return Box(x0 - height, y0 - height / 2, x1 + height, y1 + height / 2)
+    near = (other for other in beside if box.x_overlap(other) > -2 * height)
+    return Box.around([box, *near]).grown(height, height / 2)
 
 
 def _follows(above: LetterRow, row: LetterRow) -> bool:
@@ -167,12 +175,98 @@ def _has_numbers(words: list[Word]) -> bool:
     return sum(char.isdigit() for word in words for char in word.text) > 1
 
 
-def _scaled(box: Box, factor: float) -> Box:
-    return Box(*(edge * factor for edge in box.rect))
-
-
-def covered_share(box: Box, covers: Sequence[Box]) -> float:
+def _covered_share(box: Box, covers: Sequence[Box]) -> float:
     """The share of the box that lies under the others."""
     near = (cover for cover in covers if cover.y0 < box.y1 and cover.y1 > box.y0)
-    area = sum(max(box.x_overlap(cover), 0) * box.y_overlap(cover) for cover in near)
-    return area / (box.width * box.height) if area else 0
+    area = sum(box.shared_area(cover) for cover in near)
+    return area / box.area if area else 0
+
+
+class Merged(NamedTuple):
+    sheet: Sheet
+    overlays: list[Block]  # writing across the page's own words, which would splice into them
+    logos: list[Block]
+
+
+def merge(sheet: Sheet, passages: list[Passage], explained: list[Box]) -> Merged:
+    """A new sheet with the passages' words, but for those that stand in `explained` places."""
+    live = sheet.words
+    turned = {quarters: list(words) for quarters, words in sheet.turned.items()}
+    merged = Merged(replace(sheet, words=list(live), turned=turned), [], [])
+    for passage in passages:
+        words = [_moved(word, passage.box.x0, passage.box.y0) for word in passage.sheet.words]
+        words = [word for word in words if _covered_share(word, explained) < 0.5]
+        if words and passage.is_logo:
+            merged.logos.append(
+                Block("margin", _text(words), (sheet.displayed(Box.around(words)),))
+            )
+        elif any(_covered_share(word, live) > 0.3 for word in words):
+            box = sheet.displayed(Box.around(words))
+            merged.overlays.append(Block("paragraph", escape(_text(words)), (box,)))
+        elif not passage.is_logo:
+            _add(merged.sheet, passage, [_matched(word, live) for word in words])
+    return merged
+
+
+def without_false_headings(
+    blocks: list[Block], passages: list[Passage], sheet: Sheet
+) -> list[Block]:
+    """A pasted picture may be enlarged, so the size of its lines says nothing of their rank."""
+    long = [
+        sheet.displayed(passage.box)
+        for passage in passages
+        if len(rows_of(passage.sheet.words)) > _TITLE_LINES
+    ]
+    return [
+        structs.replace(block, kind="paragraph", level=0)
+        if block.kind == "heading" and any(box.holds(block.boxes[0]) for box in long)
+        else block
+        for block in blocks
+    ]
+
+
+def _add(sheet: Sheet, passage: Passage, words: list[Word]) -> None:
+    box = passage.box
+    order = max((w.order for w in sheet.words if w.y < box.y0 and w.x0 < box.x1), default=0)
+    sheet.words += [replace(word, order=order) for word in words]
+    for quarters, others in passage.sheet.turned.items():
+        left, top, _, _ = turn(box.rect, quarters, sheet.width, sheet.height)
+        sheet.turned.setdefault(quarters, []).extend(_moved(word, left, top) for word in others)
+    # Letters drawn as outlines had passed for drawings and rules.
+    lines = find_lines(words, [])
+
+    def is_letter(mark: Box) -> bool:
+        return box.holds(mark) and any(
+            line.holds(mark, 1) and mark.height < 2 * line.size and mark.width < line.width + 2
+            for line in lines
+        )
+
+    sheet.drawings = [drawing for drawing in sheet.drawings if not is_letter(drawing)]
+    sheet.rules = [rule for rule in sheet.rules if not is_letter(rule)]
+    if _covered_share(box, sheet.images) > 0.3:
+        for x0, y0, x1, y1 in (rule.rect for rule in passage.sheet.rules):
+            sheet.rules.append(Rule(x0 + box.x0, y0 + box.y0, x1 + box.x0, y1 + box.y0))
+        read = [image for image in sheet.images if _covered_share(image, [box]) >= 0.5]
+        sheet.images = [image for image in sheet.images if image not in read]
+        sheet.unsure_images = sheet.unsure_images + read
+
+
+def _moved(word: Word, across: float, down: float) -> Word:
+    x0, y0, x1, y1 = word.x0 + across, word.y0 + down, word.x1 + across, word.y1 + down
+    return replace(word, x0=x0, y0=y0, x1=x1, y1=y1, base=word.base + down)
+
+
+def _matched(word: Word, live: list[Word]) -> Word:
+    """With the size of the nearest live word, and its baseline, where they differ but little."""
+    alike = (other for other in live if 1 / _SAME_SIZE < other.size / word.size < _SAME_SIZE)
+    nearest = min(alike, key=lambda w: abs(w.x - word.x) + 9 * abs(w.y - word.y), default=None)
+    if not nearest:
+        return word
+    size = nearest.size
+    is_beside = abs(nearest.base - word.base) < _SAME_LINE * size
+    base = nearest.base if is_beside and -nearest.x_overlap(word) < 2 * size else word.base
+    return replace(word, size=size, base=base, y0=base - ASCENT * size, y1=base + DESCENT * size)
+
+
+def _text(words: list[Word]) -> str:
+    return " ".join(line.text for row in rows_of(find_lines(words, [])) for line in row)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pagemill.document import Block, Repair
+from pagemill.document import Block, Doubt, Repair
 from pagemill.layout.escaping import escape
+from pagemill.verify.doubts import quoted as quoted
 
-_QUOTED = 60  # characters
+NO_TOKENS = range(0)
 _PASSAGE_WORDS = 6
 # These could pair with the answer's own marks, which `escape` cannot see in a fragment.
 _LONE_MARK = re.compile(r"(?<!\\)(?:\*|(?<!\w)_|_(?!\w))")
@@ -35,36 +36,53 @@ class Insertion(NamedTuple):
     repair: Repair
 
 
+Edit = Splice | Insertion
+
+
+class Finding(NamedTuple):
+    """A doubt whose box is still to be sought, which is worth doing only in the last round."""
+
+    doubt: Doubt
+    printed: range  # the page's tokens that it is about
+
+
 @dataclass
-class Examination:
-    edits: list[Splice | Insertion] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+class Findings:
+    edits: list[Edit] = field(default_factory=list)
+    doubts: list[Finding | str] = field(default_factory=list)
+    unmended: list[Finding] = field(default_factory=list)  # the doubts, if no edit is made
     margins: list[Block] = field(default_factory=list)  # that the answer lacks
     frozen: set[int] = field(default_factory=set)  # blocks in which no edit is safe
     rewritten: int = 0  # phrases that the answer has in words of its own
-    unplaced: list[str] = field(default_factory=list)  # restored, with no sure place
+    unplaced: list[range] = field(default_factory=list)  # restored, with no sure place
     disputed: int = 0  # tokens, on both sides, that an edit or a doubt is about
 
-    def edit(self, edit: Splice | Insertion, tokens: int) -> None:
-        if isinstance(edit, Insertion) or edit.block not in self.frozen:
+    def edit(self, edit: Edit, tokens: int, printed: range = NO_TOKENS) -> None:
+        block = edit.block if isinstance(edit, Splice) else None
+        if block not in self.frozen:
             self.edits.append(edit)
+            self.unmended.append(Finding(doubt_about(edit.repair, block), printed))
         self.disputed += tokens
 
-    def doubt(self, said: str, printed: str, tokens: int) -> None:
-        self.doubts.append(describe(Repair(said, printed)))
+    def doubt(self, doubt: Doubt, tokens: int, printed: range = NO_TOKENS) -> None:
+        self.doubts.append(Finding(doubt, printed))
         self.disputed += tokens
 
 
-def describe(repair: Repair) -> str:
+def doubt_about(repair: Repair, block: int | None) -> Doubt:
+    """For a repair that is needed and not made."""
     before, after = quoted(repair.before), quoted(repair.after)
     if not before:
-        return f'the answer omits text that the page has: "{after}"'
-    if not after:
-        return f'the answer has text that the page lacks: "{before}"'
-    return f'the answer differs from the text layer: "{before}" for "{after}"'
+        kind, reason = "omission", f'the answer omits text that the page has: "{after}"'
+    elif not after:
+        kind, reason = "addition", f'the answer has text that the page lacks: "{before}"'
+    else:
+        kind = "mismatch"
+        reason = f'the answer differs from the text layer: "{before}" for "{after}"'
+    return Doubt(kind, reason, block=block, seen=repair.after)
 
 
-def passage_places(edits: Sequence[Splice | Insertion]) -> int:
+def passage_places(edits: Sequence[Edit]) -> int:
     """In how many places these edits change a passage. Blocks put back together count once."""
     return len(
         {
@@ -86,11 +104,9 @@ def escaped(text: str, block: Block) -> str:
     return _LONE_MARK.sub(r"\\\g<0>", midline)
 
 
-def apply(
-    blocks: Sequence[Block], edits: Sequence[Splice | Insertion]
-) -> tuple[list[Block], list[Repair]]:
+def apply(blocks: Sequence[Block], edits: Sequence[Edit]) -> tuple[list[Block], list[Repair]]:
     """The edited blocks, and the repairs in their order. Of two that overlap, the first is made."""
-    by_block: dict[int, list[Splice | Insertion]] = defaultdict(list)
+    by_block: dict[int, list[Edit]] = defaultdict(list)
     for edit in edits:
         by_block[edit.block if isinstance(edit, Splice) else edit.before].append(edit)
     result: list[Block] = []
@@ -140,8 +156,3 @@ def _in_targets(source: str, splices: list[Splice]) -> Iterator[Splice]:
 def _following(earlier: list[Block], block: Block) -> Block:
     in_list = bool(earlier) and earlier[-1].kind == block.kind == "list_item"
     return block if in_list else replace(block, gap="\n\n")
-
-
-def quoted(passage: str) -> str:
-    text = " ".join("".join(c if c.isprintable() else " " for c in passage[:200]).split())
-    return text if len(text) <= _QUOTED else f"{text[:_QUOTED].rstrip()}…"

@@ -1,51 +1,48 @@
 """Checks an answer against its page, and mends it until nothing more can be put right."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pagemill.document import Block, Reading, Repair
+from pagemill.document import Block, BoundingBox, Doubt, Reading, Repair
 from pagemill.errors import Junk
-from pagemill.verify.repair import glance, wording
+from pagemill.verify.doubts import quoted
 from pagemill.verify.repair.additions import check_formulas, mend_additions
-from pagemill.verify.repair.case import Case
-from pagemill.verify.repair.edits import Examination, apply, describe, passage_places, quoted
+from pagemill.verify.repair.alignment import free_pieces, wrong_signs
+from pagemill.verify.repair.edits import Finding, Findings, apply, passage_places
 from pagemill.verify.repair.omissions import mend_omissions
-from pagemill.verify.repair.source import source_blocks
+from pagemill.verify.repair.reference import LayerReference
+from pagemill.verify.repair.round import RepairRound
+from pagemill.verify.repair.substitutions import mend_substitution
 from pagemill.verify.repair.tables import check_repeated_rows, mend_cells
 from pagemill.verify.repair.tiebreak import TieBreaker
 from pagemill.verify.repair.tokens import Tokenized, fold
-from pagemill.verify.repair.words import mend_substitution
-
-if TYPE_CHECKING:
-    from pagemill.verify.repair.witness import Witness
 
 _MOST_ROUNDS = 5  # an edit can bring two texts into line, and so uncover another
 _MOST_REWRITTEN = 2  # a model that made up more has probably spoilt the structure too
 _MOST_PLACES = 7  # where passages were mended. With more, some are likely to have gone astray
 _LEAST_SHARE = 0.15  # of the page's prose, for an answer to be worth mending
 
+_EDGE = 0.09  # of the page's height
+_APART = 0.022  # of the page's height: more than from one line to the next
 
-def mend(reading: Reading, witness: Witness, *, repair: bool = True) -> Reading:
-    """The reading with its repairs, its doubt, its agreement, and the margins that it dropped.
+
+def mend(reading: Reading, reference: LayerReference, *, repair: bool = True) -> Reading:
+    """The reading with its repairs, its doubts, its agreement, and the margins that it dropped.
 
     Without `repair` its blocks stay as they are, and what would have been mended is a doubt.
     Raises Junk if it has too little of the page to be mended.
     """
-    if (margins := glance.dropped_margins(reading.blocks, witness)) is not None:
+    if (margins := _fast_path(reading.blocks, reference)) is not None:
         return replace(_with_margins(reading, margins), agreement=1.0)
-    page = Tokenized(source_blocks(witness.reading))
-    tie_breaker = TieBreaker(page, witness)
+    page, tie_breaker = reference.page, TieBreaker(reference)
     blocks, repairs, rewritten, places = reading.blocks, list[Repair](), 0, 0
-    unplaced: list[str] = []
+    unplaced: list[range] = []
     for done in range(_MOST_ROUNDS + 1):
-        case = Case(blocks, page, witness, tie_breaker)
+        round_ = RepairRound(blocks, reference, tie_breaker)
         if not done:
-            _check_related(case)
-        findings = _examine(case, thorough=not repair)
+            _check_related(round_)
+        findings = _examine(round_, thorough=not repair)
         if not findings.edits or not repair or done == _MOST_ROUNDS:
             break
         blocks, made = apply(blocks, findings.edits)
@@ -53,52 +50,51 @@ def mend(reading: Reading, witness: Witness, *, repair: bool = True) -> Reading:
         rewritten += findings.rewritten
         unplaced += findings.unplaced
         places += passage_places(findings.edits)
-    doubts = [*findings.doubts, *(describe(edit.repair) for edit in findings.edits)]
-    doubts += (f'restored text may be out of its place: "{quoted(text)}"' for text in unplaced)
+    found = [*findings.doubts, *findings.unmended, *(_unplaced(page, each) for each in unplaced)]
+    doubts = [Doubt("table", x) if isinstance(x, str) else _with_box(x, round_) for x in found]
     if rewritten > _MOST_REWRITTEN:
-        doubts.append(
-            f"the answer had words of its own in place of {rewritten} of the page's phrases"
-        )
+        reason = f"the answer had words of its own in place of {rewritten} of the page's phrases"
+        doubts.append(Doubt("repairs", reason))
     if places > _MOST_PLACES:
-        doubts.append(f"the answer needed passages mended in {places} places")
-    tokens = len(case.answer.tokens) + len(page.tokens)
+        doubts.append(Doubt("repairs", f"the answer needed passages mended in {places} places"))
+    tokens = len(round_.answer.tokens) + len(page.tokens)
     return replace(
         _with_margins(reading, findings.margins),
         blocks=blocks,
         repairs=repairs,
-        doubt=reading.doubt or _summary(doubts),
+        doubts=[*reading.doubts, *doubts],
         agreement=round(max(1 - findings.disputed / max(tokens, 1), 0), 4),
     )
 
 
-def _examine(case: Case, *, thorough: bool) -> Examination:
-    mend_cells(case)
-    if case.findings.edits and not thorough:  # values in the wrong cells mislead the alignment
-        return case.findings
-    for difference in case.comparison.substitutions:
-        mend_substitution(case, difference)
-    mend_omissions(case)
-    mend_additions(case)
-    check_formulas(case)
-    check_repeated_rows(case)
-    return case.findings
+def _examine(round_: RepairRound, *, thorough: bool) -> Findings:
+    mend_cells(round_)
+    if round_.findings.edits and not thorough:  # values in the wrong cells mislead the alignment
+        return round_.findings
+    for difference in round_.comparison.substitutions:
+        mend_substitution(round_, difference)
+    mend_omissions(round_)
+    mend_additions(round_)
+    check_formulas(round_)
+    check_repeated_rows(round_)
+    return round_.findings
 
 
-def _check_related(case: Case) -> None:
-    page, free = case.page, case.comparison.alignment.printed_free
+def _check_related(round_: RepairRound) -> None:
+    page, free = round_.page, round_.comparison.alignment.unmatched_on_page
     passages = [
         tokens
         for tokens in (segment.tokens for segment in page.segments)
-        if len(tokens) >= wording.PASSAGE and wording.is_prose(page, tokens)
-        if page.block_of(tokens[0]).kind != "margin" and wording.is_literal(page, tokens)
+        if page.is_passage(tokens)
+        if page.block_of(tokens[0]).kind != "margin" and page.is_literal(tokens)
     ]
     if free.count(False) >= _LEAST_SHARE * sum(map(len, passages)):
         return
     longest = max(passages, key=len)
-    as_figure = case.has_figure and any(block.kind == "figure" for block in case.answer.blocks)
-    if as_figure or fold(page.text(longest)) in case.answer.unseen:
+    as_figure = round_.has_figure and any(block.kind == "figure" for block in round_.answer.blocks)
+    if as_figure or fold(page.text(longest)) in round_.answer.unseen:
         return
-    if case.tie_breaker.shows(longest):  # else it may be the layer that is unrelated to the page
+    if round_.tie_breaker.shows(longest):  # else it may be the layer that is unrelated to the page
         raise Junk("the answer has little to do with the page's text")
 
 
@@ -108,6 +104,49 @@ def _with_margins(reading: Reading, dropped: Sequence[Block]) -> Reading:
     return replace(reading, margin_blocks=[*reading.margin_blocks, *new])
 
 
-def _summary(doubts: list[str]) -> str:
-    first, *others = dict.fromkeys(doubts) or [""]
-    return f"{first} (and {len(others)} more)" if others else first
+def _unplaced(page: Tokenized, printed: range) -> Finding:
+    text = page.text(printed)
+    reason = f'restored text may be out of its place: "{quoted(text)}"'
+    return Finding(Doubt("order", reason, seen=text), printed)
+
+
+def _with_box(finding: Finding, round_: RepairRound) -> Doubt:
+    """That of the page's words or, if they cannot be found, of their block."""
+    doubt, printed = finding
+    if not printed:
+        return doubt
+    boxes = [word.box for word in round_.tie_breaker.locate(printed)]
+    box = BoundingBox.around(boxes) if boxes else round_.page.block_of(printed[0]).box
+    return replace(doubt, box=box)
+
+
+def _fast_path(blocks: Sequence[Block], reference: LayerReference) -> list[Block] | None:
+    """The headers and footers that the answer lacks, or None if it differs in anything else.
+
+    This settles the usual case without a layout or OCR.
+    """
+    page = reference.drawn
+    alignment = reference.align([block for block in blocks if block.kind != "figure"])
+    if any(alignment.unmatched_in_answer) or any(wrong_signs(alignment)):
+        return None
+    pieces = free_pieces(page, alignment.unmatched_on_page)
+    if any(piece != page.segment_of(piece[0]).tokens for piece in pieces):
+        return None
+    dropped = [page.segment_of(piece[0]).block for piece in pieces]
+    if dropped and not _are_margins(dropped, reference):
+        return None
+    margins = [margin for at in dropped if (margin := reference.as_margin(at))]
+    return margins if len(margins) == len(dropped) else None
+
+
+def _are_margins(lines: list[int], reference: LayerReference) -> bool:
+    spots = reference.line_spots
+    kept = [spot.y for line, spot in spots.items() if line not in lines]
+    top, foot = min(kept, default=0) - _APART, max(kept, default=1) + _APART
+    return all(
+        (spot := spots.get(line))
+        and spot.on_page
+        and spot.invisible == reference.is_scan
+        and not min(_EDGE, top) < spot.y < max(1 - _EDGE, foot)
+        for line in lines
+    )

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pagemill.document import Block, Reading, Repair
+from pagemill.document import Block, Doubt, Reading, Repair
 from pagemill.document.wording import REDACTED
+from pagemill.verify.doubts import with_blocks, with_doubts
 from pagemill.verify.repair.alignment import Alignment
-from pagemill.verify.repair.edits import Insertion, Splice, apply
+from pagemill.verify.repair.edits import Edit, Insertion, Splice, apply
 from pagemill.verify.repair.tokens import Tokenized, fold
 
 _UNMARKED = "the answer does not show where the page is redacted"
@@ -19,8 +20,7 @@ _REPAIR = Repair("", REDACTED)
 
 def mark_redactions(reading: Reading, printed: Sequence[Block], *, repair: bool) -> Reading:
     """`printed` is the page as the CPU reads it. A mark that has no clear place is a doubt."""
-    marks = sum(block.text.count(REDACTED) for block in printed)
-    if not marks:
+    if not any(REDACTED in block.text for block in printed):
         return reading
     answer, page = Tokenized(reading.blocks), Tokenized(printed)
     if answer.keys.count(_KEY) >= page.keys.count(_KEY):
@@ -30,23 +30,22 @@ def mark_redactions(reading: Reading, printed: Sequence[Block], *, repair: bool)
         for match in Alignment(answer, page).matches
         for step, printed_token in enumerate(match.printed)
     }
-    edits = [
-        _placed(at, answer, page, said_at)
+    edits = {
+        at: _placed(at, answer, page, said_at) if repair else None
         for at, key in enumerate(page.keys)
         if key == _KEY
         and at not in said_at
         and not (page.continues(at) and page.keys[at - 1] == key)
         if page.lead(at).endswith("[")
-    ]
-    if not repair or None in edits:
-        reading = replace(reading, doubt=reading.doubt or _UNMARKED * bool(edits))
-    blocks, repairs = apply(reading.blocks, [edit for edit in edits if edit and repair])
-    return replace(reading, blocks=blocks, repairs=reading.repairs + repairs)
+    }
+    unmarked = (page.block_of(at).box for at, edit in edits.items() if not edit)
+    doubts = [Doubt("redaction", _UNMARKED, box, seen=REDACTED) for box in unmarked]
+    blocks, repairs = apply(reading.blocks, [edit for edit in edits.values() if edit])
+    reading = replace(with_blocks(reading, blocks), repairs=reading.repairs + repairs)
+    return with_doubts(reading, doubts)
 
 
-def _placed(
-    mark: int, answer: Tokenized, page: Tokenized, said_at: dict[int, int]
-) -> Splice | Insertion | None:
+def _placed(mark: int, answer: Tokenized, page: Tokenized, said_at: dict[int, int]) -> Edit | None:
     """Beside the answer's word for the one before the mark, or else for the one after it."""
     last = mark
     while page.continues(last + 1) and page.keys[last + 1] == _KEY:
@@ -61,7 +60,7 @@ def _placed(
         return _spliced(answer, after, start, gap, len(gap) - len(opening), f"{REDACTED} ")
     if page.continues(mark) or page.continues(last + 1):
         return None
-    if page.segment_of(mark).row is not None:
+    if page.in_cell(mark):
         return _in_cell(mark, answer, page, said_at)
     block = Block("paragraph", REDACTED, page.block_of(mark).boxes)
     if before is not None:

@@ -1,22 +1,15 @@
 """Settles a difference between an answer and a text layer by OCR of the spot where it lies."""
 
-from __future__ import annotations
-
 import re
 from enum import Enum, auto
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 from pagemill.document import BoundingBox
-from pagemill.document.geometry import Box, turn
 from pagemill.layout.lines import rows_of
-from pagemill.verify.repair.tokens import Tokenized, fold, visible
-
-if TYPE_CHECKING:
-    from pagemill.verify.repair.witness import Witness
+from pagemill.verify.repair.reference import LayerReference, LayerWord
+from pagemill.verify.repair.tokens import fold, visible
 
 _OCR_BUDGET = 1500  # letters a page, at about 3 ms each
 _SAMPLE = 5  # tokens of a passage that OCR reads, if its layer is trusted
@@ -33,20 +26,11 @@ class Winner(Enum):
     NEITHER = auto()
 
 
-class Placed(NamedTuple):
-    """A word of the layer, with its box on the upright page and on the displayed one."""
-
-    text: str
-    upright: Box
-    box: BoundingBox
-    trusted: bool
-
-
 class TieBreaker:
-    """It owns the page's words with their boxes, and what OCR has read of them."""
+    """It owns what OCR has read of the page's words."""
 
-    def __init__(self, page: Tokenized, witness: Witness) -> None:
-        self._page, self._witness = page, witness
+    def __init__(self, reference: LayerReference) -> None:
+        self._page, self._reference = reference.page, reference
         self._letters_left = _OCR_BUDGET
         self._read: dict[BoundingBox, str] = {}
 
@@ -95,16 +79,14 @@ class TieBreaker:
             not doubtful and _is_beyond_ocr(self._page.text(printed))
         )
 
-    def locate(self, piece: range) -> list[Placed]:
+    def locate(self, piece: range) -> list[LayerWord]:
         """The words that spell these tokens, or none if they cannot be found."""
         page, near = self._page, self._near(piece)
         wanted = _letters(page.text(piece))
         block = page.segment_of(piece[0]).block
         start = page.tokens[piece[0]].start
         earlier = _letters(visible(page.masked[block][:start])).count(wanted)
-        by_box = {id(word.upright): word for word in near}
-        rows = rows_of(word.upright for word in near)
-        for words in (near, [by_box[id(box)] for row in rows for box in row]):
+        for words in (near, [word for row in rows_of(near) for word in row]):
             owners = [at for at, word in enumerate(words) for _ in _letters(word.text)]
             spelt = "".join(_letters(word.text) for word in words)
             if wanted and (found := list(re.finditer(re.escape(wanted), spelt))):
@@ -115,20 +97,13 @@ class TieBreaker:
     def is_one_line(self, piece: range) -> bool:
         return len(_lines_of(self.locate(piece))) == 1
 
-    def upright(self, box: BoundingBox) -> Box:
-        return Box(*turn(box, -self._witness.reading.rotation // 90, 1, 1))
-
-    @cached_property
-    def words(self) -> list[Placed]:
-        return [Placed(w.text, self.upright(w.box), w.box, w.trusted) for w in self._witness.words]
-
     def _is_borne_out(self, piece: range) -> bool:
         """OCR reads every line of it that has an untrusted word."""
         lines = _lines_of(self.locate(piece))
         unsure = (line for line in lines if not all(word.trusted for word in line))
         return bool(lines) and all(self._bears_out(self._ocr(line), line) for line in unsure)
 
-    def _bears_out(self, seen: str, words: list[Placed]) -> bool:
+    def _bears_out(self, seen: str, words: list[LayerWord]) -> bool:
         """OCR may slip on a trusted layer's word. Another's it must read to the digit.
 
         That it reads its own layer as it did before proves nothing.
@@ -138,13 +113,15 @@ class TieBreaker:
             return fuzz.ratio(seen, text) >= _LEGIBLE
         same_digits = re.findall(r"-?\d", seen) == re.findall(r"-?\d", text)
         is_same = same_digits and fuzz.ratio(seen, text) >= _LEGIBLE_UNTRUSTED
-        return is_same and not self._witness.is_own_ocr
+        return is_same and not self._reference.is_own_ocr
 
-    def _near(self, piece: range) -> list[Placed]:
-        boxes = [self.upright(box) for box in self._page.block_of(piece[0]).boxes]
-        return [word for box in boxes for word in self.words if box.holds(word.upright)]
+    def _near(self, piece: range) -> list[LayerWord]:
+        boxes = [
+            box.upright(self._reference.rotation) for box in self._page.block_of(piece[0]).boxes
+        ]
+        return [word for box in boxes for word in self._reference.words if box.holds(word)]
 
-    def _ocr(self, words: list[Placed]) -> str:
+    def _ocr(self, words: list[LayerWord]) -> str:
         """Empty once the page's budget is spent."""
         texts = []
         for line in _lines_of(words):
@@ -153,17 +130,17 @@ class TieBreaker:
                 if self._letters_left <= 0:
                     return ""
                 self._letters_left -= sum(len(word.text) + 1 for word in line)
-                self._read[box] = self._witness.ocr(box)
+                self._read[box] = self._reference.ocr(box)
             texts.append(self._read[box])
         return fold(" ".join(texts))
 
 
-def _lines_of(words: list[Placed]) -> list[list[Placed]]:
+def _lines_of(words: list[LayerWord]) -> list[list[LayerWord]]:
     """Runs of words that follow each other closely on one line."""
-    lines: list[list[Placed]] = []
+    lines: list[list[LayerWord]] = []
     for word in words:
-        last, box = lines[-1][-1].upright if lines else None, word.upright
-        if last and last.y_overlap(box) > 0.3 * min(last.height, box.height) and box.x > last.x:
+        last = lines[-1][-1] if lines else None
+        if last and last.y_overlap(word) > 0.3 * min(last.height, word.height) and word.x > last.x:
             lines[-1].append(word)
         else:
             lines.append([word])

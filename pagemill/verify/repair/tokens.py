@@ -16,6 +16,7 @@ from pagemill.document import Block
 
 # Masked text is as long as its source, with these in place of what a reader does not see.
 ESCAPE, MARKUP, OPAQUE = "\x00", "\x01", "\x02"
+PASSAGE = 12  # tokens: more than a label, and too many to be missing for some reason of layout
 
 _DASHES = "-−–‐‑‒—"
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
@@ -56,6 +57,16 @@ _FENCE = re.compile(r"^[ \t]*(?:```|~~~).*", re.MULTILINE)
 _ROW = re.compile(r"<tr\b(?:(?!<tr\b).)*?</tr>", re.DOTALL)
 _CELL = re.compile(r"<t[dh]\b[^<>]*>(.*?)(?=</t[dhr]>|<t[dh]\b)", re.DOTALL)
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
+_ANY_MARKUP = re.compile(r"[\x00-\x02*`~\[\]]|(?<!\w)_|_(?!\w)")
+
+_PROSE_WORDS = 4
+_MATH = re.compile("[=^_{}\u2200-\u2211\u2213-\u22ff\u27c0-\u27ef\U0001d400-\U0001d7ff]")
+_GREEK = re.compile("[\u0370-\u03ff]")
+_RAISED_MARK = re.compile(f"[{_RAISED}, ⁻]+")
+_STRUCK = re.compile("~~|<del>")
+_SHIFTED_DIGIT = re.compile(r"\d<su[bp]>")
+_UNMAPPED = re.compile("[\ue000-\uf8ff\ufffd]")
+_ADDRESS = re.compile(r"://|www\.|@\w|\b10\.\d{4,}/")
 
 
 @dataclass(slots=True)
@@ -110,6 +121,9 @@ class Tokenized:
     def block_of(self, token: int) -> Block:
         return self.blocks[self.segment_of(token).block]
 
+    def in_cell(self, token: int) -> bool:
+        return self.segment_of(token).row is not None
+
     def continues(self, token: int) -> bool:
         """Whether this token and the one before it are in one segment."""
         return 0 < token < len(self.tokens) and token > self.segment_of(token).tokens.start
@@ -142,6 +156,57 @@ class Tokenized:
     def text(self, span: range) -> str:
         """As a reader sees it."""
         return " ".join(visible(self.core(piece)) for piece in self.pieces(span))
+
+    def has_substance(self, span: range) -> bool:
+        return any(is_word(self.keys[at]) or self.tokens[at].is_number for at in span)
+
+    def is_prose(self, span: range) -> bool:
+        keys = self.keys[span.start : span.stop]
+        words = [key for key in keys if is_word(key) and len(key) != 2]
+        return len(words) >= _PROSE_WORDS and 2 * sum(map(len, words)) > sum(map(len, keys))
+
+    def is_passage(self, span: range) -> bool:
+        return len(span) >= PASSAGE and self.is_prose(span)
+
+    def is_math(self, span: range) -> bool:
+        """Whether it is, or touches, a formula set as text, which has many right spellings."""
+        if not span or self.is_address(span):
+            return False
+        around = self.lead(span[0]) + self.text(span) + self.trail(span[-1])
+        lone_greek = any(len(self.keys[at]) < 3 and _GREEK.search(self.keys[at]) for at in span)
+        return lone_greek or bool(_MATH.search(around))
+
+    def is_raised(self, span: range) -> bool:
+        source = self.block_of(span[0]).markdown
+        start, end = self.extent(span)
+        return bool(_RAISED_MARK.fullmatch(source, start, end)) or source.endswith(
+            ("<sup>", "[^"), 0, start
+        )
+
+    def is_address(self, span: range) -> bool:
+        """Whether it begins inside a URL, an e-mail address or a DOI."""
+        source, start = self.masked[self.segment_of(span[0]).block], self.tokens[span[0]].start
+        begin = max(source.rfind(" ", 0, start), source.rfind("\n", 0, start)) + 1
+        return bool(
+            _ADDRESS.search(source[begin : start + 1] + source[start + 1 :].partition(" ")[0])
+        )
+
+    def loses_meaning(self, span: range) -> bool:
+        """Whether it would say something else without its markup, as struck text would."""
+        source = self.block_of(span[0]).markdown
+        return bool(_STRUCK.search(source) or _SHIFTED_DIGIT.search(source, *self.extent(span)))
+
+    def is_literal(self, span: range) -> bool:
+        """Whether its characters can be taken as they stand, and copied."""
+        keys = self.keys[span.start : span.stop]
+        return all(map(_is_comparable, keys)) and not _UNMAPPED.search(self.text(span))
+
+    def has_keys(self, span: range) -> bool:
+        """Whether it is free of formulas and figures."""
+        return all(self.keys[span.start : span.stop])
+
+    def spelling_of(self, span: range) -> str:
+        return "".join(self.keys[span.start : span.stop])
 
     @cached_property
     def spelling(self) -> str:
@@ -184,7 +249,22 @@ def fold(text: str) -> str:
     return _NOT_SPELLING.sub("", _NOT_WRITING.sub("", text.casefold()))
 
 
-def is_comparable(key: str) -> bool:
+def is_plain(masked: str) -> bool:
+    """Whether it can be replaced without breaking the answer's markup or its lines."""
+    return "\n" not in masked and not _ANY_MARKUP.search(masked)
+
+
+def is_word(key: str) -> bool:
+    """An ideograph is a word. A letter on its own may be a variable, or a list's marker."""
+    return key.isalpha() and (len(key) > 1 or key >= "\u3040")
+
+
+def is_long_number(key: str) -> bool:
+    """A number too long to be a footnote's mark or a list's."""
+    return len(key) > 2 and key[0].isdigit()
+
+
+def _is_comparable(key: str) -> bool:
     """Layers hold right-to-left, Indic and Thai letters in too many orders to compare words."""
     return key.isascii() or not _REORDERED.search(key)
 
@@ -207,7 +287,7 @@ def _word_key(text: str) -> str:
     if text.isascii() and "\n" not in text:
         return text.lower() if text[0] != OPAQUE else ""
     key = fold(text)
-    return key if is_comparable(key) else "".join(sorted(key))
+    return key if _is_comparable(key) else "".join(sorted(key))
 
 
 def _masked(block: Block) -> str:

@@ -1,15 +1,22 @@
-"""Sorts a page's glyphs into kinds, one for each shape in each font, and gets a picture of each."""
+"""Sorts a page's glyphs into kinds, one for each shape in each font, and pictures each.
+
+Comparing a picture with the standard PDF fonts' characters costs a hundredth of what OCR does, and
+clears nearly every glyph of an ordinary font.
+"""
 
 import re
+import string
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import Any
 from weakref import WeakKeyDictionary
 
-import cv2
 import numpy as np
 import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+from numpy.typing import NDArray
 
 from pagemill.document.geometry import Rect
 from pagemill.ocr.recognizer import Letter, recognize
@@ -22,17 +29,53 @@ from pagemill.pdf.glyph_table import (
     font_name,
     is_embedded,
 )
+from pagemill.pdf.opencv import cv2
 from pagemill.pdf.png import Pixels
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.specimen import EM, Specimen, outline_mark
 from pagemill.pdf.tex import DRAWING_FONT
-from pagemill.verify.audit.likeness import Shape, trimmed
+from pagemill.verify.audit.spot import joined
 
 _PICTORIAL = re.compile("wingding|webding|dingbat", re.I)  # the layout knows these by their codes
 _HYPHEN = 2  # PDFium's code for one at the end of a line
 _MOST_KINDS = 1500
 _MOST_RENDERED = 200
 _FIT = 0.03  # ems by which a specimen's size may differ from that of the glyph on the page
+
+_FACES = [
+    "Helvetica",
+    "Helvetica-Bold",
+    "Helvetica-Oblique",
+    "Times-Roman",
+    "Times-Italic",
+    "Courier",
+]
+_RIVALS = string.ascii_letters + string.digits + string.punctuation + "€£¥"
+KNOWN = frozenset(bytes(range(33, 256)).decode("cp1252", "ignore")) - set("\x7f\xa0\xad")
+_SYMBOLS = "αβγδεζηθλπρστφχψωΓΘΛΠΣΦΨ∆∑∏∫√∞∂∇∈∩∪⊂⊃≤≥≠≈≡−′←↑→↓↔⇒⇔♣♦♥♠⟨⟩"
+_IN_SYMBOL_FONT = {"⟨": 0x2329, "⟩": 0x232A}
+_DINGBATS = "✓✔✗✘★●■▲▼◆➔➢➤☎✉"
+_SIGNS = "•-+=<>()[]{}×÷±©®™§†‡" + _SYMBOLS[_SYMBOLS.index("∑") :] + _DINGBATS
+# Characters that only their size, their height on the line or their neighbours tell apart.
+_LOOK_ALIKES = (
+    "oO0°º",
+    "lI1|!iíì",
+    ",'’‘`´′",
+    '"“”„″',
+    "-–—−‐‑_¯一",
+    ".·•∙●",
+    "xX×",
+    "*∗",
+    "+十",
+    "Σ∑",
+    "Δ∆",
+    "μµ",
+    "~˜∼",
+    "^ˆ",
+)
+_SIDE = 16  # pixels
+_BLUR = 0.9
+_ASPECT_KEPT = 0.6  # as a power: narrow and wide faces then differ less than "-" and "." do
 
 
 class GlyphPicture:
@@ -44,14 +87,14 @@ class GlyphPicture:
         self.shape = Shape(self.ink)
 
     @cached_property
-    def letters(self) -> list[Letter]:
+    def letter(self) -> Letter:
         """What OCR reads in it, with nothing around it."""
         height, width = self.ink.shape
         above = max(round((0.95 - self.top) * EM), 3)
         below = max(round(1.3 * EM) - above - height, 3)
         beside = max((EM - width) // 2, EM // 5)
         line = 255 - np.pad(self.ink, ((above, below), (beside, beside)))
-        return [letter for letter in recognize(line) if letter.text != " "]
+        return joined([letter for letter in recognize(line) if letter.text != " "], 0.5)
 
 
 @dataclass(eq=False)
@@ -156,3 +199,81 @@ def _from_page(glyphs: GlyphTable, page: Separations, row: int) -> GlyphPicture 
     rise = (pose.y - y0, pose.x - x0, y1 - pose.y, x1 - pose.x)[pose.quarters]
     full = (ink * (255 / ink.max())).astype(np.uint8)
     return _picture(full.tobytes(), full.shape[1], round(min(max(rise / size, 0), 1), 2))
+
+
+class Shape:
+    def __init__(self, ink: Pixels) -> None:
+        self._features = _features(ink)
+        self._best = float((_rivals() @ self._features).max())
+        self._likenesses: dict[str, float] = {}
+
+    def likeness(self, char: str) -> float:
+        """From 0 to 1. It is 0 for a character that no standard font has."""
+        if char not in self._likenesses:
+            self._likenesses[char] = float((_references_like(char) @ self._features).max())
+        return self._likenesses[char]
+
+    def shortfall(self, char: str) -> float:
+        """How much more it looks like some other character."""
+        return self._best - self.likeness(char)
+
+    def nearest_sign(self) -> str:
+        """The sign that it is most like."""
+        return max(_SIGNS, key=lambda char: (_references(char) @ self._features).max(initial=0))
+
+
+def look_alikes(char: str) -> set[str]:
+    """Small capitals make the two cases of a letter alike too."""
+    cases = {case for case in (char, char.lower(), char.upper()) if len(case) == 1}
+    return cases.union(*(group for group in _LOOK_ALIKES if char in group))
+
+
+def trimmed(ink: Pixels) -> Pixels:
+    x, y, width, height = cv2.boundingRect((ink > ink.max() // 3).view(np.uint8))
+    return ink[y : y + height, x : x + width]
+
+
+def _features(ink: Pixels) -> NDArray[np.float32]:
+    longest = max(ink.shape)
+    rows, columns = (
+        2 * max(round((_SIDE / 2 - 1) * (side / longest) ** _ASPECT_KEPT), 1) for side in ink.shape
+    )
+    top, left = (_SIDE - rows) // 2, (_SIDE - columns) // 2
+    square = np.zeros((_SIDE, _SIDE), np.float32)
+    small = cv2.resize(ink, (columns, rows), interpolation=cv2.INTER_AREA)
+    square[top : top + rows, left : left + columns] = small
+    features = cv2.GaussianBlur(square, (0, 0), _BLUR).ravel()
+    features -= features.mean()
+    return np.asarray(features / (np.linalg.norm(features) or 1), np.float32)
+
+
+@cache
+def _standard_font(face: str) -> tuple[pdfium.PdfDocument, Any]:
+    pdf = pdfium.PdfDocument.new()
+    return pdf, raw.FPDFText_LoadStandardFont(pdf, face.encode())
+
+
+def has_reference(char: str) -> bool:
+    return len(_references_like(char)) > 1
+
+
+@cache
+def _references(char: str) -> NDArray[np.float32]:
+    faces = [*_FACES] * (char in KNOWN) + ["Symbol"] * (char in _SYMBOLS)
+    found = []
+    for face in faces + ["ZapfDingbats"] * (char in _DINGBATS):
+        with Specimen(*_standard_font(face), _IN_SYMBOL_FONT.get(char, ord(char))) as specimen:
+            if (ink := specimen.ink()) is not None:
+                found.append(_features(trimmed(ink)))
+    return np.array(found, np.float32).reshape(-1, _SIDE * _SIDE)
+
+
+@cache
+def _references_like(char: str) -> NDArray[np.float32]:
+    nothing = np.zeros(_SIDE * _SIDE, np.float32)
+    return np.vstack([nothing, *map(_references, sorted(look_alikes(char)))])
+
+
+@cache
+def _rivals() -> NDArray[np.float32]:
+    return np.vstack([_references(char) for char in _RIVALS])

@@ -11,8 +11,7 @@ from itertools import accumulate, pairwise
 
 from rapidfuzz import fuzz
 
-from pagemill.verify.repair.alignment import Alignment, Match, free_run
-from pagemill.verify.repair.differences import free_runs
+from pagemill.verify.repair.alignment import Alignment, Match, free_run, free_runs
 from pagemill.verify.repair.tokens import fold
 
 _SURE = 6  # tokens in a row, which do not match by chance
@@ -25,12 +24,7 @@ _COMMAND = re.compile(r"\\([a-zA-Z]+)")
 _OPERATOR = re.compile("(arc)?(sin|cos|tan|cot|sec|csc)h?|log|ln|exp|lim|m(ax|in|od)|sup|inf|det")
 
 
-def find_spans(alignment: Alignment) -> dict[int, list[range]]:
-    """By the index of a block in the answer: runs of the page's tokens, in the answer's order."""
-    return _Spans(alignment).of_blocks()
-
-
-class _Spans:
+class Spans:
     """It owns the page's tokens that have been given to a block, and what each block lacks."""
 
     def __init__(self, alignment: Alignment) -> None:
@@ -42,6 +36,7 @@ class _Spans:
         self._starts = [starts[block] for block in range(len(self._answer.blocks))]
 
     def of_blocks(self) -> dict[int, list[range]]:
+        """By a block's index in the answer: runs of the page's tokens, in the answer's order."""
         matches = self._sure_matches()
         for said, printed in matches:
             if len(said) != len(printed):
@@ -76,7 +71,7 @@ class _Spans:
         return [match for match, is_sure in zip(matches, sure, strict=True) if is_sure]
 
     def _runs_on(self, before: Match, after: Match) -> bool:
-        between = self._alignment.printed_free[before.printed.stop : after.printed.start]
+        between = self._alignment.unmatched_on_page[before.printed.stop : after.printed.start]
         is_explained = len(between) <= _NEAR or before.said.stop < after.said.start
         return before.printed.stop <= after.printed.start and all(between) and is_explained
 
@@ -117,7 +112,7 @@ class _Spans:
             leading = leading[-reach if after.said else len(leading) :]
             is_alone = False
         for part, spelt in zip(parts, spellings, strict=True):
-            if is_alone and fuzz.ratio(spelt, self._printed(following)) >= _ALIKE:
+            if is_alone and fuzz.ratio(spelt, self._page.spelling_of(following)) >= _ALIKE:
                 self._give(part, following)
             elif found := self._search(spelt, following) or self._search(spelt, leading):
                 self._give(part, found)
@@ -135,7 +130,7 @@ class _Spans:
         if not all(keys) and len(spelt) > _DISTINCT:
             runs = free_runs(self._free)
             found = [place for run in runs if (place := self._search(spelt, run, _VERY_ALIKE))]
-        elif self._answer.segment_of(part[0]).row is not None:
+        elif self._answer.in_cell(part[0]):
             found = [copy for copy in self._copies(keys) if all(self._free[copy.start : copy.stop])]
         if len(found) == 1:
             self._give(part, found[0])
@@ -143,7 +138,7 @@ class _Spans:
             self._lacking[self._block_of(part)] += len(spelt)
 
     def _search(self, spelt: str, run: range, likeness: int = _ALIKE) -> range | None:
-        printed = self._printed(run)
+        printed = self._page.spelling_of(run)
         if min(len(spelt), len(printed)) < _DISTINCT or 2 * len(printed) < len(spelt):
             return None
         found = fuzz.partial_ratio_alignment(spelt, printed, score_cutoff=likeness)
@@ -159,9 +154,6 @@ class _Spans:
             token.key or _glyphs(source[token.start : token.end])
             for token in tokens[said.start : said.stop]
         )
-
-    def _printed(self, run: range) -> str:
-        return "".join(self._page.keys[run.start : run.stop])
 
     def _give(self, said: range, printed: range) -> None:
         if printed:
@@ -180,7 +172,9 @@ class _Spans:
 
     def _is_mostly_found(self, block: int) -> bool:
         lacking = self._lacking[block]
-        found = sum(len(self._printed(run)) for _, run in self._runs[block]) if lacking else 1
+        found = (
+            sum(len(self._page.spelling_of(run)) for _, run in self._runs[block]) if lacking else 1
+        )
         return found >= _LEAST_FOUND * (found + lacking)
 
     def _block_of(self, said: range) -> int:

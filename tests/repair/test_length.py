@@ -6,7 +6,7 @@ from PIL import Image, ImageFilter
 
 from pagemill.document import Reading, parse_blocks
 from pagemill.ocr.contrast import ScanContrast
-from pagemill.verify.repair.amount import check_amount, count_letters
+from pagemill.verify.answer import check_length, count_letters
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 
 PARAGRAPHS = [HARBOUR, ORCHARD, RAILWAY] * 3
@@ -24,7 +24,7 @@ def scan(paragraphs, turn=0):
 
 def checked(paragraphs, pixels):
     reading = Reading(blocks=parse_blocks("\n\n".join(paragraphs)))
-    return check_amount(reading, *count_letters(ScanContrast.of(pixels)))
+    return check_length(reading, *count_letters(ScanContrast.of(pixels)))
 
 
 @pytest.mark.parametrize("turn", [0, 90])
