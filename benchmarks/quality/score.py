@@ -16,7 +16,7 @@ from benchmarks.quality.pages import Sample, samples
 from benchmarks.quality.scoring import CHECKS, check
 from pagemill.document import Document, Page, Reading
 from pagemill.engines.images import scan_scale
-from pagemill.ocr.reader import read_scan
+from pagemill.ocr.scan import read_scan
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify import text_layer as judge
 from tests.support.layers import read_text

@@ -205,7 +205,7 @@ class Rule(Box):
 
 
 @dataclass(slots=True, eq=False)
-class RoundedBox(Box):
+class RoundedFrame(Box):
     """A drawing that is only a frame, such as a form's field or a side bar has."""
 
 

@@ -18,6 +18,18 @@ LEADS_ON = re.compile(
     r"(,| (the|an?|of|and|or|to|in|for|by|with|from|that|as|at|on|is|are|its|their|between"
     r"|de[rnms]?|die|das|und|von|für|mit|l[ae]s?|du|et|el|los|del|y|di|il|do|da|van|het|и|в))$"
 )
+_BULLETS = "•◦▪▫■□●○◆◇❖►▶▸‣⁃∙·➢➤➔✓✔✗✘❏❑❒☑\ue000-\uf8ff"
+BULLET = re.compile(f"[{_BULLETS}]")
+MARKER = re.compile(
+    rf"[{_BULLETS}☐☒*o−–—-]|\(?([A-Z]?\d{{1,3}}(\.\d\d?)*|[a-zA-Z]|[ivx]{{1,5}}|[IVX]{{1,5}})[.)]|\[\d{{1,3}}\]"
+)
+CAPTION = re.compile(
+    r"(tab(le|la|elle|ela|leau)?|fig(ure|ura)?|abb(ildung)?|exhibit|chart|scheme|таблица|рис|[表图図])"
+    r"\.? ?((?-i:[A-Z]{2,3}|[A-Z][-.]|[A-Za-z])?\d+[A-Z]?|[A-Z]?[IVX]+)\b",
+    re.I,
+)
+_OF_TABLE = re.compile(r"tab|табл|表", re.I)
+_VERB_FOLLOWS = re.compile(r"[.\d-]*[a-z]?[,)]? [a-z]{2}")  # "Figure 3 shows"
 TABLE_NAME = re.compile(
     r"\W*(tab(le|la|elle|ela|leau)?|таблица|表)\.? ?(?P<number>[A-Z]?[-.]?\d+([-.]\d+)*|[IVX]+\b)",
     re.I,
@@ -114,3 +126,13 @@ def is_content(text: str) -> bool:
         or _UNITS.fullmatch(text)
         or _TABLE_TITLE.match(text)
     )
+
+
+def opens_caption(text: str) -> bool:
+    """Whether the text begins as a figure's or a table's caption does."""
+    found = CAPTION.match(text)
+    return bool(found and not _VERB_FOLLOWS.match(text, found.end()))
+
+
+def opens_figure_caption(text: str) -> bool:
+    return opens_caption(text) and not _OF_TABLE.match(text)

@@ -5,24 +5,42 @@ from itertools import groupby
 
 from pagemill.document.geometry import Box, Sheet, turn
 from pagemill.document.wording import is_notice
-from pagemill.layout.bidi import is_backwards
 from pagemill.layout.columns import Item, PageGeometry, find_regions
-from pagemill.layout.figures import Figure, split_charts, split_figures
-from pagemill.layout.footnotes import attach_marks, opens_note, running_size, split_footnotes
+from pagemill.layout.figures.finder import Figure, split_charts, split_figures
+from pagemill.layout.figures.labels import pictures_of
 from pagemill.layout.fractions import join_fractions
-from pagemill.layout.hyphens import vocabulary
-from pagemill.layout.labels import pictures_of
-from pagemill.layout.lines import Line, body_size, box_of, find_lines, rows_of
-from pagemill.layout.listings import join_listings
-from pagemill.layout.margins import is_imprint, split_margins
-from pagemill.layout.paragraphs import TextBlock, find_blocks, is_typewritten, join_broken
-from pagemill.layout.side_notes import page_number_among, place_side_notes, split_side_notes
+from pagemill.layout.line_breaks import vocabulary
+from pagemill.layout.lines import (
+    Line,
+    body_size,
+    find_lines,
+    lines_among,
+    rows_of,
+)
+from pagemill.layout.margins import is_column_notice, split_margins
+from pagemill.layout.notes import (
+    attach_marks,
+    opens_note,
+    page_number_among,
+    place_side_notes,
+    running_size,
+    split_footnotes,
+    split_side_notes,
+)
+from pagemill.layout.paragraphs import (
+    TextBlock,
+    find_blocks,
+    is_typewritten,
+    join_broken,
+    join_listings,
+)
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.finder import find_tables
 from pagemill.layout.tables.grids import join_rules
 from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import Table
 from pagemill.layout.watermarks import split_slanted, split_watermarks
+from pagemill.pdf.scripts import is_rtl
 
 
 @dataclass(slots=True)
@@ -33,7 +51,7 @@ class Layout:
     presumed: set[Line]  # margins by position alone, which the assembly must confirm
     em: float
     known: set[str]
-    backwards: bool
+    rtl: bool
     figures: list[Figure]
 
 
@@ -44,7 +62,7 @@ def lay_out(sheet: Sheet) -> Layout:
     lines = join_listings(find_lines(words, rules))
     em = body_size(lines)
     known = vocabulary(lines)
-    backwards = is_backwards("".join(line.text for line in lines))
+    rtl = is_rtl("".join(line.text for line in lines))
     turned, stamps, appended = _turned_text(sheet, lines, em)
     sideways = [x for x in stamps if x.apart and not (_is_pale(x, em) or is_notice(x.text))]
     stamps += watermarks
@@ -55,7 +73,7 @@ def lay_out(sheet: Sheet) -> Layout:
     if tables or notes:  # their smaller type may outweigh the body's
         em = max(em, running_size(lines))
     lines, tables, figures = split_figures(lines, tables, charts, sheet, em)
-    page = PageGeometry(em, rules, sheet.drawings, backwards, sheet.scanned)
+    page = PageGeometry(em, rules, sheet.drawings, rtl, sheet.scanned)
     typed = sheet.scanned or is_typewritten(lines)
     lines, beside = (lines, []) if sheet.scanned else split_side_notes(lines, tables, em)
     blocks: list[TextBlock | Table] = []
@@ -63,29 +81,27 @@ def lay_out(sheet: Sheet) -> Layout:
     for region in find_regions([*lines, *tables], page):
         flow = _flow(region, page, pictures)
         for is_table, group in groupby(flow, key=lambda item: isinstance(item, Table)):
-            items = list(group)
             if is_table:
-                blocks += [item for item in items if isinstance(item, Table)]
+                blocks += [item for item in group if isinstance(item, Table)]
             else:
-                run = [item for item in items if isinstance(item, Line)]
-                blocks += find_blocks(run, em, scanned=sheet.scanned, typed=typed)
+                blocks += find_blocks(lines_among(group), em, scanned=sheet.scanned, typed=typed)
     for block in blocks if figures else ():
         if isinstance(block, TextBlock) and _is_title_in_figure(block, figures):
             block.kind, block.level = "text", 0
     footnotes = _footnotes(notes, page)
-    imprints = [
+    notices = [
         block
         for block in [*blocks[1:], *footnotes]
-        if isinstance(block, TextBlock) and is_imprint(block.lines, sheet, em)
+        if isinstance(block, TextBlock) and is_column_notice(block.lines, sheet, em)
     ]
-    margins.below += [line for block in imprints for line in block.lines]
-    blocks = join_broken([block for block in blocks if block not in imprints])
+    margins.below += [line for block in notices for line in block.lines]
+    blocks = join_broken([block for block in blocks if block not in notices])
     number = page_number_among(beside)
     margins.below += number
     margins.presumed.update(number, sideways)
     asides = [find_blocks(x, em, scanned=False, typed=typed) for x in beside if x is not number]
     blocks = place_side_notes(blocks, asides)
-    blocks += [*(note for note in footnotes if note not in imprints), *appended]
+    blocks += [*(note for note in footnotes if note not in notices), *appended]
     if not blocks:  # what is all of a page's text is its content
         blocks = [TextBlock([figure.labels_as_line()]) for figure in figures if figure.labels]
         figures = [replace(figure, labels=[]) for figure in figures]
@@ -93,7 +109,7 @@ def lay_out(sheet: Sheet) -> Layout:
         blocks, stamps = [TextBlock([stamp]) for stamp in stamps], []
     below = [*rows_of(margins.below), *([stamp] for stamp in stamps)]
     above = rows_of(margins.above)
-    return Layout(blocks, above, below, margins.presumed, em, known, backwards, figures)
+    return Layout(blocks, above, below, margins.presumed, em, known, rtl, figures)
 
 
 def _is_pale(line: Line, em: float) -> bool:
@@ -109,7 +125,7 @@ def _footnotes(lines: list[Line], page: PageGeometry) -> list[TextBlock]:
     """One block for each note, however many paragraphs it has."""
     notes: list[TextBlock] = []
     for region in find_regions([*lines], page):
-        rows = rows_of(item for item in region if isinstance(item, Line))
+        rows = rows_of(lines_among(region))
         for line in map(Line.joining, rows):
             if not notes or opens_note(line, notes[-1].lines):
                 notes.append(TextBlock([], "footnote"))
@@ -143,7 +159,7 @@ def _turned_text(
     labels: list[Line] = []
     stamps: list[Line] = []
     passages: list[TextBlock | Table] = []
-    text = box_of(upright) if upright else None
+    text = Box.around(upright) if upright else None
     for quarters, words in sheet.turned.items():
         size = (sheet.height, sheet.width) if quarters % 2 else (sheet.width, sheet.height)
         inside: list[Line] = []

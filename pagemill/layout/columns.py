@@ -1,6 +1,6 @@
 """Puts a page in reading order, by cutting it at its gutters.
 
-The hard part is to tell a gutter from the gap between a table's columns. Three things speak: prose
+The hard part is to tell a gutter from the gap between a table's columns. Three things tell: prose
 on both sides, rows that line up across it, and the order in which the file draws the text.
 """
 
@@ -13,8 +13,8 @@ from functools import cached_property
 from itertools import groupby, pairwise
 
 from pagemill.document.geometry import Box, Rule
-from pagemill.layout.lines import Line, box_of, rows_of
-from pagemill.layout.spelling import CAPTION, MARKER
+from pagemill.document.wording import CAPTION, MARKER
+from pagemill.layout.lines import Line, lines_among, rows_of
 from pagemill.layout.tables.table import Table, is_number
 
 Item = Line | Table
@@ -28,7 +28,7 @@ class PageGeometry:
     em: float
     rules: list[Rule]
     drawings: list[Box]
-    backwards: bool  # columns run from right to left
+    rtl: bool  # columns run from right to left
     scanned: bool
 
 
@@ -40,7 +40,7 @@ class _Cut:
 
     @cached_property
     def height(self) -> float:
-        return box_of(self.left).y_overlap(box_of(self.right))
+        return Box.around(self.left).y_overlap(Box.around(self.right))
 
 
 def find_regions(items: list[Item], page: PageGeometry, depth: int = 0) -> list[list[Item]]:
@@ -52,11 +52,11 @@ def find_regions(items: list[Item], page: PageGeometry, depth: int = 0) -> list[
         if not _is_gutter(cut, page):
             continue
         inside = {*cut.left, *cut.right}
-        middle = box_of(inside).y
+        middle = Box.around(inside).y
         rest = [item for item in items if item not in inside]
         above = [item for item in rest if item.y < middle]
         below = [item for item in rest if item.y >= middle]
-        sides = (cut.right, cut.left) if page.backwards else (cut.left, cut.right)
+        sides = (cut.right, cut.left) if page.rtl else (cut.left, cut.right)
         parts = above, *_pair_side_heads(*sides), below
         return [region for part in parts for region in find_regions(part, page, depth + 1)]
     return [items]
@@ -65,7 +65,7 @@ def find_regions(items: list[Item], page: PageGeometry, depth: int = 0) -> list[
 def _pair_side_heads(first: list[Item], second: list[Item]) -> list[list[Item]]:
     """Headings in a narrow side column are each read before the text that they stand beside."""
     filled = [sum(item.height for item in side) for side in (first, second)]
-    if box_of(first).width > 0.45 * box_of(second).width or 2 * filled[0] > filled[1]:
+    if Box.around(first).width > 0.45 * Box.around(second).width or 2 * filled[0] > filled[1]:
         return [first, second]
     side, main = (sorted(items, key=lambda item: item.y) for items in (first, second))
     tops = [b.y0 for a, b in pairwise(main) if b.y0 - a.y1 > min(0.5 * a.height, 6)]
@@ -83,7 +83,7 @@ def _pair_side_heads(first: list[Item], second: list[Item]) -> list[list[Item]]:
 
 def _cuts(items: list[Item], page: PageGeometry) -> Iterator[_Cut]:
     """Every tall strip of white that has text on both sides."""
-    em, whole = page.em, box_of(items)
+    em, whole = page.em, Box.around(items)
     edges: Counter[int] = Counter()
     starts: dict[int, float] = {}
     for item in items:
@@ -100,33 +100,35 @@ def _cuts(items: list[Item], page: PageGeometry) -> Iterator[_Cut]:
         for crossing, group in groupby(ordered, key=lambda item: item.x0 < x and item.x1 > x0):
             if crossing:
                 continue
-            for part in _storeys(list(group), x, levels, page):
+            for part in _sections(list(group), x, levels, page):
                 left = [item for item in part if item.x0 < x]
                 right = [item for item in part if item.x0 >= x]
                 if left and right and (cut := _Cut(x, left, right)).height > -em:
                     yield cut
 
 
-def _storeys(
+def _sections(
     items: list[Item], x: float, bars: list[float], page: PageGeometry
 ) -> Iterator[list[Item]]:
     """Splits a strip where both of its sides end, and both begin anew."""
     if len({item.x0 < x for item in items}) == 1:
         return
-    storey: list[Item] = []
+    section: list[Item] = []
     was_rows = False
     for part in _parts(items, x, page):
-        box = box_of(part)
-        is_rows = page.scanned or box.height < 7 * page.em or 3 * len(_turns(part, x)) > len(part)
-        if storey:
-            bottom = max(item.y1 for item in storey[-20:])
+        box = Box.around(part)
+        is_rows = (
+            page.scanned or box.height < 7 * page.em or 3 * len(_drawing_runs(part, x)) > len(part)
+        )
+        if section:
+            bottom = max(item.y1 for item in section[-20:])
             ruled = bisect_left(bars, bottom) != bisect_left(bars, box.y0)
             if ruled or box.y0 - bottom > 3 * page.em or not (was_rows and is_rows):
-                yield storey
-                storey = []
-        storey += part
+                yield section
+                section = []
+        section += part
         was_rows = is_rows
-    yield storey
+    yield section
 
 
 def _parts(items: list[Item], x: float, page: PageGeometry) -> Iterator[list[Item]]:
@@ -150,20 +152,18 @@ def _parts(items: list[Item], x: float, page: PageGeometry) -> Iterator[list[Ite
     yield items[start:]
 
 
-def _turns(items: list[Item], x: float) -> list[list[Item]]:
-    """The items as drawn, in one list for each stay on one side."""
+def _drawing_runs(items: list[Item], x: float) -> list[list[Item]]:
+    """The items as drawn, in one list for each run that keeps to one side."""
     drawn = sorted(items, key=lambda item: item.order)
     return [list(group) for _, group in groupby(drawn, key=lambda item: item.x0 < x)]
 
 
 def _is_gutter(cut: _Cut, page: PageGeometry) -> bool:
-    left, right = (
-        [item for item in side if isinstance(item, Line)] for side in (cut.left, cut.right)
-    )
+    left, right = lines_among(cut.left), lines_among(cut.right)
     if len(left) < len(cut.left) or len(right) < len(cut.right):
         return cut.height > 0
     # Only text that has the other side beside it, or nearly, can tell.
-    spans = box_of(left), box_of(right)
+    spans = Box.around(left), Box.around(right)
     left, right = (
         [line for line in side if line.y_overlap(other) > -page.em]
         for side, other in zip((left, right), spans[::-1], strict=True)
@@ -180,47 +180,47 @@ def _is_gutter(cut: _Cut, page: PageGeometry) -> bool:
     if most < 2 or cut.height <= 0:
         return False
     prose = [_is_prose(side) for side in inner]
-    if min(box_of(left).width, box_of(right).width) < 3 * page.em:
+    if min(Box.around(left).width, Box.around(right).width) < 3 * page.em:
         return False  # labels, or the numbers of equations
     if not all(prose) and any(_is_formula(side) for side in (left, right)):
         return sum(prose) == 1 and fewest > 8
     few, many = sorted(inner, key=len)
     level = _share_level(few, many, page.em * (2 if page.scanned else 1))
     if level > 0.8 and any(sum(is_number(x.text) for x in s) > 0.8 * len(s) for s in (left, right)):
-        return False  # figures with no labels of their own belong to the rows beside them
+        return False  # numbers with no labels of their own belong to the rows beside them
     if page.scanned:
         if all(prose) or (any(prose) and fewest > 8 and _is_ruled(cut, page)):
             return True
         return fewest >= 3 and (level < 0.6 or (any(prose) and 3 * fewest > 2 * most))
-    turns = _turns([*cut.left, *cut.right], cut.x)
+    runs = _drawing_runs([*cut.left, *cut.right], cut.x)
     rows = sum(
-        (a[0].x0 < cut.x) != page.backwards and box_of(a).y_overlap(box_of(b)) > 0
-        for a, b in pairwise(turns)
+        (a[0].x0 < cut.x) != page.rtl and Box.around(a).y_overlap(Box.around(b)) > 0
+        for a, b in pairwise(runs)
     )
-    if all(prose) and 3 * len(turns) > 2 * (fewest + most):
+    if all(prose) and 3 * len(runs) > 2 * (fewest + most):
         return fewest >= 3 and _flows(inner[0]) and _flows(inner[1])
-    if rows >= 2 and (rows > 2 or not all(prose)) and 3 * rows >= len(turns):
+    if rows >= 2 and (rows > 2 or not all(prose)) and 3 * rows >= len(runs):
         return False
-    if len(turns) > 2 and _is_drawn_downwards(turns, page.em):
+    if len(runs) > 2 and _is_drawn_downwards(runs, page.em):
         return False  # terms that hang out, with their definitions under them
     if any(prose):
         return True
     if level < 0.7:
-        return fewest >= 2 and len(turns) <= 3 + fewest / 3
-    # Drawn column by column, with level rows: lists side by side, unless one side is figures.
+        return fewest >= 2 and len(runs) <= 3 + fewest / 3
+    # Drawn column by column, with level rows: lists side by side, unless one side is numbers.
     return all(2 * sum(_is_worded(line) for line in side) > len(side) for side in inner) and all(
         sum(map(len, rows)) < 1.5 * len(rows) or fewest > 12 for rows in (left_rows, right_rows)
     )
 
 
-def _is_drawn_downwards(turns: list[list[Item]], em: float) -> bool:
+def _is_drawn_downwards(runs: list[list[Item]], em: float) -> bool:
     """Whether the file, in going from side to side, never goes back up the page."""
-    return all(after[0].y > before[-1].y - em / 2 for before, after in pairwise(turns))
+    return all(after[0].y > before[-1].y - em / 2 for before, after in pairwise(runs))
 
 
 def _is_ruled(cut: _Cut, page: PageGeometry) -> bool:
     """Newspapers draw a line down the gutter."""
-    box = box_of(cut.right)
+    box = Box.around(cut.right)
     near = (rule for rule in page.rules if rule.height and -2 * page.em < rule.x0 - cut.x < page.em)
     return sum(max(rule.y_overlap(box), 0) for rule in near) > 0.6 * cut.height
 

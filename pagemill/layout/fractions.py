@@ -1,10 +1,10 @@
-"""Sets stacked fractions on one line, before their figures can run together as one number."""
+"""Sets stacked fractions on one line, before their digits can run together as one number."""
 
 from bisect import bisect_left
 from dataclasses import replace
 
 from pagemill.document.geometry import Box, Rule, Sheet, Word
-from pagemill.layout.lines import Line, box_of
+from pagemill.layout.lines import Line
 
 _LONGEST_BAR = 120  # points
 _REACH = 24  # points above and below a bar
@@ -37,7 +37,7 @@ def join_fractions(sheet: Sheet) -> Sheet:
 
 def _is_cell_edge(bar: Rule, rules: list[Rule]) -> bool:
     walls = (rule for rule in rules if rule.height > rule.width)
-    return any(wall.x_overlap(bar) > -1 and wall.y_overlap(bar) > -1 for wall in walls)
+    return any(wall.gap(bar) < 1 for wall in walls)
 
 
 def _is_exponent(word: Word, term: list[Word]) -> bool:
@@ -46,7 +46,7 @@ def _is_exponent(word: Word, term: list[Word]) -> bool:
 
 def _fits(bar: Rule, over: list[Word], under: list[Word]) -> bool:
     """Both parts are centred on a fraction's bar, which is as long as the longer of them."""
-    parts, slack = (box_of(over), box_of(under)), _OVERHANG * over[0].size
+    parts, slack = (Box.around(over), Box.around(under)), _OVERHANG * over[0].size
     is_centred = all(abs(part.x - bar.x) < slack / 2 + 0.3 for part in parts)
     return is_centred and abs(bar.width - max(part.width for part in parts)) < 2 * slack
 
@@ -63,9 +63,9 @@ def _neighbour(bar: Rule, near: list[Word], size: float) -> Word | None:
 
 def _fraction(bar: Rule, over: list[Word], under: list[Word], beside: Word) -> Word:
     text = f"{_term(over)}/{_term(under)}"
-    word = Word(bar.x0, beside.y0, bar.x1, beside.y1, text, beside.size, beside.base, over[0].order)
-    word.spaced = beside.text[-1].isalnum()  # 3 1/2 is not 31/2
-    word.font, word.math = over[0].font, any(part.math for part in over + under)
+    word = beside.neighbour(text, bar.x0, bar.x1, spaced=beside.text[-1].isalnum())  # not 31/2
+    word.order, word.font = over[0].order, over[0].font
+    word.math = any(part.math for part in over + under)
     return word
 
 

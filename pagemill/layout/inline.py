@@ -11,12 +11,10 @@ from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import quote
 
-from pagemill.layout.addresses import Break, address_break
 from pagemill.layout.escaping import InlineToken, escape_in_html, escape_tokens
-from pagemill.layout.hyphens import Joint, find_leaders, joint
+from pagemill.layout.line_breaks import Break, Joint, address_break, find_leaders, joint
+from pagemill.layout.line_text import Piece, spell
 from pagemill.layout.lines import Line
-from pagemill.layout.pieces import Piece
-from pagemill.layout.spelling import spell
 
 _SCHEME = re.compile(r"(https?|ftps?)://|mailto:|tel:", re.I)
 _URL_SAFE = "%/:?#@!$&+,;=~"

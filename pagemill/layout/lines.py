@@ -2,21 +2,27 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
-from pagemill.document.geometry import Box, Rule, Word, hull
-from pagemill.layout.initials import set_bullets, set_drop_caps
-from pagemill.layout.pieces import Piece
-from pagemill.layout.spelling import BULLET, UNSPACED, find_pieces, spell
+from pagemill.document.geometry import Box, Rule, Word
+from pagemill.document.wording import BULLET, UNSPACED
+from pagemill.layout.line_text import Piece, find_pieces, spell
 
 B = TypeVar("B", bound=Box)
 
 _WORDY = re.compile(r"[^\W\d_]{2,}")
 _LEADER = re.compile(r"[.·…_]+")
+
+_NO_BULLETS = frozenset("$€£¥§¶<>=+±#%&*†‡/\\|{}[]()\"'“‘«„¿¡.,:;~≤≥×©®☐☒—–-")
+# "A" and "I" are words too, and files draw no space after a drop cap.
+_WORD_AFTER = {
+    "I": re.compile("am|was|have|had|think|remember|first|never|once|grew"),
+    "A": re.compile("few|new|good|great|recent|year|decade|century|lot|number|small|large"),
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -69,14 +75,19 @@ def body_size(lines: Iterable[Line]) -> float:
     sizes: Counter[float] = Counter()
     for line in lines:
         sizes[round(line.size, 1)] += len(line.text) * (6 if line.prose else 1)
-    return (
-        max(
-            sizes,
-            key=lambda a: sum(n for b, n in sizes.items() if abs(a - b) < 0.04 * a) + sizes[a] / 9,
-            default=10,
-        )
-        or 0.1
-    )
+
+    def weight(size: float) -> float:
+        return sum(n for x, n in sizes.items() if abs(size - x) < 0.04 * size) + sizes[size] / 9
+
+    return max(sizes, key=weight, default=10) or 0.1
+
+
+def lines_among(boxes: Iterable[Box]) -> list[Line]:
+    return [box for box in boxes if isinstance(box, Line)]
+
+
+def joined_text(lines: Iterable[Line]) -> str:
+    return " ".join(line.text for line in lines)
 
 
 def rows_of(boxes: Iterable[B]) -> list[list[B]]:
@@ -106,9 +117,8 @@ class _Run(Box):
         self.x0, self.x1 = min(self.x0, other.x0), max(self.x1, other.x1)
 
     def abreast(self, other: "_Run | Word") -> bool:
-        small, large = (
-            (self.size, other.size) if self.size < other.size else (other.size, self.size)
-        )
+        own, its = self.size, other.size
+        small, large = (own, its) if own < its else (its, own)
         return self.y_overlap(other) > 0.42 * small and large < 2.1 * small
 
 
@@ -123,7 +133,7 @@ class _Index:
 
 def find_lines(words: list[Word], rules: list[Rule]) -> list[Line]:
     walls = [rule for rule in rules if rule.height > rule.width and not rule.shade][:2000]
-    runs = _runs(set_drop_caps(set_bullets(words)), walls)
+    runs = _runs(_set_drop_caps(_set_bullets(words)), walls)
     runs = _merge(runs, walls, wide=False)
     return [Line.of(run.words) for run in _merge(runs, walls, wide=True)]
 
@@ -243,4 +253,55 @@ def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
 
 
 def box_of(boxes: Iterable[Box]) -> Box:
-    return Box(*hull(boxes))
+    return Box.around(boxes)
+
+
+def _set_bullets(words: list[Word]) -> list[Word]:
+    """A sign of another font that opens several lines is a bullet with a wrong code."""
+    lettered = {word.font for word in words if len(word.text) > 1 or word.math}
+    signs: dict[tuple[str, str], list[Word]] = defaultdict(list)
+    for at, (sign, after) in enumerate(pairwise(words)):
+        if (
+            len(sign.text) == 1
+            and sign.font != after.font
+            and (sign.text < "\u0100" or sign.text >= "\ue000")
+            and sign.text not in _NO_BULLETS
+            and not (sign.math or (sign.text.isalnum() and sign.font in lettered))
+            and not sign.text.isdigit()
+            and (not at or abs(words[at - 1].base - sign.base) > 0.7 * after.size)
+            and 0.2 < (after.x0 - sign.x1) / after.size < 3
+            and abs(sign.base - after.base) < 0.25 * after.size
+            and after.text[0].isalpha()
+        ):
+            signs[sign.font, sign.text].append(sign)
+    for found in signs.values():
+        if len(found) > 1:
+            for sign in found:
+                sign.text = "•"
+    return words
+
+
+def _set_drop_caps(words: list[Word]) -> list[Word]:
+    """Shrinks each large initial, and sets it on the first of the lines that it spans."""
+    return [_lowered(word, words) if word.size > 16 else word for word in words]
+
+
+def _lowered(cap: Word, words: list[Word]) -> Word:
+    if len(cap.text.lstrip("“\"‘'«")) != 1 or not cap.text.isupper():
+        return cap
+    beside = [
+        word
+        for word in words
+        if 1.9 * word.size < cap.size
+        and -0.6 * word.size < word.x0 - cap.x1 < 1.6 * word.size
+        and cap.y0 - 0.3 * word.size < word.y < cap.base + 0.2 * word.size
+    ]
+    first = min(beside, key=lambda word: word.y + word.x0 / 9, default=None)
+    if not first or not (first.text.islower() or first.text.isupper() or first.text[0] in "’'"):
+        return cap
+    following = _WORD_AFTER.get(cap.text)
+    first.spaced = bool(following and following.fullmatch(first.text.lower()))
+    for word in beside:  # so that the lines beside it do not pass for indented ones
+        if word.y > first.y1 and word.x0 < first.x0 + first.size:
+            word.x0 = cap.x0
+    return first.neighbour(cap.text, cap.x0, first.x0 - 0.3 * first.size * first.spaced)

@@ -6,12 +6,11 @@ from itertools import pairwise
 from statistics import median
 
 from pagemill.document import Block
-from pagemill.layout.figure_text import opens_caption
+from pagemill.document.wording import BULLET, UNSPACED, opens_caption
 from pagemill.layout.inline import MarkedText, join_lines, to_markdown
+from pagemill.layout.line_text import SPACE, Piece
 from pagemill.layout.lines import Line
 from pagemill.layout.paragraphs import TextBlock, marker_of
-from pagemill.layout.pieces import SPACE, Piece
-from pagemill.layout.spelling import BULLET, UNSPACED
 from pagemill.pdf.scripts import SHAPED
 
 _CLOSING_HASHES = re.compile(r"(?<= )(?=#+$)")

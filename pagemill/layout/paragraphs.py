@@ -1,15 +1,17 @@
 """Gathers the rows of each column into paragraphs, headings, list items and code."""
 
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
-from pagemill.layout.bidi import is_backwards
-from pagemill.layout.headings import heading_level, stands_out
-from pagemill.layout.lines import Line, box_of
-from pagemill.layout.spelling import BULLET, CAPTION, MARKER, UNSPACED
+from pagemill.document.geometry import Box, Word
+from pagemill.document.wording import BULLET, CAPTION, MARKER, UNSPACED
+from pagemill.layout.lines import Line, joined_text
 from pagemill.layout.tables.table import Table
+from pagemill.pdf.scripts import is_rtl
 
 _CLOSED = re.compile(r"[.!?:。！？؟][\"”’')\]⁰¹²³⁴-⁹⁻,]*$")
 _NOTE = re.compile("[¹²³⁴-⁹⁽*∗†‡]")
@@ -17,6 +19,14 @@ _NOTE = re.compile("[¹²³⁴-⁹⁽*∗†‡]")
 _LISTED = re.compile(r"([.·] ?){4,} ?\S{1,5}$|([.·] ?){2,} \d+([,–-] ?\d+)*$")
 _CODE_SIGNS = re.compile(r"[{}\\=<>_]|\w\(|;$")
 _TAB = 1.5  # ems
+
+_SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
+
+_MOST_DIGITS = 5
+_SMALLER = 0.93  # a number's size, as a share of its code's
+_DEEPEST_INDENT = 20  # ems
+_FIXED_PITCH = 0.7  # of a listing's characters
+_LEAST_ROWS = 3  # where the numbers are as large as the code
 
 
 @dataclass(slots=True, eq=False)
@@ -63,13 +73,10 @@ def _ends_entry(line: Line) -> bool:
 
 def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> list[TextBlock]:
     """`lines` run down one column. On a `typed` page, fixed pitch does not mean code."""
-    steps = sorted(
-        (b.base - a.base) / b.size for a, b in pairwise(lines) if a.prose and b.text[0].islower()
-    )
+    after_prose = [((b.base - a.base) / b.size, b) for a, b in pairwise(lines) if a.prose]
+    steps = sorted(step for step, line in after_prose if line.text[0].islower())
     if len(steps) < 3:
-        steps = sorted(
-            (b.base - a.base) / b.size for a, b in pairwise(lines) if a.prose and b.prose
-        )
+        steps = sorted(step for step, line in after_prose if line.prose)
         leading = min(steps[len(steps) // 4], 1.6 if len(steps) < 6 else 2.4) if steps else 1.3
     else:
         leading = min(steps[len(steps) // 2], 2.8)
@@ -80,7 +87,7 @@ def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> 
             blocks.append(_classify(lines[start:at], em, scanned=scanned, typed=typed))
             start = at
     for block, after in pairwise(blocks):
-        if not scanned and block.kind == "text" and stands_out(block.lines, after.lines):
+        if not scanned and block.kind == "text" and _is_set_as_heading(block.lines, after.lines):
             block.kind, block.level = "heading", 3
     return blocks
 
@@ -104,29 +111,21 @@ def _breaks(
         return True
     if step > leading * (1.5 if runs_on else 1.2) + 0.1 or last.x_overlap(line) < 0:
         return True
-    if (
-        at - start > 1
-        and not runs_on
-        and step > 1.2 * (last.base - lines[at - 2].base) / size + 0.15 * (1 + scanned)
-    ):
-        return True
-    around = (
-        box_of(lines[max(start, at - 4) : at + 3])
-        if at - start > 1
-        else box_of(lines[max(at - 3, 0) : at + 3])
-    )
-    backwards = is_backwards(line.text)
-    room = last.x0 - around.x0 if backwards else around.x1 - last.x1
-    indent = last.x1 - line.x1 if backwards else line.x0 - last.x0
+    if at - start > 1 and not runs_on:
+        widest_step = 1.2 * (last.base - lines[at - 2].base) / size + 0.15 * (1 + scanned)
+        if step > widest_step:
+            return True
+    top = max(start, at - 4) if at - start > 1 else max(at - 3, 0)
+    around = Box.around(lines[top : at + 3])
+    rtl = is_rtl(line.text)
+    room = last.x0 - around.x0 if rtl else around.x1 - last.x1
+    indent = last.x1 - line.x1 if rtl else line.x0 - last.x0
     first = line.text.partition(" ")[0]
     needed = line.width * (2 if UNSPACED.match(first) else len(first) + 1) / len(line.text)
     short = room > needed + 1.5 * size
     if short and last.prose and not closed:  # a column narrows beside a figure
-        short = all(
-            abs(x.x1 - last.x1) > 0.2 * size
-            for x in lines[max(start, at - 2) : at + 2]
-            if x is not last
-        )
+        near = (x for x in lines[max(start, at - 2) : at + 2] if x is not last)
+        short = all(abs(x.x1 - last.x1) > 0.2 * size for x in near)
     marker = marker_of(line)
     if marker and (
         BULLET.match(marker) or closed or short or marker_of(lines[start]) or abs(indent) > size
@@ -178,7 +177,7 @@ def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Te
     is_address = len(lines) == 1 and re.search("@|://", lines[0].text)
     if lines[0].listed or (not typed and not is_address and all(line.mono for line in lines)):
         block.kind = "code"
-    elif level := heading_level(lines, block.size, em, scanned=scanned):
+    elif level := _heading_level(lines, block.size, em, scanned=scanned):
         block.kind, block.level = "heading", level
     elif marker_of(lines[0]):
         block.kind = "item"
@@ -189,11 +188,7 @@ def join_broken(blocks: list[TextBlock | Table]) -> list[TextBlock | Table]:
     """Rejoins the paragraphs that a column's end, a figure or an inset has cut in two."""
     joined: list[TextBlock | Table] = []
     for block in blocks:
-        if (
-            isinstance(block, TextBlock)
-            and block.kind == "text"
-            and (head := _head_of(block, joined))
-        ):
+        if isinstance(block, TextBlock) and (head := _head_of(block, joined)):
             head.lines += block.lines
         else:
             joined.append(block)
@@ -203,7 +198,7 @@ def join_broken(blocks: list[TextBlock | Table]) -> list[TextBlock | Table]:
 def _head_of(tail: TextBlock, before: list[TextBlock | Table]) -> TextBlock | None:
     first = tail.lines[0]
     is_end = first.text[0].islower() and _CLOSED.search(tail.lines[-1].text)
-    if not (first.prose or is_end):
+    if tail.kind != "text" or not (first.prose or is_end):
         return None
     for distance, head in enumerate(reversed(before[-40:])):
         if isinstance(head, Table) or head.kind == "code":
@@ -244,3 +239,135 @@ def _goes_on(head: TextBlock, tail: TextBlock) -> bool:
     is_flush = abs(first.x0 - tail.lines[-1].x0) < 0.4 * first.size
     is_as_wide = abs(first.width - widest) < 0.15 * widest
     return in_next_column and is_flush and is_as_wide and min(len(head.lines), len(tail.lines)) > 1
+
+
+def _heading_level(lines: list[Line], size: float, em: float, *, scanned: bool) -> int:
+    """0 if the lines are no heading. The level holds only until assembly."""
+    text = joined_text(lines)
+    if text.isupper() and size < em:  # small capitals are as large as their initials
+        size = min(max(word.size for word in lines[0].words), em)
+    size /= em
+    if len(lines) > 3 + (size > 1.5) or lines[0].apart or not _reads_as_title(text):
+        return 0
+    section = _SECTION.match(text)
+    bold = all(line.bold for line in lines)
+    if text[-1] == ":" and lines[0].prose and not bold:  # it leads into a table or list
+        return 0
+    italic = len(lines) == 1 and all(word.italic for word in lines[0].words[bool(section) :])
+    lists_names = "@" in text or text.count(",") + text.count("·") > 1 + bold
+    is_sentence = text[-1] == "."
+    is_large = size > (1.17 if scanned else 1.1 if bold or section else 1.18)
+    is_small = size <= (0.85 if section or text.isupper() else 0.93)
+    is_brief = len(text) < 100 and not (is_sentence or is_small or lists_names)
+    by_size = (
+        is_large and (size > 1.4 or not lists_names) and (size > 1.5 or bold or not is_sentence)
+    )
+    by_style = is_brief and (bold or (section and (text.isupper() or italic)))
+    if not (by_size or by_style):
+        return 0
+    if section:
+        return min(2 + section[1].rstrip(".").count("."), 6)
+    return 1 if size > 1.4 else 2 if size > 1.1 or text.isupper() else 3
+
+
+def _reads_as_title(text: str) -> bool:
+    is_wordy = sum(map(str.isalpha, text)) > max(1, 0.55 * len(text.replace(" ", "")))
+    is_fragment = text[0].islower() or text[-1] in ",;"
+    is_other_kind = CAPTION.match(text) or BULLET.match(text)
+    return len(text) < 200 and is_wordy and not (is_fragment or is_other_kind)
+
+
+def _is_set_as_heading(lines: list[Line], after: list[Line]) -> bool:
+    """A short line in a font of its own, over a paragraph. Many fonts do not say they are bold."""
+    line, first = lines[0], after[0]
+    if len(lines) > 1 or len(after) < 2 or not first.prose:
+        return False
+    usual = max((word for x in after[:3] for word in x.words), key=lambda w: len(w.text)).font
+    return (
+        len(line.text) < 70
+        and line.text[0].isupper()
+        and line.text[-1].isalnum()
+        and "," not in line.text
+        and not CAPTION.match(line.text)
+        and line.size > 0.95 * first.size
+        and abs(line.x0 - first.x0) < 2 * first.size
+        and first.base - line.base < 2.6 * first.size
+        and not any(word.font == usual or word.math or word.mono for word in line.words)
+    )
+
+
+def join_listings(lines: list[Line]) -> list[Line]:
+    """Makes one line of each numbered row of code, lest its numbers make a table or a column."""
+    if not any(word.mono for line in lines for word in line.words):
+        return lines
+    by_base = sorted(lines, key=lambda line: line.base)
+    bases = [line.base for line in by_base]
+
+    def row_from(first: Line) -> list[Line]:
+        start, end = (bisect_left(bases, first.base + ems * first.size) for ems in (-0.4, 0.4))
+        after = (line for line in by_base[start:end] if line.x0 > first.x0)
+        return [first, *sorted(after, key=lambda line: line.x0)]
+
+    joined: dict[Line, Line | None] = {}
+    for numbers in _counting_runs([line for line in by_base if _opens_with_number(line)]):
+        rows = [row_from(number) for number in numbers]
+        if not _is_listing(rows, lines):
+            continue
+        for row in map(_code_of, rows):
+            if joined.keys().isdisjoint(row):
+                line = Line.joining(row)
+                line.listed, line.mono, line.prose = True, True, False
+                joined |= {**dict.fromkeys(row), row[0]: line}
+    return [kept for line in lines if (kept := joined.get(line, line))]
+
+
+def _opens_with_number(line: Line) -> bool:
+    number, *rest = line.words
+    is_apart = not rest or rest[0].x0 - number.x1 > 0.15 * number.size
+    return number.text.isdecimal() and len(number.text) <= _MOST_DIGITS and is_apart
+
+
+def _counting_runs(lines: list[Line]) -> list[list[Line]]:
+    """Runs of lines whose numbers go up by one, under one another. Prose may come between."""
+    runs: list[list[Line]] = []
+    awaited: dict[tuple[str, int], list[list[Line]]] = defaultdict(list)
+    for line in lines:
+        number = line.words[0]
+        waiting = awaited[number.font, int(number.text)]
+        run = next((run for run in waiting if _are_aligned(run[-1].words[0], number)), None)
+        if run:
+            waiting.remove(run)
+        else:
+            runs.append(run := [])
+        run.append(line)
+        awaited[number.font, int(number.text) + 1].append(run)
+    return runs
+
+
+def _are_aligned(first: Word, second: Word) -> bool:
+    return first.x_overlap(second) > 0 and first.size == second.size
+
+
+def _code_of(row: list[Line]) -> list[Line]:
+    """The number and its code, without the text of another column."""
+    number = row[0]
+    is_bare = len(number.words) == 1 and len(row) > 1
+    if is_bare and row[1].x0 - number.x1 > _DEEPEST_INDENT * row[1].size:
+        return [number]
+    taken = 1 + is_bare
+    return [*row[:taken], *takewhile(lambda line: line.mono, row[taken:])]
+
+
+def _is_listing(rows: list[list[Line]], page: list[Line]) -> bool:
+    number = rows[0][0].words[0]
+    code = [word for row in rows for word in [w for x in _code_of(row) for w in x.words][1:]]
+    fixed = [word for word in code if word.mono]
+    if sum(len(w.text) for w in fixed) <= _FIXED_PITCH * sum(len(w.text) for w in code):
+        return False
+    if not any(abs(row[0].words[0].base - fixed[0].base) < 0.1 * number.size for row in rows):
+        return False  # the marks of footnotes
+    if number.size < _SMALLER * max(word.size for word in fixed):
+        return True
+    # A table may also count its rows, and a pleading its typewritten lines.
+    has_cells = 2 * sum(len(_code_of(row)) < len(row) for row in rows) > len(rows)
+    return len(rows) >= _LEAST_ROWS and not (number.mono or has_cells or is_typewritten(page))

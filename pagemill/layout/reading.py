@@ -1,25 +1,78 @@
 """Turns a page's layout into typed blocks, with their boxes on the page as it is displayed."""
 
-import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pagemill.document import Block, BoundingBox, Doubt, Reading
-from pagemill.document.geometry import Rect, Sheet, hull, turn
+from pagemill.document import Block, BoundingBox, Doubt, Reading, Typography
+from pagemill.document.geometry import Box, Rect, Sheet
 from pagemill.layout import markdown
-from pagemill.layout.addresses import unsure_breaks
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
-from pagemill.layout.figure_order import FigureBlock
-from pagemill.layout.lines import Line, box_of
+from pagemill.layout.line_breaks import unsure_breaks
+from pagemill.layout.lines import Line, joined_text
 from pagemill.layout.paragraphs import TextBlock, find_blocks
 from pagemill.layout.tables.table import Table
-from pagemill.layout.typography import typography
 
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
 _UNSURE_ADDRESS = "a web address at the end of a line may go on in the next"
+
+_INDENT = 0.6  # ems
+_ROOM = 4  # ems; ragged lines differ by about a word
+
+
+class Neighbours(NamedTuple):
+    """The indices of the blocks around a figure."""
+
+    caption: int | None
+    above: int | None
+    below: int | None
+
+
+class FigureBlock(NamedTuple):
+    """Finds a figure's place among a page's blocks, whichever engine read them."""
+
+    block: Block
+    caption: BoundingBox | None  # of its first line
+    rotation: int  # the counter-clockwise turn that sets the page upright
+
+    def place_among(self, blocks: Sequence[Block]) -> int:
+        """The index at which it belongs: against its caption, or else in its column."""
+        caption, above, below = self.neighbours(blocks)
+        if self.caption and caption is not None:
+            return caption + (self.caption.upright(self.rotation).y < self._place.y)
+        if above is not None:
+            while above + 1 < len(blocks) and self._follows(blocks[above + 1]):
+                above += 1
+            return above + 1
+        return len(blocks) if below is None else below
+
+    def neighbours(self, blocks: Sequence[Block]) -> Neighbours:
+        """Those in its own column are preferred, however far away."""
+        place = self._place
+        boxes = [(at, x.upright(self.rotation)) for at, b in enumerate(blocks) for x in b.boxes]
+        line = self.caption and self.caption.upright(self.rotation)
+        captions = (at for at, box in boxes if line and box.holds(line) and blocks[at].text)
+        column = [(at, box) for at, box in boxes if box.x_overlap(place) > 0] or boxes
+        above = [(box.y1, at) for at, box in column if box.y < place.y]
+        below = [(box.y0, at) for at, box in column if box.y >= place.y]
+        return Neighbours(
+            next(captions, None), max(above)[1] if above else None, min(below)[1] if below else None
+        )
+
+    def _follows(self, block: Block) -> bool:
+        """Whether the block is a figure to its left."""
+        if block.kind != "figure" or not block.box:
+            return False
+        other = block.box.upright(self.rotation)
+        return other.y_overlap(self._place) > 0 and other.x < self._place.x
+
+    @property
+    def _place(self) -> Box:
+        return self.block.boxes[0].upright(self.rotation)
 
 
 def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
@@ -56,7 +109,7 @@ def _unsure_addresses(layout: Layout, sheet: Sheet) -> list[BoundingBox]:
         if any(line.text.endswith("/") for line in lines[:-1])
     ]
     return [
-        displayed_box(line.rect, sheet, quarters)
+        sheet.displayed(line, quarters)
         for lines, quarters in passages
         for line in unsure_breaks(lines)
     ]
@@ -72,8 +125,8 @@ def _passages(block: TextBlock | Table) -> list[list[Line]]:
 def figure_blocks(layout: Layout, sheet: Sheet) -> list[FigureBlock]:
     return [
         FigureBlock(
-            Block("figure", "", (displayed_box(figure.rect, sheet),), labels=figure.label_texts),
-            displayed_box(figure.caption.rect, sheet) if figure.caption else None,
+            Block("figure", "", (sheet.displayed(figure),), labels=figure.label_texts),
+            sheet.displayed(figure.caption) if figure.caption else None,
             sheet.rotation,
         )
         for figure in layout.figures
@@ -81,25 +134,19 @@ def figure_blocks(layout: Layout, sheet: Sheet) -> list[FigureBlock]:
 
 
 def displayed_box(rect: Rect, sheet: Sheet, quarters: int = 0) -> BoundingBox:
-    """Undoes the turn of text that runs another way, then the sheet's own skew and rotation."""
-    width, height = sheet.width, sheet.height
-    x0, y0, x1, y1 = turn(rect, -quarters, *((height, width) if quarters % 2 else (width, height)))
-    corners = [(x, y) for x in (x0, x1) for y in (y0, y1)]
-    xs = [(x - sheet.skew * (y - height / 2)) / width for x, y in corners]
-    ys = [(y + sheet.skew * (x - width / 2)) / height for x, y in corners]
-    return BoundingBox(min(xs), min(ys), max(xs), max(ys)).turned_back(sheet.rotation)
+    return sheet.displayed(Box(*rect), quarters)
 
 
 def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:
     if isinstance(block, Table):
-        table = block.written(layout.known, rtl=layout.backwards, emphasis=not sheet.scanned)
-        return Block.of_table(table, (displayed_box(block.rect, sheet, block.quarters),))
-    boxes = tuple(displayed_box(hull(part), sheet, block.quarters) for part in _by_column(block))
+        table = block.written(layout.known, rtl=layout.rtl, emphasis=not sheet.scanned)
+        return Block.of_table(table, (sheet.displayed(block, block.quarters),))
+    boxes = tuple(sheet.displayed(Box.around(part), block.quarters) for part in _by_column(block))
     written = markdown.write(block, layout.known, emphasis=not sheet.scanned)
-    y = box_of(block.lines).y / sheet.height
+    y = Box.around(block.lines).y / sheet.height
     short = len(block.lines) <= 3 and "\n\n" not in written.text
     may_run = short and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE
-    style = typography(block.lines, scanned=sheet.scanned, backwards=layout.backwards)
+    style = typography(block, scanned=sheet.scanned, rtl=layout.rtl)
     return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None, style=style)
 
 
@@ -107,16 +154,12 @@ def _with_notes(blocks: list[Block], sheet: Sheet) -> list[Block]:
     """Each stamp and note follows the block that it is nearest to."""
     following: dict[int, list[Block]] = defaultdict(list)
     for note in sheet.notes:
-        box = displayed_box(note.rect, sheet)
-        distances = [min(_distance(box, other) for other in block.boxes) for block in blocks]
+        box = sheet.displayed(note)
+        distances = [min(map(box.distance, block.boxes)) for block in blocks]
         nearest = distances.index(min(distances)) if blocks else 0
         text = escape(f"[{note.kind}: {' '.join(note.text.split())}]")
         following[nearest].append(Block("paragraph", text, (box,)))
     return [x for at in range(len(blocks) or 1) for x in blocks[at : at + 1] + following[at]]
-
-
-def _distance(a: BoundingBox, b: BoundingBox) -> float:
-    return math.hypot(max(a.x0 - b.x1, b.x0 - a.x1, 0), max(a.y0 - b.y1, b.y0 - a.y1, 0))
 
 
 def _by_column(block: TextBlock) -> list[list[Line]]:
@@ -131,9 +174,9 @@ def _by_column(block: TextBlock) -> list[list[Line]]:
 def _margin(row: list[Line], layout: Layout, sheet: Sheet) -> Block:
     margin = Block(
         "margin",
-        " ".join(line.text for line in row),
-        (displayed_box(hull(row), sheet),),
-        edge_y=round(box_of(row).y / sheet.height, 3),
+        joined_text(row),
+        (sheet.displayed(Box.around(row)),),
+        edge_y=round(Box.around(row).y / sheet.height, 3),
     )
     if not layout.presumed.issuperset(row):
         return margin
@@ -143,3 +186,38 @@ def _margin(row: list[Line], layout: Layout, sheet: Sheet) -> Block:
 
 def _escaped(margin: Block) -> Block:
     return Block("margin", escape(margin.text), margin.boxes)
+
+
+def typography(block: TextBlock, *, scanned: bool, rtl: bool) -> Typography:
+    """How a block is set, for the passes that compare it with blocks on other pages."""
+    lines, size = block.lines, block.size
+    letters: Counter[tuple[str, bool]] = Counter()
+    for line in lines[:2]:
+        for word in line.words:
+            letters[word.font, word.italic] += len(word.text)
+    font, italic = max(letters, key=letters.__getitem__)
+    first, last = lines[0], lines[-1]
+    if first.text.isupper() and not scanned:  # small capitals are as large as their initials
+        size = max(word.size for word in first.words)
+    is_indented, leaves_room = ragged_ends(lines, size, rtl)
+    return Typography(
+        size=round(size, 1),
+        font="" if scanned else font,
+        bold=all(line.bold for line in lines),
+        italic=italic,
+        lines=len(lines),
+        is_indented=is_indented,
+        ends_short=leaves_room or (len(lines) == 1 and not last.prose),
+    )
+
+
+def ragged_ends(lines: Sequence[Box], size: float, backwards: bool) -> tuple[bool, bool]:
+    """Whether the first line is indented, and whether the last leaves room that the others fill."""
+    first, second, last = lines[0], lines[min(1, len(lines) - 1)], lines[-1]
+    indent = second.x1 - first.x1 if backwards else first.x0 - second.x0
+    same_column = [line for line in lines[-4:] if line.x_overlap(last) > 0 or line is last]
+    if backwards:
+        room = last.x0 - min(line.x0 for line in same_column)
+    else:
+        room = max(line.x1 for line in same_column) - last.x1
+    return indent > _INDENT * size, room > _ROOM * size

@@ -10,7 +10,7 @@ import numpy as np
 from pagemill.document.geometry import Box, Sheet, Word
 from pagemill.document.wording import REDACTED
 from pagemill.pdf.opencv import cv2
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
 
 DARK, _BLACK = 140, 60  # shades
 _THINNEST = 7  # pixels: more than a letter's stroke or a rule, and less than a line of small print
@@ -70,11 +70,10 @@ def without_bars(image: Pixels, thinnest: float) -> Pixels:
     cleared, paper = image.copy(), np.median(image[::8, ::8])
     for shape, area in _bare_shapes(image):
         if shape.height > thinnest and area > _SOLID * shape.area:
-            x0, y0, x1, y1 = shape.rect
             # A bar's blurred end is even from top to foot, and a letter that touches it is not.
-            ends = _inside(cleared, Box(x0 - _BLUR, y0, x1 + _BLUR, y1))
+            ends = _inside(cleared, shape.grown(_BLUR, 0))
             ends[:] = np.minimum(ends + (paper - np.percentile(ends, 80, axis=0)).clip(0), paper)
-            _inside(cleared, Box(x0, y0 - _BLUR, x1, y1 + _BLUR))[:] = paper
+            _inside(cleared, shape.grown(0, _BLUR))[:] = paper
     return cleared
 
 
@@ -183,14 +182,10 @@ def _mark(bar: Bar, line: list[Word], others: list[Word], size: float) -> Word:
     base = beside.base if beside else bar.y0 + min(bar.height / 2, 0.6 * size) + 0.3 * size
     earlier = [w for w in line if w.x < bar.x] or [w for w in others if w.y < bar.y0]
     order = min(earlier, key=bar.gap).order if earlier else 0
-    left = max(
-        [bar.x0, *(w.x1 + 0.25 * size for w in line if w.x < bar.x and w.text[-1].isalnum())]
-    )
-    right = min(
-        [bar.x1, *(w.x0 - 0.25 * size for w in line if w.x > bar.x and w.text[0].isalnum())]
-    )
-    place = left, base - 0.78 * size, max(right, left + 0.1), base + 0.2 * size
-    mark = Word(*place, REDACTED, size, base, order, spaced=True)
+    ends = (w.x1 + 0.25 * size for w in line if w.x < bar.x and w.text[-1].isalnum())
+    starts = (w.x0 - 0.25 * size for w in line if w.x > bar.x and w.text[0].isalnum())
+    left, right = max([bar.x0, *ends]), min([bar.x1, *starts])
+    mark = Word.on_baseline(REDACTED, left, max(right, left + 0.1), base, size, order)
     if beside:
         mark.font, mark.mono = beside.font, beside.mono
     return mark

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from pagemill.config.ocr_languages import packs_for
 from pagemill.ocr import tesseract
-from pagemill.ocr.recognizer import Grey, Letter, Strip, cut_out, knows, recognize
-from pagemill.ocr.tesseract import TesseractWord
+from pagemill.ocr.recognizer import Grey, Letter, Span, Strip, cut_out, knows, recognize
 from pagemill.ocr.words import SURE, ReadLine
 
 _AFFORDABLE = 1300  # the length of all lines, in line heights, past which they are narrowed
@@ -75,23 +74,23 @@ def _read(strip: Strip, image: Grey, squeeze: float) -> ReadLine:
     return line
 
 
-def _from_tesseract(strip: Strip, image: Grey, words: list[TesseractWord]) -> ReadLine | None:
+def _from_tesseract(strip: Strip, image: Grey, words: list[Span]) -> ReadLine | None:
     """None if the built-in model knows every letter of it, since that model reads them better."""
     if not _foreign_letters("".join(word.text for word in words)):
         return None
     words = sorted(words, key=lambda word: word.start)
     letters = [Letter(char, word.start, word.confidence) for word in words for char in word.text]
     height = strip.height / strip.length
-    spans: list[tuple[str, float, float]] = []
+    spans: list[Span] = []
     for word, limit in zip(words, [*(word.start for word in words[1:]), 2], strict=True):
         text, start = word.text, word.start
         # Tesseract often cuts a Korean word into its syllables.
-        if spans and _HANGUL.match(text) and start - spans[-1][2] < _KOREAN_SPACE * height:
-            before, start, _ = spans.pop()
+        if spans and _HANGUL.match(text) and start - spans[-1].end < _KOREAN_SPACE * height:
+            before, start, _, _ = spans.pop()
             text = before + text
         # It also lets a word's box run on over the words beside it.
         end = word.end if word.end <= limit else limit - _SPACE * height
-        spans.append((text, start, max(end, start + _SPACE * height)))
+        spans.append(Span(text, start, max(end, start + _SPACE * height), word.confidence))
     return ReadLine(strip, image, letters, int(abs(strip.angle) > 45), spans)
 
 

@@ -1,10 +1,17 @@
 """Which way up a scan is, from a few of its lines, at a small part of the cost of reading it."""
 
-import numpy as np
+from typing import Any, NamedTuple
 
-from pagemill.ocr.contrast import PRINT, ScanContrast
+import numpy as np
+from numpy.typing import NDArray
+
 from pagemill.ocr.recognizer import Grey, recognize
 from pagemill.pdf.opencv import cv2
+from pagemill.pdf.pixels import Pixels
+
+_SIDE = 1288  # the longest side, in pixels, that its users' lengths are meant for
+_WIDEST_STROKE = 15
+PRINT = 60  # the least contrast of print, of 255
 
 # Lengths are in the pixels of a ScanContrast.
 _LETTER_GAP = 7
@@ -15,6 +22,23 @@ _LEAST_LETTERS = 5  # to a line, read with confidence, for a page to be turned
 _PLAINLY_UPRIGHT = 11  # such letters in one line, which spares the other lines
 _CLEARLY = 1.25
 _IDEOGRAPHS = "\u3040", "\ud7a3"
+
+
+class ScanContrast(NamedTuple):
+    """A scan at one size, and how far its thin marks stand out from the paper."""
+
+    grey: NDArray[Any]
+    contrast: NDArray[Any]
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> "ScanContrast":
+        grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        if (scale := _SIDE / max(grey.shape)) != 1:
+            size = [max(round(side * scale), 1) for side in grey.shape[::-1]]
+            method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+            grey = cv2.resize(grey, size, interpolation=method)
+        kernel = np.ones((_WIDEST_STROKE, _WIDEST_STROKE), np.uint8)
+        return cls(grey, cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, kernel))
 
 
 def find_turn(scan: ScanContrast) -> int:

@@ -6,9 +6,9 @@ from statistics import median
 import numpy as np
 
 from pagemill.document.geometry import Box, Sheet
-from pagemill.layout.figure_text import opens_figure_caption
+from pagemill.document.wording import opens_figure_caption
 from pagemill.pdf.opencv import cv2
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.textlayer import TextLayer
 
@@ -25,9 +25,8 @@ def with_pictures(sheet: Sheet, image: Pixels) -> Sheet:
         return sheet
     unit = sheet.width / image.shape[1]
     step = max(round(median(word.size for word in sheet.words) / unit / _CELLS), 1)
-    darkest = cv2.erode(image, np.ones((step, step), np.uint8))[
-        step // 2 :: step, step // 2 :: step
-    ]
+    middles = slice(step // 2, None, step)
+    darkest = cv2.erode(image, np.ones((step, step), np.uint8))[middles, middles]
     ink = (darkest < np.percentile(darkest, 80) - _INK).view(np.uint8)
     cell = step * unit
     for word in sheet.words:
@@ -38,7 +37,7 @@ def with_pictures(sheet: Sheet, image: Pixels) -> Sheet:
     for x, y, width, height, area in cv2.connectedComponentsWithStats(joined)[2][1:].tolist():
         is_shadow = 0 in (x, y, ink.shape[1] - x - width, ink.shape[0] - y - height)
         if min(width, height) > _LEAST_SIDE * _CELLS and not is_shadow:
-            box = Box(x * cell, y * cell, (x + width) * cell, (y + height) * cell)
+            box = Box(x, y, x + width, y + height).scaled(cell)
             is_solid = area > _SOLID * width * height
             is_bare = sum(map(box.holds, sheet.words)) <= _MOST_WORDS
             (photographs if is_solid and is_bare else drawings).append(box)

@@ -49,6 +49,15 @@ class Letter(NamedTuple):
     confidence: float
 
 
+class Span(NamedTuple):
+    """The stretch of a line that a recognizer read as one word."""
+
+    text: str  # in reading order
+    start: float  # as shares of the line's length
+    end: float
+    confidence: float
+
+
 @cache
 def _model(kind: str) -> Any:
     os.environ.update(NO_TELEMETRY)

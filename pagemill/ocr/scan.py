@@ -1,4 +1,4 @@
-"""OCR: sets a picture of a page upright, and reads it into placed words and rules."""
+"""Reads a page by OCR: sets its picture upright, and finds its words and rules."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pagemill.document.geometry import Rect, Rule, Sheet
+from pagemill.common.messages import plural
+from pagemill.document import Doubt, Reading
+from pagemill.document.geometry import Box, Rect, Rule, Sheet
+from pagemill.layout.reading import to_reading
 from pagemill.layout.redactions import with_redactions, without_bars
-from pagemill.ocr.lines import legibility, read_lines
+from pagemill.ocr.lines import advice, legibility, read_lines, usable_packs
 from pagemill.ocr.pictures import with_pictures
 from pagemill.ocr.recognizer import Grey, Strip, cut_out, detect
-from pagemill.ocr.words import ReadLine, place_words
+from pagemill.ocr.words import ReadLine, in_reading_order, place_words, placed_words
 from pagemill.pdf.opencv import cv2
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_LEGIBLE = 0.85
 
 _DETECT_PIXELS = 900_000
 _MAX_DETECT_PIXELS = 5_000_000
@@ -29,6 +36,26 @@ class Scan(NamedTuple):
     sheet: Sheet
     sure_share: float  # of its text, that was read with confidence
     unread: list[Rect]  # the lines that have writing which was not read, on the sheet
+
+
+def read_scan(image: "Image", *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:
+    scan = read_sheet(image, usable_packs(languages))
+    words = placed_words(scan.sheet)
+    reading = to_reading(scan.sheet, "ocr", keep_margins=keep_margins)
+    reading.words = in_reading_order(words, reading.blocks)
+    own = doubt_about(scan, languages) or ("" if reading.text else "OCR found no text")
+    if own:
+        unread = [Doubt("ocr", own, scan.sheet.displayed(Box(*rect))) for rect in scan.unread]
+        reading.doubts[:0] = unread or [Doubt("ocr", own)]
+    return reading
+
+
+def doubt_about(scan: Scan, languages: Sequence[str]) -> str:
+    remedy = advice(languages) if scan.unread else ""
+    if scan.sure_share < _LEGIBLE:
+        return f"OCR was sure of only {scan.sure_share:.0%} of the text{remedy}"
+    lines = plural(len(scan.unread), "line")
+    return f"OCR could not read all of {lines}{remedy}" if scan.unread else ""
 
 
 def read_sheet(image: "Image", packs: Sequence[str] = ()) -> Scan:

@@ -8,12 +8,11 @@ import subprocess
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from pagemill.errors import PageError
-from pagemill.ocr.recognizer import Grey
+from pagemill.ocr.recognizer import Grey, Span
 from pagemill.pdf.opencv import cv2
 
 _LINE_HEIGHT = 64  # pixels
@@ -22,13 +21,6 @@ _ONE_LINE = "7"  # Tesseract's page segmentation mode
 _WORD_LEVEL = "5"
 _MICRO_IN_GREEK = re.compile("(?<=[Ά-ώ])\xb5|\xb5(?=[Ά-ώ])")
 _DIRECTION_MARKS = dict.fromkeys(map(ord, "\u200e\u200f"))
-
-
-class TesseractWord(NamedTuple):
-    text: str  # in reading order
-    start: float  # as shares of the line's length
-    end: float
-    confidence: float
 
 
 def to_install(packs: Sequence[str]) -> str:
@@ -40,7 +32,7 @@ def to_install(packs: Sequence[str]) -> str:
     return f"Tesseract with its data for {', '.join(missing)} (on Debian: apt install {packages})"
 
 
-def read_lines(images: Sequence[Grey], packs: Sequence[str]) -> list[list[TesseractWord]]:
+def read_lines(images: Sequence[Grey], packs: Sequence[str]) -> list[list[Span]]:
     """The lines go as the frames of one TIFF, so the program starts and loads its data once."""
     if not images:
         return []
@@ -50,7 +42,7 @@ def read_lines(images: Sequence[Grey], packs: Sequence[str]) -> list[list[Tesser
     frames[0].save(file, "TIFF", save_all=True, append_images=frames[1:], dpi=(300, 300))
     languages = "+".join([*packs, *({"eng"} & _installed())])
     options = "-l", languages, "--psm", _ONE_LINE, "-c", "tessedit_create_tsv=1"
-    lines: list[list[TesseractWord]] = [[] for _ in images]
+    lines: list[list[Span]] = [[] for _ in images]
     for row in _run("stdin", "stdout", *options, data=file.getvalue()).splitlines():
         level, frame, *_, left, _, width, _, confidence, text = row.split("\t")
         text = unicodedata.normalize("NFC", text.translate(_DIRECTION_MARKS).strip())
@@ -58,7 +50,7 @@ def read_lines(images: Sequence[Grey], packs: Sequence[str]) -> list[list[Tesser
         if level == _WORD_LEVEL and text:
             length = frames[int(frame) - 1].width - 2 * _BORDER
             start = (int(left) - _BORDER) / length
-            word = TesseractWord(text, start, start + int(width) / length, float(confidence) / 100)
+            word = Span(text, start, start + int(width) / length, float(confidence) / 100)
             lines[int(frame) - 1].append(word)
     return lines
 

@@ -1,8 +1,7 @@
-"""Gives the lines that OCR has read the word boxes and font sizes that the layout needs."""
+"""Gives the lines that OCR has read their words' boxes and sizes, and their places on the page."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, groupby
@@ -10,11 +9,13 @@ from statistics import fmean, median
 
 import numpy as np
 
-from pagemill.document.geometry import Word, turn
+from pagemill.document import Block
+from pagemill.document.geometry import Box, Sheet, Word, turn
+from pagemill.document.page import PlacedWord
 from pagemill.document.wording import UNSPACED
-from pagemill.ocr.recognizer import Grey, Letter, Strip
+from pagemill.ocr.recognizer import Grey, Letter, Span, Strip
 from pagemill.pdf.opencv import cv2
-from pagemill.pdf.scripts import RIGHT_TO_LEFT
+from pagemill.pdf.scripts import RIGHT_TO_LEFT, as_seen
 
 SURE = 0.9  # a line's confidence
 _SURE_OF_WORDS = 0.7  # Tesseract rates whole words, and more sternly
@@ -23,7 +24,8 @@ _WEAK = 0.8  # a letter's confidence
 _MUCH_UNREAD, _SOME_UNREAD = 1.3, 0.25
 _WORD_UNREAD = 0.75  # where no letter at all was read
 _OFF_LETTER = 0.24  # line heights from a usual letter's middle, beyond which ink is another's
-_NUMBER_OR_CHARACTER = re.compile(r"[\dA-Za-z]+(?:[.,:/-][\dA-Za-z]+)*|\D")
+
+_ROW_DRIFT = 0.4  # of the type's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +34,11 @@ class ReadLine:
     image: Grey
     letters: list[Letter]
     quarters: int = 0  # how far its text is turned counter-clockwise
-    # Words with their ends, as shares of the line's length, if the recognizer gave them whole.
-    spans: list[tuple[str, float, float]] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)  # if the recognizer gave its words whole
 
     @property
     def text(self) -> str:
-        words = " ".join(text for text, _, _ in self.spans)
+        words = " ".join(span.text for span in self.spans)
         return words or "".join(letter.text for letter in self.letters).strip()
 
     @property
@@ -101,8 +102,9 @@ def place_words(
         x, y, _, _ = turn((line.strip.x, line.strip.y) * 2, line.quarters, width, height)
         left, base, size = x - line.image.shape[1] / 2, (y + 0.29 * size) * unit, size * unit
         for text, start, end, spaced in _pieces(line):
-            box = (left + start) * unit, base - 0.78 * size, (left + end) * unit, base + 0.2 * size
-            words[line.quarters].append(Word(*box, text, size, base, next(order), spaced))
+            x0, x1 = (left + start) * unit, (left + end) * unit
+            word = Word.on_baseline(text, x0, x1, base, size, next(order), spaced)
+            words[line.quarters].append(word)
     return dict(words)
 
 
@@ -133,9 +135,9 @@ def _advance(char: str) -> float:
 def _pieces(line: ReadLine) -> Iterator[tuple[str, float, float, bool]]:
     """From left to right. The layout takes right-to-left letters one by one, as they are seen."""
     length = line.image.shape[1]
-    words = [(text, start * length, end * length) for text, start, end in line.spans]
+    words = [(text, start * length, end * length) for text, start, end, _ in line.spans]
     for text, start, end in words or _extents(line):
-        parts = _NUMBER_OR_CHARACTER.findall(text)[::-1] if RIGHT_TO_LEFT.search(text) else [text]
+        parts = as_seen(text)
         step = (end - start) / len(parts)
         for at, part in enumerate(parts):
             yield part, start + at * step, start + (at + 1) * step, not at
@@ -184,3 +186,47 @@ def _extents(line: ReadLine) -> Iterator[tuple[str, float, float]]:
             high = min(end + 0.45 * height, (spans[at + 1][0] + end) / 2 - 1)
         own = inked[(inked >= low) & (inked <= high)].tolist() or [start - 1, end]
         yield "".join(letter.text for letter in groups[at]), own[0], own[-1] + 1
+
+
+def placed_words(sheet: Sheet) -> list[PlacedWord]:
+    page_height = sheet.width if sheet.rotation % 180 else sheet.height
+    placed = []
+    for quarters, words in {0: sheet.words, **sheet.turned}.items():
+        for pieces in _by_rows([*_whole_words(words)]):
+            first, last = pieces[0], pieces[-1]
+            start = sheet.displayed(Box(first.x0, first.base, first.x0, first.base), quarters)
+            end = sheet.displayed(Box(last.x1, first.base, last.x1, first.base), quarters)
+            text = "".join(piece.text for piece in reversed(pieces)) + " "
+            size = round(first.size / page_height, 4)
+            placed.append(PlacedWord(text, start.x0, start.y0, end.x0, end.y0, size))
+    return placed
+
+
+def _whole_words(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
+    """Only a right-to-left word comes in pieces, with its last letter first."""
+    starts = [at for at, word in enumerate(words) if word.spaced or not at]
+    for start, end in zip(starts, [*starts[1:], len(words)], strict=False):
+        yield words[start:end]
+
+
+def _by_rows(words: Sequence[Sequence[Word]]) -> Iterator[Sequence[Word]]:
+    """OCR finds the cells of a row in no fixed order."""
+    rows: list[list[Sequence[Word]]] = []
+    for word in sorted(words, key=lambda pieces: pieces[0].base):
+        if not rows or word[0].base - rows[-1][0][0].base > _ROW_DRIFT * word[0].size:
+            rows.append([])
+        rows[-1].append(word)
+    for row in rows:
+        rtl = 2 * sum(bool(RIGHT_TO_LEFT.search(word[0].text)) for word in row) > len(row)
+        yield from sorted(row, key=lambda pieces: pieces[0].x0, reverse=rtl)
+
+
+def in_reading_order(words: Sequence[PlacedWord], blocks: Sequence[Block]) -> list[PlacedWord]:
+    """By the block that holds each. A row of words runs across columns."""
+    boxes = [box for block in blocks for box in block.boxes]
+
+    def rank(word: PlacedWord) -> int:
+        baseline = Box(word.x0, word.y0, word.x1, word.y1)
+        return next((at for at, box in enumerate(boxes) if box.holds(baseline)), len(boxes))
+
+    return sorted(words, key=rank)

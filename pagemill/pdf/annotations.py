@@ -1,4 +1,4 @@
-"""What a page's annotations add to it: form values, stamps, notes, links and strike-outs."""
+"""What annotations add to a page: form values, stamps, notes, links, strikes and redactions."""
 
 import ctypes
 from collections.abc import Callable, Iterator
@@ -9,28 +9,16 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.document.geometry import Rect
+from pagemill.document.geometry import Box, Rect
 from pagemill.pdf.textmarks import around, read_string
 
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 # The kinds whose `Contents` is a reader's comment. That of the others describes or repeats them.
-_COMMENTED = frozenset(
-    getattr(raw, f"FPDF_ANNOT_{name}")
-    for name in [
-        "TEXT",
-        "HIGHLIGHT",
-        "UNDERLINE",
-        "SQUIGGLY",
-        "STRIKEOUT",
-        "CARET",
-        "LINE",
-        "SQUARE",
-        "CIRCLE",
-        "POLYGON",
-        "POLYLINE",
-        "INK",
-    ]
-)
+_MARKUP = "TEXT", "HIGHLIGHT", "UNDERLINE", "SQUIGGLY", "STRIKEOUT", "CARET"
+_SHAPES = "LINE", "SQUARE", "CIRCLE", "POLYGON", "POLYLINE", "INK"
+_COMMENTED = frozenset(getattr(raw, f"FPDF_ANNOT_{name}") for name in _MARKUP + _SHAPES)
+
+_TOUCHING = 0.25  # of a bar's height, by which it may reach into the line above or below
 
 
 @dataclass(slots=True)
@@ -158,3 +146,38 @@ def _value(page: pdfium.PdfPage, annotation: Any) -> str:
     if kind in (raw.FPDF_FORMFIELD_PUSHBUTTON, raw.FPDF_FORMFIELD_SIGNATURE) or is_password:
         return ""
     return read_string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
+
+
+def black_out_marks(page: pdfium.PdfPage) -> None:
+    """Draws redaction marks as the bars that they would be if they had been applied.
+
+    Only the open document changes, and every picture of the page then has the bars: the one that a
+    model is sent, the one that OCR reads, and the viewer's.
+    """
+    bars: list[Box] = []
+    for annotation in each_annotation(page):
+        if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_REDACT:
+            bars += _black_out(annotation)
+        elif bars:  # it would be drawn over them
+            _hide_if_under(annotation, bars)
+    for annotation in each_annotation(page) if bars else ():
+        if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_WIDGET:  # always drawn last
+            _hide_if_under(annotation, bars)
+
+
+def _black_out(mark: Any) -> list[Box]:
+    bars = [Box(*rect) for rect in quadrilaterals(mark)]
+    left, bottom, right, top = Box.around(bars).rect
+    raw.FPDFAnnot_SetRect(mark, raw.FS_RECTF(left, top, right, bottom))
+    raw.FPDFAnnot_SetFlags(mark, raw.FPDF_ANNOT_FLAG_PRINT)
+    fills = (f"{bar.x0:f} {bar.y0:f} {bar.width:f} {bar.height:f} re f" for bar in bars)
+    drawing = ctypes.create_string_buffer(" ".join(["0 g", *fills, "\0"]).encode("utf-16-le"))
+    normal = raw.FPDF_ANNOT_APPEARANCEMODE_NORMAL
+    raw.FPDFAnnot_SetAP(mark, normal, ctypes.cast(drawing, raw.FPDF_WIDESTRING))
+    return bars
+
+
+def _hide_if_under(annotation: Any, bars: list[Box]) -> None:
+    box = Box(*rect_of(annotation))
+    if any(bar.gap(box) < -_TOUCHING * min(bar.width, bar.height, box.height) for bar in bars):
+        raw.FPDFAnnot_SetFlags(annotation, raw.FPDF_ANNOT_FLAG_HIDDEN)

@@ -1,19 +1,32 @@
-"""The names of the files that are attached to a PDF, or to one of its pages."""
+"""The files that are attached to a PDF, and those of a portfolio, whose pages are a cover sheet.
 
-from typing import TYPE_CHECKING
+It uses qpdf: PDFium does not tell a portfolio from a PDF with attachments, would have to parse
+every page to find its paper clips, and is never loaded in the process that fetches inputs.
+qpdf reports damage as many kinds of error, so every kind is caught.
+"""
+
+import threading
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeGuard
 
 from msgspec import Struct
 
-from pagemill.pdf.handle import Handle
+from pagemill.errors import DocumentError
+from pagemill.pdf.handle import Attachment, Handle
 
 if TYPE_CHECKING:
-    import pikepdf
+    from pikepdf import Object, Pdf
 
     from pagemill.pdf.opening import OpenFiles
 
+_MOST_BYTES = 75_000_000  # of one document in a portfolio, which is held in memory
+_LIMITS = threading.Lock()  # qpdf's hold for the whole process
+
 
 class ListAttachments(Struct):
-    """A job for a page process. PDFium would have to parse every page to find its paper clips."""
+    """A job for a page process, which gives the names."""
 
     handle: Handle
 
@@ -22,37 +35,113 @@ class ListAttachments(Struct):
 
         if not isinstance(files.get(self.handle), PdfFile):
             return ()
-        from pagemill.pdf.repair import open_with_qpdf
-
         try:
-            with open_with_qpdf(self.handle.path, self.handle.credentials.passwords) as pdf:
-                return tuple(map(_name, _embedded(pdf)))
-        except Exception:  # qpdf reports damage as many kinds of error; the pages are readable
+            with _open(self.handle.path, *self.handle.credentials.passwords) as pdf:
+                return tuple((_name(each) or "unnamed")[:500] for each in _embedded(pdf))
+        except Exception:  # the pages are readable
             return ()
 
 
-def _embedded(pdf: "pikepdf.Pdf") -> list["pikepdf.Object"]:
+def is_portfolio(handle: Handle) -> bool:
+    try:
+        with _open(handle.path, *handle.credentials.passwords) as pdf:
+            return "/Collection" in pdf.Root
+    except Exception:  # PDFium could open it, so it is read as an ordinary PDF
+        return False
+
+
+class Portfolio:
+    """Not thread-safe. A workspace keeps its documents' indices, so their order must not change."""
+
+    def __init__(self, path: Path) -> None:
+        from pikepdf import NamePath, PasswordError
+
+        try:
+            self._pdf = _open(path)
+            self._files = list(_entries(self._pdf.Root.get(NamePath.Names.EmbeddedFiles), set()))
+            self.attachments = [Attachment(_name(x) or key, _size(x)) for key, x in self._files]
+        except PasswordError:
+            raise DocumentError("the portfolio has a password; save its documents first") from None
+        except Exception as error:
+            raise DocumentError(f"the portfolio is damaged: {error}") from None
+
+    def read(self, index: int) -> bytes:
+        try:
+            return _unpacked(_stream(self._files[index][1]))
+        except Exception as error:
+            raise DocumentError(f"it cannot be taken from its portfolio: {error}") from None
+
+    def close(self) -> None:
+        self._pdf.close()
+
+
+def _open(path: Path, *passwords: str) -> "Pdf":
+    from pagemill.pdf.repair import open_with_qpdf
+
+    return open_with_qpdf(path, passwords)
+
+
+def _entries(node: "Object | None", seen: set[object]) -> Iterator[tuple[str, "Object"]]:
+    """In the file's order. qpdf's own list is sorted, and has only one file of each name."""
+    if not _is_dictionary(node) or (node.is_indirect and node.objgen in seen):
+        return
+    seen.add(node.objgen)
+    for key, file in pairwise(node.get("/Names", ())):
+        if _is_dictionary(file):
+            yield str(key), file
+    for kid in node.get("/Kids", ()):
+        yield from _entries(kid, seen)
+
+
+def _stream(file: "Object") -> "Object":
+    return file.EF.UF if "/UF" in file.EF else file.EF.F
+
+
+def _size(file: "Object") -> int:
+    from pikepdf import NamePath
+
+    return int(_stream(file).get(NamePath.Params.Size, 0))
+
+
+def _unpacked(stream: "Object") -> bytes:
+    """A small file may unpack to any size, so qpdf is told where to stop."""
+    from pikepdf import StreamDecodeLevel
+    from pikepdf.settings import set_qpdf_limits
+
+    if "/LZW" in repr(stream.get("/Filter")):  # for which qpdf has no limit
+        raise ValueError("it is packed with LZW")
+    with _LIMITS:
+        before = set_qpdf_limits(flate_max_memory=_MOST_BYTES, run_length_max_memory=_MOST_BYTES)
+        try:
+            data = stream.read_bytes(StreamDecodeLevel.specialized)
+        finally:
+            set_qpdf_limits(**before)  # type: ignore[arg-type]
+    if len(data) > _MOST_BYTES:
+        raise ValueError(f"it unpacks to over {_MOST_BYTES // 10**6} MB")
+    return data
+
+
+def _embedded(pdf: "Pdf") -> list["Object"]:
     """Each file specification that has its file inside the PDF, once."""
     from pikepdf import Array
 
-    specifications: list[pikepdf.Object] = [attached.obj for attached in pdf.attachments.values()]
+    files: list[Object] = [attached.obj for attached in pdf.attachments.values()]
     for page in pdf.pages:
         if isinstance(annotations := page.obj.get("/Annots"), Array):
-            specifications += (a.FS for a in annotations if _has(a, "/FS"))
+            files += (each.FS for each in annotations if _is_dictionary(each) and "/FS" in each)
     by_streams = {
         frozenset(stream.objgen for stream in each.EF.as_dict().values()): each
-        for each in specifications
-        if _has(each, "/EF")
+        for each in files
+        if _is_dictionary(each) and "/EF" in each
     }
     return list(by_streams.values())
 
 
-def _has(value: object, key: str) -> bool:
+def _is_dictionary(value: object) -> TypeGuard["Object"]:
     from pikepdf import Dictionary
 
-    return isinstance(value, Dictionary) and key in value
+    return isinstance(value, Dictionary)
 
 
-def _name(specification: "pikepdf.Object") -> str:
-    name = str(specification.get("/UF") or specification.get("/F") or "unnamed")
-    return name.encode(errors="replace").decode()[:500]
+def _name(file: "Object") -> str:
+    return str(file.get("/UF") or file.get("/F") or "").encode(errors="replace").decode()

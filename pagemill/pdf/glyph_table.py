@@ -21,6 +21,7 @@ Rows = NDArray[np.intp]  # row numbers in a GlyphTable
 Mask = NDArray[np.bool_]
 Boxes = NDArray[np.float64]  # x0, y0, x1, y1 in each row
 
+SLANTED = 4  # a direction besides the four quarter turns
 SPACES = [9, 32, 160]
 _LINE_ENDS = [10, 13]
 _BATCH = 512  # glyphs
@@ -31,15 +32,22 @@ def unchecked(function: Any, returns: Any) -> Any:
     return ctypes.PYFUNCTYPE(returns)(ctypes.cast(function, ctypes.c_void_p).value or 0)
 
 
-_unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
+get_unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
 _text_object = unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
-_char_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
+get_ink_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
 _loose_box = unchecked(raw.FPDFText_GetLooseCharBox, ctypes.c_int)
-_origin = unchecked(raw.FPDFText_GetCharOrigin, ctypes.c_int)
-_matrix = unchecked(raw.FPDFText_GetMatrix, ctypes.c_int)
-_font_size = unchecked(raw.FPDFText_GetFontSize, ctypes.c_double)
+get_origin = unchecked(raw.FPDFText_GetCharOrigin, ctypes.c_int)
+get_matrix = unchecked(raw.FPDFText_GetMatrix, ctypes.c_int)
+get_font_size = unchecked(raw.FPDFText_GetFontSize, ctypes.c_double)
 _is_unmapped = unchecked(raw.FPDFText_HasUnicodeMapError, ctypes.c_int)
-_font = unchecked(raw.FPDFTextObj_GetFont, ctypes.c_void_p)
+get_font = unchecked(raw.FPDFTextObj_GetFont, ctypes.c_void_p)
+
+
+def direction_of(across: float, up: float) -> int:
+    """The counter-clockwise quarter turns of a baseline, or SLANTED."""
+    angle = math.degrees(math.atan2(up, across))
+    quarters = round(angle / 90)
+    return quarters % 4 if abs(angle - 90 * quarters) < 10 else SLANTED
 
 
 class Pose(NamedTuple):
@@ -59,9 +67,8 @@ class Pose(NamedTuple):
     @property
     def quarters(self) -> int | None:
         """Its counter-clockwise quarter turns, or None if it is slanted."""
-        angle = math.degrees(math.atan2(self.b, self.a))
-        quarters = round(angle / 90)
-        return quarters % 4 if abs(angle - 90 * quarters) < 10 else None
+        direction = direction_of(self.a, self.b)
+        return None if direction == SLANTED else direction
 
     def extent(self, width: float, height: float) -> tuple[float, float]:
         """The width and height on the page of a box that is given in ems."""
@@ -77,7 +84,7 @@ class GlyphTable:
         self._handle = ctypes.byref(textpage.contents)
         count = raw.FPDFText_CountChars(textpage)
         handles = repeat(self._handle)
-        codes = np.fromiter(map(_unicode, handles, range(count)), np.int64, count)
+        codes = np.fromiter(map(get_unicode, handles, range(count)), np.int64, count)
         is_space = np.isin(codes, SPACES)
         indices = np.flatnonzero(~is_space & ~np.isin(codes, _LINE_ENDS))
         owners = np.array([x or 0 for x in map(_text_object, handles, indices.tolist())], np.int64)
@@ -85,7 +92,7 @@ class GlyphTable:
         self.codes: NDArray[np.int64] = codes[self.indices]
         self.owners: NDArray[np.int64] = owners[owners != 0]  # addresses
         self.follows_space: Mask = np.diff(is_space.cumsum()[self.indices], prepend=0) > 0
-        edges = self._ask(_char_box, ctypes.c_double, 4)  # left, right, bottom and top
+        edges = self._ask(get_ink_box, ctypes.c_double, 4)  # left, right, bottom and top
         from_corner = np.nan_to_num(edges[:, [0, 3, 1, 2]]) - (bounds[0], bounds[3]) * 2
         self.boxes: Boxes = from_corner * (1, -1, 1, -1)
 
@@ -103,7 +110,7 @@ class GlyphTable:
     def fonts(self) -> NDArray[np.int64]:
         """The address of each glyph's font."""
         owners, inverse = np.unique(self.owners, return_inverse=True)
-        fonts = [_font(ctypes.c_void_p(owner)) or 0 for owner in owners.tolist()]
+        fonts = [get_font(ctypes.c_void_p(owner)) or 0 for owner in owners.tolist()]
         return np.array(fonts, np.int64)[inverse]
 
     def centred_in(self, rect: Rect) -> Mask:
@@ -156,9 +163,9 @@ class GlyphTable:
     def pose(self, row: int) -> Pose:
         index, matrix = int(self.indices[row]), (ctypes.c_float * 6)()
         x, y = ctypes.c_double(), ctypes.c_double()
-        _origin(self._textpage, index, ctypes.byref(x), ctypes.byref(y))
-        _matrix(self._textpage, index, matrix)
-        size = _font_size(self._textpage, index)
+        get_origin(self._textpage, index, ctypes.byref(x), ctypes.byref(y))
+        get_matrix(self._textpage, index, matrix)
+        size = get_font_size(self._textpage, index)
         axes = matrix[0] * size, matrix[1] * size, matrix[2] * size, matrix[3] * size
         return Pose(x.value - self._bounds[0], self._bounds[3] - y.value, *axes)
 

@@ -13,25 +13,27 @@ import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
 from pagemill.document.geometry import Rect
-from pagemill.pdf.fonts import Style, Styles
-from pagemill.pdf.glyph_table import SPACES, GlyphTable, Mask, Rows, unchecked
-from pagemill.pdf.marked_content import Cluster, MarkedContent
+from pagemill.pdf.fonts import Cluster, MarkedContent, Style, Styles, math_character, text_character
+from pagemill.pdf.glyph_table import (
+    SPACES,
+    GlyphTable,
+    Mask,
+    Rows,
+    get_ink_box,
+    get_origin,
+    get_unicode,
+)
 from pagemill.pdf.scripts import JOINERS
-from pagemill.pdf.tex import math_character, text_character
 from pagemill.pdf.textmarks import Point
 
 TOUCHING = 0.03  # ems between two letters
 
 _FIRST_SHAPED = 0x590
-_SMALL_FIGURE = 0.25, 0.52  # its height, in ems
+_SMALL_DIGIT = 0.25, 0.52  # its height, in ems
 _INVISIBLE = "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\ufeff\uffff"
 _NUMERATOR = re.compile("[⁰¹²³⁴-⁹][/⁄][₀-₉]*$")
 _SYMBOL_CODES = 0xF000  # symbol fonts are given private code points, this far above their own
 _TALLEST_CLUSTER = 2.5  # ems; an ActualText that is taller stands for several lines
-
-_unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
-_ink_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
-_origin = unchecked(raw.FPDFText_GetCharOrigin, ctypes.c_int)
 
 
 @dataclass(slots=True)
@@ -142,7 +144,7 @@ class GlyphReader:
 
     def origin(self, glyph: Glyph) -> Point:
         """From the top left of the page."""
-        _origin(self._textpage, glyph.index, *self._pointers[:2])
+        get_origin(self._textpage, glyph.index, *self._pointers[:2])
         x, y = glyph.cluster.origin if glyph.cluster else self._numbers[:2]
         return x - self._bounds[0], self._bounds[3] - y
 
@@ -160,7 +162,7 @@ class GlyphReader:
         ]
         is_letter = ((codes > 32) & (codes < 127)) | ((codes >= 0xC0) & (codes < _FIRST_SHAPED))
         is_digit = (codes >= ord("0")) & (codes <= ord("9"))
-        is_small = is_digit & (boxes[:, 3] - boxes[:, 1] < _SMALL_FIGURE[1] * self._sizes)
+        is_small = is_digit & (boxes[:, 3] - boxes[:, 1] < _SMALL_DIGIT[1] * self._sizes)
         return np.asarray(np.array(is_ordinary, np.bool_)[self._setting_of] & is_letter & ~is_small)
 
     def _goes_on(self, chosen: Mask) -> Mask:
@@ -179,9 +181,9 @@ class GlyphReader:
     def _end_at_space(self, glyph: Glyph, row: int) -> None:
         """A vowel sign's ink may reach across the space that follows it, and comes before `row`."""
         for index in range(int(self._table.indices[row - 1]) + 1, int(self._table.indices[row])):
-            is_space = _unicode(self._textpage, index) in SPACES and not glyph.style.direction
+            is_space = get_unicode(self._textpage, index) in SPACES and not glyph.style.direction
             if is_space and not raw.FPDFText_IsGenerated(self._textpage, index):
-                _origin(self._textpage, index, *self._pointers[:2])
+                get_origin(self._textpage, index, *self._pointers[:2])
                 x0, y0, x1, y1 = glyph.rect
                 glyph.rect = x0, y0, min(x1, max(self._numbers[0] - self._bounds[0], x0)), y1
 
@@ -201,7 +203,7 @@ class GlyphReader:
         if is_raw and (sign := math_character(code, style.font)):
             return sign
         if 48 <= code <= 57 and not style.direction:
-            return self._figure(index, code - 48, style.size, before)
+            return self._digit(index, code - 48, style.size, before)
         if 32 < code < 127:
             return chr(code)
         if code == 2 and raw.FPDFText_IsHyphen(self._textpage, index):  # at the end of a line
@@ -213,14 +215,14 @@ class GlyphReader:
     def _pair(self, index: int, offset: int) -> str:
         """Two characters near the one at `index`."""
         places = index + offset, index + offset + 1
-        return "".join(chr(min(_unicode(self._textpage, at), 0xFF)) for at in places)
+        return "".join(chr(min(get_unicode(self._textpage, at), 0xFF)) for at in places)
 
-    def _figure(self, index: int, value: int, size: float, before: list[Glyph]) -> str:
-        """A font's own superior and inferior figures are mapped to the plain ones."""
-        _ink_box(self._textpage, index, *self._pointers)
+    def _digit(self, index: int, value: int, size: float, before: list[Glyph]) -> str:
+        """A font's own superscript and subscript digits are mapped to the plain ones."""
+        get_ink_box(self._textpage, index, *self._pointers)
         bottom, top = self._numbers[2:]
-        if _SMALL_FIGURE[0] * size < top - bottom < _SMALL_FIGURE[1] * size:
-            _origin(self._textpage, index, *self._pointers[:2])
+        if _SMALL_DIGIT[0] * size < top - bottom < _SMALL_DIGIT[1] * size:
+            get_origin(self._textpage, index, *self._pointers[:2])
             base = self._numbers[1]
             if 0.2 * size < bottom - base < 0.6 * size:
                 return "⁰¹²³⁴⁵⁶⁷⁸⁹"[value]

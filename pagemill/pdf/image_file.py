@@ -6,7 +6,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from pagemill.errors import DocumentError, PageError
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
 
 Image.MAX_IMAGE_PIXELS = None  # --max-image-megapixels is the limit, checked before decoding
 _IS_REDUCED = 1  # a bit of a TIFF frame's NewSubfileType

@@ -1,8 +1,11 @@
-"""A PDF, opened by PDFium."""
+"""A PDF, opened by PDFium: its pages, its metadata, and whether the pages are only stand-ins."""
 
 import contextlib
 import math
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +14,22 @@ import pypdfium2.raw as raw
 
 from pagemill.document import OutlineEntry
 from pagemill.errors import DocumentError, PageError
-from pagemill.pdf.outline import read_bookmarks
-from pagemill.pdf.png import Pixels
-from pagemill.pdf.redaction_marks import black_out_marks
+from pagemill.pdf.annotations import black_out_marks
+from pagemill.pdf.attachments import Portfolio, is_portfolio
+from pagemill.pdf.handle import Contents, Handle
+from pagemill.pdf.pixels import Pixels
+from pagemill.pdf.structure import read_bookmarks
+
+_NAMES_A_VIEWER = re.compile(r"acrobat|adobe reader|please wait|\bviewer\b", re.I)
+_LONGEST_PLACEHOLDER = 1200  # characters
+_XFA_CURE = "print it to a new PDF from Adobe Reader"
+
+_PLAUSIBLE_YEARS = range(1981, 2100)  # an unset clock gives 1601, 1904, 1970 or 1980
+_PDF_DATE = re.compile(
+    r"(?=\d{8}|\d+$)(\d{4})(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d\d)?(?:\s*([+-])(\d\d?)[':]?(\d\d)?)?"
+)
+_YEAR_19100 = re.compile(r"^191(?=\d{12}(?!\d))")  # "19" before the years since 1900
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class PdfFile:
@@ -108,3 +124,65 @@ def _open(path: Path, passwords: Sequence[str]) -> pdfium.PdfDocument:
             raise Unreadable("the PDF is damaged beyond repair")
     cure = "the password given does not open it" if passwords else "give --password"
     raise DocumentError(f"the PDF is password-protected: {cure}", lasting=False)
+
+
+def xfa_problem(file: PdfFile) -> str:
+    """Why the pages may not be the form's, or "". Raises DocumentError if they surely are not."""
+    if not file.has_xfa:
+        return ""
+    text = _only_page_text(file)
+    if text is not None and _is_placeholder(text):
+        raise DocumentError(f"the PDF is an XFA form with only a placeholder page; {_XFA_CURE}")
+    if file.is_dynamic_form:
+        return f"the PDF is a dynamic XFA form, whose pages may lack its content ({_XFA_CURE})"
+    return ""
+
+
+def portfolio_contents(file: PdfFile, handle: Handle) -> Contents | None:
+    """None for an ordinary PDF. Only one with attachments is parsed a second time."""
+    if not (file.has_attachments and is_portfolio(handle)):
+        return None
+    text = _only_page_text(file)
+    with closing(Portfolio(handle.path)) as portfolio:
+        return Contents(
+            portfolio.attachments, has_own_pages=text is None or not _is_placeholder(text)
+        )
+
+
+def _only_page_text(file: PdfFile) -> str | None:
+    if file.pages > 1:
+        return None
+    try:
+        with file.page(1) as page:
+            return str(page.get_textpage().get_text_range())
+    except PageError:
+        return ""
+
+
+def _is_placeholder(text: str) -> bool:
+    """Whether it only asks the reader to open the file in another program."""
+    return len(text) < _LONGEST_PLACEHOLDER and bool(_NAMES_A_VIEWER.search(text))
+
+
+def parse_date(text: str) -> str:
+    """In UTC and ISO 8601, or "" if it is no plausible date. One without a zone is taken as UTC."""
+    try:
+        moment = _parse_date(text.strip("\0 \r\n").removeprefix("D:").strip())
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return ""
+    return f"{moment:%Y-%m-%dT%H:%M:%S}Z" if moment.year in _PLAUSIBLE_YEARS else ""
+
+
+def _parse_date(text: str) -> datetime:
+    if _ISO_DATE.match(text):
+        return datetime.fromisoformat(text)
+    if not (match := _PDF_DATE.match(_YEAR_19100.sub("20", text))):
+        from email.utils import parsedate_to_datetime  # slow to import
+
+        return parsedate_to_datetime(text)  # as in a mail, or as C's `ctime` gives it
+    year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
+    sign, hours, minutes = match.groups()[6:]
+    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+    zone = timezone(-offset if sign == "-" else offset) if offset < timedelta(days=1) else UTC
+    return datetime(year, month or 1, day or 1, hour, minute, min(second, 59), tzinfo=zone)

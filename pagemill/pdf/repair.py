@@ -42,17 +42,18 @@ def repair(path: Path, passwords: Sequence[str], copy: Path) -> bool | None:
 
     Gives whether that is all pages, in their order, or None if it is none.
     """
-    wreck = _Wreck(path, passwords)
-    for opening in wreck.as_it_is, wreck.by_its_catalog, wreck.with_stray_pages:
+    damaged = _DamagedPdf(path, passwords)
+    for opening in damaged.as_it_is, damaged.by_its_catalog, damaged.with_stray_pages:
         with suppress(Exception), opening() as pdf:  # damage surfaces as any kind of error
             if pdf.pages:
                 pdf.save(copy, encryption=pdf.is_encrypted, fix_metadata_version=False)
                 # qpdf drops a broken page from the count as well.
-                return opening != wreck.with_stray_pages and len(pdf.pages) == wreck.stated_pages()
+                is_in_order = opening != damaged.with_stray_pages
+                return is_in_order and len(pdf.pages) == damaged.stated_pages()
     return None
 
 
-class _Wreck:
+class _DamagedPdf:
     """qpdf opens no file without a page, so to show its objects it is given an end that has one."""
 
     def __init__(self, path: Path, passwords: Sequence[str]) -> None:

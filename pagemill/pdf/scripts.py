@@ -20,6 +20,17 @@ _SCRIPT = "[\u0900-\u0963\u0970-\u0e4e]"
 _INTRUDER = re.compile(f"[\u00c0-\u00d6\u0100-\u036f]|{_SCRIPT}[0-9A-Z;<=>@\\\\^`{{|}}~]{_SCRIPT}")
 _MOST_MISSPELT = 0.08  # of a page's words in these scripts
 _SARA_AM = re.compile("\u0e4d([\u0e48-\u0e4b]?)[\u0e32\u0e33]")
+_KEEPS_ITS_ORDER = re.compile(r"[\dA-Za-z]+(?:[.,:/-][\dA-Za-z]+)*|.", re.DOTALL)
+
+
+def is_rtl(text: str) -> bool:
+    """Whether most of its letters read from right to left."""
+    return not text.isascii() and 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
+
+
+def as_seen(word: str) -> list[str]:
+    """Its parts from left to right: a right-to-left word's letters come one by one."""
+    return _KEEPS_ITS_ORDER.findall(word)[::-1] if RIGHT_TO_LEFT.search(word) else [word]
 
 
 def compose_thai(text: str) -> str:

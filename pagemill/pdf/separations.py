@@ -14,7 +14,7 @@ import pypdfium2.raw as raw
 from pagemill.document.geometry import Rect
 from pagemill.pdf.annotations import each_annotation, rect_of
 from pagemill.pdf.glyph_table import unchecked
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
 
 _SCALE = 2  # pixels to a point, at which the strokes of small print stay apart
 _FEWEST_PIXELS, _MOST_PIXELS = 1e6, 6e6

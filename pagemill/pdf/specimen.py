@@ -9,7 +9,7 @@ import pypdfium2.raw as raw
 
 from pagemill.document.geometry import Rect
 from pagemill.pdf.glyph_table import unchecked
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
 
 EM = 36  # pixels
 _LARGEST = 8  # ems
@@ -31,7 +31,10 @@ def outline_mark(font: int, code: int) -> tuple[int, bytes] | None:
 
 
 class Specimen:
-    """`code` is a character, or else the font's own code if `is_raw`."""
+    """One glyph of a font by itself, so that its picture owes nothing to any page.
+
+    `code` is a character, or else the font's own code if `is_raw`.
+    """
 
     def __init__(self, pdf: pdfium.PdfDocument, font: Any, code: int, is_raw: bool = False) -> None:
         self._pdf = pdf.raw

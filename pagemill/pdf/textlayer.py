@@ -1,6 +1,6 @@
 """Lazy, cached access to what a PDF page holds.
 
-All but `sheet` come from bulk calls or samples, and are cheap enough to ask of every page.
+All but `corrected_sheet` come from bulk calls or samples, and are cheap to ask of every page.
 """
 
 import ctypes
@@ -16,20 +16,16 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from pagemill.document import BoundingBox
-from pagemill.document.geometry import Box, Note, Rect, RoundedBox, Rule, Sheet, Word, turn
+from pagemill.document.geometry import Box, Note, Rect, RoundedFrame, Rule, Sheet, Word, turn
 from pagemill.pdf.annotations import Annotations, find_annotations
-from pagemill.pdf.bullets import set_drawn_bullets
-from pagemill.pdf.checkboxes import set_check_boxes
-from pagemill.pdf.decorations import decorate
-from pagemill.pdf.fonts import SLANTED, Style, Styles
-from pagemill.pdf.glyph_table import GlyphTable
+from pagemill.pdf.drawn_signs import decorate, set_check_boxes, set_drawn_bullets
+from pagemill.pdf.fonts import MarkedContent, Style, Styles
+from pagemill.pdf.glyph_table import SLANTED, GlyphTable, direction_of
 from pagemill.pdf.glyphs import GlyphReader
-from pagemill.pdf.marked_content import MarkedContent
-from pagemill.pdf.png import Pixels
-from pagemill.pdf.tagged_tables import find_tagged_tables
+from pagemill.pdf.pixels import Pixels
+from pagemill.pdf.structure import find_tagged_tables
 from pagemill.pdf.textmarks import Objects, Strokes, find_objects, find_strokes
-from pagemill.pdf.textwords import read_words
-from pagemill.pdf.word_repairs import close_false_spaces, raise_low_quotes
+from pagemill.pdf.words import close_false_spaces, raise_low_quotes, read_words
 
 _SAMPLES = 32
 _LOGO_BAND = 0.12  # of the page's height, at its top and at its foot
@@ -47,23 +43,14 @@ class Spot(NamedTuple):
     unmapped: bool  # its font does not say which character it is
 
 
-class Shapes(NamedTuple):
-    """In PDF coordinates."""
-
-    images: list[Box]
-    drawings: list[Box]
-    fills: list[Box]
-
-
 class TextLayer:
     def __init__(self, page: pdfium.PdfPage) -> None:
         self.page = page
 
     def close(self) -> None:
         """Frees the handles that were opened here. The page stays open."""
-        self.__dict__.pop("_objects", None)
-        self.__dict__.pop("glyph_table", None)
-        self.__dict__.pop("_styles", None)
+        for name in ("_objects", "glyph_table", "_styles"):
+            self.__dict__.pop(name, None)
         if textpage := self.__dict__.pop("_textpage", None):
             textpage.close()
 
@@ -84,13 +71,12 @@ class TextLayer:
         x, y, m = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX()
         raw.FPDFText_GetCharOrigin(textpage, index, x, y)
         raw.FPDFText_GetMatrix(textpage, index, m)
-        angle = math.degrees(math.atan2(m.b, m.a))
-        quarters = round(angle / 90)
+        quarters = round(math.degrees(math.atan2(m.b, m.a)) / 90)
         box = self._box((x.value, y.value) * 2, quarters)
         width, height = self._size(quarters)
         mode = raw.FPDFTextObj_GetTextRenderMode(raw.FPDFText_GetTextObject(textpage, index))
         return Spot(
-            direction=quarters % 4 if abs(angle - 90 * quarters) < 10 else SLANTED,
+            direction=direction_of(m.a, m.b),
             y=box[1] / height,
             size=abs(raw.FPDFText_GetFontSize(textpage, index)) * math.hypot(m.c, m.d),
             on_page=-1 <= box[0] <= width and 0 <= box[1] <= height + 1,
@@ -139,15 +125,14 @@ class TextLayer:
         return BoundingBox.clipped(*turn(shares, self.page.get_rotation() // 90 - quarters, 1, 1))
 
     @property
-    def shapes(self) -> Shapes:
-        """Those that do not stay at the page's head or foot, as a logo does."""
+    def shapes(self) -> list[list[Box]]:
+        """Images, drawings and fills, in PDF coordinates, but for a logo at the head or foot."""
         _, bottom, _, top = self._bounds
         band = _LOGO_BAND * (top - bottom)
-        images, drawings, fills = (
+        return [
             [Box(*rect) for rect in rects if rect[1] < top - band and rect[3] > bottom + band]
             for rects in (self._objects.images, self._strokes.drawings, self._strokes.fills)
-        )
-        return Shapes(images, drawings, fills)
+        ]
 
     @cached_property
     def samples(self) -> list[Spot]:
@@ -183,8 +168,17 @@ class TextLayer:
         hidden = sum(spot.invisible for spot in self.samples)
         if 2 * hidden > len(self.samples):
             return self.image_share > 0.2
-        objects = self._objects
-        return self._share([r for drawn, r in objects.on_top if 2 * drawn > objects.texts]) > 0.9
+        images = zip(self._objects.images, self._objects.texts_under, strict=True)
+        half = len(self._objects.text_objects) / 2
+        return self._share([image for image, texts in images if texts > half]) > 0.9
+
+    @property
+    def upright_turn(self) -> int:
+        """The counter-clockwise turn, in degrees, that sets most of the displayed text upright."""
+        level = self.page.get_rotation() // 90
+        if 2 * sum(spot.direction == level for spot in self.samples) > len(self.samples):
+            return 0
+        return self.corrected_sheet({}, Annotations()).rotation
 
     @cached_property
     def glyph_table(self) -> GlyphTable:
@@ -196,7 +190,10 @@ class TextLayer:
         return self.corrected_sheet({}, self.annotations)
 
     def corrected_sheet(self, corrections: Mapping[int, str], annotations: Annotations) -> Sheet:
-        """The sheet with other text for the glyphs at these indices. "" leaves a glyph out."""
+        """Words and rules, turned so that most of the text is upright.
+
+        `corrections` gives other text for the glyphs at some indices; "" leaves a hidden one out.
+        """
         marked = MarkedContent(self._objects)
         reader = GlyphReader(self._textpage.raw, self._bounds, self.glyph_table, marked)
         found, vertical = read_words(reader, self._bounds, corrections)
@@ -219,12 +216,12 @@ class TextLayer:
             words=found.pop(main, []),
             rules=rules,
             drawings=[
-                (RoundedBox if rect in strokes.frames else Box)(*self._box(rect, main))
+                (RoundedFrame if rect in strokes.frames else Box)(*self._box(rect, main))
                 for rect in strokes.drawings
             ],
             images=[self.box(rect, main) for rect in self._objects.images],
             fills=[self.box(rect, main) for rect in strokes.fills],
-            tagged_tables=find_tagged_tables(self.page, lambda rect: self._box(rect, main)),
+            tagged_tables=find_tagged_tables(self.page, partial(self.box, quarters=main)),
             turned={(way - main) % 4: others for way, others in found.items()},
             slanted=slanted,
             rotation=(shown - (0 if vertical and main == 3 else 90 * main)) % 360,
@@ -249,7 +246,8 @@ class TextLayer:
         links = [(uri, box(rect)) for uri, rect in found.links]
         words, rules = decorate(sheet.words, sheet.rules, strike_outs, links)
         # What is typed over the page's own words would be spliced into their sentences.
-        over = [x for x in found.typed if _covers_words(box(x[1]), words)]
+        letters = [word for word in words if word.text.isalpha()] if found.typed else []
+        over = [x for x in found.typed if sum(map(box(x[1]).holds, letters)) > 1]
         notes = [Note(*box(rect).rect, "Stamp", text) for text, rect in found.stamps]
         notes += [Note(*box(rect).rect, "Note", text) for text, rect in found.notes + over]
         values = [value for value in found.fields + found.typed if value not in over]
@@ -284,9 +282,8 @@ class TextLayer:
                 if nearest and len(lines) == 1 and abs(nearest.base - base) < 0.7 * size:
                     base = nearest.base
                 right = box.x0 + min(max(box.width - 1, 2), 0.5 * size * len(text))
-                place = box.x0 + 1, base - 0.78 * size, right, base + 0.2 * size
                 order = nearest.order if nearest else 0
-                words.append(Word(*place, text, size, base, order, spaced=True))
+                words.append(Word.on_baseline(text, box.x0 + 1, right, base, size, order))
         return words
 
     @cached_property
@@ -316,9 +313,7 @@ class TextLayer:
 
     def _share(self, rects: list[Rect]) -> float:
         page = Box(0, 0, *self._size(0))
-        boxes = (self.box(rect, 0) for rect in set(rects))
-        area = sum(max(page.x_overlap(box), 0) * max(page.y_overlap(box), 0) for box in boxes)
-        return min(area / (page.width * page.height), 1)
+        return min(sum(page.shared_area(self.box(rect)) for rect in set(rects)) / page.area, 1)
 
     def _size(self, quarters: int) -> tuple[float, float]:
         left, bottom, right, top = self._bounds
@@ -328,7 +323,3 @@ class TextLayer:
         left, _, _, top = self._bounds
         from_top = rect[0] - left, top - rect[3], rect[2] - left, top - rect[1]
         return turn(from_top, quarters, *self._size(0))
-
-
-def _covers_words(box: Box, words: list[Word]) -> bool:
-    return sum(box.holds(word) and word.text.isalpha() for word in words) > 1

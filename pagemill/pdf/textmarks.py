@@ -2,8 +2,9 @@
 
 import ctypes
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,9 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from pagemill.document.geometry import Box, Rect
-from pagemill.pdf.clipping import Space
+
+_EVERYWHERE = -math.inf, -math.inf, math.inf, math.inf
+_MOST_CLIP_SEGMENTS = 2000  # a more intricate path is not followed
 
 Point = tuple[float, float]
 
@@ -23,6 +26,46 @@ _THIN = 3.0  # points
 SMALL = 24.0
 
 
+class Space(pdfium.PdfMatrix):  # type: ignore[misc]
+    """The matrix from a form's coordinates to the page's, and where on the page it may draw.
+
+    A cropped picture is stored whole, behind a clipping path.
+    """
+
+    clip: Rect = _EVERYWHERE
+
+    def inside(self, form: Any, matrix: pdfium.PdfMatrix) -> "Space":
+        """That of a form which is drawn here, with this matrix of its own."""
+        inner = Space(*matrix.multiply(self).get())
+        inner.clip = self.shown(form, _EVERYWHERE) or (0, 0, 0, 0)
+        return inner
+
+    def shown(self, handle: Any, bounds: Rect) -> Rect | None:
+        """The part of an object's bounds that is not clipped away, if there is any."""
+        path = raw.FPDFPageObj_GetClipPath(handle)
+        own = (self._extent(path, index) for index in range(raw.FPDFClipPath_CountPaths(path)))
+        clips = [bounds, self.clip, *own]
+        x0, y0, x1, y1 = zip(*clips, strict=True)
+        shown = max(x0), max(y0), min(x1), min(y1)
+        return shown if shown[0] < shown[2] and shown[1] < shown[3] else None
+
+    @cached_property
+    def _extents(self) -> dict[int, Rect]:
+        """By the address of a path's points: all the stripes of a gradient share one."""
+        return {}
+
+    def _extent(self, path: Any, index: int) -> Rect:
+        segments = raw.FPDFClipPath_CountPathSegments(path, index)
+        if not 0 < segments <= _MOST_CLIP_SEGMENTS:
+            return _EVERYWHERE
+        first = raw.FPDFClipPath_GetPathSegment(path, index, 0)
+        address = ctypes.cast(first, ctypes.c_void_p).value or 0
+        if address not in self._extents:
+            points = _points(partial(raw.FPDFClipPath_GetPathSegment, path, index), segments)
+            self._extents[address] = around([self.on_point(*point) for _, point in points])
+        return self._extents[address]
+
+
 @dataclass(slots=True)
 class Objects:
     """In PDF coordinates."""
@@ -31,11 +74,7 @@ class Objects:
     paths: list[tuple[Any, Space]] = field(default_factory=list)
     text_objects: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
     seen: int = 0
-    on_top: list[tuple[int, Rect]] = field(default_factory=list)  # after how many texts
-
-    @property
-    def texts(self) -> int:
-        return len(self.text_objects)
+    texts_under: list[int] = field(default_factory=list)  # how many are drawn before each image
 
 
 @dataclass(slots=True)
@@ -68,7 +107,7 @@ def find_objects(page: pdfium.PdfPage) -> Objects:
             elif kind == raw.FPDF_PAGEOBJ_IMAGE:
                 if shown := matrix.shown(child, bounds_of(child, matrix)):
                     found.images.append(shown)
-                    found.on_top.append((len(found.text_objects), shown))
+                    found.texts_under.append(len(found.text_objects))
             elif kind == raw.FPDF_PAGEOBJ_FORM and depth < 16:
                 inner = matrix.inside(child, _matrix(child))
                 size = raw.FPDFFormObj_CountObjects(child)
@@ -86,11 +125,10 @@ def find_strokes(objects: Objects) -> Strokes:
     for path, matrix in objects.paths:
         raw.FPDFPath_GetDrawMode(path, fill, stroke)
         stroked = bool(stroke.value) and _inked(raw.FPDFPageObj_GetStrokeColor, path)
-        if not stroked and not (fill.value and _inked(raw.FPDFPageObj_GetFillColor, path)):
+        filled = bool(fill.value) and _inked(raw.FPDFPageObj_GetFillColor, path)
+        if not (stroked or filled):
             if (stroke.value or fill.value) and found.fills:
-                found.white_rules += _white_rules(
-                    path, matrix, found.fills, stroked=bool(stroke.value)
-                )
+                found.white_rules += _white_rules(path, matrix, found.fills, bool(stroke.value))
             continue
         bounds = bounds_of(path, matrix)
         segments = raw.FPDFPath_CountSegments(path)
@@ -105,7 +143,7 @@ def find_strokes(objects: Objects) -> Strokes:
             budget += segments
             _add_drawing(found, path, matrix, bounds)
             continue
-        if fill.value and _inked(raw.FPDFPageObj_GetFillColor, path):
+        if filled:
             found.fills += [rect for rect in map(around, outlines) if not _is_thin(rect)]
         for points in outlines:
             if stroked and segments == 2 and _stroke_width(path, matrix) > 2 * _THIN:
@@ -132,21 +170,15 @@ def _is_rounded_box(path: Any) -> bool:
     count = raw.FPDFPath_CountSegments(path)
     if count not in _ROUNDED_BOX_SEGMENTS:
         return False
-    x, y = ctypes.c_float(), ctypes.c_float()
     last, sides = (0.0, 0.0), []
-    for index in range(count):
-        segment = raw.FPDFPath_GetPathSegment(path, index)
-        raw.FPDFPathSegment_GetPoint(segment, x, y)
-        point = x.value, y.value
+    for segment, point in _points(partial(raw.FPDFPath_GetPathSegment, path), count):
         if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO and point != last:
             sides.append(sorted((abs(point[0] - last[0]), abs(point[1] - last[1]))))
         last = point
     return 2 <= len(sides) <= 4 and all(short < 0.02 * long for short, long in sides)
 
 
-def _white_rules(
-    path: Any, matrix: pdfium.PdfMatrix, shades: list[Rect], *, stroked: bool
-) -> list[Rect]:
+def _white_rules(path: Any, matrix: Space, shades: list[Rect], stroked: bool) -> list[Rect]:
     """White lines show, and part cells, where they run over shading or along its edge."""
     segments = raw.FPDFPath_CountSegments(path)
     outlines = _outlines(path, segments, matrix) or [] if segments <= 6 else []
@@ -163,16 +195,20 @@ def read_string(get: Callable[..., int], *handles: Any) -> str:
     return bytes(buffer).decode("utf-16-le", "ignore").rstrip("\0")
 
 
+def _points(get: Callable[[int], Any], count: int) -> Iterator[tuple[Any, Point]]:
+    """Each of a path's segments, with its end."""
+    x, y = ctypes.c_float(), ctypes.c_float()
+    for segment in map(get, range(count)):
+        raw.FPDFPathSegment_GetPoint(segment, x, y)
+        yield segment, (x.value, y.value)
+
+
 def _outlines(path: Any, segments: int, outer: pdfium.PdfMatrix) -> list[list[Point]] | None:
     """The path's parts, if it is made of level and plumb lines alone."""
     matrix = _matrix(path).multiply(outer)
-    x, y = ctypes.c_float(), ctypes.c_float()
     parts: list[list[Point]] = []
-    for index in range(segments):
-        segment = raw.FPDFPath_GetPathSegment(path, index)
-        kind = raw.FPDFPathSegment_GetType(segment)
-        raw.FPDFPathSegment_GetPoint(segment, x, y)
-        point = matrix.on_point(x.value, y.value)
+    for segment, own in _points(partial(raw.FPDFPath_GetPathSegment, path), segments):
+        kind, point = raw.FPDFPathSegment_GetType(segment), matrix.on_point(*own)
         if kind == raw.FPDF_SEGMENT_MOVETO or not parts:
             parts.append([point])
             continue
@@ -225,7 +261,7 @@ def bounds_of(handle: Any, matrix: pdfium.PdfMatrix) -> Rect:
     return around([matrix.on_point(x0.value, y0.value), matrix.on_point(x1.value, y1.value)])
 
 
-def around(points: list[Point] | tuple[Point, ...]) -> Rect:
+def around(points: Sequence[Point]) -> Rect:
     xs, ys = zip(*points, strict=True)
     return min(xs), min(ys), max(xs), max(ys)
 

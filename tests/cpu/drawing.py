@@ -143,6 +143,11 @@ def points(box):
     return tuple(round(edge * side) for edge, side in zip(box, (612, 792) * 2, strict=True))
 
 
+def sheet_of(layer):
+    """Every word and rule, seen or not."""
+    return layer.corrected_sheet({}, layer.annotations)
+
+
 def unaudited(layer):
     """The layout alone, for a layer of stand-in glyphs, which the audit would read as they look."""
-    return to_reading(layer.sheet, "text", keep_margins=False)
+    return to_reading(sheet_of(layer), "text", keep_margins=False)

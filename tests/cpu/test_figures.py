@@ -9,7 +9,7 @@ from pagemill.document import Page as DonePage
 from pagemill.document.geometry import Box
 from pagemill.layout.reading import to_reading
 from pagemill.ocr.pictures import with_pictures
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, points, unaudited
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, points, sheet_of, unaudited
 
 CAPTION = "Figure 2. Boats in the harbour"
 
@@ -242,7 +242,7 @@ TABLE = [("Harbour", "Boats", "Dues"), ("Good", "12", "4,310"), ("Fair", "87", "
 )
 def test_what_ocr_read_in_an_image_is_labels_only_if_it_is_few_scattered_words(rows, caption, kind):
     page = prose().rows((110, 200, 290), 215, rows, 12).text(100, 335, caption)
-    sheet = page.box(102, 203, 236, 12 * len(rows) + 6).layer().sheet
+    sheet = sheet_of(page.box(102, 203, 236, 12 * len(rows) + 6).layer())
     sheet.unsure_images = [Box(100, 200, 340, 320)]
     blocks = to_reading(sheet, "text", keep_margins=False).blocks
     assert {x.kind for x in blocks if "Good" in " ".join([x.text, *x.labels])} == {kind}
@@ -267,7 +267,7 @@ def test_on_a_scan_a_photograph_is_a_figure_and_line_art_needs_a_caption(caption
     pixels = np.array(layer.page.render(2, grayscale=True).to_pil().convert("L"))
     grain = np.random.default_rng(1).integers(0, 180, (20, 40), np.uint8)
     pixels[1160:1400, 200:700] = Image.fromarray(grain).resize((500, 240))
-    sheet = layer.sheet
+    sheet = sheet_of(layer)
     sheet.drawings, sheet.rules, sheet.scanned = [], [], True
     found = figures(to_reading(with_pictures(sheet, pixels), "ocr", keep_margins=False))
     expected = [(120, 220, 460, 270)] * (caption == CAPTION) + [(100, 580, 350, 700)]

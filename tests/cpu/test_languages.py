@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from pagemill.config.recipe import Recipe
 from pagemill.ocr import tesseract
-from pagemill.ocr.reader import read_scan
+from pagemill.ocr.scan import read_scan
 from pagemill.settings import EngineSettings
 
 FONTS = Path("/usr/share/fonts/truetype")

@@ -11,7 +11,7 @@ import pytest
 from pagemill import document
 from pagemill.document import Document
 from pagemill.layout.reading import to_reading
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, sheet_of
 
 TEXTS = HARBOUR, ORCHARD, RAILWAY
 
@@ -206,7 +206,7 @@ def test_a_changing_header_goes_with_its_page_number():
 
 def test_a_header_that_ocr_misread_still_goes():
     tops = ["Estuary Review", "Estuary Rev1ew", "Estuarv Review"]
-    sheets = [replace(page.layer().sheet, scanned=True) for page in topped(tops, size=9)]
+    sheets = [replace(sheet_of(page.layer()), scanned=True) for page in topped(tops, size=9)]
     scans = [
         SimpleNamespace(read=lambda _, x=x: to_reading(x, "ocr", keep_margins=False))
         for x in sheets

@@ -10,8 +10,8 @@ from pypdf.generic import NameObject as Name
 from pypdf.generic import TextStringObject as Text
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
-from pagemill.layout.hyphens import unwrap
-from pagemill.pdf.tex import math_character, text_character
+from pagemill.layout.line_breaks import unwrap
+from pagemill.pdf.fonts import math_character, text_character
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
 from tests.support.layers import read_text

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 from pagemill.engines.images import scan_scale
-from pagemill.ocr.reader import read_scan
+from pagemill.ocr.scan import read_scan
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pagemill.pdf.dates import parse_date
+from pagemill.pdf.pdf_file import parse_date
 
 DATES = {
     "D:20240501103000+02'00'": "2024-05-01T08:30:00Z",

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from pagemill.pdf.ink import is_blank
-from pagemill.pdf.png import encode_png
+from pagemill.pdf.pixels import encode_png, is_blank
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -1,16 +1,27 @@
-"""Decides which of the text in and around a figure is its labels."""
+"""Sorts the text in and around figures, before there are paragraphs, into labels and the rest."""
 
 import math
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
 from pagemill.document.geometry import Box, Sheet
-from pagemill.layout.artwork import Artwork, contains
-from pagemill.layout.figure_text import Role, Stack, opens_figure_caption
-from pagemill.layout.lines import Line, box_of, rows_of
+from pagemill.document.wording import CAPTION, UNSPACED, opens_caption, opens_figure_caption
+from pagemill.layout.figures.artwork import Artwork
+from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import Table, is_number
+
+_NOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente|credit) ?[:.]", re.I)
+_NUMBERED_NOTE = re.compile(r"(\d[.)] |[*†‡¹²³] ?)[^\W\d]")
+_TYPED_RULE = re.compile("_{8}")  # under a header, or a form's blank
+_PASSAGE_WORDS = 25
+_SENTENCE_WORDS = 8
+_BODY_SIZE, _HEADING_SIZE = 0.93, 1.3  # in ems
+_LINE_GAP, _CAPTION_GAP = 0.75, 0.55  # in the size of the type
 
 _LABEL_REACH, _SCALE_REACH, _LEGEND_REACH = 1.5, 2.5, 4  # ems
 _SMALL = 0.93  # ems
@@ -20,7 +31,30 @@ _LEAST_FILLED = 0.3  # of a table's places
 _SPARSE = 0.15  # of an image that OCR read: with more words, it is a picture of text
 
 
-class Setting(NamedTuple):
+class Role(Enum):
+    CAPTION = auto()  # of a figure
+    BODY = auto()  # it stays in the text wherever it stands
+    PHRASE = auto()  # a label only of what is surely a figure
+    WORD = auto()
+
+
+@dataclass(slots=True, eq=False)
+class Stack(Box):
+    """Lines that stand close under one another."""
+
+    lines: list[Line]
+    role: Role
+
+    @property
+    def may_be_label(self) -> bool:
+        return self.role in (Role.PHRASE, Role.WORD)
+
+    @property
+    def is_note(self) -> bool:
+        return _opens_note(self.lines[0])
+
+
+class FigureContext(NamedTuple):
     """A figure, and what is around it."""
 
     art: Artwork
@@ -35,9 +69,71 @@ class Setting(NamedTuple):
         return bool(self.caption) or self.art.is_chart
 
 
-def find_labels(figure: Setting, free: list[Stack]) -> list[Stack]:
+def stack_lines(lines: list[Line], em: float) -> list[Stack]:
+    stacks: list[list[Line]] = []
+    within_reach: list[list[Line]] = []
+    for line in sorted(lines, key=lambda line: line.y):
+        within_reach = [s for s in within_reach if line.y0 - s[-1].y1 < _LINE_GAP * s[-1].size]
+        if stack := next((s for s in within_reach if _continues(s, line)), None):
+            stack.append(line)
+        else:
+            stacks.append([line])
+            within_reach.append(stacks[-1])
+    return [Stack(*Box.around(stack).rect, stack, _role(stack, em)) for stack in stacks]
+
+
+def _continues(stack: list[Line], line: Line) -> bool:
+    last = stack[-1]
+    if last.apart or line.apart or abs(last.size - line.size) > 0.2 * last.size:
+        return False
+    if last.y_overlap(line) > 0.5 * line.height:  # a caption's number, and its title after a tab
+        is_number = CAPTION.match(last.text) and len(last.words) < 4
+        return bool(is_number) and 0 < line.x0 - last.x1 < 6 * last.size
+    if not last.prose and (opens_caption(line.text) or _opens_note(line)):
+        return False
+    if line.prose and not last.prose and last.x0 > line.x0 + 4 * line.size:
+        return False
+    is_caption = bool(CAPTION.match(stack[0].text))
+    if is_caption and line.y0 - last.y1 > _CAPTION_GAP * last.size:
+        return False
+    is_free = not (last.prose or is_caption)
+    return last.x_overlap(line) > 0 and (is_free or _is_in_line(last, line, len(stack) == 1))
+
+
+def _opens_note(line: Line) -> bool:
+    return bool(_NOTE.match(line.text) or (line.prose and _NUMBERED_NOTE.match(line.text)))
+
+
+def _is_in_line(a: Line, b: Line, may_hang: bool) -> bool:
+    """Flush left but for an indent, flush right, or centred."""
+    indent = 7 if may_hang else 4
+    return (
+        abs(a.x0 - b.x0) < indent * a.size or min(abs(a.x - b.x), abs(a.x1 - b.x1)) < 0.3 * a.size
+    )
+
+
+def _role(lines: list[Line], em: float) -> Role:
+    first = lines[0]
+    if opens_figure_caption(first.text):
+        return Role.CAPTION
+    if CAPTION.match(first.text) or _opens_note(first) or _TYPED_RULE.search(lines[-1].text):
+        return Role.BODY
+    flows = len(lines) > 2 and 2 * sum(line.text[0].islower() for line in lines) > len(lines)
+    is_narrow_column = flows and lines[-1].text[-1] == "."  # whose lines are too short for prose
+    prose = [line for line in lines if (line.prose or is_narrow_column) and not line.apart]
+    words = sum(len(x.text.split()) + len(UNSPACED.findall(x.text)) // 2 for x in prose)
+    is_sentence = words >= _SENTENCE_WORDS and lines[-1].text[-1] in ".:?!。"
+    is_running = words >= _SENTENCE_WORDS and len(prose) > 1 and first.size > _BODY_SIZE * em
+    is_listing = len(lines) > 2 and all(line.mono for line in lines) and bool(prose)
+    if words >= _PASSAGE_WORDS or is_sentence or is_running or is_listing:
+        return Role.BODY
+    may_be_title = first.size > _HEADING_SIZE * em and any(map(str.isalpha, first.text))
+    return Role.PHRASE if prose or may_be_title else Role.WORD
+
+
+def find_labels(figure: FigureContext, free: list[Stack]) -> list[Stack]:
     inside = [stack for stack in free if figure.art.holds(stack)]
-    if _is_content(inside, figure):
+    if _is_page_text(inside, figure):
         return []
     labels = [stack for stack in inside if figure.is_sure or stack.role is Role.WORD]
     labels += _within_reach([stack for stack in free if stack not in inside], labels, figure)
@@ -96,7 +192,7 @@ def _has_table(image: Box, lines: list[Line]) -> bool:
     return any(isinstance(part, Table) and not is_picture_labels(part, [image]) for part in parts)
 
 
-def _is_content(inside: list[Stack], figure: Setting) -> bool:
+def _is_page_text(inside: list[Stack], figure: FigureContext) -> bool:
     """Words over a photograph are a title, and those of a screenshot are what it is there for."""
     art = figure.art
     if art.is_picture and not figure.is_sure:
@@ -119,15 +215,15 @@ def _is_panel(text: Box, art: Artwork, em: float) -> bool:
     return is_passage and is_within and art.gap(text) < _LABEL_REACH * em
 
 
-def _within_reach(outside: list[Stack], labels: list[Stack], figure: Setting) -> list[Stack]:
+def _within_reach(outside: list[Stack], labels: list[Stack], figure: FigureContext) -> list[Stack]:
     """From a sure figure, each label may lead on to the next."""
     art, caption = figure.art, figure.caption
-    area = box_of([art, *labels])
+    area = Box.around([art, *labels])
     beyond = [rival for rival in figure.rivals if area.gap(rival) > 0]
     near = [stack for stack in outside if art.gap(stack) < 2 * _LEGEND_REACH * figure.em]
     found = []
     for stack in sorted(near, key=art.gap):
-        grown = box_of([area, stack])
+        grown = Box.around([area, stack])
         # What stands under a caption, and over its figure, may be its subtitle.
         over_caption = caption and art.y1 < stack.y < caption.y0 and art.x0 < stack.x < art.x1
         is_near = over_caption or area.gap(stack) < _reach(stack, figure) * figure.em
@@ -137,7 +233,7 @@ def _within_reach(outside: list[Stack], labels: list[Stack], figure: Setting) ->
     return found
 
 
-def _reach(stack: Stack, figure: Setting) -> float:
+def _reach(stack: Stack, figure: FigureContext) -> float:
     """In ems: how far outside a figure this text may stand and be its label."""
     lines = stack.lines
     if all(line.apart or is_number(line.text) for line in lines):
@@ -150,7 +246,7 @@ def _reach(stack: Stack, figure: Setting) -> float:
     return _LEGEND_REACH if is_small and stack.role is Role.WORD else _LABEL_REACH
 
 
-def _in_frame(outside: list[Stack], figure: Setting) -> list[Stack]:
+def _in_frame(outside: list[Stack], figure: FigureContext) -> list[Stack]:
     """The words in a box that has nothing else but the figure, its caption and notes."""
     art, caption = figure.art, figure.caption
     if not caption:
@@ -160,7 +256,7 @@ def _in_frame(outside: list[Stack], figure: Setting) -> list[Stack]:
     frames = [
         frame
         for frame in figure.frames
-        if contains(frame, art, 2) and frame.area < _LARGEST_FRAME * art.area
+        if frame.contains(art, 2) and frame.area < _LARGEST_FRAME * art.area
         if not any(map(frame.holds, others))
     ]
     subtitle = Box(caption.x0, caption.y0, caption.x1, caption.y1 + 2 * caption.lines[0].size)

@@ -1,4 +1,4 @@
-"""Gathers a page's glyphs into words."""
+"""Gathers a page's glyphs into words, and mends those that the drawing parted or misplaced."""
 
 import math
 import re
@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median
 
-from pagemill.document.geometry import Rect, Word, turn
-from pagemill.pdf.fonts import SLANTED, Style
+from pagemill.document.geometry import ASCENT, DESCENT, Rect, Sheet, Word, turn
+from pagemill.pdf.fonts import Style
+from pagemill.pdf.glyph_table import SLANTED
 from pagemill.pdf.glyphs import TOUCHING, Glyph, GlyphReader
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, SHAPED
 from pagemill.pdf.shaping import read_unshaped
@@ -16,6 +18,9 @@ from pagemill.pdf.shaping import read_unshaped
 _SEAM = re.compile(r"([^\W\d_]|[,;])[^\W_]|[a-z.][A-Z(]")
 _NARROWEST_SPACE = 0.11  # ems
 _NARROW, _WIDE = "il.tI", "aenoAEN"
+
+_USUAL_SPACE = 0.18  # ems, at the least
+_LOWERED_QUOTE = 0.4, 0.9  # ems
 
 
 def read_words(
@@ -122,7 +127,7 @@ def _measure(words: list[Word], *, mono: bool) -> None:
     size = max(size, 0.1)
     for word in words:
         word.mono = mono
-        word.size, word.y0, word.y1 = size, word.base - 0.78 * size, word.base + 0.2 * size
+        word.size, word.y0, word.y1 = size, word.base - ASCENT * size, word.base + DESCENT * size
 
 
 def _distinct(words: list[Word]) -> list[Word]:
@@ -140,3 +145,55 @@ def _distinct(words: list[Word]) -> list[Word]:
             twins.append(word)
             kept.append(word)
     return kept
+
+
+def close_false_spaces(words: list[Word]) -> None:
+    """A space that has no width, where its font's others have, only carries a kern or an accent."""
+    gaps: dict[str, dict[Word, float]] = defaultdict(dict)
+    seams = []
+    for left, right in pairwise(words):
+        if right.spaced and left.base == right.base and left.font == right.font:
+            gap = gaps[right.font][right] = (right.x0 - left.x1) / right.size
+            if abs(gap) < TOUCHING and _may_be_one_word(left, right):
+                seams.append(right)
+    usual = {font: median(gaps[font].values()) for font in {word.font for word in seams}}
+    for word in seams:
+        word.spaced = usual[word.font] < _USUAL_SPACE
+
+
+def _may_be_one_word(left: Word, right: Word) -> bool:
+    """Slanted letters, f and j overhang, and may fill a true space."""
+    last, first = left.text[-1], right.text[0]
+    overhangs = left.italic or left.math or last == "f" or first == "j"
+    return last.isalpha() and first.islower() and not overhangs
+
+
+def raise_low_quotes(words: list[Word]) -> None:
+    """A font that has no „ is made to draw it by lowering its ”."""
+    for quote, word in pairwise(words):
+        if quote.text in ("”", '"') and abs(word.x0 - quote.x1) < 0.2 * word.size:
+            drop = (quote.base - word.base) / word.size
+            if _LOWERED_QUOTE[0] < drop < _LOWERED_QUOTE[1]:
+                quote.text, word.spaced = "„", False
+                quote.y0, quote.y1, quote.base = word.y0, word.y1, word.base
+
+
+def levelled(sheet: Sheet) -> Sheet:
+    """A scan's text layer follows the skew of the paper, and guesses at sizes."""
+    slopes = [
+        (right.base - left.base) / (right.x0 - left.x0)
+        for left, right in pairwise(sheet.words)
+        if right.x0 > left.x0 + left.size and abs(right.base - left.base) < 0.4 * left.size
+    ]
+    if len(slopes) < 10:
+        return sheet
+    slope, usual = median(slopes), median(word.size for word in sheet.words)
+    words = []
+    for word in sheet.words:
+        across = slope * (word.y - sheet.height / 2)
+        base = word.base - slope * (word.x0 - sheet.width / 2)
+        size = usual if 0.88 < word.size / usual < 1.17 else word.size
+        level = replace(word, size=size, base=base, y0=base - ASCENT * size)
+        level.x0, level.x1, level.y1 = word.x0 + across, word.x1 + across, base + DESCENT * size
+        words.append(level)
+    return replace(sheet, words=words, skew=slope)

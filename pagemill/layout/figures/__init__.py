@@ -1,0 +1,1 @@
+"""Figures: their artwork, their captions and their labels."""
