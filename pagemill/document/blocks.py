@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagemill.document.geometry import BoundingBox as BoundingBox
+from pagemill.document.inline import plain_text
 from pagemill.document.table import Table, read_table
 
 BlockKind = Literal[
@@ -49,6 +51,8 @@ class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     labels: tuple[str, ...] = ()  # the words inside a figure, which are no part of the text
     style: Typography | None = None
     cell_boxes: tuple[BoundingBox | None, ...] = ()  # of a table, one for each cell, if known
+    # Indices into its page's doubts. Only assembly sets them, so a checkpoint has none.
+    doubts: tuple[int, ...] = ()
 
     @classmethod
     def of_table(cls, table: Table, boxes: tuple[BoundingBox, ...] = ()) -> "Block":
@@ -71,6 +75,15 @@ class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def markdown(self) -> str:
         return ("#" * self.level + " " if self.kind == "heading" else self.marker) + self.text
+
+    def as_margin(self) -> "Block":
+        """For a page's `margin_blocks`, which are plain text."""
+        return Block("margin", plain_text(self.text), self.boxes, doubts=self.doubts)
+
+    def turned_back(self, degrees: int) -> "Block":
+        boxes = tuple(box.turned_back(degrees) for box in self.boxes)
+        cell_boxes = tuple(box and box.turned_back(degrees) for box in self.cell_boxes)
+        return replace(self, boxes=boxes, cell_boxes=cell_boxes)
 
 
 def to_markdown(blocks: Sequence[Block]) -> str:

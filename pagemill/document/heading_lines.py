@@ -2,14 +2,21 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from msgspec.structs import replace
 
-from pagemill.document.blocks import BoundingBox, Typography
-from pagemill.document.drafts import Draft
-from pagemill.document.numbering import LONE_NAME
-from pagemill.document.wording import LEADER, LEADS_ON
+from pagemill.document.blocks import Block, BoundingBox, Typography
+from pagemill.document.inline import (
+    strip_markup,
+    without_emphasis,
+)
+from pagemill.document.numbering import LONE_NAME, SectionNumber, section_number, without_number
+from pagemill.document.wording import LEADER, LEADS_ON, letters_of
+
+_LONGEST_TITLE = 250  # characters
 
 _ADMONITION = re.compile(r"\W*(notes?|warning|caution|tip|important|hinweis)\b ?[:!]", re.I)
 _PERSON = r"(?:[A-ZÀ-Þ][\w'’.-]*+ ){1,3}(?:(?:van|von|de[nr]?) )*[A-ZÀ-Þ][\w'’-]++[∗†‡§,\d¹²³⁴-⁹]*"
@@ -19,6 +26,56 @@ _LONGEST_AFFILIATION = 200  # characters
 _LONGEST_PROMOTED = 100
 _WRAPPED = 45  # characters: a heading of this length may go on in another line
 _LEAST_SIZE, _LARGER = 0.9, 1.15  # as shares of the text's size
+
+_TOP = 0.12  # of the page's height
+_COMPARED = 12  # letters; a header may go on with another title, or be cut short
+_SMALLER = 0.9
+
+
+@dataclass(eq=False)
+class Draft:
+    block: Block
+    outline_path: tuple[int, ...] = ()  # its entry in the file's outline, after those above it
+    contents_indent: float | None = None  # of its line on the contents page
+
+    @cached_property
+    def title(self) -> str:
+        """How it begins, without markup."""
+        return strip_markup(self.block.marker + self.block.text[: 2 * _LONGEST_TITLE])
+
+    @cached_property
+    def number(self) -> SectionNumber | None:
+        return section_number(self.title)
+
+    @cached_property
+    def letters(self) -> str:
+        """Those of its title, without its number."""
+        return letters_of(without_number(self.title)) or letters_of(self.title)
+
+    @property
+    def is_heading(self) -> bool:
+        return self.block.kind == "heading"
+
+    @property
+    def is_line(self) -> bool:
+        """Whether it is short running text, which could be a heading."""
+        is_text = self.block.kind in ("heading", "paragraph", "list_item")
+        return is_text and 0 < len(self.block.text) < _LONGEST_TITLE
+
+    @property
+    def is_prose(self) -> bool:
+        return self.block.kind in ("paragraph", "list_item") and len(self.block.text) > 100
+
+    def promote(self) -> None:
+        if self.is_heading:
+            return
+        marker = self.block.marker.strip()
+        words = without_emphasis(self.block.text).split()
+        text = " ".join([marker, *words] if marker[:1].isalnum() or "(" in marker else words)
+        self.block = replace(self.block, kind="heading", text=text, level=2, marker="")
+
+    def demote(self) -> None:
+        self.block = replace(self.block, kind="paragraph", level=0)
 
 
 def demote_false_headings(drafts: list[Draft], *, is_guess: bool) -> None:
@@ -47,9 +104,8 @@ def demote_authors(drafts: list[Draft]) -> None:
     is_credit = False  # of the block below
     for draft in reversed(drafts[title + 1 :]):
         are_names = draft.is_line and bool(_PEOPLE.fullmatch(draft.title))
-        is_affiliation = len(draft.title) < _LONGEST_AFFILIATION and _AFFILIATION.search(
-            draft.title
-        )
+        is_brief = len(draft.title) < _LONGEST_AFFILIATION
+        is_affiliation = is_brief and _AFFILIATION.search(draft.title)
         is_credit = (are_names and (is_credit or draft.title.count(",") > 1)) or bool(
             is_affiliation and (not draft.is_heading or "@" in draft.title)
         )
@@ -121,7 +177,8 @@ def merge_split_headings(drafts: list[Draft]) -> list[Draft]:
             text = f"{first.block.text} {draft.block.text}"
             boxes = first.block.boxes + draft.block.boxes
             boxes = (BoundingBox.around(boxes),) if boxes else ()
-            merged.append(Draft(replace(draft.block, text=text, boxes=boxes, gap=first.block.gap)))
+            block = replace(draft.block, text=text, boxes=boxes, gap=first.block.gap)
+            merged.append(Draft(replace(block, doubts=first.block.doubts + block.doubts)))
         else:
             merged.append(draft)
     return merged
@@ -139,3 +196,34 @@ def _begins(first: Draft, heading: Draft) -> bool:
         return False
     is_wrapped = len(first.title) > _WRAPPED and not first.number and a.lines == 1
     return is_wrapped or first.title.endswith(":") or bool(LEADS_ON.search(first.title.lower()))
+
+
+def take_running_heads(pages: list[list[Draft]], *, keep_margins: bool) -> list[list[Block]]:
+    """Each page's new margin: a first line that gives an earlier heading again in smaller type.
+
+    Such headers change with their section, too often to be found by their repetition.
+    """
+    sizes: dict[str, float] = {}
+    margins = []
+    for drafts in pages:
+        found = [drafts.pop(0).block] if drafts[1:] and _repeats_heading(drafts[0], sizes) else []
+        margins.append([block.as_margin() for block in found])
+        for draft in drafts:
+            if draft.is_heading and draft.block.style:
+                sizes[_key(draft)] = max(draft.block.style.size, sizes.get(_key(draft), 0))
+        if keep_margins:
+            drafts[:0] = [Draft(replace(block.as_margin(), text=block.text)) for block in found]
+    return margins
+
+
+def _key(draft: Draft) -> str:
+    return f"{draft.number and draft.number.path} {draft.letters[:_COMPARED]}"
+
+
+def _repeats_heading(line: Draft, sizes: dict[str, float]) -> bool:
+    block = line.block
+    if not (line.is_line and block.style and block.edge_y is not None and block.edge_y < _TOP):
+        return False
+    is_smaller = block.style.size < _SMALLER * sizes.get(_key(line), 0)
+    # Without a number, a sentence or a subheading may well begin with its section's words.
+    return is_smaller and block.style.lines == 1 and line.number is not None

@@ -1,4 +1,8 @@
-"""Reads inline markup, in Markdown or in a table's HTML, as spans of styled text."""
+"""All that reads inline markup, in Markdown or in a table's HTML.
+
+`parse_inline` and `parse_html` give spans of styled text, from which exporters write. For comparing
+there are `plain_text`, and `strip_markup`, which is rough, quick, and takes any slice of a text.
+"""
 
 import html
 import re
@@ -33,6 +37,12 @@ _SILENT = {"span", "font", "small", "big", "mark", "center", "img", "ul", "ol"}
 _SILENT |= {"table", "thead", "tbody", "tfoot", "colgroup", "col"}
 _SHIFTABLE = "0123456789+-−=()"
 _SHIFTS = {"sup": ("^", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾"), "sub": ("_", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")}
+_ANY_TAG, _CELL_END = re.compile(r"<[^<>]*>"), re.compile(r"</t[dh]>")
+_LINE_END = re.compile(r"</tr>|\n")
+_MARKUP = re.compile(r"<sup>[^<]*</sup>|</?\w[^<>]*>|\]\([^()\s]*\)|\\\(\^[^()]*\\\)|[*`\\]")
+_EMPHASIS = re.compile(r"(?<!\\)\*+|</?[bi]>")
+_CLOSED_MARKUP = re.compile(r"(\*+|~~|`)(?=\S).+?(?<=\S)\1|\[.*?\]|\\\(.*?\\\)")
+_CLOSING_MARK = re.compile(r"[*`\]]|~~|\\\)")
 
 
 class Span(NamedTuple):
@@ -86,6 +96,36 @@ def spelled_out(spans: Iterable[Span]) -> list[Span]:
     return _merged(spelled)
 
 
+def plain_text(markdown: str) -> str:
+    """What a reader sees of a block's text: no markup, escapes or link targets."""
+    if markdown.startswith("<table"):
+        return html.unescape(_ANY_TAG.sub("", _CELL_END.sub(" ", markdown)))
+    if not _MAY_BE_MARKUP.search(markdown):
+        return markdown
+    tokens = _parser(extended=False).parseInline(markdown)[0].children or []
+    return "".join(token.content for token in tokens if token.type != "html_inline")
+
+
+def strip_markup(markdown: str) -> str:
+    """Roughly what a reader sees. It costs a hundredth of `plain_text`."""
+    return html.unescape(_MARKUP.sub("", markdown)).strip()
+
+
+def stripped_lines(markdown: str, longest: int) -> Iterator[str]:
+    """`strip_markup` of the start of each line. A table's row is a line."""
+    for line in _LINE_END.split(markdown):
+        yield " ".join(strip_markup(line[:longest].replace("</t", " </t")).split())
+
+
+def without_emphasis(markdown: str) -> str:
+    return _EMPHASIS.sub("", markdown)
+
+
+def begins_inside_markup(rest: str) -> bool:
+    """Whether the rest of a text closes an emphasis, a link or a formula that it did not open."""
+    return bool(_CLOSING_MARK.search(_CLOSED_MARKUP.sub("", rest)))
+
+
 def _shifted(text: str, shift: str, following: str) -> str:
     sign, characters = _SHIFTS[shift]
     if not text.strip(_SHIFTABLE + " "):
@@ -116,7 +156,7 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def _markdown_tokens(markdown: str) -> Iterator[Span | _Tag]:
-    for token in _parser().parseInline(markdown)[0].children or []:
+    for token in _parser(extended=True).parseInline(markdown)[0].children or []:
         if token.nesting:
             yield _Tag(token.tag, token.nesting > 0, str(token.attrs.get("href", "")))
         elif token.type == "html_inline":
@@ -163,9 +203,10 @@ def _extension(state: "StateInline", silent: bool) -> bool:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser(*, extended: bool) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt("commonmark").enable("strikethrough").disable("newline")
-    parser.inline.ruler.before("escape", "extension", _extension)
+    if extended:
+        parser.inline.ruler.before("escape", "extension", _extension)
     return parser

@@ -6,25 +6,33 @@ pieces, such as a footnote or a figure, moves before the first piece or after th
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pagemill.document.blocks import Block
-from pagemill.document.margin_text import PAGE_NUMBER
-from pagemill.document.markdown import plain_text
-from pagemill.document.page import Page
-from pagemill.document.paragraph_joins import (
-    Vocabulary,
-    goes_on,
-    is_cut_in_sentence,
-    join_text,
-    split_before_last_sentence,
+from pagemill.document.blocks import Block, Typography
+from pagemill.document.inline import (
+    begins_inside_markup,
+    strip_markup,
 )
+from pagemill.document.page import Page
 from pagemill.document.table_joins import join_tables
 from pagemill.document.text import Join
-from pagemill.document.wording import CONTINUED, TABLE_NAME, letters_of, unmarked
+from pagemill.document.wording import (
+    COMPOUND_ENDS,
+    COMPOUND_HEADS,
+    CONJUNCTIONS,
+    CONTINUED,
+    LEADER,
+    LEADS_ON,
+    PAGE_NUMBER,
+    TABLE_NAME,
+    UNSPACED,
+    ends_sentence,
+    letters_of,
+)
 
 _NOTE = re.compile(r"\\\(\s?(\{\s?\})?\^|\\\* ?\w|\[(Note|Stamp): ")
 _NUMBER = re.compile(r"\d+")
@@ -32,6 +40,16 @@ _LONGEST_NOTICE = 200  # characters
 _SMALLER = 0.93  # a note's size, as a share of the text's
 _MOST_PASSED = 12  # blocks between a page's edge and a piece of a paragraph
 _SAME_INDENT = 0.005  # of the page's width
+
+_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_DIVIDED = re.compile(r"([^\W_]+(?:-[^\W_]+)*)[-‐\xad](\**)$")
+_DASH_AT_END = re.compile(r"\S[—–/]$")
+_ENUMERATOR = re.compile(r"\(?([a-z]|[ivx]+|\d{1,2})[.)] |\[\w{1,8}\] ")
+_LEAST_PROSE = 30  # characters
+_SEVERAL_SENTENCES = re.compile(r"\w\w[.!?] \w|[。！？].")
+_FULL_STOP = re.compile(r"\b[a-z]{3,}[.!?][\"”’)⁰¹²³⁴-⁹]{0,6} (?=[A-Z“])")
+_SIZE_SLACK, _SCAN_SIZE_SLACK = 0.06, 0.25
+_LEAST_PART = 4  # letters; shorter words are mostly syllables
 
 
 class _Seam(NamedTuple):
@@ -44,9 +62,27 @@ class _Seam(NamedTuple):
     notices: tuple[Block, ...] = ()  # such as "continued", which become margins
 
 
+class _Vocabulary:
+    """The words of a document, which tell a compound's hyphen from a page break's."""
+
+    def __init__(self, pages: Sequence[Page]) -> None:
+        self._pages = pages
+
+    def has(self, word: str) -> bool:
+        return word.lower() in self._words
+
+    @cached_property
+    def _words(self) -> set[str]:
+        words: set[str] = set()
+        for page in self._pages:
+            # A page's first word may be the rest of a divided one.
+            words.update(*(block.text.lower().split()[1:] for block in page.reading.blocks))
+        return {found for word in words for found in _WORD.findall(word)}
+
+
 def join_pages(pages: Sequence[Page]) -> tuple[list[Page], dict[int, Join]]:
     """The pages with their blocks in the text's order, and each join by its later page's index."""
-    pages, vocabulary = list(pages), Vocabulary(pages)
+    pages, vocabulary = list(pages), _Vocabulary(pages)
     joins: dict[int, Join] = {}
     first_piece: Block | None = None  # of what the earlier page opens with, if that was joined
     for at in range(1, len(pages)):
@@ -82,7 +118,7 @@ def _closed(blocks: list[Block], seam: _Seam, *, is_pinned: bool) -> list[Block]
         if not seam.join.is_one_part:
             return None
         if not seam.head:  # one block fills the page, so the asides go between its sentences
-            halves = split_before_last_sentence(blocks[0])
+            halves = _split_before_last_sentence(blocks[0])
             return halves and [halves[0], *_set_apart(asides), halves[1]]
         start = seam.head
     return [*blocks[:start], *_set_apart(asides), *_set_apart(blocks[start : seam.head + 1])]
@@ -112,7 +148,7 @@ def _set_apart(blocks: list[Block]) -> list[Block]:
 
 def _with_blocks(page: Page, blocks: list[Block], notices: tuple[Block, ...]) -> Page:
     dropped = [block for block in page.reading.blocks if any(block is x for x in notices)]
-    margins = [Block("margin", plain_text(block.text), block.boxes) for block in dropped]
+    margins = [block.as_margin() for block in dropped]
     reading = replace(
         page.reading, blocks=blocks, margin_blocks=page.reading.margin_blocks + margins
     )
@@ -139,20 +175,20 @@ def _from_foot(blocks: list[Block]) -> Iterator[int]:
 
 
 def _paragraph_seam(
-    before: list[Block], after: list[Block], vocabulary: Vocabulary
+    before: list[Block], after: list[Block], vocabulary: _Vocabulary
 ) -> _Seam | None:
     head, tail = next(_from_foot(before), None), next(_from_top(after), None)
     if head is None or tail is None:
         return None
-    is_joined = goes_on(before[head], after[tail])
+    is_joined = _goes_on(before[head], after[tail])
     if not is_joined:  # only a sentence that is plainly cut reaches past tables and small print
         heads, tails = (islice(x, _MOST_PASSED) for x in (_from_foot(before), _from_top(after)))
         tail = next((at for at in tails if not _is_inset(after[at], None)), tail)
         head = next((at for at in heads if not _is_inset(before[at], after[tail])), head)
-        is_joined = is_cut_in_sentence(before[head], after[tail])
+        is_joined = _is_cut_in_sentence(before[head], after[tail])
     if not is_joined:
         return None
-    return _Seam(head, tail, join_text(before[head].text, after[tail].text, vocabulary))
+    return _Seam(head, tail, _join_text(before[head].text, after[tail].text, vocabulary))
 
 
 def _is_inset(block: Block, text: Block | None) -> bool:
@@ -222,7 +258,7 @@ def _table_seam(before: list[Block], after: list[Block], first_piece: Block | No
 def _says_continued(block: Block) -> bool:
     is_line = block.kind in ("caption", "paragraph", "heading")
     is_brief = len(block.text) < _LONGEST_NOTICE
-    return is_line and is_brief and bool(CONTINUED.search(unmarked(block.text)))
+    return is_line and is_brief and bool(CONTINUED.search(strip_markup(block.text)))
 
 
 def _repeats(block: Block, title: Block | None) -> bool:
@@ -233,5 +269,96 @@ def _repeats(block: Block, title: Block | None) -> bool:
 
 
 def _names_other_table(notice: Block, title: Block | None) -> bool:
-    names = [TABLE_NAME.match(unmarked(block.text)) for block in (notice, title) if block]
+    names = [TABLE_NAME.match(strip_markup(block.text)) for block in (notice, title) if block]
     return len({name["number"] for name in names if name}) > 1
+
+
+def _is_cut_in_sentence(head: Block, tail: Block) -> bool:
+    """The surest sign: one stops short of a sentence's end, and the other starts in lower case."""
+    if not _may_go_on(head, tail):
+        return False
+    ending, opening = strip_markup(head.text[-200:]), strip_markup(tail.text[:200])
+    return not ends_sentence(ending) and opening[:1].islower() and not _ENUMERATOR.match(opening)
+
+
+def _goes_on(head: Block, tail: Block) -> bool:
+    if not _may_go_on(head, tail):
+        return False
+    if _is_cut_in_sentence(head, tail):
+        return True
+    ending, opening = strip_markup(head.text[-400:]), strip_markup(tail.text[:400])
+    is_prose = len(opening) > 3 * _LEAST_PROSE or ends_sentence(opening)
+    if not is_prose or _ENUMERATOR.match(opening) or (tail.style and tail.style.is_indented):
+        return False
+    if LEADS_ON.search(ending[-12:]) or _DIVIDED.search(ending[-60:]):
+        return True
+    if tail.text.startswith("**"):  # a run-in heading
+        return False
+    if not (head.style and tail.style):
+        is_long = _SEVERAL_SENTENCES.search(ending) or UNSPACED.match(ending[-1])
+        return bool(is_long) and ending[-1].isalpha()
+    if head.style.lines < 2 or head.style.font != tail.style.font:
+        return False
+    # Where paragraphs are indented, one that is not is the rest of another.
+    lacks_indent = head.style.is_indented and tail.style.lines > 1 and not ending.endswith(":")
+    return not ends_sentence(ending) or (lacks_indent and head.kind == "paragraph")
+
+
+def _split_before_last_sentence(block: Block) -> tuple[Block, Block] | None:
+    """None unless it is a paragraph with a full stop outside any emphasis, link or formula."""
+    stops = _FULL_STOP.finditer(block.text) if block.kind == "paragraph" else ()
+    for stop in reversed(list(stops)):
+        first, last = block.text[: stop.end() - 1], block.text[stop.end() :]
+        if ends_sentence(first[-40:]) and not begins_inside_markup(last):
+            return replace(block, text=first), replace(block, text=last, gap="\n\n")
+    return None
+
+
+def _may_go_on(head: Block, tail: Block) -> bool:
+    if head.kind not in ("paragraph", "list_item") or tail.kind != "paragraph":
+        return False
+    ending = strip_markup(head.text[-200:])
+    if len(ending) < _LEAST_PROSE // (3 if UNSPACED.search(ending) else 1):
+        return False
+    if LEADER.search(ending) or LEADER.search(tail.text[:200]):
+        return False
+    if not (_is_inline(head.text.rpartition("\n")[2]) and _is_inline(tail.text)):
+        return False
+    if not (head.style and tail.style):
+        return True
+    is_title = head.style.bold and head.style.lines == 1
+    return _is_set_alike(head.style, tail.style) and not (head.style.ends_short or is_title)
+
+
+def _is_inline(markdown: str) -> bool:
+    """Whether it is running text: a quotation, a rule or HTML is parsed as a paragraph too."""
+    return not markdown.startswith((">", "|", "---", "===", "    ", "\t", "<div", "</", "```"))
+
+
+def _is_set_alike(a: Typography, b: Typography) -> bool:
+    slack = _SIZE_SLACK if a.font and b.font else _SCAN_SIZE_SLACK
+    return abs(a.size - b.size) <= slack * a.size and a.bold == b.bold
+
+
+def _join_text(head: str, tail: str, vocabulary: _Vocabulary) -> Join:
+    if divided := _DIVIDED.search(head[-60:]):
+        first, stars = divided.groups()
+        rest = tail.removeprefix(stars)
+        if (second := _WORD.match(rest)) and second[0] in CONJUNCTIONS:
+            return Join(" ")
+        if second and tail.startswith(stars) and _is_one_word(first, second[0], vocabulary):
+            return Join("", cut=1 + len(stars), skip=len(stars))
+        return Join("", cut=len(stars), skip=len(stars)) if tail.startswith(stars) else Join("")
+    is_unspaced = UNSPACED.match(head[-1]) and UNSPACED.match(tail)
+    return Join("" if is_unspaced or _DASH_AT_END.search(head[-2:]) else " ")
+
+
+def _is_one_word(first: str, second: str, vocabulary: _Vocabulary) -> bool:
+    if vocabulary.has(first + second):
+        return True
+    if vocabulary.has(f"{first}-{second}") or not (first[-1].islower() and second[0].islower()):
+        return False
+    before, after = first.rpartition("-")[2].lower(), second.partition("-")[0]
+    is_word = {part: len(part) >= _LEAST_PART and vocabulary.has(part) for part in (before, after)}
+    has_compound_head = before in COMPOUND_HEADS and len(after) > _LEAST_PART
+    return not (has_compound_head or after in COMPOUND_ENDS or all(is_word.values()))

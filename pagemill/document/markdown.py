@@ -1,6 +1,5 @@
 """Parses Markdown into blocks that give the very same Markdown back."""
 
-import html
 import re
 from functools import cache
 from itertools import pairwise
@@ -9,14 +8,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, BlockKind
+from pagemill.document.inline import plain_text as plain_text
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _LINE_END = re.compile(r"\r\n?|\n")
-_TAG = re.compile(r"<[^<>]*>")
-_CELL_END = re.compile(r"</t[dh]>")
-_MAY_BE_MARKUP = re.compile(r"[*_~\[<&\\`]")
 _HEADING = re.compile(r"(#{1,6}) ")
 _MARKER = re.compile(r"[ \t]*(?:[-+*]|\d{1,9}[.)])[ \t]+")
 # Markdown knows neither of these, and would cut them at a blank line or at a leading minus.
@@ -40,16 +37,6 @@ def parse_blocks(markdown: str) -> list[Block]:
         blocks.append(replace(_block(source[:cut], *starts[start]), gap=gap))
         gap = source[cut:]
     return blocks
-
-
-def plain_text(markdown: str) -> str:
-    """What a reader sees of a block's text: no markup, escapes or link targets."""
-    if markdown.startswith("<table"):
-        return html.unescape(_TAG.sub("", _CELL_END.sub(" ", markdown)))
-    if not _MAY_BE_MARKUP.search(markdown):
-        return markdown
-    tokens = _inline_parser().parseInline(markdown)[0].children or []
-    return "".join(token.content for token in tokens if token.type != "html_inline")
 
 
 def code_text(markdown: str) -> str:
@@ -96,10 +83,3 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     return MarkdownIt("commonmark").disable(["inline", "text_join", "reference"])
-
-
-@cache
-def _inline_parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark").enable("strikethrough").disable("newline")

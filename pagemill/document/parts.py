@@ -7,9 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, BlockKind, BoundingBox
-from pagemill.document.inline import parse_inline, to_text
-from pagemill.document.markdown import plain_text
-from pagemill.document.page import Page
+from pagemill.document.inline import parse_inline, plain_text, to_text
+from pagemill.document.page import Doubt, Page
 from pagemill.document.table import Table, read_table
 from pagemill.document.text import WrittenPage
 from pagemill.document.wording import TABLE_NAME
@@ -34,6 +33,7 @@ class Part(Struct, frozen=True, kw_only=True, gc=False):
     places: tuple[Place, ...] = ()  # empty where no box is known
     caption: str = ""  # of a figure or a table. The caption is a part of its own as well
     labels: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()  # those of its pages that concern it
 
     @property
     def table(self) -> Table | None:
@@ -45,13 +45,23 @@ class Part(Struct, frozen=True, kw_only=True, gc=False):
         return " ".join(to_text(parse_inline(self.text)).split())
 
 
+def pin_doubts(page: Page) -> Page:
+    """Marks each block that a doubt names by its index, before assembly moves the blocks."""
+    blocks = list(page.reading.blocks)
+    for at, doubt in enumerate(page.doubts):
+        if doubt.block is not None and 0 <= doubt.block < len(blocks):
+            named = blocks[doubt.block]
+            blocks[doubt.block] = replace(named, doubts=(*named.doubts, at))
+    return replace(page, reading=replace(page.reading, blocks=blocks))
+
+
 def find_parts(pages: Sequence[Page], written: Sequence[WrittenPage], text: str) -> list[Part]:
     body = [_joined(pieces, text) for pieces in _pieces(pages, written)]
-    margins = [_part(block, page.number) for page in pages for block in _unwritten_margins(page)]
+    margins = [_part(block, page) for page in pages for block in _unwritten_margins(page)]
     return [*_with_sections(_with_captions(body)), *margins]
 
 
-def _part(block: Block, page: int, start: int | None = None, end: int | None = None) -> Part:
+def _part(block: Block, page: Page, start: int | None = None, end: int | None = None) -> Part:
     return Part(
         kind=block.kind,
         text=block.text if block.markdown else "\n".join(block.labels),
@@ -59,10 +69,21 @@ def _part(block: Block, page: int, start: int | None = None, end: int | None = N
         marker=block.marker,
         start=start,
         end=end,
-        pages=(page,),
-        places=tuple(Place(page, box) for box in block.boxes),
+        pages=(page.number,),
+        places=tuple(Place(page.number, box) for box in block.boxes),
         labels=block.labels,
+        doubts=tuple(_doubts_about(block, page)),
     )
+
+
+def _doubts_about(block: Block, page: Page) -> Iterator[Doubt]:
+    """By their boxes, or where either has none, by the block that the doubt names."""
+    for at, doubt in enumerate(page.doubts):
+        if doubt.box and block.boxes:
+            if any(box.shared_area(doubt.box) or box.holds(doubt.box) for box in block.boxes):
+                yield doubt
+        elif at in block.doubts:
+            yield doubt
 
 
 def _pieces(pages: Sequence[Page], written: Sequence[WrittenPage]) -> list[list[Part]]:
@@ -73,11 +94,11 @@ def _pieces(pages: Sequence[Page], written: Sequence[WrittenPage]) -> list[list[
     for page, (text, ending, blocks) in zip(pages, written, strict=True):
         for block, extent, continues in blocks:
             if extent is None:
-                groups.append([_part(block, page.number)])
+                groups.append([_part(block, page)])
                 continue
             if not continues:
                 groups.append(last_written := [])
-            last_written.append(_part(block, page.number, offset + extent[0], offset + extent[1]))
+            last_written.append(_part(block, page, offset + extent[0], offset + extent[1]))
         offset += len(text) + len(ending)
     return groups
 
@@ -92,6 +113,7 @@ def _joined(pieces: list[Part], text: str) -> Part:
         end=last.end,
         pages=tuple(page for piece in pieces for page in piece.pages),
         places=tuple(place for piece in pieces for place in piece.places),
+        doubts=tuple(doubt for piece in pieces for doubt in piece.doubts),
     )
 
 

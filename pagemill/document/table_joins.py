@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block
-from pagemill.document.margin_text import TOTAL
+from pagemill.document.inline import (
+    strip_markup,
+)
 from pagemill.document.table import Cell, Row, read_table
 from pagemill.document.text import Join
-from pagemill.document.wording import letters_of, unmarked
+from pagemill.document.wording import TOTAL, letters_of
 
 _YEAR = re.compile(r"\W*(FY|Q\d|H\d)? ?(19|20)\d\d(\W\d{2,4})?\W*")
 _VALUE = re.compile(r"\W*[A-Za-z]{0,4}\W{0,2}\d[\d\W]*[A-Za-z]{0,3}\W*")
@@ -37,7 +39,7 @@ class _RowText(NamedTuple):
                 cell = replace(unclosed, html=unclosed.html + cell.html, is_closed=cell.is_closed)
             cells.append(cell)
         cells = [cell for cell in cells if cell.is_closed]
-        texts = ([unmarked(cell.html), *[""] * (cell.columns - 1)] for cell in cells)
+        texts = ([strip_markup(cell.html), *[""] * (cell.columns - 1)] for cell in cells)
         return cls(list(chain(*texts)), all(cell.is_th for cell in cells))
 
     @property
@@ -72,7 +74,7 @@ class _Piece:
     @property
     def title(self) -> str:
         """The text before its rows, as in a <caption>."""
-        return unmarked(self.table.source[: self.rows[0].start])
+        return strip_markup(self.table.source[: self.rows[0].start])
 
 
 def join_tables(

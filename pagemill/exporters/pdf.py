@@ -144,8 +144,8 @@ class LocateWords(Struct):
     def run(self, page: "SourcePage") -> NewLayer | None:
         from PIL import Image
 
-        from pagemill.engines.source_page import COVERED_OCR
         from pagemill.ocr.reader import read_scan
+        from pagemill.verify.audit.visible import COVERED_OCR
 
         problem = self.problem
         if not problem and (layer := page.sound_layer):

@@ -1,1 +1,1 @@
-"""Finds tables, ruled or not, and writes them as HTML."""
+"""Finds tables, ruled or not, and gives each cell its lines."""

@@ -5,12 +5,11 @@ from itertools import pairwise
 from statistics import median
 
 from pagemill.document.geometry import Box, Rule, Word
-from pagemill.layout.lines import Line, box_of, rows_of
+from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
-from pagemill.layout.tables.headers import header_depth, stack_header, widen
 from pagemill.layout.tables.plausibility import is_plausible
+from pagemill.layout.tables.rows import header_depth, merge_wraps, stack_header, widen
 from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Span, Table, is_number
-from pagemill.layout.tables.wraps import merge_wraps
 
 Row = list[Line]
 
@@ -34,7 +33,7 @@ def split_tables(
     while at < len(rows):
         end = _end_of_table(rows, at)
         cells = [line for row in rows[at:end] for line in row]
-        may_be_table = end - at > 1 and not is_drawn_over(box_of(cells), drawings)
+        may_be_table = end - at > 1 and not is_drawn_over(Box.around(cells), drawings)
         if may_be_table and (table := table_of(cells, rules)):
             yield table
             at = end
@@ -111,7 +110,7 @@ def _crossings(row: Row, others: list[Row]) -> int:
 def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> Table | None:
     """The table that these lines make, if they make one. Rules above and below are its `frame`."""
     rows = [_join_signs(row) for row in rows_of(lines)]
-    box = frame or box_of(lines)
+    box = frame or Box.around(lines)
     columns = _columns(rows)
     if len(columns) < 2 or len(rows) < 2:
         return None
@@ -142,7 +141,7 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
 
 
 def _join_signs(row: Row) -> Row:
-    """Accounts set the currency sign at a cell's left edge, far from its figure."""
+    """Accounts set the currency sign at a cell's left edge, far from its number."""
     joined: Row = []
     for piece in (piece for line in row for piece in _parted_at_signs(line)):
         follows_sign = joined and joined[-1].text in CURRENCY and is_number(piece.text)
@@ -154,13 +153,13 @@ def _join_signs(row: Row) -> Row:
 
 
 def _parted_at_signs(line: Line) -> list[Line]:
-    """A sign may stand nearer to the cell before than to its own figure."""
+    """A sign may stand nearer to the cell before than to its own number."""
     if line.apart or not any(word.text in CURRENCY for word in line.words[1:]):
         return [line]
     pieces = [[line.words[0]]]
     for last, word in pairwise(line.words):
         is_last = word is line.words[-1]
-        # A sign that follows its figure by a mere space is written as in "12 €".
+        # A sign that follows its number by a mere space is written as in "12 €".
         is_suffix = is_last and word.x0 - last.x1 < 0.4 * line.size and word.text != "$"
         if word.text in CURRENCY and (is_number(last.text) or is_last) and not is_suffix:
             pieces.append([])
@@ -229,8 +228,8 @@ def _split(line: Line, columns: list[Span]) -> list[Line]:
     space = min((gap for gap in gaps if gap > 0.15), default=0.5)
     groups = [[line.words[0]]]
     for gap, (left, right) in zip(gaps, pairwise(line.words), strict=True):
-        figures = is_number(left.text) and is_number(right.text)
-        is_wide = gap > (0.2 if figures else min(0.5, 1.5 * space))
+        numbers = is_number(left.text) and is_number(right.text)
+        is_wide = gap > (0.2 if numbers else min(0.5, 1.5 * space))
         if is_wide and any(_parts(left, right, a, b, line.size) for a, b in pairwise(columns)):
             groups.append([])
         groups[-1].append(right)

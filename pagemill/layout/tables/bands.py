@@ -1,14 +1,20 @@
 """Finds the extent of tables that have level rules or stripes, but no grid."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
 
 from pagemill.document.geometry import Box, Rule
-from pagemill.layout.lines import Line, box_of, rows_of
+from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
+from pagemill.layout.tables.aligned import split_tables
+from pagemill.layout.tables.table import CURRENCY, Table, is_label, is_number
 
 _middle = attrgetter("y")
+
+_DEEPEST_INDENT = 4  # ems by which a group's heading may stand left of its rows' labels
+_LEAST_LABELLED = 0.6  # of the rows of numbers; a total often has no label
 
 
 def find_stacks(rules: list[Rule]) -> list[list[Rule]]:
@@ -31,10 +37,8 @@ def find_bands(stack: list[Rule], lines: list[Line]) -> list[Box]:
     lines = sorted(lines, key=_middle)
     for top, bottom in pairwise(stack):
         band = Box(top.x0 - 2, top.y0, top.x1 + 2, bottom.y0)
-        start, end = (
-            bisect_right(lines, band.y0, key=_middle),
-            bisect_left(lines, band.y1, key=_middle),
-        )
+        start = bisect_right(lines, band.y0, key=_middle)
+        end = bisect_left(lines, band.y1, key=_middle)
         inside = [line for line in lines[start:end] if band.x_overlap(line) > 0]
         if not inside:
             is_open = is_open and band.height < 14
@@ -65,7 +69,7 @@ def grow(box: Box, lines: list[Line]) -> Box:
         rows = _clumps([line for line in near if (line.y < box.y) == upwards])
         last = inside[0 if upwards else -1]
         for taken, row in enumerate(rows[:-5:-1] if upwards else rows):
-            span = box_of(row)
+            span = Box.around(row)
             gap = -span.y_overlap(grown) / em
             is_close = gap < 1.1 or (taken and abs(span.y - last[0].y) < 1.1 * pitch)
             is_within = span.x0 > box.x0 - em and span.x1 < box.x1 + em
@@ -96,7 +100,7 @@ def _clumps(lines: list[Line]) -> list[list[Line]]:
     """Rows, with the lines of cells that are centred against one another kept together."""
     clumps: list[list[Line]] = []
     for row in rows_of(lines):
-        if clumps and box_of(clumps[-1]).y_overlap(box_of(row)) > 0.15 * row[0].size:
+        if clumps and Box.around(clumps[-1]).y_overlap(Box.around(row)) > 0.15 * row[0].size:
             clumps[-1] += row
         else:
             clumps.append(row)
@@ -143,3 +147,57 @@ def _is_page_text(band: Box, rows: list[list[Line]], em: float) -> bool:
     firsts = (row[0] for row in rows if row[0].prose and row[0].x0 < band.x0 + 2 * em)
     mid_sentence = sum(line.text[0].islower() for line in firsts)
     return len(rows) > 5 and mid_sentence > 0.3 * len(rows) and 2 * halves > len(lines)
+
+
+def find_statements(lines: list[Line], rules: list[Rule], drawings: list[Box]) -> list[Table]:
+    """Tables that are set as accounts are: only the numbers are ruled, far from their labels."""
+    upright = [line for line in lines if not line.apart]
+    seeds = list(_ruled_numbers(upright, [rule for rule in rules if rule.width and not rule.shade]))
+    found: list[Table] = []
+    while seeds:
+        strip = Box.around(seed for seed in seeds if seed.x_overlap(seeds[0]) > 0)
+        inside = [x for x in upright if strip.x_overlap(x) > 0.5 * min(x.width, strip.width)]
+        found += [
+            part
+            for part in split_tables(inside, rules, drawings)
+            if isinstance(part, Table) and any(map(part.holds, seeds)) and _is_labelled(part)
+        ]
+        seeds = [seed for seed in seeds if seed.x_overlap(strip) <= 0]
+    return found
+
+
+def _ruled_numbers(lines: list[Line], rules: list[Rule]) -> Iterator[Box]:
+    """The extent of each label and its numbers, where a rule beside them stops short of it."""
+    rules = sorted(rules, key=lambda rule: rule.y0)
+    levels = [rule.y0 for rule in rules]
+    for row in rows_of(lines) if rules else ():
+        for at, label in enumerate(row):
+            numbers = _numbers_at_start(row[at + 1 :])
+            if not numbers or not is_label(label.text) or any(word.math for word in label.words):
+                continue
+            span, em = Box.around(numbers), label.size
+            top, foot = span.y - 1.2 * em, span.y + 1.2 * em
+            near = rules[bisect_right(levels, top) : bisect_left(levels, foot)]
+            is_ruled = any(rule.x_overlap(span) > 0 for rule in near)
+            if is_ruled and not any(rule.x0 < label.x < rule.x1 for rule in near):
+                yield Box(label.x0 - _DEEPEST_INDENT * em, span.y0, span.x1 + 2 * em, span.y1)
+
+
+def _numbers_at_start(row: list[Line]) -> list[Line]:
+    end = next((at for at, line in enumerate(row) if not _is_amount(line)), len(row))
+    return row[:end]
+
+
+def _is_amount(line: Line) -> bool:
+    return is_number(line.text) or line.text in CURRENCY or line.text == "%"
+
+
+def _is_labelled(table: Table) -> bool:
+    """Whether it is labels and numbers, and not a column of prose beside a table."""
+    body = [cell for cell in table.cells if cell.row >= table.header_rows]
+    values = [cell for cell in body if cell.column]
+    numbers = [cell for cell in values if is_number(cell.text())]
+    rows = {cell.row for cell in numbers}
+    labels = [cell for cell in body if not cell.column and cell.row in rows]
+    labelled = sum(not cell.text()[:1].islower() for cell in labels)
+    return len(numbers) > 0.7 * len(values) and labelled >= _LEAST_LABELLED * len(rows)

@@ -4,11 +4,10 @@ Tables that only white space marks out are found later, within each column of th
 """
 
 from pagemill.document.geometry import Box, Rule, Sheet
-from pagemill.layout.lines import Line, box_of
+from pagemill.layout.lines import Line
 from pagemill.layout.tables.aligned import is_drawn_over, table_of
-from pagemill.layout.tables.bands import find_bands, find_stacks, grow
+from pagemill.layout.tables.bands import find_bands, find_stacks, find_statements, grow
 from pagemill.layout.tables.grids import find_meshes, grid_table
-from pagemill.layout.tables.statements import find_statements
 from pagemill.layout.tables.table import Table
 from pagemill.layout.tables.tagged import tagged_table
 
@@ -24,7 +23,7 @@ def find_tables(
     frames = [band for stack in find_stacks(drawn) for band in find_bands(stack, lines)]
     postponed = []
     for mesh in find_meshes(rules):
-        table = grid_table(mesh, page.lines, rules) if page.is_free(box_of(mesh)) else None
+        table = grid_table(mesh, page.lines, rules) if page.is_free(Box.around(mesh)) else None
         if not table or _is_part_of(table, [*tagged, *statements]):
             continue
         if _is_highlight(mesh, frames):
@@ -68,7 +67,7 @@ class _Claims:
 
 def _is_highlight(mesh: list[Rule], frames: list[Box]) -> bool:
     """Whether it is only some shaded cells of a table that level rules mark out."""
-    box = box_of(mesh)
+    box = Box.around(mesh)
     is_shading = all(rule.shade for rule in mesh if rule.height)
     return is_shading and any(f.holds(box) and box.height < 0.6 * f.height for f in frames)
 

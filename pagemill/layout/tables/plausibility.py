@@ -75,7 +75,7 @@ def _is_list(table: Table) -> bool:
 
 
 def _is_statement(table: Table) -> bool:
-    """A single row of labelled figures under their headings."""
+    """A single row of labelled numbers under their headings."""
     last = [cell.text() for cell in table.cells if cell.row == table.shape[0] - 1]
     return len(last) > 2 and is_label(last[0]) and all(map(is_number, last[1:]))
 

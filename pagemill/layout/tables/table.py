@@ -1,4 +1,4 @@
-"""A table, and its HTML."""
+"""A table as the layout works on it: a region of the page, whose cells hold lines."""
 
 import re
 from bisect import bisect_left

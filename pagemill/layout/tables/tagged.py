@@ -4,8 +4,8 @@ from collections import Counter
 from itertools import count, groupby, pairwise, product, takewhile
 
 from pagemill.document.geometry import Box, TaggedTable, Word
-from pagemill.layout.lines import Line, box_of
-from pagemill.layout.tables.ruled_rows import part_shared_rows, without_title_and_notes
+from pagemill.layout.lines import Line
+from pagemill.layout.tables.grids import part_shared_rows, without_title_and_notes
 from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Table
 
 _MOST_PLACES = 20_000
@@ -17,7 +17,7 @@ def tagged_table(declared: TaggedTable, lines: list[Line]) -> Table | None:
     everything = [box for own in boxes.values() for box in own]
     if not everything:
         return None
-    extent = box_of(everything)
+    extent = Box.around(everything)
     if not _fill(boxes, [line for line in lines if extent.holds(line)]):
         return None
     filled = [cell for cell in boxes if cell.lines]
@@ -29,7 +29,7 @@ def tagged_table(declared: TaggedTable, lines: list[Line]) -> Table | None:
     headings = takewhile(lambda row: all(c.is_header for c in row if c.boxes), declared)
     header_rows = sum(any(cell.boxes for cell in row) for row in headings)
     is_usable = header_rows < len(declared) and len(cells) == len(boxes)
-    extent = box_of(line for cell in cells for line in cell.lines)
+    extent = Box.around(line for cell in cells for line in cell.lines)
     table = Table.of(extent, cells, header_rows if is_usable else 0, ruled=True)
     table.cells = part_shared_rows(table.cells, table.header_rows)
     return table if min(table.shape) > 1 else None
@@ -80,7 +80,7 @@ def _is_sound(cells: list[Cell]) -> bool:
         is_sign = cell.text() in CURRENCY | SUFFIXES and cell.row > 0
         if is_sign or sum(line.prose for line in cell.lines) > _MOST_PROSE_LINES:
             return False
-    extents = {cell: box_of(cell.lines) for cell in cells}
+    extents = {cell: Box.around(cell.lines) for cell in cells}
     across = [(a, b) for a, b in pairwise(cells) if a.row == b.row]
     by_column = sorted(cells, key=lambda cell: (cell.column, cell.row))
     down = [(a, b) for a, b in pairwise(by_column) if a.column == b.column]

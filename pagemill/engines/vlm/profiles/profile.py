@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from pagemill.document import Reading, parse_blocks
-from pagemill.engines.vlm.profiles import doctags, grounding, layout_json, markdown, olmocr
+from pagemill.engines.vlm.profiles import doctags, markdown, olmocr, regions
 from pagemill.engines.vlm.profiles.repository import NoPrompt, read_prompt
 
 Temperature = Annotated[float, Meta(ge=0, le=2)]
@@ -28,7 +28,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     prompt_prefix: str = ""  # special tokens that the model needs in front of any prompt
     repository: str = ""  # a Hub id or a folder
     repository_prompt: str = ""  # the file there that holds the prompt, if `prompt` is None
-    layout: layout_json.JsonLayout = layout_json.JsonLayout()
+    layout: regions.JsonLayout = regions.JsonLayout()
     image_first: bool = False
     longest_side: Annotated[int, Meta(ge=64, le=8192)]
     dpi: Annotated[float, Meta(gt=0, le=1200)] | None = None
@@ -100,7 +100,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         if self.format == "doctags":
             return doctags.parse(answer)
         if self.format == "grounding":
-            return grounding.parse(answer)
+            return regions.parse_grounding(answer)
         if self.format == "layout-json":
-            return layout_json.parse(answer, self.layout, image)
+            return regions.parse_json(answer, self.layout, image)
         return Reading(engine="vlm", blocks=parse_blocks(markdown.normalise(answer)))

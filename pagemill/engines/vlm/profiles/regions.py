@@ -1,13 +1,18 @@
-"""Blocks from a model that labels each region of the page, whatever its syntax for that."""
+"""Blocks from a model that labels each region of the page, in either of two syntaxes."""
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple
 
+import msgspec
+from msgspec import Meta, Struct
 from msgspec.structs import replace
+from pydantic_core import from_json
 
 from pagemill.document import Block, BlockKind, BoundingBox, Reading, parse_blocks
 from pagemill.engines.vlm.profiles.markdown import figure, normalise
+from pagemill.errors import PageError
 
 # The labels of LightOnOCR, Infinity-Parser, PP-DocLayout and DocLayNet. Any other is body text.
 _LABELS: dict[BlockKind, str] = {
@@ -26,6 +31,13 @@ _TITLES = ("title", "doc_title")
 _HASHES = re.compile(r"(#{1,6}) +")
 _IMAGE = re.compile(r"<img\b[^<>]*>")
 _DELIMITED = re.compile(r"\$|\\[\[(]")
+
+_GRID = 1000
+_MARKER = re.compile(r"!\[(\w{1,40})(\+?)\]\(" + r" ?, ?".join([r"(\d{1,4})"] * 4) + r"\)")
+_CUT_MARKER = re.compile(r"(?:\A|\n)!\[[\w+]{0,41}(?:\](?:\([\d, ]{0,24})?)?\Z")
+_ESCAPED_MATH = re.compile(r"\\\$(?![\s\d])([^$\n]{1,500})(?<!\s)\\\$(?!\d)")
+
+_FENCE = re.compile(r"\A```(?:json)?\s*|\s*```\Z")
 
 
 class LabelledRegion(NamedTuple):
@@ -82,3 +94,68 @@ def _blocks(region: LabelledRegion) -> list[Block]:
     noted = kind in ("caption", "footnote")
     parsed = parse_blocks(normalise(text))
     return [replace(b, kind=kind) if noted and b.kind == "paragraph" else b for b in parsed]
+
+
+def parse_grounding(answer: str) -> Reading:
+    """LightOnOCR-3's answers, in which `![label](x0,y0,x1,y1)` opens each block."""
+    answer = _CUT_MARKER.sub("", answer.removeprefix("</think>"))
+    unmarked, *parts = _MARKER.split(_ESCAPED_MATH.sub(r"$\1$", answer))
+    regions = [LabelledRegion("text", unmarked, None)]
+    for start in range(0, len(parts), _MARKER.groups + 1):
+        label, plus, *edges, text = parts[start : start + _MARKER.groups + 1]
+        box = BoundingBox.clipped(*(int(edge) / _GRID for edge in edges))
+        regions.append(LabelledRegion(label, text, box, continues=bool(plus)))
+    return to_reading(regions)
+
+
+class JsonLayout(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[layout]` table of a profile."""
+
+    text_key: str = "text"
+    grid: Annotated[int, Meta(ge=0)] = 1000  # steps along each side; 0 if boxes are in pixels
+    patch: Annotated[int, Meta(ge=1)] = 1  # the model resizes each side to a multiple of this
+
+
+def parse_json(answer: str, layout: JsonLayout, image: tuple[int, int] | None) -> Reading:
+    """A JSON array of regions, as Infinity-Parser2, OvisOCR3 and dots.mocr give.
+
+    `image` is the width and height that was sent. Of a cut array, the whole objects are kept.
+    """
+    source = _FENCE.sub("", answer)
+    try:
+        items, is_whole = from_json(source), True
+    except ValueError:
+        items, is_whole = _whole_objects(source)
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise PageError(f"the answer is not a JSON array of regions: {answer[:40]!r}")
+    sides = (layout.grid,) * 2 if layout.grid else image and _resized(image, layout.patch)
+    reading = to_reading(
+        LabelledRegion(
+            str(item.get("category")), str(item.get(layout.text_key) or ""), _box(item, sides)
+        )
+        for item in items
+    )
+    return reading if is_whole else reading.doubted("answer", "the answer breaks off")
+
+
+def _whole_objects(source: str) -> tuple[object, bool]:
+    """And whether only the last bracket was missing, which models do leave out."""
+    with suppress(ValueError):
+        return from_json(source.rstrip(", \n") + "]") or None, True
+    with suppress(ValueError, TypeError, KeyError):
+        return from_json(source, allow_partial=True)[:-1] or None, False
+    return None, False
+
+
+def _resized(image: tuple[int, int], patch: int) -> tuple[int, ...]:
+    return tuple(max(1, round(side / patch)) * patch for side in image)
+
+
+def _box(item: dict[str, Any], sides: tuple[int, ...] | None) -> BoundingBox | None:
+    try:
+        edges = msgspec.convert(item.get("bbox"), tuple[float, float, float, float])
+    except msgspec.ValidationError:
+        return None
+    if not sides:
+        return None
+    return BoundingBox.clipped(*(edge / side for edge, side in zip(edges, sides * 2, strict=True)))

@@ -29,10 +29,8 @@ def read_prompt(repository: str, name: str) -> str:
 def _download(repository: str, name: str) -> bytes:
     import httpx
 
-    hub, token = (
-        os.environ.get("HF_ENDPOINT") or "https://huggingface.co",
-        os.environ.get("HF_TOKEN"),
-    )
+    hub = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
+    token = os.environ.get("HF_TOKEN")
     url = f"{hub.rstrip('/')}/{quote(repository)}/resolve/main/{quote(name)}"
     headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
     try:
