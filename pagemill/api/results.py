@@ -12,8 +12,17 @@ from msgspec.structs import astuple
 from pagemill.config.loading import load_settings
 from pagemill.document import Document
 from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
-from pagemill.document.frames import checked_chunk_size, chunk_records, chunk_schema, table_frames
+from pagemill.document.frames import (
+    CHUNKS,
+    Columns,
+    Record,
+    arrow_table,
+    checked_chunk_size,
+    chunk_records,
+    table_frames,
+)
 from pagemill.errors import UsageError
+from pagemill.exporters.parquet import BLOCKS, DOCUMENTS, PAGES, block_records
 from pagemill.settings import OutputSettings
 from pagemill.workspace import segments
 from pagemill.workspace.changes import Change, read_run, read_since, read_status
@@ -50,8 +59,6 @@ class Workspace:
 
     def documents(self, *, text: bool = False) -> "pd.DataFrame":
         """A row per input, as of the last run's end. `text` adds each document's Markdown."""
-        from pagemill.exporters.tables import DOCUMENTS
-
         frame = self._table(["documents.parquet"], DOCUMENTS)
         if text:
             documents = self._assembled()
@@ -60,8 +67,6 @@ class Workspace:
 
     def pages(self, *, text: bool = False) -> "pd.DataFrame":
         """A row per page, as of the last run's end. `text` adds each page's Markdown."""
-        from pagemill.exporters.tables import PAGES
-
         parts = [name for name in self._store.list("pages.parquet") if name.endswith(".parquet")]
         frame = self._table([f"pages.parquet/{name}" for name in parts], PAGES)
         if text:
@@ -109,17 +114,15 @@ class Workspace:
 
         It has the columns of blocks.parquet, whether or not that has been exported.
         """
-        from pagemill.exporters.blocks import BlocksExporter, block_records
-
         has_figures = "figures" in chosen_exports(self._store).folders
         records = partial(block_records, has_figures=has_figures)
-        return self._made(source, BlocksExporter.schema(), records)
+        return self._made(source, BLOCKS, records)
 
     def chunks(self, source: Location | None = None, *, size: int | None = None) -> "pd.DataFrame":
         """A row per chunk, as in chunks.parquet. `size` is the workspace's unless it is given."""
         size = checked_chunk_size(size) or chosen_exports(self._store).chunk_size
         most = size or DEFAULT_CHUNK_SIZE
-        return self._made(source, chunk_schema(), lambda document, _: chunk_records(document, most))
+        return self._made(source, CHUNKS, lambda document, _: chunk_records(document, most))
 
     def tables(self, source: Location) -> list["pd.DataFrame"]:
         """One input's tables. Each has its `pages`, `section` and `caption` in its `attrs`."""
@@ -140,22 +143,16 @@ class Workspace:
     def _made(
         self,
         source: Location | None,
-        schema: object,
-        records: Callable[[Document, Entry], Iterable[object]],
+        columns: Columns,
+        records: Callable[[Document, Entry], Iterable[Record]],
     ) -> "pd.DataFrame":
-        import pyarrow as pa
-
         def table(entry: Entry) -> object:
-            return pa.Table.from_pylist(list(records(_assemble(store, entry), entry)), schema)
+            return arrow_table(columns, records(_assemble(store, entry), entry))
 
         store = self._store
         entries = self._ledger().in_order() if source is None else [self._current(source)]
         converted = [entry for entry in entries if entry.result]
-        tables = segments.map_reads(store, table, converted, ahead=max(len(converted), 1))
-        frame: pd.DataFrame = pa.concat_tables(
-            [pa.schema(schema).empty_table(), *tables]
-        ).to_pandas()
-        return frame
+        return _frame(segments.map_reads(store, table, converted, max(len(converted), 1)), columns)
 
     def _current(self, source: Location) -> Entry:
         """A remembered entry's Markdown stays where it is, but its checkpoints may be others."""
@@ -172,18 +169,12 @@ class Workspace:
         ledger.refresh()
         return ledger
 
-    def _table(self, names: list[str], columns: dict[str, str]) -> "pd.DataFrame":
-        import pyarrow as pa
-        import pyarrow.parquet as parquet
-
-        from pagemill.exporters.tables import schema
+    def _table(self, names: list[str], columns: Columns) -> "pd.DataFrame":
+        from pyarrow.parquet import read_table
 
         with ThreadPoolExecutor(segments.PARALLEL_READS) as threads:
             files = threads.map(self._store.read, names)
-            tables = [parquet.read_table(io.BytesIO(data)) for data in files if data]
-        tables = tables or [schema(columns).empty_table()]
-        frame: pd.DataFrame = pa.concat_tables(tables, promote_options="default").to_pandas()
-        return frame
+            return _frame((read_table(io.BytesIO(data)) for data in files if data), columns)
 
     def _assembled(self, *, only_repaired: bool = False) -> dict[str, Document]:
         store = self._store
@@ -207,6 +198,14 @@ def open_workspace(
     store = Store(os.fspath(workspace), access)
     require_workspace(store)
     return Workspace(store.url, access)
+
+
+def _frame(tables: Iterable[object], columns: Columns) -> "pd.DataFrame":
+    import pyarrow as pa
+
+    whole = pa.concat_tables(list(tables) or [arrow_table(columns)], promote_options="default")
+    frame: pd.DataFrame = whole.to_pandas()
+    return frame
 
 
 def _assemble(store: Store, entry: Entry) -> Document:

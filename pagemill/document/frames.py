@@ -1,8 +1,11 @@
-"""A document's chunks and tables as DataFrames. pandas and pyarrow are imported on first use."""
+"""A document's chunks and tables as DataFrames.
+
+pandas and pyarrow are slow to import, so that is left until they are needed.
+"""
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pagemill.document.blocks import BoundingBox
@@ -17,14 +20,46 @@ if TYPE_CHECKING:
     from pagemill.document.document import Document
 
 Record = dict[str, object]
+Columns = Mapping[str, str]  # each one's type, by Arrow's name for it or by one of `arrow_schema`'s
+
+CHUNKS: Columns = {
+    "id": "string",
+    "source": "string",
+    "text": "string",
+    "section": "strings",
+    "pages": "integers",
+    "boxes": "places",
+    "start": "int64",
+    "end": "int64",
+}
+
+
+def arrow_schema(columns: Columns) -> Any:
+    import pyarrow as pa
+
+    box, edges = pa.list_(pa.float64()), dict.fromkeys(BoundingBox._fields, pa.float64())
+    compound = {
+        "time": pa.timestamp("us", "UTC"),
+        "strings": pa.list_(pa.string()),
+        "integers": pa.list_(pa.int64()),
+        "boxes": pa.list_(box),
+        "places": pa.list_(pa.struct({"page": pa.int64(), **edges})),
+        "doubts": pa.list_(pa.struct({"kind": pa.string(), "reason": pa.string(), "box": box})),
+    }
+    return pa.schema({name: compound.get(kind, kind) for name, kind in columns.items()})
+
+
+def arrow_table(columns: Columns, records: Iterable[Record] = ()) -> Any:
+    """The types are fixed, so that they are the same even where a column is all null."""
+    import pyarrow as pa
+
+    return pa.Table.from_pylist(list(records), arrow_schema(columns))
 
 
 def chunk_frame(document: "Document", size: int | None = None) -> "pd.DataFrame":
     """A row per chunk, with the columns of chunks.parquet."""
-    import pyarrow as pa
-
     records = chunk_records(document, checked_chunk_size(size) or DEFAULT_CHUNK_SIZE)
-    frame: pd.DataFrame = pa.Table.from_pylist(list(records), chunk_schema()).to_pandas()
+    frame: pd.DataFrame = arrow_table(CHUNKS, records).to_pandas()
     return frame
 
 
@@ -32,24 +67,6 @@ def checked_chunk_size(size: int | None) -> int | None:
     if size is not None and size < LEAST_CHUNK_SIZE:
         raise UsageError(f"`size` counts characters, and must be {LEAST_CHUNK_SIZE} or more.")
     return size
-
-
-def chunk_schema() -> Any:
-    import pyarrow as pa
-
-    text, count = pa.string(), pa.int64()
-    return pa.schema(
-        {
-            "id": text,
-            "source": text,
-            "text": text,
-            "section": pa.list_(text),
-            "pages": pa.list_(count),
-            "boxes": boxes_type(),
-            "start": count,
-            "end": count,
-        }
-    )
 
 
 def chunk_records(document: "Document", size: int) -> Iterator[Record]:
@@ -67,13 +84,6 @@ def chunk_records(document: "Document", size: int) -> Iterator[Record]:
             "start": chunk.start,
             "end": chunk.end,
         }
-
-
-def boxes_type() -> Any:
-    import pyarrow as pa
-
-    edges = dict.fromkeys(BoundingBox._fields, pa.float64())
-    return pa.list_(pa.struct({"page": pa.int64(), **edges}))
 
 
 def boxes_of(places: Iterable[Place]) -> list[Record]:

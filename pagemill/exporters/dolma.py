@@ -46,11 +46,8 @@ class DolmaExporter(Exporter):
 
     def _wanted(self, name: str) -> Result | None:
         result = self.shard.entries[name].result
-        return (
-            result
-            if result and is_wanted(result, self.shard.settings.max_page_error_rate)
-            else None
-        )
+        rate = self.shard.settings.max_page_error_rate
+        return result if result and is_wanted(result, rate) else None
 
 
 def _record(document: Document, entry: Entry, result: Result) -> bytes:
