@@ -46,7 +46,7 @@ def outcome(right: str, answer: str, witness: Witness) -> tuple[str, Reading]:
     try:
         mended = mend(Reading(blocks=parse_blocks(answer)), witness)
     except Junk as error:
-        mended = Reading(doubt=str(error))
+        mended = Reading().doubted("answer", str(error))
     if mended.reason:
         return "flagged", mended
     if spelling(mended.text) == spelling(right):

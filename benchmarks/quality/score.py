@@ -86,17 +86,12 @@ def main() -> None:
     for title, scans in (("Text layers", False), ("Scans", True)):
         chosen = [at for at, page in enumerate(pages) if (page.kind == "scan") == scans]
         if chosen:
-            rows = [
-                row(
-                    name,
-                    [(pages[at], found[at]) for at in chosen],
-                    verbose=args.verbose and name == "Pagemill",
-                )
-                for name, found in results.items()
-            ]
-            print(
-                f"\n| {title}, {len(chosen)} pages | {' | '.join(CHECKS)} | mean | CPU s a page |"
-            )
+            rows = []
+            for name, found in results.items():
+                scored = [(pages[at], found[at]) for at in chosen]
+                rows.append(row(name, scored, verbose=args.verbose and name == "Pagemill"))
+            checks = " | ".join(CHECKS)
+            print(f"\n| {title}, {len(chosen)} pages | {checks} | mean | CPU s a page |")
             print("|---" * 7 + "|", *rows, sep="\n")
 
 

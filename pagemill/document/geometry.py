@@ -148,10 +148,6 @@ class BoundingBox(_Shares, Edges):
         return self.clipped(x0, y0, x1, y1)
 
 
-def hull(boxes: Iterable[Edges]) -> Rect:
-    return Box.around(boxes).rect
-
-
 @dataclass(slots=True, eq=False)
 class Word(Box):
     """Glyphs of one style with no space between them. Right-to-left glyphs come one by one."""

@@ -17,7 +17,7 @@ _PRESENTATION = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]+")
 _SHAPED_SPACE = 0.115  # ems; among joined scripts, only the gap tells a space
 _THAI = re.compile("[\u0e01-\u0e4e]")
 _THAI_SPACE = 0.19, 0.35  # ems
-_ALIKE = 0.03  # ems
+_SAME_STRETCH = 0.03  # ems
 _LEAST_STRETCHES = 4
 _OTHER_BASELINE = 0.15  # ems
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -30,7 +30,7 @@ _SYMBOLS = str.maketrans(
     "αβχδεφγηιϕκλμνοπθρστυϖωξψζΔΩ≤°±≥×",
 ) | {0xF000 + code: chr(code) for code in range(0x20, 0x3F)}
 
-_SMALLER = 0.88  # of the size of the text beside it
+_SHIFTED_SIZE = 0.88  # of the size of the text beside it
 _RAISED_BY, _LOWERED_BY = 0.2, 0.08  # ems
 _LONGEST_EXPONENT = 14  # characters; more is other text that stands beside the line
 _FORMS = {
@@ -44,11 +44,11 @@ _TRADE_MARKS = {"TM": "™", "SM": "℠"}
 _DRAWN_FRACTION = re.compile(r"([⁰¹²³⁴-⁹]+(?:⁄[0-9]+|[/⁄][₀-₉]+))")
 _FRACTION = re.compile(r"[0-9]{1,3}[/⁄][0-9]{1,3}")
 
-# The patterns are matched on a letter for each character: R and L for letters of the two
+# These are matched on the bidi class of each character: R and L for letters of the two
 # directions, D for a digit, and the character itself for the rest.
-_NUMBER = re.compile(r"[$€£₪#]?D+(?:[-.,:/٫٬]D+)*[%٪°]?")
+_NUMBER_RUN = re.compile(r"[$€£₪#]?D+(?:[-.,:/٫٬]D+)*[%٪°]?")
 # Among Arabic letters, the numbers on either side of a hyphen run from right to left.
-_ARABIC_NUMBER = re.compile(r"[$€£#]?D+(?:[.,:/٫٬]D+)*[%٪°]?")
+_ARABIC_NUMBER_RUN = re.compile(r"[$€£#]?D+(?:[.,:/٫٬]D+)*[%٪°]?")
 _LEFT_TO_RIGHT_RUN = re.compile(r"(?:D[D.,:/-]* ?)?L(?:[^R]*[LD])?(?:\+\+|#)?")
 _RIGHT_TO_LEFT_RUN = re.compile(r"R(?:[^L]*R)?")
 _ARABIC = re.compile("[\u0621-\u064a\ufb50-\ufefc]")
@@ -81,8 +81,8 @@ def find_pieces(words: list[Word], size: float, base: float) -> list[Piece]:
         pieces.append(_piece(right))
         edge = max(edge, right.x1)
     if any(word.size != size or abs(word.base - base) > 0.2 * size for word in words):
-        pieces = _part_numbers(set_shifts(pieces, size, base))
-    return to_logical(pieces) if rtl else pieces
+        pieces = _part_numbers(_set_shifts(pieces, size, base))
+    return _to_logical(pieces) if rtl else pieces
 
 
 def spell(pieces: list[Piece]) -> str:
@@ -90,7 +90,7 @@ def spell(pieces: list[Piece]) -> str:
     if text.isascii():
         return text
     text = _PRESENTATION.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    return level_fractions(
+    return _level_fractions(
         unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", compose_thai(text)))
     )
 
@@ -153,11 +153,11 @@ def _stretched_thai(words: list[Word]) -> set[Word]:
     inner = [b for a, b in pairwise(words) if _THAI.match(a.text[-1]) and _THAI.match(b.text)]
     widths = [gaps[word] for word in inner if gaps[word] > _SHAPED_SPACE]
     stretch = median_low(widths or [0])
-    if sum(abs(width - stretch) < _ALIKE for width in widths) < _LEAST_STRETCHES:
+    if sum(abs(width - stretch) < _SAME_STRETCH for width in widths) < _LEAST_STRETCHES:
         return set()
     has_space = any(_THAI_SPACE[0] < gaps[word] - stretch < _THAI_SPACE[1] for word in words[2:])
     is_stretched = has_space or stretch < _THAI_SPACE[0]
-    return {word for word in inner if is_stretched and gaps[word] < stretch + _ALIKE}
+    return {word for word in inner if is_stretched and gaps[word] < stretch + _SAME_STRETCH}
 
 
 def _tracking(words: list[Word]) -> float:
@@ -172,7 +172,7 @@ def _tracking(words: list[Word]) -> float:
     return max(gaps[len(gaps) // 2], 0.01)
 
 
-def set_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
+def _set_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
     """A line's pieces from left to right, with raised and lowered runs told from the rest."""
     shifted: list[Piece] = []
     for shift, group in groupby(_find_shifts(pieces, size, base), key=lambda piece: piece.shift):
@@ -181,7 +181,7 @@ def set_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
     return _set_small_fractions(shifted, size)
 
 
-def level_fractions(text: str) -> str:
+def _level_fractions(text: str) -> str:
     """3¹⁄₂ as 3 1/2."""
 
     def level(found: re.Match[str]) -> str:
@@ -222,7 +222,7 @@ def _find_shifts(pieces: list[Piece], size: float, base: float) -> list[Piece]:
 
 def _shift(word: Word, size: float, base: float) -> Shift:
     rise = (base - word.base) / size
-    if word.size < _SMALLER * size and abs(rise) < 0.8:
+    if word.size < _SHIFTED_SIZE * size and abs(rise) < 0.8:
         return "sup" if rise > _RAISED_BY else "sub" if rise < -_LOWERED_BY else ""
     return ""
 
@@ -282,16 +282,16 @@ def _fraction_length(pieces: list[Piece], size: float) -> int:
     return 0
 
 
-def to_logical(pieces: list[Piece]) -> list[Piece]:
+def _to_logical(pieces: list[Piece]) -> list[Piece]:
     """Undoes Unicode's bidirectional reordering. A right-to-left piece is one glyph's text."""
     units = [
         piece._replace(text=text)
         for piece in pieces
         for text in ([piece.text] if RIGHT_TO_LEFT.search(piece.text) else piece.text)
     ]
-    kinds = "".join(_kind(unit.text) for unit in units)
+    kinds = "".join(_bidi_class(unit.text) for unit in units)
     is_arabic = any(_ARABIC.match(unit.text) for unit in units)
-    levels = _levels(kinds, _ARABIC_NUMBER if is_arabic else _NUMBER)
+    levels = _bidi_levels(kinds, _ARABIC_NUMBER_RUN if is_arabic else _NUMBER_RUN)
     placed = list(zip(units, levels, strict=True))
     for level in (2, 1):
         runs = groupby(placed, key=lambda pair: pair[1] >= level)
@@ -299,13 +299,13 @@ def to_logical(pieces: list[Piece]) -> list[Piece]:
     return _face_brackets([unit for unit, _ in placed])
 
 
-def _kind(text: str) -> str:
+def _bidi_class(text: str) -> str:
     if RIGHT_TO_LEFT.search(text):
         return "R"
     return "L" if text.isalpha() else "D" if text.isdigit() else text
 
 
-def _levels(kinds: str, number: re.Pattern[str]) -> list[int]:
+def _bidi_levels(kinds: str, number: re.Pattern[str]) -> list[int]:
     """Odd levels run from right to left."""
     letters = re.sub("[^RL]", "", kinds)
     # Latin words are common in right-to-left lines, but seldom stand at both of their ends.

@@ -44,7 +44,7 @@ _MARGIN = 0.08
 _WIDE_MARGIN = 0.16
 _BOOK_MARGIN = 0.2  # a small page printed on large paper
 
-_LEAST_NUMBERS = 4
+_LEAST_LINE_NUMBERS = 4
 _PLEADING_LINES = 24  # court papers number at least as many, whatever the text does
 _YEARS = range(1000, 2100)
 
@@ -152,7 +152,7 @@ def split_margins(
 def _is_small_notice(lines: list[Line], em: float) -> bool:
     """A publisher's or an archive's words, in smaller type than the body's."""
     words = [line for line in lines if not PAGE_NUMBER.fullmatch(line.text)]
-    return any(is_notice(x.text) for x in words) and all(x.size < 0.95 * em for x in words)
+    return any(is_notice(x.text) for x in words) and all(x.size < _SMALL * em for x in words)
 
 
 def is_column_notice(lines: list[Line], sheet: Sheet, em: float) -> bool:
@@ -280,7 +280,7 @@ def _furniture_without_gap(rows: list[list[Box]], edge: _Edge) -> list[Line]:
             break
         outside += lines
         text = joined_text(lines)
-        small = all(line.size < 0.95 * edge.em for line in outside)
+        small = all(line.size < _SMALL * edge.em for line in outside)
         if _is_lone_page_number(lines, inner, edge.em):
             most = 7 if small or text[0].isalpha() else 3
             return outside if len(outside) <= most else notice
@@ -346,14 +346,14 @@ def _line_numbers(lines: list[Line], em: float) -> set[Line]:
     Years, and the numbers of paragraphs or items, also count up beside the text, and they stay.
     """
     prose = [line for line in lines if line.prose]
-    numbers = sorted(filter(_is_small_number, lines), key=lambda line: line.y)
-    if min(len(prose), len(numbers)) <= _LEAST_NUMBERS:
+    numbers = sorted(filter(_is_short_number, lines), key=lambda line: line.y)
+    if min(len(prose), len(numbers)) <= _LEAST_LINE_NUMBERS:
         return set()
     text = Box.around(prose)
     wording = [line for line in lines if not line.text.isdecimal()]
     found: set[Line] = set()
     for side in ([n for n in numbers if n.x1 < text.x0], [n for n in numbers if n.x0 > text.x1]):
-        if len(side) < _LEAST_NUMBERS:
+        if len(side) < _LEAST_LINE_NUMBERS:
             continue
         small = side[0].size < 0.85 * em and Box.around(side).x_overlap(Box.around(wording)) < 0
         tall = Box.around(side).height > 0.7 * text.height
@@ -386,7 +386,7 @@ def _counts_lines(numbers: list[Line], wording: list[Line], *, small: bool) -> b
 
 def _side_page_number(lines: list[Line], tables: list[Box], sheet: Sheet, em: float) -> set[Line]:
     """A page number that stands alone in a side margin."""
-    numbers = set(filter(_is_small_number, lines))
+    numbers = set(filter(_is_short_number, lines))
     if len(lines) - len(numbers) < 8:
         return set()
     text = Box.around([*tables, *(line for line in lines if line not in numbers)])
@@ -395,5 +395,5 @@ def _side_page_number(lines: list[Line], tables: list[Box], sheet: Sheet, em: fl
     return outside if len(outside) == 1 else set()
 
 
-def _is_small_number(line: Line) -> bool:
+def _is_short_number(line: Line) -> bool:
     return line.text.isdecimal() and len(line.text) < 5

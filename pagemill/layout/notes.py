@@ -12,17 +12,19 @@ from pagemill.layout.lines import Line, body_size, rows_of
 from pagemill.layout.paragraphs import TextBlock
 from pagemill.layout.tables.table import Table, is_number
 
+# Footnotes.
 _MARK = re.compile(r"\(?(\d{1,3}|[a-z])\)?|[*∗†‡§¶]{1,3}")
 _RAISED_MARK = re.compile("[⁰¹²³⁴-⁹⁽*∗†‡]")
 _NUMBER_MARK = re.compile(r"\d{1,3}[ .)]")
 _WIDEST_TAB = 6  # ems between a mark and its note
 _SMALLEST, _SMALLER = 0.6, 0.94  # a note's size, as a share of the body's
 
+# Side notes.
 _BARE_NUMBER = re.compile(r"\d{1,3}")
 _LEAST_FLUSH = 3  # lines of prose that mark the text's edge
-_LEAST_GAP = 0.35  # ems between a note and the text
-_WIDEST = 0.5  # of the text's width
-_LARGER = 1.15
+_LEAST_SIDE_GAP = 0.35  # ems between a note and the text
+_WIDEST_SIDE_NOTE = 0.5  # of the text's width
+_NEXT_NOTE_SIZE = 1.15
 _MOST_ROWS = 10  # in one note; more are a column
 _MOST_FILLED = 0.6  # notes' rows for each of the text's
 
@@ -158,7 +160,7 @@ def place_side_notes(
 def _edge(lines: list[Line], *, is_right: bool) -> _Side | None:
     """The outermost place at which several lines of prose begin, or end."""
     widest = max((line.width for line in lines if line.prose), default=0)
-    wide = [line for line in lines if line.prose and line.width > _WIDEST * widest]
+    wide = [line for line in lines if line.prose and line.width > _WIDEST_SIDE_NOTE * widest]
     ends = [line.x1 if is_right else line.x0 for line in wide]
     flush = [x for x in ends if sum(abs(x - other) < 1 for other in ends) >= _LEAST_FLUSH]
     return _Side((max if is_right else min)(flush), is_right) if flush else None
@@ -171,7 +173,7 @@ def _split_side(lines: list[Line], side: _Side, em: float) -> tuple[list[Line], 
         if side.far(line) < em or line.listed or line.apart:
             text.append(line)
             continue
-        outer = [word for word in line.words if side.near(word) > _LEAST_GAP * em]
+        outer = [word for word in line.words if side.near(word) > _LEAST_SIDE_GAP * em]
         inner = [word for word in line.words if side.far(word) < 1]
         if len(outer) + len(inner) == len(line.words) and not _is_one_phrase(outer, inner):
             beside.append(Line.of(outer) if inner else line)
@@ -193,7 +195,7 @@ def _grouped(lines: list[Line]) -> list[list[Line]]:
     notes: list[list[Line]] = []
     for line in map(Line.joining, rows_of(lines)):
         last = notes[-1][-1] if notes else None
-        if not last or line.y0 - last.y1 > line.size or line.size > _LARGER * last.size:
+        if not last or line.y0 - last.y1 > line.size or line.size > _NEXT_NOTE_SIZE * last.size:
             notes.append([])
         notes[-1].append(line)
     return notes
@@ -203,7 +205,7 @@ def _are_notes(notes: list[list[Line]], text: list[Line]) -> bool:
     """A list's marks, a table's first column and a narrow column also stand beside prose."""
     lines, rows = [line for note in notes for line in note], rows_of(text)
     if (
-        Box.around(lines).width > _WIDEST * Box.around(text).width
+        Box.around(lines).width > _WIDEST_SIDE_NOTE * Box.around(text).width
         or max(map(len, notes)) > _MOST_ROWS
     ):
         return False

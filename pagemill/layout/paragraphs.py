@@ -19,9 +19,9 @@ _NOTE = re.compile("[¹²³⁴-⁹⁽*∗†‡]")
 _LISTED = re.compile(r"([.·] ?){4,} ?\S{1,5}$|([.·] ?){2,} \d+([,–-] ?\d+)*$")
 _CODE_SIGNS = re.compile(r"[{}\\=<>_]|\w\(|;$")
 _TAB = 1.5  # ems
-
 _SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
 
+# Numbered listings.
 _MOST_DIGITS = 5
 _SMALLER = 0.93  # a number's size, as a share of its code's
 _DEEPEST_INDENT = 20  # ems

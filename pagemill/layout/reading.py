@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Doubt, Reading, Typography
-from pagemill.document.geometry import Box, Rect, Sheet
+from pagemill.document.geometry import Box, Sheet
 from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
@@ -133,10 +133,6 @@ def figure_blocks(layout: Layout, sheet: Sheet) -> list[FigureBlock]:
     ]
 
 
-def displayed_box(rect: Rect, sheet: Sheet, quarters: int = 0) -> BoundingBox:
-    return sheet.displayed(Box(*rect), quarters)
-
-
 def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:
     if isinstance(block, Table):
         table = block.written(layout.known, rtl=layout.rtl, emphasis=not sheet.scanned)
@@ -146,7 +142,7 @@ def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:
     y = Box.around(block.lines).y / sheet.height
     short = len(block.lines) <= 3 and "\n\n" not in written.text
     may_run = short and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE
-    style = typography(block, scanned=sheet.scanned, rtl=layout.rtl)
+    style = _typography(block, scanned=sheet.scanned, rtl=layout.rtl)
     return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None, style=style)
 
 
@@ -188,7 +184,7 @@ def _escaped(margin: Block) -> Block:
     return Block("margin", escape(margin.text), margin.boxes)
 
 
-def typography(block: TextBlock, *, scanned: bool, rtl: bool) -> Typography:
+def _typography(block: TextBlock, *, scanned: bool, rtl: bool) -> Typography:
     """How a block is set, for the passes that compare it with blocks on other pages."""
     lines, size = block.lines, block.size
     letters: Counter[tuple[str, bool]] = Counter()

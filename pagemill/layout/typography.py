@@ -1,5 +1,5 @@
 """Moved."""
 
-from pagemill.layout.reading import ragged_ends, typography
+from pagemill.layout.reading import ragged_ends
 
-__all__ = ["ragged_ends", "typography"]
+__all__ = ["ragged_ends"]

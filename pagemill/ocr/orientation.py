@@ -9,11 +9,9 @@ from pagemill.ocr.recognizer import Grey, recognize
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.pixels import Pixels
 
-_SIDE = 1288  # the longest side, in pixels, that its users' lengths are meant for
+_SIDE = 1288  # the longest side, in pixels, that all lengths here are meant for
 _WIDEST_STROKE = 15
 PRINT = 60  # the least contrast of print, of 255
-
-# Lengths are in the pixels of a ScanContrast.
 _LETTER_GAP = 7
 _LINE_HEIGHT = 6, 45
 _SAMPLE = 7  # the length of a line that is read, in its heights

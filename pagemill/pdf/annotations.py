@@ -76,10 +76,10 @@ def rect_of(annotation: Any) -> Rect:
 def _add(found: Annotations, page: pdfium.PdfPage, annotation: Any) -> None:
     rect, subtype = rect_of(annotation), raw.FPDFAnnot_GetSubtype(annotation)
     if subtype == raw.FPDF_ANNOT_STRIKEOUT:
-        found.strike_outs += quadrilaterals(annotation)
+        found.strike_outs += _quadrilaterals(annotation)
     if subtype == raw.FPDF_ANNOT_LINK:
         if uri := _uri(page, annotation):
-            found.links += [(uri, part) for part in quadrilaterals(annotation)]
+            found.links += [(uri, part) for part in _quadrilaterals(annotation)]
         return
     if subtype == raw.FPDF_ANNOT_WIDGET:
         kept, text = found.fields, _value(page, annotation)
@@ -124,7 +124,7 @@ def _uri(page: pdfium.PdfPage, annotation: Any) -> str:
     return buffer.value.decode(errors="replace").strip()
 
 
-def quadrilaterals(annotation: Any) -> list[Rect]:
+def _quadrilaterals(annotation: Any) -> list[Rect]:
     """One for each line that it covers, or else its rectangle."""
     rects, q = [], raw.FS_QUADPOINTSF()
     for index in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
@@ -166,7 +166,7 @@ def black_out_marks(page: pdfium.PdfPage) -> None:
 
 
 def _black_out(mark: Any) -> list[Box]:
-    bars = [Box(*rect) for rect in quadrilaterals(mark)]
+    bars = [Box(*rect) for rect in _quadrilaterals(mark)]
     left, bottom, right, top = Box.around(bars).rect
     raw.FPDFAnnot_SetRect(mark, raw.FS_RECTF(left, top, right, bottom))
     raw.FPDFAnnot_SetFlags(mark, raw.FPDF_ANNOT_FLAG_PRINT)

@@ -16,10 +16,10 @@ from pagemill.pdf.textmarks import SMALL
 
 State = Literal["☐", "☒", "■", ""]  # empty, ticked, filled, or no box at all
 
-_SIDES = 5, SMALL  # points
+_BOX_SIDES = 5, SMALL  # points
 _BOX_EMS = 0.55, 2.0  # a box's side, by its label's size; bullets are smaller
 _FARTHEST_LABEL = 2.5  # ems
-_MOST_CANDIDATES = 300
+_MOST_BOXES = 300
 _TICKS = frozenset("xX×✓✔✕✖✗✘√•●")
 _EMPTY_BOXES = frozenset("☐□❏❑❒")
 _INK = 30  # a difference in shade, of 255
@@ -28,7 +28,7 @@ _LEAST_BULGE = 0.06  # of the image, for the side of a circle
 
 _BULLET_EMS = 0.2, 0.6  # a bullet's width, by its item's size
 _FARTHEST_ITEM = 2  # ems
-_MOST_SHAPES = 150  # more are a chart's points
+_MOST_BULLETS = 150  # more are a chart's points
 
 _STRIKE_HEIGHTS = 0.15, 0.5  # ems above the baseline
 _THICKEST_STRIKE = 0.3  # ems, as PDFium bounds a stroke
@@ -55,10 +55,10 @@ def set_check_boxes(sheet: Sheet, paths: list[Box], render: Callable[[Box], Pixe
     words = _tick_glyphs(sheet.words, sheet.drawings)
     squares = _squares(sheet, paths)
     found = []
-    for box in squares if len(squares) <= _MOST_CANDIDATES else ():
+    for box in squares if len(squares) <= _MOST_BOXES else ():
         if (label := _label(box, words)) and _stands_free(box, sheet):
             pixels = render(box.grown(box.width / 8, box.width / 8))
-            found.append(_Candidate(box, label, *_look(pixels)))
+            found.append(_Candidate(box, label, *_read_box(pixels)))
     found = [candidate for candidate in found if _is_check_box(candidate, found, sheet)]
     boxes = [candidate.box for candidate in found]
     for box in boxes:
@@ -84,7 +84,7 @@ def _tick_glyphs(words: list[Word], drawings: list[Box]) -> list[Word]:
     boxes = [word for word in words if word.text in _EMPTY_BOXES]
     if not boxes:
         return words
-    ticks = [mark for mark in drawings if mark.width < _SIDES[1]]
+    ticks = [mark for mark in drawings if mark.width < _BOX_SIDES[1]]
     ticks += [word for word in words if word.text in _TICKS]
     ticked = {box: tick for box in boxes for tick in ticks if box.holds(tick)}
     used = set(ticked.values())
@@ -93,11 +93,11 @@ def _tick_glyphs(words: list[Word], drawings: list[Box]) -> list[Word]:
 
 def _squares(sheet: Sheet, paths: list[Box]) -> list[Box]:
     """The outermost of the small shapes that are as wide as they are high."""
-    shortest, longest = _SIDES
+    shortest, longest = _BOX_SIDES
     level = [r for r in sheet.rules if r.height < r.width and shortest <= r.width <= longest]
     framed = [
         Box(top.x0, top.y, top.x1, foot.y)
-        for top in (level if len(level) <= 4 * _MOST_CANDIDATES else ())
+        for top in (level if len(level) <= 4 * _MOST_BOXES else ())
         for foot in level
         if abs(top.x0 - foot.x0) < 1.5 and foot.y > top.y and abs(top.x1 - foot.x1) < 1.5
     ]
@@ -107,7 +107,7 @@ def _squares(sheet: Sheet, paths: list[Box]) -> list[Box]:
         if shortest <= box.width <= longest and abs(box.width - box.height) < 0.25 * box.width
     ]
     squares: list[Box] = []
-    for box in sorted(shapes, key=lambda box: -box.width)[: 4 * _MOST_CANDIDATES]:
+    for box in sorted(shapes, key=lambda box: -box.width)[: 4 * _MOST_BOXES]:
         if not any(square.holds(box) for square in squares):
             squares.append(box)
     return squares
@@ -147,7 +147,7 @@ def _surrounds(outer: Box, box: Box) -> bool:
     return outer.x0 < box.x0 and outer.y0 < box.y0 and outer.x1 > box.x1 and outer.y1 > box.y1
 
 
-def _look(pixels: Pixels) -> tuple[State, bool]:
+def _read_box(pixels: Pixels) -> tuple[State, bool]:
     """The state of a shape that has a tenth of the image to spare on each side, and whether it is
     square."""
     shades = pixels.astype(np.int16)
@@ -183,7 +183,7 @@ def _part(
 def set_drawn_bullets(sheet: Sheet, shapes: list[Box]) -> Sheet:
     """The sheet with a word for each bullet that is drawn as a shape, as browsers print them."""
     dots = [shape for shape in shapes if abs(shape.width - shape.height) < 0.2 * shape.width]
-    if not 1 < len(dots) <= _MOST_SHAPES:
+    if not 1 < len(dots) <= _MOST_BULLETS:
         return sheet
     found = {item: dot for dot in dots if (item := _item_after(dot, sheet.words))}
     # A list has several bullets, one under another.

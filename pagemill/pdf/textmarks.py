@@ -13,15 +13,14 @@ import pypdfium2.raw as raw
 
 from pagemill.document.geometry import Box, Rect
 
-_EVERYWHERE = -math.inf, -math.inf, math.inf, math.inf
-_MOST_CLIP_SEGMENTS = 2000  # a more intricate path is not followed
-
 Point = tuple[float, float]
 
 _MAX_OBJECTS = 20_000  # other than text. A map has more, and nothing is learnt from the rest
 _MAX_SEGMENTS = 30_000
 _MAX_SHADES = 300
-_ROUNDED_BOX_SEGMENTS = range(15, 23)  # a corner takes three
+_MAX_CLIP_SEGMENTS = 2000  # a more intricate path is not followed
+_EVERYWHERE = -math.inf, -math.inf, math.inf, math.inf
+_ROUNDED_FRAME_SEGMENTS = range(15, 23)  # a corner takes three
 _THIN = 3.0  # points
 SMALL = 24.0
 
@@ -56,7 +55,7 @@ class Space(pdfium.PdfMatrix):  # type: ignore[misc]
 
     def _extent(self, path: Any, index: int) -> Rect:
         segments = raw.FPDFClipPath_CountPathSegments(path, index)
-        if not 0 < segments <= _MOST_CLIP_SEGMENTS:
+        if not 0 < segments <= _MAX_CLIP_SEGMENTS:
             return _EVERYWHERE
         first = raw.FPDFClipPath_GetPathSegment(path, index, 0)
         address = ctypes.cast(first, ctypes.c_void_p).value or 0
@@ -161,14 +160,14 @@ def _add_drawing(found: Strokes, path: Any, space: Space, bounds: Rect) -> None:
         found.drawings.append(bounds)
     elif shown := space.shown(path, bounds):
         found.drawings.append(shown)
-        if _is_rounded_box(path):
+        if _is_rounded_frame(path):
             found.frames.add(shown)
 
 
-def _is_rounded_box(path: Any) -> bool:
+def _is_rounded_frame(path: Any) -> bool:
     """Whether it has curves, and between them two to four sides, all level or plumb."""
     count = raw.FPDFPath_CountSegments(path)
-    if count not in _ROUNDED_BOX_SEGMENTS:
+    if count not in _ROUNDED_FRAME_SEGMENTS:
         return False
     last, sides = (0.0, 0.0), []
     for segment, point in _points(partial(raw.FPDFPath_GetPathSegment, path), count):

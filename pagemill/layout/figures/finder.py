@@ -46,15 +46,15 @@ _MOST_TEXT = 0.25  # of a drawing's area
 Side = Literal["above", "below", "beside"]  # where a figure lies, seen from its caption
 
 _CAPTION_REACH = 8  # ems, which leave room for a scale and a legend
-_SIDE_REACH = 3
+_BESIDE_REACH = 3
 _PANEL_GAP = 6
 _LEAST_SIDE = 2
 _RULE_SHAPE = 15  # length over breadth
 _LEAST_BOXES = 3  # one or two are the frame of a listing
 
 _FEW_SHAPES = 4
-_LEAST_STEPS = 3
-_NUMBER = re.compile(r"[-−–]?\d[\d,]*(?:\.\d+)?")
+_LEAST_SCALE_STEPS = 3
+_SCALE_VALUE = re.compile(r"[-−–]?\d[\d,]*(?:\.\d+)?")
 
 
 @dataclass(slots=True, eq=False)
@@ -119,7 +119,7 @@ def split_figures(
     drawn = cluster([*drawn, *(Artwork(*chart.rect, is_chart=True) for chart in charts)], 0)
     pieces = _with_frames(drawn, straight, fixed)
     captions = [stack for stack in stacks if stack.role is Role.CAPTION]
-    captioned, others = tie_captions(captions, pieces, fixed, em)
+    captioned, others = _tie_captions(captions, pieces, fixed, em)
     found: list[tuple[Artwork, Stack | None]] = [*captioned]
     found += [(piece, None) for piece in others if _is_figure(piece, texts, sheet)]
     free = [stack for stack in stacks if stack.may_be_label]
@@ -191,7 +191,7 @@ def _without(lines: list[Line], labels: list[Line]) -> list[Line]:
     return [line for line in lines if line not in taken]
 
 
-def tie_captions(
+def _tie_captions(
     captions: list[Stack], pieces: list[Artwork], fixed: list[Box], em: float
 ) -> tuple[list[tuple[Artwork, Stack]], list[Artwork]]:
     """Each figure with its caption, and the pieces left over. No figure crosses what is `fixed`."""
@@ -226,7 +226,7 @@ def tie_captions(
 def _nearest(
     caption: Stack, side: Side, pieces: list[Artwork], fixed: list[Box], em: float
 ) -> Artwork | None:
-    reach = (_SIDE_REACH if side == "beside" else _CAPTION_REACH) * em
+    reach = (_BESIDE_REACH if side == "beside" else _CAPTION_REACH) * em
     near = [
         piece
         for piece in pieces
@@ -319,6 +319,6 @@ def _has_bars(fills: list[Box]) -> bool:
 
 def _has_scale(text: str) -> bool:
     """Whether some numbers follow each other in equal steps."""
-    values = [float(re.sub("[−–]", "-", n).replace(",", "")) for n in _NUMBER.findall(text)]
+    values = [float(re.sub("[−–]", "-", n).replace(",", "")) for n in _SCALE_VALUE.findall(text)]
     steps = (round(b - a, 6) for a, b in pairwise(values))
-    return any(step and len(list(run)) >= _LEAST_STEPS for step, run in groupby(steps))
+    return any(step and len(list(run)) >= _LEAST_SCALE_STEPS for step, run in groupby(steps))

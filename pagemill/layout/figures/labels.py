@@ -24,7 +24,6 @@ _BODY_SIZE, _HEADING_SIZE = 0.93, 1.3  # in ems
 _LINE_GAP, _CAPTION_GAP = 0.75, 0.55  # in the size of the type
 
 _LABEL_REACH, _SCALE_REACH, _LEGEND_REACH = 1.5, 2.5, 4  # ems
-_SMALL = 0.93  # ems
 _LARGEST_FRAME = 3  # times the area of its figure
 _MOST_EXPLAINED = 40  # words in phrases: a figure that says more is read, as a slide is
 _LEAST_FILLED = 0.3  # of a table's places
@@ -238,7 +237,7 @@ def _reach(stack: Stack, figure: FigureContext) -> float:
     lines = stack.lines
     if all(line.apart or is_number(line.text) for line in lines):
         return _SCALE_REACH
-    is_small = lines[0].size < _SMALL * figure.em
+    is_small = lines[0].size < _BODY_SIZE * figure.em
     is_beside = figure.art.y0 < stack.y < figure.art.y1
     may_be_body = not is_small and (stack.role is Role.PHRASE or (lines[0].bold and not is_beside))
     if not figure.is_sure or may_be_body or lines[-1].text[-1] in ".:":
