@@ -28,7 +28,7 @@ async def retry(
         workspace: The folder or s3:// prefix of an earlier conversion.
         suspect: Redo suspect pages too.
         settings: Only what should differ from that conversion, such as the server or the model.
-        outdated: Instead, redo what an older Pagemill read on the CPU. No model is asked.
+        outdated: Instead, redo what an older Pagemill read or mended. No model is asked.
     """
     try:
         given = await start(

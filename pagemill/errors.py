@@ -54,6 +54,8 @@ class DocumentError(PagemillError):
     until they change. A failed read, a missing password or a limit is not lasting.
     """
 
+    exit_code = ExitCode.ATTENTION
+
     def __init__(self, reason: str, *, lasting: bool = True) -> None:
         super().__init__(reason)
         self.lasting = lasting

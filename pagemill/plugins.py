@@ -1,6 +1,6 @@
 """All that another package needs to add an engine or an exporter. See docs/plugins.md."""
 
-from pagemill.document import Block, BoundingBox, Document, Page, Part, Reading, parse_blocks
+from pagemill.document import Block, BoundingBox, Document, Doubt, Page, Part, Reading, parse_blocks
 from pagemill.engines.protocol import Engine, EngineSetup, PageContext
 from pagemill.errors import PageError
 from pagemill.exporters.protocol import DocumentExporter, Exporter, Shard
@@ -10,6 +10,7 @@ __all__ = [
     "BoundingBox",
     "Document",
     "DocumentExporter",
+    "Doubt",
     "Engine",
     "EngineSetup",
     "Exporter",

@@ -306,3 +306,12 @@ class Settings(
         if "server" in new or "model" in new:
             void |= {"profile", "prompt", "target_longest_image_dim"}
         return Settings.restored({k: v for k, v in self.saved().items() if k not in void} | new)
+
+
+# Those that bear on reading a single document. Secret blocks are Prefect's, so they are a run's.
+READ_SETTINGS = frozenset(
+    name
+    for group in (EngineSettings, ServerSettings, SecondStageSettings, LaunchSettings, Limits)
+    for name in group.model_fields
+    if not name.endswith("_block") and not name.startswith("max_archive_")
+) | {"pages", "processes", "pdf_profile", "pdf_endpoint_url"}

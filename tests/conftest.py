@@ -10,4 +10,9 @@ gc.set_threshold(100_000)
 _paths = os.environ.get("PYTHONPATH"), str(Path(__file__).parent / "support" / "site")
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _paths))
 
-pytest_plugins = ["tests.support.browser", "tests.support.prefect_server", "tests.support.runs"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.prefect_server",
+    "tests.support.reading",
+    "tests.support.runs",
+]

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -48,7 +48,9 @@ def convert(
     Raises:
         PagemillError: The run could not start or finish. The same call continues it.
     """
-    job = _conversion(workspace, pdfs, _secrets(api_key, password), _settings(settings, config))
+    job = _conversion(
+        workspace, pdfs, Credentials.given(api_key, password), load_settings(settings, config)
+    )
     return _do(job, progress)
 
 
@@ -64,7 +66,7 @@ async def aconvert(
 ) -> Workspace:
     """`convert`, leaving the event loop free. Cancelling it stops the run cleanly."""
     loop, cancelled = asyncio.get_running_loop(), threading.Event()
-    secrets, chosen = _secrets(api_key, password), _settings(settings, config)
+    secrets, chosen = Credentials.given(api_key, password), load_settings(settings, config)
 
     def meanwhile(done: int, pages: int) -> None:
         if cancelled.is_set():
@@ -98,12 +100,12 @@ def retry(
 ) -> Workspace:
     """Redo failed inputs, and failed and fallback pages; with `suspect`, suspect pages too.
 
-    With `outdated`, it instead redoes what an older Pagemill read on the CPU, and asks no model.
+    With `outdated`, it instead redoes what an older Pagemill read or mended, and asks no model.
     It has the settings of the last conversion, but for those given here. See `convert`.
     """
     from pagemill.orchestration.runner import Job
 
-    changes, secrets = _settings(settings, config), _secrets(api_key, password)
+    changes, secrets = load_settings(settings, config), Credentials.given(api_key, password)
     job = Job.retry(os.fspath(workspace), changes, secrets, suspect=suspect, outdated=outdated)
     return _do(job, progress)
 
@@ -136,12 +138,3 @@ def _do(job: "Job", progress: OnProgress | None) -> Workspace:
     with suppress(_Cancelled):
         report()
     return Workspace(summary.workspace, job.settings)
-
-
-def _secrets(api_key: str | None, password: str | Iterable[str]) -> Credentials:
-    return Credentials.of(api_key, *([password] if isinstance(password, str) else password or ()))
-
-
-def _settings(given: Mapping[str, object], config: Location | None) -> Settings:
-    plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
-    return load_settings(plain, config)

@@ -97,9 +97,10 @@ def _check_meant_for_vllm(unknown: list[str], command: Parser, settings: Setting
     """Unknown flags go to a vLLM that Pagemill starts, unless they look like typos."""
     flags = [found[0] for argument in unknown if (found := _FLAG.match(argument))]
     if not _FLAG.match(unknown[0]):
+        inputs = "Inputs go after --pdfs" if "--pdfs" in _flags(command) else "It takes one at most"
         raise UsageError(
-            f"One argument too many for `{command.prog}`. Inputs go after --pdfs, and a value "
-            "with spaces needs quotes."
+            f"One argument too many for `{command.prog}`. {inputs}, and a value with spaces "
+            "needs quotes."
         )
     launches = False
     if "--vllm-args" in _flags(command) and not settings.server:

@@ -49,6 +49,10 @@ def _dispatch(call: Invocation) -> ExitCode:
             from pagemill.cli import convert
 
             return convert.run(call)
+        case "read":
+            from pagemill.cli import read
+
+            return read.run(call)
         case "status":
             from pagemill.cli import status
 

@@ -39,6 +39,7 @@ _METAVARS = {
 }
 _EPILOG = """\
 examples:
+  pagemill read paper.pdf                                      one document, to standard output
   pagemill out --pdfs papers/                                  this machine's GPU, or its CPU
   pagemill out --pdfs 'scans/*.pdf' --server http://gpu:8000/v1
   pagemill convert --help                                      every flag
@@ -79,13 +80,21 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     _add_running(convert)
     _add_olmocr_flags(convert)
 
+    read = command("read", "Print one document's Markdown, with no workspace.")
+    read.usage = "pagemill read FILE [flags]"
+    read.add_argument("file", metavar="FILE", help="A path, a URL, or - for standard input.")
+    formats, text = ("markdown", "json", "chunks"), "chunks are JSON Lines. Default: markdown."
+    read.add_argument("--format", choices=formats, default="markdown", help=text)
+    add_secrets(read)
+    add_settings(read, PIECES, only={*pieces.READ_SETTINGS, "chunk_size"})
+
     status = command("status", "Show how far a workspace has come.", workspace=True)
     status.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
     add_settings(status, [pieces.OutputSettings])
 
     retry = command("retry", "Redo failed inputs, and failed and fallback pages.", workspace=True)
     retry.add_argument("--suspect", action="store_true", help="Redo suspect pages too.")
-    text = "Instead, redo what an older Pagemill read on the CPU. No model is asked."
+    text = "Instead, redo what an older Pagemill read or mended. No model is asked."
     retry.add_argument("--outdated", action="store_true", help=text)
     _add_running(retry)
 

@@ -1,6 +1,7 @@
 """Secrets. They travel beside the settings, never in them, so that nothing records them."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,11 @@ class Credentials:
         # A key pasted from a file often ends in a newline, which no header may hold.
         api_key, second = ((key or "").strip() or None for key in (api_key, second))
         return cls(api_key, tuple(filter(None, passwords)), second)
+
+    @classmethod
+    def given(cls, api_key: str | None, password: str | Iterable[str] | None) -> "Credentials":
+        """From the keywords of the Python functions."""
+        return cls.of(api_key, *([password] if isinstance(password, str) else password or ()))
 
     @classmethod
     def from_environment(cls) -> "Credentials":

@@ -23,6 +23,7 @@ def load_settings(given: Mapping[str, object], config: str | os.PathLike[str] | 
         )
     path = config or os.environ.get(CONFIG_VARIABLE)
     environment = _from_environment()
+    given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
     values = {**(_from_file(Path(path)) if path else {}), **environment, **given}
     for name in values.keys() & {"server", "second_server"}:
         values[name] = _urls(values[name])

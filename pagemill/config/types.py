@@ -1,6 +1,7 @@
 """The types of the settings whose values need checking or tidying."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -42,7 +43,7 @@ def _known_languages(value: object) -> str:
 
 
 def _page_ranges(value: object) -> str | None:
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, Iterable) and not isinstance(value, str):
         value = ",".join(map(str, value))
     return None if value is None else selection.normalise(str(value))
 

@@ -127,7 +127,7 @@ class Reader:
         from pagemill.engines.vlm.jobs import MendAgain
 
         try:
-            reading = await page.run(MendAgain(old, self._repair))
+            reading = await page.run(MendAgain(old.reading, self._repair))
         except PageError as error:
             log.warning("%s stays as it is: %s", page.title, error)
             return old

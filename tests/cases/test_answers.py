@@ -15,6 +15,7 @@ from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.store import Store
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text, page_text
+from tests.support.reading import rows
 from tests.support.runs import convert, markdown
 from tests.support.simulator import Reply, Simulator
 
@@ -56,20 +57,20 @@ async def test_a_loop_is_cut_and_retried_warmer_and_then_falls_back(workspace, p
     assert (list(documents(workspace).status), summary.exit_code) == (["partial"], 3)
 
 
-async def test_a_table_of_equal_rows_survives_the_servers_blunt_test(workspace, tmp_path, server):
+async def test_a_table_of_equal_rows_survives_the_servers_blunt_test(read, tmp_path, server):
     table = "<table>\n" + "<tr><td>none</td><td>0.00</td><td>0.00</td></tr>\n" * 60 + "</table>"
     server.script = lambda _, n, body: Reply(
         table, finish="repetition" if "repetition_detection" in body else "stop"
     )
-    await convert(workspace, scan(tmp_path / "table.png", "Ledger"), server=server.url)
-    assert markdown(workspace) == {"table.md": table}
+    document = await read(scan(tmp_path / "table.png", "Ledger"), server=server.url)
+    assert document.text == table
 
 
-async def test_a_table_at_a_pages_end_does_not_swallow_the_next_page(workspace, pdf, server):
+async def test_a_table_at_a_pages_end_does_not_swallow_the_next_page(read, pdf, server):
     table = "\n\n<table><tr><td>1</td></tr></table>"
     server.script = lambda page, *_: answer_text(*page) + table
-    await convert(workspace, pdf(pages=2), server=server.url)
-    assert "<strong>Document 1 page 2" in MarkdownIt().render(markdown(workspace)["1.md"])
+    document = await read(pdf(pages=2), server=server.url)
+    assert "<strong>Document 1 page 2" in MarkdownIt().render(document.text)
 
 
 async def test_blank_pages_make_no_request(workspace, tmp_path, server):
@@ -85,10 +86,10 @@ async def test_blank_pages_make_no_request(workspace, tmp_path, server):
 
 
 @pytest.mark.parametrize("reply", [Reply(text=""), Reply(raw="")])
-async def test_an_empty_answer_for_a_page_with_ink_is_never_blank(workspace, pdf, server, reply):
+async def test_an_empty_answer_for_a_page_with_ink_is_never_blank(read, pdf, server, reply):
     server.script = lambda *_: reply
-    await convert(workspace, pdf(pages=1), server=server.url)
-    (row,) = pages(workspace).itertuples()
+    document = await read(pdf(pages=1), server=server.url)
+    (row,) = rows(document).itertuples()
     assert (row.status, row.attempts) == ("fallback", 3)
     assert "no text" in row.reason
 
@@ -139,11 +140,11 @@ async def test_half_an_answer_for_a_scan_is_suspect(workspace, pdf, tmp_path, se
     assert table[["status", "attempts"]].values.tolist() == [["suspect", 2], ["ok", 1]]
 
 
-async def test_a_figure_keeps_its_description_and_loses_its_link(workspace, tmp_path, server):
+async def test_a_figure_keeps_its_description_and_loses_its_link(read, tmp_path, server):
     server.script = lambda *_: "![A map of the harbour](page_9000_9000_10_10.png)"
-    await convert(workspace, scan(tmp_path / "map.png", "Map"), server=server.url)
-    assert "A map of the harbour" in markdown(workspace)["map.md"]
-    assert ".png" not in markdown(workspace)["map.md"]
+    document = await read(scan(tmp_path / "map.png", "Map"), server=server.url)
+    assert "A map of the harbour" in document.text
+    assert ".png" not in document.text
 
 
 async def test_sideways_pages_are_read_and_their_turn_recorded(workspace, pdf, server):
@@ -156,16 +157,16 @@ async def test_sideways_pages_are_read_and_their_turn_recorded(workspace, pdf, s
     assert records(workspace)[0]["attributes"]["rotation_correction"] == [0, 90, 180]
 
 
-async def test_a_model_that_turns_a_page_for_ever_is_stopped(workspace, pdf, server):
+async def test_a_model_that_turns_a_page_for_ever_is_stopped(read, pdf, server):
     server.script = lambda *_: Reply(rotation=90)
-    await convert(workspace, pdf(pages=1), server=server.url)
-    assert (list(pages(workspace).status), len(server.bodies)) == (["suspect"], 4)
+    document = await read(pdf(pages=1), server=server.url)
+    assert (list(rows(document).status), len(server.bodies)) == (["suspect"], 4)
 
 
-async def test_an_answer_past_the_limit_is_cut(workspace, pdf, server):
+async def test_an_answer_past_the_limit_is_cut(read, pdf, server):
     server.script = lambda *_: answer_text(1, 1) * 3
-    await convert(workspace, pdf(pages=1), server=server.url, max_answer_kb=2, max_page_retries=1)
-    assert "--max-answer-kb" in pages(workspace).reason[0]
+    document = await read(pdf(pages=1), server=server.url, max_answer_kb=2, max_page_retries=1)
+    assert "--max-answer-kb" in rows(document).reason[0]
 
 
 async def test_hybrid_routing_sends_only_what_needs_the_model(workspace, pdf, tmp_path, server):

@@ -15,6 +15,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text, page_text
+from tests.support.reading import rows
 from tests.support.runs import convert, markdown
 
 
@@ -107,15 +108,15 @@ async def test_one_broken_page_leaves_the_others(workspace, pdf, server):
     assert markdown(workspace)["1.md"] == f"{answer_text(1, 1)}\n\n{answer_text(1, 3)}"
 
 
-async def test_huge_and_thin_pages_stay_within_the_pixel_budget(workspace, tmp_path, server):
+async def test_huge_and_thin_pages_stay_within_the_pixel_budget(read, tmp_path, server):
     canvas = Canvas(str(tmp_path / "odd.pdf"))
     for size in ((14400, 14400), (14400, 3)):
         canvas.setPageSize(size)
         canvas.rect(1000, 0, 5000, size[1] / 2, fill=1)
         canvas.showPage()
     canvas.save()
-    await convert(workspace, tmp_path / "odd.pdf", server=server.url, max_page_memory_mb=400)
-    assert list(pages(workspace).status) == ["ok", "ok"]
+    document = await read(tmp_path / "odd.pdf", server=server.url, max_page_memory_mb=400)
+    assert list(rows(document).status) == ["ok", "ok"]
 
 
 async def test_a_filled_field_is_read(workspace, tmp_path, server):

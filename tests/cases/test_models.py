@@ -11,6 +11,7 @@ from pagemill.settings import Settings
 from pagemill.workspace import segments
 from tests.support.command import documents, pages
 from tests.support.corpus import answer_text, read_stamp
+from tests.support.reading import rows
 from tests.support.runs import convert, markdown
 from tests.support.simulator import Reply, Simulator
 
@@ -71,9 +72,7 @@ def scanned(path):
 
 
 @pytest.mark.parametrize("form", [lambda path: path, scanned], ids=["layer", "scan"])
-async def test_a_sideways_page_is_turned_for_a_model_that_cannot_ask(
-    workspace, pdf, form, monkeypatch
-):
+async def test_a_sideways_page_is_turned_for_a_model_that_cannot_ask(read, pdf, form, monkeypatch):
     def note_turn(image):
         turns.append(read_stamp(image).turn)
         return read_stamp(image)
@@ -81,9 +80,9 @@ async def test_a_sideways_page_is_turned_for_a_model_that_cannot_ask(
     turns = []
     monkeypatch.setattr("tests.support.simulator.read_stamp", note_turn)
     with Simulator(model=STRONGER) as server:
-        await convert(workspace, form(pdf(pages=2, sideways=[2])), server=server.url)
+        document = await read(form(pdf(pages=2, sideways=[2])), server=server.url)
     assert turns == [0, 0]
-    assert pages(workspace)[["status", "rotation"]].values.tolist() == [["ok", 0], ["ok", 90]]
+    assert rows(document)[["status", "rotation"]].values.tolist() == [["ok", 0], ["ok", 90]]
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,12 @@ import pytest
 from pagemill.errors import ServerUnavailable, SetupError
 from tests.support.command import documents, pages
 from tests.support.corpus import answer_text
+from tests.support.reading import rows
 from tests.support.runs import convert, markdown
 from tests.support.simulator import MODEL, Reply, Simulator
 
 
-def assert_first_try(workspace, count):
-    table = pages(workspace)
+def assert_first_try(table, count):
     assert table[["status", "engine", "attempts"]].values.tolist() == [["ok", "vlm", 1]] * count
 
 
@@ -27,15 +27,15 @@ def assert_all_pending(workspace):
 
 
 @pytest.mark.parametrize("overflow", ["429", "503", "stream"])
-async def test_refusals_slow_the_run_and_spend_no_attempt(workspace, pdf, overflow):
+async def test_refusals_slow_the_run_and_spend_no_attempt(read, pdf, overflow):
     options = {"max_queue": 0, "overflow": overflow, "retry_after": 0.1, "metrics": False}
     with Simulator(slots=2, seconds=0.2, **options) as server:
-        await convert(workspace, pdf(pages=16), server=server.url, max_page_retries=1)
-    assert_first_try(workspace, 16)
+        document = await read(pdf(pages=16), server=server.url, max_page_retries=1)
+    assert_first_try(rows(document), 16)
     assert 0 < server.rejected < 16
 
 
-async def test_retry_after_is_honoured(workspace, pdf, server):
+async def test_retry_after_is_honoured(read, pdf, server):
     times = []
 
     def script(page, attempt, body):
@@ -43,22 +43,22 @@ async def test_retry_after_is_honoured(workspace, pdf, server):
         return Reply(status=429, retry_after=1) if attempt == 1 else None
 
     server.script = script
-    await convert(workspace, pdf(pages=1), server=server.url)
+    await read(pdf(pages=1), server=server.url)
     assert times[1] - times[0] >= 1
 
 
-async def test_an_outage_is_a_pause(workspace, pdf, server):
+async def test_an_outage_is_a_pause(read, pdf, server):
     server.script = lambda page, n, _: server.go_down(1) if (page, n) == ((1, 6), 1) else None
-    await convert(workspace, pdf(pages=16), server=server.url, max_page_retries=1)
-    assert_first_try(workspace, 16)
+    document = await read(pdf(pages=16), server=server.url, max_page_retries=1)
+    assert_first_try(rows(document), 16)
     assert server.requests[1, 6] == 2
 
 
-async def test_a_spell_of_500s_is_a_pause(workspace, pdf, server):
+async def test_a_spell_of_500s_is_a_pause(read, pdf, server):
     calls = iter(range(1000))
     server.script = lambda *_: Reply(status=500) if 4 <= next(calls) < 14 else None
-    await convert(workspace, pdf(pages=20), server=server.url, max_page_retries=1)
-    assert_first_try(workspace, 20)
+    document = await read(pdf(pages=20), server=server.url, max_page_retries=1)
+    assert_first_try(rows(document), 20)
 
 
 @pytest.mark.parametrize("count", [1, 12])
@@ -83,26 +83,26 @@ async def test_a_server_that_never_comes_leaves_the_inputs_pending(workspace, pd
 @pytest.mark.parametrize(
     "poison", [Reply(status=500), Reply(die=True), Reply(hang=True)], ids=["500", "kills", "hangs"]
 )
-async def test_a_page_that_breaks_the_server_is_singled_out(workspace, pdf, server, poison, count):
+async def test_a_page_that_breaks_the_server_is_singled_out(read, pdf, server, poison, count):
     server.restart_seconds = 0.1
     server.script = lambda page, *_: poison if page == (1, 1) else None
     settings = {"max_page_retries": 2} | ({"request_timeout": 0.15} if poison.hang else {})
-    await convert(workspace, pdf(pages=count), server=server.url, **settings)
-    table = pages(workspace)
+    document = await read(pdf(pages=count), server=server.url, **settings)
+    table = rows(document)
     assert list(table.status) == ["fallback"] + ["ok"] * (count - 1)
     assert "fails on this page" in table.reason[0]
     assert set(table.attempts[1:]) <= {1}
     assert server.crashes <= 4
 
 
-async def test_several_pages_that_kill_the_engine_are_each_singled_out(workspace, pdf, server):
+async def test_several_pages_that_kill_the_engine_are_each_singled_out(read, pdf, server):
     server.restart_seconds = 0.1
     server.script = lambda page, *_: Reply(die=page is not None and page.page > 1)
-    await convert(workspace, pdf(pages=4), server=server.url)
-    assert list(pages(workspace).status) == ["ok"] + ["fallback"] * 3
+    document = await read(pdf(pages=4), server=server.url)
+    assert list(rows(document).status) == ["ok"] + ["fallback"] * 3
 
 
-async def test_a_slow_page_is_not_blamed_for_the_crashes_that_it_meets(workspace, pdf, server):
+async def test_a_slow_page_is_not_blamed_for_the_crashes_that_it_meets(read, pdf, server):
     def script(page, attempt, body):
         if page == (1, 1):
             exposed.append(server.crashes)
@@ -110,16 +110,16 @@ async def test_a_slow_page_is_not_blamed_for_the_crashes_that_it_meets(workspace
         return Reply(seconds=0.1, die=bool(page) and attempt == 1 and server.crashes in exposed)
 
     exposed, server.script, server.restart_seconds = [], script, 0.3
-    await convert(workspace, pdf(pages=30), server=server.url, max_concurrent_requests=3)
-    assert_first_try(workspace, 30)
+    document = await read(pdf(pages=30), server=server.url, max_concurrent_requests=3)
+    assert_first_try(rows(document), 30)
     assert server.crashes >= 3
 
 
-async def test_a_gateways_passing_404_is_a_pause(workspace, pdf, server):
+async def test_a_gateways_passing_404_is_a_pause(read, pdf, server):
     calls = iter(range(1000))
     server.script = lambda *_: Reply(status=404) if 2 <= next(calls) < 4 else None
-    await convert(workspace, pdf(pages=5), server=server.url, max_concurrent_requests=1)
-    assert_first_try(workspace, 5)
+    document = await read(pdf(pages=5), server=server.url, max_concurrent_requests=1)
+    assert_first_try(rows(document), 5)
 
 
 async def test_a_provider_that_starts_to_refuse_everything_stops_the_run(workspace, pdf, server):
@@ -130,36 +130,36 @@ async def test_a_provider_that_starts_to_refuse_everything_stops_the_run(workspa
     assert list(documents(workspace).status) == ["pending"]
 
 
-async def test_requests_at_a_server_that_stays_down_go_to_another(workspace, pdf, server):
+async def test_requests_at_a_server_that_stays_down_go_to_another(read, pdf, server):
     def freeze(page, attempt, body):  # it keeps its connections, and fails its health check
         frozen.dead = len(frozen.bodies) == 3
         return Reply(status=500) if frozen.dead else Reply(hang=True)
 
     with Simulator(script=freeze) as frozen:
         urls = [frozen.url, server.url]
-        await convert(workspace, pdf(pages=24), server=urls, request_timeout=1)
-    assert_first_try(workspace, 24)
+        document = await read(pdf(pages=24), server=urls, request_timeout=1)
+    assert_first_try(rows(document), 24)
     assert frozen.dead
 
 
-async def test_a_request_that_is_never_answered_is_sent_again(workspace, pdf, server):
+async def test_a_request_that_is_never_answered_is_sent_again(read, pdf, server):
     server.script = lambda page, n, _: Reply(hang=True) if (page, n) == ((1, 2), 1) else None
-    await convert(workspace, pdf(), server=server.url, request_timeout=1)
-    assert_first_try(workspace, 3)
+    document = await read(pdf(), server=server.url, request_timeout=1)
+    assert_first_try(rows(document), 3)
     assert server.requests[1, 2] == 2
 
 
-async def test_a_slow_but_live_server_is_left_to_work(workspace, pdf):
+async def test_a_slow_but_live_server_is_left_to_work(read, pdf):
     # Each page, and each wait in the queue, takes longer than the time-out.
     with Simulator(slots=1, seconds=2, chunk_seconds=0.05) as server:
-        await convert(workspace, pdf(pages=2), server=server.url, request_timeout=1.5)
+        await read(pdf(pages=2), server=server.url, request_timeout=1.5)
     assert list(server.requests.values()) == [1, 1]
 
 
-async def test_a_stream_that_breaks_off_is_not_taken_for_an_answer(workspace, pdf, server):
+async def test_a_stream_that_breaks_off_is_not_taken_for_an_answer(read, pdf, server):
     server.script = lambda _, attempt, body: Reply(drop=attempt == 1)
-    await convert(workspace, pdf(pages=1), server=server.url)
-    assert markdown(workspace) == {"1.md": answer_text(1, 1)}
+    document = await read(pdf(pages=1), server=server.url)
+    assert document.text == answer_text(1, 1)
 
 
 @pytest.mark.parametrize("lists_models", [True, False])
@@ -169,13 +169,13 @@ async def test_a_bad_key_stops_the_run(workspace, pdf, lists_models):
             await convert(workspace, pdf(), server=server.url, api_key="wrong")
         assert_all_pending(workspace)
         await convert(workspace, server=server.url, api_key="right")
-    assert_first_try(workspace, 3)
+    assert_first_try(pages(workspace), 3)
 
 
-async def test_a_key_that_the_server_repeats_is_hidden(workspace, pdf, server):
+async def test_a_key_that_the_server_repeats_is_hidden(read, pdf, server):
     server.script = lambda *_: Reply(status=403, message="the key sk-hush has expired")
     with pytest.raises(SetupError, match=r"the key \*\*\* has expired"):
-        await convert(workspace, pdf(), server=server.url, api_key="sk-hush")
+        await read(pdf(), server=server.url, api_key="sk-hush")
 
 
 async def test_a_wrong_model_name_lists_the_right_ones(workspace, pdf, server):
@@ -201,10 +201,10 @@ async def test_no_page_can_succeed(workspace, pdf, server, reply, cause, count):
     assert_all_pending(workspace)
 
 
-async def test_many_hard_pages_are_not_a_broken_set_up(workspace, pdf, server):
+async def test_many_hard_pages_are_not_a_broken_set_up(read, pdf, server):
     server.script = lambda page, *_: Reply(finish="length") if page else None
-    await convert(workspace, pdf(pages=8), server=server.url, max_page_retries=2)
-    assert list(pages(workspace).status) == ["fallback"] * 8
+    document = await read(pdf(pages=8), server=server.url, max_page_retries=2)
+    assert list(rows(document).status) == ["fallback"] * 8
 
 
 async def test_loopback_is_reached_past_a_proxy(workspace, pdf, server, monkeypatch):
@@ -217,18 +217,18 @@ async def test_loopback_is_reached_past_a_proxy(workspace, pdf, server, monkeypa
 
 
 @pytest.mark.parametrize("version", [None, "0.35.0"])
-async def test_a_provider_that_refuses_vllms_own_fields(workspace, pdf, version):
+async def test_a_provider_that_refuses_vllms_own_fields(read, pdf, version):
     with Simulator(strict_fields=True, version=version, metrics=False, health=False) as server:
-        await convert(workspace, pdf(), server=server.url, max_page_retries=1)
-    assert_first_try(workspace, 3)
+        document = await read(pdf(), server=server.url, max_page_retries=1)
+    assert_first_try(rows(document), 3)
 
 
-async def test_pages_go_where_there_is_room_and_a_dead_server_rejoins(workspace, pdf, caplog):
+async def test_pages_go_where_there_is_room_and_a_dead_server_rejoins(read, pdf, caplog):
     caplog.set_level(logging.INFO)
     with Simulator(slots=1, seconds=0.3) as small, Simulator(slots=6, seconds=0.3) as large:
         large.go_down(1.5)
-        await convert(workspace, pdf(pages=60, sparse=True), server=[large.url, small.url])
-    assert_first_try(workspace, 60)
+        document = await read(pdf(pages=60, sparse=True), server=[large.url, small.url])
+    assert_first_try(rows(document), 60)
     assert len(large.answered) > len(small.answered) > 0
     assert len(large.answered) + len(small.answered) == 60
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pagemill.document import Page, Reading, parse_blocks
+from pagemill.document import Reading, parse_blocks
 from pagemill.engines.jobs import SMALL_IMAGE, ImageSize, Prefetch, TextLengthEstimate
 from pagemill.engines.ocr import ReadScan
 from pagemill.engines.vlm.answers import read_answer
@@ -54,16 +54,16 @@ class CheckAnswer(Struct):
 class MendAgain(Struct):
     """Takes a finished page's answer through today's checks, with no request."""
 
-    finished: Page
+    old: Reading
     repair: bool
 
     def run(self, page: SourcePage) -> Reading:
-        old, text_length = self.finished.reading, TextLengthEstimate()
+        old, text_length = self.old, TextLengthEstimate()
         if not page.sound_layer:
             image = old.answer_format and old.answer_format.image
             size = ImageSize(max(image)) if image else SMALL_IMAGE
             _, text_length = Prefetch(size, upright=False).run(page)
-        reading = self._unmended(old)
+        reading = self._unmended(has_layer=bool(page.sound_layer))
         try:
             if not reading.rotation:
                 reading = _checked(reading, page, text_length, self.repair)
@@ -71,7 +71,8 @@ class MendAgain(Struct):
             reading = reading.doubted("answer", str(junk))
         return replace(reading, rotation=old.rotation)
 
-    def _unmended(self, old: Reading) -> Reading:
+    def _unmended(self, *, has_layer: bool) -> Reading:
+        old = self.old
         if form := old.answer_format:
             generic = msgspec.to_builtins(find_profile("", "generic"))
             fields = generic | {"format": form.name, "layout": form.layout}
@@ -81,7 +82,7 @@ class MendAgain(Struct):
         if old.raw_answer:
             return replace(_parsed_like(old).turned_back(old.rotation), answer_format=None)
         unchanged = replace(old, raw_answer=old.text, rotation=0)
-        if self.finished.layer:  # nothing was added from a text layer
+        if not has_layer:  # so nothing was added from one
             return unchanged
         return replace(unchanged, blocks=parse_blocks(old.text), margin_blocks=[], doubts=[])
 

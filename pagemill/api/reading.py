@@ -1,0 +1,211 @@
+"""`pagemill.read`: one document through the core, with no Prefect and no workspace."""
+
+import asyncio
+import io
+import os
+from collections.abc import Coroutine, Iterable, Mapping
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from pagemill.api import background
+from pagemill.common.concurrency import in_daemon_thread, task_group
+from pagemill.common.messages import plural, printable
+from pagemill.common.scratch import scratch_folder
+from pagemill.config.credentials import Credentials
+from pagemill.config.loading import load_settings
+from pagemill.config.selection import select
+from pagemill.document import Document, Page
+from pagemill.engines.protocol import PageContext
+from pagemill.engines.reader import Reader, open_file
+from pagemill.errors import DocumentError, SetupError, UsageError
+from pagemill.pdf.handle import Inspection
+from pagemill.settings import READ_SETTINGS, Settings
+from pagemill.sources import Fetched, Fetcher, Source
+from pagemill.sources.source import escape
+from pagemill.storage import is_url
+
+Location = str | os.PathLike[str]
+Readable = Location | bytes | bytearray | memoryview | BinaryIO
+Pages = str | int | Iterable[int] | None
+
+_SERVER_WAIT_SECONDS = 30  # somebody is waiting for the result, which a run's ten minutes ignore
+_CHUNK = 1 << 20
+
+
+def read(
+    source: Readable,
+    pages: Pages = None,
+    *,
+    api_key: str | None = None,
+    password: str | Iterable[str] = (),
+    config: Location | None = None,
+    **settings: object,
+) -> Document:
+    """Read one PDF or image, as a run would. It may be called from many threads at once.
+
+    Args:
+        source: A path, a URL, bytes, or a file that is open in binary mode.
+        pages: Only these, counting from 1: `"3-5,9"`, a number, or several.
+        api_key: The model server's key.
+        password: One or several, for an encrypted PDF.
+        config: A TOML file of settings.
+        settings: The flags of `pagemill read`, such as `server="http://gpu:8000/v1"`.
+
+    Raises:
+        PagemillError: The file cannot be read, or the model server fails. A single page that
+            fails is among the document's `doubts` instead.
+    """
+    return background.wait(_reading(source, pages, api_key, password, config, settings))
+
+
+async def aread(
+    source: Readable,
+    pages: Pages = None,
+    *,
+    api_key: str | None = None,
+    password: str | Iterable[str] = (),
+    config: Location | None = None,
+    **settings: object,
+) -> Document:
+    """`read`, leaving the event loop free. Cancelling it stops the work on its pages."""
+    reading = _reading(source, pages, api_key, password, config, settings)
+    return await asyncio.wrap_future(background.start(reading))
+
+
+def _reading(
+    source: Readable,
+    pages: Pages,
+    api_key: str | None,
+    password: str | Iterable[str],
+    config: Location | None,
+    given: Mapping[str, object],
+) -> Coroutine[object, object, Document]:
+    settings = load_settings(given if pages is None else {**given, "pages": pages}, config)
+    if of_a_run := sorted(given.keys() - READ_SETTINGS):
+        raise UsageError(f"`{of_a_run[0]}` is a setting of a run. Use `pagemill.convert` for it.")
+    return read_document(source, settings, Credentials.given(api_key, password))
+
+
+async def read_document(source: Readable, settings: Settings, secrets: Credentials) -> Document:
+    """It must run on the background loop, where the readers live."""
+    name, secrets = _name_of(source), secrets | Credentials.from_environment()
+    try:
+        with scratch_folder() as folder, closing(Fetcher(settings, folder)) as fetcher:
+            fetched = await in_daemon_thread(lambda: _fetch(source, fetcher, folder, settings))
+            pages = await background.with_reader(
+                _for_one_document(settings),
+                secrets,
+                lambda reader: _read_file(reader, fetched, folder, settings, secrets),
+            )
+    except DocumentError as error:
+        raise DocumentError(f"{printable(name)}: {error}.") from None
+    keep_margins = settings.keep_margins
+    return await in_daemon_thread(lambda: Document.assemble(name, pages, keep_margins=keep_margins))
+
+
+def _for_one_document(settings: Settings) -> Settings:
+    """vLLM takes minutes to start, so it is started only on request."""
+    changes: dict[str, object] = {"pages": None}
+    if settings.engine == "auto" and not (settings.server or settings.vllm_command):
+        if settings.model or settings.has_second_stage:
+            raise UsageError("A model needs --server, or --engine vlm to start one here.")
+        changes["engine"] = "cpu"
+    if settings.server and "max_server_ready_timeout" not in settings.model_fields_set:
+        changes["max_server_ready_timeout"] = _SERVER_WAIT_SECONDS
+    return settings.model_copy(update=changes)
+
+
+def _name_of(source: Readable) -> str:
+    if isinstance(source, str) and is_url(source):
+        scheme, _, rest = source.partition("://")
+        if scheme.lower() in ("http", "https"):  # its user part and its query may be secrets
+            parts = urlsplit(source)
+            rest = parts.netloc.rpartition("@")[2] + parts.path
+        return escape(f"{scheme}://{rest}")
+    named = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return escape(os.fsdecode(named)) if isinstance(named, str | os.PathLike) else "document"
+
+
+def _fetch(source: Readable, fetcher: Fetcher, folder: Path, settings: Settings) -> Fetched:
+    """PDFium reads from a file, so whatever is not one is copied into `folder`."""
+    if isinstance(source, str) and is_url(source):
+        return fetcher.fetch(Source(escape(source), ""))
+    if isinstance(source, bytes | bytearray | memoryview):
+        source = io.BytesIO(source)
+    if not isinstance(source, str | os.PathLike):
+        path = _copied(source, folder, settings)
+    elif "\0" in (location := os.path.expanduser(os.fsdecode(source))) or not location:
+        raise UsageError("The source is no path. Give a file's content as bytes.")
+    elif os.path.exists(location) and Path(location).is_fifo():
+        with open(location, "rb") as pipe:
+            path = _copied(pipe, folder, settings)
+    else:
+        path = Path(location).absolute()
+    return fetcher.fetch(Source(escape(str(path)), ""))
+
+
+def _copied(file: BinaryIO, folder: Path, settings: Settings) -> Path:
+    """From where it stands. It stops once past the limit on size, which the fetcher reports."""
+    if isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
+        raise UsageError(
+            f"Give a path, a URL, bytes or a file that is open in binary mode, not a "
+            f"{type(file).__name__}."
+        )
+    path = folder / "input"
+    try:
+        with path.open("wb") as copy:
+            while copy.tell() <= settings.max_file_mb << 20 and (chunk := _chunk_of(file)):
+                copy.write(chunk)
+    except OSError as error:
+        raise SetupError(f"The input cannot be copied to {folder}: {error.strerror}.") from None
+    return path
+
+
+def _chunk_of(file: BinaryIO) -> bytes:
+    try:
+        return file.read(_CHUNK)
+    except (OSError, ValueError) as error:  # the latter if it is closed
+        raise DocumentError(f"cannot be read: {error}") from None
+
+
+async def _read_file(
+    reader: Reader, fetched: Fetched, folder: Path, settings: Settings, secrets: Credentials
+) -> list[Page]:
+    spare = folder / "repaired.pdf"
+    file = await open_file(reader.pool, fetched.path, fetched.stamp, spare, settings, secrets)
+    if file.contents:
+        raise DocumentError("the PDF is a portfolio of documents, which `pagemill convert` reads")
+    if not (numbers := select(settings.pages or "", file.pages)):
+        raise DocumentError(f"it has {plural(file.pages, 'page')}, and none of {settings.pages}")
+    tasks = []
+    async with task_group() as group:
+        for number in numbers:
+            permit = await reader.pages_ahead.acquire()
+            page = PageContext(
+                reader.pool, file, number, permit, keep_margins=settings.keep_margins
+            )
+            tasks.append(group.create_task(reader.read_page(page)))
+            tasks[-1].add_done_callback(partial(_release, page))
+    return _accounted_for([task.result() for task in tasks], file)
+
+
+def _release(page: PageContext, _: object) -> None:
+    """A task that is cancelled before it starts would else keep its permit from later calls."""
+    page.permit.release()
+
+
+def _accounted_for(pages: list[Page], file: Inspection) -> list[Page]:
+    """What a run says in a document's row must be said here by an error or a doubt."""
+    if all(page.status == "failed" for page in pages):
+        raise DocumentError(file.damage or f"page {pages[0].number}: {pages[0].reason}")
+    if not file.damage:
+        return pages
+    *others, last = pages
+    status = "suspect" if last.status in ("ok", "blank") else last.status
+    reading = last.reading.doubted("damage", file.damage)
+    return [*others, replace(last, status=status, reading=reading, reason=reading.reason)]
