@@ -9,10 +9,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, BoundingBox, Typography
-from pagemill.document.inline import (
-    strip_markup,
-    without_emphasis,
-)
+from pagemill.document.inline import strip_markup, without_emphasis
 from pagemill.document.numbering import LONE_NAME, SectionNumber, section_number, without_number
 from pagemill.document.wording import LEADER, LEADS_ON, letters_of
 
@@ -34,6 +31,8 @@ _SMALLER = 0.9
 
 @dataclass(eq=False)
 class Draft:
+    """A block while the passes decide whether it is a heading, and of which level."""
+
     block: Block
     outline_path: tuple[int, ...] = ()  # its entry in the file's outline, after those above it
     contents_indent: float | None = None  # of its line on the contents page

@@ -13,10 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, Typography
-from pagemill.document.inline import (
-    begins_inside_markup,
-    strip_markup,
-)
+from pagemill.document.inline import begins_inside_markup, strip_markup
 from pagemill.document.page import Page
 from pagemill.document.table_joins import join_tables
 from pagemill.document.text import Join

@@ -11,10 +11,7 @@ from msgspec.structs import replace
 from rapidfuzz import fuzz
 
 from pagemill.document.heading_lines import Draft
-from pagemill.document.inline import (
-    strip_markup,
-    stripped_lines,
-)
+from pagemill.document.inline import strip_markup, stripped_lines
 from pagemill.document.numbering import without_number
 from pagemill.document.page import OutlineEntry
 from pagemill.document.wording import letters_of

@@ -7,9 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block
-from pagemill.document.inline import (
-    strip_markup,
-)
+from pagemill.document.inline import strip_markup
 from pagemill.document.table import Cell, Row, read_table
 from pagemill.document.text import Join
 from pagemill.document.wording import TOTAL, letters_of

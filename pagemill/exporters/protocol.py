@@ -3,6 +3,7 @@
 import io
 from collections.abc import Container, Iterator
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar
 
@@ -27,15 +28,13 @@ class Shard:
         """`entries` are those that have a result, by name."""
         self.store, self.settings, self.number, self.entries = store, settings, number, entries
         self.kind = kind  # the exporter's name
-        self._files: ExportedFiles | None = None
         self._written: list[str] = []
         self.open_files = ExitStack()
 
-    @property
+    @cached_property
     def files(self) -> ExportedFiles:
         """Read only when it is needed, which it is not for most shards."""
-        self._files = self._files or ExportedFiles(self.store, self.kind, self.number)
-        return self._files
+        return ExportedFiles(self.store, self.kind, self.number)
 
     def path_for(self, document: Document, folder: str, suffix: str) -> str:
         """A path of its own for the document, like that of its Markdown file."""

@@ -9,7 +9,7 @@ from pypdf import PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NumberObject
 
 from pagemill.layout.analysis import lay_out
-from pagemill.layout.tables.certainty import doubt_about
+from pagemill.layout.tables.plausibility import doubt_about
 from pagemill.layout.tables.table import Table
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, unaudited

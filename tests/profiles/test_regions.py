@@ -9,7 +9,7 @@ import pytest
 
 from pagemill.engines.choice import choose_recipe
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.engines.vlm.profiles.repository import read_prompt
+from pagemill.engines.vlm.profiles.profile import read_prompt
 from pagemill.errors import PageError, SetupError
 from pagemill.settings import Settings
 

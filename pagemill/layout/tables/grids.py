@@ -7,14 +7,14 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 
 from pagemill.document.geometry import Box, Rule, Word
 from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.aligned import table_of
 from pagemill.layout.tables.bands import grow
-from pagemill.layout.tables.table import Cell, Table, is_number
+from pagemill.layout.tables.table import Cell, Table, deal_out, is_number
 
 _SNAP = 2.5  # points within which two rules are one
 _NO_SPACE = 0.15  # ems
@@ -128,12 +128,8 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
         for at, (left, right) in enumerate(pairwise([] if line.apart else line.words)):
             if _is_one_word(left, right):
                 places[at + 1] = places[at]
-        if len(set(places)) == 1:
-            places[0].lines.append(line)
-            continue
-        severed += line.prose
-        for cell, group in groupby(zip(places, line.words, strict=True), key=lambda pair: pair[0]):
-            cell.lines.append(Line.of(word for _, word in group))
+        severed += line.prose and len(set(places)) > 1
+        deal_out(line, places)
     distinct = list(dict.fromkeys(cells.values()))
     filled = [cell for cell in distinct if cell.lines]
     if severed > 2 + len(lines) / 20 or len(filled) < 3 or len(filled) < 0.12 * len(distinct):

@@ -1,15 +1,22 @@
-"""Tells a table from other text that stands in rows and columns: code, formulas, lists, prose."""
+"""Judges a table that was found: whether it is one, and whether its cells are sure.
+
+Code, formulas, lists and prose stand in rows and columns too.
+"""
 
 import re
 from itertools import pairwise
 
 from pagemill.document.geometry import Box
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.tables.table import Table, is_label, is_number
+from pagemill.layout.tables.table import Cell, Table, is_label, is_number
 
 _FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
 _ITEM_MARK = re.compile(r"[(\[]?(\d{1,3}|[a-z])[.)\]]?|[*∗†‡§¶.·]+")
 _LEAST_FILLED = 0.45  # of an unframed table's places
+
+_MOST_STACKED_CELLS = 2
+_SURELY_FILLED = 0.75  # of the body's cells
+_MOST_WRAPPED = 0.25  # of the filled ones
 
 
 def is_plausible(table: Table, *, framed: bool) -> bool:
@@ -85,3 +92,35 @@ def _is_running_text(lines: list[Line]) -> bool:
     pairs = [(a, b) for row in rows_of(lines) for a, b in pairwise(row)]
     small = sum(b.text[0].islower() for _, b in pairs)
     return all(b.x0 - a.x1 < 1.6 * a.size for a, b in pairs) and 2 * small >= len(pairs)
+
+
+def doubt_about(table: Table) -> str:
+    """Why the table's cells may be wrong, or "" if they are sure."""
+    height, width = table.shape
+    body = [cell for cell in table.cells if cell.row >= table.header_rows and cell.lines]
+    if any(line.apart for cell in table.cells for line in cell.lines):
+        return "sideways headings"
+    if sum(map(_holds_several_numbers, body)) > _MOST_STACKED_CELLS:
+        return "several numbers in one cell"
+    if table.ruled:
+        return ""
+    if any(cell.columns > 1 and is_number(cell.text()) for cell in body):
+        return "numbers that stand in no one column"
+    if width > 2 and _opens_with_data(table):
+        return "no headings over its numbers"
+    if table.header_rows > 1:
+        return "an unruled header of several rows"
+    if width > 2 and len(body) < _SURELY_FILLED * (height - table.header_rows) * width:
+        return "many empty cells and no grid"
+    if width > 2 and sum(len(cell.lines) > 1 for cell in body) > _MOST_WRAPPED * len(body):
+        return "wrapped cells and no grid"
+    return ""
+
+
+def _opens_with_data(table: Table) -> bool:
+    texts = [cell.text() for cell in table.cells if cell.row == 0 and cell.column]
+    return bool(texts) and all(is_number(text) and not text.isdecimal() for text in texts)
+
+
+def _holds_several_numbers(cell: Cell) -> bool:
+    return sum(is_number(line.text) for line in cell.lines) > 1

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from pagemill.document import table
 from pagemill.document.geometry import Box
@@ -107,6 +108,15 @@ class Table(Box):
                     cells.append(table.Cell(is_th=is_header))
             rows.append(table.Row(cells[::-1] if rtl else cells))
         return table.Table(rows)
+
+
+def deal_out(line: Line, cells: list[Cell]) -> None:
+    """Gives each of the line's words to its cell. A line that lies in one cell stays whole."""
+    if len(set(cells)) == 1:
+        cells[0].lines.append(line)
+        return
+    for cell, group in groupby(zip(cells, line.words, strict=True), key=lambda pair: pair[0]):
+        cell.lines.append(Line.of(word for _, word in group))
 
 
 def _within(places: list[int], first: int, count: int) -> range:

@@ -1,12 +1,12 @@
 """Builds a table as a tagged PDF declares it, if the page bears that out."""
 
 from collections import Counter
-from itertools import count, groupby, pairwise, product, takewhile
+from itertools import count, pairwise, product, takewhile
 
 from pagemill.document.geometry import Box, TaggedTable, Word
 from pagemill.layout.lines import Line
 from pagemill.layout.tables.grids import part_shared_rows, without_title_and_notes
-from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Table
+from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Table, deal_out
 
 _MOST_PLACES = 20_000
 _MOST_PROSE_LINES = 12  # in one cell; more, and the table only lays out the page
@@ -57,12 +57,10 @@ def _fill(boxes: dict[Cell, list[Box]], lines: list[Line]) -> bool:
     for line in lines:
         near = [(box, cell) for box, cell in owners if box.y_overlap(line) > -0.3 * line.size]
         words = [line] if line.apart else line.words
-        places = [_owner(word, near) for word in words]
-        for cell, group in groupby(zip(places, line.words, strict=False), lambda pair: pair[0]):
-            if cell is None:
-                return False
-            whole = len(set(places)) == 1
-            cell.lines.append(line if whole else Line.of(word for _, word in group))
+        places = [cell for word in words if (cell := _owner(word, near))]
+        if len(places) < len(words):
+            return False
+        deal_out(line, places)
     return True
 
 

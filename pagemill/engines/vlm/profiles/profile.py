@@ -1,14 +1,19 @@
 """One model's prompt, image size, sampling, answer format and server flags."""
 
 import hashlib
+import os
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta
 
+from pagemill.common.home import home
 from pagemill.document import Reading, parse_blocks
 from pagemill.engines.vlm.profiles import doctags, markdown, olmocr, regions
-from pagemill.engines.vlm.profiles.repository import NoPrompt, read_prompt
+from pagemill.errors import SetupError
 
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 
@@ -16,6 +21,10 @@ Temperature = Annotated[float, Meta(ge=0, le=2)]
 RESERVED_FIELDS = frozenset(
     {"model", "messages", "stream", "stream_options", "n", "temperature", "max_tokens"}
 )
+
+
+class NoPrompt(SetupError):
+    """The profile needs its makers' prompt, and does not have it."""
 
 
 class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -104,3 +113,33 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         if self.format == "layout-json":
             return regions.parse_json(answer, self.layout, image)
         return Reading(engine="vlm", blocks=parse_blocks(markdown.normalise(answer)))
+
+
+@cache
+def read_prompt(repository: str, name: str) -> str:
+    """A file of the model's folder, or else of the Hub. It is kept, as a new one redoes all."""
+    file = Path(repository).expanduser() / name
+    if not file.is_file():
+        file = home("prompts") / quote(f"{repository}/{name}", safe="")
+    if not file.is_file():
+        staged = file.with_name(f"{file.name}.{os.getpid()}")
+        staged.write_bytes(_download(repository, name))
+        staged.replace(file)
+    return file.read_text(encoding="utf-8-sig").removesuffix("\n")
+
+
+def _download(repository: str, name: str) -> bytes:
+    import httpx
+
+    hub = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
+    token = os.environ.get("HF_TOKEN")
+    url = f"{hub.rstrip('/')}/{quote(repository)}/resolve/main/{quote(name)}"
+    headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+    try:
+        return httpx.get(url, headers=headers, follow_redirects=True).raise_for_status().content
+    except httpx.HTTPError as error:
+        failed = isinstance(error, httpx.HTTPStatusError) and f"HTTP {error.response.status_code}"
+        raise NoPrompt(
+            f"The prompt {name} of {repository} cannot be downloaded "
+            f"({failed or type(error).__name__}). Give its text with --prompt."
+        ) from None
