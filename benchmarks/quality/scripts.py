@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pypdfium2 as pdfium
 
-from pagemill.document.markdown import plain_text
+from pagemill.document.inline import plain_text
 from pagemill.pdf.textlayer import TextLayer
 from tests.support.layers import read_text
 

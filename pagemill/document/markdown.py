@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, BlockKind
-from pagemill.document.inline import plain_text as plain_text
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

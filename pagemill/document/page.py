@@ -8,8 +8,9 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, BoundingBox, to_markdown
+from pagemill.document.inline import strip_markup
 from pagemill.document.numbering import without_number
-from pagemill.document.wording import letters_of, unmarked
+from pagemill.document.wording import letters_of
 
 PageStatus = Literal["ok", "blank", "suspect", "fallback", "failed"]
 _MOST_REASONS = 3
@@ -110,7 +111,7 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
         """
         if not outline:
             return ()
-        printed = letters_of(unmarked(" ".join([self.text, *self.margins])))
+        printed = letters_of(strip_markup(" ".join([self.text, *self.margins])))
 
         def shown(word: re.Match[str]) -> str:
             return word[0] if letters_of(word[0]) in printed else "x" * len(word[0])

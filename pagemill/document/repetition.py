@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from rapidfuzz import fuzz
 
 from pagemill.document.blocks import Block, BoundingBox
+from pagemill.document.inline import plain_text
 from pagemill.document.margin_text import AFTER_PAGE_WORD, PAGE_NUMBER, is_content
-from pagemill.document.markdown import plain_text
 from pagemill.document.numbering import roman_value
 from pagemill.document.page import Page, Reading
 

@@ -1,6 +1,5 @@
 """What the passes and the layout know of written language, and of what stands in margins."""
 
-import html
 import re
 import unicodedata
 from typing import Literal
@@ -42,7 +41,6 @@ _CONTINUED = (
 # As a line of its own, or at the end of a title from which a sign or a number parts it.
 CONTINUED = re.compile(rf"(^|[(\[（:—–-]|[\d,]\.? )\s*{_CONTINUED}\W*$|\({_CONTINUED}\)", re.I)
 
-_MARKUP = re.compile(r"<sup>[^<]*</sup>|</?\w[^<>]*>|\]\([^()\s]*\)|\\\(\^[^()]*\\\)|[*`\\]")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _SENTENCE_END = re.compile(r"[.!?:…。！？：؟।][\"”’'»)\]⁰¹²³⁴-⁹⁻,\d]{0,8}$")
 _NO_SENTENCE_END = re.compile(r"(\d\.\d+\W*|\.\W*,|\b(e\.g|i\.e|cf|vs|Figs?|Eqs?|Mrs?|Dr)\.)$")
@@ -88,11 +86,6 @@ _IDENTIFIER = re.compile(
 )
 _UNITS = re.compile(r"[(\[].*\bin (thousands|millions|billions|percent)\b.*[)\]]", re.I)
 _TABLE_TITLE = re.compile(r"(table|tabelle|tableau|tabla|figure|fig\.) ?[A-Z]?[-.]?\d", re.I)
-
-
-def unmarked(markdown: str) -> str:
-    """Roughly what a reader sees, for comparing. It costs a hundredth of `plain_text`."""
-    return html.unescape(_MARKUP.sub("", markdown)).strip()
 
 
 def letters_of(text: str) -> str:

@@ -36,7 +36,7 @@ async def choose_recipe(
             raise UsageError("A second model needs a first. Give --server, or run on a GPU.")
         return Recipe.for_cpu(settings)
     from pagemill.engines.vlm.profiles import find_profile
-    from pagemill.engines.vlm.profiles.repository import NoPrompt
+    from pagemill.engines.vlm.profiles.profile import NoPrompt
 
     model = settings.model or DEFAULT_MODEL
     profile = find_profile(model, settings.profile, settings.prompt)

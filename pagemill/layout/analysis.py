@@ -38,14 +38,14 @@ from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.finder import find_tables
 from pagemill.layout.tables.grids import join_rules
 from pagemill.layout.tables.plausibility import is_picture_labels
-from pagemill.layout.tables.table import Table
+from pagemill.layout.tables.table import TableRegion
 from pagemill.layout.watermarks import split_slanted, split_watermarks
 from pagemill.pdf.scripts import is_rtl
 
 
 @dataclass(slots=True)
 class Layout:
-    blocks: list[TextBlock | Table]
+    blocks: list[TextBlock | TableRegion]
     above: list[list[Line]]  # the rows of the top margin
     below: list[list[Line]]  # and those of the foot and the sides
     presumed: set[Line]  # margins by position alone, which the assembly must confirm
@@ -76,13 +76,13 @@ def lay_out(sheet: Sheet) -> Layout:
     page = PageGeometry(em, rules, sheet.drawings, rtl, sheet.scanned)
     typed = sheet.scanned or is_typewritten(lines)
     lines, beside = (lines, []) if sheet.scanned else split_side_notes(lines, tables, em)
-    blocks: list[TextBlock | Table] = []
+    blocks: list[TextBlock | TableRegion] = []
     pictures = pictures_of(sheet)
     for region in find_regions([*lines, *tables], page):
         flow = _flow(region, page, pictures)
-        for is_table, group in groupby(flow, key=lambda item: isinstance(item, Table)):
+        for is_table, group in groupby(flow, key=lambda item: isinstance(item, TableRegion)):
             if is_table:
-                blocks += [item for item in group if isinstance(item, Table)]
+                blocks += [item for item in group if isinstance(item, TableRegion)]
             else:
                 blocks += find_blocks(lines_among(group), em, scanned=sheet.scanned, typed=typed)
     for block in blocks if figures else ():
@@ -137,13 +137,13 @@ def _flow(region: list[Item], page: PageGeometry, images: list[Box]) -> list[Ite
     """One column from the top down, a line to a row, with its unruled tables found."""
     flow: list[Item] = []
     ordered = sorted(region, key=lambda item: item.y)
-    for _, group in groupby(ordered, key=lambda item: isinstance(item, Table) or item.apart):
+    for _, group in groupby(ordered, key=lambda item: isinstance(item, TableRegion) or item.apart):
         items = list(group)
         lines = [item for item in items if isinstance(item, Line) and not item.apart]
         if not lines:
             flow += items
         for part in split_tables(lines, page.rules, page.drawings):
-            if not isinstance(part, Table):
+            if not isinstance(part, TableRegion):
                 flow.append(Line.joining(part))
             elif is_picture_labels(part, images):
                 flow += map(Line.joining, rows_of(part.lines))
@@ -154,11 +154,11 @@ def _flow(region: list[Item], page: PageGeometry, images: list[Box]) -> list[Ite
 
 def _turned_text(
     sheet: Sheet, upright: list[Line], em: float
-) -> tuple[list[Line], list[Line], list[TextBlock | Table]]:
+) -> tuple[list[Line], list[Line], list[TextBlock | TableRegion]]:
     """Sorts the text that is not upright into labels, stamps, and passages of its own."""
     labels: list[Line] = []
     stamps: list[Line] = []
-    passages: list[TextBlock | Table] = []
+    passages: list[TextBlock | TableRegion] = []
     text = Box.around(upright) if upright else None
     for quarters, words in sheet.turned.items():
         size = (sheet.height, sheet.width) if quarters % 2 else (sheet.width, sheet.height)

@@ -15,9 +15,9 @@ from itertools import groupby, pairwise
 from pagemill.document.geometry import Box, Rule
 from pagemill.document.wording import CAPTION, MARKER
 from pagemill.layout.lines import Line, lines_among, rows_of
-from pagemill.layout.tables.table import Table, is_number
+from pagemill.layout.tables.table import TableRegion, is_number
 
-Item = Line | Table
+Item = Line | TableRegion
 
 _CANDIDATES = 24
 _MAX_DEPTH = 40

@@ -10,7 +10,7 @@ from pagemill.document.geometry import Box, Rule, Sheet, Word
 from pagemill.document.wording import MARKER
 from pagemill.layout.lines import Line, body_size, rows_of
 from pagemill.layout.paragraphs import TextBlock
-from pagemill.layout.tables.table import Table, is_number
+from pagemill.layout.tables.table import TableRegion, is_number
 
 # Footnotes.
 _MARK = re.compile(r"\(?(\d{1,3}|[a-z])\)?|[*∗†‡§¶]{1,3}")
@@ -141,15 +141,15 @@ def page_number_among(notes: list[list[Line]]) -> list[Line]:
 
 
 def place_side_notes(
-    blocks: list[TextBlock | Table], notes: list[list[TextBlock]]
-) -> list[TextBlock | Table]:
+    blocks: list[TextBlock | TableRegion], notes: list[list[TextBlock]]
+) -> list[TextBlock | TableRegion]:
     """Each note comes before the block that it stands beside, or else the next one."""
     places = [
         (at, box)
         for at, block in enumerate(blocks if notes else [])
-        for box in ([block] if isinstance(block, Table) else block.lines)
+        for box in ([block] if isinstance(block, TableRegion) else block.lines)
     ]
-    before: list[list[TextBlock | Table]] = [[] for _ in range(len(blocks) + 1)]
+    before: list[list[TextBlock | TableRegion]] = [[] for _ in range(len(blocks) + 1)]
     for note in notes:
         first = note[0].lines[0]
         lower = [(max(box.y0, first.y), at) for at, box in places if box.y1 > first.y]

@@ -10,7 +10,7 @@ from typing import Literal
 from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import BULLET, CAPTION, MARKER, UNSPACED
 from pagemill.layout.lines import Line, joined_text
-from pagemill.layout.tables.table import Table
+from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.scripts import is_rtl
 
 _CLOSED = re.compile(r"[.!?:。！？؟][\"”’')\]⁰¹²³⁴-⁹⁻,]*$")
@@ -184,9 +184,9 @@ def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Te
     return block
 
 
-def join_broken(blocks: list[TextBlock | Table]) -> list[TextBlock | Table]:
+def join_broken(blocks: list[TextBlock | TableRegion]) -> list[TextBlock | TableRegion]:
     """Rejoins the paragraphs that a column's end, a figure or an inset has cut in two."""
-    joined: list[TextBlock | Table] = []
+    joined: list[TextBlock | TableRegion] = []
     for block in blocks:
         if isinstance(block, TextBlock) and (head := _head_of(block, joined)):
             head.lines += block.lines
@@ -195,13 +195,13 @@ def join_broken(blocks: list[TextBlock | Table]) -> list[TextBlock | Table]:
     return joined
 
 
-def _head_of(tail: TextBlock, before: list[TextBlock | Table]) -> TextBlock | None:
+def _head_of(tail: TextBlock, before: list[TextBlock | TableRegion]) -> TextBlock | None:
     first = tail.lines[0]
     is_end = first.text[0].islower() and _CLOSED.search(tail.lines[-1].text)
     if tail.kind != "text" or not (first.prose or is_end):
         return None
     for distance, head in enumerate(reversed(before[-40:])):
-        if isinstance(head, Table) or head.kind == "code":
+        if isinstance(head, TableRegion) or head.kind == "code":
             continue
         last = head.lines[-1]
         alike = abs(head.size - tail.size) < 0.06 * tail.size and last.bold == first.bold

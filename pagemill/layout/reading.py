@@ -15,7 +15,7 @@ from pagemill.layout.escaping import escape
 from pagemill.layout.line_breaks import unsure_breaks
 from pagemill.layout.lines import Line, joined_text
 from pagemill.layout.paragraphs import TextBlock, find_blocks
-from pagemill.layout.tables.table import Table
+from pagemill.layout.tables.table import TableRegion
 
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
 _UNSURE_ADDRESS = "a web address at the end of a line may go on in the next"
@@ -89,7 +89,9 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
     below = [_margin(row, layout, sheet) for row in layout.below]
     if keep_margins:
         blocks = [*map(_escaped, above), *blocks, *map(_escaped, below)]
-    cells = (cell for block in layout.blocks if isinstance(block, Table) for cell in block.cells)
+    cells = (
+        cell for block in layout.blocks if isinstance(block, TableRegion) for cell in block.cells
+    )
     in_tables = sum(len(line.text) for cell in cells for line in cell.lines)
     return Reading(
         blocks=blocks,
@@ -115,9 +117,9 @@ def _unsure_addresses(layout: Layout, sheet: Sheet) -> list[BoundingBox]:
     ]
 
 
-def _passages(block: TextBlock | Table) -> list[list[Line]]:
+def _passages(block: TextBlock | TableRegion) -> list[list[Line]]:
     """The runs of lines that are written as one text."""
-    if isinstance(block, Table):
+    if isinstance(block, TableRegion):
         return [cell.in_reading_order() for cell in block.cells if len(cell.lines) > 1]
     return [] if block.kind == "code" else [block.lines]
 
@@ -133,8 +135,8 @@ def figure_blocks(layout: Layout, sheet: Sheet) -> list[FigureBlock]:
     ]
 
 
-def _block(block: TextBlock | Table, layout: Layout, sheet: Sheet) -> Block:
-    if isinstance(block, Table):
+def _block(block: TextBlock | TableRegion, layout: Layout, sheet: Sheet) -> Block:
+    if isinstance(block, TableRegion):
         table = block.written(layout.known, rtl=layout.rtl, emphasis=not sheet.scanned)
         return Block.of_table(table, (sheet.displayed(block, block.quarters),))
     boxes = tuple(sheet.displayed(Box.around(part), block.quarters) for part in _by_column(block))

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Document
 from pagemill.errors import WorkspaceError
-from pagemill.exporters import tables
+from pagemill.exporters import parquet
 from pagemill.exporters.markdown import write_markdown
 from pagemill.exporters.protocol import DocumentExporter
 from pagemill.pipeline import staleness
@@ -48,13 +48,13 @@ def aggregate(run: Run, *, standard_only: bool = False) -> bytes:
     annotate(run)
     store, rate = run.store, run.settings.max_page_error_rate
     stale, digests = _begin(run, run.settings, STANDARD_EXPORTS)
-    if stale or tables.DOCUMENTS_FILE not in store.list(""):
+    if stale or parquet.DOCUMENTS_FILE not in store.list(""):
         corrected = False
         while stale:  # an exporter may hold a shard's rows, so each is dropped once it is done
             corrected |= _export(run, stale.pop(0), digests)
-        with store.writing(tables.DOCUMENTS_FILE) as file:
+        with store.writing(parquet.DOCUMENTS_FILE) as file:
             entries = run.ledger.in_order()
-            tables.write_documents(file, ((entry, _shard_of(entry)) for entry in entries), rate)
+            parquet.write_documents(file, ((entry, _shard_of(entry)) for entry in entries), rate)
         staleness.write_digests(store, digests)
         if corrected:  # that may concern other shards, which have copies of the same file
             return aggregate(run, standard_only=standard_only)

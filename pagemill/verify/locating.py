@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, Typography
 from pagemill.document.geometry import Box
-from pagemill.document.markdown import plain_text
+from pagemill.document.inline import plain_text
 from pagemill.layout.bidi import is_backwards
 from pagemill.layout.figure_order import FigureBlock
 from pagemill.layout.figure_text import opens_caption

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Indel
 
 from pagemill.config.recipe import ADOPTED
 from pagemill.document import Page, parse_blocks
-from pagemill.document.markdown import plain_text
+from pagemill.document.inline import plain_text
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han, in which each character is a word
 _PUNCTUATION = r"!-/:-@\[-`{-~"

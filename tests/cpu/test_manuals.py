@@ -3,7 +3,7 @@
 import pytest
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
-from pagemill.document.markdown import plain_text
+from pagemill.document.inline import plain_text
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, points, unaudited
 
 CODE = ["def depth(tide):", "    if tide:", "        return 2", "", "    return 0"]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from pagemill.document.markdown import plain_text
+from pagemill.document.inline import plain_text
 from pagemill.layout.escaping import escape
 from pagemill.layout.inline import MarkedText, Marks, to_html, to_markdown
 

@@ -10,7 +10,7 @@ from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NumberObjec
 
 from pagemill.layout.analysis import lay_out
 from pagemill.layout.tables.plausibility import doubt_about
-from pagemill.layout.tables.table import Table
+from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, unaudited
 from tests.cpu.report_tables import STYLES, cells_of, random_rows, typeset
@@ -32,7 +32,9 @@ def grid(page, xs, ys):
 
 
 def doubts(page):
-    return [doubt_about(b) for b in lay_out(page.layer().sheet).blocks if isinstance(b, Table)]
+    return [
+        doubt_about(b) for b in lay_out(page.layer().sheet).blocks if isinstance(b, TableRegion)
+    ]
 
 
 @pytest.mark.parametrize("rules", [[(350, 490)], [(350, 415), (425, 490)]])

@@ -32,7 +32,7 @@ from pagemill.layout.figures.labels import (
 )
 from pagemill.layout.lines import Line, joined_text, rows_of
 from pagemill.layout.tables.plausibility import is_picture_labels
-from pagemill.layout.tables.table import Table
+from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.pdf.textmarks import SMALL
 
@@ -97,8 +97,8 @@ def split_charts(
 
 
 def split_figures(
-    lines: list[Line], tables: list[Table], charts: list[Figure], sheet: Sheet, em: float
-) -> tuple[list[Line], list[Table], list[Figure]]:
+    lines: list[Line], tables: list[TableRegion], charts: list[Figure], sheet: Sheet, em: float
+) -> tuple[list[Line], list[TableRegion], list[Figure]]:
     """The lines and tables that are no part of a figure, and the figures, with the charts."""
     if not (charts or _may_have_figure(lines, sheet)):
         return lines, tables, []

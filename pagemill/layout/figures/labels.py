@@ -13,7 +13,7 @@ from pagemill.layout.figures.artwork import Artwork
 from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.plausibility import is_picture_labels
-from pagemill.layout.tables.table import Table, is_number
+from pagemill.layout.tables.table import TableRegion, is_number
 
 _NOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente|credit) ?[:.]", re.I)
 _NUMBERED_NOTE = re.compile(r"(\d[.)] |[*†‡¹²³] ?)[^\W\d]")
@@ -139,7 +139,7 @@ def find_labels(figure: FigureContext, free: list[Stack]) -> list[Stack]:
     return labels + _in_frame([stack for stack in free if stack not in labels], figure)
 
 
-def is_legend(table: Table, sheet: Sheet) -> bool:
+def is_legend(table: TableRegion, sheet: Sheet) -> bool:
     """Whether a sample of a colour or a line stands before most of its entries."""
     entries = [row[0] for cell in table.cells for row in rows_of(cell.lines)[:1]]
     if 2 * sum(is_number(entry.text) for entry in entries) > len(entries):
@@ -157,7 +157,7 @@ def is_legend(table: Table, sheet: Sheet) -> bool:
     return 3 * keyed >= 2 * len(entries)
 
 
-def is_box_diagram(table: Table, lines: list[Line]) -> bool:
+def is_box_diagram(table: TableRegion, lines: list[Line]) -> bool:
     """Boxes and the lines between them make a grid in which many cells span, unlike a table's."""
     filled = [cell for cell in table.cells if cell.lines]
     spanning = sum(cell.rows * cell.columns > 1 for cell in filled)
@@ -170,7 +170,7 @@ def is_box_diagram(table: Table, lines: list[Line]) -> bool:
     return any(opens_figure_caption(line.text) for line in near)
 
 
-def is_scale(table: Table, charts: Sequence[Box]) -> bool:
+def is_scale(table: TableRegion, charts: Sequence[Box]) -> bool:
     """A row or two of a chart's labels, between its grid's lines."""
     return table.shape[0] <= 2 and any(x.gap(table) < table.lines[0].size for x in charts)
 
@@ -188,7 +188,9 @@ def _is_sparse(image: Box, texts: Sequence[Box]) -> bool:
 
 def _has_table(image: Box, lines: list[Line]) -> bool:
     parts = split_tables([line for line in lines if not line.apart], [], [])
-    return any(isinstance(part, Table) and not is_picture_labels(part, [image]) for part in parts)
+    return any(
+        isinstance(part, TableRegion) and not is_picture_labels(part, [image]) for part in parts
+    )
 
 
 def _is_page_text(inside: list[Stack], figure: FigureContext) -> bool:

@@ -9,7 +9,14 @@ from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.plausibility import is_plausible
 from pagemill.layout.tables.rows import header_depth, merge_wraps, stack_header, widen
-from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Span, Table, is_number
+from pagemill.layout.tables.table import (
+    CURRENCY,
+    SUFFIXES,
+    CellRegion,
+    Span,
+    TableRegion,
+    is_number,
+)
 
 Row = list[Line]
 
@@ -26,7 +33,7 @@ def is_drawn_over(box: Box, drawings: list[Box]) -> bool:
 
 def split_tables(
     lines: list[Line], rules: list[Rule], drawings: list[Box]
-) -> Iterator[Table | Row]:
+) -> Iterator[TableRegion | Row]:
     """One column of a page, from the top down, as tables and other rows."""
     rows = rows_of(lines)
     at = 0
@@ -107,7 +114,7 @@ def _crossings(row: Row, others: list[Row]) -> int:
     return sum(any(sum(x.x_overlap(line) > 0 for x in o) > 1 for o in others) for line in row)
 
 
-def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> Table | None:
+def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> TableRegion | None:
     """The table that these lines make, if they make one. Rules above and below are its `frame`."""
     rows = [_join_signs(row) for row in rows_of(lines)]
     box = frame or Box.around(lines)
@@ -136,7 +143,7 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
             row[0].column = min(row[0].column, 1)
             row[0].columns = len(columns) - row[0].column
         cells += row
-    table = Table.of(box, cells, depth, ruled=False)
+    table = TableRegion.of(box, cells, depth, ruled=False)
     return table if is_plausible(table, framed=frame is not None) else None
 
 
@@ -202,8 +209,8 @@ def _best(line: Line, columns: list[Span]) -> int:
     return overlaps.index(max(overlaps))
 
 
-def _place(row: Row, columns: list[Span]) -> list[Cell]:
-    cells: list[Cell] = []
+def _place(row: Row, columns: list[Span]) -> list[CellRegion]:
+    cells: list[CellRegion] = []
     for line in (piece for whole in row for piece in _split(whole, columns)):
         slack = 0.3 * line.size
         hit = [at for at, (a, b) in enumerate(columns) if min(b, line.x1) - max(a, line.x0) > slack]
@@ -216,7 +223,7 @@ def _place(row: Row, columns: list[Span]) -> list[Cell]:
             else:
                 cells[-1].lines.append(line)
                 continue
-        cells.append(Cell(0, first, 1, last - first + 1, [line]))
+        cells.append(CellRegion(0, first, 1, last - first + 1, [line]))
     return cells
 
 
@@ -246,8 +253,8 @@ def _parts(left: Word, right: Word, before: Span, after: Span, em: float) -> boo
 
 
 def _lower_openings(
-    rows: list[Row], placed: list[list[Cell]]
-) -> tuple[list[Row], list[list[Cell]]]:
+    rows: list[Row], placed: list[list[CellRegion]]
+) -> tuple[list[Row], list[list[CellRegion]]]:
     """A tall cell may begin above its row's label. That it is drawn after the label betrays it."""
     kept: list[int] = []
     for at in reversed(range(len(rows))):

@@ -9,7 +9,7 @@ from pagemill.document.geometry import Box, Rule
 from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.aligned import split_tables
-from pagemill.layout.tables.table import CURRENCY, Table, is_label, is_number
+from pagemill.layout.tables.table import CURRENCY, TableRegion, is_label, is_number
 
 _middle = attrgetter("y")
 
@@ -149,18 +149,18 @@ def _is_page_text(band: Box, rows: list[list[Line]], em: float) -> bool:
     return len(rows) > 5 and mid_sentence > 0.3 * len(rows) and 2 * halves > len(lines)
 
 
-def find_statements(lines: list[Line], rules: list[Rule], drawings: list[Box]) -> list[Table]:
+def find_statements(lines: list[Line], rules: list[Rule], drawings: list[Box]) -> list[TableRegion]:
     """Tables that are set as accounts are: only the numbers are ruled, far from their labels."""
     upright = [line for line in lines if not line.apart]
     seeds = list(_ruled_numbers(upright, [rule for rule in rules if rule.width and not rule.shade]))
-    found: list[Table] = []
+    found: list[TableRegion] = []
     while seeds:
         strip = Box.around(seed for seed in seeds if seed.x_overlap(seeds[0]) > 0)
         inside = [x for x in upright if strip.x_overlap(x) > 0.5 * min(x.width, strip.width)]
         found += [
             part
             for part in split_tables(inside, rules, drawings)
-            if isinstance(part, Table) and any(map(part.holds, seeds)) and _is_labelled(part)
+            if isinstance(part, TableRegion) and any(map(part.holds, seeds)) and _is_labelled(part)
         ]
         seeds = [seed for seed in seeds if seed.x_overlap(strip) <= 0]
     return found
@@ -192,7 +192,7 @@ def _is_amount(line: Line) -> bool:
     return is_number(line.text) or line.text in CURRENCY or line.text == "%"
 
 
-def _is_labelled(table: Table) -> bool:
+def _is_labelled(table: TableRegion) -> bool:
     """Whether it is labels and numbers, and not a column of prose beside a table."""
     body = [cell for cell in table.cells if cell.row >= table.header_rows]
     values = [cell for cell in body if cell.column]

@@ -8,13 +8,13 @@ from pagemill.layout.lines import Line
 from pagemill.layout.tables.aligned import is_drawn_over, table_of
 from pagemill.layout.tables.bands import find_bands, find_stacks, find_statements, grow
 from pagemill.layout.tables.grids import find_meshes, grid_table
-from pagemill.layout.tables.table import Table
+from pagemill.layout.tables.table import TableRegion
 from pagemill.layout.tables.tagged import tagged_table
 
 
 def find_tables(
     lines: list[Line], rules: list[Rule], sheet: Sheet
-) -> tuple[list[Table], list[Line]]:
+) -> tuple[list[TableRegion], list[Line]]:
     """The tables, and the lines that are in none."""
     page = _Claims(lines, sheet.drawings)
     drawn = [rule for rule in rules if not rule.shade]
@@ -47,14 +47,14 @@ class _Claims:
     """The tables found so far, and the lines that they leave."""
 
     def __init__(self, lines: list[Line], drawings: list[Box]) -> None:
-        self.tables: list[Table] = []
+        self.tables: list[TableRegion] = []
         self.lines = lines
         self._drawings = drawings
 
     def is_free(self, box: Box) -> bool:
         return not is_drawn_over(box, self._drawings) and not any(map(box.holds, self.tables))
 
-    def claim(self, table: Table | None) -> None:
+    def claim(self, table: TableRegion | None) -> None:
         """Takes the table's lines, unless another table has some of them."""
         if not table:
             return
@@ -72,7 +72,7 @@ def _is_highlight(mesh: list[Rule], frames: list[Box]) -> bool:
     return is_shading and any(f.holds(box) and box.height < 0.6 * f.height for f in frames)
 
 
-def _is_part_of(box: Box, tables: list[Table]) -> bool:
+def _is_part_of(box: Box, tables: list[TableRegion]) -> bool:
     """Whether the box lies in one of the tables, and leaves out that table's labels."""
     labels = (
         [line for cell in table.cells if not cell.column for line in cell.lines]

@@ -14,7 +14,7 @@ from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.aligned import table_of
 from pagemill.layout.tables.bands import grow
-from pagemill.layout.tables.table import Cell, Table, deal_out, is_number
+from pagemill.layout.tables.table import CellRegion, TableRegion, deal_out, is_number
 
 _SNAP = 2.5  # points within which two rules are one
 _NO_SPACE = 0.15  # ems
@@ -53,7 +53,7 @@ def _join(pieces: list[tuple[float, float, float]]) -> Iterator[tuple[float, flo
             end = max(end, next_end)
 
 
-def grid_table(mesh: list[Rule], lines: list[Line], rules: list[Rule]) -> Table | None:
+def grid_table(mesh: list[Rule], lines: list[Line], rules: list[Rule]) -> TableRegion | None:
     """The table that a mesh of rules holds, if it holds one."""
     box = Box.around(mesh)
     inside = [line for line in lines if box.holds(line)]
@@ -112,7 +112,7 @@ def _stops(values: list[float]) -> list[float]:
     return stops
 
 
-def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
+def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> TableRegion | None:
     xs = _stops([box.x0, box.x1, *(rule.x0 for rule in mesh if rule.height)])
     ys = _stops([box.y0, box.y1, *(rule.y0 for rule in mesh if rule.width)])
     if len(xs) < 3 or len(ys) < 3:
@@ -139,7 +139,7 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> Table | None:
     if not lines:
         return None
     top, bottom = ys[min(c.row for c in kept)], ys[max(c.row + c.rows for c in kept)]
-    table = Table.of(Box(box.x0, top, box.x1, bottom), kept, ruled=True)
+    table = TableRegion.of(Box(box.x0, top, box.x1, bottom), kept, ruled=True)
     if min(table.shape) < 2:
         return None
     if _hides_structure(table):
@@ -157,7 +157,7 @@ def _is_one_word(left: Word, right: Word) -> bool:
     return is_seam and abs(right.x0 - left.x1) < _NO_SPACE * right.size
 
 
-def _cells(xs: list[float], ys: list[float], mesh: list[Rule]) -> dict[tuple[int, int], Cell]:
+def _cells(xs: list[float], ys: list[float], mesh: list[Rule]) -> dict[tuple[int, int], CellRegion]:
     """The cell at each place of the grid. A cell spans the places that no rule parts."""
     walls: set[tuple[int, int]] = set()
     floors: set[tuple[int, int]] = set()
@@ -170,7 +170,7 @@ def _cells(xs: list[float], ys: list[float], mesh: list[Rule]) -> dict[tuple[int
             row = bisect_right(ys, rule.y0) - 1
             spans = enumerate(pairwise(xs))
             floors.update((row, at) for at, (a, b) in spans if rule.x0 < (a + b) / 2 < rule.x1)
-    cells: dict[tuple[int, int], Cell] = {}
+    cells: dict[tuple[int, int], CellRegion] = {}
     height, width = len(ys) - 1, len(xs) - 1
     for row in range(height):
         for column in range(width):
@@ -184,12 +184,12 @@ def _cells(xs: list[float], ys: list[float], mesh: list[Rule]) -> dict[tuple[int
                 for at in range(column, right)
             ):
                 bottom += 1
-            cell = Cell(row, column, bottom - row, right - column)
+            cell = CellRegion(row, column, bottom - row, right - column)
             cells.update({(r, c): cell for r in range(row, bottom) for c in range(column, right)})
     return cells
 
 
-def _hides_structure(table: Table) -> bool:
+def _hides_structure(table: TableRegion) -> bool:
     """Whether cells hold several rows or columns of numbers, with only white between them."""
     stacked: dict[int, list[int]] = defaultdict(list)
     parted, height = 0, table.shape[0]
@@ -209,7 +209,7 @@ def _hides_structure(table: Table) -> bool:
     return (tall and deep > 0.6 * height) or parted > max(2, 0.5 * height)
 
 
-def without_title_and_notes(cells: list[Cell]) -> list[Cell]:
+def without_title_and_notes(cells: list[CellRegion]) -> list[CellRegion]:
     """A frame often takes in the caption above the table and the notes below."""
     filled = sorted((cell for cell in cells if cell.lines), key=lambda cell: cell.row)
     width = max(cell.column + cell.columns for cell in filled) - min(c.column for c in filled)
@@ -223,7 +223,7 @@ def without_title_and_notes(cells: list[Cell]) -> list[Cell]:
     return [cell for cell in cells if cell.row not in outside]
 
 
-def _part_unruled_labels(cells: list[Cell], floors: list[float]) -> list[Cell]:
+def _part_unruled_labels(cells: list[CellRegion], floors: list[float]) -> list[CellRegion]:
     """Where rules part only the numbers' rows, gives each row the label that stands beside it."""
     parted = []
     for cell in cells:
@@ -232,13 +232,15 @@ def _part_unruled_labels(cells: list[Cell], floors: list[float]) -> list[Cell]:
             rows.setdefault(bisect_right(floors, line.y) - 1, []).append(line)
         if cell.rows > 2 and len(rows) > max(2, 0.7 * cell.rows) and _are_entries(rows, cells):
             places = range(cell.row, cell.row + cell.rows)
-            parted += [Cell(at, cell.column, 1, cell.columns, rows.get(at, [])) for at in places]
+            parted += [
+                CellRegion(at, cell.column, 1, cell.columns, rows.get(at, [])) for at in places
+            ]
         else:
             parted.append(cell)
     return parted
 
 
-def _are_entries(rows: dict[int, list[Line]], cells: list[Cell]) -> bool:
+def _are_entries(rows: dict[int, list[Line]], cells: list[CellRegion]) -> bool:
     """Each begins anew, level with its row, as the lines of one tall cell do not."""
     bases = {(c.row, round(x.base)) for c in cells if c.rows == 1 for x in c.lines}
     entries = sum(
@@ -249,9 +251,11 @@ def _are_entries(rows: dict[int, list[Line]], cells: list[Cell]) -> bool:
     return entries > 0.8 * len(rows)
 
 
-def part_shared_rows(cells: list[Cell], header_rows: int) -> list[Cell]:
+def part_shared_rows(cells: list[CellRegion], header_rows: int) -> list[CellRegion]:
     """Parts each ruled row that holds several rows: lines of numbers, or entries that wrap."""
-    by_row: list[list[Cell]] = [[] for _ in range(max(cell.row + cell.rows for cell in cells))]
+    by_row: list[list[CellRegion]] = [
+        [] for _ in range(max(cell.row + cell.rows for cell in cells))
+    ]
     for cell in sorted(cells, key=lambda cell: cell.column):
         by_row[cell.row].append(cell)
     cuts: list[list[float]] = []
@@ -266,14 +270,14 @@ def part_shared_rows(cells: list[Cell], header_rows: int) -> list[Cell]:
         pieces = _pieces(cell, cuts[cell.row])
         if len(pieces) > 1:
             parted += [
-                Cell(top + at, cell.column, 1, cell.columns, x) for at, x in enumerate(pieces)
+                CellRegion(top + at, cell.column, 1, cell.columns, x) for at, x in enumerate(pieces)
             ]
         else:
-            parted.append(Cell(top, cell.column, bottom - top, cell.columns, cell.lines))
+            parted.append(CellRegion(top, cell.column, bottom - top, cell.columns, cell.lines))
     return parted
 
 
-def _pieces(cell: Cell, cuts: list[float]) -> list[list[Line]]:
+def _pieces(cell: CellRegion, cuts: list[float]) -> list[list[Line]]:
     """The cell's lines between the cuts, or all as one if they are one passage."""
     pieces: list[list[Line]] = [[] for _ in range(len(cuts) + 1)]
     for line in cell.lines:

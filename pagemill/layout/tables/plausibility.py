@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from pagemill.document.geometry import Box
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.tables.table import Cell, Table, is_label, is_number
+from pagemill.layout.tables.table import CellRegion, TableRegion, is_label, is_number
 
 _FORMULA = re.compile(r"[=∑∫∂√∈]|^[+×]|[+×]$")
 _ITEM_MARK = re.compile(r"[(\[]?(\d{1,3}|[a-z])[.)\]]?|[*∗†‡§¶.·]+")
@@ -19,7 +19,7 @@ _SURELY_FILLED = 0.75  # of the body's cells
 _MOST_WRAPPED = 0.25  # of the filled ones
 
 
-def is_plausible(table: Table, *, framed: bool) -> bool:
+def is_plausible(table: TableRegion, *, framed: bool) -> bool:
     height, width = table.shape
     texts = [cell.text() for cell in table.cells]
     full_rows = sum(length > 1 for length in table.row_lengths)
@@ -39,7 +39,7 @@ def is_plausible(table: Table, *, framed: bool) -> bool:
     return is_regular and (full_rows > 2 or width > 3 or _is_statement(table))
 
 
-def is_picture_labels(table: Table, images: list[Box]) -> bool:
+def is_picture_labels(table: TableRegion, images: list[Box]) -> bool:
     """Words in a picture, such as a chart's legend, make a table only if their rows are regular."""
     if not any(image.holds(table) and image.width < 3 * table.width for image in images):
         return False
@@ -61,7 +61,7 @@ def _is_formula(lines: list[Line], texts: list[str]) -> bool:
     return operators > 0.2 * len(texts) or (is_wordless and mathematical > 0.25 * len(lines))
 
 
-def _is_text_with_side_notes(table: Table) -> bool:
+def _is_text_with_side_notes(table: TableRegion) -> bool:
     """A column of prose, whose sentences run on past the few words that stand beside it."""
     passages = [cell for cell in table.cells if any(line.prose for line in cell.lines)]
     if table.shape[1] > 2 or len({cell.column for cell in passages}) != 1 or len(passages) < 3:
@@ -73,7 +73,7 @@ def _is_text_with_side_notes(table: Table) -> bool:
     )
 
 
-def _is_list(table: Table) -> bool:
+def _is_list(table: TableRegion) -> bool:
     """Numbered paragraphs or notes: a mark before each passage, and no heading over the marks."""
     marks = [cell for cell in table.cells if cell.column == 0]
     passages = sum(any(line.prose for line in cell.lines) for cell in table.cells)
@@ -81,7 +81,7 @@ def _is_list(table: Table) -> bool:
     return table.shape[1] == 2 and is_marked and 2 * passages >= len(marks)
 
 
-def _is_statement(table: Table) -> bool:
+def _is_statement(table: TableRegion) -> bool:
     """A single row of labelled numbers under their headings."""
     last = [cell.text() for cell in table.cells if cell.row == table.shape[0] - 1]
     return len(last) > 2 and is_label(last[0]) and all(map(is_number, last[1:]))
@@ -94,7 +94,7 @@ def _is_running_text(lines: list[Line]) -> bool:
     return all(b.x0 - a.x1 < 1.6 * a.size for a, b in pairs) and 2 * small >= len(pairs)
 
 
-def doubt_about(table: Table) -> str:
+def doubt_about(table: TableRegion) -> str:
     """Why the table's cells may be wrong, or "" if they are sure."""
     height, width = table.shape
     body = [cell for cell in table.cells if cell.row >= table.header_rows and cell.lines]
@@ -117,10 +117,10 @@ def doubt_about(table: Table) -> str:
     return ""
 
 
-def _opens_with_data(table: Table) -> bool:
+def _opens_with_data(table: TableRegion) -> bool:
     texts = [cell.text() for cell in table.cells if cell.row == 0 and cell.column]
     return bool(texts) and all(is_number(text) and not text.isdecimal() for text in texts)
 
 
-def _holds_several_numbers(cell: Cell) -> bool:
+def _holds_several_numbers(cell: CellRegion) -> bool:
     return sum(is_number(line.text) for line in cell.lines) > 1

@@ -9,12 +9,12 @@ from statistics import median
 from pagemill.document.geometry import Rule
 from pagemill.layout.lines import Line
 from pagemill.layout.spelling import BULLET
-from pagemill.layout.tables.table import Cell, Span, is_number
+from pagemill.layout.tables.table import CellRegion, Span, is_number
 
 _MOST_LINES = 6
 _HEADING_NUMBER = re.compile(r"(19|20)\d\d([-–/]\d\d(\d\d)?)?|\(\d\d?\)")  # years, or columns
 
-Row = list[Cell]
+Row = list[CellRegion]
 
 _UNFINISHED = ",", "-", "/", "&", " and", " or", " of", " the", " for", " in", " to", " with"
 _WIDEST_LEADING = 1.7  # ems
@@ -122,9 +122,9 @@ def _is_centred(line: Line, columns: list[Span], first: int, last: int) -> bool:
     return -slack - min(before, after) / 4 < line.x - middle < slack + min(before, after) / 4
 
 
-def stack_header(rows: list[Row]) -> list[Cell]:
+def stack_header(rows: list[Row]) -> list[CellRegion]:
     """Joins the lines of each heading, and stands each under those that span it."""
-    cells: list[Cell] = []
+    cells: list[CellRegion] = []
     for cell in (cell for row in rows for cell in row):
         over = [other for other in cells if _share_a_column(other, cell)]
         if over and (over[-1].column, over[-1].columns) == (cell.column, cell.columns):
@@ -148,7 +148,7 @@ class _Spacing:
     ruled: bool  # most rows have a rule between them
 
 
-def _share_a_column(a: Cell, b: Cell) -> bool:
+def _share_a_column(a: CellRegion, b: CellRegion) -> bool:
     return a.column < b.column + b.columns and b.column < a.column + a.columns
 
 
@@ -184,7 +184,7 @@ def _row_pitch(rows: list[Row], steps: list[float]) -> float:
     return max(sorted(steps)[: len(steps) * 9 // 10 + 1], default=0)
 
 
-def _fits(row: Row, above: dict[int, Cell]) -> bool:
+def _fits(row: Row, above: dict[int, CellRegion]) -> bool:
     """Whether each cell has a place in the row above that no wider cell takes."""
     return all(
         cell.columns <= (above[cell.column].columns if cell.column in above else 1)
@@ -203,7 +203,7 @@ def _opens(row: Row, below: Row, step_above: float) -> bool:
     return len(below) > 1 and _goes_on(row[0], following.text)
 
 
-def _goes_on(cell: Cell, text: str) -> bool:
+def _goes_on(cell: CellRegion, text: str) -> bool:
     """A small letter says nothing where the cells themselves begin with one."""
     is_mid_sentence = text[0].islower() and not cell.lines[0].text[0].islower()
     return is_mid_sentence or text[0] in "([±" or cell.lines[-1].text.endswith(_UNFINISHED)
@@ -214,7 +214,7 @@ def _is_next_number(before: str, text: str) -> bool:
     return is_number(before) and is_number(text) and (text[0] not in "([±" or before[0] in "([")
 
 
-def _wraps(above: dict[int, Cell], row: Row, spacing: _Spacing) -> bool:
+def _wraps(above: dict[int, CellRegion], row: Row, spacing: _Spacing) -> bool:
     pairs = [(above[cell.column], cell) for cell in row if cell.column in above]
     if not pairs:
         return spacing.interlaced

@@ -32,7 +32,7 @@ def is_label(text: str) -> bool:
 
 
 @dataclass(slots=True, eq=False)
-class Cell:
+class CellRegion:
     row: int
     column: int
     rows: int = 1
@@ -49,15 +49,17 @@ class Cell:
 
 
 @dataclass(slots=True, eq=False)
-class Table(Box):
-    cells: list[Cell]
+class TableRegion(Box):
+    cells: list[CellRegion]
     header_rows: int
     order: int
     ruled: bool  # a grid or the file's tags gave its cells, not white space alone
     quarters: int = 0  # it is in the frame of `Sheet.turned[quarters]`
 
     @classmethod
-    def of(cls, box: Box, cells: list[Cell], header_rows: int = 0, *, ruled: bool) -> "Table":
+    def of(
+        cls, box: Box, cells: list[CellRegion], header_rows: int = 0, *, ruled: bool
+    ) -> "TableRegion":
         """Drops the rows and columns in which no text begins, and finds the header if not told."""
         filled = [cell for cell in cells if cell.lines]
         rows, columns = sorted({c.row for c in filled}), sorted({c.column for c in filled})
@@ -66,7 +68,7 @@ class Table(Box):
             down = _within(rows, cell.row, cell.rows)
             across = _within(columns, cell.column, cell.columns)
             if down and across:
-                kept.append(Cell(down[0], across[0], len(down), len(across), cell.lines))
+                kept.append(CellRegion(down[0], across[0], len(down), len(across), cell.lines))
         order = min(line.order for cell in filled for line in cell.lines)
         return cls(*box.rect, kept, header_rows or _header_rows(kept), order, ruled)
 
@@ -110,7 +112,7 @@ class Table(Box):
         return table.Table(rows)
 
 
-def deal_out(line: Line, cells: list[Cell]) -> None:
+def deal_out(line: Line, cells: list[CellRegion]) -> None:
     """Gives each of the line's words to its cell. A line that lies in one cell stays whole."""
     if len(set(cells)) == 1:
         cells[0].lines.append(line)
@@ -124,7 +126,7 @@ def _within(places: list[int], first: int, count: int) -> range:
     return range(bisect_left(places, first), bisect_left(places, first + count))
 
 
-def _header_rows(cells: list[Cell]) -> int:
+def _header_rows(cells: list[CellRegion]) -> int:
     """The first row, and those that its spanning cells reach or stand over."""
     height = max(cell.row + cell.rows for cell in cells)
     count = 1

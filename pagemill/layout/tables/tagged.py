@@ -6,13 +6,13 @@ from itertools import count, pairwise, product, takewhile
 from pagemill.document.geometry import Box, TaggedTable, Word
 from pagemill.layout.lines import Line
 from pagemill.layout.tables.grids import part_shared_rows, without_title_and_notes
-from pagemill.layout.tables.table import CURRENCY, SUFFIXES, Cell, Table, deal_out
+from pagemill.layout.tables.table import CURRENCY, SUFFIXES, CellRegion, TableRegion, deal_out
 
 _MOST_PLACES = 20_000
 _MOST_PROSE_LINES = 12  # in one cell; more, and the table only lays out the page
 
 
-def tagged_table(declared: TaggedTable, lines: list[Line]) -> Table | None:
+def tagged_table(declared: TaggedTable, lines: list[Line]) -> TableRegion | None:
     boxes = _placed(declared)
     everything = [box for own in boxes.values() for box in own]
     if not everything:
@@ -30,28 +30,28 @@ def tagged_table(declared: TaggedTable, lines: list[Line]) -> Table | None:
     header_rows = sum(any(cell.boxes for cell in row) for row in headings)
     is_usable = header_rows < len(declared) and len(cells) == len(boxes)
     extent = Box.around(line for cell in cells for line in cell.lines)
-    table = Table.of(extent, cells, header_rows if is_usable else 0, ruled=True)
+    table = TableRegion.of(extent, cells, header_rows if is_usable else 0, ruled=True)
     table.cells = part_shared_rows(table.cells, table.header_rows)
     return table if min(table.shape) > 1 else None
 
 
-def _placed(declared: TaggedTable) -> dict[Cell, list[Box]]:
+def _placed(declared: TaggedTable) -> dict[CellRegion, list[Box]]:
     """Each cell at its place in the grid, as in HTML. Empty if the rows differ in width."""
     if sum(cell.rows * cell.columns for row in declared for cell in row) > _MOST_PLACES:
         return {}
-    cells: dict[Cell, list[Box]] = {}
+    cells: dict[CellRegion, list[Box]] = {}
     taken: set[tuple[int, int]] = set()
     for row, members in enumerate(declared):
         for cell in members:
             column = next(at for at in count() if (row, at) not in taken)
             rows = min(cell.rows, len(declared) - row)
             taken.update(product(range(row, row + rows), range(column, column + cell.columns)))
-            cells[Cell(row, column, rows, cell.columns)] = cell.boxes
+            cells[CellRegion(row, column, rows, cell.columns)] = cell.boxes
     widths = Counter(row for row, _ in taken)
     return cells if len(set(widths.values())) == 1 else {}
 
 
-def _fill(boxes: dict[Cell, list[Box]], lines: list[Line]) -> bool:
+def _fill(boxes: dict[CellRegion, list[Box]], lines: list[Line]) -> bool:
     """Gives each cell its words. False if some word inside the table belongs to no cell."""
     owners = [(box, cell) for cell, own in boxes.items() for box in own]
     for line in lines:
@@ -64,7 +64,7 @@ def _fill(boxes: dict[Cell, list[Box]], lines: list[Line]) -> bool:
     return True
 
 
-def _owner(word: Word | Line, owners: list[tuple[Box, Cell]]) -> Cell | None:
+def _owner(word: Word | Line, owners: list[tuple[Box, CellRegion]]) -> CellRegion | None:
     def overlap(box: Box) -> float:
         return max(box.x_overlap(word), 0) * max(box.y_overlap(word) + 0.1 * word.size, 0)
 
@@ -72,7 +72,7 @@ def _owner(word: Word | Line, owners: list[tuple[Box, Cell]]) -> Cell | None:
     return cell if overlap(box) else None
 
 
-def _is_sound(cells: list[Cell]) -> bool:
+def _is_sound(cells: list[CellRegion]) -> bool:
     """Whether rows and columns run as they are printed, and no cell is a mere sign or a page."""
     for cell in cells:
         is_sign = cell.text() in CURRENCY | SUFFIXES and cell.row > 0

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Doubt, Reading
 from pagemill.document.geometry import Box, Sheet, Word
-from pagemill.document.markdown import plain_text
+from pagemill.document.inline import plain_text
 from pagemill.layout.escaping import escape
 from pagemill.layout.lines import Line
 from pagemill.layout.spelling import UNSPACED

@@ -13,8 +13,8 @@ from pagemill.layout.analysis import lay_out
 from pagemill.layout.escaping import escape
 from pagemill.layout.levelling import levelled
 from pagemill.layout.reading import to_reading
-from pagemill.layout.tables.certainty import doubt_about
-from pagemill.layout.tables.table import Table
+from pagemill.layout.tables.plausibility import doubt_about
+from pagemill.layout.tables.table import TableRegion
 from pagemill.ocr.pictures import with_captioned_pictures
 from pagemill.pdf.glyph_table import Rows, font_name
 from pagemill.pdf.textlayer import TextLayer
@@ -162,6 +162,8 @@ def needs_model(audit: PageAudit) -> str:
         return "a complex drawing"
     if doubts := audit.font_doubts:
         return doubts[0].reason
-    if any(isinstance(block, Table) and doubt_about(block) for block in lay_out(sheet).blocks):
+    if any(
+        isinstance(block, TableRegion) and doubt_about(block) for block in lay_out(sheet).blocks
+    ):
         return "a hard table"
     return "writing that the text layer lacks" if audit.has_unexplained_writing else ""

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, Repair
 from pagemill.document.geometry import Box
-from pagemill.document.markdown import plain_text
+from pagemill.document.inline import plain_text
 from pagemill.document.wording import is_notice
 from pagemill.layout.escaping import escape
 from pagemill.verify.repair.edits import Edit, Insertion, Splice, escaped

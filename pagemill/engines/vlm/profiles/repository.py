@@ -1,1 +1,0 @@
-from pagemill.engines.vlm.profiles.profile import NoPrompt as NoPrompt

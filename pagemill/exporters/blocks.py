@@ -1,1 +1,0 @@
-from pagemill.exporters.parquet import BlocksExporter as BlocksExporter

@@ -1,1 +1,0 @@
-from pagemill.exporters.parquet import ChunksExporter as ChunksExporter
