@@ -17,8 +17,8 @@ import pypdfium2 as pdfium
 from benchmarks.quality.faults import FAULTS
 from benchmarks.quality.pages import samples
 from pagemill.document import Reading, parse_blocks
-from pagemill.engines.vlm.answers import Junk
 from pagemill.engines.vlm.profiles.markdown import normalise
+from pagemill.errors import Junk
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify import text_layer as judge
 from pagemill.verify.repair.mend import mend

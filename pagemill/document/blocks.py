@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pagemill.document.geometry import BoundingBox as BoundingBox
+from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import plain_text
 from pagemill.document.table import Table, read_table
 

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pagemill.document.blocks import BoundingBox
 from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE, split_into_chunks
+from pagemill.document.geometry import BoundingBox
 from pagemill.document.parts import Part, Place
 from pagemill.document.table import Table
 from pagemill.errors import UsageError

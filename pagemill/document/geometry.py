@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 Rect = tuple[float, float, float, float]  # bare edges, as PDFium and numpy give and take them
@@ -191,80 +191,3 @@ def turn(rect: Rect, quarters: int, width: float, height: float) -> Rect:
         case 3:
             return y0, width - x1, y1, width - x0
     return rect
-
-
-@dataclass(slots=True, eq=False)
-class Rule(Box):
-    """A level or plumb line; `shade` if it is only the edge of a filled area."""
-
-    shade: bool = False
-
-
-@dataclass(slots=True, eq=False)
-class RoundedFrame(Box):
-    """A drawing that is only a frame, such as a form's field or a side bar has."""
-
-
-@dataclass(slots=True, eq=False)
-class Note(Box):
-    """Text that was put on the page afterwards, and belongs to none of its sentences."""
-
-    kind: str  # "Stamp" or "Note"
-    text: str
-
-
-@dataclass(slots=True)
-class TaggedCell:
-    """A cell as a tagged file declares it."""
-
-    boxes: list[Box]  # of its text
-    rows: int = 1
-    columns: int = 1
-    is_header: bool = False
-
-
-TaggedTable = list[list[TaggedCell]]  # row by row
-
-
-@dataclass(slots=True)
-class Sheet:
-    """All that the layout of a page is worked out from."""
-
-    width: float
-    height: float
-    words: list[Word]
-    rules: list[Rule] = field(default_factory=list)
-    drawings: list[Box] = field(default_factory=list)  # curves and slanted lines
-    images: list[Box] = field(default_factory=list)
-    # What is a figure only if a caption says so: an image that OCR read, or drawn lines on a scan.
-    unsure_images: list[Box] = field(default_factory=list)
-    fills: list[Box] = field(default_factory=list)  # filled rectangles: shading, or a chart's bars
-    tagged_tables: list[TaggedTable] = field(default_factory=list)
-    # Text that runs another way, by its counter-clockwise quarter turns, each in its own frame.
-    turned: dict[int, list[Word]] = field(default_factory=dict)
-    slanted: list[Word] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    rotation: int = 0
-    quarters: int = 0  # its clockwise quarter turns from the page before `/Rotate`
-    skew: float = 0  # the sine of the further counter-clockwise turn that made its lines level
-    scanned: bool = False  # sizes are estimates, and the order of drawing means nothing
-
-    def displayed(self, box: Edges, quarters: int = 0) -> BoundingBox:
-        """Undoes the turn of text that runs another way, then the sheet's own skew and rotation."""
-        width, height = self.width, self.height
-        size = (height, width) if quarters % 2 else (width, height)
-        x0, y0, x1, y1 = turn(box.rect, -quarters, *size)
-        corners = [(x, y) for x in (x0, x1) for y in (y0, y1)]
-        xs = [(x - self.skew * (y - height / 2)) / width for x, y in corners]
-        ys = [(y + self.skew * (x - width / 2)) / height for x, y in corners]
-        return BoundingBox(min(xs), min(ys), max(xs), max(ys)).turned_back(self.rotation)
-
-    def without_shapes(self, signs: list[Box]) -> "Sheet":
-        """Without the rules and drawings that these small signs are made of."""
-
-        def is_part(shape: Box) -> bool:
-            reach = max(shape.width, shape.height) / 2
-            return any(sign.holds(shape, 1) and reach < sign.width for sign in signs)
-
-        rules = [rule for rule in self.rules if not is_part(rule)]
-        return replace(self, rules=rules, drawings=[x for x in self.drawings if not is_part(x)])

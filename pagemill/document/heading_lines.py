@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from pagemill.document.blocks import Block, BoundingBox, Typography
+from pagemill.document.blocks import Block, Typography
+from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import strip_markup, without_emphasis
 from pagemill.document.numbering import LONE_NAME, SectionNumber, section_number, without_number
 from pagemill.document.wording import LEADER, LEADS_ON, letters_of

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pagemill.document.blocks import Block, BoundingBox, to_markdown
+from pagemill.document.blocks import Block, to_markdown
+from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import strip_markup
 from pagemill.document.numbering import without_number
 from pagemill.document.wording import letters_of

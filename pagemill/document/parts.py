@@ -6,7 +6,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pagemill.document.blocks import Block, BlockKind, BoundingBox
+from pagemill.document.blocks import Block, BlockKind
+from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import parse_inline, plain_text, to_text
 from pagemill.document.page import Doubt, Page
 from pagemill.document.table import Table, read_table

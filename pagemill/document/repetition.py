@@ -12,11 +12,12 @@ from functools import cached_property
 from msgspec.structs import replace
 from rapidfuzz import fuzz
 
-from pagemill.document.blocks import Block, BoundingBox
+from pagemill.document.blocks import Block
+from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import plain_text
-from pagemill.document.margin_text import AFTER_PAGE_WORD, PAGE_NUMBER, is_content
 from pagemill.document.numbering import roman_value
 from pagemill.document.page import Page, Reading
+from pagemill.document.wording import AFTER_PAGE_WORD, PAGE_NUMBER, is_content
 
 _NUMBER = re.compile(r"\d+")
 _END_NUMBER = re.compile(r"^\W*(\d{1,4})\b|\b(\d{1,4})( ?/ ?\d+)?\W*$")

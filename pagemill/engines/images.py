@@ -6,7 +6,7 @@ import numpy as np
 
 from pagemill.document import BoundingBox
 from pagemill.engines.jobs import ImageSize
-from pagemill.pdf.png import Pixels, encode_png
+from pagemill.pdf.pixels import Pixels, encode_png
 
 MOST_OCR_SIDE = 5000
 _LEAST_SIDE_SHARE = 1 / 32  # models refuse an image that is a mere sliver

@@ -120,7 +120,7 @@ class Prefetch(Struct):
     def run(self, page: SourcePage) -> tuple[bytes, TextLengthEstimate]:
         """The page as a PNG, or nothing if it is blank."""
         from pagemill.engines.images import to_png
-        from pagemill.pdf.ink import is_blank
+        from pagemill.pdf.pixels import is_blank
 
         layer, pixels, scan = page.sound_layer, page.render(self.size), None
         if layer:
@@ -129,7 +129,7 @@ class Prefetch(Struct):
             return b"", TextLengthEstimate()
         else:
             from pagemill.layout.redactions import may_be_redacted
-            from pagemill.ocr.contrast import ScanContrast
+            from pagemill.ocr.orientation import ScanContrast
             from pagemill.verify.answer import count_letters
 
             scan = ScanContrast.of(pixels)

@@ -26,14 +26,14 @@ class ReadScan(Struct):
     languages: list[str] = []
 
     def run(self, page: SourcePage) -> Reading:
-        from pagemill.pdf.ink import is_blank
+        from pagemill.pdf.pixels import is_blank
 
         pixels = page.render()
         if is_blank(pixels):
             return Reading()
         from PIL import Image
 
-        from pagemill.ocr.reader import read_scan
+        from pagemill.ocr.scan import read_scan
 
         return read_scan(
             Image.fromarray(pixels), keep_margins=self.keep_margins, languages=self.languages

@@ -13,15 +13,15 @@ from pagemill.engines.jobs import ImageSize
 from pagemill.errors import PageError
 from pagemill.pdf.handle import Handle
 from pagemill.pdf.opening import OpenFiles
-from pagemill.pdf.outline import read_tagged_headings
 from pagemill.pdf.pdf_file import PdfFile, render
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
+from pagemill.pdf.structure import read_tagged_headings
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.audit.visible import COVERED_OCR as COVERED_OCR
 from pagemill.verify.audit.visible import VisibleLayer
 
 if TYPE_CHECKING:
-    from pagemill.ocr.contrast import ScanContrast
+    from pagemill.ocr.orientation import ScanContrast
     from pagemill.pdf.image_file import ImageFile
 
 
@@ -79,14 +79,8 @@ class SourcePage:
 
             self._turn = find_turn(scan)
         elif self.sound_layer:
-            self._turn = self._upright_turn(self.sound_layer)
+            self._turn = self.sound_layer.upright_turn
         return np.ascontiguousarray(np.rot90(pixels, self._turn // 90))
-
-    @staticmethod
-    def _upright_turn(layer: TextLayer) -> int:
-        level = layer.page.get_rotation() // 90
-        is_upright = 2 * sum(spot.direction == level for spot in layer.samples) > len(layer.samples)
-        return 0 if is_upright else layer.sheet.rotation
 
     def tagged_headings(self) -> tuple[OutlineEntry, ...]:
         """Empty unless the job has loaded the page, which may be the very thing that fails."""

@@ -60,7 +60,7 @@ class CropPage(Struct):
         import numpy as np
 
         from pagemill.engines.jobs import ImageSize
-        from pagemill.pdf.png import encode_png
+        from pagemill.pdf.pixels import encode_png
 
         # An image file keeps its own pixels.
         pixels = page.render(ImageSize(_LONGEST_SIDE, _DPI) if page.is_pdf else None)

@@ -144,7 +144,7 @@ class LocateWords(Struct):
     def run(self, page: "SourcePage") -> NewLayer | None:
         from PIL import Image
 
-        from pagemill.ocr.reader import read_scan
+        from pagemill.ocr.scan import read_scan
         from pagemill.verify.audit.visible import COVERED_OCR
 
         problem = self.problem

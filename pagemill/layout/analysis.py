@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from pagemill.document.geometry import Box, Sheet, turn
+from pagemill.document.geometry import Box, turn
 from pagemill.document.wording import is_notice
 from pagemill.layout.columns import Item, PageGeometry, find_regions
 from pagemill.layout.figures.finder import Figure, split_charts, split_figures
@@ -41,6 +41,7 @@ from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import TableRegion
 from pagemill.layout.watermarks import split_slanted, split_watermarks
 from pagemill.pdf.scripts import is_rtl
+from pagemill.pdf.sheet import Sheet
 
 
 @dataclass(slots=True)

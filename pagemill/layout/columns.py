@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 
-from pagemill.document.geometry import Box, Rule
+from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION, MARKER
 from pagemill.layout.lines import Line, lines_among, rows_of
 from pagemill.layout.tables.table import TableRegion, is_number
+from pagemill.pdf.sheet import Rule
 
 Item = Line | TableRegion
 

@@ -3,8 +3,9 @@
 from bisect import bisect_left
 from dataclasses import replace
 
-from pagemill.document.geometry import Box, Rule, Sheet, Word
+from pagemill.document.geometry import Box, Word
 from pagemill.layout.lines import Line
+from pagemill.pdf.sheet import Rule, Sheet
 
 _LONGEST_BAR = 120  # points
 _REACH = 24  # points above and below a bar

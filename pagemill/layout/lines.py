@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
-from pagemill.document.geometry import Box, Rule, Word
+from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import BULLET, UNSPACED
 from pagemill.layout.line_text import Piece, find_pieces, spell
+from pagemill.pdf.sheet import Rule
 
 B = TypeVar("B", bound=Box)
 
@@ -250,10 +251,6 @@ def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
             ) + 0.3 * (other.x1 > x0 - size and other.x0 < x1 + size)
     gap = (right.x0 - left.x1) / size
     return support < (2.5 if gap < 1.5 or crossed else 1)
-
-
-def box_of(boxes: Iterable[Box]) -> Box:
-    return Box.around(boxes)
 
 
 def _set_bullets(words: list[Word]) -> list[Word]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from pagemill.document.geometry import Box, Sheet
+from pagemill.document.geometry import Box
 from pagemill.document.wording import (
     BULLET,
     CAPTION,
@@ -19,6 +19,7 @@ from pagemill.document.wording import (
     is_notice,
 )
 from pagemill.layout.lines import Line, joined_text, lines_among, rows_of
+from pagemill.pdf.sheet import Sheet
 
 _DOI = re.compile(r"doi\b|https?://(dx\.)?doi", re.I)
 _CONTENTS_ENTRY = re.compile(r"\w.*(\. ?){4,}\w{1,4}$")

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pagemill.document.geometry import Box, Rule, Sheet, Word
+from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import MARKER
 from pagemill.layout.lines import Line, body_size, rows_of
 from pagemill.layout.paragraphs import TextBlock
 from pagemill.layout.tables.table import TableRegion, is_number
+from pagemill.pdf.sheet import Rule, Sheet
 
 # Footnotes.
 _MARK = re.compile(r"\(?(\d{1,3}|[a-z])\)?|[*∗†‡§¶]{1,3}")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Doubt, Reading, Typography
-from pagemill.document.geometry import Box, Sheet
+from pagemill.document.geometry import Box
 from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
@@ -16,6 +16,7 @@ from pagemill.layout.line_breaks import unsure_breaks
 from pagemill.layout.lines import Line, joined_text
 from pagemill.layout.paragraphs import TextBlock, find_blocks
 from pagemill.layout.tables.table import TableRegion
+from pagemill.pdf.sheet import Sheet
 
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
 _UNSURE_ADDRESS = "a web address at the end of a line may go on in the next"
@@ -209,12 +210,12 @@ def _typography(block: TextBlock, *, scanned: bool, rtl: bool) -> Typography:
     )
 
 
-def ragged_ends(lines: Sequence[Box], size: float, backwards: bool) -> tuple[bool, bool]:
+def ragged_ends(lines: Sequence[Box], size: float, rtl: bool) -> tuple[bool, bool]:
     """Whether the first line is indented, and whether the last leaves room that the others fill."""
     first, second, last = lines[0], lines[min(1, len(lines) - 1)], lines[-1]
-    indent = second.x1 - first.x1 if backwards else first.x0 - second.x0
+    indent = second.x1 - first.x1 if rtl else first.x0 - second.x0
     same_column = [line for line in lines[-4:] if line.x_overlap(last) > 0 or line is last]
-    if backwards:
+    if rtl:
         room = last.x0 - min(line.x0 for line in same_column)
     else:
         room = max(line.x1 for line in same_column) - last.x1

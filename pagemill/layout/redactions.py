@@ -7,10 +7,11 @@ from statistics import median
 
 import numpy as np
 
-from pagemill.document.geometry import Box, Sheet, Word
+from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import REDACTED
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.pixels import Pixels
+from pagemill.pdf.sheet import Sheet
 
 DARK, _BLACK = 140, 60  # shades
 _THINNEST = 7  # pixels: more than a letter's stroke or a rule, and less than a line of small print

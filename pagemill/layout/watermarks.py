@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from statistics import median
 
-from pagemill.document.geometry import Sheet, Word
+from pagemill.document.geometry import Word
 from pagemill.layout.line_text import Piece, spell
 from pagemill.layout.lines import Line, find_lines
+from pagemill.pdf.sheet import Sheet
 
 _LARGE, _HUGE = 1.6, 3.5  # times the usual size of the page's words
 _FULL_PAGE = 30  # words; on a cover or a slide, huge pale letters are the title

@@ -5,11 +5,12 @@ from statistics import median
 
 import numpy as np
 
-from pagemill.document.geometry import Box, Sheet
+from pagemill.document.geometry import Box
 from pagemill.document.wording import opens_figure_caption
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.separations import Separations
+from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import TextLayer
 
 _CELLS = 4  # to an em

@@ -9,7 +9,7 @@ import numpy as np
 
 from pagemill.common.messages import plural
 from pagemill.document import Doubt, Reading
-from pagemill.document.geometry import Box, Rect, Rule, Sheet
+from pagemill.document.geometry import Box, Rect
 from pagemill.layout.reading import to_reading
 from pagemill.layout.redactions import with_redactions, without_bars
 from pagemill.ocr.lines import advice, legibility, read_lines, usable_packs
@@ -17,6 +17,7 @@ from pagemill.ocr.pictures import with_pictures
 from pagemill.ocr.recognizer import Grey, Strip, cut_out, detect
 from pagemill.ocr.words import ReadLine, in_reading_order, place_words, placed_words
 from pagemill.pdf.opencv import cv2
+from pagemill.pdf.sheet import Rule, Sheet
 
 if TYPE_CHECKING:
     from PIL.Image import Image

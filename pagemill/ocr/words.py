@@ -10,12 +10,13 @@ from statistics import fmean, median
 import numpy as np
 
 from pagemill.document import Block
-from pagemill.document.geometry import Box, Sheet, Word, turn
+from pagemill.document.geometry import Box, Word, turn
 from pagemill.document.page import PlacedWord
 from pagemill.document.wording import UNSPACED
 from pagemill.ocr.recognizer import Grey, Letter, Span, Strip
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, as_seen
+from pagemill.pdf.sheet import Sheet
 
 SURE = 0.9  # a line's confidence
 _SURE_OF_WORDS = 0.7  # Tesseract rates whole words, and more sternly

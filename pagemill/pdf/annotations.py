@@ -10,7 +10,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from pagemill.document.geometry import Box, Rect
-from pagemill.pdf.textmarks import around, read_string
+from pagemill.pdf.objects import around, read_string
 
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 # The kinds whose `Contents` is a reader's comment. That of the others describes or repeats them.

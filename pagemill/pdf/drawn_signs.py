@@ -10,9 +10,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pagemill.document.geometry import Box, Rule, Sheet, Word
+from pagemill.document.geometry import Box, Word
+from pagemill.pdf.objects import SMALL
 from pagemill.pdf.pixels import Pixels
-from pagemill.pdf.textmarks import SMALL
+from pagemill.pdf.sheet import Rule, Sheet
 
 State = Literal["☐", "☒", "■", ""]  # empty, ticked, filled, or no box at all
 

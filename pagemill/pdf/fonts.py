@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import pypdfium2.raw as raw
 
 from pagemill.document.geometry import Box, Rect
-from pagemill.pdf.glyph_table import SLANTED as SLANTED
 from pagemill.pdf.glyph_table import direction_of, get_font, get_font_size, get_matrix, unchecked
+from pagemill.pdf.objects import Objects, Point, bounds_of, origin_of, read_string
 from pagemill.pdf.scripts import JOINERS, SHAPED
-from pagemill.pdf.textmarks import Objects, Point, bounds_of, origin_of, read_string
 
 FONT_NAME = "/PagemillInvisible"  # of the text in a searchable copy
 

@@ -23,8 +23,8 @@ from pagemill.pdf.glyph_table import (
     get_origin,
     get_unicode,
 )
+from pagemill.pdf.objects import Point
 from pagemill.pdf.scripts import JOINERS
-from pagemill.pdf.textmarks import Point
 
 TOUCHING = 0.03  # ems between two letters
 

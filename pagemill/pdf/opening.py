@@ -11,10 +11,8 @@ from msgspec.structs import replace
 
 from pagemill.errors import DocumentError
 from pagemill.pdf.containers import container_problem
-from pagemill.pdf.dates import parse_date
 from pagemill.pdf.handle import CHANGED, Handle, Inspection, stamp_of
-from pagemill.pdf.pdf_file import PdfFile, Unreadable
-from pagemill.pdf.placeholders import portfolio_contents, xfa_problem
+from pagemill.pdf.pdf_file import PdfFile, Unreadable, parse_date, portfolio_contents, xfa_problem
 
 if TYPE_CHECKING:
     from pagemill.pdf.image_file import ImageFile

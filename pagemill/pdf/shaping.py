@@ -8,8 +8,8 @@ from itertools import groupby, pairwise
 
 from pagemill.document.geometry import Box
 from pagemill.pdf.glyphs import Glyph, GlyphReader
+from pagemill.pdf.objects import Point
 from pagemill.pdf.scripts import JOINERS, LEFT_VOWELS, LIGATURE_ENDS, RIGHT_TO_LEFT, SHAPED, VIRAMAS
-from pagemill.pdf.textmarks import Point
 
 _ACCENTS = dict(
     zip(

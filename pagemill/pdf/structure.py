@@ -11,9 +11,10 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.document.geometry import Box, Rect, TaggedCell, TaggedTable
+from pagemill.document.geometry import Box, Rect
 from pagemill.document.page import OutlineEntry
-from pagemill.pdf.textmarks import read_string
+from pagemill.pdf.objects import read_string
+from pagemill.pdf.sheet import TaggedCell, TaggedTable
 
 _MOST_BOOKMARKS = 20_000
 _LONGEST_TITLE = 300  # characters

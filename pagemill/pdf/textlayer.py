@@ -16,15 +16,16 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from pagemill.document import BoundingBox
-from pagemill.document.geometry import Box, Note, Rect, RoundedFrame, Rule, Sheet, Word, turn
+from pagemill.document.geometry import Box, Rect, Word, turn
 from pagemill.pdf.annotations import Annotations, find_annotations
 from pagemill.pdf.drawn_signs import decorate, set_check_boxes, set_drawn_bullets
 from pagemill.pdf.fonts import MarkedContent, Style, Styles
 from pagemill.pdf.glyph_table import SLANTED, GlyphTable, direction_of
 from pagemill.pdf.glyphs import GlyphReader
+from pagemill.pdf.objects import Objects, Strokes, find_objects, find_strokes
 from pagemill.pdf.pixels import Pixels
+from pagemill.pdf.sheet import Note, RoundedFrame, Rule, Sheet
 from pagemill.pdf.structure import find_tagged_tables
-from pagemill.pdf.textmarks import Objects, Strokes, find_objects, find_strokes
 from pagemill.pdf.words import close_false_spaces, raise_low_quotes, read_words
 
 _SAMPLES = 32
@@ -183,11 +184,6 @@ class TextLayer:
     @cached_property
     def glyph_table(self) -> GlyphTable:
         return GlyphTable(self._textpage.raw, self._bounds)
-
-    @cached_property
-    def sheet(self) -> Sheet:
-        """Every word and rule, seen or not, turned so that most of the text is upright."""
-        return self.corrected_sheet({}, self.annotations)
 
     def corrected_sheet(self, corrections: Mapping[int, str], annotations: Annotations) -> Sheet:
         """Words and rules, turned so that most of the text is upright.

@@ -8,12 +8,13 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from pagemill.document.geometry import ASCENT, DESCENT, Rect, Sheet, Word, turn
+from pagemill.document.geometry import ASCENT, DESCENT, Rect, Word, turn
 from pagemill.pdf.fonts import Style
 from pagemill.pdf.glyph_table import SLANTED
 from pagemill.pdf.glyphs import TOUCHING, Glyph, GlyphReader
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, SHAPED
 from pagemill.pdf.shaping import read_unshaped
+from pagemill.pdf.sheet import Sheet
 
 _SEAM = re.compile(r"([^\W\d_]|[,;])[^\W_]|[a-z.][A-Z(]")
 _NARROWEST_SPACE = 0.11  # ems

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pagemill.sources.source import Source
 
 if TYPE_CHECKING:
-    from pagemill.pdf.portfolio import Portfolio
+    from pagemill.pdf.attachments import Portfolio
 
 
 class Attachments:
@@ -22,7 +22,7 @@ class Attachments:
         self._open: tuple[tuple[str, str], Portfolio] | None = None
 
     def read(self, portfolio: Source, index: int) -> bytes:
-        from pagemill.pdf.portfolio import Portfolio
+        from pagemill.pdf.attachments import Portfolio
 
         version = portfolio.location, portfolio.stamp
         with self._lock:

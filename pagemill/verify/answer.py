@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from pagemill.document import Block, Doubt, Reading
-from pagemill.ocr.contrast import PRINT, ScanContrast
+from pagemill.ocr.orientation import PRINT, ScanContrast
 from pagemill.pdf.opencv import cv2
 from pagemill.verify.audit.visible import VisibleLayer
 from pagemill.verify.doubts import settled, with_blocks

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from pagemill.document import Block, Typography
 from pagemill.document.geometry import Box
 from pagemill.document.inline import plain_text
-from pagemill.layout.bidi import is_backwards
-from pagemill.layout.figure_order import FigureBlock
-from pagemill.layout.figure_text import opens_caption
-from pagemill.layout.typography import ragged_ends
-from pagemill.pdf.fonts import SLANTED, Style
+from pagemill.document.wording import opens_caption
+from pagemill.layout.reading import FigureBlock, ragged_ends
+from pagemill.pdf.fonts import Style
+from pagemill.pdf.glyph_table import SLANTED
+from pagemill.pdf.scripts import is_rtl
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.repair.alignment import Alignment
 from pagemill.verify.repair.reference import LayerReference
@@ -162,8 +162,8 @@ def _typography_of(block: Block, found: _Print, *, scanned: bool) -> Typography 
         return None
     styles, lines = found.styles, found.lines
     usual = max(styles, key=lambda style: sum(other.font == style.font for other in styles))
-    backwards = is_backwards(block.text[:_LONGEST_OPENING])
-    is_indented, leaves_room = ragged_ends(lines, found.size, backwards=backwards)
+    rtl = is_rtl(block.text[:_LONGEST_OPENING])
+    is_indented, leaves_room = ragged_ends(lines, found.size, rtl)
     return Typography(
         size=round(found.size, 1),
         font="" if scanned else usual.font,

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from string import ascii_lowercase
 
-from pagemill.pdf.fonts import SLANTED
+from pagemill.pdf.glyph_table import SLANTED
 from pagemill.pdf.scripts import has_broken_clusters
 from pagemill.pdf.textlayer import TextLayer
 

@@ -12,7 +12,7 @@ from pagemill.layout.analysis import lay_out
 from pagemill.layout.tables.plausibility import doubt_about
 from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.textlayer import TextLayer
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, unaudited
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, sheet_of, unaudited
 from tests.cpu.report_tables import STYLES, cells_of, random_rows, typeset
 from tests.support.layers import read_text
 
@@ -33,7 +33,7 @@ def grid(page, xs, ys):
 
 def doubts(page):
     return [
-        doubt_about(b) for b in lay_out(page.layer().sheet).blocks if isinstance(b, TableRegion)
+        doubt_about(b) for b in lay_out(sheet_of(page.layer())).blocks if isinstance(b, TableRegion)
     ]
 
 

@@ -76,7 +76,7 @@ def test_a_numbered_list_is_no_table():
 
 
 def test_a_very_long_grid_keeps_its_rules_however_much_text_is_drawn_first(monkeypatch):
-    monkeypatch.setattr("pagemill.pdf.textmarks._MAX_OBJECTS", 1000)
+    monkeypatch.setattr("pagemill.pdf.objects._MAX_OBJECTS", 1000)
     rows, step = 700, 14
     page = Page(400, step * rows + 120)
     for row in range(rows):

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from benchmarks.quality.pages import samples
 from benchmarks.quality.score import read
 from benchmarks.quality.scoring import CHECKS, check
-from pagemill.document.geometry import Box, Rule, Sheet, Word
+from pagemill.document.geometry import Box, Word
 from pagemill.layout.line_breaks import unwrap
 from pagemill.layout.reading import to_reading
+from pagemill.pdf.sheet import Rule, Sheet
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
 from tests.support.layers import read_text
 

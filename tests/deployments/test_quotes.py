@@ -2,8 +2,8 @@
 
 import pytest
 
-from pagemill.engines.vlm.answers import Junk
 from pagemill.engines.vlm.sanity import SanityCheck
+from pagemill.errors import Junk
 from pagemill.orchestration.quotes import kind_of, without_quotes
 from pagemill.serving.fleet import unavailable
 from pagemill.serving.replies import failure

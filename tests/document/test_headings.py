@@ -9,7 +9,7 @@ from pypdf import PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NumberObject
 
 from pagemill.document import Block, OutlineEntry, Typography
-from pagemill.pdf.outline import read_bookmarks, read_tagged_headings
+from pagemill.pdf.structure import read_bookmarks, read_tagged_headings
 from pagemill.settings import Settings
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.store import Store

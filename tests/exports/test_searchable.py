@@ -17,12 +17,13 @@ from reportlab.lib.utils import ImageReader
 
 from pagemill.cli import main
 from pagemill.document import BoundingBox, Reading, parse_blocks
-from pagemill.document.geometry import Sheet, Word
+from pagemill.document.geometry import Word
 from pagemill.document.page import PlacedWord
 from pagemill.exporters.pdf import INCOMPLETE_LAYERS
 from pagemill.exporters.word_places import PageFrame, Passage, place_passages
-from pagemill.ocr.places import placed_words
-from pagemill.ocr.reader import read_scan
+from pagemill.ocr.scan import read_scan
+from pagemill.ocr.words import placed_words
+from pagemill.pdf.sheet import Sheet
 from pagemill.verify.text_layer import distrust
 from tests.cpu.drawing import HARBOUR, Page
 from tests.support.stored import pages_of, store

@@ -5,7 +5,7 @@ import io
 import pikepdf
 import pytest
 
-from pagemill.pdf.invisible_text import FONT_NAME
+from pagemill.pdf.fonts import FONT_NAME
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page, layer_of
 from tests.repair.checking import PerfectOcr, mended
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 from pagemill.document import Reading, parse_blocks
-from pagemill.ocr.contrast import ScanContrast
+from pagemill.ocr.orientation import ScanContrast
 from pagemill.verify.answer import check_length, count_letters
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
 

@@ -7,7 +7,7 @@ import pytest
 from pagemill.document import BoundingBox, Reading, parse_blocks
 from pagemill.engines.vlm.profiles.markdown import normalise
 from pagemill.engines.vlm.profiles.regions import LabelledRegion, to_reading
-from pagemill.layout.figure_signs import may_have_figure
+from pagemill.layout.figures.finder import may_have_figure
 from pagemill.verify.locating import locate
 from pagemill.verify.repair.reference import LayerReference
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, points, unaudited

@@ -108,7 +108,7 @@ def render_test_page(longest_side: int) -> bytes:
     import numpy as np
     from PIL import Image, ImageDraw
 
-    from pagemill.pdf.png import encode_png
+    from pagemill.pdf.pixels import encode_png
 
     page = Image.new("L", (longest_side * 3 // 4, longest_side), "white")
     margin = longest_side // 12

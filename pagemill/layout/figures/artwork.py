@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from pagemill.document.geometry import Box, RoundedFrame, Rule, Sheet
+from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION
 from pagemill.layout.lines import B, Line
+from pagemill.pdf.sheet import RoundedFrame, Rule, Sheet
 
 ICON = 36  # points: what has a shorter side is no figure by itself
 _BACKGROUND = 0.8  # of the page's area

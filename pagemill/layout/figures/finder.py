@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Literal
 
-from pagemill.document.geometry import Box, Rule, Sheet
+from pagemill.document.geometry import Box
 from pagemill.document.wording import opens_figure_caption
 from pagemill.layout.figures.artwork import (
     ICON,
@@ -33,8 +33,9 @@ from pagemill.layout.figures.labels import (
 from pagemill.layout.lines import Line, joined_text, rows_of
 from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import TableRegion
+from pagemill.pdf.objects import SMALL
+from pagemill.pdf.sheet import Rule, Sheet
 from pagemill.pdf.textlayer import TextLayer
-from pagemill.pdf.textmarks import SMALL
 
 _LEAST_SHARE = 0.01  # of the page: what is smaller is an icon
 _HEAD, _FOOT = 0.14, 0.9  # of the page's height: a picture that stays beyond these is a logo

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from pagemill.document.geometry import Box, Sheet
+from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION, UNSPACED, opens_caption, opens_figure_caption
 from pagemill.layout.figures.artwork import Artwork
 from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.plausibility import is_picture_labels
 from pagemill.layout.tables.table import TableRegion, is_number
+from pagemill.pdf.sheet import Sheet
 
 _NOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente|credit) ?[:.]", re.I)
 _NUMBERED_NOTE = re.compile(r"(\d[.)] |[*†‡¹²³] ?)[^\W\d]")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
-from pagemill.document.geometry import Box, Rule, Word
+from pagemill.document.geometry import Box, Word
+from pagemill.document.wording import CAPTION, MARKER
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.plausibility import is_plausible
 from pagemill.layout.tables.rows import header_depth, merge_wraps, stack_header, widen
 from pagemill.layout.tables.table import (
@@ -17,6 +17,7 @@ from pagemill.layout.tables.table import (
     TableRegion,
     is_number,
 )
+from pagemill.pdf.sheet import Rule
 
 Row = list[Line]
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
 
-from pagemill.document.geometry import Box, Rule
+from pagemill.document.geometry import Box
+from pagemill.document.wording import CAPTION, MARKER
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.table import CURRENCY, TableRegion, is_label, is_number
+from pagemill.pdf.sheet import Rule
 
 _middle = attrgetter("y")
 

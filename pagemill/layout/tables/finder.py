@@ -3,13 +3,14 @@
 Tables that only white space marks out are found later, within each column of the page.
 """
 
-from pagemill.document.geometry import Box, Rule, Sheet
+from pagemill.document.geometry import Box
 from pagemill.layout.lines import Line
 from pagemill.layout.tables.aligned import is_drawn_over, table_of
 from pagemill.layout.tables.bands import find_bands, find_stacks, find_statements, grow
 from pagemill.layout.tables.grids import find_meshes, grid_table
 from pagemill.layout.tables.table import TableRegion
 from pagemill.layout.tables.tagged import tagged_table
+from pagemill.pdf.sheet import Rule, Sheet
 
 
 def find_tables(

@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
-from pagemill.document.geometry import Box, Rule, Word
+from pagemill.document.geometry import Box, Word
+from pagemill.document.wording import CAPTION, MARKER
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.spelling import CAPTION, MARKER
 from pagemill.layout.tables.aligned import table_of
 from pagemill.layout.tables.bands import grow
 from pagemill.layout.tables.table import CellRegion, TableRegion, deal_out, is_number
+from pagemill.pdf.sheet import Rule
 
 _SNAP = 2.5  # points within which two rules are one
 _NO_SPACE = 0.15  # ems

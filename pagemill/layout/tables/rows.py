@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from pagemill.document.geometry import Rule
+from pagemill.document.wording import BULLET
 from pagemill.layout.lines import Line
-from pagemill.layout.spelling import BULLET
 from pagemill.layout.tables.table import CellRegion, Span, is_number
+from pagemill.pdf.sheet import Rule
 
 _MOST_LINES = 6
 _HEADING_NUMBER = re.compile(r"(19|20)\d\d([-–/]\d\d(\d\d)?)?|\(\d\d?\)")  # years, or columns

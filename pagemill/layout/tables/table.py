@@ -9,8 +9,8 @@ from itertools import groupby
 
 from pagemill.document import table
 from pagemill.document.geometry import Box
-from pagemill.layout.hyphens import unwrap
 from pagemill.layout.inline import join_lines, to_html
+from pagemill.layout.line_breaks import unwrap
 from pagemill.layout.lines import Line, rows_of
 
 Span = tuple[float, float]  # a column's left and right

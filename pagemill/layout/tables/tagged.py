@@ -3,10 +3,11 @@
 from collections import Counter
 from itertools import count, pairwise, product, takewhile
 
-from pagemill.document.geometry import Box, TaggedTable, Word
+from pagemill.document.geometry import Box, Word
 from pagemill.layout.lines import Line
 from pagemill.layout.tables.grids import part_shared_rows, without_title_and_notes
 from pagemill.layout.tables.table import CURRENCY, SUFFIXES, CellRegion, TableRegion, deal_out
+from pagemill.pdf.sheet import TaggedTable
 
 _MOST_PLACES = 20_000
 _MOST_PROSE_LINES = 12  # in one cell; more, and the table only lays out the page

@@ -15,9 +15,9 @@ import numpy as np
 import pypdfium2 as pdfium
 
 from pagemill.ocr.recognizer import Letter
+from pagemill.pdf.fonts import math_character
 from pagemill.pdf.glyph_table import GlyphTable, Mask, font_name
 from pagemill.pdf.separations import Separations
-from pagemill.pdf.tex import math_character
 from pagemill.verify.audit.glyph_shapes import (
     KNOWN,
     GlyphKind,

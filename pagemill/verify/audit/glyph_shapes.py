@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from pagemill.document.geometry import Rect
 from pagemill.ocr.recognizer import Letter, recognize
+from pagemill.pdf.fonts import DRAWING_FONT
 from pagemill.pdf.glyph_table import (
     GlyphTable,
     Mask,
@@ -30,10 +31,9 @@ from pagemill.pdf.glyph_table import (
     is_embedded,
 )
 from pagemill.pdf.opencv import cv2
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.specimen import EM, Specimen, outline_mark
-from pagemill.pdf.tex import DRAWING_FONT
 from pagemill.verify.audit.spot import joined
 
 _PICTORIAL = re.compile("wingding|webding|dingbat", re.I)  # the layout knows these by their codes

@@ -16,7 +16,7 @@ from pagemill.document.geometry import Box
 from pagemill.layout.redactions import DARK
 from pagemill.pdf.glyph_table import Boxes, GlyphTable, Mask, Rows, is_embedded
 from pagemill.pdf.opencv import cv2
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.separations import Separations
 
 PLAIN_INK = 24  # a difference in shade, of 255, that needs no second look

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pagemill.document.geometry import Box
 from pagemill.pdf.opencv import cv2
-from pagemill.pdf.png import Pixels
+from pagemill.pdf.pixels import Pixels
 
 # Lengths are in pixels, of which there are about two to a point.
 _WIDEST_STROKE = 15

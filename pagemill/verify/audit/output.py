@@ -15,11 +15,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Doubt, Reading
-from pagemill.document.geometry import Box, Sheet, Word
+from pagemill.document.geometry import Box, Word
 from pagemill.document.inline import plain_text
+from pagemill.document.wording import UNSPACED
 from pagemill.layout.escaping import escape
 from pagemill.layout.lines import Line
-from pagemill.layout.spelling import UNSPACED
+from pagemill.pdf.sheet import Sheet
 from pagemill.verify.doubts import block_at, quoted, with_doubts
 
 _NOT_ALPHANUMERIC = re.compile(r"[^\w\s]|_")

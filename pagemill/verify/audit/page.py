@@ -8,16 +8,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from pagemill.document import BoundingBox, Doubt, Reading
-from pagemill.document.geometry import Box, Sheet, turn
+from pagemill.document.geometry import Box, turn
 from pagemill.layout.analysis import lay_out
 from pagemill.layout.escaping import escape
-from pagemill.layout.levelling import levelled
 from pagemill.layout.reading import to_reading
 from pagemill.layout.tables.plausibility import doubt_about
 from pagemill.layout.tables.table import TableRegion
 from pagemill.ocr.pictures import with_captioned_pictures
 from pagemill.pdf.glyph_table import Rows, font_name
+from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import TextLayer
+from pagemill.pdf.words import levelled
 from pagemill.verify.audit import transcripts
 from pagemill.verify.audit.fonts import FontFindings, check_fonts
 from pagemill.verify.audit.output import check_output, insert, quote

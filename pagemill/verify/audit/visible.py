@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagemill.document.geometry import Box, Rect, Sheet
+from pagemill.document.geometry import Box, Rect
 from pagemill.layout.redactions import find_bars, with_redactions
 from pagemill.pdf.annotations import Annotations
 from pagemill.pdf.glyph_table import Mask, Rows
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.separations import Separations
+from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.audit import transcripts
 from pagemill.verify.audit.hidden import PLAIN_INK, count_inside, find_hidden, to_cells

@@ -17,15 +17,15 @@ import numpy as np
 from msgspec import structs
 
 from pagemill.document import Block
-from pagemill.document.geometry import ASCENT, DESCENT, Box, Rule, Sheet, Word, turn
+from pagemill.document.geometry import ASCENT, DESCENT, Box, Word, turn
+from pagemill.document.wording import UNSPACED
 from pagemill.layout.escaping import escape
 from pagemill.layout.lines import find_lines, rows_of
-from pagemill.layout.spelling import UNSPACED
 from pagemill.ocr.lines import usable_packs
-from pagemill.ocr.reader import doubt_about
-from pagemill.ocr.scan import Scan, read_region, to_scan
-from pagemill.pdf.png import Pixels
+from pagemill.ocr.scan import Scan, doubt_about, read_region, to_scan
+from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.separations import Separations
+from pagemill.pdf.sheet import Rule, Sheet
 from pagemill.verify.audit.lettering import LetterRow, Region, find_regions
 
 _LINE, _SENTENCE = 18, 45  # letters

@@ -10,17 +10,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox
-from pagemill.document.geometry import Box, Sheet
+from pagemill.document.geometry import Box
+from pagemill.document.wording import opens_figure_caption
 from pagemill.layout.analysis import lay_out
 from pagemill.layout.escaping import escape
-from pagemill.layout.figure_order import FigureBlock
-from pagemill.layout.figure_signs import may_have_figure
-from pagemill.layout.figure_text import opens_figure_caption
-from pagemill.layout.levelling import levelled
-from pagemill.layout.reading import figure_blocks, to_reading
+from pagemill.layout.figures.finder import may_have_figure
+from pagemill.layout.reading import FigureBlock, figure_blocks, to_reading
 from pagemill.ocr.pictures import with_captioned_pictures
 from pagemill.pdf.glyph_table import font_name
+from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import Spot, TextLayer
+from pagemill.pdf.words import levelled
 from pagemill.verify.audit.lettering import find_lettering
 from pagemill.verify.audit.output import text_of, whole_words
 from pagemill.verify.audit.page import PageAudit
@@ -149,7 +149,7 @@ class LayerReference:
     @cached_property
     def is_own_ocr(self) -> bool:
         """Whether the layer is that of a searchable PDF which Pagemill wrote."""
-        from pagemill.pdf.invisible_text import FONT_NAME
+        from pagemill.pdf.fonts import FONT_NAME
 
         fonts = set(self.layer.glyph_table.fonts.tolist())
         return FONT_NAME.removeprefix("/") in map(font_name, fonts)

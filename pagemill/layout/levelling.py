@@ -1,5 +1,0 @@
-"""Moved."""
-
-from pagemill.pdf.words import levelled
-
-__all__ = ["levelled"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from pagemill.layout.reading import ragged_ends
-
-__all__ = ["ragged_ends"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from pagemill.ocr.orientation import PRINT, ScanContrast
-
-__all__ = ["PRINT", "ScanContrast"]

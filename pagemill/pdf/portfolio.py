@@ -1,5 +1,0 @@
-"""Moved."""
-
-from pagemill.pdf.attachments import Portfolio
-
-__all__ = ["Portfolio"]
