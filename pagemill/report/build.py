@@ -16,9 +16,8 @@ from pagemill.report import charts
 from pagemill.report.findings import FLAGS, ShownPage, find_pages
 from pagemill.report.jobs import Picture
 from pagemill.report.limits import FULL, ReportLimits
-from pagemill.report.listing import problems_first, workspace_address
+from pagemill.report.listing import group_documents, problems_first, workspace_address
 from pagemill.report.pictures import TOO_LARGE, TOO_LATE, render_pictures
-from pagemill.report.reasons import group_documents
 from pagemill.report.templating import TEMPLATES, THEME, new_environment
 from pagemill.report.timeline import read_timelines
 from pagemill.settings import Settings
@@ -93,11 +92,9 @@ def _command(report: ReportInput, name: str, *flags: str) -> str:
 
 @cache
 def _template() -> Callable[..., str]:
-    from pagemill.report.prose import to_html
-
     environment = new_environment(TEMPLATES)
     style = "".join(path.read_text(encoding="utf-8") for path in (THEME, TEMPLATES / "report.css"))
-    environment.filters.update(base64=_base64, prose=to_html)
+    environment.filters.update(base64=_base64)
     environment.globals.update(
         charts_of=charts.charts_of,
         shares=charts.shares,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
-from pagemill.report.formats import rounded, unbroken_duration
+from pagemill.report.templating import rounded, unbroken_duration
 from pagemill.report.timeline import Series, Timeline
 
 _MOST_TIME_STEPS = 6

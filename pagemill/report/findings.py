@@ -12,7 +12,7 @@ from typing import TypeVar
 from pagemill.common import clock
 from pagemill.document import Page
 from pagemill.report.limits import ReportLimits
-from pagemill.report.reasons import Group, Groups
+from pagemill.report.listing import Group, Groups
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result
 from pagemill.workspace.segments import PARALLEL_READS

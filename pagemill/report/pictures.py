@@ -1,9 +1,10 @@
-"""Pictures of the report's pages, within a budget of bytes and seconds."""
+"""Pictures of pages from the very files that were converted, within a budget of bytes and time."""
 
 import asyncio
 import uuid
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 
 from pagemill import sources
 from pagemill.common import clock
@@ -11,13 +12,16 @@ from pagemill.common.concurrency import in_daemon_thread
 from pagemill.common.scratch import scratch_folder
 from pagemill.config.credentials import Credentials
 from pagemill.errors import DocumentError, PagemillError
-from pagemill.pdf.handle import Handle
+from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.report.findings import ShownPage
 from pagemill.report.jobs import RENDERER, Picture, RenderPicture
 from pagemill.report.limits import ReportLimits
-from pagemill.report.originals import fetch_original, untouched_on_disk
 from pagemill.settings import Settings
+from pagemill.sources.fetcher import Fetched
+from pagemill.sources.source import unescape
+from pagemill.storage import is_url, native
+from pagemill.workspace.ledger import Entry, Result
 
 TOO_LARGE = "fetching its source would take too long"
 TOO_LATE = "the time for pictures ran out"
@@ -25,6 +29,7 @@ _PROTECTED = "its source is password-protected; pagemill view shows it"
 _BY_FLAG = {"--max-page-seconds": TOO_LATE, "--password": _PROTECTED}  # which would not help here
 _FETCHES = 4
 _PAGE_SHARE = 0.5  # of the time, so that a page that hangs leaves some for the others
+SOURCE_CHANGED = "its source has changed since it was converted"
 
 
 async def render_pictures(
@@ -34,10 +39,8 @@ async def render_pictures(
     pictures: dict[ShownPage, Picture | str] = dict.fromkeys(shown_pages, TOO_LATE)
     documents: dict[str, list[ShownPage]] = {}
     # A page that failed may well have failed by hanging, so those come last.
-    for shown_page in sorted(
-        shown_pages, key=lambda shown_page: shown_page.page.status == "failed"
-    ):
-        documents.setdefault(shown_page.entry.source.location, []).append(shown_page)
+    for shown in sorted(shown_pages, key=lambda shown: shown.page.status == "failed"):
+        documents.setdefault(shown.entry.source.location, []).append(shown_page)
     seconds = min(settings.max_page_seconds, limits.render_seconds * _PAGE_SHARE)
     pool = Pool(
         RENDERER,
@@ -64,15 +67,13 @@ async def render_pictures(
         # With no password: a report gets passed on, and the file's protection would not go with it.
         handle = Handle(file.path, file.stamp, Credentials(), settings.max_image_megapixels)
         repaired = spool / f"repaired-{uuid.uuid4().hex}.pdf"
-        for shown_page in pages:
-            job = RenderPicture(
-                handle, repaired, shown_page.page.number, shown_page.page.reading.rotation
-            )
+        for shown in pages:
+            job = RenderPicture(handle, repaired, shown.page.number, shown.page.reading.rotation)
             try:
-                pictures[shown_page] = await pool.run(job)
+                pictures[shown] = await pool.run(job)
             except PagemillError as error:
                 reworded = (text for flag, text in _BY_FLAG.items() if flag in str(error))
-                pictures[shown_page] = next(reworded, str(error))
+                pictures[shown] = next(reworded, str(error))
 
     with (
         scratch_folder() as spool,
@@ -106,3 +107,38 @@ class FetchBudget:
         self._left -= cost
         self._reached[source.archive] = max(reached, source.offset + source.size)
         return True
+
+
+def untouched_on_disk(entry: Entry, result: Result) -> Fetched | None:
+    """A file on disk that is as it was converted need not be hashed, however large it is."""
+    source = entry.source
+    is_inside = source.archive or source.portfolio
+    if is_inside or is_url(source.location) or not _describes_its_result(entry):
+        return None
+    path = Path(native(unescape(source.location)))
+    stamp = stamp_of(path)  # first, so that the renderer notices any change after the check
+    now = sources.restat(source, Settings())
+    if not now.stamp:
+        raise DocumentError(now.problem)
+    return Fetched(path, result.content, stamp, source) if now.stamp == source.stamp else None
+
+
+def fetch_original(
+    fetcher: sources.Fetcher, settings: Settings, entry: Entry, result: Result
+) -> Fetched:
+    """Raises DocumentError if it is gone, or is another file by now."""
+    fetched = fetcher.fetch(entry.source)
+    if result.is_adopted:  # olmOCR kept no hash of the file
+        stamp = sources.restat(entry.source, settings).stamp
+        is_same = stamp == entry.source.stamp and _describes_its_result(entry)
+    else:
+        is_same = fetched.sha256 == result.content
+    if not is_same:
+        fetched.release()
+        raise DocumentError(SOURCE_CHANGED)
+    return fetched
+
+
+def _describes_its_result(entry: Entry) -> bool:
+    """Otherwise its source's stamp may be that of a newer file."""
+    return entry.status not in ("pending", "failed")

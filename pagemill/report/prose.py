@@ -4,7 +4,9 @@ Tables, emphasis and lists are laid out. Links, images and every other tag stay 
 since the report must show what the page's text holds, not act on it.
 """
 
+import html
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -13,8 +15,6 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
-
-from pagemill.report.direction import with_directions
 
 _LAYOUT = ("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "br", "sup", "sub")
 _STYLED = ("b", "i", "em", "strong")
@@ -26,6 +26,9 @@ _KEPT_TAG = re.compile(
     re.IGNORECASE,
 )
 FORMULA = re.compile(r"\\\(.{1,2000}?\\\)|\\\[.{1,4000}?\\\]", re.DOTALL)
+_MARKUP = re.compile(r"(<math\b.*?</math>|<code>.*?</code>|<[^<>]*>)", re.DOTALL)
+_BLOCK_TAG = re.compile(r"<(/?)(?:p|ul|ol|li|blockquote|table|caption|td|th)\b")
+_VOTES = {"L": -1, "R": 1, "AL": 1}  # by a letter's bidirectional class
 
 
 def to_html(markdown: str) -> Markup:
@@ -36,7 +39,7 @@ def sanitised(html: str, further_tags: Mapping[str, set[str]]) -> Markup:
     """It runs last, and closes whatever the page's text left open."""
     attributes = _ATTRIBUTES | dict(further_tags)
     tags = {*_LAYOUT, *_STYLED, *_FROM_MARKDOWN, *further_tags}
-    return Markup(with_directions(nh3.clean(html, tags=tags, attributes=attributes)))
+    return Markup(_with_directions(nh3.clean(html, tags=tags, attributes=attributes)))
 
 
 def only_layout(html: str) -> str:
@@ -72,3 +75,46 @@ def _formula(state: StateInline, silent: bool) -> bool:
         token.content, token.info = found[0], "formula"
     state.pos = found.end() if found else state.pos
     return bool(found)
+
+
+def direction_of(sanitised_html: str) -> str:
+    """For a `dir` attribute: the way of most of its words, where a browser would go by the first.
+
+    Formulas and code do not count.
+    """
+    return _named(sum(map(_lead, _MARKUP.split(sanitised_html)[::2])))
+
+
+def _with_directions(sanitised_html: str) -> str:
+    """Each paragraph, list and cell gets its own, if any word runs from right to left."""
+    pieces = _MARKUP.split(sanitised_html)
+    if not any(1 in _votes(text) for text in pieces[::2]):
+        return sanitised_html
+    lead, opened = 0, []
+    for at, piece in enumerate(pieces):
+        if not at % 2:
+            lead += _lead(piece)
+        elif (tag := _BLOCK_TAG.match(piece)) and not tag[1]:
+            opened.append((at, lead))
+        elif tag and opened:
+            start, before = opened.pop()
+            if lead != before:
+                pieces[start] = f'{pieces[start][:-1]} dir="{_named(lead - before)}">'
+    return "".join(pieces)
+
+
+def _named(lead: int) -> str:
+    return "rtl" if lead > 0 else "ltr" if lead else "auto"
+
+
+def _lead(text: str) -> int:
+    return sum(_votes(text))
+
+
+def _votes(text: str) -> list[int]:
+    """Each word's, by its first letter."""
+    votes = []
+    for word in html.unescape(text).split():
+        classes = map(unicodedata.bidirectional, word)
+        votes.append(next((_VOTES[each] for each in classes if each in _VOTES), 0))
+    return votes

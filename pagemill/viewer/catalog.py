@@ -1,19 +1,26 @@
-"""The workspace's documents as they were at one moment, and the search among them."""
+"""The workspace's documents as they were at one moment, the search among them, and their pages."""
 
 import asyncio
 import hashlib
 import logging
 import unicodedata
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from msgspec.structs import replace
+
 from pagemill.common import clock
 from pagemill.common.concurrency import in_daemon_thread
+from pagemill.document import Page
 from pagemill.errors import WorkspaceError
+from pagemill.report.findings import FLAGS
+from pagemill.verify.doubts import with_blocks
 from pagemill.workspace.language import UNDETERMINED
-from pagemill.workspace.ledger import Entry, Ledger
+from pagemill.workspace.ledger import Entry, Ledger, Result
+from pagemill.workspace.page_index import PageIndex
 from pagemill.workspace.store import Store
 
 log = logging.getLogger(__name__)
@@ -21,6 +28,8 @@ log = logging.getLogger(__name__)
 PageKind = Literal["flagged", "repaired"]
 _PATIENCE = 0.25  # seconds that a request waits for a newer catalog
 _REST = 10  # times as long as the last reading took, so that a run keeps its cores
+_STRETCH = 200  # pages that are assembled at once
+_CONTEXT = 8  # more on either side, which tell a running header from text
 
 
 def id_of(entry: Entry) -> str:
@@ -156,3 +165,45 @@ def _folded(text: str) -> str:
         return text.lower()
     letters = unicodedata.normalize("NFKD", text.casefold())
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def result_of(entry: Entry) -> Result | None:
+    """A document that is being redone shows its earlier text, as its Markdown does."""
+    return entry.result or entry.started
+
+
+class ViewedDocument:
+    """A document's pages, put together as for its Markdown, but only around the one shown.
+
+    It owns the index of the document's checkpoints, and the last stretch that it assembled.
+    """
+
+    def __init__(self, store: Store, name: str, result: Result, *, finished: bool) -> None:
+        self.name, self.result, self.numbers = name, result, result.numbers
+        self.index = PageIndex(store, result, finished=finished)
+        self._assembled: dict[int, Page] = {}
+
+    def pages_that_are(self, kind: PageKind) -> list[int]:
+        if kind == "repaired":
+            return self.index.repaired
+        return [number for number, status in self.index.statuses.items() if status in FLAGS]
+
+    def page(self, number: int) -> Page | None:
+        """None if it has no checkpoint."""
+        if number not in self.index.statuses:
+            return None
+        assembled = self._assembled  # another thread may replace it
+        if number not in assembled:
+            self._assembled = assembled = self._assemble_around(number)
+        page = assembled[number]
+        # Its doubts number the blocks of its checkpoint, some of which assembly has moved.
+        doubts = with_blocks(self.index.page(number).reading, page.reading.blocks).doubts
+        return replace(page, reading=replace(page.reading, doubts=doubts))
+
+    def _assemble_around(self, number: int) -> dict[int, Page]:
+        finished = list(self.index.statuses)
+        start = bisect_left(finished, number) // _STRETCH * _STRETCH
+        stretch = set(finished[start : start + _STRETCH])
+        around = finished[max(start - _CONTEXT, 0) : start + _STRETCH + _CONTEXT]
+        document = self.result.assemble(self.name, [self.index.page(each) for each in around])
+        return {page.number: page for page in document.pages if page.number in stretch}

@@ -12,7 +12,7 @@ from pagemill.config.credentials import Credentials
 from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.pool import Pool
 from pagemill.report.jobs import Picture, RenderPicture
-from pagemill.report.originals import fetch_original, untouched_on_disk
+from pagemill.report.pictures import fetch_original, untouched_on_disk
 from pagemill.settings import Settings
 from pagemill.sources.fetcher import Fetched
 from pagemill.workspace.ledger import Entry, Result

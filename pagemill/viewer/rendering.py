@@ -10,8 +10,7 @@ from aiohttp import web
 
 from pagemill.report.findings import FLAGS
 from pagemill.report.templating import new_environment
-from pagemill.viewer.catalog import id_of, language_of
-from pagemill.viewer.documents import ViewedDocument, result_of
+from pagemill.viewer.catalog import ViewedDocument, id_of, language_of, result_of
 from pagemill.viewer.page_view import BlockView
 from pagemill.viewer.pictures import SIDES
 from pagemill.workspace.ledger import DocumentStatus, Entry

@@ -9,9 +9,8 @@ from aiohttp import web
 
 from pagemill.common.concurrency import in_daemon_thread
 from pagemill.errors import PagemillError
-from pagemill.viewer.catalog import Catalog, LiveCatalog, PageKind, Query
+from pagemill.viewer.catalog import Catalog, LiveCatalog, PageKind, Query, ViewedDocument, result_of
 from pagemill.viewer.differences import comparisons
-from pagemill.viewer.documents import ViewedDocument, result_of
 from pagemill.viewer.page_view import view_of
 from pagemill.viewer.pictures import SIDES, Pictures
 from pagemill.viewer.rendering import DOCUMENTS, Renderer

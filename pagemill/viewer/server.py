@@ -1,8 +1,16 @@
-"""The viewer's web server, on loopback."""
+"""The viewer's web server, on loopback: who may ask, and what a browser may do with the answers.
+
+The secret travels in an address's fragment, which no request carries. The page at / trades it for
+a cookie, and everything else but the static files needs that cookie.
+
+A browser sends a cookie to every port of its host, but only under the cookie's path. So all that it
+guards lies under a random root, which no other server can ask the browser for.
+"""
 
 import logging
+import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
@@ -19,7 +27,6 @@ from pagemill.report.templating import THEME
 from pagemill.settings import Settings
 from pagemill.storage import cause
 from pagemill.viewer import VIEWER_PORT
-from pagemill.viewer.access import HOST, Access, Handler, add_headers
 from pagemill.viewer.catalog import LiveCatalog
 from pagemill.viewer.pictures import Pictures
 from pagemill.viewer.rendering import Renderer
@@ -31,6 +38,59 @@ log = logging.getLogger(__name__)
 _PROCESSES = 2  # so that a page that hangs leaves one for the others
 _STATIC = {path.name: path for path in (THEME, *(Path(__file__).parent / "static").iterdir())}
 _TYPES = {".css": "text/css", ".js": "text/javascript"}
+HOST = "127.0.0.1"
+_HOST_NAMES = (HOST, "localhost")  # with any port, which a tunnel may change
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src blob: data:; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",  # the pages of a protected file stay off the browser's disk
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_SIGN_IN = (
+    "This browser is not signed in. Open the address that pagemill view printed, and then come "
+    "back to this page. That address changes each time the command starts."
+)
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class Access:
+    def __init__(self, port: int) -> None:
+        self._secret = secrets.token_urlsafe(24)
+        self._cookie = f"pagemill-{port}"  # a host's ports share their cookies
+        self.root = f"/{secrets.token_hex(16)}"
+        self.address = f"http://{HOST}:{port}/"
+
+    @property
+    def address_with_secret(self) -> str:
+        return f"{self.address}#{self._secret}"
+
+    @web.middleware
+    async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        # Another name means a site that has pointed its own domain at this address.
+        if request.headers.get("Host", "").partition(":")[0].lower() not in _HOST_NAMES:
+            raise web.HTTPMisdirectedRequest(text=f"The viewer answers only at {self.address}")
+        is_public = request.path == "/" or request.path.startswith("/static/")
+        cookie = request.cookies.get(self._cookie, "")
+        if not is_public and not self._is_secret(cookie.encode(errors="replace")):
+            raise web.HTTPForbidden(text=_SIGN_IN)
+        return await handler(request)
+
+    async def sign_in(self, request: web.Request) -> web.Response:
+        if not self._is_secret(await request.read()):
+            raise web.HTTPForbidden(text=_SIGN_IN)
+        response = web.Response(text=self.root)
+        response.set_cookie(
+            self._cookie, self._secret, path=self.root, httponly=True, samesite="Lax"
+        )
+        return response
+
+    def _is_secret(self, given: bytes) -> bool:
+        return secrets.compare_digest(given, self._secret.encode())
 
 
 @asynccontextmanager
@@ -82,7 +142,7 @@ def _application(access: Access, renderer: Renderer) -> web.Application:
         return renderer.respond("sign_in")
 
     application = web.Application(middlewares=[explain, access.guard])
-    application.on_response_prepare.append(add_headers)
+    application.on_response_prepare.append(_add_headers)
     application.add_routes(
         [web.get("/", front), web.post("/", access.sign_in), web.get("/static/{name}", _static)]
     )
@@ -104,3 +164,7 @@ def _listen(port: int | None) -> socket.socket:
     except OSError as error:
         reason = cause(error).partition(" (while")[0]
         raise UsageError(f"Cannot listen on port {port}: {reason}. Change --port.") from None
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)

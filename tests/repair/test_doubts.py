@@ -23,7 +23,7 @@ def checked(answer, page=None, *, repair=False):
         ("1,284.50", "1,234.50", "mismatch", 2, "1,284.50", 242),
         (f"\n\n{ORCHARD}", "", "omission", None, ORCHARD[:-1], 415),
         (ORCHARD, f"{ORCHARD}\n\n{RAILWAY}", "addition", 5, "", None),
-        (table(ROWS), SWAPPED, "table", None, "", None),
+        (table(ROWS), SWAPPED, "table", 3, "", None),
     ],
     ids=["mismatch", "omission", "addition", "table"],
 )

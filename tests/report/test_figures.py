@@ -11,8 +11,8 @@ from pagemill.common import messages as wording
 from pagemill.document import Block, Repair
 from pagemill.report import charts
 from pagemill.report.findings import find_pages
+from pagemill.report.listing import MOST_LISTED, group_documents
 from pagemill.report.prose import to_html
-from pagemill.report.reasons import MOST_LISTED, group_documents
 from pagemill.report.timeline import MOST_BINS, merge, read_timelines
 from pagemill.workspace.runs import Sample
 from tests.report.making import PATIENT, page, steady

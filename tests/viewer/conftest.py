@@ -16,6 +16,7 @@ TABLE = f"<table><tr><td>\\(x^2\\)</td>{'<td>1,234,567</td>' * 30}</tr></table>"
 ARABIC = "هذه صفحة مكتوبة باللغة العربية، وتقرأ من اليمين إلى اليسار."
 MIXED = f"Linux {ARABIC}"
 LONG_NAME = f"{'quarterly-statement-' * 4}2031-final.pdf"
+MISMATCH = 'the answer differs from the text layer: "480" for "430"'
 RESTORED = "\n".join(f"Line {number} of a passage that the model left out." for number in range(20))
 
 
@@ -43,8 +44,11 @@ def library(tmp_path_factory):
         ("paragraph", "The total is 480 tonnes."),
         ("paragraph", "A smudged line."),
         status="suspect",
-        reason='the answer differs from the text layer: "480" for "430"',
-        doubts=[Doubt("layer", "a doubt", BoundingBox(0.2, 0.21, 0.3, 0.25))],
+        reason=MISMATCH,
+        doubts=[
+            Doubt("mismatch", MISMATCH, block=0, seen="430"),
+            Doubt("ocr", "a doubt", BoundingBox(0.2, 0.21, 0.3, 0.25)),
+        ],
     )
     doubted["others"] = (OtherReading("large", "The total is 486 tonnes.\n\nA smudged line."),)
     workspace.add(
@@ -70,7 +74,8 @@ def library(tmp_path_factory):
         *[filler] * 4,
         ("paragraph", f"{filler[1]}It came to 480."),
         status="suspect",
-        reason='the answer differs from the text layer: "480" for "430"',
+        reason=MISMATCH,
+        doubts=[Doubt("unknown", MISMATCH)],
         repairs=[Repair("", RESTORED)],
     )
     workspace.add(write_pdf(folder / LONG_NAME, 2, 2), long, page())

@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pagemill.document import Page, Repair, parse_blocks
+from pagemill.document import Doubt, Page, Repair, parse_blocks
 from pagemill.layout.escaping import InlineToken, escape, escape_in_html
 from pagemill.report import prose
-from pagemill.viewer import documents
+from pagemill.viewer import catalog
 from pagemill.viewer.catalog import Catalog, Query
 from pagemill.viewer.differences import compare, comparisons
-from pagemill.viewer.marks import MarkedText
+from pagemill.viewer.page_view import MarkedText, view_of
 from pagemill.viewer.typesetting import to_html
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.page_index import PageIndex
@@ -99,13 +99,24 @@ def test_a_repair_is_marked_where_it_was_made(answer, text, repairs, expected):
     assert re.sub("<[^>]*>", "", shown).strip() == expected
 
 
-def test_a_doubt_is_marked_only_where_there_is_no_mistaking_it():
+def test_an_old_doubt_is_marked_only_where_there_is_no_mistaking_it():
+    def mark(text, reason):
+        return text.mark_doubt(Doubt("unknown", reason))
+
     text = marked("Twice 4.\n\nTwice 4, and a long passage.")
-    assert text.mark_doubt('the answer differs from the text layer: "4" for "9"') is None
-    assert text.mark_doubt('the answer omits text that the page has: "passage"') is None
-    assert text.mark_doubt('the answer has text that the page lacks: "a long pas…"') == 1
+    assert mark(text, 'the answer differs from the text layer: "4" for "9"') is None
+    assert mark(text, 'the answer omits text that the page has: "passage"') is None
+    assert mark(text, 'the answer has text that the page lacks: "a long pas…"') == 1
     assert "<mark>a long</mark>" in text.blocks()[1]
-    assert marked("No.\n\n4 or 4").mark_doubt('the answer has text that the page lacks: "4"') == 1
+    assert mark(marked("No.\n\n4 or 4"), 'the answer has text that the page lacks: "4"') == 1
+
+
+def test_a_doubt_marks_its_own_block_whatever_its_reason_says():
+    text = marked("Twice 4.\n\nTwice 4, and a passage.")
+    assert text.mark_doubt(Doubt("mismatch", 'it differs: "4" for "9"', block=1)) == 1
+    assert text.mark_doubt(Doubt("font", 'a wrong font: "Twice"', block=0)) == 0
+    assert text.mark_doubt(Doubt("engine", 'it said: "passage"')) is None
+    assert [re.findall("<mark>(.*?)<", block) for block in text.blocks()] == [[], ["4"]]
 
 
 @quick
@@ -165,10 +176,21 @@ def test_every_models_reading_outlasts_a_retry_and_a_change_of_recipe(tmp_path):
 
 
 def test_a_long_document_loses_its_running_header_on_every_page(tmp_path, monkeypatch):
-    monkeypatch.setattr(documents, "_STRETCH", 2)
+    monkeypatch.setattr(catalog, "_STRETCH", 2)
     header = [replace(parse_blocks("A running header")[0], edge_y=0.05)]
     workspace = Workspace(tmp_path)
     entry = workspace.add("a.pdf", *(page(f"Page {n}.", header=header) for n in range(1, 22)))
-    document = documents.ViewedDocument(workspace.store, entry.name, entry.result, finished=True)
+    document = catalog.ViewedDocument(workspace.store, entry.name, entry.result, finished=True)
     texts = [document.page(number).reading.text for number in range(1, 22)]
     assert texts == [f"Page {number}." for number in range(1, 22)]
+
+
+def test_a_doubt_stays_with_its_block_when_a_running_header_goes(tmp_path):
+    header = [replace(parse_blocks("A running header")[0], edge_y=0.05)]
+    doubts = [Doubt("addition", "it is invented", block=1)]
+    pages = (page(f"Page {n}.\n\nMore.", "suspect", "", header, doubts=doubts) for n in range(9))
+    workspace = Workspace(tmp_path)
+    entry = workspace.add("a.pdf", *pages)
+    document = catalog.ViewedDocument(workspace.store, entry.name, entry.result, finished=True)
+    marks = [(each.block.text, each.mark) for each in view_of(document.page(4), []).body]
+    assert marks == [("Page 3.", "doubted"), ("More.", "")]

@@ -3,6 +3,7 @@
 import re
 
 from pagemill.document import Repair
+from pagemill.document.table import may_span_rows
 from pagemill.verify.repair.edits import Splice, doubt_about, escaped
 from pagemill.verify.repair.round import RepairRound
 from pagemill.verify.repair.tiebreak import Winner
@@ -143,7 +144,7 @@ def _remove_row(round_: RepairRound, row: Row) -> bool:
     source = answer.blocks[row.block].markdown
     is_data = any(answer.tokens[at].is_number for at in said)
     is_new = any(not round_.comparison.is_on_page(at) for at in said)
-    if not (is_data and is_new) or "rowspan" in source:
+    if not (is_data and is_new) or may_span_rows(source):
         return False
     if round_.comparison.is_printed_elsewhere(said) or round_.may_show_more(said):
         return False

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, Doubt, Repair
 from pagemill.layout.escaping import escape
-from pagemill.verify.doubts import quoted as quoted
+from pagemill.verify.doubts import quoted
 
 NO_TOKENS = range(0)
 _PASSAGE_WORDS = 6
@@ -49,7 +49,7 @@ class Finding(NamedTuple):
 @dataclass
 class Findings:
     edits: list[Edit] = field(default_factory=list)
-    doubts: list[Finding | str] = field(default_factory=list)
+    doubts: list[Finding] = field(default_factory=list)
     unmended: list[Finding] = field(default_factory=list)  # the doubts, if no edit is made
     margins: list[Block] = field(default_factory=list)  # that the answer lacks
     frozen: set[int] = field(default_factory=set)  # blocks in which no edit is safe

@@ -51,7 +51,7 @@ def mend(reading: Reading, reference: LayerReference, *, repair: bool = True) ->
         unplaced += findings.unplaced
         places += passage_places(findings.edits)
     found = [*findings.doubts, *findings.unmended, *(_unplaced(page, each) for each in unplaced)]
-    doubts = [Doubt("table", x) if isinstance(x, str) else _with_box(x, round_) for x in found]
+    doubts = [_with_box(finding, round_) for finding in found]
     if rewritten > _MOST_REWRITTEN:
         reason = f"the answer had words of its own in place of {rewritten} of the page's phrases"
         doubts.append(Doubt("repairs", reason))

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from pagemill.document import Block, Repair
 from pagemill.document.geometry import Box
 from pagemill.document.inline import plain_text
+from pagemill.document.table import read_table
 from pagemill.document.wording import is_notice
 from pagemill.layout.escaping import escape
 from pagemill.verify.repair.edits import Edit, Insertion, Splice, escaped
@@ -242,8 +243,10 @@ def _place_words(round_: RepairRound, printed: range) -> Splice | None:
 
 def _is_header_of(answer: Tokenized, before: int, after: int) -> bool:
     cell = answer.segment_of(before)
-    source = answer.blocks[cell.block].markdown
-    return answer.segment_of(after).block == cell.block and "<td" not in source[: cell.start]
+    if answer.segment_of(after).block != cell.block:
+        return False
+    cells = read_table(answer.blocks[cell.block].markdown).cells
+    return all(other.is_th for other in cells if other.start <= cell.start)
 
 
 def _skips_math(round_: RepairRound, printed: range) -> bool:

@@ -31,7 +31,6 @@ class RepairRound:
         self.reference, self.tie_breaker = reference, tie_breaker
         self.comparison = Comparison(self.answer, self.page, Counter(reference.drawn.keys))
         self.findings = Findings()
-        self.witness = reference  # only for tables.py
 
     def doubt(self, said: range = NO_TOKENS, printed: range = NO_TOKENS) -> None:
         """Records a difference that cannot be put right."""

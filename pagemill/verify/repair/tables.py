@@ -9,17 +9,16 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from pagemill.document import Repair, table
-from pagemill.verify.repair import wording
-from pagemill.verify.repair.case import Case
-from pagemill.verify.repair.edits import Splice, escaped, quoted
+from pagemill.document import Doubt, Repair, table
+from pagemill.verify.doubts import quoted
+from pagemill.verify.repair.edits import Splice, escaped
+from pagemill.verify.repair.round import RepairRound
 from pagemill.verify.repair.tiebreak import Winner
-from pagemill.verify.repair.tokens import Row, Segment, Tokenized, visible
-from pagemill.verify.repair.words import is_plain
+from pagemill.verify.repair.tokens import Row, Segment, Tokenized, is_long_number, is_plain, visible
 
 _COLUMN_ORDER = "the answer has a table's columns in another order than the page"
 _REPEATED_ROW = "the answer repeats a row's figures more often than the page"
-_TELLING_FIGURES = 2  # in a row. A single one may be a cell that spans rows
+_TELLING_NUMBERS = 2  # in a row. A single one may be a cell that spans rows
 
 
 class Record(NamedTuple):
@@ -31,9 +30,9 @@ class Record(NamedTuple):
     values: list[str]
 
 
-def mend_cells(case: Case) -> None:
-    said, printed = _records(case.answer), _records(case.page)
-    intact = _intact(case, said)
+def mend_cells(round_: RepairRound) -> None:
+    said, printed = _records(round_.answer), _records(round_.page)
+    intact = _intact(round_, said)
     spelt = {(record.label, *record.values) for record in said}
     spare = [r for r in printed if (r.label, *r.values) not in spelt]
     known = {(record.label, *record.values) for record in printed}
@@ -41,64 +40,62 @@ def mend_cells(case: Case) -> None:
         records = list(rows)
         pairs = list(_pairs(records, printed))
         if _is_reordered(pairs):
-            case.findings.doubts.append(_COLUMN_ORDER)
-            case.findings.frozen.add(block)
+            round_.findings.doubt(Doubt("table", _COLUMN_ORDER, block=block), 0)
+            round_.findings.frozen.add(block)
             continue
         for own, other in pairs:
             # A label that spans rows may stand beside any of them.
             settled = own.row.start in intact.get(own.row.block, ()) or ("", *own.values) in known
             if other in spare and not settled:
-                _mend_row(case, own, other)
+                _mend_row(round_, own, other)
 
 
-def check_repeated_rows(case: Case) -> None:
+def check_repeated_rows(round_: RepairRound) -> None:
     """Rows that share figures which the page has less often cannot all be right.
 
     It happens when labels have slipped by a row. Which row should go, or be emptied, is not clear.
     """
-    if case.witness.is_scan:
+    if round_.reference.is_scan:
         return
     rows: dict[tuple[str, ...], list[Row]] = {}
-    for record in _records(case.answer):
-        if sum(map(wording.is_figure, record.values)) >= _TELLING_FIGURES:
+    for record in _records(round_.answer):
+        if sum(map(is_long_number, record.values)) >= _TELLING_NUMBERS:
             rows.setdefault(tuple(record.values), []).append(record.row)
-    printed = case.page.spelling, case.witness.drawn.spelling
+    printed = round_.page.spelling, round_.reference.drawn.spelling
     for values, copies in rows.items():
         most = min(max(text.count(value) for text in printed) for value in values)
         if 0 < most < len(copies):
-            case.findings.doubts.append(
-                f'{_REPEATED_ROW}: "{quoted(case.answer.text(copies[0].tokens))}"'
-            )
-            case.findings.disputed += len(values)
+            reason = f'{_REPEATED_ROW}: "{quoted(round_.answer.text(copies[0].tokens))}"'
+            round_.findings.doubt(Doubt("table", reason, block=copies[0].block), len(values))
 
 
-def restore_rows(case: Case, missing: set[int], whole: set[int]) -> set[int | None]:
+def restore_rows(round_: RepairRound, missing: set[int], whole: set[int]) -> set[int | None]:
     """Puts back the rows of which the answer has nothing, and gives their numbers."""
-    answer, page = case.answer, case.page
+    answer, page = round_.answer, round_.page
     restored: set[int | None] = set()
     for number, row in enumerate(page.rows):
         printed = row.tokens
         if row.block in whole or not printed or not missing.issuperset(printed):
             continue
-        if case.comparison.is_said_elsewhere(printed) or not wording.is_literal(page, printed):
+        if round_.comparison.is_said_elsewhere(printed) or not page.is_literal(printed):
             continue
-        host, follows = _host_row(case, number)
+        host, follows = _host_row(round_, number)
         if not host or table.may_span_rows(answer.blocks[host.block].text):
             continue
         filled = sum(bool(cell.tokens) for cell in row.cells)
-        if len(host.cells) == len(row.cells) and filled > 1 and case.tie_breaker.shows(printed):
+        if len(host.cells) == len(row.cells) and filled > 1 and round_.tie_breaker.shows(printed):
             cells = (escaped(_text(page, cell), answer.blocks[host.block]) for cell in row.cells)
             source = table.Row([table.Cell(cell) for cell in cells]).to_html()
             at, source = (host.end, f"\n{source}") if follows else (host.start, f"{source}\n")
             repair = Repair("", page.text(printed))
-            case.findings.edit(Splice(host.block, at, at, source, repair), len(printed))
+            round_.findings.edit(Splice(host.block, at, at, source, repair), len(printed), printed)
             restored.add(number)
     return restored
 
 
-def _host_row(case: Case, number: int) -> tuple[Row | None, bool]:
+def _host_row(round_: RepairRound, number: int) -> tuple[Row | None, bool]:
     """The answer's row that matches the nearest of the page's above this one, or else below."""
-    answer, rows, matches = case.answer, case.page.rows, case.comparison.match_of_printed
+    answer, rows, matches = round_.answer, round_.page.rows, round_.comparison.match_of_printed
     for others, follows in ((rows[:number][::-1], True), (rows[number + 1 :], False)):
         for row in (other for other in others if other.block == rows[number].block):
             for at in (at for at in row.tokens if at in matches):
@@ -114,21 +111,17 @@ def _records(text: Tokenized) -> list[Record]:
     records = []
     for row in text.rows:
         cells = [cell for cell in row.cells if cell.tokens]
-        if (
-            cells
-            and all(text.keys[at] for at in row.tokens)
-            and wording.is_literal(text, row.tokens)
-        ):
-            values = [_spelling(text, cell) for cell in cells]
+        if cells and text.has_keys(row.tokens) and text.is_literal(row.tokens):
+            values = [text.spelling_of(cell.tokens) for cell in cells]
             labelled = cells[0] is row.cells[0] and any(map(str.isalpha, values[0]))
             label = values[0] if labelled else ""
             records.append(Record(row, label, cells[labelled:], values[labelled:]))
     return records
 
 
-def _intact(case: Case, records: list[Record]) -> dict[int, set[int]]:
+def _intact(round_: RepairRound, records: list[Record]) -> dict[int, set[int]]:
     """By block, the starts of the rows that the page has token for token, and nothing between."""
-    matches, starts = case.comparison.match_of_said, dict[int, set[int]]()
+    matches, starts = round_.comparison.match_of_said, dict[int, set[int]]()
     for row, *_ in records:
         first = matches.get(row.tokens[0])
         if first and first is matches.get(row.tokens[-1]) and first.said.stop > row.tokens.stop:
@@ -167,46 +160,47 @@ def _is_reordered(pairs: list[tuple[Record, Record]]) -> bool:
     return bool(usual.keys() & usual.values())
 
 
-def _mend_row(case: Case, own: Record, other: Record) -> None:
-    answer, page = case.answer, case.page
+def _mend_row(round_: RepairRound, own: Record, other: Record) -> None:
+    answer, page = round_.answer, round_.page
+
+    def differ(said: Segment, printed: Segment) -> bool:
+        return answer.spelling_of(said.tokens) != page.spelling_of(printed.tokens)
+
     if len(own.cells) == len(other.cells):
         pairs = list(zip(own.cells, other.cells, strict=True))
     elif len(own.row.cells) == len(other.row.cells):
         pairs = list(zip(own.row.cells, other.row.cells, strict=True))
-        if any(a.tokens and _spelling(answer, a) != _spelling(page, b) for a, b in pairs):
+        if any(said.tokens and differ(said, printed) for said, printed in pairs):
             return
     else:
         return
     for said, printed in pairs:
-        differs = printed.tokens and _spelling(answer, said) != _spelling(page, printed)
+        differs = printed.tokens and differ(said, printed)
         if differs and _is_value(answer, said) and _is_value(page, printed):
-            _mend_cell(case, said, printed)
+            _mend_cell(round_, said, printed)
 
 
-def _mend_cell(case: Case, said: Segment, printed: Segment) -> None:
-    answer, page = case.answer, case.page
+def _mend_cell(round_: RepairRound, said: Segment, printed: Segment) -> None:
+    answer, page = round_.answer, round_.page
     if said.tokens:
         if answer.tokens[said.tokens[0]].negative > page.tokens[printed.tokens[0]].negative:
             return  # the comparison of words is more careful with a minus
         place, after = answer.extent(said.tokens), page.text(printed.tokens)
-    elif _text(answer, said) or case.comparison.is_said_elsewhere(printed.tokens):
+    elif _text(answer, said) or round_.comparison.is_said_elsewhere(printed.tokens):
         return
     else:
         place, after = (said.start, said.end), _text(page, printed)
     before = answer.text(said.tokens)
-    if case.tie_breaker.choose(printed.tokens, before, left=False, right=False) is Winner.LAYER:
+    if round_.tie_breaker.choose(printed.tokens, before, left=False, right=False) is Winner.LAYER:
         source = escaped(after, answer.blocks[said.block])
-        case.findings.edit(Splice(said.block, *place, source, Repair(before, after)), 2)
+        splice = Splice(said.block, *place, source, Repair(before, after))
+        round_.findings.edit(splice, 2, printed.tokens)
 
 
 def _is_value(text: Tokenized, cell: Segment) -> bool:
     """Whether the cell holds one number and no word, or nothing."""
     numbers = all(text.tokens[at].is_number for at in cell.tokens)
     return len(cell.tokens) <= 1 and numbers and is_plain(text.core(cell.tokens))
-
-
-def _spelling(text: Tokenized, cell: Segment) -> str:
-    return "".join(text.keys[cell.tokens.start : cell.tokens.stop])
 
 
 def _text(text: Tokenized, cell: Segment) -> str:

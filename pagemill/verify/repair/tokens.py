@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import groupby
 
 from pagemill.document import Block
+from pagemill.document.table import innermost_rows
 
 # Masked text is as long as its source, with these in place of what a reader does not see.
 ESCAPE, MARKUP, OPAQUE = "\x00", "\x01", "\x02"
@@ -54,8 +55,6 @@ _EMPHASIS = re.compile(
     r"(?<![\x00*])(\*{1,3}+|~~)(?=\S)(.{1,2000}?)(?<![\s\x00*])\1(?!\*)", re.DOTALL
 )
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~).*", re.MULTILINE)
-_ROW = re.compile(r"<tr\b(?:(?!<tr\b).)*?</tr>", re.DOTALL)
-_CELL = re.compile(r"<t[dh]\b[^<>]*>(.*?)(?=</t[dhr]>|<t[dh]\b)", re.DOTALL)
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _ANY_MARKUP = re.compile(r"[\x00-\x02*`~\[\]]|(?<!\w)_|_(?!\w)")
 
@@ -223,12 +222,11 @@ class Tokenized:
 
     def _add_block(self, index: int, source: str) -> None:
         done = 0
-        for row in _ROW.finditer(source) if self.blocks[index].kind != "code" else ():
-            if spans := [cell.span(1) for cell in _CELL.finditer(source, *row.span())]:
-                self._add_segment(index, done, row.start())
-                cells = [self._add_segment(index, *span, len(self.rows)) for span in spans]
-                self.rows.append(Row(index, *row.span(), cells))
-                done = row.end()
+        for row, spans in innermost_rows(source) if self.blocks[index].kind != "code" else ():
+            self._add_segment(index, done, row.start)
+            cells = [self._add_segment(index, x.start, x.stop, len(self.rows)) for x in spans]
+            self.rows.append(Row(index, row.start, row.stop, cells))
+            done = row.stop
         self._add_segment(index, done, len(source))
 
     def _add_segment(self, block: int, start: int, end: int, row: int | None = None) -> Segment:
