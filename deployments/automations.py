@@ -9,9 +9,9 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger, Pos
 from prefect.events.schemas.events import ResourceSpecification
 from prefect.exceptions import ObjectNotFound
 
-from pagemill.deployments.last_start import LastStart
+from pagemill.deployments.flags import EarlierFlags
 from pagemill.errors import UsageError
-from pagemill.orchestration.labels import MAX_RESUMES, PROBLEM_EVENT, RESUMABLE, WATCHED
+from pagemill.orchestration.naming import MAX_RESUMES, PROBLEM_EVENT, RESUMABLE, WATCHED
 
 SILENCE = timedelta(seconds=100)  # three missed heartbeats
 _SILENT = "No heartbeat"
@@ -85,7 +85,7 @@ async def ensure_alerts(client: PrefectClient, block: str) -> None:
         trigger=EventTrigger(posture=Posture.Reactive, expect={PROBLEM_EVENT}),
         actions=[notification],
     )
-    last = await LastStart.read(client, "alerts", found.id)
+    last = await EarlierFlags.read(client, "alerts", found.id)
     if not last.is_known or not await client.read_automations_by_name(wanted.name):
         await _ensure(client, wanted)
         await last.record(client, found.id, {})

@@ -8,10 +8,10 @@ from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from tzlocal import get_localzone_name
 
 from pagemill.common.messages import printable
-from pagemill.deployments.defaults import PLACEHOLDERS, Named
-from pagemill.deployments.schedule import DEFAULT_CRON
+from pagemill.deployments.flags import PLACEHOLDERS, Flags
 from pagemill.orchestration.form import overlaid
 
+DEFAULT_CRON = "*/5 * * * *"
 OWN_SLUG = "pagemill-serve"  # of the one schedule that `serve` changes
 
 
@@ -19,7 +19,7 @@ def is_set_up(inbox: DeploymentResponse) -> bool:
     return bool(inbox.schedules) or inbox.parameters.get("pdfs") not in (None, PLACEHOLDERS["pdfs"])
 
 
-async def adopt(client: PrefectClient, inbox: DeploymentResponse) -> None:
+async def migrate(client: PrefectClient, inbox: DeploymentResponse) -> None:
     """An inbox of an older release has no slug on its schedule, and runs one tick at a time."""
     plain = [entry for entry in inbox.schedules if not entry.slug and _has_its_paths(entry)]
     if plain and not _own_schedule(inbox):
@@ -32,7 +32,7 @@ async def adopt(client: PrefectClient, inbox: DeploymentResponse) -> None:
 
 
 async def update_schedule(
-    client: PrefectClient, inbox: DeploymentResponse, cron: str | None, named: Named
+    client: PrefectClient, inbox: DeploymentResponse, cron: str | None, named: Flags
 ) -> list[str]:
     """Applies the flags that have changed to `serve`'s own schedule, and gives what that did."""
     if not (own := _own_schedule(inbox)):

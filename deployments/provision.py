@@ -17,15 +17,14 @@ from prefect.workers.process import ProcessWorker
 
 from pagemill import __version__
 from pagemill.deployments.automations import ensure_automations
-from pagemill.deployments.defaults import PLACEHOLDERS, Named
-from pagemill.deployments.inbox import adopt, is_set_up, update_schedule
-from pagemill.deployments.last_start import LastStart
-from pagemill.deployments.schedule import Inbox
+from pagemill.deployments.flags import PLACEHOLDERS, EarlierFlags, Flags
+from pagemill.deployments.inbox import is_set_up, migrate, update_schedule
 from pagemill.errors import SetupError, UsageError
 from pagemill.orchestration.form import settings_of
-from pagemill.orchestration.labels import RESUMABLE, WATCHED
+from pagemill.orchestration.naming import RESUMABLE, WATCHED
 from pagemill.orchestration.server.state import DEFAULT_POOL
-from pagemill.orchestration.slots import ensure_limit, limit_status
+from pagemill.orchestration.slots import ensure_limit
+from pagemill.orchestration.slots.limit import Limit
 from pagemill.settings import Settings
 
 # Batches have a queue of their own, so that conversions that wait for them cannot starve them.
@@ -80,7 +79,8 @@ async def provision_conversions(
     client: PrefectClient,
     settings: Settings,
     workspace: str | None,
-    inbox: Inbox | None,
+    inbox: str | None,
+    cron: str | None,
     say: Callable[[str], None],
 ) -> str:
     """The pool, whose name it gives, and the deployments that people run.
@@ -91,39 +91,40 @@ async def provision_conversions(
     found = {each: await read_deployment(client, each) for each in (ON_DEMAND, RETRY, INBOX)}
     target = {"workspace": workspace} if workspace else {}
     named = {
-        ON_DEMAND: Named(target, settings),
-        RETRY: Named(target, settings, among=("workspace_profile", "workspace_endpoint_url")),
-        INBOX: Named(target | ({"pdfs": [inbox.path]} if inbox else {}), settings),
+        ON_DEMAND: Flags(target, settings),
+        RETRY: Flags(target, settings, among=("workspace_profile", "workspace_endpoint_url")),
+        INBOX: Flags(target | ({"pdfs": [inbox]} if inbox else {}), settings),
     }
     if not inbox and (earlier := found[INBOX]) and is_set_up(earlier):
         if target or named[INBOX].setting_names:
             say(f"{INBOX.full_name} is left as it is. The flags apply to it only with --inbox.")
-        named[INBOX] = Named()
-    flags = {each: named[each].flags for each in found}
+        named[INBOX] = Flags()
+    flags = {each: named[each].values for each in found}
     if settings.gpu_limit:
         flags[ON_DEMAND]["gpu_limit"] = settings.gpu_limit, settings.gpu_tag
-    if inbox and inbox.cron:
-        flags[INBOX]["cron"] = inbox.cron
+    if cron:
+        flags[INBOX]["cron"] = cron
     last = {
-        each: await LastStart.read(client, each.name, earlier.id if earlier else None)
+        each: await EarlierFlags.read(client, each.name, earlier.id if earlier else None)
         for each, earlier in found.items()
     }
     changed = {each: last[each].changed(flags[each]) for each in found}
     named = {each: named[each].only(changed[each]) for each in found}
     wanted = {each: _parameters(each, found[each], named[each]) for each in found}
     standing = settings_of(wanted[ON_DEMAND].get("settings"))
-    sets_limit = "gpu_limit" in changed[ON_DEMAND] or not await limit_status(standing.gpu_tag)
+    live = await Limit(client, standing.gpu_tag).read()
+    sets_limit = "gpu_limit" in changed[ON_DEMAND] or not live
     limit = {"gpu_limit": settings.gpu_limit if sets_limit else None}
     pool = await provision_pool(client, standing.model_copy(update=limit))
     if (earlier := found[INBOX]) and not last[INBOX].is_known:
-        await adopt(client, earlier)
+        await migrate(client, earlier)
     for each, earlier in found.items():
         await _deploy(client, each, pool, wanted[each], move="work_pool" in changed[each])
         current = await client.read_deployment_by_name(each.full_name)
         changes = named[each].describe(earlier.parameters, wanted[each]) if earlier else []
         if each is INBOX and inbox:
-            cron = inbox.cron if "cron" in changed[each] else None
-            changes += await update_schedule(client, current, cron, named[each])
+            new_cron = cron if "cron" in changed[each] else None
+            changes += await update_schedule(client, current, new_cron, named[each])
         await last[each].record(client, current.id, flags[each])
         for change in changes:
             say(f"{each.full_name} {change}.")
@@ -138,7 +139,7 @@ async def read_deployment(client: PrefectClient, which: Deployment) -> Deploymen
 
 
 def _parameters(
-    which: Deployment, earlier: DeploymentResponse | None, named: Named
+    which: Deployment, earlier: DeploymentResponse | None, named: Flags
 ) -> dict[str, Any]:
     placeholders = PLACEHOLDERS if which is INBOX else {"workspace": PLACEHOLDERS["workspace"]}
     values = placeholders | named.applied_to(earlier.parameters if earlier else {})

@@ -27,7 +27,7 @@ from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, Proc
 
 from pagemill.deployments.provision import BATCHES, RUNS, batch_deployment, read_deployment
 from pagemill.errors import SetupError, UsageError
-from pagemill.orchestration.labels import RESUMABLE
+from pagemill.orchestration.naming import RESUMABLE
 
 logger = logging.getLogger(__name__)
 

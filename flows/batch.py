@@ -35,7 +35,7 @@ async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
     if plan.recipe.model and run.settings.task_per == "page" and (notice := cloud_notice()):
         log.warning(notice)
     if run.settings.work_pool:
-        from pagemill.orchestration.remote import map_on_work_pool
+        from pagemill.orchestration.work_pool import map_on_work_pool
 
         async with showing_progress(run):
             await map_on_work_pool(run, plan)

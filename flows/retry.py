@@ -6,8 +6,7 @@ from pagemill.errors import PagemillError
 from pagemill.flows.batch import map_over_pdfs
 from pagemill.orchestration.ending import finished, stopped
 from pagemill.orchestration.naming import after_workspace
-from pagemill.orchestration.start import start
-from pagemill.orchestration.workspace import hold_workspace
+from pagemill.orchestration.start import hold_workspace, start
 from pagemill.pipeline.portfolios import passes
 from pagemill.pipeline.usage import check_retry
 from pagemill.settings import Settings

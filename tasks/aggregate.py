@@ -8,7 +8,7 @@ from prefect.cache_policies import NO_CACHE
 
 from pagemill.errors import PagemillError
 from pagemill.orchestration.artifacts import publish_summary
-from pagemill.orchestration.events import announce_changes
+from pagemill.orchestration.ending import announce_changes
 from pagemill.orchestration.quotes import quotes_withheld
 from pagemill.pipeline import caller
 from pagemill.pipeline.coordinator import Coordinator

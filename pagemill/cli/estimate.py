@@ -48,7 +48,7 @@ async def _estimate(call: Invocation, scratch: Path) -> Forecast:
         if with_model or settings.password_block:
             connection = connect()
             stack.enter_context(connection.in_use())
-            from pagemill.orchestration.secrets import load_credentials
+            from pagemill.orchestration.start import load_credentials
 
             await asyncio.to_thread(connection.wait)
             trial.credentials = await load_credentials(settings, call.credentials)

@@ -1,5 +1,6 @@
 """The commands that deal with the Prefect server: ui, env, stop, serve and worker."""
 
+import os
 import shlex
 import sys
 import webbrowser
@@ -7,8 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pagemill.deployments.schedule import absolute, inbox_of
-from pagemill.errors import ExitCode
+from pagemill.errors import ExitCode, UsageError
 from pagemill.orchestration.server import launch
 from pagemill.orchestration.server.connection import Connection, connect
 from pagemill.orchestration.server.state import PrefectHome
@@ -61,15 +61,16 @@ def serve(
     alert_block: str | None,
     settings: Settings,
 ) -> ExitCode:
-    watched = inbox_of(inbox, workspace, cron)
-    target = absolute(workspace) if workspace else None
+    cron = cron and " ".join(cron.split())
+    _check_inbox(inbox, workspace, cron)
+    paths = _absolute(workspace), _absolute(inbox)
     connection = connect(keep=True)
     with connection.in_use():
         from pagemill.deployments import automations, provision
         from pagemill.deployments.inbox import describe_schedules
 
         async def set_up(client: "PrefectClient") -> str:
-            pool = await provision.provision_conversions(client, settings, target, watched, _say)
+            pool = await provision.provision_conversions(client, settings, *paths, cron, _say)
             _say(f"The deployments are at {connection.ui_url}/deployments")
             if connection.is_local:
                 _say("`pagemill ui` opens the UI, and says how to log in.")
@@ -93,6 +94,29 @@ def worker(*, settings: Settings) -> ExitCode:
         if connection.is_local:
             _say("This is this machine's own server. To join a cluster, set PREFECT_API_URL.")
         return _work(connection, partial(provision.provision_pool, settings=settings))
+
+
+def _check_inbox(inbox: str | None, workspace: str | None, cron: str | None) -> None:
+    if inbox is not None and not (inbox and workspace):
+        raise UsageError("--inbox needs a folder to watch, and a --workspace for the results.")
+    if cron is None:
+        return
+    if inbox is None:
+        raise UsageError("--cron says when to convert an inbox. Give --inbox and --workspace.")
+    from prefect.client.schemas.schedules import CronSchedule
+
+    try:
+        CronSchedule(cron=cron)
+    except ValueError:
+        raise UsageError(
+            f"--cron {cron!r} is not a schedule. Give five fields in quotes: '0 2 * * *' is "
+            "two o'clock each night."
+        ) from None
+
+
+def _absolute(path: str | None) -> str | None:
+    """A run may start days later, from another folder."""
+    return os.path.abspath(os.path.expanduser(path)) if path and "://" not in path else path
 
 
 def _work(connection: Connection, set_up: Callable[["PrefectClient"], Awaitable[str]]) -> ExitCode:

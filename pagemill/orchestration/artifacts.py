@@ -24,7 +24,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 
 from pagemill import report
-from pagemill.common import messages as wording
+from pagemill.common import messages
 from pagemill.common.concurrency import in_background
 from pagemill.common.messages import plural, printable
 from pagemill.config.loading import flags_of
@@ -32,7 +32,6 @@ from pagemill.errors import ExitCode, PagemillError
 from pagemill.orchestration import origin
 from pagemill.orchestration.form import worded
 from pagemill.orchestration.naming import folder_name
-from pagemill.orchestration.outcome import Outcome
 from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.run import Run
 from pagemill.workspace.summary import Summary
@@ -104,17 +103,17 @@ async def delete_artifacts(client: PrefectClient, flow_run: UUID) -> None:
 
 
 async def publish_summary(
-    run: Run, summary: Summary, ending: Outcome | PagemillError, command: list[str]
+    run: Run, summary: Summary, ending: str | PagemillError, command: list[str]
 ) -> None:
-    if isinstance(ending, Outcome):
-        headline = [_literal(" ".join(ending.remarks()))]
+    """`ending` is the remarks on a finished run, or the error that stopped it."""
+    if isinstance(ending, str):
+        headline, unfinished = _literal(ending), summary.exit_code == ExitCode.UNFINISHED
     else:
-        headline = [f"**Stopped:** {_literal(worded(str(ending)))}"]
-    unfinished = isinstance(ending, PagemillError) or summary.exit_code == ExitCode.UNFINISHED
+        headline, unfinished = f"**Stopped:** {_literal(worded(str(ending)))}", True
     with suppress(*UNREACHABLE):
         await _publish_problems(summary)
         parts = [
-            *filter(None, headline),
+            *filter(None, [headline]),
             f"{summary.describe()}.",
             summary.describe_changes(),
             *summary.describe_stages(),
@@ -201,7 +200,7 @@ async def _how_to_redo(run: Run, summary: Summary) -> list[str]:
 
 def _command(arguments: list[str]) -> str:
     """An indented block, which no character in it can end."""
-    return f"    {wording.command('pagemill', *arguments)}"
+    return f"    {messages.command('pagemill', *arguments)}"
 
 
 def _literal(text: str) -> str:

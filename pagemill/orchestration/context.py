@@ -11,8 +11,8 @@ from pagemill.config.credentials import Credentials
 from pagemill.config.recipe import Recipe
 from pagemill.orchestration.journal import Journal, journal
 from pagemill.orchestration.logs import forward_logs
-from pagemill.orchestration.secrets import load_credentials
 from pagemill.orchestration.slots import SlotManager, gpu_slots
+from pagemill.orchestration.start import load_credentials
 from pagemill.pipeline.context import RunContext, run_context
 from pagemill.pipeline.heartbeats import reporting
 from pagemill.pipeline.progress import Progress

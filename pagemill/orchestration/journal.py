@@ -20,8 +20,7 @@ from uuid import UUID
 
 import httpx
 from prefect.client.orchestration import PrefectClient
-from prefect.client.schemas import filters
-from prefect.client.schemas.objects import StateType
+from prefect.client.schemas.filters import TaskRunFilter
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
@@ -30,10 +29,9 @@ from prefect.states import Crashed
 from pagemill.common.flock import try_flock
 from pagemill.common.home import home
 from pagemill.orchestration import cloud
-from pagemill.orchestration.slots.limit import CANARY_SECONDS, Limit, impatient_client
+from pagemill.orchestration.slots.limit import CANARY_SECONDS, Limit, client_without_retries
 
-# These are parts of file names, which other releases read. "witness" is the canary lease.
-Kind = Literal["flow", "holder", "notice", "witness", "tally"]
+Kind = Literal["flow", "holder", "claim", "canary", "tally"]
 
 _SCAN_SECONDS = 3
 _FINISH_SECONDS = 10
@@ -82,12 +80,6 @@ class Journal:
     def noted_at(self, kind: Kind, tag: str, value: str) -> datetime:
         return datetime.fromtimestamp((self.folder / f"{kind}={tag}={value}").stat().st_mtime, UTC)
 
-    def tidy(self) -> None:
-        """Removes the journal, unless it has entries left to close."""
-        shutil.rmtree(self.folder / "spool", ignore_errors=True)  # an older release's inputs
-        with suppress(OSError):
-            self.folder.rmdir()
-
 
 @asynccontextmanager
 async def journal() -> AsyncIterator[Journal]:
@@ -104,7 +96,8 @@ async def journal() -> AsyncIterator[Journal]:
             await asyncio.wait([watcher], timeout=_FINISH_SECONDS)
         finally:
             watcher.cancel()
-            own.tidy()
+            with suppress(OSError):  # it has entries left to close
+                own.folder.rmdir()
 
 
 def _open(server: str, locks: ExitStack) -> Journal:
@@ -140,7 +133,7 @@ async def _watch(server: str, closing: asyncio.Event) -> None:
         await _pause(closing, seconds)
 
 
-async def _pause(closing: asyncio.Event, seconds: float = _SCAN_SECONDS) -> None:
+async def _pause(closing: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         await asyncio.wait_for(closing.wait(), seconds)
 
@@ -148,19 +141,21 @@ async def _pause(closing: asyncio.Event, seconds: float = _SCAN_SECONDS) -> None
 async def _recover(dead: list[Journal], server: str, closing: asyncio.Event) -> None:
     ours = [each for each in dead if each.folder.name.startswith(server)]
     if ours:
-        async with impatient_client() as client:
+        async with client_without_retries() as client:
             for each in ours:
                 await _release_slots(client, each)
-            await _pause(closing)  # dozens of writes would hold up this run's first batch
+            # Dozens of writes would hold up this run's first batch.
+            await _pause(closing, _SCAN_SECONDS)
             for each in ours:
                 for _, id in each.entries("flow"):
                     await _mark_crashed(client, UUID(id), each.noted_at("flow", "", id))
                     each.remove("flow", "", id)
     for each in dead:
-        if time.time() - each.folder.stat().st_mtime > _KEEP_SECONDS:
+        if each in ours or time.time() - each.folder.stat().st_mtime > _KEEP_SECONDS:
             await asyncio.to_thread(shutil.rmtree, each.folder, ignore_errors=True)
         else:
-            await asyncio.to_thread(each.tidy)
+            with suppress(OSError):  # it has entries for another server
+                each.folder.rmdir()
 
 
 async def _release_slots(client: PrefectClient, dead: Journal) -> None:
@@ -170,22 +165,20 @@ async def _release_slots(client: PrefectClient, dead: Journal) -> None:
         if holder in live[tag]:
             await Limit(client, tag).release_holder(holder)
         dead.remove("holder", tag, holder)
-    for tag, name in dead.entries("notice"):
+    for tag, name in dead.entries("claim"):
         await Limit(client, tag).withdraw(name)
-        dead.remove("notice", tag, name)
-    for tag, canary in dead.entries("witness"):
+        dead.remove("claim", tag, name)
+    for tag, canary in dead.entries("canary"):
         limit = Limit(client, tag)
         if await limit.renew(canary, CANARY_SECONDS):
-            dead.remove("witness", tag, canary)
+            dead.remove("canary", tag, canary)
             await limit.release(canary)
         else:
-            await _uncount(limit, dead)
-            dead.remove("witness", tag, canary)
-    for tag, tally in dead.entries("tally"):
-        dead.remove("tally", tag, tally)
+            await _free_lost_leases(limit, dead)
+            dead.remove("canary", tag, canary)
 
 
-async def _uncount(limit: Limit, dead: Journal) -> None:
+async def _free_lost_leases(limit: Limit, dead: Journal) -> None:
     """The server has lost its leases. The dead run's slots still count, unless they expired first.
 
     That can be told only while the limit has no holder. In doubt the count stays: one that is too
@@ -199,7 +192,7 @@ async def _uncount(limit: Limit, dead: Journal) -> None:
         stuck = reading and reading.id == limit_id and reading.active_slots >= int(slots)
         if stuck and not await limit.holders():
             dead.remove("tally", tag, tally)
-            await limit.uncount(int(slots))
+            await limit.decrement(int(slots))
 
 
 async def _mark_crashed(client: PrefectClient, id: UUID, noted: datetime) -> None:
@@ -214,14 +207,12 @@ async def _mark_crashed(client: PrefectClient, id: UUID, noted: datetime) -> Non
     if state and not state.is_final() and not revived and not run.deployment_id:
         with suppress(ObjectNotFound):
             await client.set_flow_run_state(id, Crashed(message=_DIED), force=True)
-    unfinished = filters.TaskRunFilter(
-        flow_run_id=filters.TaskRunFilterFlowRunId(any_=[id]),
-        state=filters.TaskRunFilterState(
-            type=filters.TaskRunFilterStateType(
-                any_=[StateType.SCHEDULED, StateType.PENDING, StateType.RUNNING]
-            )
-        ),
-        subflow_runs=filters.TaskRunFilterSubFlowRuns(exists_=False),
+    unfinished = TaskRunFilter.model_validate(
+        {
+            "flow_run_id": {"any_": [id]},
+            "state": {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING"]}},
+            "subflow_runs": {"exists_": False},
+        }
     )
     cutoff, skipped = revived or datetime.now(UTC), 0
     seen: set[UUID] = set()

@@ -28,14 +28,14 @@ class _ToFlowRun(logging.Handler):
             return
 
 
-def _tells_something(record: logging.LogRecord) -> bool:
+def _is_informative(record: logging.LogRecord) -> bool:
     """Spares lines for each task that went well or ended with its run, and needless tracebacks."""
     if record.exc_info and isinstance(record.exc_info[1], PagemillError):
         record.exc_info = None
     return not _ROUTINE_FOR_A_TASK.match(str(record.msg))
 
 
-def _is_no_cancellation(record: logging.LogRecord) -> bool:
+def _is_no_repeated_cancellation(record: logging.LogRecord) -> bool:
     """Prefect logs "Flow run was cancelled", and then the same again as errors."""
     if record.exc_info and isinstance(record.exc_info[1], TerminationSignal):
         return record.name != "asyncio"
@@ -53,9 +53,9 @@ def forward_logs() -> None:
         if isinstance(handler, PrefectConsoleHandler):
             console = handler.console
             console.on_broken_pipe = partial(_discard, console.file)  # type: ignore[method-assign]
-    logging.getLogger("prefect.task_runs").addFilter(_tells_something)
+    logging.getLogger("prefect.task_runs").addFilter(_is_informative)
     for name in ("prefect.flow_runs", "asyncio"):
-        logging.getLogger(name).addFilter(_is_no_cancellation)
+        logging.getLogger(name).addFilter(_is_no_repeated_cancellation)
     logger = logging.getLogger("pagemill")
     if not any(isinstance(handler, _ToFlowRun) for handler in logger.handlers):
         logger.addHandler(_ToFlowRun())

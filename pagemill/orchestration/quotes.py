@@ -49,7 +49,7 @@ def without_quotes(message: str) -> str:
     return message
 
 
-def stand_in(error: Exception) -> Exception:
+def sanitized(error: Exception) -> Exception:
     """The error as Prefect may see it, with the same traceback. Raise it `from None`."""
     if isinstance(error, PREFECT_FAILURES) or original(error) is not error:
         return error
@@ -69,4 +69,4 @@ def quotes_withheld() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise stand_in(error) from None
+        raise sanitized(error) from None

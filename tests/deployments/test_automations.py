@@ -7,7 +7,7 @@ import pytest
 
 from pagemill.deployments.automations import automations
 from pagemill.deployments.provision import ON_DEMAND, batch_deployment
-from pagemill.orchestration.labels import MAX_RESUMES
+from pagemill.orchestration.naming import MAX_RESUMES
 from tests.support.prefect_server import eventually
 
 

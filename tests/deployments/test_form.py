@@ -12,7 +12,7 @@ from pagemill.errors import UsageError
 from pagemill.flows.convert import convert
 from pagemill.orchestration import form
 from pagemill.orchestration.artifacts import _rows, artifact_key
-from pagemill.orchestration.naming import is_made_up
+from pagemill.orchestration.naming import is_generated
 from pagemill.settings import Settings
 from pagemill.workspace.summary import Problem, Summary
 
@@ -81,7 +81,7 @@ def test_only_serve_asks_whether_a_setting_was_named():
     folders = [root, *(path for path in root.iterdir() if path.is_symlink())]
     sources = [path for folder in folders for path in folder.rglob("*.py")]
     asking = re.compile("model_fields_set|exclude_unset")
-    assert {path.name for path in sources if asking.search(path.read_text())} == {"defaults.py"}
+    assert {path.name for path in sources if asking.search(path.read_text())} == {"flags.py"}
 
 
 def test_a_wrong_setting_is_named_without_its_value():
@@ -91,9 +91,9 @@ def test_a_wrong_setting_is_named_without_its_value():
 
 
 def test_only_prefects_own_names_count_as_made_up():
-    assert all(is_made_up(generate_slug(2)) for _ in range(500))
-    assert is_made_up("Licensed-Crow")
-    assert not any(map(is_made_up, ["march-invoices", "March invoices", "falcon", "Q3-report"]))
+    assert all(is_generated(generate_slug(2)) for _ in range(500))
+    assert is_generated("Licensed-Crow")
+    assert not any(map(is_generated, ["march-invoices", "March invoices", "falcon", "Q3-report"]))
 
 
 def test_each_workspace_has_keys_of_its_own_that_prefect_accepts():

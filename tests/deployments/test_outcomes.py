@@ -20,10 +20,9 @@ from pagemill.api.guest import as_guest
 from pagemill.cli.arguments import parse
 from pagemill.deployments.automations import ensure_alerts
 from pagemill.deployments.provision import provision_conversions
-from pagemill.deployments.schedule import Inbox
 from pagemill.errors import SetupError, UsageError
 from pagemill.flows.convert import convert
-from pagemill.orchestration.labels import MAX_RESUMES
+from pagemill.orchestration.naming import MAX_RESUMES
 from pagemill.settings import Settings
 from tests.support import runs
 from tests.support.corpus import answer_text, write_pdf
@@ -52,9 +51,9 @@ def deployed(site, inbox, tmp_path, in_process):
         model = {"server": [site.model.url], "api_key_block": "model-key", "no_repair": True}
         usual = {"gpu_tag": site.gpu_tag, "processes": 1, "max_page_retries": 1, "prune": True}
         settings = Settings(**model | usual | changes)
-        watched = Inbox(str(inbox), str(tmp_path / "out"), "0 2 * * *")
+        watched = str(tmp_path / "out"), str(inbox), "0 2 * * *"
         async with get_client() as client:
-            await provision_conversions(client, settings, watched.workspace, watched, print)
+            await provision_conversions(client, settings, *watched, print)
             await ensure_alerts(client, "custom-webhook/operator")
         return work
 
@@ -285,7 +284,7 @@ async def test_a_missing_inbox_marks_every_tick_and_alerts_once(site, deployed, 
 async def test_a_tick_gives_way_only_to_its_own_schedule_and_cancel_needs_no_worker(
     site, deployed, inbox, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("pagemill.orchestration.cancelling._POLL_SECONDS", 0.5)
+    monkeypatch.setattr("pagemill.orchestration.start._POLL_SECONDS", 0.5)
     work, (retried, busy, dropped, *_) = await deployed(), site.next_ticks()
     deployment = site.deployment("convert/inbox")
     assert deployment["global_concurrency_limit"] is None

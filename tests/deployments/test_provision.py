@@ -11,7 +11,6 @@ from pagemill.cli.main import run as pagemill
 from pagemill.deployments.automations import ensure_alerts
 from pagemill.deployments.inbox import describe_schedules
 from pagemill.deployments.provision import INBOX, provision_conversions
-from pagemill.deployments.schedule import inbox_of
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 
@@ -24,9 +23,10 @@ def serve(site):
         said = []
         with site.home.start().in_use():
             async with get_client() as client:
-                watched = inbox_of(inbox, workspace, cron)
                 given = Settings(**settings)
-                pool = await provision_conversions(client, given, workspace, watched, said.append)
+                pool = await provision_conversions(
+                    client, given, workspace, inbox, cron, said.append
+                )
                 if alert_block:
                     await ensure_alerts(client, alert_block)
                 scheduled = await client.read_deployment_by_name(INBOX.full_name)

@@ -9,7 +9,8 @@ from prefect.client.orchestration import get_client
 from prefect.states import Pending, Running, Scheduled
 
 from pagemill.orchestration.journal import journal
-from pagemill.orchestration.slots import ensure_limit, limit_status
+from pagemill.orchestration.slots import ensure_limit
+from pagemill.orchestration.slots.limit import Limit
 from pagemill.settings import SlotSettings
 
 
@@ -26,8 +27,14 @@ def some_task():
 @pytest.fixture(autouse=True)
 def connected(pagemill_home, tmp_path, monkeypatch):
     monkeypatch.setenv("PAGEMILL_HOME", str(tmp_path))
+    monkeypatch.setattr("pagemill.orchestration.journal._SCAN_SECONDS", 0.2)
     with pagemill_home.start().in_use():
         yield
+
+
+async def limit_status(tag):
+    async with get_client() as client:
+        return await Limit(client, tag).read()
 
 
 async def open_task(client, run):
@@ -65,6 +72,7 @@ async def test_a_dead_runs_slots_are_freed_before_their_lease_expires(pagemill_h
     pagemill_home.api("POST", "/v2/concurrency_limits/increment-with-lease", lease)
     async with journal() as dead:
         dead.note("holder", tag, holder["id"])
+        (dead.folder / "left by another release").mkdir()
         assert (await limit_status(tag)).active_slots == 4
 
     async with journal(), asyncio.timeout(120):
@@ -80,4 +88,4 @@ async def test_the_limit_is_created_once_and_a_live_value_stands(tag):
     assert await ensure_limit(SlotSettings(gpu_tag=tag, gpu_limit=7)) == 7
     assert await ensure_limit(SlotSettings(gpu_tag=tag)) == 7
     status = await limit_status(tag)
-    assert (status.limit, status.active_slots, status.holders) == (7, 0, [])
+    assert (status.limit, status.active_slots) == (7, 0)

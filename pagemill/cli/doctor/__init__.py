@@ -1,20 +1,22 @@
 """`pagemill doctor`: look at what a conversion with these settings needs, and say what to mend."""
 
 import asyncio
+import logging
 import os
 import platform
 import shlex
 import shutil
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from typing import NamedTuple
 from uuid import UUID
 
 from pagemill import __version__
-from pagemill.cli.doctor.findings import MOST_NAMES, Finding, show
+from pagemill.common.messages import printable_lines
 from pagemill.config.credentials import Credentials
 from pagemill.engines.choice import choose_recipe, wants_model
-from pagemill.errors import ExitCode
+from pagemill.errors import ExitCode, PagemillError
 from pagemill.orchestration.server.connection import connect
 from pagemill.serving.client import Client
 from pagemill.serving.launcher import flags, plan, program
@@ -24,6 +26,13 @@ from pagemill.settings import Settings
 from pagemill.workspace.lock import WorkspaceLock
 from pagemill.workspace.store import Store
 from pagemill.workspace.version import is_workspace
+
+MOST_NAMES = 10
+
+
+class Finding(NamedTuple):
+    text: str  # for a problem, with its cure
+    problem: bool = False
 
 
 def run(
@@ -38,26 +47,65 @@ async def _examine(
     workspace: str | None, settings: Settings, credentials: Credentials, read: bool
 ) -> int:
     blocks: list[Credentials] = []
-    await show("Versions", _versions())
-    problems = await show("Prefect", prefect_server(settings, blocks))
+    await _show("Versions", _versions())
+    problems = await _show("Prefect", prefect_server(settings, blocks))
     api_key = next(filter(None, (each.api_key for each in [credentials, *blocks])), None)
     server_problems = vllm_problems = 0
     if settings.engine != "cpu":
         for url in settings.server:
-            server_problems += await show("Server", model_server(url, api_key, settings.model))
+            server_problems += await _show("Server", model_server(url, api_key, settings.model))
         if not settings.server:
-            vllm_problems = await show("vLLM", local_vllm(settings))
+            vllm_problems = await _show("vLLM", local_vllm(settings))
     # Choosing the engine asks the servers again, and would only repeat their problems.
     model_problems = vllm_problems + (
-        server_problems or await show("Engine", _engine(settings, api_key))
+        server_problems or await _show("Engine", _engine(settings, api_key))
     )
     if workspace:
-        problems += await show("Workspace", _workspace(workspace, settings))
+        problems += await _show("Workspace", _workspace(workspace, settings))
     if read and not model_problems:
         from pagemill.cli.doctor import reading
 
-        problems += await show("Read", reading.check(settings, api_key))
+        problems += await _show("Read", reading.check(settings, api_key))
     return problems + model_problems
+
+
+class _PrintingHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"{'...':19}{_indented(record.getMessage())}", flush=True)
+
+
+@contextmanager
+def printing_logs() -> Iterator[None]:
+    """Shows what a run would say meanwhile, such as the progress of vLLM's start."""
+    logger, handler = logging.getLogger("pagemill"), _PrintingHandler()
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # Prefect's handler would print it again
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+async def _show(topic: str, findings: AsyncIterator[Finding]) -> int:
+    """Prints each finding as it comes, and counts the problems. An error ends its topic."""
+
+    def line(finding: Finding) -> bool:
+        text = _indented(finding.text)
+        print(f"{'PROBLEM' if finding.problem else 'ok':9}{topic:10}{text}", flush=True)
+        return finding.problem
+
+    problems = 0
+    try:
+        async for finding in findings:
+            problems += line(finding)
+    except PagemillError as error:
+        problems += line(Finding(str(error), problem=True))
+    return problems
+
+
+def _indented(text: str) -> str:
+    return printable_lines(text).replace("\n", "\n" + " " * 19)
 
 
 async def _versions() -> AsyncIterator[Finding]:
@@ -105,7 +153,7 @@ async def prefect_server(settings: Settings, blocks: list[Credentials]) -> Async
         import httpx
 
         from pagemill.orchestration.cloud import cloud_notice
-        from pagemill.orchestration.secrets import load_credentials
+        from pagemill.orchestration.start import load_credentials
 
         if notice := cloud_notice():
             yield Finding(notice)
@@ -119,31 +167,28 @@ async def prefect_server(settings: Settings, blocks: list[Credentials]) -> Async
 
 
 async def _limit(tag: str) -> AsyncIterator[Finding]:
-    from prefect.client.orchestration import get_client
     from prefect.exceptions import ObjectNotFound
 
-    from pagemill.orchestration.slots import limit_status
+    from pagemill.orchestration.slots.limit import Limit, client_without_retries
 
-    status = await limit_status(tag)
-    if status is None:
-        yield Finding(f"The tag {tag} has no limit yet. The first run on a model creates it.")
-        return
-    if not status.limit:
-        yield Finding(f"The {tag} limit is 0, so no page is sent. Raise it with --gpu-limit.", True)
-    else:
-        yield Finding(
-            f"The {tag} limit is {status.limit}, with {status.active_slots} slots in use."
-        )
-    names = set()
-    async with get_client() as client:
-        for holder in status.holders[:MOST_NAMES]:
+    async with client_without_retries() as client:
+        limit = Limit(client, tag)
+        state, holders = await limit.read(), list(dict.fromkeys(await limit.holders()))
+        names = set()
+        for holder in holders[:MOST_NAMES]:
             name = f"task run {holder}"
             with suppress(ObjectNotFound):  # a task run is recorded a little after it starts
                 if flow_run_id := (await client.read_task_run(UUID(holder))).flow_run_id:
                     name = f"flow run {(await client.read_flow_run(flow_run_id)).name}"
             names.add(name)
+    if state is None:
+        yield Finding(f"The tag {tag} has no limit yet. The first run on a model creates it.")
+    elif not state.limit:
+        yield Finding(f"The {tag} limit is 0, so no page is sent. Raise it with --gpu-limit.", True)
+    else:
+        yield Finding(f"The {tag} limit is {state.limit}, with {state.active_slots} slots in use.")
     if names:
-        more = ", and others" if len(status.holders) > MOST_NAMES else ""
+        more = ", and others" if len(holders) > MOST_NAMES else ""
         yield Finding(f"They are held by {', '.join(sorted(names))}{more}.")
 
 

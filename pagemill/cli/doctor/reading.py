@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from pagemill.cli.doctor.findings import Finding, printing_logs
+from pagemill.cli.doctor import Finding, printing_logs
 from pagemill.common.concurrency import Permit, task_group
 from pagemill.common.messages import plural
 from pagemill.common.scratch import scratch_folder

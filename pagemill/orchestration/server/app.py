@@ -29,7 +29,7 @@ from prefect.server.api.server import create_app
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pagemill.common import clock
-from pagemill.orchestration.labels import IDLE, WATCHED
+from pagemill.orchestration.naming import IDLE, WATCHED
 from pagemill.orchestration.server import state
 from pagemill.orchestration.server.state import DEFAULT_POOL, Address, PrefectHome
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import anyio
@@ -13,7 +12,7 @@ from prefect.client.orchestration import get_client
 from pagemill.common import clock
 from pagemill.errors import SetupError
 from pagemill.orchestration.slots.leased import LeasedSlots
-from pagemill.orchestration.slots.limit import DEFAULT_LIMIT, Limit, impatient_client
+from pagemill.orchestration.slots.limit import DEFAULT_LIMIT, Limit, client_without_retries
 from pagemill.orchestration.slots.manager import Admission, SlotManager
 from pagemill.orchestration.slots.per_task import PerTaskSlots
 from pagemill.orchestration.slots.shares import LimitState
@@ -22,29 +21,11 @@ from pagemill.settings import SlotSettings
 if TYPE_CHECKING:
     from pagemill.orchestration.journal import Journal
 
-__all__ = ["Admission", "LimitStatus", "SlotManager", "ensure_limit", "gpu_slots", "limit_status"]
+__all__ = ["Admission", "SlotManager", "ensure_limit", "gpu_slots"]
 
 _T = TypeVar("_T")
 _CONNECT_SECONDS = 60
 _CLOSE_SECONDS = 5
-
-
-@dataclass(frozen=True)
-class LimitStatus:
-    limit: int
-    active_slots: int
-    holders: list[str]
-    """The ids of the task runs that hold leases."""
-
-
-async def limit_status(tag: str) -> LimitStatus | None:
-    """None if the tag has no limit yet."""
-    async with impatient_client() as client:
-        limit = Limit(client, tag)
-        if (state := await limit.read()) is None:
-            return None
-        holders = list(dict.fromkeys(await limit.holders()))
-        return LimitStatus(state.limit, state.active_slots, holders)
 
 
 async def ensure_limit(settings: SlotSettings) -> int:
@@ -80,7 +61,7 @@ async def gpu_slots(
 
 
 async def _manage(slots: SlotManager) -> None:
-    async with impatient_client():
+    async with client_without_retries():
         try:
             await slots.follow_limit()
         except Exception as error:
@@ -100,7 +81,7 @@ async def _ensure(limit: Limit, value: int | None, copies: int = 1) -> LimitStat
         return await limit.read() or await apply()
 
     try:
-        async with impatient_client():
+        async with client_without_retries():
             return await _retry_for(apply, _CONNECT_SECONDS)
     except httpx.HTTPError as error:
         raise SetupError(

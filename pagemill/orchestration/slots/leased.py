@@ -159,7 +159,7 @@ class LeasedSlots(SlotManager):
             self._semaphore.resize(min(self._semaphore.size, self._held))
             if time.time() - block.renewed < LEASE_SECONDS:
                 # Not expired but revoked, by a reset of the tag, which leaves the counter as it is.
-                await self._limit.uncount(block.size)
+                await self._limit.decrement(block.size)
                 self._counted(-block.size)
 
     def _forget(self) -> None:

@@ -28,8 +28,8 @@ _CLAIM = TypeAdapter(Claim)
 
 
 @asynccontextmanager
-async def impatient_client() -> AsyncIterator[PrefectClient]:
-    """Prefect's client without its retries, which back off for a minute and can lease twice."""
+async def client_without_retries() -> AsyncIterator[PrefectClient]:
+    """Prefect's own retries back off for a minute, and can lease twice."""
     # `temporary_settings` would read every setting again, which takes 0.2 s.
     now = get_settings_context()
     no_retries = {"client": now.settings.client.model_copy(update={"max_retries": 0})}
@@ -121,7 +121,7 @@ class Limit:
         body = {"names": [self.tag], "task_run_id": holder}
         await self._call("POST", "/concurrency_limits/decrement", body)
 
-    async def uncount(self, slots: int) -> None:
+    async def decrement(self, slots: int) -> None:
         """Lowers the count of active slots, for leases that the server has lost."""
         await self._call("POST", f"{_LIMITS}/decrement", {"names": [self.name], "slots": slots})
 

@@ -1,7 +1,6 @@
 """What both slot modes share: one loop that follows the limit and sizes this run's semaphore.
 
 Only that loop talks to Prefect about slots, one call at a time. Pages touch only the semaphore.
-In the journal, whose format is fixed, a claim is a "notice" and the canary lease a "witness".
 """
 
 import asyncio
@@ -131,7 +130,7 @@ class SlotManager(ABC):
             await self._withdraw()
         if self._canary:
             await self._limit.release(self._canary[1])
-            self._journal.remove("witness", self._limit.tag, self._canary[1])
+            self._journal.remove("canary", self._limit.tag, self._canary[1])
             self._canary = None
 
     async def _step(self) -> float:
@@ -201,8 +200,8 @@ class SlotManager(ABC):
             return False
         counted = self._outage[1] if self._outage else self._counted_by_prefect
         if counted and state and state.id == self._state.id:
-            await self._limit.uncount(counted)
-        self._journal.remove("witness", self._limit.tag, self._canary[1])
+            await self._limit.decrement(counted)
+        self._journal.remove("canary", self._limit.tag, self._canary[1])
         self._canary = None
         self._start_over()
         return True
@@ -230,14 +229,14 @@ class SlotManager(ABC):
     async def _renew_canary(self, now: float) -> None:
         if not self._canary:
             self._canary = (now, await self._limit.lease_canary())
-            self._journal.note("witness", self._limit.tag, self._canary[1])
+            self._journal.note("canary", self._limit.tag, self._canary[1])
         elif now - self._canary[0] > _RENEW_CANARY_SECONDS:
             await self._limit.renew(self._canary[1], CANARY_SECONDS)
             self._canary = (now, self._canary[1])
 
     async def _publish(self, now: float, claim: Claim) -> None:
         if not self._published:
-            self._journal.note("notice", self._limit.tag, self._fair_share.name)
+            self._journal.note("claim", self._limit.tag, self._fair_share.name)
         elif self._published[1] == claim and now - self._published[0] < CLAIM_SECONDS / 3:
             return
         await self._limit.publish(self._fair_share.name, claim)
@@ -245,7 +244,7 @@ class SlotManager(ABC):
 
     async def _withdraw(self) -> None:
         await self._limit.withdraw(self._fair_share.name)
-        self._journal.remove("notice", self._limit.tag, self._fair_share.name)
+        self._journal.remove("claim", self._limit.tag, self._fair_share.name)
         self._published = None
 
     def _warn_if_starved(self, now: float) -> None:
