@@ -22,8 +22,8 @@ from pagemill.errors import Junk
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify import text_layer as judge
 from pagemill.verify.repair.mend import mend
+from pagemill.verify.repair.reference import LayerReference
 from pagemill.verify.repair.tokens import Tokenized
-from pagemill.verify.repair.witness import Witness
 
 OUTCOMES = "right", "flagged", "missed", "changed otherwise"
 
@@ -42,7 +42,7 @@ def spelling(markdown: str) -> str:
     return Tokenized(parse_blocks(markdown)).spelling
 
 
-def outcome(right: str, answer: str, witness: Witness) -> tuple[str, Reading]:
+def outcome(right: str, answer: str, witness: LayerReference) -> tuple[str, Reading]:
     try:
         mended = mend(Reading(blocks=parse_blocks(answer)), witness)
     except Junk as error:
@@ -69,7 +69,7 @@ def main() -> None:
         with pdfium.PdfDocument(pdf) as document:
             if judge.distrust(layer := TextLayer(document[0])):
                 continue
-            witness = Witness(layer)
+            witness = LayerReference(layer)
             for kind, answer in trials.items():
                 if answer is None:
                     continue

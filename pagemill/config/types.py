@@ -13,7 +13,7 @@ from pagemill.config.registry import installed
 
 ENGINE_CHOICES = ("auto", "vlm", "cpu")
 # The engines behind those choices, which are no choices themselves.
-_STAGES = ("blank", "plain-text", "text", "ocr", "vlm", "second-vlm")
+_STAGES = ("plain-text", "text", "ocr", "vlm")
 _AZURE_QUERY = re.compile(r"(api-version=[\w.-]+)?")
 
 

@@ -1,8 +1,8 @@
 """A document: its pages after the passes that look across them, and where each is in its text."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -11,68 +11,69 @@ from msgspec.structs import replace
 from pagemill.document.frames import chunk_frame, table_frames
 from pagemill.document.headings import settle_headings
 from pagemill.document.joins import join_pages
-from pagemill.document.margins import move_running_margins
-from pagemill.document.page import Doubt, Page, Reading
+from pagemill.document.kept import fit_page, join_between
+from pagemill.document.page import Doubt, Page
 from pagemill.document.parts import Part, find_parts
 from pagemill.document.repetition import settle_margins
-from pagemill.document.text import Join, WrittenPage, write_as_olmocr, write_pages
+from pagemill.document.text import Join, WrittenPage, write_pages
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _move_running_margins(pages: Sequence[Page], *, keep_margins: bool) -> list[Reading]:
-    return move_running_margins([page.reading for page in pages], keep_margins=keep_margins)
-
-
-# Each version of the assembly, and its passes. A document keeps its version until the user asks
-# for the latest, so whatever changes the text needs a new row here, and the old rows stay.
-_PASSES: dict[int, tuple[Callable[..., list[Reading]], ...]] = {
-    1: (_move_running_margins,),
-    2: (partial(settle_margins, version=2), settle_headings),
-    3: (settle_margins, settle_headings),
-}
-ASSEMBLY_VERSION = max(_PASSES)
-_JOINS_SINCE = 2  # the first version that joins pages, and parts the others by a blank line
+# Raise this with any change to the text that `assemble` makes of the same pages. The next run then
+# keeps each finished document's text as it was, until `retry --outdated` assembles it anew.
+ASSEMBLY_VERSION = 3
 
 
 @dataclass(frozen=True)
 class Document:
     name: str  # as in the `source` column
     pages: Sequence[Page]
-    verbatim: bool = False  # another tool wrote its text, which stays exactly as it was
-    version: int = ASSEMBLY_VERSION
     joins: Mapping[int, Join] = field(default_factory=dict)  # by the later page's index
+    verbatim: bool = False  # another tool or release wrote its text, which stays exactly as it was
 
     @classmethod
     def assemble(
-        cls,
-        name: str,
-        pages: Sequence[Page],
-        *,
-        version: int = ASSEMBLY_VERSION,
-        keep_margins: bool = False,
-        verbatim: bool = False,
+        cls, name: str, pages: Sequence[Page], *, keep_margins: bool = False, verbatim: bool = False
     ) -> "Document":
-        version = min(version, ASSEMBLY_VERSION)
-        for apply in () if verbatim else _PASSES[version]:
-            pairs = zip(pages, apply(pages, keep_margins=keep_margins), strict=True)
+        """`verbatim` only puts a newline after each page that has text, as olmOCR does."""
+        if verbatim:
+            glues = ("\n" if page.reading.text and page is not pages[-1] else "" for page in pages)
+            joins = {at: Join(glue, is_one_part=False) for at, glue in enumerate(glues, 1)}
+            return cls(name, pages, joins, verbatim=True)
+        for settle in settle_margins, settle_headings:
+            pairs = zip(pages, settle(pages, keep_margins=keep_margins), strict=True)
             pages = [replace(page, reading=reading) for page, reading in pairs]
-        if verbatim or version < _JOINS_SINCE:
-            return cls(name, pages, verbatim, version)
-        pages, joins = join_pages(pages)
-        return cls(name, pages, verbatim, version, joins)
+        return cls(name, *join_pages(pages))
+
+    def with_text(self, texts: Sequence[str], stored: Sequence[Page]) -> "Document":
+        """With these in its pages' spans. `stored` has the pages that it was assembled from."""
+        pages, skips, cuts = [], [], []
+        for at, text in enumerate(texts):
+            before, after = (self.joins.get(index, Join("")) for index in (at, at + 1))
+            page, skip, cut = self.pages[at], before.skip, after.cut
+            if self._written[at].text != text.rstrip():
+                page, skip, cut = fit_page(stored[at], text.rstrip())
+            pages.append(page)
+            skips.append(skip)
+            cuts.append(cut)
+        seams = map(join_between, ["", *texts], [*texts, ""], [0, *cuts], [*skips, 0])
+        return Document(self.name, pages, dict(enumerate(seams)), verbatim=True)
 
     @cached_property
     def text(self) -> str:
         """Its Markdown."""
-        return "".join(page.text + page.ending for page in self._written)
+        return "".join(self.span_texts)
 
     @property
     def spans(self) -> list[tuple[int, int]]:
         """Each page's place in the text, with the white space that follows it."""
-        lengths = (len(page.text) + len(page.ending) for page in self._written)
-        return list(pairwise(accumulate(lengths, initial=0)))
+        return list(pairwise(accumulate(map(len, self.span_texts), initial=0)))
+
+    @property
+    def span_texts(self) -> list[str]:
+        return [page.text + page.ending for page in self._written]
 
     @property
     def page_texts(self) -> list[str]:
@@ -99,6 +100,4 @@ class Document:
 
     @cached_property
     def _written(self) -> list[WrittenPage]:
-        if self.verbatim or self.version < _JOINS_SINCE:
-            return write_as_olmocr(self.pages, verbatim=self.verbatim)
         return write_pages(self.pages, self.joins)

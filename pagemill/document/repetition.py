@@ -89,25 +89,19 @@ class _EdgeLine:
         return bool(re.fullmatch(r"[^\W\d]+( (no|nr|number))?\W+\d+", self.text, re.I))
 
 
-def settle_margins(pages: Sequence[Page], *, keep_margins: bool, version: int = 3) -> list[Reading]:
-    """In version 2 of the assembly, a margin stands unless other pages speak against it."""
+def settle_margins(pages: Sequence[Page], *, keep_margins: bool) -> list[Reading]:
     edges = [list(_edge_lines(page)) for page in pages]
     needed = 1 if len(pages) <= 3 else 2
     readings = []
     for at, (page, lines) in enumerate(zip(pages, edges, strict=True)):
         around = [x for x in range(at - _REACH, at + _REACH + 1) if x != at and 0 <= x < len(pages)]
         nearby = [edges[x] for x in around if pages[x].was_read_on_cpu and pages[x].reading.blocks]
-        running = [line for line in lines if _is_running(line, nearby, needed)]
-        presumed = [line for line in lines if line.block.as_body]
-        if version == 2:
-            content = [line.block for line in presumed if _is_unfounded(line, nearby)]
-        else:
-            others = [line for x in around for line in edges[x]]
-            running = [line for line in running if _is_confirmed(line, others)]
-            # A model that left a line out of its answer has confirmed it.
-            presumed = presumed if page.was_read_on_cpu else []
-            content = [line.block for line in presumed if not _is_confirmed(line, others)]
-        reading = _restored(page.reading, content, keep_margins, in_columns=version > 2)
+        others = [line for x in around for line in edges[x]]
+        running = [x for x in lines if _is_running(x, nearby, needed) and _is_confirmed(x, others)]
+        # A model that left a line out of its answer has confirmed it.
+        presumed = [line for line in lines if line.block.as_body and page.was_read_on_cpu]
+        content = [line.block for line in presumed if not _is_confirmed(line, others)]
+        reading = _restored(page.reading, content, keep_margins)
         outermost = _outermost([line.block for line in running], reading.blocks)
         readings.append(_moved(reading, outermost, keep_margins))
     return readings
@@ -178,23 +172,6 @@ def _differs_only_in_page_number(line: _EdgeLine, other: _EdgeLine) -> bool:
     return all(a == b or (b - a == distance and a in line.page_numbers) for a, b in pairs)
 
 
-def _is_unfounded(line: _EdgeLine, nearby: list[list[_EdgeLine]]) -> bool:
-    """Whether the other pages speak against a margin that only its place speaks for."""
-    others = [other for page in nearby for other in page]
-    if any(_counts_on(line, other) for other in others):
-        return False
-    if same_shape := [other for other in others if other.shape == line.shape]:
-        return not any(_differs_only_in_page_number(line, other) for other in same_shape)
-    return len(nearby) > 1 and not any(_is_alike(line.letters, other.letters) for other in others)
-
-
-def _counts_on(line: _EdgeLine, other: _EdgeLine) -> bool:
-    """Whether both have page numbers. In an excerpt those skip, but stay at one height."""
-    distance = other.page.number - line.page.number
-    paces = [(b - a) / distance for a in line.page_numbers for b in other.page_numbers]
-    return any(pace == 1 or (pace > 1 and _is_level(line, other)) for pace in paces)
-
-
 def _is_alike(a: str, b: str) -> bool:
     short, long = sorted((a, b), key=len)
     if len(short) >= _LEAST_SHARED_LETTERS and short in long:
@@ -217,22 +194,19 @@ def _shields(outer: Block, inner: Block) -> bool:
     return not (a and b) or min(a.x1, b.x1) > max(a.x0, b.x0) or min(a.y1, b.y1) > max(a.y0, b.y0)
 
 
-def _restored(
-    reading: Reading, content: list[Block], keep_margins: bool, *, in_columns: bool
-) -> Reading:
+def _restored(reading: Reading, content: list[Block], keep_margins: bool) -> Reading:
     """With these margins back at the head and the foot of the page, or of their columns."""
     if not content:
         return reading
     margins = [block for block in reading.margin_blocks if block not in content]
     if keep_margins:  # they never left the text
         return replace(reading, margin_blocks=margins)
-    top = _TOP if in_columns else 0.5
-    above = [b.as_body for b in content if b.as_body and (b.edge_y or 0) < top]
-    below = [b.as_body for b in content if b.as_body and (b.edge_y or 0) >= top]
+    above = [b.as_body for b in content if b.as_body and (b.edge_y or 0) < _TOP]
+    below = [b.as_body for b in content if b.as_body and (b.edge_y or 0) >= _TOP]
     blocks = list(reading.blocks)
 
     def next_to(new: Block) -> list[int]:
-        return [at for at, x in enumerate(blocks) if in_columns and _adjoins(new, x, reading)]
+        return [at for at, x in enumerate(blocks) if _adjoins(new, x, reading)]
 
     for block in reversed(above):
         blocks.insert(min(next_to(block), default=0), block)

@@ -40,17 +40,6 @@ def write_pages(pages: Sequence[Page], joins: Mapping[int, Join]) -> list[Writte
     return written
 
 
-def write_as_olmocr(pages: Sequence[Page], *, verbatim: bool) -> list[WrittenPage]:
-    """With a newline after each page that has text, but the last."""
-    written = []
-    for at, page in enumerate(pages, 1):
-        text, blocks = _write(page.reading.blocks, None, 0)
-        # In Markdown, HTML runs on until a blank line, and would swallow the next page's start.
-        ending = "\n\n" if text.endswith("</table>") and not verbatim else "\n"
-        written.append(WrittenPage(text, ending if text and at < len(pages) else "", blocks))
-    return written
-
-
 def _has_text(page: Page) -> bool:
     return any(block.markdown for block in page.reading.blocks)
 

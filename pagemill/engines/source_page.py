@@ -17,7 +17,6 @@ from pagemill.pdf.pdf_file import PdfFile, render
 from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.structure import read_tagged_headings
 from pagemill.pdf.textlayer import TextLayer
-from pagemill.verify.audit.visible import COVERED_OCR as COVERED_OCR
 from pagemill.verify.audit.visible import VisibleLayer
 
 if TYPE_CHECKING:

@@ -20,7 +20,6 @@ from pagemill.exporters import parquet
 from pagemill.exporters.markdown import write_markdown
 from pagemill.exporters.protocol import DocumentExporter
 from pagemill.pipeline import staleness
-from pagemill.pipeline.annotation import annotate
 from pagemill.pipeline.document_exports import DocumentExports, documents_due
 from pagemill.pipeline.export_choice import forget_export, with_all_exports
 from pagemill.pipeline.run import Run
@@ -30,13 +29,12 @@ from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.edits import keep_edits
 from pagemill.workspace.exports import ExportedFiles
-from pagemill.workspace.ledger import Entry
+from pagemill.workspace.ledger import SHARD_DOCUMENTS, Entry
 from pagemill.workspace.store import Store
 from pagemill.workspace.totals import has_drifted, totals, verdict
 
 log = logging.getLogger(__name__)
 
-SHARD_DOCUMENTS = 200
 _NEWS_SECONDS = 10
 
 
@@ -45,7 +43,7 @@ def aggregate(run: Run, *, standard_only: bool = False) -> bytes:
 
     Those come first, so that a further export that is slow or fails does not hold them up.
     """
-    annotate(run)
+    _mark_duplicates(run)
     store, rate = run.store, run.settings.max_page_error_rate
     stale, digests = _begin(run, run.settings, STANDARD_EXPORTS)
     if stale or parquet.DOCUMENTS_FILE not in store.list(""):
@@ -104,6 +102,32 @@ def mark_stale(store: Store, entries: Iterable[Entry]) -> None:
         digests = staleness.read_digests(store)
         marks = {key: STALE for key in digests if split_key(key)[1] in numbers}
         staleness.write_digests(store, digests | marks)
+
+
+def duplicates(entries: Iterable[Entry]) -> Iterator[tuple[Entry, str]]:
+    """Each entry, with the name of the first before it that has the same bytes or the same text."""
+    firsts: dict[str, Entry] = {}
+    for entry in entries:
+        matches = [firsts.setdefault(key, entry) for key in _identities(entry)]
+        first = min(matches, key=lambda match: match.number, default=entry)
+        yield entry, "" if first is entry else first.name
+
+
+def _identities(entry: Entry) -> list[str]:
+    if not (result := entry.result):
+        return []
+    if result.selection:  # two reports may have one cover, and an excerpt stands for no whole file
+        return [f"{result.content} {result.selection}"]
+    has_text = result.characters and result.digest and entry.status != "empty"
+    return [result.content, result.digest] if has_text else [result.content]
+
+
+def _mark_duplicates(run: Run) -> None:
+    wrong = [
+        (e, first) for e, first in duplicates(run.ledger.in_order()) if e.duplicate_of != first
+    ]
+    run.ledger.record(*(replace(e, duplicate_of=first).amended(run.number) for e, first in wrong))
+    run.ledger.log.sync()
 
 
 def _shard_of(entry: Entry) -> int:
@@ -165,7 +189,7 @@ def _documents(
             lost = replace(entry, status="pending", reason=str(error), result=None)
             corrected.append(replace(lost, run=run.number + 1))
             continue
-        if has_drifted(document, entry.result):
+        if has_drifted(document.pages, document.text, entry.result):
             keep_edits(run.store, entry, document.text)
             write_markdown(run.store, entry, document)
             entries[entry.name] = _caught_up(entry, document, run.number)
@@ -190,4 +214,4 @@ def _load(store: Store, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Check
         assert entry.result
         return entry, Checkpoints.load(store, entry.result.content, finished=True)
 
-    return segments.map_reads(store, load, entries, ahead=segments.PARALLEL_READS)
+    return segments.map_reads(store, load, entries)

@@ -16,6 +16,7 @@ from pagemill.pipeline.adoption import adopt
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.export_choice import remember_exports
 from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.migration import migrate
 from pagemill.pipeline.moving import follow_move, note_place
 from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.prune import clear_forgotten, left_portfolios, settle_absent
@@ -224,10 +225,11 @@ class Coordinator(Run):
                 )
 
     def _load(self) -> None:
-        version.mark_workspace(self.store)
+        version.claim(self.store)
         permits.recall(self.store)
         self.store.sweep()
         self.ledger.refresh()
+        migrate(self)
         self.last = runs.last_run(self.store)
         ended = changes.begin_tracking(self.store, self.ledger).run
         self.number = 1 + max(self.ledger.latest_run, ended, self.last.number if self.last else 0)

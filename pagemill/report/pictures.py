@@ -40,7 +40,7 @@ async def render_pictures(
     documents: dict[str, list[ShownPage]] = {}
     # A page that failed may well have failed by hanging, so those come last.
     for shown in sorted(shown_pages, key=lambda shown: shown.page.status == "failed"):
-        documents.setdefault(shown.entry.source.location, []).append(shown_page)
+        documents.setdefault(shown.entry.source.location, []).append(shown)
     seconds = min(settings.max_page_seconds, limits.render_seconds * _PAGE_SHARE)
     pool = Pool(
         RENDERER,

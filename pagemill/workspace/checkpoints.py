@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from pagemill.config.recipe import CPU_VERSION
 from pagemill.document import Document, OutlineEntry, Page
 from pagemill.errors import WorkspaceError
-from pagemill.workspace import segments
-from pagemill.workspace.format_1 import StoredPage
+from pagemill.workspace import segments, version
 from pagemill.workspace.ledger import Result
+from pagemill.workspace.old_formats import OldTexts, has_old_records, old_texts, read_pages
 from pagemill.workspace.store import Store
 
 COMPACTED = f"pages{segments.SUFFIX}"
@@ -27,15 +27,29 @@ def stored_contents(store: Store) -> set[str]:
 
 def read_segments(store: Store, content: str, *, finished: bool) -> dict[str, bytes]:
     """`finished` reads only what the last `compact` wrote, in a single request."""
-    if not finished:
-        return segments.read_folder(store, folder_of(content))
-    compacted = f"{folder_of(content)}/{COMPACTED}"
-    return {compacted: store.read(compacted) or b""}
+    if finished:
+        compacted = f"{folder_of(content)}/{COMPACTED}"
+        found = {compacted: store.read(compacted) or b""}
+    else:
+        found = segments.read_folder(store, folder_of(content))
+    texts = None if version.is_current(store) else old_texts(store)
+    return {name: convert(name, data, texts) for name, data in found.items()}
+
+
+def convert(name: str, segment: bytes, texts: OldTexts | None) -> bytes:
+    """A segment in today's format. `texts` is None once the workspace has been migrated."""
+    *_, content, file = name.split("/")
+    if file == COMPACTED:
+        return texts.converted(content, segment) if texts else segment
+    # An older release's outbox, or its worker that was cut off, may add these at any time.
+    return segments.encode(read_pages(segment)) if has_old_records(segment) else segment
 
 
 def best_of(old: Page, new: Page) -> Page:
     """Of two checkpoints for one page and recipe."""
     winner, loser = (new, old) if _rank(new, old) >= _rank(old, new) else (old, new)
+    if loser.kept_text and winner.reading.blocks == loser.reading.blocks:
+        winner = replace(winner, kept_text=loser.kept_text)
     return winner.with_readings_of(loser)
 
 
@@ -54,11 +68,12 @@ class Checkpoints:
         found = read_segments(store, content, finished=finished)
         self._loose = [name for name in found if name != f"{self._folder}/{COMPACTED}"]
         for data in found.values():
-            for stored in segments.decode(data, StoredPage):
-                self._keep(stored.migrated())
+            for page in segments.decode(data, Page):
+                self._keep(page)
         return self
 
     def add(self, checkpoint: Page) -> None:
+        checkpoint = replace(checkpoint, kept_text={})
         self.log.append(checkpoint)
         self._keep(checkpoint)
 

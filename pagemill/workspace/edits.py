@@ -4,7 +4,7 @@ import hashlib
 import logging
 import posixpath
 
-from pagemill.workspace.ledger import Entry, Result
+from pagemill.workspace.ledger import Entry
 from pagemill.workspace.paths import ROOT, tagged
 from pagemill.workspace.store import Store
 from pagemill.workspace.totals import text_digest
@@ -17,7 +17,9 @@ EDITED = "markdown-edited"
 def keep_edits(store: Store, entry: Entry, new_text: str = "") -> None:
     """Call it before the entry's Markdown is replaced with `new_text`, or deleted."""
     data = store.read(entry.markdown)
-    if not data or data == new_text.encode() or (entry.result and _is_text_of(data, entry.result)):
+    if not data or data == new_text.encode():
+        return
+    if entry.result and entry.result.digest == text_digest(data.decode(errors="replace")):
         return
     path = EDITED + entry.markdown.removeprefix(ROOT)
     if store.read(path) not in (None, data):
@@ -25,8 +27,3 @@ def keep_edits(store: Store, entry: Entry, new_text: str = "") -> None:
         path = f"{folder}/{tagged(name[:-3], '.md', hashlib.sha256(data).hexdigest())}"
     store.write(path, data)
     log.warning("%s is not as Pagemill wrote it, and is kept as %s.", entry.markdown, path)
-
-
-def _is_text_of(data: bytes, result: Result) -> bool:
-    text = data.decode(errors="replace")
-    return text_digest(text) == result.digest if result.digest else len(text) == result.characters

@@ -20,6 +20,7 @@ from pagemill.workspace.store import Store
 
 DocumentStatus = Literal["done", "partial", "failed", "empty", "filtered", "pending"]
 
+SHARD_DOCUMENTS = 200
 _FOLDER = "state/ledger"
 _MOST_SEGMENTS = 8
 
@@ -50,8 +51,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     repair_version: int = 0  # the oldest among its pages that a model read
     selection: str = ""  # the pages that --pages named, if the file has others
     file_pages: int = 0  # all of them, if there is a selection
-    digest: str = ""  # of its text; format 1 has none
-    language: str = ""  # "und" if its text does not tell; format 1 has none
+    digest: str = ""  # of its text
+    language: str = ""  # "und" if its text does not tell
     other_languages: str = ""  # of the pages that differ from it, such as "1:und 7:de"
 
     @property
@@ -71,15 +72,26 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     def is_adopted(self) -> bool:
         return self.recipes == (ADOPTED,)
 
+    @property
+    def assembly_key(self) -> str:
+        """Stands for all that decides, beside its pages, what its text is."""
+        facts = json.encode([self.assembly, self.recipes, self.selection, self.keep_margins])
+        return hashlib.sha1(facts).hexdigest()[:8]
+
+    def has_kept_text(self, pages: Sequence[Page]) -> bool:
+        """Whether another assembly wrote its text, and none of these pages has changed since."""
+        key = self.assembly_key
+        return self.assembly != ASSEMBLY_VERSION and all(key in page.kept_text for page in pages)
+
     def assemble(self, name: str, pages: Sequence[Page]) -> Document:
         """All of its pages or some, put together as they were for its Markdown."""
-        return Document.assemble(
-            name,
-            pages,
-            version=self.assembly,
-            keep_margins=self.keep_margins,
-            verbatim=self.is_adopted,
+        document = Document.assemble(
+            name, pages, keep_margins=self.keep_margins, verbatim=self.is_adopted
         )
+        if self.is_adopted or not self.has_kept_text(pages):
+            return document
+        key = self.assembly_key
+        return document.with_text([page.kept_text[key] for page in pages], pages)
 
     @property
     def is_outdated(self) -> bool:
@@ -168,7 +180,7 @@ class Ledger:
         self._segments.update(found)
         while found:
             for entry in segments.decode(found.popitem()[1], Entry):
-                self._keep(entry if entry.outcome else entry.stamped(entry.run))
+                self._keep(entry)
 
     def segment_sizes(self) -> dict[str, int]:
         """Differs after any process has written. Remote segments never grow, and count as 0."""

@@ -9,7 +9,6 @@ from msgspec import Struct
 from pagemill.document import Page, PageStatus
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import best_of, read_segments
-from pagemill.workspace.format_1 import StoredPage
 from pagemill.workspace.ledger import Result
 from pagemill.workspace.store import Store
 
@@ -66,5 +65,4 @@ class PageIndex:
 
     def _decoded(self, recipe: str, number: int) -> Page:
         records = self._records[recipe][number]
-        stored = (msgspec.json.decode(record, type=StoredPage) for record in records)
-        return reduce(best_of, (each.migrated() for each in stored))
+        return reduce(best_of, (msgspec.json.decode(record, type=Page) for record in records))

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 
 from pagemill.config.recipe import Recipe
-from pagemill.document import Page
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store
@@ -21,12 +20,6 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     started: float  # Unix time
     recipe: Recipe
     settings: dict[str, Any]  # of the last conversion, which `retry` starts from
-
-    def recipe_of(self, page: Page) -> Recipe | None:
-        """The recipe of the model that read the page, if that is this run's first or second."""
-        if self.recipe.second and self.recipe.second.model == page.model != self.recipe.model:
-            return self.recipe.second
-        return self.recipe if self.recipe.model == page.model != "" else None
 
 
 class Sample(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -53,7 +53,9 @@ def new_name(folder: str) -> str:
     return f"{folder}/{uuid.uuid4().hex[:16]}{SUFFIX}"
 
 
-def map_reads(store: Store, read: Callable[[T], R], items: Sequence[T], ahead: int) -> Iterator[R]:
+def map_reads(
+    store: Store, read: Callable[[T], R], items: Sequence[T], ahead: int = PARALLEL_READS
+) -> Iterator[R]:
     """Many at a time from a remote store, with at most `ahead` results held."""
     return map_in_threads(read, items, 1 if store.local else PARALLEL_READS, ahead)
 

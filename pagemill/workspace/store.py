@@ -57,6 +57,7 @@ class Store:
         self._storage = self._direct = self.remote or storage.Disk()
         endpoint = settings.workspace_endpoint_url or os.environ.get("AWS_ENDPOINT_URL", "")
         self.identity = f"{endpoint} {self.url}"  # two servers may have buckets of one name
+        self.is_migrated = False  # True once that is known: see version.is_current
         self._retrier: storage.OutageRetrier | None = None
         # Calls that wait out an outage would fill asyncio's own threads, which also resolve names.
         self._threads = ThreadPoolExecutor(thread_name_prefix="store") if self.remote else None

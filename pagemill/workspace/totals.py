@@ -2,36 +2,35 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from pagemill.config.recipe import REPAIR_VERSION
-from pagemill.document import Document, Page
+from pagemill.document import ASSEMBLY_VERSION, Document, Page
 from pagemill.workspace.language import languages_of
 from pagemill.workspace.ledger import DocumentStatus, Result
 
 
 def totals(document: Document, started: Result) -> Result:
-    return described(document, _counted(document, started))
+    assembly = started.assembly if document.verbatim else ASSEMBLY_VERSION
+    result = _counted(document.pages, document.text, replace(started, assembly=assembly))
+    return with_languages(document, result)
 
 
-def described(document: Document, result: Result) -> Result:
-    """With its languages, and with the digest of its text if it had none."""
+def with_languages(document: Document, result: Result) -> Result:
     main, pages = languages_of(document)
     numbered = zip(document.pages, pages, strict=True)
     others = " ".join(f"{page.number}:{code}" for page, code in numbered if code != main)
-    digest = result.digest or text_digest(document.text)
-    return replace(result, language=main, other_languages=others, digest=digest)
+    return replace(result, language=main, other_languages=others)
 
 
-def _counted(document: Document, started: Result) -> Result:
-    pages = document.pages
+def _counted(pages: Sequence[Page], text: str, started: Result) -> Result:
     count = Counter(page.status for page in pages)
     checked = (page.repair_version for page in pages if page.was_read_by_model)
     return replace(
         started,
-        characters=len(document.text),
+        characters=len(text),
         blank=count["blank"],
         suspect=count["suspect"],
         fallback=count["fallback"],
@@ -43,7 +42,7 @@ def _counted(document: Document, started: Result) -> Result:
         second_stage=second_stage(pages),
         cpu_version=min((page.cpu_version for page in pages if page.was_read_on_cpu), default=1),
         repair_version=min(checked, default=REPAIR_VERSION),
-        digest=text_digest(document.text),
+        digest=text_digest(text),
     )
 
 
@@ -57,10 +56,9 @@ def second_stage(pages: Iterable[Page]) -> tuple[int, int, int]:
     return len(tokens), sum(each[0] for each in tokens), sum(each[1] for each in tokens)
 
 
-def has_drifted(document: Document, result: Result) -> bool:
+def has_drifted(pages: Sequence[Page], text: str, result: Result) -> bool:
     """Whether the checkpoints have changed since the result was recorded."""
-    now = replace(_counted(document, result), repair_version=result.repair_version)
-    return result != (now if result.digest else replace(now, digest=""))
+    return result != replace(_counted(pages, text, result), repair_version=result.repair_version)
 
 
 def verdict(

@@ -1,13 +1,17 @@
-"""workspace.json: what marks a folder as a workspace, and says which format it is in."""
+"""workspace.json: what marks a folder as a workspace, and says which format it is in.
+
+It names the assembly too, unless a migration is under way.
+"""
 
 import json
 
 from pagemill import __version__
+from pagemill.document import ASSEMBLY_VERSION
 from pagemill.errors import UsageError, WorkspaceError
 from pagemill.workspace.olmocr import is_olmocr_workspace
 from pagemill.workspace.store import Store
 
-FORMAT = 2
+FORMAT = 3
 _NAME = "workspace.json"
 _FILES = ("documents.parquet", "pages.parquet", "report.html")
 _FOLDERS = ("markdown", "results", "pages.parquet")
@@ -67,11 +71,25 @@ def refuse_foreign_files(store: Store) -> None:
         )
 
 
-def mark_workspace(store: Store) -> None:
-    """An older format needs no other migration, since its checkpoints are converted as they load.
+def is_current(store: Store) -> bool:
+    """Whether it needs no migration."""
+    if not store.is_migrated:
+        store.is_migrated = store.read(_NAME) in (None, _mark(assembly=ASSEMBLY_VERSION))
+    return store.is_migrated
 
-    The mark keeps older releases out, to which a page of blocks would seem empty.
-    """
-    mark = json.dumps({"format": FORMAT}).encode() + b"\n"
-    if not is_workspace(store) or store.read(_NAME) != mark:
-        store.write(_NAME, mark)
+
+def claim(store: Store) -> None:
+    """Begins a workspace, or keeps older releases out of one that is to be migrated."""
+    store.is_migrated = False  # an older release may have had the lock until now
+    if not is_workspace(store):
+        mark_workspace(store)
+    elif not is_current(store):
+        store.write(_NAME, _mark())
+
+
+def mark_workspace(store: Store) -> None:
+    store.write(_NAME, _mark(assembly=ASSEMBLY_VERSION))
+
+
+def _mark(**more: int) -> bytes:
+    return json.dumps({"format": FORMAT, **more}).encode() + b"\n"

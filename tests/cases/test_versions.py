@@ -1,26 +1,22 @@
 """What an older version wrote stays until the user asks, and Dolma text equals the Markdown."""
 
 import shutil
+import sys
 
 import pytest
 from msgspec.structs import replace
 from pypdf import PdfWriter
 
+from pagemill import open_workspace
 from pagemill.cli.summary import attention_lines
-from pagemill.config import recipe
-from pagemill.document import document, parse_blocks
+from pagemill.document import Reading, document, parse_blocks
 from pagemill.errors import UsageError
-from pagemill.pipeline import documents as open_documents
-from pagemill.pipeline import opening
-from pagemill.pipeline import pages as open_pages
 from pagemill.settings import Settings
-from pagemill.workspace import ledger
-from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Ledger
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text
 from tests.support.runs import convert, markdown, retry
-from tests.support.simulator import Reply
+from tests.support.simulator import Reply, Simulator
 
 
 def assert_outputs_agree(workspace):
@@ -35,9 +31,11 @@ def failing_page(server):
     return {"server": server.url, "max_page_retries": 1}
 
 
-def release_a_cpu_engine(monkeypatch):
-    for module in (ledger, open_documents, open_pages):
-        monkeypatch.setattr(module, "CPU_VERSION", recipe.CPU_VERSION + 1)
+def release(monkeypatch, name, step=1):
+    """Changes a version's number in every module that has it."""
+    for module in [module for key, module in sys.modules.items() if key.startswith("pagemill.")]:
+        if name in vars(module):
+            monkeypatch.setattr(module, name, getattr(module, name) + step)
 
 
 def release_an_assembly(monkeypatch):
@@ -45,10 +43,8 @@ def release_an_assembly(monkeypatch):
         readings = (page.reading for page in pages)
         return [replace(each, blocks=parse_blocks(each.text.upper())) for each in readings]
 
-    version = document.ASSEMBLY_VERSION + 1
-    monkeypatch.setitem(document._PASSES, version, (shout,))
-    for module in (document, ledger, opening):
-        monkeypatch.setattr(module, "ASSEMBLY_VERSION", version)
+    monkeypatch.setattr(document, "settle_headings", shout)
+    release(monkeypatch, "ASSEMBLY_VERSION")
 
 
 async def test_older_cpu_pages_are_redone_on_request_and_no_model_is_asked(
@@ -56,7 +52,7 @@ async def test_older_cpu_pages_are_redone_on_request_and_no_model_is_asked(
 ):
     await convert(workspace, pdf(1), pdf(2), **failing_page)
     before, sent = pages(workspace), len(server.bodies)
-    release_a_cpu_engine(monkeypatch)
+    release(monkeypatch, "CPU_VERSION")
     summary = await convert(workspace, **failing_page)
     assert summary.outdated_documents == 1
     assert attention_lines(summary, "out", Settings())[-1].endswith("retry out --outdated")
@@ -64,6 +60,17 @@ async def test_older_cpu_pages_are_redone_on_request_and_no_model_is_asked(
     assert (await retry(workspace, outdated=True)).outdated_documents == 0
     assert len(server.bodies) == sent
     assert pages(workspace).equals(before), "the page must stay a fallback, with its reason"
+
+
+async def test_an_older_repair_is_redone_on_request_with_no_server(workspace, pdf, monkeypatch):
+    with Simulator() as server:
+        await convert(workspace, pdf(), server=server.url)
+    before = markdown(workspace)
+    release(monkeypatch, "REPAIR_VERSION")
+    assert open_workspace(workspace).summary().outdated_documents == 1
+    summary = await retry(workspace, outdated=True)
+    assert (summary.outdated_documents, summary.changes["changed"]) == (0, 0)
+    assert markdown(workspace) == before
 
 
 async def test_a_document_keeps_its_assembly_until_the_user_asks(workspace, pdf, monkeypatch):
@@ -91,8 +98,8 @@ async def test_an_older_document_gains_its_bookmarks_and_no_model_is_asked(
     writer.add_outline_item(title="Document 1 page 2", page_number=1, parent=first)
     writer.write(path)
     with monkeypatch.context() as older:
-        older.setattr(opening, "ASSEMBLY_VERSION", 1)
-        older.setattr(Checkpoints, "set_bookmarks", lambda *_: None)
+        release(older, "ASSEMBLY_VERSION", -1)
+        older.setattr(Reading, "as_printed", lambda *_: ())
         await convert(workspace, path, server=server.url)
     assert "#" not in markdown(workspace)["1.md"]
     await retry(workspace, outdated=True)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from pagemill.config.credentials import Credentials
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.migration import migrate
 from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.run import Run
 from pagemill.settings import Settings
@@ -30,6 +31,7 @@ def run_on(folder, number, change=lambda run: ()):
     """A run that records what `change` gives, and exports. Gives the rows of documents.parquet."""
     run = Run(Store(str(folder), Settings()), Settings(), Credentials(), Progress(), number)
     run.ledger.refresh()
+    migrate(run)
     run.ledger.record(*change(run))
     aggregate(run)
     return parquet.read_table(folder / "documents.parquet").to_pydict()

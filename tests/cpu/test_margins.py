@@ -5,8 +5,17 @@ import textwrap
 from msgspec.structs import replace
 
 from pagemill.document import Block, Reading, parse_blocks
-from pagemill.document.margins import move_running_margins
+from pagemill.document import Page as FinishedPage
+from pagemill.document.repetition import settle_margins
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
+
+
+def move_running_margins(readings, keep_margins):
+    pages = [
+        FinishedPage(number=at, recipe="", status="ok", reading=replace(reading, engine="text"))
+        for at, reading in enumerate(readings, 1)
+    ]
+    return settle_margins(pages, keep_margins=keep_margins)
 
 
 def furnished():

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from pagemill.document import Page, Reading, parse_blocks
 from pagemill.engines.vlm.profiles import find_profile
-from pagemill.workspace.format_1 import StoredPage
+from pagemill.workspace import segments
+from pagemill.workspace.old_formats import read_pages
 from tests.cpu import drawing
 from tests.support.layers import read_text
 
@@ -29,7 +30,7 @@ def test_parsed_markdown_is_the_same_after_a_checkpoint(markdown):
 def test_a_format_1_page_keeps_its_text_and_its_edges(passages):
     reading = {"text": "\n\n".join(passages), "edges": [[passages[-1], 0.9]], "margins": ["7"]}
     stored = {"page": 3, "recipe": "cpu", "status": "ok", "reading": reading}
-    page = msgspec.convert(stored, StoredPage).migrated()
+    [page] = read_pages(segments.encode([stored]))
     assert (type(page), page.number, page.reading.margins) == (Page, 3, ["7"])
     assert page.reading.text == reading["text"]
     edges = [block for block in page.reading.blocks if block.edge_y]

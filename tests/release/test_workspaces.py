@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 import pyarrow.parquet as parquet
+import pytest
 
+from pagemill import open_workspace
 from tests.release.released import DOCUMENT_COLUMNS, PAGE_COLUMNS
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text
@@ -16,9 +18,9 @@ from tests.support.simulator import Simulator
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-def convert(home, workspace, *flags):
+def convert(home, *arguments):
     script = Path(__file__).with_name("with_library.py")
-    command = [sys.executable, script, workspace, "--processes", "1", *flags]
+    command = [sys.executable, script, *arguments, "--processes", "1"]
     done = subprocess.run(command, env=home.environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -35,8 +37,9 @@ def dolma_text(workspace):
     return {name: record["text"] for name, record in dolma(workspace).items()}
 
 
-def test_a_killed_run_sends_only_its_missing_pages(pagemill_home, tmp_path):
-    fixture = FIXTURES / "workspace-1-killed"
+@pytest.mark.parametrize(("release", "old_gap"), [(1, "\n"), (2, "\n\n")])
+def test_a_killed_run_sends_only_its_missing_pages(pagemill_home, tmp_path, release, old_gap):
+    fixture = FIXTURES / f"workspace-{release}-killed"
     workspace = shutil.copytree(fixture, tmp_path / "workspace")
     with Simulator() as server:
         convert(pagemill_home, workspace, "--server", server.url)
@@ -44,7 +47,7 @@ def test_a_killed_run_sends_only_its_missing_pages(pagemill_home, tmp_path):
     assert markdown(workspace) == {
         name: gap.join(answer_text(number, page + 1, sparse=True) for page in range(count))
         for name, number, count, gap in [
-            ("first", 1, 2, "\n"),  # the release finished it
+            ("first", 1, 2, old_gap),  # the release finished it
             ("second", 2, 6, "\n\n"),
             ("third", 3, 2, "\n\n"),
         ]
@@ -81,7 +84,21 @@ def test_a_finished_document_is_the_same_in_rewritten_shards(pagemill_home, tmp_
         rows = parquet.read_table(fixture / name).to_pylist()
         rows = [row | {"language": "en"} if "language" in row else row for row in rows]
         assert table.to_pylist()[: len(rows)] == rows
-    assert json.loads((workspace / "workspace.json").read_text())["format"] == 2, (
+    assert json.loads((workspace / "workspace.json").read_text())["format"] == 3, (
         "older releases must keep out"
     )
     assert (workspace / "report.html").stat().st_size
+
+
+def test_format_2_keeps_its_text_until_it_is_asked_for_the_latest(pagemill_home, tmp_path):
+    fixture = FIXTURES / "workspace-2"
+    workspace = shutil.copytree(fixture, tmp_path / "workspace")
+    with Simulator() as server:
+        convert(pagemill_home, "retry", workspace, "--server", server.url)
+        assert list(server.requests.elements()) == [(3, 2)]
+        assert markdown(workspace)["notes"] == markdown(fixture)["notes"]
+        convert(pagemill_home, "retry", workspace, "--outdated")
+        assert server.requests.total() == 1
+    assert "Fuel dock" in markdown(workspace)["notes"]
+    assert dolma_text(workspace) == markdown(workspace)
+    assert open_workspace(workspace).summary().outdated_documents == 0

@@ -52,7 +52,7 @@ async def test_it_is_finished_with_only_the_missing_pages(workspace, tmp_path):
         assert [r["text"] for r in records(workspace)[:2]] == [r["text"] for r in records(FIXTURE)]
         await retry(workspace)
     assert (server.requests[2, 2], server.requests.total()) == (1, 4)
-    gaps = dict.fromkeys(DOCUMENTS, "\n\n") | {"done": "\n", "partial": "\n"}  # as they were
+    gaps = dict.fromkeys(DOCUMENTS, "\n\n") | {"done": "\n"}  # no page of it was read again
     assert markdown(workspace) == {
         f"{name}.md": gaps[name].join(answer_text(number, n + 1, sparse=True) for n in range(count))
         for name, (number, count) in DOCUMENTS.items()

@@ -1,5 +1,0 @@
-"""See ending.py."""
-
-from pagemill.orchestration.ending import announce_changes
-
-__all__ = ["announce_changes"]

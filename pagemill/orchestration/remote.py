@@ -1,5 +1,0 @@
-"""See work_pool.py."""
-
-from pagemill.orchestration.work_pool import map_on_work_pool
-
-__all__ = ["map_on_work_pool"]

@@ -1,5 +1,0 @@
-"""See start.py."""
-
-from pagemill.orchestration.start import load_credentials
-
-__all__ = ["load_credentials"]
