@@ -43,6 +43,16 @@ class Screen(Struct):
         return screen(file) if isinstance(file, PdfFile) else ""
 
 
+class ListAttachments(Struct):
+    handle: Handle
+
+    def run(self, files: OpenFiles) -> tuple[str, ...]:
+        from pagemill.pdf.attachments import attachment_names
+        from pagemill.pdf.pdf_file import PdfFile
+
+        return attachment_names(self.handle) if isinstance(files.get(self.handle), PdfFile) else ()
+
+
 class CountCharacters(Struct):
     handle: Handle
     pages: list[int]

@@ -156,7 +156,8 @@ def _with_notes(blocks: list[Block], sheet: Sheet) -> list[Block]:
         box = sheet.displayed(note)
         distances = [min(map(box.distance, block.boxes)) for block in blocks]
         nearest = distances.index(min(distances)) if blocks else 0
-        text = escape(f"[{note.kind}: {' '.join(note.text.split())}]")
+        kind = "Stamp" if note.kind == "stamp" else "Note"
+        text = escape(f"[{kind}: {' '.join(note.text.split())}]")
         following[nearest].append(Block("paragraph", text, (box,)))
     return [x for at in range(len(blocks) or 1) for x in blocks[at : at + 1] + following[at]]
 

@@ -1,16 +1,18 @@
 """What annotations add to a page: form values, stamps, notes, links, strikes and redactions."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+import textwrap
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_args
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.document.geometry import Box, Rect
+from pagemill.document.geometry import Box, Word
 from pagemill.pdf.objects import around, read_string
+from pagemill.pdf.sheet import Annotation, AnnotationKind, Sheet
 
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 # The kinds whose `Contents` is a reader's comment. That of the others describes or repeats them.
@@ -19,34 +21,6 @@ _SHAPES = "LINE", "SQUARE", "CIRCLE", "POLYGON", "POLYLINE", "INK"
 _COMMENTED = frozenset(getattr(raw, f"FPDF_ANNOT_{name}") for name in _MARKUP + _SHAPES)
 
 _TOUCHING = 0.25  # of a bar's height, by which it may reach into the line above or below
-
-
-@dataclass(slots=True)
-class Annotations:
-    """In PDF coordinates."""
-
-    fields: list[tuple[str, Rect]] = field(default_factory=list)  # the values of form fields
-    typed: list[tuple[str, Rect]] = field(default_factory=list)  # text typed onto the page
-    stamps: list[tuple[str, Rect]] = field(default_factory=list)
-    notes: list[tuple[str, Rect]] = field(default_factory=list)
-    links: list[tuple[str, Rect]] = field(default_factory=list)
-    strike_outs: list[Rect] = field(default_factory=list)
-    drawn: set[Rect] = field(default_factory=set)  # those whose text has an appearance of its own
-
-    @property
-    def texts(self) -> tuple[list[tuple[str, Rect]], ...]:
-        return self.fields, self.typed, self.stamps, self.notes, self.links
-
-    @property
-    def boxes(self) -> list[Rect]:
-        """Of those whose text stands on the page, as a comment's and a link's does not."""
-        return [rect for _, rect in self.fields + self.typed + self.stamps]
-
-    def without(self, is_hidden: Callable[[Rect], bool]) -> "Annotations":
-        fields, typed, stamps, notes, links = (
-            [(text, rect) for text, rect in found if not is_hidden(rect)] for found in self.texts
-        )
-        return replace(self, fields=fields, typed=typed, stamps=stamps, notes=notes, links=links)
 
 
 def each_annotation(page: pdfium.PdfPage) -> Iterator[Any]:
@@ -59,40 +33,41 @@ def each_annotation(page: pdfium.PdfPage) -> Iterator[Any]:
                 raw.FPDFPage_CloseAnnot(annotation)
 
 
-def find_annotations(page: pdfium.PdfPage) -> Annotations:
-    found = Annotations()
-    for annotation in each_annotation(page):
-        if not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
-            _add(found, page, annotation)
-    return found
+def find_annotations(page: pdfium.PdfPage) -> list[Annotation]:
+    """Kind by kind, in PDF coordinates."""
+    shown = (x for x in each_annotation(page) if not raw.FPDFAnnot_GetFlags(x) & _UNSEEN)
+    found = [part for annotation in shown for part in _read(page, annotation)]
+    return sorted(found, key=lambda part: get_args(AnnotationKind).index(part.kind))
 
 
-def rect_of(annotation: Any) -> Rect:
-    box = raw.FS_RECTF()
-    raw.FPDFAnnot_GetRect(annotation, box)
-    return around([(box.left, box.bottom), (box.right, box.top)])
+def box_of(annotation: Any) -> Box:
+    rect = raw.FS_RECTF()
+    raw.FPDFAnnot_GetRect(annotation, rect)
+    return around([(rect.left, rect.bottom), (rect.right, rect.top)])
 
 
-def _add(found: Annotations, page: pdfium.PdfPage, annotation: Any) -> None:
-    rect, subtype = rect_of(annotation), raw.FPDFAnnot_GetSubtype(annotation)
+def _read(page: pdfium.PdfPage, annotation: Any) -> Iterator[Annotation]:
+    subtype = raw.FPDFAnnot_GetSubtype(annotation)
     if subtype == raw.FPDF_ANNOT_STRIKEOUT:
-        found.strike_outs += _quadrilaterals(annotation)
-    if subtype == raw.FPDF_ANNOT_LINK:
-        if uri := _uri(page, annotation):
-            found.links += [(uri, part) for part in _quadrilaterals(annotation)]
-        return
-    if subtype == raw.FPDF_ANNOT_WIDGET:
-        kept, text = found.fields, _value(page, annotation)
-    elif subtype == raw.FPDF_ANNOT_FREETEXT:
-        kept, text = found.typed, _contents(annotation) or _appearance(annotation)
-    elif subtype == raw.FPDF_ANNOT_STAMP:
-        kept, text = found.stamps, _appearance(annotation) or _contents(annotation)
-    else:
-        kept, text = found.notes, _contents(annotation) if subtype in _COMMENTED else ""
+        yield from (Annotation(*box.rect, "strike", "") for box in _quadrilaterals(annotation))
+    if subtype == raw.FPDF_ANNOT_LINK and (uri := _uri(page, annotation)):
+        yield from (Annotation(*box.rect, "link", uri) for box in _quadrilaterals(annotation))
+    kind, text = _kind_and_text(page, annotation, subtype)
     if text.strip():
-        kept.append((text.strip(), rect))
-        if kept is not found.notes and _appearance(annotation).strip() and text not in "☐☒":
-            found.drawn.add(rect)
+        is_drawn = kind != "note" and bool(_appearance(annotation).strip()) and text not in "☐☒"
+        yield Annotation(*box_of(annotation).rect, kind, text.strip(), is_drawn)
+
+
+def _kind_and_text(
+    page: pdfium.PdfPage, annotation: Any, subtype: int
+) -> tuple[AnnotationKind, str]:
+    if subtype == raw.FPDF_ANNOT_WIDGET:
+        return "field", _value(page, annotation)
+    if subtype == raw.FPDF_ANNOT_FREETEXT:
+        return "typed", _contents(annotation) or _appearance(annotation)
+    if subtype == raw.FPDF_ANNOT_STAMP:
+        return "stamp", _appearance(annotation) or _contents(annotation)
+    return "note", _contents(annotation) if subtype in _COMMENTED else ""
 
 
 def _contents(annotation: Any) -> str:
@@ -124,13 +99,13 @@ def _uri(page: pdfium.PdfPage, annotation: Any) -> str:
     return buffer.value.decode(errors="replace").strip()
 
 
-def _quadrilaterals(annotation: Any) -> list[Rect]:
+def _quadrilaterals(annotation: Any) -> list[Box]:
     """One for each line that it covers, or else its rectangle."""
-    rects, q = [], raw.FS_QUADPOINTSF()
+    boxes, q = [], raw.FS_QUADPOINTSF()
     for index in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
         if raw.FPDFAnnot_GetAttachmentPoints(annotation, index, q):
-            rects.append(around([(q.x1, q.y1), (q.x2, q.y2), (q.x3, q.y3), (q.x4, q.y4)]))
-    return rects or [rect_of(annotation)]
+            boxes.append(around([(q.x1, q.y1), (q.x2, q.y2), (q.x3, q.y3), (q.x4, q.y4)]))
+    return boxes or [box_of(annotation)]
 
 
 def _value(page: pdfium.PdfPage, annotation: Any) -> str:
@@ -166,7 +141,7 @@ def black_out_marks(page: pdfium.PdfPage) -> None:
 
 
 def _black_out(mark: Any) -> list[Box]:
-    bars = [Box(*rect) for rect in _quadrilaterals(mark)]
+    bars = _quadrilaterals(mark)
     left, bottom, right, top = Box.around(bars).rect
     raw.FPDFAnnot_SetRect(mark, raw.FS_RECTF(left, top, right, bottom))
     raw.FPDFAnnot_SetFlags(mark, raw.FPDF_ANNOT_FLAG_PRINT)
@@ -178,6 +153,34 @@ def _black_out(mark: Any) -> list[Box]:
 
 
 def _hide_if_under(annotation: Any, bars: list[Box]) -> None:
-    box = Box(*rect_of(annotation))
+    box = box_of(annotation)
     if any(bar.gap(box) < -_TOUCHING * min(bar.width, bar.height, box.height) for bar in bars):
         raw.FPDFAnnot_SetFlags(annotation, raw.FPDF_ANNOT_FLAG_HIDDEN)
+
+
+def with_annotations(sheet: Sheet, annotations: list[Annotation]) -> Sheet:
+    """With what is filled in as words, and what is stamped and noted as notes."""
+    # What is typed over the page's own words would be spliced into their sentences.
+    typed = [x for x in annotations if x.kind == "typed"]
+    letters = [word for word in sheet.words if word.text.isalpha()] if typed else []
+    over = [x for x in typed if sum(map(x.holds, letters)) > 1]
+    notes = [x for x in annotations if x.kind in ("stamp", "note")]
+    values = [x for x in annotations if x.kind in ("field", "typed") and x not in over]
+    words = [word for value in values for word in _as_words(value, sheet.words)]
+    return replace(sheet, words=sheet.words + words, notes=notes + over)
+
+
+def _as_words(box: Annotation, printed: list[Word]) -> Iterator[Word]:
+    """A word for each line of a value."""
+    size = min(max(0.8 * box.height, 4), 9)
+    nearest = min(printed, key=lambda w: abs(w.x1 - box.x0) + 9 * abs(w.y - box.y), default=None)
+    lines = [" ".join(box.text.split())]
+    if box.height > 3 * size:
+        lines = textwrap.wrap(box.text, max(int(2 * box.width / size), 10))
+    step = min(1.2 * size, box.height / len(lines))
+    for row, text in enumerate(lines):
+        base = box.y + 0.3 * size if box.height <= 3 * size else box.y0 + (row + 1) * step
+        if nearest and len(lines) == 1 and abs(nearest.base - base) < 0.7 * size:
+            base = nearest.base
+        right = box.x0 + min(max(box.width - 1, 2), 0.5 * size * len(text))
+        yield Word.on_baseline(text, box.x0 + 1, right, base, size, nearest.order if nearest else 0)

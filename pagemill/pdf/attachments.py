@@ -9,42 +9,29 @@ import threading
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeGuard
 
-from msgspec import Struct
+from pikepdf import Array, Dictionary, NamePath, Object, PasswordError, Pdf, StreamDecodeLevel
+from pikepdf.settings import set_qpdf_limits
 
 from pagemill.errors import DocumentError
 from pagemill.pdf.handle import Attachment, Handle
-
-if TYPE_CHECKING:
-    from pikepdf import Object, Pdf
-
-    from pagemill.pdf.opening import OpenFiles
+from pagemill.pdf.repair import open_with_qpdf
 
 _MOST_BYTES = 75_000_000  # of one document in a portfolio, which is held in memory
 _LIMITS = threading.Lock()  # qpdf's hold for the whole process
 
 
-class ListAttachments(Struct):
-    """A job for a page process, which gives the names."""
-
-    handle: Handle
-
-    def run(self, files: "OpenFiles") -> tuple[str, ...]:
-        from pagemill.pdf.pdf_file import PdfFile
-
-        if not isinstance(files.get(self.handle), PdfFile):
-            return ()
-        try:
-            with _open(self.handle.path, *self.handle.credentials.passwords) as pdf:
-                return tuple((_name(each) or "unnamed")[:500] for each in _embedded(pdf))
-        except Exception:  # the pages are readable
-            return ()
+def attachment_names(handle: Handle) -> tuple[str, ...]:
+    try:
+        with open_with_qpdf(handle.path, handle.credentials.passwords) as pdf:
+            return tuple((_name(each) or "unnamed")[:500] for each in _embedded(pdf))
+    except Exception:  # the pages are readable
+        return ()
 
 
 def is_portfolio(handle: Handle) -> bool:
     try:
-        with _open(handle.path, *handle.credentials.passwords) as pdf:
+        with open_with_qpdf(handle.path, handle.credentials.passwords) as pdf:
             return "/Collection" in pdf.Root
     except Exception:  # PDFium could open it, so it is read as an ordinary PDF
         return False
@@ -54,10 +41,8 @@ class Portfolio:
     """Not thread-safe. A workspace keeps its documents' indices, so their order must not change."""
 
     def __init__(self, path: Path) -> None:
-        from pikepdf import NamePath, PasswordError
-
         try:
-            self._pdf = _open(path)
+            self._pdf = open_with_qpdf(path, ())
             self._files = list(_entries(self._pdf.Root.get(NamePath.Names.EmbeddedFiles), set()))
             self.attachments = [Attachment(_name(x) or key, _size(x)) for key, x in self._files]
         except PasswordError:
@@ -75,39 +60,28 @@ class Portfolio:
         self._pdf.close()
 
 
-def _open(path: Path, *passwords: str) -> "Pdf":
-    from pagemill.pdf.repair import open_with_qpdf
-
-    return open_with_qpdf(path, passwords)
-
-
-def _entries(node: "Object | None", seen: set[object]) -> Iterator[tuple[str, "Object"]]:
+def _entries(node: Object | None, seen: set[object]) -> Iterator[tuple[str, Object]]:
     """In the file's order. qpdf's own list is sorted, and has only one file of each name."""
-    if not _is_dictionary(node) or (node.is_indirect and node.objgen in seen):
+    if not isinstance(node, Dictionary) or (node.is_indirect and node.objgen in seen):
         return
     seen.add(node.objgen)
     for key, file in pairwise(node.get("/Names", ())):
-        if _is_dictionary(file):
+        if isinstance(file, Dictionary):
             yield str(key), file
     for kid in node.get("/Kids", ()):
         yield from _entries(kid, seen)
 
 
-def _stream(file: "Object") -> "Object":
+def _stream(file: Object) -> Object:
     return file.EF.UF if "/UF" in file.EF else file.EF.F
 
 
-def _size(file: "Object") -> int:
-    from pikepdf import NamePath
-
+def _size(file: Object) -> int:
     return int(_stream(file).get(NamePath.Params.Size, 0))
 
 
-def _unpacked(stream: "Object") -> bytes:
+def _unpacked(stream: Object) -> bytes:
     """A small file may unpack to any size, so qpdf is told where to stop."""
-    from pikepdf import StreamDecodeLevel
-    from pikepdf.settings import set_qpdf_limits
-
     if "/LZW" in repr(stream.get("/Filter")):  # for which qpdf has no limit
         raise ValueError("it is packed with LZW")
     with _LIMITS:
@@ -121,27 +95,21 @@ def _unpacked(stream: "Object") -> bytes:
     return data
 
 
-def _embedded(pdf: "Pdf") -> list["Object"]:
+def _embedded(pdf: Pdf) -> list[Object]:
     """Each file specification that has its file inside the PDF, once."""
-    from pikepdf import Array
-
     files: list[Object] = [attached.obj for attached in pdf.attachments.values()]
     for page in pdf.pages:
         if isinstance(annotations := page.obj.get("/Annots"), Array):
-            files += (each.FS for each in annotations if _is_dictionary(each) and "/FS" in each)
+            files += (
+                each.FS for each in annotations if isinstance(each, Dictionary) and "/FS" in each
+            )
     by_streams = {
         frozenset(stream.objgen for stream in each.EF.as_dict().values()): each
         for each in files
-        if _is_dictionary(each) and "/EF" in each
+        if isinstance(each, Dictionary) and "/EF" in each
     }
     return list(by_streams.values())
 
 
-def _is_dictionary(value: object) -> TypeGuard["Object"]:
-    from pikepdf import Dictionary
-
-    return isinstance(value, Dictionary)
-
-
-def _name(file: "Object") -> str:
+def _name(file: Object) -> str:
     return str(file.get("/UF") or file.get("/F") or "").encode(errors="replace").decode()

@@ -9,6 +9,8 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import IO
 
+from pagemill.errors import DocumentError
+
 _CHUNK, _OVERLAP = 1 << 20, 64
 _NEARBY = 4096
 
@@ -30,16 +32,16 @@ _OBJECT = re.compile(rb"\d+\s+\d+\s+obj\b")
 _XREF = re.compile(rb"\s*(?:xref|\d+\s+\d+\s+obj\b)")
 
 
-def container_problem(path: Path, head: bytes) -> str:
-    """Why the file is not a single PDF, or "" if it is. `head` is its start, with a PDF header."""
+def refuse_container(path: Path, head: bytes) -> None:
+    """Raises DocumentError unless the file is a single PDF. `head` is its start, with a header."""
     prefix = head.partition(b"%PDF-")[0]
     for pattern, what in _CONTAINERS.items():
         if re.search(pattern, prefix):
-            return f"the file is not a PDF but {what}"
+            raise DocumentError(f"the file is not a PDF but {what}")
     with path.open("rb") as file:
         if (count := _count_documents(file)) > 1:
-            return f"the file is {count} PDFs one after another; split it, or merge them into one"
-    return ""
+            cure = "split it, or merge them into one"
+            raise DocumentError(f"the file is {count} PDFs one after another; {cure}")
 
 
 def _count_documents(file: IO[bytes]) -> int:

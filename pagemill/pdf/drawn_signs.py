@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pagemill.document.geometry import Box, Word
 from pagemill.pdf.objects import SMALL
 from pagemill.pdf.pixels import Pixels
-from pagemill.pdf.sheet import Rule, Sheet
+from pagemill.pdf.sheet import Annotation, Rule, Sheet
 
 State = Literal["☐", "☒", "■", ""]  # empty, ticked, filled, or no box at all
 
@@ -62,8 +62,7 @@ def set_check_boxes(sheet: Sheet, paths: list[Box], render: Callable[[Box], Pixe
             found.append(_Candidate(box, label, *_read_box(pixels)))
     found = [candidate for candidate in found if _is_check_box(candidate, found, sheet)]
     boxes = [candidate.box for candidate in found]
-    for box in boxes:
-        words = [word for word in words if not box.holds(word)]
+    words = [word for word in words if not any(box.holds(word) for box in boxes)]
     for box, label, state, _ in found:
         at = words.index(label) if label in words else len(words)
         words.insert(at + (label.x < box.x), label.neighbour(state, box.x0, box.x1, spaced=True))
@@ -209,15 +208,13 @@ def _item_after(dot: Box, words: list[Word]) -> Word | None:
     return first if is_bullet else None
 
 
-def decorate(
-    words: list[Word], rules: list[Rule], strike_outs: list[Box], links: list[tuple[str, Box]]
-) -> tuple[list[Word], list[Rule]]:
-    """The words, cut where a link or a strike begins or ends; and the rules that strike nothing."""
-    index = _WordIndex(words)
-    struck = {char for box in strike_outs for char in index.inside(box)}
+def decorate(sheet: Sheet, annotations: list[Annotation]) -> Sheet:
+    """With its words cut where a link or a strike begins or ends, and no rule that strikes one."""
+    index = _WordIndex(sheet.words)
+    struck = {char for x in annotations if x.kind == "strike" for char in index.inside(x)}
     kept = []
     underscores: dict[Word, list[Word]] = defaultdict(list)  # by the word that they touch
-    for rule in rules:
+    for rule in sheet.rules:
         if rule.shade or rule.height > rule.width:
             kept.append(rule)
         elif characters := index.struck_by(rule):
@@ -227,7 +224,7 @@ def decorate(
             underscores[word].append(underscore)
         else:
             kept.append(rule)
-    targets = {char: uri for uri, box in links for char in index.inside(box)}
+    targets = {char: x.text for x in annotations if x.kind == "link" for char in index.inside(x)}
     changed: dict[Word, list[Word]] = defaultdict(list)
     for word in {word for word, _ in (*struck, *targets)}:
         states = [
@@ -236,7 +233,8 @@ def decorate(
         changed[word] += _cut_word(word, states)
     for word, drawn in underscores.items():
         changed[word] = sorted([*(changed[word] or [word]), *drawn], key=lambda part: part.x0)
-    return [part for word in words for part in changed.get(word, [word])], kept
+    words = [part for word in sheet.words for part in changed.get(word, [word])]
+    return replace(sheet, words=words, rules=kept)
 
 
 class _WordIndex:

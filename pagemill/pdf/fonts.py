@@ -126,7 +126,7 @@ class MarkedContent:
                 members[mark].append(at)
         clusters = {}
         for mark, places in members.items():
-            boxes = [Box(*bounds_of(*texts[at])) for at in places]
+            boxes = [bounds_of(*texts[at]) for at in places]
             origins = [origin_of(*texts[at]) for at in places]
             widest = max(range(len(boxes)), key=lambda at: boxes[at].width)
             clusters[mark] = Cluster(
@@ -179,8 +179,8 @@ def _rounded(*numbers: float) -> tuple[float, ...]:
 class Styles:
     """Text that is set alike gets the very same Style."""
 
-    def __init__(self, textpage: Any, marked: MarkedContent) -> None:
-        self._textpage, self._marked = textpage, marked
+    def __init__(self, textpage: Any, objects: Objects) -> None:
+        self._textpage, self.marked = textpage, MarkedContent(objects)
         self._known: dict[tuple[Any, ...], Style] = {}
         self._fonts: dict[int, tuple[str, int]] = {}
         self._matrix = (ctypes.c_float * 6)()
@@ -195,7 +195,7 @@ class Styles:
         size = get_font_size(self._textpage, index)
         font, flags = self._font(index, get_font(handle))
         outlined = _render_mode(handle) == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
-        artifact, faint = self._marked.of(owner).artifact, self._is_faint(handle)
+        artifact, faint = self.marked.of(owner).artifact, self._is_faint(handle)
         key = font, size, a, b, c, d, outlined, artifact, faint
         if key not in self._known:
             area = abs(a * d - b * c)

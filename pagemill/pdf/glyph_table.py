@@ -15,7 +15,7 @@ import numpy as np
 import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
-from pagemill.document.geometry import Rect
+from pagemill.document.geometry import Box, Rect
 
 Rows = NDArray[np.intp]  # row numbers in a GlyphTable
 Mask = NDArray[np.bool_]
@@ -36,7 +36,7 @@ get_unicode = unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
 _text_object = unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
 get_ink_box = unchecked(raw.FPDFText_GetCharBox, ctypes.c_int)
 _loose_box = unchecked(raw.FPDFText_GetLooseCharBox, ctypes.c_int)
-get_origin = unchecked(raw.FPDFText_GetCharOrigin, ctypes.c_int)
+_origin = unchecked(raw.FPDFText_GetCharOrigin, ctypes.c_int)
 get_matrix = unchecked(raw.FPDFText_GetMatrix, ctypes.c_int)
 get_font_size = unchecked(raw.FPDFText_GetFontSize, ctypes.c_double)
 _is_unmapped = unchecked(raw.FPDFText_HasUnicodeMapError, ctypes.c_int)
@@ -79,8 +79,8 @@ class Pose(NamedTuple):
 class GlyphTable:
     """A row for each glyph, in the text layer's order. White space has none."""
 
-    def __init__(self, textpage: Any, bounds: Rect) -> None:
-        self._textpage, self._bounds = textpage, bounds
+    def __init__(self, textpage: Any, bounds: Box) -> None:
+        self.textpage, self.bounds = textpage, bounds  # the page's, in PDF coordinates
         self._handle = ctypes.byref(textpage.contents)
         count = raw.FPDFText_CountChars(textpage)
         handles = repeat(self._handle)
@@ -93,8 +93,7 @@ class GlyphTable:
         self.owners: NDArray[np.int64] = owners[owners != 0]  # addresses
         self.follows_space: Mask = np.diff(is_space.cumsum()[self.indices], prepend=0) > 0
         edges = self._ask(get_ink_box, ctypes.c_double, 4)  # left, right, bottom and top
-        from_corner = np.nan_to_num(edges[:, [0, 3, 1, 2]]) - (bounds[0], bounds[3]) * 2
-        self.boxes: Boxes = from_corner * (1, -1, 1, -1)
+        self.boxes = self._from_corner(np.nan_to_num(edges[:, [0, 3, 1, 2]]))
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -102,9 +101,7 @@ class GlyphTable:
     @cached_property
     def loose_boxes(self) -> Boxes:
         """As wide as each glyph's advance, and as tall as its font."""
-        edges = self._ask(_loose_box, ctypes.c_float, 1)  # left, top, right and bottom
-        corner = np.array((self._bounds[0], self._bounds[3]) * 2)
-        return np.asarray((edges - corner) * (1, -1, 1, -1))
+        return self._from_corner(self._ask(_loose_box, ctypes.c_float, 1))
 
     @cached_property
     def fonts(self) -> NDArray[np.int64]:
@@ -124,9 +121,21 @@ class GlyphTable:
 
     @cached_property
     def is_on_page(self) -> Mask:
-        x0, y0, x1, y1 = self.boxes.T
-        left, bottom, right, top = self._bounds
-        return np.asarray((x1 >= 0) & (y1 >= 0) & (x0 <= right - left) & (y0 <= top - bottom))
+        return self.on_page(self.boxes)
+
+    def on_page(self, boxes: Boxes) -> Mask:
+        (x0, y0, x1, y1), page = boxes.T, self.bounds
+        return np.asarray((x1 >= 0) & (y1 >= 0) & (x0 <= page.width) & (y0 <= page.height))
+
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        """From PDF coordinates to the table's."""
+        return x - self.bounds.x0, self.bounds.y1 - y
+
+    def origin(self, index: int) -> tuple[float, float]:
+        """Of the character at PDFium's `index`, in PDF coordinates."""
+        x, y = ctypes.c_double(), ctypes.c_double()
+        _origin(self.textpage, index, ctypes.byref(x), ctypes.byref(y))
+        return x.value, y.value
 
     @cached_property
     def is_drawn(self) -> Mask:
@@ -162,12 +171,10 @@ class GlyphTable:
 
     def pose(self, row: int) -> Pose:
         index, matrix = int(self.indices[row]), (ctypes.c_float * 6)()
-        x, y = ctypes.c_double(), ctypes.c_double()
-        get_origin(self._textpage, index, ctypes.byref(x), ctypes.byref(y))
-        get_matrix(self._textpage, index, matrix)
-        size = get_font_size(self._textpage, index)
+        get_matrix(self.textpage, index, matrix)
+        size = get_font_size(self.textpage, index)
         axes = matrix[0] * size, matrix[1] * size, matrix[2] * size, matrix[3] * size
-        return Pose(x.value - self._bounds[0], self._bounds[3] - y.value, *axes)
+        return Pose(*self.place(*self.origin(index)), *axes)
 
     def shade(self, row: int) -> float | None:
         """Its grey, from 0 to 255, or None if it is not painted."""
@@ -180,7 +187,7 @@ class GlyphTable:
 
     def is_unmapped(self, row: int) -> bool:
         """Whether the font does not say which character it is, so that `codes` has a raw code."""
-        return bool(_is_unmapped(self._textpage, int(self.indices[row])) == 1)
+        return bool(_is_unmapped(self.textpage, int(self.indices[row])) == 1)
 
     def is_actual_text(self, row: int) -> bool:
         """Whether the file gave the character for a whole span, so that its box is a guess."""
@@ -190,7 +197,11 @@ class GlyphTable:
         return any(raw.FPDFPageObjMark_GetParamValueType(mark, b"ActualText") for mark in marks)
 
     def is_line_end_hyphen(self, row: int) -> bool:
-        return bool(raw.FPDFText_IsHyphen(self._textpage, int(self.indices[row])) == 1)
+        return bool(raw.FPDFText_IsHyphen(self.textpage, int(self.indices[row])) == 1)
+
+    def _from_corner(self, edges: Boxes) -> Boxes:
+        """From left, top, right and bottom in PDF coordinates."""
+        return np.asarray((edges - (self.bounds.x0, self.bounds.y1) * 2) * (1, -1, 1, -1))
 
     def _ask(self, function: Any, number: Any, pointers: int) -> Boxes:
         """The four numbers that `function` gives for each glyph, through so many pointers."""

@@ -6,23 +6,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
-from pagemill.document.geometry import Rect
-from pagemill.pdf.fonts import Cluster, MarkedContent, Style, Styles, math_character, text_character
-from pagemill.pdf.glyph_table import (
-    SPACES,
-    GlyphTable,
-    Mask,
-    Rows,
-    get_ink_box,
-    get_origin,
-    get_unicode,
-)
+from pagemill.document.geometry import Box
+from pagemill.pdf.fonts import Cluster, Style, Styles, math_character, text_character
+from pagemill.pdf.glyph_table import SPACES, GlyphTable, Mask, Rows, get_ink_box, get_unicode
 from pagemill.pdf.objects import Point
 from pagemill.pdf.scripts import JOINERS
 
@@ -36,10 +27,11 @@ _SYMBOL_CODES = 0xF000  # symbol fonts are given private code points, this far a
 _TALLEST_CLUSTER = 2.5  # ems; an ActualText that is taller stands for several lines
 
 
-@dataclass(slots=True)
-class Glyph:
+@dataclass(slots=True, eq=False)
+class Glyph(Box):
+    """From the top left of the page, before any turn."""
+
     text: str
-    rect: Rect  # from the top left of the page, before any turn
     style: Style
     index: int
     spaced: bool
@@ -50,15 +42,12 @@ class Glyph:
 class GlyphReader:
     """Owns the style of each of the table's rows, and the buffers that PDFium answers into."""
 
-    def __init__(
-        self, textpage: Any, bounds: Rect, table: GlyphTable, marked: MarkedContent
-    ) -> None:
-        self._textpage, self._bounds, self._table, self._marked = textpage, bounds, table, marked
+    def __init__(self, table: GlyphTable, styles: Styles) -> None:
+        self.table, self._textpage, self._marked = table, table.textpage, styles.marked
         self._numbers = (ctypes.c_double * 4)()
         self._pointers = [ctypes.byref(self._numbers, 8 * at) for at in range(4)]
         is_first = np.diff(table.owners, prepend=0) != 0
         firsts = zip(table.indices[is_first].tolist(), table.owners[is_first].tolist(), strict=True)
-        styles = Styles(textpage, marked)
         settings: dict[tuple[Style, Cluster | None], int] = {}
         numbers = []
         for index, owner in firsts:
@@ -70,29 +59,27 @@ class GlyphReader:
     @property
     def characters(self) -> str:
         """Each that the page has, once."""
-        return "".join(chr(min(code, 0x10FFFF)) for code in set(self._table.codes.tolist()))
+        return "".join(chr(min(code, 0x10FFFF)) for code in set(self.table.codes.tolist()))
 
     def read(self, corrections: Mapping[int, str], *, in_runs: bool) -> list[Glyph]:
         """`corrections` gives other text for the glyphs at some indices; "" leaves one out.
 
         `in_runs`, plain letters that touch come as one, which saves most of the work on a page.
         """
-        table = self._table
-        x0, y0, x1, y1 = table.loose_boxes.T
-        left, bottom, right, top = self._bounds
-        width, height = right - left, top - bottom
+        table, page = self.table, self.table.bounds
+        left, top, right, foot = table.loose_boxes.T
         is_plain = self._is_plain & ~np.isin(table.indices, list(corrections))
-        is_plain &= (x1 >= 0) & (x0 <= width) & (y1 >= 0) & (y0 <= height)
+        is_plain &= table.on_page(table.loose_boxes)
         rows = np.flatnonzero(~self._goes_on(is_plain & in_runs))
         ends = np.append(rows[1:], len(table))[: len(rows)]
-        rects = np.column_stack([x0[rows], y0[rows], x1[ends - 1], y1[rows]])
+        rects = np.column_stack([left[rows], top[rows], right[ends - 1], foot[rows]])
         columns = table.indices, is_plain, table.follows_space, self._setting_of
         letters = np.where(is_plain, table.codes, 0).astype("<u4").tobytes().decode("utf-32-le")
-        starts = x0.tolist()
+        starts = left.tolist()
         glyphs: list[Glyph] = []
         spaced = False
         done: set[Cluster] = set()
-        for row, end, rect, index, plain, follows_space, setting in zip(
+        for row, end, (x0, y0, x1, y1), index, plain, follows_space, setting in zip(
             *(x.tolist() for x in (rows, ends, rects, *(x[rows] for x in columns))), strict=True
         ):
             style, cluster = self._settings[setting]
@@ -103,8 +90,8 @@ class GlyphReader:
             if style.drawing:
                 continue
             if plain:
-                text = letters[row:end]
-                glyphs.append(Glyph(text, tuple(rect), style, index, spaced, None, starts[row:end]))
+                text, edges = letters[row:end], starts[row:end]
+                glyphs.append(Glyph(x0, y0, x1, y1, text, style, index, spaced, None, edges))
                 spaced = False
                 continue
             if index in corrections:
@@ -117,16 +104,16 @@ class GlyphReader:
                 if cluster:
                     done.add(cluster)
                     text = "".join(char for char in cluster.text if char not in _INVISIBLE)
-                    text, extent = " ".join(text.split()), _extent(cluster, style)
-                    rect = extent[0] - left, top - extent[3], extent[2] - left, top - extent[1]
-                if rect[2] >= 0 and rect[0] <= width and rect[3] >= 0 and rect[1] <= height:
-                    glyphs.append(Glyph(text, tuple(rect), style, index, spaced, cluster))
+                    text, box = " ".join(text.split()), _extent(cluster, style)
+                    (x0, y0), (x1, y1) = table.place(box.x0, box.y1), table.place(box.x1, box.y0)
+                if x1 >= 0 and x0 <= page.width and y1 >= 0 and y0 <= page.height:
+                    glyphs.append(Glyph(x0, y0, x1, y1, text, style, index, spaced, cluster))
                     spaced = False
         return glyphs
 
     def advances(self, letters: str) -> dict[str, dict[str, float]]:
         """The width of each of these letters in each font that has it, in ems."""
-        table = self._table
+        table = self.table
         rows = np.flatnonzero(self._is_plain & np.isin(table.codes, list(map(ord, letters))))
         kinds = self._setting_of[rows] * _FIRST_SHAPED + table.codes[rows]
         rows = rows[np.unique(kinds, return_index=True)[1]]
@@ -138,15 +125,13 @@ class GlyphReader:
 
     def blank_joiners(self) -> list[tuple[str, Point]]:
         """The joiners that are the ActualText of a blank glyph, which PDFium passes over."""
-        left, _, _, top = self._bounds
         found = (cluster for cluster in self._marked.clusters.values() if cluster.text in JOINERS)
-        return [(x.text, (x.origin[0] - left, top - x.origin[1])) for x in found]
+        return [(x.text, self.table.place(*x.origin)) for x in found]
 
     def origin(self, glyph: Glyph) -> Point:
         """From the top left of the page."""
-        get_origin(self._textpage, glyph.index, *self._pointers[:2])
-        x, y = glyph.cluster.origin if glyph.cluster else self._numbers[:2]
-        return x - self._bounds[0], self._bounds[3] - y
+        x, y = glyph.cluster.origin if glyph.cluster else self.table.origin(glyph.index)
+        return self.table.place(x, y)
 
     @cached_property
     def _sizes(self) -> NDArray[np.float64]:
@@ -155,7 +140,7 @@ class GlyphReader:
     @cached_property
     def _is_plain(self) -> Mask:
         """Whether the glyph is upright, and its code is its text."""
-        codes, boxes = self._table.codes, self._table.boxes
+        codes, boxes = self.table.codes, self.table.boxes
         is_ordinary = [
             style.size > 0 and not (cluster or style.direction or style.dingbats or style.math)
             for style, cluster in self._settings
@@ -167,25 +152,24 @@ class GlyphReader:
 
     def _goes_on(self, chosen: Mask) -> Mask:
         """Whether a chosen glyph touches a chosen one before it, in one style and on one line."""
-        boxes, sizes = self._table.loose_boxes, self._sizes[1:]
+        boxes, sizes = self.table.loose_boxes, self._sizes[1:]
         x0_step, _, x1_step, y_step = np.diff(boxes, axis=0).T
         touches = (
             (boxes[1:, 0] - boxes[:-1, 2] < TOUCHING * sizes) & (x0_step >= 0) & (x1_step >= 0)
         )
         is_alike = (np.diff(self._setting_of) == 0) & (np.abs(y_step) < TOUCHING * sizes)
-        goes_on = chosen & ~self._table.follows_space
+        goes_on = chosen & ~self.table.follows_space
         goes_on[1:] &= chosen[:-1] & touches & is_alike
         goes_on[:1] = False
         return goes_on
 
     def _end_at_space(self, glyph: Glyph, row: int) -> None:
         """A vowel sign's ink may reach across the space that follows it, and comes before `row`."""
-        for index in range(int(self._table.indices[row - 1]) + 1, int(self._table.indices[row])):
+        for index in range(int(self.table.indices[row - 1]) + 1, int(self.table.indices[row])):
             is_space = get_unicode(self._textpage, index) in SPACES and not glyph.style.direction
             if is_space and not raw.FPDFText_IsGenerated(self._textpage, index):
-                get_origin(self._textpage, index, *self._pointers[:2])
-                x0, y0, x1, y1 = glyph.rect
-                glyph.rect = x0, y0, min(x1, max(self._numbers[0] - self._bounds[0], x0)), y1
+                x, _ = self.table.place(*self.table.origin(index))
+                glyph.x1 = min(glyph.x1, max(x, glyph.x0))
 
     def _cluster(self, owner: int, style: Style) -> Cluster | None:
         mark = self._marked.of(owner).cluster
@@ -222,8 +206,7 @@ class GlyphReader:
         get_ink_box(self._textpage, index, *self._pointers)
         bottom, top = self._numbers[2:]
         if _SMALL_DIGIT[0] * size < top - bottom < _SMALL_DIGIT[1] * size:
-            get_origin(self._textpage, index, *self._pointers[:2])
-            base = self._numbers[1]
+            _, base = self.table.origin(index)
             if 0.2 * size < bottom - base < 0.6 * size:
                 return "⁰¹²³⁴⁵⁶⁷⁸⁹"[value]
             is_inferior = bottom < base - 0.05 * size and base < top < base + 0.35 * size
@@ -232,15 +215,15 @@ class GlyphReader:
         return str(value)
 
 
-def _extent(cluster: Cluster, style: Style) -> Rect:
+def _extent(cluster: Cluster, style: Style) -> Box:
     """From where the cluster is set to where the next one is, if that follows at once."""
     if style.direction:
-        return cluster.ink
+        return Box(*cluster.ink)
     size, base, end = style.size, cluster.origin[1], cluster.ink[2]
     x, y = cluster.following
     if abs(y - base) < 0.6 * size and max(end - 0.5 * size, cluster.start) < x < end + 0.2 * size:
         end = x
-    return cluster.start, base - 0.3 * size, max(end, cluster.start), base + size
+    return Box(cluster.start, base - 0.3 * size, max(end, cluster.start), base + size)
 
 
 def _unusual(code: int, glyphs: list[Glyph]) -> str:

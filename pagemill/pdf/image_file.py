@@ -15,8 +15,6 @@ _MOST_STRETCH = 5  # a fax's pixels are up to four times as tall as wide; more i
 
 
 class ImageFile:
-    title = ""
-
     def __init__(self, path: Path, max_megapixels: int) -> None:
         self._max_megapixels = max_megapixels
         try:

@@ -19,7 +19,7 @@ _MAX_OBJECTS = 20_000  # other than text. A map has more, and nothing is learnt 
 _MAX_SEGMENTS = 30_000
 _MAX_SHADES = 300
 _MAX_CLIP_SEGMENTS = 2000  # a more intricate path is not followed
-_EVERYWHERE = -math.inf, -math.inf, math.inf, math.inf
+_EVERYWHERE = Box(-math.inf, -math.inf, math.inf, math.inf)
 _ROUNDED_FRAME_SEGMENTS = range(15, 23)  # a corner takes three
 _THIN = 3.0  # points
 SMALL = 24.0
@@ -31,29 +31,28 @@ class Space(pdfium.PdfMatrix):  # type: ignore[misc]
     A cropped picture is stored whole, behind a clipping path.
     """
 
-    clip: Rect = _EVERYWHERE
+    clip: Box = _EVERYWHERE
 
     def inside(self, form: Any, matrix: pdfium.PdfMatrix) -> "Space":
         """That of a form which is drawn here, with this matrix of its own."""
         inner = Space(*matrix.multiply(self).get())
-        inner.clip = self.shown(form, _EVERYWHERE) or (0, 0, 0, 0)
+        inner.clip = self.shown(form, _EVERYWHERE) or Box(0, 0, 0, 0)
         return inner
 
-    def shown(self, handle: Any, bounds: Rect) -> Rect | None:
+    def shown(self, handle: Any, bounds: Box) -> Box | None:
         """The part of an object's bounds that is not clipped away, if there is any."""
         path = raw.FPDFPageObj_GetClipPath(handle)
         own = (self._extent(path, index) for index in range(raw.FPDFClipPath_CountPaths(path)))
-        clips = [bounds, self.clip, *own]
-        x0, y0, x1, y1 = zip(*clips, strict=True)
-        shown = max(x0), max(y0), min(x1), min(y1)
-        return shown if shown[0] < shown[2] and shown[1] < shown[3] else None
+        x0, y0, x1, y1 = zip(*(clip.rect for clip in (bounds, self.clip, *own)), strict=True)
+        shown = Box(max(x0), max(y0), min(x1), min(y1))
+        return shown if shown.width > 0 and shown.height > 0 else None
 
     @cached_property
-    def _extents(self) -> dict[int, Rect]:
+    def _extents(self) -> dict[int, Box]:
         """By the address of a path's points: all the stripes of a gradient share one."""
         return {}
 
-    def _extent(self, path: Any, index: int) -> Rect:
+    def _extent(self, path: Any, index: int) -> Box:
         segments = raw.FPDFClipPath_CountPathSegments(path, index)
         if not 0 < segments <= _MAX_CLIP_SEGMENTS:
             return _EVERYWHERE
@@ -69,10 +68,9 @@ class Space(pdfium.PdfMatrix):  # type: ignore[misc]
 class Objects:
     """In PDF coordinates."""
 
-    images: list[Rect] = field(default_factory=list)
+    images: list[Box] = field(default_factory=list)
     paths: list[tuple[Any, Space]] = field(default_factory=list)
     text_objects: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
-    seen: int = 0
     texts_under: list[int] = field(default_factory=list)  # how many are drawn before each image
 
 
@@ -80,25 +78,26 @@ class Objects:
 class Strokes:
     """In PDF coordinates."""
 
-    rules: list[Rect] = field(default_factory=list)
-    shades: list[Rect] = field(default_factory=list)
-    fills: list[Rect] = field(default_factory=list)  # the shades, and those with an outline too
-    white_rules: list[Rect] = field(default_factory=list)  # edges within the shading
-    drawings: list[Rect] = field(default_factory=list)
+    rules: list[Box] = field(default_factory=list)
+    shades: list[Box] = field(default_factory=list)
+    fills: list[Box] = field(default_factory=list)  # the shades, and those with an outline too
+    white_rules: list[Box] = field(default_factory=list)  # edges within the shading
+    drawings: list[Box] = field(default_factory=list)
     frames: set[Rect] = field(default_factory=set)  # the drawings that are boxes with round corners
-    small: list[Rect] = field(default_factory=list)  # whole paths, which may be check boxes
+    small: list[Box] = field(default_factory=list)  # whole paths, which may be check boxes
 
 
 def find_objects(page: pdfium.PdfPage) -> Objects:
-    found = Objects()
+    found, seen = Objects(), 0
 
     def walk(parent: Any, count: int, get: Any, matrix: Space, depth: int) -> None:
+        nonlocal seen
         for index in range(count):
-            if found.seen >= _MAX_OBJECTS:
+            if seen >= _MAX_OBJECTS:
                 return
             child = get(parent, index)
             kind = raw.FPDFPageObj_GetType(child)
-            found.seen += kind != raw.FPDF_PAGEOBJ_TEXT
+            seen += kind != raw.FPDF_PAGEOBJ_TEXT
             if kind == raw.FPDF_PAGEOBJ_TEXT:
                 found.text_objects.append((child, matrix))
             elif kind == raw.FPDF_PAGEOBJ_PATH:
@@ -112,13 +111,12 @@ def find_objects(page: pdfium.PdfPage) -> Objects:
                 size = raw.FPDFFormObj_CountObjects(child)
                 walk(child, size, raw.FPDFFormObj_GetObject, inner, depth + 1)
 
-    handle = page.raw
-    walk(handle, raw.FPDFPage_CountObjects(handle), raw.FPDFPage_GetObject, Space(), 0)
+    walk(page.raw, raw.FPDFPage_CountObjects(page), raw.FPDFPage_GetObject, Space(), 0)
     return found
 
 
 def find_strokes(objects: Objects) -> Strokes:
-    found = Strokes(rules=[rect for rect in objects.images if _is_thin(rect)])
+    found = Strokes(rules=[box for box in objects.images if _is_thin(box)])
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     budget = _MAX_SEGMENTS
     for path, matrix in objects.paths:
@@ -134,7 +132,7 @@ def find_strokes(objects: Objects) -> Strokes:
         if segments <= 6 and _is_thin(bounds):
             found.rules.append(bounds)
             continue
-        if bounds[2] - bounds[0] <= SMALL:
+        if bounds.width <= SMALL:
             found.small.append(bounds)
         budget -= segments
         outlines = _outlines(path, segments, matrix) if budget > 0 else None
@@ -143,25 +141,25 @@ def find_strokes(objects: Objects) -> Strokes:
             _add_drawing(found, path, matrix, bounds)
             continue
         if filled:
-            found.fills += [rect for rect in map(around, outlines) if not _is_thin(rect)]
+            found.fills += [box for box in map(around, outlines) if not _is_thin(box)]
         for points in outlines:
             if stroked and segments == 2 and _stroke_width(path, matrix) > 2 * _THIN:
                 found.shades.append(_band(points, _stroke_width(path, matrix)))
             elif stroked:
                 found.rules += filter(_is_thin, (around(pair) for pair in pairwise(points)))
             elif len(points) > 2:
-                rect = around(points)
-                (found.rules if _is_thin(rect) else found.shades).append(rect)
+                box = around(points)
+                (found.rules if _is_thin(box) else found.shades).append(box)
     return found
 
 
-def _add_drawing(found: Strokes, path: Any, space: Space, bounds: Rect) -> None:
-    if max(bounds[2] - bounds[0], bounds[3] - bounds[1]) <= SMALL:  # not worth a closer look
+def _add_drawing(found: Strokes, path: Any, space: Space, bounds: Box) -> None:
+    if max(bounds.width, bounds.height) <= SMALL:  # not worth a closer look
         found.drawings.append(bounds)
     elif shown := space.shown(path, bounds):
         found.drawings.append(shown)
         if _is_rounded_frame(path):
-            found.frames.add(shown)
+            found.frames.add(shown.rect)
 
 
 def _is_rounded_frame(path: Any) -> bool:
@@ -177,14 +175,13 @@ def _is_rounded_frame(path: Any) -> bool:
     return 2 <= len(sides) <= 4 and all(short < 0.02 * long for short, long in sides)
 
 
-def _white_rules(path: Any, matrix: Space, shades: list[Rect], stroked: bool) -> list[Rect]:
+def _white_rules(path: Any, matrix: Space, shades: list[Box], stroked: bool) -> list[Box]:
     """White lines show, and part cells, where they run over shading or along its edge."""
     segments = raw.FPDFPath_CountSegments(path)
     outlines = _outlines(path, segments, matrix) or [] if segments <= 6 else []
     parts = [pair for points in outlines for pair in pairwise(points)] if stroked else outlines
-    near = [Box(*shade) for shade in shades[-_MAX_SHADES:]]
-    thin = filter(_is_thin, map(around, parts))
-    return [rect for rect in thin if any(shade.holds(Box(*rect), _THIN) for shade in near)]
+    thin, near = filter(_is_thin, map(around, parts)), shades[-_MAX_SHADES:]
+    return [box for box in thin if any(shade.holds(box, _THIN) for shade in near)]
 
 
 def read_string(get: Callable[..., int], *handles: Any) -> str:
@@ -228,11 +225,10 @@ def _stroke_width(path: Any, outer: pdfium.PdfMatrix) -> float:
     return width.value * math.sqrt(abs(m.a * m.d - m.b * m.c))
 
 
-def _band(line: list[Point], width: float) -> Rect:
+def _band(line: list[Point], width: float) -> Box:
     """What a broad stroke covers, such as a highlight behind text."""
-    x0, y0, x1, y1 = around(line)
-    dx, dy = (0, width / 2) if x1 - x0 > y1 - y0 else (width / 2, 0)
-    return x0 - dx, y0 - dy, x1 + dx, y1 + dy
+    box = around(line)
+    return box.grown(0, width / 2) if box.width > box.height else box.grown(width / 2, 0)
 
 
 def _inked(get_colour: Any, path: Any) -> bool:
@@ -254,17 +250,17 @@ def origin_of(handle: Any, matrix: pdfium.PdfMatrix) -> Point:
     return x, y
 
 
-def bounds_of(handle: Any, matrix: pdfium.PdfMatrix) -> Rect:
+def bounds_of(handle: Any, matrix: pdfium.PdfMatrix) -> Box:
     x0, y0, x1, y1 = ctypes.c_float(), ctypes.c_float(), ctypes.c_float(), ctypes.c_float()
     raw.FPDFPageObj_GetBounds(handle, x0, y0, x1, y1)
     return around([matrix.on_point(x0.value, y0.value), matrix.on_point(x1.value, y1.value)])
 
 
-def around(points: Sequence[Point]) -> Rect:
+def around(points: Sequence[Point]) -> Box:
     xs, ys = zip(*points, strict=True)
-    return min(xs), min(ys), max(xs), max(ys)
+    return Box(min(xs), min(ys), max(xs), max(ys))
 
 
-def _is_thin(rect: Rect) -> bool:
-    short, long = sorted((rect[2] - rect[0], rect[3] - rect[1]))
+def _is_thin(box: Box) -> bool:
+    short, long = sorted((box.width, box.height))
     return long > 1.5 and short <= max(_THIN, min(long / 12, 2 * _THIN)) and long > 1.5 * short

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pagemill.errors import DocumentError
-from pagemill.pdf.containers import container_problem
+from pagemill.pdf.containers import refuse_container
 from pagemill.pdf.handle import CHANGED, Handle, Inspection, stamp_of
-from pagemill.pdf.pdf_file import PdfFile, Unreadable, parse_date, portfolio_contents, xfa_problem
+from pagemill.pdf.pdf_file import PdfFile, Unreadable
 
 if TYPE_CHECKING:
     from pagemill.pdf.image_file import ImageFile
@@ -59,7 +59,8 @@ class OpenFiles:
     def inspect(self, handle: Handle, spare: Path) -> Inspection:
         """A damaged PDF gets a second try, as a repaired copy at `spare`."""
         self._used.add(handle)
-        _refuse_container(handle.path)
+        if b"%PDF-" in (head := _head(handle.path)) and not _IMAGE.match(head):
+            refuse_container(handle.path, head)
         cut = f"{_TRUNCATED}, so pages may be missing"
         try:
             file = self.get(handle)
@@ -77,19 +78,9 @@ class OpenFiles:
             damage = cut if truncated else "" if whole else _SCATTERED
             handle = replace(handle, path=spare, stamp=stamp_of(spare))
             file = self.get(handle)
-        if not isinstance(file, PdfFile):
-            return Inspection(handle, file.pages)
-        damage = xfa_problem(file) or damage
-        return Inspection(
-            handle,
-            file.pages,
-            file.title,
-            damage,
-            portfolio_contents(file, handle),
-            author=file.metadata("Author").strip("\0"),
-            created=parse_date(file.metadata("CreationDate")),
-            bookmarks=file.bookmarks,
-        )
+        if isinstance(file, PdfFile):
+            return file.inspect(handle, damage)
+        return Inspection(handle, file.pages)
 
     def _require_unchanged(self, handle: Handle) -> None:
         """Otherwise another file's pages would be stored under this one's hash."""
@@ -105,13 +96,6 @@ def _head(path: Path) -> bytes:
             return file.read(4096)
     except OSError as error:
         raise DocumentError(f"the file cannot be read: {error.strerror}", lasting=False) from None
-
-
-def _refuse_container(path: Path) -> None:
-    head = _head(path)
-    opens_as_pdf = b"%PDF-" in head and not _IMAGE.match(head)
-    if opens_as_pdf and (problem := container_problem(path, head)):
-        raise DocumentError(problem)
 
 
 def _open(handle: Handle) -> "PdfFile | ImageFile":

@@ -1,10 +1,9 @@
 """A PDF, opened by PDFium: its pages, its metadata, and whether the pages are only stand-ins."""
 
-import contextlib
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
@@ -12,11 +11,9 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.document import OutlineEntry
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.annotations import black_out_marks
-from pagemill.pdf.attachments import Portfolio, is_portfolio
-from pagemill.pdf.handle import Contents, Handle
+from pagemill.pdf.handle import Contents, Handle, Inspection
 from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.structure import read_bookmarks
 
@@ -40,38 +37,22 @@ class PdfFile:
         if not self.pages:
             raise Unreadable("the PDF has no pages")
 
-    @property
-    def title(self) -> str:
-        return self.metadata("Title")
-
-    def metadata(self, key: str) -> str:
-        """An entry of the document information dictionary."""
-        try:
-            return str(self._pdf.get_metadata_value(key)).strip()[:500]
-        except UnicodeError:
-            return ""
+    def inspect(self, handle: Handle, damage: str) -> Inspection:
+        return Inspection(
+            handle,
+            self.pages,
+            title=self._metadata("Title"),
+            damage=self._xfa_problem() or damage,
+            contents=self._portfolio(handle),
+            author=self._metadata("Author").strip("\0"),
+            created=parse_date(self._metadata("CreationDate")),
+            bookmarks=read_bookmarks(self._pdf),
+        )
 
     @property
     def was_rebuilt(self) -> bool:
         """Whether PDFium had to search the file for its objects."""
         return not raw.FPDF_DocumentHasValidCrossReferenceTable(self._pdf)
-
-    @property
-    def has_xfa(self) -> bool:
-        return self._pdf.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND)
-
-    @property
-    def is_dynamic_form(self) -> bool:
-        """Whether a viewer is meant to draw the pages anew, from the form's XML."""
-        return bool(self._pdf.get_formtype() == raw.FORMTYPE_XFA_FULL)
-
-    @property
-    def has_attachments(self) -> bool:
-        return bool(self._pdf.count_attachments())
-
-    @property
-    def bookmarks(self) -> dict[int, tuple[OutlineEntry, ...]]:
-        return read_bookmarks(self._pdf)
 
     def label(self, number: int) -> str:
         try:
@@ -79,7 +60,7 @@ class PdfFile:
         except UnicodeError:
             return ""
 
-    @contextlib.contextmanager
+    @contextmanager
     def page(self, number: int) -> Iterator[pdfium.PdfPage]:
         try:
             page = self._pdf[number - 1]
@@ -97,6 +78,43 @@ class PdfFile:
 
     def close(self) -> None:
         self._pdf.close()
+
+    def _metadata(self, key: str) -> str:
+        try:
+            return str(self._pdf.get_metadata_value(key)).strip()[:500]
+        except UnicodeError:
+            return ""
+
+    def _xfa_problem(self) -> str:
+        """Why the pages may not be the form's, or "". Raises if they surely are not."""
+        form = self._pdf.get_formtype()
+        if form in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND) and self._is_placeholder():
+            raise DocumentError(f"the PDF is an XFA form with only a placeholder page; {_XFA_CURE}")
+        if form == raw.FORMTYPE_XFA_FULL:  # a viewer is meant to draw the pages anew, from its XML
+            return f"the PDF is a dynamic XFA form, whose pages may lack its content ({_XFA_CURE})"
+        return ""
+
+    def _portfolio(self, handle: Handle) -> Contents | None:
+        """None for an ordinary PDF. Only one with attachments is parsed a second time."""
+        if not self._pdf.count_attachments():
+            return None
+        from pagemill.pdf.attachments import Portfolio, is_portfolio
+
+        if not is_portfolio(handle):
+            return None
+        with closing(Portfolio(handle.path)) as portfolio:
+            return Contents(portfolio.attachments, has_own_pages=not self._is_placeholder())
+
+    def _is_placeholder(self) -> bool:
+        """Whether it is one page that only asks the reader to open it in another program."""
+        if self.pages > 1:
+            return False
+        try:
+            with self.page(1) as page:
+                text = page.get_textpage().get_text_range()
+        except PageError:
+            return False
+        return len(text) < _LONGEST_PLACEHOLDER and bool(_NAMES_A_VIEWER.search(text))
 
 
 def render(page: pdfium.PdfPage, scale: float) -> Pixels:
@@ -124,44 +142,6 @@ def _open(path: Path, passwords: Sequence[str]) -> pdfium.PdfDocument:
             raise Unreadable("the PDF is damaged beyond repair")
     cure = "the password given does not open it" if passwords else "give --password"
     raise DocumentError(f"the PDF is password-protected: {cure}", lasting=False)
-
-
-def xfa_problem(file: PdfFile) -> str:
-    """Why the pages may not be the form's, or "". Raises DocumentError if they surely are not."""
-    if not file.has_xfa:
-        return ""
-    text = _only_page_text(file)
-    if text is not None and _is_placeholder(text):
-        raise DocumentError(f"the PDF is an XFA form with only a placeholder page; {_XFA_CURE}")
-    if file.is_dynamic_form:
-        return f"the PDF is a dynamic XFA form, whose pages may lack its content ({_XFA_CURE})"
-    return ""
-
-
-def portfolio_contents(file: PdfFile, handle: Handle) -> Contents | None:
-    """None for an ordinary PDF. Only one with attachments is parsed a second time."""
-    if not (file.has_attachments and is_portfolio(handle)):
-        return None
-    text = _only_page_text(file)
-    with closing(Portfolio(handle.path)) as portfolio:
-        return Contents(
-            portfolio.attachments, has_own_pages=text is None or not _is_placeholder(text)
-        )
-
-
-def _only_page_text(file: PdfFile) -> str | None:
-    if file.pages > 1:
-        return None
-    try:
-        with file.page(1) as page:
-            return str(page.get_textpage().get_text_range())
-    except PageError:
-        return ""
-
-
-def _is_placeholder(text: str) -> bool:
-    """Whether it only asks the reader to open the file in another program."""
-    return len(text) < _LONGEST_PLACEHOLDER and bool(_NAMES_A_VIEWER.search(text))
 
 
 def parse_date(text: str) -> str:

@@ -5,13 +5,14 @@ import math
 import struct
 import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import pikepdf
 from pikepdf import Dictionary, Name, Object, Pdf
 from PIL import ExifTags, Image
 
+from pagemill.document.geometry import Box
 from pagemill.document.page import PlacedWord
 from pagemill.errors import DocumentError
 from pagemill.pdf.fonts import FONT_NAME
@@ -42,28 +43,24 @@ _EM, _ADVANCE, _ASCENT, _DESCENT = 1000, 500, 800, -200
 _MAPPINGS_A_BLOCK = 100  # the most that a CMap may have
 
 
-class _View(NamedTuple):
-    """The part of a page that is displayed, in its own coordinates, and its /Rotate."""
+@dataclass(slots=True, eq=False)
+class _View(Box):
+    """The part of a page that is displayed, in PDF coordinates, and its /Rotate."""
 
-    left: float
-    bottom: float
-    right: float
-    top: float
     rotation: int = 0
 
     @property
     def size(self) -> tuple[float, float]:
-        width, height = self.right - self.left, self.top - self.bottom
-        return (height, width) if self.rotation % 180 else (width, height)
+        return (self.height, self.width) if self.rotation % 180 else (self.width, self.height)
 
     @property
     def matrix(self) -> str:
         """From the displayed page, with its origin at the bottom left."""
         return {
-            0: f"1 0 0 1 {self.left:f} {self.bottom:f}",
-            90: f"0 1 -1 0 {self.right:f} {self.bottom:f}",
-            180: f"-1 0 0 -1 {self.right:f} {self.top:f}",
-            270: f"0 -1 1 0 {self.left:f} {self.top:f}",
+            0: f"1 0 0 1 {self.x0:f} {self.y0:f}",
+            90: f"0 1 -1 0 {self.x1:f} {self.y0:f}",
+            180: f"-1 0 0 -1 {self.x1:f} {self.y1:f}",
+            270: f"0 -1 1 0 {self.x0:f} {self.y1:f}",
         }[self.rotation]
 
 

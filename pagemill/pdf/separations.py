@@ -1,18 +1,18 @@
-"""Renders a page with only some of its text, to see what ink that text leaves."""
+"""Renders text apart from the rest, to see its ink: some of a page's text, or a single glyph."""
 
 import ctypes
 import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from pagemill.document.geometry import Rect
-from pagemill.pdf.annotations import each_annotation, rect_of
+from pagemill.pdf.annotations import box_of, each_annotation
 from pagemill.pdf.glyph_table import unchecked
 from pagemill.pdf.pixels import Pixels
 
@@ -32,6 +32,14 @@ _page_object = unchecked(raw.FPDFPage_GetObject, ctypes.c_void_p)
 _form_object = unchecked(raw.FPDFFormObj_GetObject, ctypes.c_void_p)
 _kind = unchecked(raw.FPDFPageObj_GetType, ctypes.c_int)
 _set_active = unchecked(raw.FPDFPageObj_SetIsActive, ctypes.c_int)
+
+EM = 36  # pixels
+_LARGEST = 8  # ems
+
+_glyph_path = unchecked(raw.FPDFFont_GetGlyphPath, ctypes.c_void_p)
+_count_segments = unchecked(raw.FPDFGlyphPath_CountGlyphSegments, ctypes.c_int)
+_segment = unchecked(raw.FPDFGlyphPath_GetGlyphPathSegment, ctypes.c_void_p)
+_point = unchecked(raw.FPDFPathSegment_GetPoint, ctypes.c_int)
 
 
 class Separations:
@@ -70,12 +78,8 @@ class Separations:
     def markers(self) -> list[Rect]:
         """Where a note's icon or a highlight lies, which is not meant to hide what is under it."""
         left, _, _, top = self._page.get_bbox()
-        return [
-            (x0 - left, top - y1, x1 - left, top - y0)
-            for annotation in each_annotation(self._page)
-            if raw.FPDFAnnot_GetSubtype(annotation) in _MARKERS
-            for x0, y0, x1, y1 in [rect_of(annotation)]
-        ]
+        found = (x for x in each_annotation(self._page) if raw.FPDFAnnot_GetSubtype(x) in _MARKERS)
+        return [(x.x0 - left, top - x.y1, x.x1 - left, top - x.y0) for x in map(box_of, found)]
 
     @contextmanager
     def only(self, texts: Collection[int]) -> Iterator[None]:
@@ -136,3 +140,59 @@ class Separations:
                 self._collect(child, size, _form_object, depth + 1)
             else:
                 self.has_graphics = True
+
+
+def outline_mark(font: int, code: int) -> tuple[int, bytes] | None:
+    """A little of a character's outline, which tells it from the font's other glyphs."""
+    path = ctypes.c_void_p(_glyph_path(ctypes.c_void_p(font), code, ctypes.c_float(1)))
+    if not path or (count := _count_segments(path)) < 1:
+        return None
+    point = (ctypes.c_float * 2)()
+    _point(ctypes.c_void_p(_segment(path, count // 2)), point, ctypes.byref(point, 4))
+    return count, bytes(point)
+
+
+class Specimen:
+    """One glyph of a font by itself, so that its picture owes nothing to any page.
+
+    `code` is a character, or else the font's own code if `is_raw`.
+    """
+
+    def __init__(self, pdf: pdfium.PdfDocument, font: Any, code: int, is_raw: bool = False) -> None:
+        self._pdf = pdf.raw
+        self._text = raw.FPDFPageObj_CreateTextObj(self._pdf, ctypes.cast(font, raw.FPDF_FONT), EM)
+        if is_raw:
+            raw.FPDFText_SetCharcodes(self._text, (ctypes.c_uint32 * 1)(code), 1)
+        else:
+            raw.FPDFText_SetText(self._text, (ctypes.c_ushort * 2)(code, 0))
+        x0, y0, x1, y1 = (ctypes.c_float() for _ in range(4))
+        raw.FPDFPageObj_GetBounds(self._text, x0, y0, x1, y1)
+        # In ems from the glyph's origin, with y upwards.
+        self.bounds: Rect = x0.value / EM, y0.value / EM, x1.value / EM, y1.value / EM
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        raw.FPDFPageObj_Destroy(self._text)
+
+    def ink(self, *, padded: bool = False) -> Pixels | None:
+        """255 where the glyph is solid, and 0 around it. None if it cannot be drawn.
+
+        A font that stands in for a missing one needs to be `padded`, as it overruns `bounds`.
+        """
+        if max(map(abs, self.bounds)) > _LARGEST:
+            return None
+        if padded:  # by a wide outline that has no colour
+            raw.FPDFTextObj_SetTextRenderMode(self._text, raw.FPDF_TEXTRENDERMODE_FILL_STROKE)
+            raw.FPDFPageObj_SetStrokeWidth(self._text, EM / 3)
+            raw.FPDFPageObj_SetStrokeColor(self._text, 0, 0, 0, 0)
+            raw.FPDFPageObj_Transform(self._text, 1, 0, 0, 1, 0, 0)
+        bitmap = raw.FPDFTextObj_GetRenderedBitmap(self._pdf, None, self._text, 1)
+        if not bitmap:
+            return None
+        height, stride = raw.FPDFBitmap_GetHeight(bitmap), raw.FPDFBitmap_GetStride(bitmap)
+        data = ctypes.string_at(raw.FPDFBitmap_GetBuffer(bitmap), height * stride)
+        raw.FPDFBitmap_Destroy(bitmap)
+        alpha = np.frombuffer(data, np.uint8).reshape(height, -1, 4)[..., 3].copy()
+        return alpha if alpha.any() else None

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import groupby, pairwise
 
-from pagemill.document.geometry import Box
 from pagemill.pdf.glyphs import Glyph, GlyphReader
 from pagemill.pdf.objects import Point
 from pagemill.pdf.scripts import JOINERS, LEFT_VOWELS, LIGATURE_ENDS, RIGHT_TO_LEFT, SHAPED, VIRAMAS
@@ -41,11 +40,10 @@ def _take_joiners(glyphs: list[Glyph]) -> tuple[list[Glyph], list[tuple[str, Poi
     """Right-to-left letters are sorted by their places, and a joiner has no place of its own."""
     joiners = []
     for last, glyph in pairwise(glyphs):
-        x0, y0, x1, y1 = glyph.rect
         if glyph.text in JOINERS and glyph.cluster:  # it is among the blank ones
             glyph.text = ""
         elif glyph.text.startswith(JOINERS) and RIGHT_TO_LEFT.search(last.text + glyph.text):
-            joiners.append((glyph.text[0], (x1 if glyph.text[1:] else x0, (y0 + y1) / 2)))
+            joiners.append((glyph.text[0], (glyph.x1 if glyph.text[1:] else glyph.x0, glyph.y)))
             glyph.text = glyph.text[1:]
     return [glyph for glyph in glyphs if glyph.text], joiners
 
@@ -54,9 +52,9 @@ def _add_joiner(glyphs: list[Glyph], joiner: str, x: float, y: float) -> None:
     """To the letter that is read before the place where it is set."""
 
     def distance(glyph: Glyph) -> float:
-        return abs(glyph.rect[0 if RIGHT_TO_LEFT.match(glyph.text) else 2] - x)
+        return abs((glyph.x0 if RIGHT_TO_LEFT.match(glyph.text) else glyph.x1) - x)
 
-    row = [glyph for glyph in glyphs if glyph.rect[1] < y < glyph.rect[3]]
+    row = [glyph for glyph in glyphs if glyph.y0 < y < glyph.y1]
     letter = min((glyph for glyph in row if SHAPED.match(glyph.text)), key=distance, default=None)
     if letter and distance(letter) < 0.3 * letter.style.size:
         letter.text += joiner
@@ -93,11 +91,10 @@ def _drop_echoes(glyphs: list[Glyph]) -> list[Glyph]:
             continue
         for other in glyphs[max(at - _LONGEST_LINE // 3, 0) : at]:
             if other.text in (glyph.text, glyph.text[::-1]):
-                mark, base = sorted((glyph, other), key=lambda x: x.rect[2] - x.rect[0])
-                over, under = Box(*mark.rect), Box(*base.rect)
-                if over.width < 0.8 * under.width and under.holds(over, 0.25 * base.style.size):
-                    echoes.add(mark.index)
-    return [glyph for glyph in glyphs if glyph.index not in echoes]
+                mark, base = sorted((glyph, other), key=lambda x: x.width)
+                if mark.width < 0.8 * base.width and base.holds(mark, 0.25 * base.style.size):
+                    echoes.add(mark)
+    return [glyph for glyph in glyphs if glyph not in echoes]
 
 
 def _join_lam_alef(glyphs: list[Glyph]) -> list[Glyph]:
@@ -105,10 +102,9 @@ def _join_lam_alef(glyphs: list[Glyph]) -> list[Glyph]:
     for first, second in pairwise(glyphs):
         lam, alef = (first, second) if first.text == "ل" else (second, first)
         if lam.text == "ل" and alef.text and alef.text in _ALEFS:
-            x0, y0, x1, y1 = lam.rect
             slack = 0.15 * lam.style.size
-            if x0 - slack < alef.rect[0] < x1 - slack and abs(alef.rect[3] - y1) < 4 * slack:
-                lam.text, lam.rect = lam.text + alef.text, (min(x0, alef.rect[0]), y0, x1, y1)
+            if lam.x0 - slack < alef.x0 < lam.x1 - slack and abs(alef.y1 - lam.y1) < 4 * slack:
+                lam.text, lam.x0 = lam.text + alef.text, min(lam.x0, alef.x0)
                 alef.text = ""
     return [glyph for glyph in glyphs if glyph.text]
 
@@ -144,18 +140,15 @@ def _set_accents(glyphs: list[Glyph]) -> list[Glyph]:
         letter = glyphs[near]
         letter.text = unicodedata.normalize("NFC", letter.text.replace("ı", "i") + mark)
         if near == at + 1:
-            left, _, right, _ = letter.rect
-            gap = left - glyphs[at - 1].rect[2]
-            letter.spaced = accent.spaced and not -0.3 < gap / (right - left) < 0.15
+            gap = letter.x0 - glyphs[at - 1].x1
+            letter.spaced = accent.spaced and not -0.3 < gap / letter.width < 0.15
         accent.text = ""
     return [glyph for glyph in glyphs if glyph.text]
 
 
 def _bears(letter: Glyph, accent: Glyph) -> bool:
-    x0, y0, x1, y1 = accent.rect
-    left, top, right, bottom = letter.rect
-    in_line = min(y1, bottom) - max(y0, top) > 0.4 * min(y1 - y0, bottom - top)
-    is_under = in_line and left < (x0 + x1) / 2 < right
+    in_line = letter.y_overlap(accent) > 0.4 * min(accent.height, letter.height)
+    is_under = in_line and letter.x0 < accent.x < letter.x1
     return is_under and letter.text[:1].isalpha() and letter.text not in _ACCENTS
 
 
@@ -163,13 +156,11 @@ def _set_marks(glyphs: list[Glyph]) -> list[Glyph]:
     """Joins each mark to the glyph under it, which PDFium may have followed with the next."""
     joined: list[Glyph] = []
     for glyph in glyphs:
-        x0, y0, x1, y1 = glyph.rect
         is_loose = SHAPED.match(glyph.text) and _is_mark(glyph.text) and not glyph.style.direction
         for base in reversed(joined[-_LONGEST_LINE:]) if is_loose else ():
-            left, top, right, bottom = base.rect
-            if left < (x0 + x1) / 2 < right + 0.2 * base.style.size and y0 < bottom and top < y1:
-                base.text += glyph.text
-                base.rect = left, top, max(right, x1), bottom
+            in_line = glyph.y0 < base.y1 and base.y0 < glyph.y1
+            if in_line and base.x0 < glyph.x < base.x1 + 0.2 * base.style.size:
+                base.text, base.x1 = base.text + glyph.text, max(base.x1, glyph.x1)
                 break
         else:
             joined.append(glyph)
@@ -188,7 +179,7 @@ def _set_left_vowels(glyphs: list[Glyph]) -> list[Glyph]:
             is_whole = glyph.text[-1] not in VIRAMAS
             text = joined.text.removesuffix(vowel) + glyph.text
             joined.text, vowel = text + vowel, "" if is_whole else vowel
-            joined.rect = joined.rect[0], joined.rect[1], glyph.rect[2], joined.rect[3]
+            joined.x1 = glyph.x1
         else:
             placed.append(glyph)
             vowel = glyph.text if glyph.text[0] in LEFT_VOWELS else ""
@@ -198,7 +189,7 @@ def _set_left_vowels(glyphs: list[Glyph]) -> list[Glyph]:
 def _has_vowels_as_drawn(glyphs: list[Glyph]) -> bool:
     """In reading order, no word begins with a vowel sign."""
     return not any(glyph.cluster for glyph in glyphs) and any(
-        glyph.text[0] in LEFT_VOWELS and abs(glyph.rect[0] - last.rect[2]) > 0.2 * glyph.style.size
+        glyph.text[0] in LEFT_VOWELS and abs(glyph.x0 - last.x1) > 0.2 * glyph.style.size
         for last, glyph in pairwise(glyphs[-1:] + glyphs)
-        if not last.rect[0] < glyph.rect[0] < last.rect[2]
+        if not last.x0 < glyph.x0 < last.x1
     )

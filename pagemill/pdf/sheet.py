@@ -1,8 +1,11 @@
 """What a page holds, as its text layer or OCR hands it to the layout."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from pagemill.document.geometry import BoundingBox, Box, Edges, Word, turn
+
+AnnotationKind = Literal["field", "typed", "stamp", "note", "link", "strike"]
 
 
 @dataclass(slots=True, eq=False)
@@ -18,11 +21,17 @@ class RoundedFrame(Box):
 
 
 @dataclass(slots=True, eq=False)
-class Note(Box):
-    """Text that was put on the page afterwards, and belongs to none of its sentences."""
+class Annotation(Box):
+    """What was put on the page afterwards: a form field's value, typed-on text and the like."""
 
-    kind: str  # "Stamp" or "Note"
-    text: str
+    kind: AnnotationKind
+    text: str  # a link's is its address, and a strike has none
+    is_drawn: bool = False  # its text has an appearance of its own
+
+    @property
+    def is_printed(self) -> bool:
+        """Whether its text stands on the page, as a comment's and a link's does not."""
+        return self.kind in ("field", "typed", "stamp")
 
 
 @dataclass(slots=True)
@@ -55,7 +64,7 @@ class Sheet:
     # Text that runs another way, by its counter-clockwise quarter turns, each in its own frame.
     turned: dict[int, list[Word]] = field(default_factory=dict)
     slanted: list[Word] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Annotation] = field(default_factory=list)  # they belong to no sentence
     rotation: int = 0
     quarters: int = 0  # its clockwise quarter turns from the page before `/Rotate`
     skew: float = 0  # the sine of the further counter-clockwise turn that made its lines level

@@ -11,7 +11,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill.document.geometry import Box, Rect
+from pagemill.document.geometry import Box
 from pagemill.document.page import OutlineEntry
 from pagemill.pdf.objects import read_string
 from pagemill.pdf.sheet import TaggedCell, TaggedTable
@@ -23,7 +23,6 @@ _WITHOUT_HEADINGS = frozenset(["P", "Table", "L", "TOC", "Figure"])
 
 _MAX_SPAN = 1000
 _ROW_GROUPS = ("THead", "TBody", "TFoot")
-
 _MAX_DEPTH = 24
 
 
@@ -75,12 +74,12 @@ def _tidied(title: str) -> str:
     return " ".join(title.split())[:_LONGEST_TITLE]
 
 
-def find_tagged_tables(page: pdfium.PdfPage, place: Callable[[Rect], Box]) -> list[TaggedTable]:
-    """`place` takes a rectangle from PDF coordinates to the sheet's."""
+def find_tagged_tables(page: pdfium.PdfPage, place: Callable[[Box], Box]) -> list[TaggedTable]:
+    """`place` takes a box from PDF coordinates to the sheet's."""
     with _top_elements(page) as roots:
         tables = [table for root in roots for table in _tables(root, 0)]
         texts = _marked_text(page) if tables else {}
-        boxes = {mark: [place(x.get_bounds()) for x in own] for mark, own in texts.items()}
+        boxes = {mark: [place(Box(*x.get_bounds())) for x in own] for mark, own in texts.items()}
         return [
             [[_cell(cell, boxes) for cell in _children(row)] for row in _rows(table)]
             for table in tables
@@ -139,9 +138,7 @@ def _children(element: Any) -> list[Any]:
 
 
 def _role(element: Any) -> str:
-    name = (ctypes.c_ushort * 16)()
-    raw.FPDF_StructElement_GetType(element, name, ctypes.sizeof(name))
-    return bytes(name).decode("utf-16-le", "ignore").rstrip("\0")
+    return read_string(raw.FPDF_StructElement_GetType, element)
 
 
 def _marks(element: Any, depth: int = 0) -> Iterator[int]:

@@ -5,9 +5,7 @@ All but `corrected_sheet` come from bulk calls or samples, and are cheap to ask 
 
 import ctypes
 import math
-import textwrap
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -16,15 +14,15 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from pagemill.document import BoundingBox
-from pagemill.document.geometry import Box, Rect, Word, turn
-from pagemill.pdf.annotations import Annotations, find_annotations
+from pagemill.document.geometry import Box, turn
+from pagemill.pdf.annotations import find_annotations, with_annotations
 from pagemill.pdf.drawn_signs import decorate, set_check_boxes, set_drawn_bullets
-from pagemill.pdf.fonts import MarkedContent, Style, Styles
+from pagemill.pdf.fonts import Style, Styles
 from pagemill.pdf.glyph_table import SLANTED, GlyphTable, direction_of
 from pagemill.pdf.glyphs import GlyphReader
 from pagemill.pdf.objects import Objects, Strokes, find_objects, find_strokes
 from pagemill.pdf.pixels import Pixels
-from pagemill.pdf.sheet import Note, RoundedFrame, Rule, Sheet
+from pagemill.pdf.sheet import Annotation, RoundedFrame, Rule, Sheet
 from pagemill.pdf.structure import find_tagged_tables
 from pagemill.pdf.words import close_false_spaces, raise_low_quotes, read_words
 
@@ -73,14 +71,14 @@ class TextLayer:
         raw.FPDFText_GetCharOrigin(textpage, index, x, y)
         raw.FPDFText_GetMatrix(textpage, index, m)
         quarters = round(math.degrees(math.atan2(m.b, m.a)) / 90)
-        box = self._box((x.value, y.value) * 2, quarters)
+        box = self.box(Box(x.value, y.value, x.value, y.value), quarters)
         width, height = self._size(quarters)
         mode = raw.FPDFTextObj_GetTextRenderMode(raw.FPDFText_GetTextObject(textpage, index))
         return Spot(
             direction=direction_of(m.a, m.b),
-            y=box[1] / height,
+            y=box.y0 / height,
             size=abs(raw.FPDFText_GetFontSize(textpage, index)) * math.hypot(m.c, m.d),
-            on_page=-1 <= box[0] <= width and 0 <= box[1] <= height + 1,
+            on_page=-1 <= box.x0 <= width and 0 <= box.y0 <= height + 1,
             invisible=mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
             unmapped=raw.FPDFText_HasUnicodeMapError(textpage, index) == 1,
         )
@@ -104,7 +102,7 @@ class TextLayer:
         boxes = []
         for index in range(raw.FPDFText_CountRects(textpage, first, max(last + 1 - first, 0))):
             raw.FPDFText_GetRect(textpage, index, left, top, right, bottom)
-            box = self.box((left.value, bottom.value, right.value, top.value), quarters)
+            box = self.box(Box(left.value, bottom.value, right.value, top.value), quarters)
             if box.area and box.gap(page) < 0:
                 boxes.append(box)
         return boxes
@@ -115,24 +113,19 @@ class TextLayer:
         ends = to_index(start), to_index(stop - 1) + 1
         return slice(*np.searchsorted(self.glyph_table.indices, ends).tolist())
 
-    def field_box(self, index: int, quarters: int) -> Box:
-        """Of one of `fields`."""
-        return self.box(self.fields[index][1], quarters)
-
-    def displayed(self, rect: Rect, quarters: int) -> BoundingBox:
+    def displayed(self, box: Box, quarters: int) -> BoundingBox:
         """From points on the page turned so many quarters, to shares of it as it is displayed."""
         width, height = self._size(quarters)
-        shares = rect[0] / width, rect[1] / height, rect[2] / width, rect[3] / height
+        shares = box.x0 / width, box.y0 / height, box.x1 / width, box.y1 / height
         return BoundingBox.clipped(*turn(shares, self.page.get_rotation() // 90 - quarters, 1, 1))
 
     @property
     def shapes(self) -> list[list[Box]]:
         """Images, drawings and fills, in PDF coordinates, but for a logo at the head or foot."""
-        _, bottom, _, top = self._bounds
-        band = _LOGO_BAND * (top - bottom)
+        page, band = self._bounds, _LOGO_BAND * self._bounds.height
         return [
-            [Box(*rect) for rect in rects if rect[1] < top - band and rect[3] > bottom + band]
-            for rects in (self._objects.images, self._strokes.drawings, self._strokes.fills)
+            [box for box in boxes if box.y0 < page.y1 - band and box.y1 > page.y0 + band]
+            for boxes in (self._objects.images, self._strokes.drawings, self._strokes.fills)
         ]
 
     @cached_property
@@ -159,9 +152,9 @@ class TextLayer:
         return step * sum(raw.FPDFPath_CountSegments(path) > 16 for path, _ in paths)
 
     @property
-    def fields(self) -> list[tuple[str, Rect]]:
+    def fields(self) -> list[Annotation]:
         """The values of form fields and typed-on text, which are no part of the text layer."""
-        return self.annotations.fields + self.annotations.typed
+        return [x for x in self.annotations if x.kind in ("field", "typed")]
 
     @cached_property
     def is_scan(self) -> bool:
@@ -179,20 +172,20 @@ class TextLayer:
         level = self.page.get_rotation() // 90
         if 2 * sum(spot.direction == level for spot in self.samples) > len(self.samples):
             return 0
-        return self.corrected_sheet({}, Annotations()).rotation
+        return self.corrected_sheet({}, []).rotation
 
     @cached_property
     def glyph_table(self) -> GlyphTable:
         return GlyphTable(self._textpage.raw, self._bounds)
 
-    def corrected_sheet(self, corrections: Mapping[int, str], annotations: Annotations) -> Sheet:
+    def corrected_sheet(
+        self, corrections: Mapping[int, str], annotations: list[Annotation]
+    ) -> Sheet:
         """Words and rules, turned so that most of the text is upright.
 
         `corrections` gives other text for the glyphs at some indices; "" leaves a hidden one out.
         """
-        marked = MarkedContent(self._objects)
-        reader = GlyphReader(self._textpage.raw, self._bounds, self.glyph_table, marked)
-        found, vertical = read_words(reader, self._bounds, corrections)
+        found, vertical = read_words(GlyphReader(self.glyph_table, self._styles), corrections)
         slanted = found.pop(SLANTED, [])
         for words in () if self.is_scan else found.values():
             close_false_spaces(words)
@@ -200,11 +193,10 @@ class TextLayer:
         amounts = {way: sum(len(word.text) for word in words) for way, words in found.items()}
         shown = self.page.get_rotation()
         main = max(amounts, key=amounts.__getitem__, default=shown // 90)
-        strokes = self._strokes
-        rules = [Rule(*self._box(rect, main)) for rect in strokes.rules]
-        rules += [Rule(*self._box(rect, main), shade=True) for rect in strokes.white_rules]
-        for rect in strokes.shades:
-            x0, y0, x1, y1 = self._box(rect, main)
+        strokes, place = self._strokes, partial(self.box, quarters=main)
+        rules = [Rule(*place(box).rect) for box in strokes.rules]
+        rules += [Rule(*place(box).rect, shade=True) for box in strokes.white_rules]
+        for x0, y0, x1, y1 in (place(box).rect for box in strokes.shades):
             edges = (x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)
             rules += [Rule(*edge, shade=True) for edge in edges]
         sheet = Sheet(
@@ -212,43 +204,29 @@ class TextLayer:
             words=found.pop(main, []),
             rules=rules,
             drawings=[
-                (RoundedFrame if rect in strokes.frames else Box)(*self._box(rect, main))
-                for rect in strokes.drawings
+                RoundedFrame(*place(box).rect) if box.rect in strokes.frames else place(box)
+                for box in strokes.drawings
             ],
-            images=[self.box(rect, main) for rect in self._objects.images],
-            fills=[self.box(rect, main) for rect in strokes.fills],
-            tagged_tables=find_tagged_tables(self.page, partial(self.box, quarters=main)),
+            images=[*map(place, self._objects.images)],
+            fills=[*map(place, strokes.fills)],
+            tagged_tables=find_tagged_tables(self.page, place),
             turned={(way - main) % 4: others for way, others in found.items()},
             slanted=slanted,
             rotation=(shown - (0 if vertical and main == 3 else 90 * main)) % 360,
             quarters=main,
             scanned=self.is_scan,
         )
-        small = [self.box(rect, main) for rect in strokes.small]
-        sheet = self._annotated(sheet, annotations)
+        placed = [Annotation(*place(x).rect, x.kind, x.text) for x in annotations]
+        sheet = with_annotations(decorate(sheet, placed), placed)
+        small = [*map(place, strokes.small)]
         sheet = set_check_boxes(sheet, small, lambda box: self._render(box, main))
         return set_drawn_bullets(sheet, small)
 
-    def box(self, rect: Rect, quarters: int = 0) -> Box:
+    def box(self, box: Box, quarters: int = 0) -> Box:
         """From PDF coordinates to the page turned clockwise so many quarters."""
-        return Box(*self._box(rect, quarters))
-
-    def _annotated(self, sheet: Sheet, found: Annotations) -> Sheet:
-        """With what is struck out, linked, filled in, stamped and noted."""
-        quarters = sheet.quarters
-        box = partial(self.box, quarters=quarters)
-
-        strike_outs = [box(rect) for rect in found.strike_outs]
-        links = [(uri, box(rect)) for uri, rect in found.links]
-        words, rules = decorate(sheet.words, sheet.rules, strike_outs, links)
-        # What is typed over the page's own words would be spliced into their sentences.
-        letters = [word for word in words if word.text.isalpha()] if found.typed else []
-        over = [x for x in found.typed if sum(map(box(x[1]).holds, letters)) > 1]
-        notes = [Note(*box(rect).rect, "Stamp", text) for text, rect in found.stamps]
-        notes += [Note(*box(rect).rect, "Note", text) for text, rect in found.notes + over]
-        values = [value for value in found.fields + found.typed if value not in over]
-        words += self._field_words(values, quarters, words)
-        return replace(sheet, words=words, rules=rules, notes=notes)
+        page = self._bounds
+        from_top = box.x0 - page.x0, page.y1 - box.y1, box.x1 - page.x0, page.y1 - box.y0
+        return Box(*turn(from_top, quarters, page.width, page.height))
 
     def _render(self, box: Box, quarters: int) -> Pixels:
         """A small part of the sheet, in grey, turned as the page is displayed."""
@@ -259,35 +237,12 @@ class TextLayer:
         scale = _CROP_PIXELS / box.width
         return np.array(self.page.render(scale, crop=crop, grayscale=True).to_numpy())
 
-    def _field_words(
-        self, values: list[tuple[str, Rect]], quarters: int, printed: list[Word]
-    ) -> list[Word]:
-        words = []
-        for value, rect in values:
-            box = self.box(rect, quarters)
-            size = min(max(0.8 * box.height, 4), 9)
-            nearest = min(
-                printed, key=lambda w: abs(w.x1 - box.x0) + 9 * abs(w.y - box.y), default=None
-            )
-            lines = [" ".join(value.split())]
-            if box.height > 3 * size:
-                lines = textwrap.wrap(value, max(int(2 * box.width / size), 10))
-            step = min(1.2 * size, box.height / len(lines))
-            for row, text in enumerate(lines):
-                base = box.y + 0.3 * size if box.height <= 3 * size else box.y0 + (row + 1) * step
-                if nearest and len(lines) == 1 and abs(nearest.base - base) < 0.7 * size:
-                    base = nearest.base
-                right = box.x0 + min(max(box.width - 1, 2), 0.5 * size * len(text))
-                order = nearest.order if nearest else 0
-                words.append(Word.on_baseline(text, box.x0 + 1, right, base, size, order))
-        return words
-
     @cached_property
     def _textpage(self) -> pdfium.PdfTextPage:
         return self.page.get_textpage()
 
     @cached_property
-    def annotations(self) -> Annotations:
+    def annotations(self) -> list[Annotation]:
         return find_annotations(self.page)
 
     @cached_property
@@ -296,26 +251,21 @@ class TextLayer:
 
     @cached_property
     def _styles(self) -> Styles:
-        return Styles(self._textpage.raw, MarkedContent(self._objects))
+        return Styles(self._textpage.raw, self._objects)
 
     @cached_property
     def _strokes(self) -> Strokes:
         return find_strokes(self._objects)
 
     @cached_property
-    def _bounds(self) -> Rect:
+    def _bounds(self) -> Box:
         left, bottom, right, top = self.page.get_bbox()
-        return left, bottom, max(right, left + 1), max(top, bottom + 1)
+        return Box(left, bottom, max(right, left + 1), max(top, bottom + 1))
 
-    def _share(self, rects: list[Rect]) -> float:
-        page = Box(0, 0, *self._size(0))
-        return min(sum(page.shared_area(self.box(rect)) for rect in set(rects)) / page.area, 1)
+    def _share(self, images: list[Box]) -> float:
+        page, distinct = Box(0, 0, *self._size(0)), {x.rect: x for x in images}.values()
+        return min(sum(page.shared_area(self.box(x)) for x in distinct) / page.area, 1)
 
     def _size(self, quarters: int) -> tuple[float, float]:
-        left, bottom, right, top = self._bounds
-        return (top - bottom, right - left) if quarters % 2 else (right - left, top - bottom)
-
-    def _box(self, rect: Rect, quarters: int) -> Rect:
-        left, _, _, top = self._bounds
-        from_top = rect[0] - left, top - rect[3], rect[2] - left, top - rect[1]
-        return turn(from_top, quarters, *self._size(0))
+        page = self._bounds
+        return (page.height, page.width) if quarters % 2 else (page.width, page.height)

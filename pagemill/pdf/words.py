@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from pagemill.document.geometry import ASCENT, DESCENT, Rect, Word, turn
+from pagemill.document.geometry import ASCENT, DESCENT, Word, turn
 from pagemill.pdf.fonts import Style
 from pagemill.pdf.glyph_table import SLANTED
 from pagemill.pdf.glyphs import TOUCHING, Glyph, GlyphReader
@@ -25,14 +25,13 @@ _LOWERED_QUOTE = 0.4, 0.9  # ems
 
 
 def read_words(
-    reader: GlyphReader, bounds: Rect, corrections: Mapping[int, str]
+    reader: GlyphReader, corrections: Mapping[int, str]
 ) -> tuple[dict[int, list[Word]], bool]:
     """The words by direction, each upright in its own frame; and whether they are set in columns,
     as Chinese and Japanese may be."""
     glyphs = read_unshaped(reader, corrections)
     vertical = _set_vertical(glyphs)
-    left, bottom, right, top = bounds
-    width, height = right - left, top - bottom
+    width, height = reader.table.bounds.width, reader.table.bounds.height
     found: dict[int, list[Word]] = defaultdict(list)
     by_style: dict[Style, list[Word]] = defaultdict(list)
     word, last, touching, was_shaped, was_alone = None, None, False, False, False
@@ -92,18 +91,16 @@ def _set_vertical(glyphs: list[Glyph]) -> bool:
     down = across = 0
     for first, second in pairwise(glyphs):
         if "\u3000" <= second.text < "\ua000" and not second.style.direction:
-            dx, dy = second.rect[0] - first.rect[0], second.rect[1] - first.rect[1]
+            dx, dy = second.x0 - first.x0, second.y0 - first.y0
             down += abs(dx) < 0.3 * dy < 0.5 * second.style.size
             across += abs(dy) < 0.3 * dx
     if down <= max(across, 8):
         return False
-    turned = {g.style: g.style for g in glyphs if not g.style.direction}
-    turned = {style: replace(style, direction=3) for style in turned}
+    upright = {glyph.style for glyph in glyphs if not glyph.style.direction}
+    turned = {style: replace(style, direction=3) for style in upright}
     for at, glyph in enumerate(glyphs):
         others = glyphs[max(at - 1, 0) : at] + glyphs[at + 1 : at + 2]
-        if any(
-            abs(o.rect[0] - glyph.rect[0]) < 0.6 * abs(o.rect[1] - glyph.rect[1]) for o in others
-        ):
+        if any(abs(o.x0 - glyph.x0) < 0.6 * abs(o.y0 - glyph.y0) for o in others):
             glyph.style = turned.get(glyph.style, glyph.style)
     return True
 

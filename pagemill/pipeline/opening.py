@@ -13,10 +13,9 @@ from pagemill.common.concurrency import Permit
 from pagemill.config.recipe import ADOPTED
 from pagemill.config.selection import select
 from pagemill.document import ASSEMBLY_VERSION
-from pagemill.engines.jobs import Screen
+from pagemill.engines.jobs import ListAttachments, Screen
 from pagemill.engines.reader import open_file
 from pagemill.errors import DocumentError, PageError
-from pagemill.pdf.attachments import ListAttachments
 from pagemill.pdf.handle import CHANGED, Contents, Inspection
 from pagemill.pdf.pool import Pool
 from pagemill.pipeline.context import RunContext

@@ -64,7 +64,7 @@ def locate(
         style = _typography_of(blocks[at], found, scanned=layer.is_scan)
         blocks[at] = replace(blocks[at], style=style)
         if not blocks[at].boxes or sharing[blocks[at].boxes] > 1:
-            boxes = tuple(layer.displayed(box.rect, found.quarters) for box in found.boxes)
+            boxes = tuple(layer.displayed(box, found.quarters) for box in found.boxes)
             blocks[at] = replace(blocks[at], boxes=boxes)
     for at in _find_footnotes(blocks, prints, layer):
         blocks[at] = replace(blocks[at], kind="footnote")
@@ -100,7 +100,9 @@ def _measure(runs: list[range], reference: LayerReference, *, in_one_piece: bool
     quarters = directions[-1] if directions else layer.page.get_rotation() // 90
     extents = [_extent(run, reference) for run in drawn]
     pieces = [box for extent in extents for box in layer.text_boxes(*extent, quarters)]
-    pieces += [layer.field_box(line - reference.drawn_lines, quarters) for line in sorted(values)]
+    pieces += [
+        layer.box(layer.fields[at - reference.drawn_lines], quarters) for at in sorted(values)
+    ]
     if not pieces:
         return None
     lines = _by_line(pieces)

@@ -11,8 +11,8 @@ from pypdf import PdfWriter
 from pypdf.generic import ArrayObject, BooleanObject, DictionaryObject, NameObject, StreamObject
 
 from pagemill.config.credentials import Credentials
+from pagemill.engines.jobs import ListAttachments
 from pagemill.errors import DocumentError
-from pagemill.pdf.attachments import ListAttachments
 from pagemill.pdf.handle import Handle, stamp_of
 from pagemill.pdf.opening import OpenFiles
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page

@@ -32,8 +32,7 @@ from pagemill.pdf.glyph_table import (
 )
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.pixels import Pixels
-from pagemill.pdf.separations import Separations
-from pagemill.pdf.specimen import EM, Specimen, outline_mark
+from pagemill.pdf.separations import EM, Separations, Specimen, outline_mark
 from pagemill.verify.audit.spot import joined
 
 _PICTORIAL = re.compile("wingding|webding|dingbat", re.I)  # the layout knows these by their codes

@@ -129,7 +129,9 @@ class PageAudit:
         layer, page, quarters = self.layer, self._visible.page, self.sheet.quarters
         runs = (Box(*layer.glyph_table.hull(run)) for run in self._transcripts)
         transcribed = [box.turned(quarters, page.width, page.height) for box in runs]
-        return transcribed + [layer.box(rect, quarters) for rect in self._visible.annotations.boxes]
+        return transcribed + [
+            layer.box(x, quarters) for x in self._visible.annotations if x.is_printed
+        ]
 
     @cached_property
     def _backdrop(self) -> Backdrop:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagemill.document.geometry import Box, Rect
+from pagemill.document.geometry import Box
 from pagemill.layout.redactions import find_bars, with_redactions
-from pagemill.pdf.annotations import Annotations
 from pagemill.pdf.glyph_table import Mask, Rows
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.separations import Separations
-from pagemill.pdf.sheet import Sheet
+from pagemill.pdf.sheet import Annotation, Sheet
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.audit import transcripts
 from pagemill.verify.audit.hidden import PLAIN_INK, count_inside, find_hidden, to_cells
@@ -53,17 +52,16 @@ class VisibleLayer:
     def glyphs(self) -> GlyphVerdicts:
         glyphs, page = self.layer.glyph_table, self.page
         if self.layer.is_scan:
-            covers = [self.layer.box(rect).rect for rect in self.layer.annotations.boxes]
+            covers = [self.layer.box(x).rect for x in self._printed]
             hidden, is_misplaced = transcripts.unseen_on_scan(glyphs, page, covers)
             return GlyphVerdicts(hidden, np.zeros_like(hidden), [], is_misplaced)
         inkless, reprinted = find_hidden(glyphs, page)
         return GlyphVerdicts(inkless, reprinted, transcripts.over_writing(glyphs, page, inkless))
 
     @cached_property
-    def annotations(self) -> Annotations:
+    def annotations(self) -> list[Annotation]:
         """Without those that leave no ink, lie under a bar, or may repeat covered text."""
-        found = self.layer.annotations
-        return found.without(self._is_hidden) if any(found.texts) else found
+        return [x for x in self.layer.annotations if not (x.text and self._is_hidden(x))]
 
     @cached_property
     def bars(self) -> list[Box]:
@@ -75,7 +73,7 @@ class VisibleLayer:
     @cached_property
     def may_be_redacted(self) -> bool:
         """Whether a bare bar stands among the text. Finding out more takes the page's words."""
-        if not self.bars or any(self.layer.annotations.texts):
+        if not self.bars or any(x.text for x in self.layer.annotations):
             return bool(self.bars)
         boxes = self.layer.glyph_table.boxes
         starts, ends = boxes[:, :2], boxes[:, 2:]
@@ -106,22 +104,26 @@ class VisibleLayer:
             colours = cv2.cvtColor(page.render(colour=True), cv2.COLOR_BGRA2RGB)
         image = np.ascontiguousarray(np.rot90(colours, -quarters), np.uint8)
         covered = [box.turned(quarters, page.width, page.height) for box in self._covered]
-        unseen = set(self.layer.annotations.boxes) - set(self.annotations.boxes)
-        covered += [self.layer.box(rect, quarters) for rect in unseen]
+        unseen = set(self.layer.annotations) - set(self.annotations)
+        covered += [self.layer.box(x, quarters) for x in unseen if x.is_printed]
         return with_redactions(sheet, image, covered)
+
+    @cached_property
+    def _printed(self) -> list[Annotation]:
+        return [x for x in self.layer.annotations if x.is_printed]
 
     @cached_property
     def _covered(self) -> list[Box]:
         return [Box(*box) for box in self.layer.glyph_table.boxes[self.glyphs.hidden].tolist()]
 
-    def _is_hidden(self, rect: Rect) -> bool:
-        box = self.layer.box(rect)
-        has_text = rect in self.layer.annotations.drawn
-        if has_text and not self._leaves_ink(box):
+    def _is_hidden(self, annotation: Annotation) -> bool:
+        box, rect = self.layer.box(annotation), annotation.rect
+        printed = [x for x in self._printed if x.rect == rect]
+        if any(x.is_drawn for x in printed) and not self._leaves_ink(box):
             return True
         if any(_reaches_into(bar, box) for bar in self._bare_bars):
             return True
-        return rect not in self.layer.annotations.boxes and any(map(box.holds, self._untranscribed))
+        return not printed and any(map(box.holds, self._untranscribed))
 
     @cached_property
     def _untranscribed(self) -> list[Box]:

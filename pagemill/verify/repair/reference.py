@@ -76,7 +76,7 @@ class LayerReference:
     def lines(self) -> list[str]:
         """The layer's plain text, in the order of drawing, and then the values of form fields."""
         drawn = self.layer.text.split(_LINE_END)
-        return [*drawn, *(value for value, _ in self.layer.fields)]
+        return [*drawn, *(field.text for field in self.layer.fields)]
 
     @cached_property
     def drawn(self) -> Tokenized:
@@ -116,7 +116,7 @@ class LayerReference:
             return None
         quarters = layer.page.get_rotation() // 90
         rects = layer.text_boxes(start, start + _units(text), quarters)
-        boxes = (layer.displayed(Box.around(rects).rect, quarters),) if rects else ()
+        boxes = (layer.displayed(Box.around(rects), quarters),) if rects else ()
         return Block("margin", one_line(text), boxes)
 
     @cached_property
