@@ -15,10 +15,9 @@ from functools import partial
 
 from benchmarks.harness import print_table
 from pagemill.document import Block, BoundingBox, Document
-from pagemill.document.chunking import split_into_chunks
+from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, split_into_chunks
 from pagemill.document.page import PlacedWord
 from pagemill.exporters.word_places import PageFrame, Passage, place_passages
-from pagemill.settings import DEFAULT_CHUNK_SIZE
 from tests.cpu.drawing import Page, layer_of
 from tests.support.layers import read_text
 from tests.support.stored import pages_of

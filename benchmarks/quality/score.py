@@ -15,7 +15,7 @@ import pypdfium2 as pdfium
 from benchmarks.quality.pages import Sample, samples
 from benchmarks.quality.scoring import CHECKS, check
 from pagemill.document import Document, Page, Reading
-from pagemill.engines.images import scan_scale
+from pagemill.engines.source_page import scan_scale
 from pagemill.ocr.scan import read_scan
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify import text_layer as judge

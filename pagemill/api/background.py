@@ -24,6 +24,7 @@ from pagemill.settings import Settings
 T = TypeVar("T")
 IDLE_SECONDS = 60.0
 _CLOSE_SECONDS = 10
+_PATIENCE_SECONDS = 0.5  # a few pages are read sooner than a second page process starts
 
 
 class _Shared(Generic[T]):
@@ -157,7 +158,8 @@ async def _open_reader(settings: Settings, keys: Credentials) -> AsyncIterator[R
     recipe = await choose_recipe(settings, keys.api_key, keys.second_api_key)
     size = settings.processes or usable_cores()
     key = size, settings.max_page_seconds, settings.max_page_memory_mb
-    async with _background().shared(key, lambda: Pool(WORKER, size, settings)).used() as pool:
+    shared = _background().shared(key, lambda: Pool(WORKER, size, settings, _PATIENCE_SECONDS))
+    async with shared.used() as pool:
         reader = Reader(settings, recipe, keys, pool)
         async with reader.running():
             yield reader

@@ -13,7 +13,7 @@ from pagemill.common.home import NO_TELEMETRY
 _OURS = ("PREFECT_", "no_proxy", "NO_PROXY", *NO_TELEMETRY)
 
 
-class _Stay:
+class _SavedEnvironment:
     """Runs in several threads may overlap: the first one in prepares, and the last one tidies."""
 
     lock = threading.Lock()
@@ -23,21 +23,21 @@ class _Stay:
 
 @contextmanager
 def as_guest() -> Iterator[None]:
-    with _Stay.lock:
-        if not _Stay.guests:
+    with _SavedEnvironment.lock:
+        if not _SavedEnvironment.guests:
             with ExitStack() as undo:
                 undo.enter_context(_quiet_environment())
                 undo.enter_context(_own_logger_kept())
                 _import_prefect()
-                _Stay.undo = undo.pop_all()
-        _Stay.guests += 1
+                _SavedEnvironment.undo = undo.pop_all()
+        _SavedEnvironment.guests += 1
     try:
         yield
     finally:
-        with _Stay.lock:
-            _Stay.guests -= 1
-            if not _Stay.guests:
-                _Stay.undo.close()
+        with _SavedEnvironment.lock:
+            _SavedEnvironment.guests -= 1
+            if not _SavedEnvironment.guests:
+                _SavedEnvironment.undo.close()
 
 
 @contextmanager

@@ -110,7 +110,7 @@ class Render(Struct, frozen=True):
     region: BoundingBox | None = None
 
     def run(self, page: SourcePage) -> bytes:
-        from pagemill.engines.images import to_png
+        from pagemill.engines.source_page import to_png
 
         return to_png(page.render(self.size), self.turn, self.region)
 
@@ -129,7 +129,7 @@ class Prefetch(Struct):
 
     def run(self, page: SourcePage) -> tuple[bytes, TextLengthEstimate]:
         """The page as a PNG, or nothing if it is blank."""
-        from pagemill.engines.images import to_png
+        from pagemill.engines.source_page import to_png
         from pagemill.pdf.pixels import is_blank
 
         layer, pixels, scan = page.sound_layer, page.render(self.size), None

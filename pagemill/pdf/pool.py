@@ -15,7 +15,7 @@ import tempfile
 from typing import Any
 
 from pagemill.common import clock
-from pagemill.common.concurrency import PrioritySemaphore
+from pagemill.common.concurrency import Permit, PrioritySemaphore
 from pagemill.common.home import NO_TELEMETRY
 from pagemill.config.credentials import SECRET_VARIABLES
 from pagemill.errors import PagemillError, PageProcessError, SetupError
@@ -37,14 +37,18 @@ class _Died(Exception):
 
 
 class Pool:
-    """Runs jobs in up to `size` children, each of which runs `module`, started on demand."""
+    """Runs jobs in up to `size` children, each of which runs `module`, started on demand.
 
-    def __init__(self, module: str, size: int, limits: Limits) -> None:
+    With `patience`, one child does all until jobs have waited for it that many seconds in sum.
+    """
+
+    def __init__(self, module: str, size: int, limits: Limits, patience: float = 0) -> None:
         self.size = size
+        self._patience = patience
         self._limits = limits
         self._children = [_Child(module, limits.max_page_memory_mb) for _ in range(size)]
         self._idle = list(self._children)
-        self._free = PrioritySemaphore(size)
+        self._free = PrioritySemaphore(1 if patience else size)
 
     async def __aenter__(self) -> "Pool":
         return self
@@ -59,7 +63,7 @@ class Pool:
 
     async def run(self, job: object, *, urgent: bool = False) -> Any:
         """The job's result. Raises what it raised, or PageProcessError if it broke its child."""
-        permit = await self._free.acquire(priority=not urgent)
+        permit = await self._wait_for_child(urgent)
         child = self._idle.pop()  # the last one used has the file open already
         try:
             outcome = await self._run_on(child, job)
@@ -69,6 +73,19 @@ class Pool:
         if isinstance(outcome, PagemillError):
             raise outcome
         return outcome
+
+    async def _wait_for_child(self, urgent: bool) -> Permit:
+        if self._free.size == self.size:
+            return await self._free.acquire(priority=not urgent)
+        loop = asyncio.get_running_loop()
+        began, widening = loop.time(), loop.call_later(self._patience, self._free.resize, self.size)
+        try:
+            return await self._free.acquire(priority=not urgent)
+        finally:
+            widening.cancel()
+            self._patience -= loop.time() - began
+            if self._patience <= 0:
+                self._free.resize(self.size)
 
     async def _run_on(self, child: "_Child", job: object) -> object:
         limits = self._limits

@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image, ImageFilter
 
-from pagemill.engines.images import scan_scale
+from pagemill.engines.source_page import scan_scale
 from pagemill.ocr.scan import read_scan
 from tests.cpu.drawing import HARBOUR, ORCHARD, Page
 

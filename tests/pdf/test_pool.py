@@ -67,3 +67,19 @@ async def test_a_broken_install_is_the_set_ups_fault():
     async with Pool("no_such_module", 1, Limits()) as pool:
         with pytest.raises(SetupError, match="no_such_module"):
             await pool.run("pid")
+
+
+@pytest.mark.parametrize(("patience", "processes"), [(0, 2), (600, 1), (1e-9, 2)])
+async def test_a_second_process_starts_once_patience_is_spent(patience, processes):
+    async with Pool("misbehaving", 2, Limits(), patience) as pool:
+        assert len(set(await asyncio.gather(pool.run("pid"), pool.run("pid")))) == processes
+
+
+async def test_a_job_that_hangs_holds_up_the_next_only_while_patience_lasts():
+    async with Pool("misbehaving", 2, Limits(max_page_seconds=600), patience=0.1) as pool:
+        hanging = asyncio.create_task(pool.run("hang"))
+        await asyncio.sleep(0)
+        assert psutil.pid_exists(await pool.run("pid"))
+        assert not hanging.done()
+        hanging.cancel()
+        await asyncio.wait([hanging])
