@@ -85,7 +85,7 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
     @property
     def reason(self) -> str:
         """Its first few doubts, in one line."""
-        reasons = dict.fromkeys(filter(None, [self.doubt, *(x.reason for x in self.doubts)]))
+        reasons = dict.fromkeys(doubt.reason for doubt in self.doubts if doubt.reason)
         return "; ".join(list(reasons)[:_MOST_REASONS])
 
     @property
