@@ -32,6 +32,8 @@ from pagemill.orchestration import cloud
 from pagemill.orchestration.slots.limit import CANARY_SECONDS, Limit, client_without_retries
 
 Kind = Literal["flow", "holder", "claim", "canary", "tally"]
+# A run of another release may have died, or may recover this one, so the files' names are fixed.
+_STORED_AS = {"claim": "notice", "canary": "witness"}
 
 _SCAN_SECONDS = 3
 _FINISH_SECONDS = 10
@@ -57,10 +59,10 @@ class Journal:
     def note(self, kind: Kind, tag: str, value: str) -> None:
         # A full disk must not stop a run here: without the entry, a lease still expires.
         with suppress(OSError):
-            (self.folder / f"{kind}={tag}={value}").touch()
+            self._path(kind, tag, value).touch()
 
     def remove(self, kind: Kind, tag: str, value: str) -> None:
-        (self.folder / f"{kind}={tag}={value}").unlink(missing_ok=True)
+        self._path(kind, tag, value).unlink(missing_ok=True)
 
     def tally(self, tag: str, limit_id: str, slots: int) -> None:
         """How many slots are held, for the case that the server loses their leases."""
@@ -74,11 +76,15 @@ class Journal:
 
     def entries(self, kind: Kind) -> list[tuple[str, str]]:
         """The tag and the value of each."""
-        names = (path.name.split("=") for path in self.folder.glob(f"{kind}=*=*"))
+        paths = self.folder.glob(self._path(kind, "*", "*").name)
+        names = (path.name.split("=") for path in paths)
         return [(name[1], name[2]) for name in names]
 
     def noted_at(self, kind: Kind, tag: str, value: str) -> datetime:
-        return datetime.fromtimestamp((self.folder / f"{kind}={tag}={value}").stat().st_mtime, UTC)
+        return datetime.fromtimestamp(self._path(kind, tag, value).stat().st_mtime, UTC)
+
+    def _path(self, kind: Kind, tag: str, value: str) -> Path:
+        return self.folder / f"{_STORED_AS.get(kind, kind)}={tag}={value}"
 
 
 @asynccontextmanager

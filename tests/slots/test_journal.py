@@ -8,7 +8,7 @@ from prefect import flow, task
 from prefect.client.orchestration import get_client
 from prefect.states import Pending, Running, Scheduled
 
-from pagemill.orchestration.journal import journal
+from pagemill.orchestration.journal import Journal, journal
 from pagemill.orchestration.slots import ensure_limit
 from pagemill.orchestration.slots.limit import Limit
 from pagemill.settings import SlotSettings
@@ -79,6 +79,14 @@ async def test_a_dead_runs_slots_are_freed_before_their_lease_expires(pagemill_h
         while dead.folder.exists():
             await asyncio.sleep(0.1)
     assert (await limit_status(tag)).active_slots == 0
+
+
+def test_entries_have_the_file_names_of_release_0_1(tmp_path):
+    (tmp_path / "notice=gpu=a").touch()
+    notes = Journal(tmp_path)
+    notes.note("canary", "gpu", "b")
+    assert notes.entries("claim") == [("gpu", "a")]
+    assert (tmp_path / "witness=gpu=b").exists()
 
 
 async def test_the_limit_is_created_once_and_a_live_value_stands(tag):
