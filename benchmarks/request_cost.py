@@ -13,7 +13,7 @@ import time
 
 from pagemill.common.concurrency import in_background
 from pagemill.engines.vlm.loops import Cutoff
-from pagemill.serving.fleet import Fleet, NoSlots
+from pagemill.serving.fleet import Fleet
 from pagemill.serving.request import IMAGE_URL, Request
 from pagemill.settings import Settings
 from tests.support.simulator import MODEL, Simulator
@@ -30,7 +30,7 @@ def serve(pipe, tokens, honours_interval):
 
 
 async def measure(url, requests, image):
-    fleet = Fleet(MODEL, Settings(server=url), None, slots=NoSlots(), probe=None, launch=None)
+    fleet = Fleet(MODEL, Settings(server=url), None, slots=None, probe=None, launch=None)
 
     async def render():
         return image

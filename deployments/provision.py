@@ -23,7 +23,7 @@ from pagemill.errors import SetupError, UsageError
 from pagemill.orchestration.form import settings_of
 from pagemill.orchestration.naming import RESUMABLE, WATCHED
 from pagemill.orchestration.server.state import DEFAULT_POOL
-from pagemill.orchestration.slots import ensure_limit
+from pagemill.orchestration.slots.lifecycle import ensure_limit
 from pagemill.orchestration.slots.limit import Limit
 from pagemill.settings import Settings
 

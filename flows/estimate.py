@@ -1,7 +1,5 @@
 """Read an estimate's sample, under the same limit and through the same tasks as a conversion."""
 
-import logging
-
 from prefect import flow
 
 from pagemill.engines.choice import choose_recipe
@@ -9,12 +7,9 @@ from pagemill.errors import original
 from pagemill.orchestration.journal import journal
 from pagemill.orchestration.logs import forward_logs
 from pagemill.orchestration.quotes import quotes_withheld
-from pagemill.orchestration.slots import gpu_slots
+from pagemill.orchestration.slots.lifecycle import gpu_slots
 from pagemill.pipeline.estimating.trial import Trial
-from pagemill.serving.launcher import expected_copies
 from pagemill.tasks.infer_page import page_runner
-
-log = logging.getLogger(__name__)
 
 
 async def read_with_model(trial: Trial) -> None:
@@ -28,8 +23,7 @@ async def read_with_model(trial: Trial) -> None:
             with quotes_withheld(), notes.in_flow_run():
                 keys = trial.credentials.api_key, trial.credentials.second_key(trial.settings)
                 recipe = await choose_recipe(trial.settings, *keys)
-                copies = expected_copies(trial.settings)
-                async with gpu_slots(trial.settings, notes, log.info, copies=copies) as slots:
+                async with gpu_slots(trial.settings, notes) as slots:
                     await trial.read(recipe, slots, page_runner(slots, trial.settings))
 
     try:

@@ -1,5 +1,6 @@
 """One Prefect task for each page that goes to a model: under the gpu limit, and with retries."""
 
+from collections.abc import Callable
 from typing import Any
 
 from prefect import State, task
@@ -8,7 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from pagemill.engines.attempts import AttemptRunner, Attempts
 from pagemill.errors import PageError
 from pagemill.orchestration.quotes import quotes_withheld
-from pagemill.orchestration.slots import Admission, SlotManager
+from pagemill.orchestration.slots.manager import SlotManager
 from pagemill.settings import Settings
 
 
@@ -22,9 +23,9 @@ def _deserves_retry(task: Any, task_run: Any, state: State[Any]) -> bool:
     cache_policy=NO_CACHE,
     persist_result=False,
 )
-async def infer_page(attempts: Attempts, admission: Admission) -> None:
+async def infer_page(attempts: Attempts, task_started: Callable[[], None]) -> None:
     """Send the page to the model, and check the answer."""
-    admission.task_started()
+    task_started()
     with quotes_withheld():
         if problem := await attempts.make():  # Prefect retries only on an exception
             raise PageError(problem, final=attempts.is_over)
@@ -41,7 +42,7 @@ def page_runner(slots: SlotManager | None, settings: Settings) -> AttemptRunner:
     tagged = infer_page.with_options(tags=slots.tags, retries=settings.max_page_retries - 1)
 
     async def run(attempts: Attempts) -> None:
-        async with slots.admit() as admission:
-            await tagged(attempts, admission)
+        async with slots.admit() as task_started:
+            await tagged(attempts, task_started)
 
     return run

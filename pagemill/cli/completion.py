@@ -4,12 +4,13 @@ import os
 
 import argcomplete
 
+from pagemill.cli.arguments import Invocation
 from pagemill.cli.parser import build_parser
 from pagemill.errors import ExitCode
 
 
-def print_script(shell: str) -> ExitCode:
-    print(argcomplete.shellcode(["pagemill"], shell=shell))
+def run(call: Invocation) -> ExitCode:
+    print(argcomplete.shellcode(["pagemill"], shell=call.options.shell))
     return ExitCode.OK
 
 

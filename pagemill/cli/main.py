@@ -4,7 +4,8 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from pagemill.cli.arguments import Invocation, parse
@@ -12,16 +13,21 @@ from pagemill.common.home import NO_TELEMETRY
 from pagemill.common.messages import printable_lines
 from pagemill.errors import ExitCode, PagemillError
 
+Command = Callable[[Invocation], ExitCode]
+
+_SHARED_MODULES = {
+    "retry": ("convert", "run"),
+    **{name: ("server", name) for name in ("ui", "env", "stop", "serve", "worker")},
+}
+
 
 def main() -> NoReturn:
     if "_ARGCOMPLETE" in os.environ:
         from pagemill.cli import completion
 
         completion.answer()
-    for stop in (
-        signal.SIGINT,
-        signal.SIGTERM,
-    ):  # a script's background job inherits SIGINT ignored
+    # A script's background job inherits SIGINT ignored.
+    for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))
 
@@ -43,58 +49,8 @@ def run(arguments: Sequence[str]) -> ExitCode:
 
 
 def _dispatch(call: Invocation) -> ExitCode:
-    options, settings = call.options, call.settings
-    match "status" if getattr(options, "stats", False) else call.command:
-        case "convert" | "retry":
-            from pagemill.cli import convert
-
-            return convert.run(call)
-        case "read":
-            from pagemill.cli import read
-
-            return read.run(call)
-        case "status":
-            from pagemill.cli import status
-
-            return status.run(options.workspace, settings, as_json=getattr(options, "json", False))
-        case "estimate":
-            from pagemill.cli import estimate
-
-            return estimate.run(call)
-        case "completion":
-            from pagemill.cli import completion
-
-            return completion.print_script(options.shell)
-        case "report":
-            from pagemill.cli import report
-
-            return report.run(options.workspace, settings, options.output)
-        case "view":
-            from pagemill.cli import view
-
-            return view.run(call)
-        case "export":
-            from pagemill.cli import export
-
-            return export.run(call)
-        case "prune":
-            from pagemill.cli import prune
-
-            return prune.run(call)
-        case "doctor":
-            from pagemill.cli import doctor
-
-            return doctor.run(options.workspace, settings, call.credentials, read=options.read)
-    from pagemill.cli import server
-
-    if call.command == "serve":
-        return server.serve(
-            workspace=options.workspace,
-            inbox=options.inbox,
-            cron=options.cron,
-            alert_block=options.alert_block,
-            settings=settings,
-        )
-    if call.command == "worker":
-        return server.worker(settings=settings)
-    return {"ui": server.ui, "env": server.env, "stop": server.stop}[call.command]()
+    """A command is `run` in the module of its name, unless it shares a module with others."""
+    name = "status" if getattr(call.options, "stats", False) else call.command
+    module, function = _SHARED_MODULES.get(name, (name, "run"))
+    command: Command = getattr(import_module(f"pagemill.cli.{module}"), function)
+    return command(call)

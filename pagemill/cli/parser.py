@@ -1,13 +1,15 @@
 """The commands and their flags. The flags for settings are made from the settings model."""
 
 import argparse
+import math
 import types
+from argparse import ArgumentTypeError
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pagemill import __version__
 from pagemill import settings as pieces
-from pagemill.cli.values import file_count, port, price, sample_size
 from pagemill.config.loading import flag_of
 from pagemill.config.types import engine_choices
 from pagemill.errors import UsageError
@@ -76,7 +78,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
         return sub
 
     convert = command("convert", "Convert PDFs, or continue a conversion.", workspace=True)
-    add_inputs(convert)
+    _add_inputs(convert)
     _add_running(convert)
     _add_olmocr_flags(convert)
 
@@ -85,12 +87,12 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     read.add_argument("file", metavar="FILE", help="A path, a URL, or - for standard input.")
     formats, text = ("markdown", "json", "chunks"), "chunks are JSON Lines. Default: markdown."
     read.add_argument("--format", choices=formats, default="markdown", help=text)
-    add_secrets(read)
-    add_settings(read, PIECES, only={*pieces.READ_SETTINGS, "chunk_size"})
+    _add_secrets(read)
+    _add_settings(read, PIECES, only={*pieces.READ_SETTINGS, "chunk_size"})
 
     status = command("status", "Show how far a workspace has come.", workspace=True)
     status.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
-    add_settings(status, [pieces.OutputSettings])
+    _add_settings(status, [pieces.OutputSettings])
 
     retry = command("retry", "Redo failed inputs, and failed and fallback pages.", workspace=True)
     retry.add_argument("--suspect", action="store_true", help="Redo suspect pages too.")
@@ -102,14 +104,14 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     report.add_argument("--output", metavar="FILE", help="Write it here instead.")
     _add(report, "password", action="append", help="No effect: it pictures no protected page.")
     reach = {"workspace_profile", "workspace_endpoint_url", "pdf_profile", "pdf_endpoint_url"}
-    add_settings(report, [pieces.InputSettings, pieces.OutputSettings], only=reach)
+    _add_settings(report, [pieces.InputSettings, pieces.OutputSettings], only=reach)
 
     view = command("view", "Browse documents beside their pages, in a browser.", workspace=True)
     text = f"Where to listen on 127.0.0.1. Default: {VIEWER_PORT}, or a free one if that is taken."
-    view.add_argument("--port", dest="listen", type=port, metavar="N", help=text)
+    view.add_argument("--port", dest="listen", type=_port, metavar="N", help=text)
     view.add_argument("--no-browser", action="store_true", help="Do not open a browser.")
     _add_password(view)
-    add_settings(view, [pieces.InputSettings, pieces.OutputSettings], only=reach)
+    _add_settings(view, [pieces.InputSettings, pieces.OutputSettings], only=reach)
 
     export = command("export", "Write further outputs. No model is asked.", workspace=True)
     export.usage = "pagemill export WORKSPACE KIND ... [flags]"
@@ -120,7 +122,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     _add_password(export)
     limits = {"max_file_mb", "max_image_megapixels", "max_page_seconds", "max_page_memory_mb"}
     own = {"chunk_size", "invalidate_digital_signatures", "ocr_languages", "processes"}
-    add_settings(export, PIECES, only=own | limits | reach)
+    _add_settings(export, PIECES, only=own | limits | reach)
 
     prune = command("prune", "Remove inputs that are gone from every output.", workspace=True)
     _add(prune, "dry_run", action="store_true", help="List them, and change nothing.")
@@ -128,7 +130,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     _add(prune, "deleted", action="append", metavar="FOLDER", help=text)
     text = "Delete their checkpoints now, and not after a week."
     _add(prune, "purge", action="store_true", help=text)
-    add_settings(prune, [pieces.InputSettings, pieces.OutputSettings], only=reach)
+    _add_settings(prune, [pieces.InputSettings, pieces.OutputSettings], only=reach)
 
     _add_estimating(command("estimate", "Estimate pages, tokens, time and cost from a sample."))
 
@@ -138,18 +140,18 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     serve.add_argument("--cron", metavar="SCHEDULE", help="When, such as '0 2 * * *'.")
     text = "A notification block, such as slack-webhook/ops, that is told of each new problem."
     serve.add_argument("--alert-block", metavar="TYPE/NAME", help=text)
-    add_settings(serve, PIECES)
+    _add_settings(serve, PIECES)
 
     worker = command("worker", "Add this machine to a work pool.")
-    add_settings(worker, [pieces.RunSettings, pieces.SlotSettings], only={"work_pool", "gpu_tag"})
+    _add_settings(worker, [pieces.RunSettings, pieces.SlotSettings], only={"work_pool", "gpu_tag"})
 
     doctor = command("doctor", "Check the GPUs, the servers and a workspace.")
     doctor.add_argument("workspace", metavar="WORKSPACE", nargs="?", help="One to check as well.")
     doctor.add_argument(
         "--read", action="store_true", help="Have the model read test pages, and print its rate."
     )
-    add_secrets(doctor)
-    add_settings(doctor, PIECES)
+    _add_secrets(doctor)
+    _add_settings(doctor, PIECES)
 
     command("ui", "Open Prefect's UI.")
     command("env", "Print the settings that let the prefect command reach the server.")
@@ -159,7 +161,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     return parser, group.choices
 
 
-def add_inputs(parser: Parser) -> None:
+def _add_inputs(parser: Parser) -> None:
     parser.add_argument(
         "--pdfs",
         nargs="*",
@@ -169,7 +171,7 @@ def add_inputs(parser: Parser) -> None:
     )
 
 
-def add_secrets(parser: Parser) -> None:
+def _add_secrets(parser: Parser) -> None:
     _add(parser, "api_key", metavar="KEY", help="The server's key. Safer: PAGEMILL_API_KEY.")
     _add_password(parser)
 
@@ -183,7 +185,7 @@ def _add_password(parser: Parser) -> None:
     )
 
 
-def add_settings(
+def _add_settings(
     parser: Parser, models: Iterable[type[pieces.SettingsGroup]], only: set[str] | None = None
 ) -> None:
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings.")
@@ -198,7 +200,7 @@ def add_settings(
 
 
 def _add_running(parser: Parser) -> None:
-    add_secrets(parser)
+    _add_secrets(parser)
     _add(
         parser,
         "disk_logging",
@@ -207,24 +209,24 @@ def _add_running(parser: Parser) -> None:
         metavar="FILE",
         help="Also write the messages to a file (pagemill.log).",
     )
-    add_settings(parser, PIECES)
+    _add_settings(parser, PIECES)
 
 
 def _add_estimating(parser: Parser) -> None:
-    add_inputs(parser)
+    _add_inputs(parser)
     text = "Pages to read: a share, such as 10%%, or a number. Default: 10%%, from 200 to 1,000."
-    _add(parser, "sample", type=sample_size, metavar="SIZE", help=text)
+    _add(parser, "sample", type=_sample_size, metavar="SIZE", help=text)
     text = "Most files to open, for their page counts. Default: 1000."
-    _add(parser, "sample_files", type=file_count, default=1000, metavar="N", help=text)
+    _add(parser, "sample_files", type=_file_count, default=1000, metavar="N", help=text)
     for name, text in (
         ("price_per_hour", "Price of the model servers for an hour."),
         ("price_input", "Price of a million input tokens."),
         ("price_output", "Price of a million output tokens."),
     ):
-        _add(parser, name, type=price, default=0.0, metavar="PRICE", help=text)
+        _add(parser, name, type=_price, default=0.0, metavar="PRICE", help=text)
     parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
-    add_secrets(parser)
-    add_settings(parser, PIECES)
+    _add_secrets(parser)
+    _add_settings(parser, PIECES)
 
 
 def _add_olmocr_flags(parser: Parser) -> None:
@@ -252,3 +254,36 @@ def _options(name: str, kind: Any) -> dict[str, Any]:
         return {"metavar": "KIND", "nargs": "+", "action": "extend"}
     metavar = _METAVARS.get(name, "N" if kind in (int, float) else "TEXT")
     return {"metavar": metavar, "action": "append" if get_origin(kind) is list else "store"}
+
+
+def _sample_size(text: str) -> float | int:
+    """A float for a share, and an int for a number of pages."""
+    text = text.strip()
+    with suppress(ValueError):
+        if text.isdigit() and int(text):
+            return int(text)
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 < share <= 1:
+            return share
+    raise ArgumentTypeError(f"{text!r} is neither a share, such as 10%, nor a number of pages")
+
+
+def _file_count(text: str) -> int:
+    with suppress(ValueError):
+        if int(text) >= 2:
+            return int(text)
+    raise ArgumentTypeError(f"{text!r} is not a whole number of 2 or more")
+
+
+def _port(text: str) -> int:
+    with suppress(ValueError):
+        if 0 <= int(text) <= 65535:
+            return int(text)
+    raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+
+
+def _price(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (value := float(text.strip().lstrip("$€£"))) < math.inf:
+            return value
+    raise ArgumentTypeError(f"{text!r} is not a price such as 2.50")

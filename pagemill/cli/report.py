@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from pagemill.cli.arguments import Invocation
 from pagemill.common.messages import printable
 from pagemill.errors import ExitCode, UsageError
 from pagemill.report import NAME
 from pagemill.report.build import ReportInput, build_report
 from pagemill.report.limits import FULL
-from pagemill.settings import Settings
 from pagemill.storage import cause
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.lock import WorkspaceLock
@@ -17,8 +17,8 @@ from pagemill.workspace.summary import summarise
 from pagemill.workspace.version import require_workspace
 
 
-def run(workspace: str, given: Settings, output: str | None) -> ExitCode:
-    store = Store(workspace, given)
+def run(call: Invocation) -> ExitCode:
+    store, output = Store(call.options.workspace, call.settings), call.options.output
     require_workspace(store)
     ledger = Ledger(store)
     ledger.refresh()
@@ -27,7 +27,7 @@ def run(workspace: str, given: Settings, output: str | None) -> ExitCode:
         store,
         ledger,
         summarise(store, ledger),
-        settings_for_reading(store, given),
+        settings_for_reading(store, call.settings),
         running=holder.describe() if holder else "",
         output=Path(output).expanduser() if output else None,
     )

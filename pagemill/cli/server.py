@@ -8,17 +8,17 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pagemill.cli.arguments import Invocation
 from pagemill.errors import ExitCode, UsageError
 from pagemill.orchestration.server import launch
 from pagemill.orchestration.server.connection import Connection, connect
 from pagemill.orchestration.server.state import PrefectHome
-from pagemill.settings import Settings
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import PrefectClient
 
 
-def ui() -> ExitCode:
+def ui(_: Invocation) -> ExitCode:
     connection = connect(keep=True)
     connection.wait()
     print(f"Prefect's UI is at {connection.ui_url}")
@@ -32,7 +32,7 @@ def ui() -> ExitCode:
     return ExitCode.OK
 
 
-def env() -> ExitCode:
+def env(_: Invocation) -> ExitCode:
     connection = connect(keep=True)
     connection.wait()
     for name, value in connection.access.items():
@@ -40,7 +40,7 @@ def env() -> ExitCode:
     return ExitCode.OK
 
 
-def stop() -> ExitCode:
+def stop(_: Invocation) -> ExitCode:
     folder = PrefectHome()
     if not launch.stop(folder):
         print("The local Prefect server is not running.")
@@ -53,17 +53,11 @@ def stop() -> ExitCode:
     return ExitCode.OK
 
 
-def serve(
-    *,
-    workspace: str | None,
-    inbox: str | None,
-    cron: str | None,
-    alert_block: str | None,
-    settings: Settings,
-) -> ExitCode:
-    cron = cron and " ".join(cron.split())
-    _check_inbox(inbox, workspace, cron)
-    paths = _absolute(workspace), _absolute(inbox)
+def serve(call: Invocation) -> ExitCode:
+    settings, options = call.settings, call.options
+    cron = options.cron and " ".join(options.cron.split())
+    _check_inbox(options.inbox, options.workspace, cron)
+    paths = _absolute(options.workspace), _absolute(options.inbox)
     connection = connect(keep=True)
     with connection.in_use():
         from pagemill.deployments import automations, provision
@@ -78,7 +72,7 @@ def serve(
             page = f"{connection.ui_url}/deployments/deployment/{scheduled.id}"
             for line in describe_schedules(scheduled, page):
                 _say(line)
-            if alert_block:
+            if alert_block := options.alert_block:
                 await automations.ensure_alerts(client, alert_block)
                 _say(f"Each new problem is sent to {alert_block}.")
             return pool
@@ -86,14 +80,14 @@ def serve(
         return _work(connection, set_up)
 
 
-def worker(*, settings: Settings) -> ExitCode:
+def worker(call: Invocation) -> ExitCode:
     connection = connect()
     with connection.in_use():
         from pagemill.deployments import provision
 
         if connection.is_local:
             _say("This is this machine's own server. To join a cluster, set PREFECT_API_URL.")
-        return _work(connection, partial(provision.provision_pool, settings=settings))
+        return _work(connection, partial(provision.provision_pool, settings=call.settings))
 
 
 def _check_inbox(inbox: str | None, workspace: str | None, cron: str | None) -> None:

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
+from pagemill.cli.arguments import Invocation
 from pagemill.cli.summary import attention_lines
 from pagemill.common.messages import command, plural, printable
 from pagemill.document import PageStatus
 from pagemill.errors import ExitCode
-from pagemill.settings import Settings
 from pagemill.workspace import olmocr
 from pagemill.workspace.ledger import DocumentStatus, Ledger
 from pagemill.workspace.lock import Holder, WorkspaceLock
@@ -20,7 +20,9 @@ from pagemill.workspace.summary import Summary, summarise
 from pagemill.workspace.version import is_workspace, require_workspace
 
 
-def run(workspace: str, settings: Settings, *, as_json: bool) -> ExitCode:
+def run(call: Invocation) -> ExitCode:
+    workspace, settings = call.options.workspace, call.settings
+    as_json = getattr(call.options, "json", False)  # olmOCR's --stats has no such flag
     store = Store(workspace, settings)
     if not is_workspace(store) and olmocr.is_olmocr_workspace(store):  # not yet adopted
         summary, dropped = _survey_olmocr(store)

@@ -6,7 +6,7 @@ import itertools
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 from pagemill.errors import DocumentError
@@ -46,6 +46,12 @@ async def in_background(*loops: Coroutine[object, object, None]) -> AsyncIterato
         yield
         for task in tasks:
             task.cancel()
+
+
+async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 async def in_daemon_thread(work: Callable[[], T]) -> T:

@@ -22,7 +22,7 @@ def wants_model(settings: Settings) -> bool:
         return settings.engine == "vlm"
     if settings.server or settings.vllm_command:
         return True
-    from pagemill.serving.launcher import has_gpu
+    from pagemill.serving.launcher.gpus import has_gpu
 
     return has_gpu(memory_gb=0 if settings.model else _DEFAULT_MODEL_GB)
 

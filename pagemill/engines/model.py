@@ -1,9 +1,8 @@
 """A vision-language model as an engine sees it: ask it about a page, and get its answer."""
 
-import logging
 import time
-from contextlib import AbstractAsyncContextManager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -15,11 +14,12 @@ from pagemill.engines.vlm import loops
 from pagemill.engines.vlm.answers import read_answer, require_whole
 from pagemill.engines.vlm.profiles import Profile, profile_of
 from pagemill.engines.vlm.sanity import SanityCheck, render_test_page
-from pagemill.serving.fleet import Fleet, NoSlots, OwnServer, Slots
+from pagemill.serving.fleet import Fleet, Slots
 from pagemill.serving.request import IMAGE_URL, Renderer, Request
 from pagemill.settings import Settings
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from pagemill.serving.launcher.server import ManagedServer
 
 
 class Model:
@@ -35,7 +35,7 @@ class Model:
             self.name,
             settings,
             api_key,
-            slots=slots or NoSlots(),
+            slots=slots,
             probe=self._probe,
             launch=self._launch,
         )
@@ -97,7 +97,7 @@ class Model:
         answer = await self.servers.complete(request, urgent=True)
         return read_answer(require_whole(answer), self.profile)
 
-    def _launch(self) -> AbstractAsyncContextManager[OwnServer]:
-        from pagemill.serving.launcher import ManagedServer
+    def _launch(self) -> "ManagedServer":
+        from pagemill.serving.launcher.server import ManagedServer
 
-        return ManagedServer(self.name, self.profile, self._settings, log.info)
+        return ManagedServer(self.name, self.profile, self._settings)

@@ -32,3 +32,8 @@ def retry_after(error: BaseException) -> float:
     if not isinstance(error, httpx.HTTPStatusError) or error.response.status_code != 429:
         return 0
     return seconds_to_wait(error.response.headers.get("Retry-After")) or _LEAST_PAUSE_SECONDS
+
+
+def describe_failure(error: httpx.HTTPError) -> str:
+    cause = str(error).partition("\n")[0] or type(error).__name__
+    return f"The Prefect server fails ({cause})."

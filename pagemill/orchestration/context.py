@@ -1,7 +1,6 @@
 """Opens a process's RunContext together with its part of the gpu limit."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
@@ -11,20 +10,17 @@ from pagemill.config.credentials import Credentials
 from pagemill.config.recipe import Recipe
 from pagemill.orchestration.journal import Journal, journal
 from pagemill.orchestration.logs import forward_logs
-from pagemill.orchestration.slots import SlotManager, gpu_slots
+from pagemill.orchestration.slots.lifecycle import gpu_slots
+from pagemill.orchestration.slots.manager import SlotManager
 from pagemill.orchestration.start import load_credentials
 from pagemill.pipeline.context import RunContext, run_context
 from pagemill.pipeline.heartbeats import reporting
 from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.run import Run
-from pagemill.serving.launcher import expected_copies
 from pagemill.settings import OutputSettings, Settings
 from pagemill.workspace import version
 from pagemill.workspace.manifests import Manifest, read_manifest
 from pagemill.workspace.permits import PermittedStore
-
-log = logging.getLogger(__name__)
-
 
 # A batch is a flow, so its parameters must be JSON. Those in one process find here what they share.
 _shared: ContextVar[tuple[RunContext, SlotManager | None, Journal] | None] = ContextVar(
@@ -40,12 +36,9 @@ async def open_context(
     async with AsyncExitStack() as stack:
         slots = None
         if recipe.model:
-            copies = await asyncio.to_thread(expected_copies, run.settings)
-            leasing = gpu_slots(run.settings, notes, log.info, copies=copies)
-            slots = await stack.enter_async_context(leasing)
+            slots = await stack.enter_async_context(gpu_slots(run.settings, notes))
         spool = stack.enter_context(scratch_folder(in_home=True))
-        opening = run_context(run, recipe, spool, slots)
-        context = await stack.enter_async_context(opening)
+        context = await stack.enter_async_context(run_context(run, recipe, spool, slots))
         stack.callback(_shared.reset, _shared.set((context, slots, notes)))
         yield context, slots
 

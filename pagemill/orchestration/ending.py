@@ -11,7 +11,6 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import get_args
 
@@ -46,37 +45,20 @@ _MOST_LISTED = 10
 _MOST_CHARACTERS = 100_000  # of names; Prefect refuses an event of more than 1.5 MB
 
 
-@dataclass(frozen=True)
 class Outcome:
     """How the inputs went that the run is judged by: for a scheduled run, those new to it."""
 
-    troubled: Sequence[Entry]  # failed or partial
-    all_failed: bool  # and so did the inputs that it is not judged by
-    known: int  # troubled inputs that it is not judged by
-    pages: int  # that are not blank
-    suspect_pages: int
-    found_nothing: bool
-    idle: bool
-
-    @classmethod
-    def of(
-        cls, judged: Sequence[Entry], inputs: Sequence[Entry], *, found_nothing: bool, idle: bool
-    ) -> "Outcome":
+    def __init__(
+        self, judged: Sequence[Entry], inputs: Sequence[Entry], *, found_nothing: bool, idle: bool
+    ) -> None:
+        self.found_nothing, self.idle = found_nothing, idle
+        self.troubled = [entry for entry in judged if _is_troubled(entry)]
+        self.all_failed = bool(self.troubled) and all(entry.status == "failed" for entry in inputs)
+        self.known = sum(map(_is_troubled, inputs)) - len(self.troubled)  # troubled, but not judged
         results = [entry.result for entry in judged if entry.result]
-        troubled = [entry for entry in judged if _is_troubled(entry)]
-        return cls(
-            troubled=troubled,
-            all_failed=bool(troubled) and all(entry.status == "failed" for entry in inputs),
-            known=sum(map(_is_troubled, inputs)) - len(troubled),
-            pages=sum(result.pages - result.blank for result in results),
-            suspect_pages=sum(result.suspect for result in results),
-            found_nothing=found_nothing,
-            idle=idle,
-        )
-
-    @property
-    def mostly_suspect(self) -> bool:
-        return 2 * self.suspect_pages > self.pages
+        self.pages = sum(result.pages - result.blank for result in results)
+        self.suspect_pages = sum(result.suspect for result in results)
+        self.mostly_suspect = 2 * self.suspect_pages > self.pages
 
     @property
     def tags(self) -> list[str]:
@@ -140,7 +122,7 @@ async def finished(run: Run, plan: Plan, summary: Summary, command: list[str]) -
         judged = recent + [e for e in others if retried or _is_missing(e)]
         has_news = judged or summary.documents["pending"] or any(summary.changes.values())
         idle = not has_news and await problems_are_shown(summary)
-    outcome_of = partial(Outcome.of, found_nothing=not inputs and not plan.redo, idle=idle)
+    outcome_of = partial(Outcome, found_nothing=not inputs and not plan.redo, idle=idle)
     outcome = outcome_of(judged, inputs)
     if started_by.is_deployed:
         _alert_of_inputs(run.store.url, outcome_of(recent, inputs), new)

@@ -26,6 +26,7 @@ from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
+from pagemill.common.concurrency import wait_at_most
 from pagemill.common.flock import try_flock
 from pagemill.common.home import home
 from pagemill.orchestration import cloud
@@ -136,12 +137,7 @@ async def _watch(server: str, closing: asyncio.Event) -> None:
                 await _recover(dead, server, closing)
         except (httpx.HTTPError, OSError) as error:
             seconds = max(seconds, cloud.retry_after(error))
-        await _pause(closing, seconds)
-
-
-async def _pause(closing: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(closing.wait(), seconds)
+        await wait_at_most(closing, seconds)
 
 
 async def _recover(dead: list[Journal], server: str, closing: asyncio.Event) -> None:
@@ -151,7 +147,7 @@ async def _recover(dead: list[Journal], server: str, closing: asyncio.Event) -> 
             for each in ours:
                 await _release_slots(client, each)
             # Dozens of writes would hold up this run's first batch.
-            await _pause(closing, _SCAN_SECONDS)
+            await wait_at_most(closing, _SCAN_SECONDS)
             for each in ours:
                 for _, id in each.entries("flow"):
                     await _mark_crashed(client, UUID(id), each.noted_at("flow", "", id))

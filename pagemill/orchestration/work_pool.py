@@ -28,7 +28,7 @@ from pagemill.common.messages import plural
 from pagemill.errors import PagemillError, SetupError
 from pagemill.orchestration import cloud
 from pagemill.orchestration.naming import batch_name
-from pagemill.orchestration.slots import ensure_limit
+from pagemill.orchestration.slots.lifecycle import ensure_limit
 from pagemill.orchestration.slots.limit import client_without_retries
 from pagemill.pipeline.backlog import Backlog
 from pagemill.pipeline.delegation import RemoteBatch, Stage, originals_and_copies, total_traffic
@@ -139,8 +139,7 @@ class _Dispatcher:
                 self._next_exchange = self._refused_until = clock.now() + seconds
             elif isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
                 raise  # Prefect may have lost this flow run, and a new one must take over
-            cause = str(error).partition("\n")[0] or type(error).__name__
-            self._blocker = f"The Prefect server fails ({cause})."
+            self._blocker = cloud.describe_failure(error)
             return
         self._blocker = "" if self._workers else _no_worker(self._pool.name)
 

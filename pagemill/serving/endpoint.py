@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from pagemill.common import clock
 from pagemill.errors import SetupError
@@ -16,6 +16,9 @@ from pagemill.serving.replies import Answer, Busy, Fault, Refused
 from pagemill.serving.request import Dialect, Request
 from pagemill.serving.window import STALE_SECONDS, Flights, Window
 from pagemill.settings import REQUESTS_PER_COPY, ServerSettings
+
+if TYPE_CHECKING:
+    from pagemill.serving.launcher.server import ManagedServer
 
 log = logging.getLogger(__name__)
 
@@ -89,10 +92,6 @@ class FlightLog:
                 yield flight
 
 
-class Supervisor(Protocol):
-    async def recover(self, *, hung: bool, progressed: bool) -> bool: ...
-
-
 class Failing(NamedTuple):
     since: float  # no token has come after this
     reason: str
@@ -115,7 +114,7 @@ class Endpoint:
         max_sockets: int,
         probe: Callable[[], Request],
         changed: Callable[[], None],
-        supervisor: Supervisor | None = None,
+        supervisor: "ManagedServer | None",
     ) -> None:
         self.client = client
         self.max_sockets, self._settings = max_sockets, settings
@@ -280,7 +279,7 @@ class Endpoint:
         await self._read_gauges()
         self.up = True
 
-    async def _restart(self, supervisor: Supervisor, in_flight: int) -> None:
+    async def _restart(self, supervisor: "ManagedServer", in_flight: int) -> None:
         began, self.restarting = clock.now(), True
         try:
             overloaded = await supervisor.recover(hung=self._hung, progressed=self._progressed)

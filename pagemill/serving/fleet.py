@@ -19,18 +19,21 @@ from contextlib import (
     suppress,
 )
 from copy import copy
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from pagemill.common import clock
 from pagemill.common.concurrency import task_group
 from pagemill.common.messages import plural
 from pagemill.errors import PageError, ServerUnavailable, SetupError
 from pagemill.serving.client import Client
-from pagemill.serving.endpoint import FAULTS_FOR_OUTAGE, Endpoint, Supervisor
+from pagemill.serving.endpoint import FAULTS_FOR_OUTAGE, Endpoint
 from pagemill.serving.metrics import Traffic
 from pagemill.serving.replies import Answer, Busy, Fault, Refused
 from pagemill.serving.request import Request
 from pagemill.settings import ServerSettings
+
+if TYPE_CHECKING:
+    from pagemill.serving.launcher.server import ManagedServer
 
 log = logging.getLogger(__name__)
 
@@ -56,33 +59,20 @@ _FILE_LIMIT = (
 )
 
 
-class Slots(Protocol):
-    """The gpu limit, which bounds the requests in flight over all runs."""
+class Slots:
+    """The gpu limit, which bounds the requests in flight over all runs. This base has no limit."""
 
     @property
-    def waiting(self) -> int: ...
-
-    def expect(self, requests: int, source: object = None) -> None: ...
-
-    def hold(self) -> AbstractAsyncContextManager[None]: ...
-
-
-class NoSlots:
-    waiting = 0
+    def waiting(self) -> int:
+        """The requests, or page tasks, that wait for a slot."""
+        return 0
 
     def expect(self, requests: int, source: object = None) -> None:
-        pass
+        """How many requests the run would have in flight now, with unlimited slots."""
 
     def hold(self) -> AbstractAsyncContextManager[None]:
+        """Goes around each request to the model server."""
         return nullcontext()
-
-
-class OwnServer(Supervisor, Protocol):
-    @property
-    def url(self) -> str: ...
-
-    @property
-    def api_key(self) -> str: ...
 
 
 class Fleet:
@@ -94,13 +84,13 @@ class Fleet:
         settings: ServerSettings,
         api_key: str | None,
         *,
-        slots: Slots,
+        slots: Slots | None,
         probe: Callable[[], Request],
-        launch: Callable[[], AbstractAsyncContextManager[OwnServer]],
+        launch: Callable[[], "ManagedServer"],
     ) -> None:
         """`probe` makes a one-token request that any working server answers."""
         self._model, self._settings, self._api_key = model, settings, api_key
-        self._slots, self._probe, self._launch = slots, probe, launch
+        self._slots, self._probe, self._launch = slots or Slots(), probe, launch
         self._endpoints: list[Endpoint] = []
         self._queue = AdmissionQueue(self._endpoints, self._expect)
         self._needed = asyncio.Event()
@@ -157,8 +147,15 @@ class Fleet:
 
     async def complete(self, request: Request, *, urgent: bool = False) -> Answer:
         """Raises PageError only for what is the page's own fault."""
+        self._requests += 1
+        try:
+            return await self._complete(request, urgent)
+        finally:
+            self._requests -= 1
+
+    async def _complete(self, request: Request, urgent: bool) -> Answer:
         faults, faulted_at, alone = 0, 0.0, False
-        async with self._counted(), AsyncExitStack() as quarantine:
+        async with AsyncExitStack() as quarantine:
             while True:
                 try:
                     if faults >= _FAULTS_FOR_QUARANTINE and not alone:
@@ -222,14 +219,6 @@ class Fleet:
                     pass
                 pause = min(2 * pause, 5)
             await asyncio.sleep(pause)
-
-    @asynccontextmanager
-    async def _counted(self) -> AsyncIterator[None]:
-        self._requests += 1
-        try:
-            yield
-        finally:
-            self._requests -= 1
 
     @asynccontextmanager
     async def _admitted(

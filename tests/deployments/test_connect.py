@@ -83,7 +83,7 @@ def test_a_named_server_needs_its_secret(own_home, pagemill_home):
 def test_env_lets_the_stock_command_in_and_the_server_stays_ours(pagemill_home, closed_url):
     script = """
         set -e
-        eval "$("$0" -c 'from pagemill.cli.server import env; env()')"
+        eval "$("$0" -m pagemill env)"
         "$0" -m prefect variable set greeting hello --overwrite
         "$0" -c "$1" | tail -1
     """
@@ -99,7 +99,7 @@ def test_env_lets_the_stock_command_in_and_the_server_stays_ours(pagemill_home, 
 
 def test_ui_keeps_the_secret_out_of_a_log(pagemill_home):
     address = pagemill_home.folder.read_address()
-    output = python(pagemill_home, "from pagemill.cli.server import ui; ui()")
+    output = python(pagemill_home, "from pagemill.cli.main import run; run(['ui'])")
     assert address.ui_url in output
     assert "pagemill env" in output
     assert address.secret not in output

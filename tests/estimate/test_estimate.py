@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("in_process")
 @pytest.fixture
 def pdfs(tmp_path, monkeypatch):
     """40 pages."""
-    monkeypatch.setattr("pagemill.serving.launcher.has_gpu", lambda **_: False)
+    monkeypatch.setattr("pagemill.serving.launcher.gpus.has_gpu", lambda **_: False)
     monkeypatch.setenv("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     for number, pages in enumerate((3, 20, 7, 10)):
         write_pdf(tmp_path / f"in/{number}.pdf", number, pages)

@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -34,15 +35,20 @@ def fake(tmp_path):
 
 
 @pytest.fixture
-def said():
-    return []
+def said(monkeypatch, caplog):
+    """The launcher's messages."""
+    said, handler = [], logging.Handler()
+    handler.emit = lambda record: said.append(record.getMessage())
+    caplog.set_level(logging.INFO, "pagemill.serving.launcher")
+    monkeypatch.setattr(logging.getLogger("pagemill.serving.launcher"), "handlers", [handler])
+    return said
 
 
 @pytest.fixture
 def managed(home, said):
     def managed(vllm, model=DEFAULT_MODEL, **settings):
         settings = Settings(vllm_command=vllm and vllm.command, **settings)
-        return ManagedServer(model, find_profile(model), settings, said.append)
+        return ManagedServer(model, find_profile(model), settings)
 
     return managed
 

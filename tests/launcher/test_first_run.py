@@ -145,7 +145,7 @@ def test_placement(machine, monkeypatch, cards, selector, settings, copies, narr
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", selector)
     settings = Settings.restored(Settings(**settings).saved())  # as a worker gets them
     assert expected_copies(settings) == copies
-    placement = place(visible_gpus(), flags.wanted(None, settings), os.environ)
+    placement = place(visible_gpus(), flags.wanted(None, settings))
     assert placement.added_variables.get("CUDA_VISIBLE_DEVICES") == narrowed_to
 
 

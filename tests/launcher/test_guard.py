@@ -12,9 +12,9 @@ import yaml
 from fastapi import FastAPI, WebSocket
 from fastapi.responses import PlainTextResponse
 
+from pagemill.common import loopback
 from pagemill.serving.client import Client
 from pagemill.serving.launcher import program
-from pagemill.serving.launcher.server import is_healthy
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 GAUGES = "vllm:num_requests_running 3\nvllm:num_requests_waiting 1\n"
@@ -51,7 +51,7 @@ async def test_only_health_answers_without_the_key(port):
                     assert (reply.status == 401) == (given != "bearer the key")
         with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
             await session.ws_connect("/socket")
-    assert await asyncio.to_thread(is_healthy, port, 60)
+    assert await asyncio.to_thread(loopback.answers, port, "/health", 60)
 
     client = Client(f"http://127.0.0.1:{port}/v1", "the key")
     load = await client.load()

@@ -24,7 +24,7 @@ from pagemill.settings import DEFAULT_MODEL, Settings
 
 async def main():
     settings = Settings(vllm_command=sys.argv[1])
-    async with ManagedServer(DEFAULT_MODEL, find_profile(DEFAULT_MODEL), settings, str):
+    async with ManagedServer(DEFAULT_MODEL, find_profile(DEFAULT_MODEL), settings):
         print("ready", flush=True)
         await asyncio.sleep(300)
 

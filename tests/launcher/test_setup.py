@@ -99,9 +99,9 @@ async def test_a_model_on_s3_is_copied_once_and_kept_current(fake, managed, said
     s3.client.delete_object(Bucket=bucket.removeprefix("s3://"), Key="olmocr/old.bin")
     s3.put(f"{url}/deep/new.bin", b"weights")
     said.clear()
-    assert await weights.locate(url + "/", said.append) == source
+    assert await weights.locate(url + "/") == source
     copied = {path.name: path.read_bytes() for path in Path(source).rglob("*.*")}
     assert copied == {"config.json": b"{}", "new.bin": b"weights"}
     assert len(said) == 1
     with pytest.raises(SetupError, match="absent cannot be copied"):
-        await weights.locate(url + "/absent", said.append)
+        await weights.locate(url + "/absent")

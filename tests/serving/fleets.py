@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 
 from pagemill.common.concurrency import in_background
-from pagemill.serving.fleet import Fleet, NoSlots
+from pagemill.serving.fleet import Fleet
 from pagemill.serving.request import IMAGE_URL, Request
 from pagemill.settings import Settings
 
@@ -11,7 +11,6 @@ from pagemill.settings import Settings
 @asynccontextmanager
 async def fleet_of(simulator, *, slots=None, api_key=None, **settings):
     settings = Settings(**{"server": simulator.url} | settings)
-    slots = slots or NoSlots()
     fleet = Fleet(simulator.model, settings, api_key, slots=slots, probe=None, launch=None)
     async with in_background(fleet.run()):
         yield fleet

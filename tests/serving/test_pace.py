@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from pagemill.serving.client import Pacing, read_events
-from pagemill.serving.fleet import Bottlenecks, NoSlots
+from pagemill.serving.fleet import Bottlenecks, Slots
 from tests.serving.fleets import fleet_of, request
 from tests.support.answers import INVENTED
 from tests.support.simulator import Simulator
@@ -67,7 +67,9 @@ async def test_a_slow_scrape_is_not_repeated_soon():
             assert endpoint.window.limit == min(8 * 1600, endpoint.max_sockets)
 
 
-class OneSlot(NoSlots):
+class OneSlot(Slots):
+    waiting = 0
+
     def __init__(self):
         self._lock = asyncio.Lock()
 

@@ -6,6 +6,7 @@ request ends while its hold file exists.
 
 import asyncio
 import json
+import logging
 import random
 import sys
 import time
@@ -15,8 +16,8 @@ from prefect import flow, runtime, task
 from prefect.cache_policies import NO_CACHE
 
 from pagemill.orchestration.journal import journal
-from pagemill.orchestration.slots import gpu_slots
-from pagemill.settings import SlotSettings
+from pagemill.orchestration.slots.lifecycle import gpu_slots
+from pagemill.settings import Settings
 
 
 class Job:
@@ -56,8 +57,11 @@ async def pagemill_run(job):
     async def use_slots():
         job.log("flow_run", runtime.flow_run.id)
         job.log("journal", book.folder)
-        settings = SlotSettings(gpu_tag=job.tag, gpu_limit=job.limit, slots=job.mode)
-        async with gpu_slots(settings, book, lambda line: job.log("said", line)) as slots:
+        settings = Settings(gpu_tag=job.tag, gpu_limit=job.limit, slots=job.mode)
+        logger = logging.getLogger("pagemill")
+        logger.handlers = [logging.FileHandler(job.folder / "said")]
+        logger.setLevel(logging.INFO)
+        async with gpu_slots(settings, book) as slots:
 
             async def request():
                 async with slots.hold():
@@ -65,13 +69,13 @@ async def pagemill_run(job):
                         await job.request()
 
             @task(tags=slots.tags, cache_policy=NO_CACHE)
-            async def tagged(admission):
-                admission.task_started()
+            async def tagged(task_started):
+                task_started()
                 await request()
 
             async def page():
-                async with slots.admit() as admission:
-                    await tagged(admission)
+                async with slots.admit() as task_started:
+                    await tagged(task_started)
 
             slots.expect(job.window)
             await job.repeat(page if slots.tags else request)

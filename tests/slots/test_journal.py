@@ -9,7 +9,7 @@ from prefect.client.orchestration import get_client
 from prefect.states import Pending, Running, Scheduled
 
 from pagemill.orchestration.journal import Journal, journal
-from pagemill.orchestration.slots import ensure_limit
+from pagemill.orchestration.slots.lifecycle import ensure_limit
 from pagemill.orchestration.slots.limit import Limit
 from pagemill.settings import SlotSettings
 

@@ -24,7 +24,7 @@ class Refusing:
 
 
 async def calls_in(seconds, client):
-    slots = PerTaskSlots(Limit(client, "gpu"), LimitState("id", 8, 0), None, print)
+    slots = PerTaskSlots(Limit(client, "gpu"), LimitState("id", 8, 0), None)
     following = asyncio.create_task(slots.follow_limit())
     await asyncio.sleep(seconds)
     slots.stop(RuntimeError())

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from pagemill import __version__
+from pagemill.cli.arguments import Invocation
 from pagemill.common.messages import printable_lines
 from pagemill.config.credentials import Credentials
 from pagemill.engines.choice import choose_recipe, wants_model
@@ -35,21 +36,18 @@ class Finding(NamedTuple):
     problem: bool = False
 
 
-def run(
-    workspace: str | None, settings: Settings, credentials: Credentials, *, read: bool = False
-) -> ExitCode:
-    problems = asyncio.run(_examine(workspace, settings, credentials, read))
+def run(call: Invocation) -> ExitCode:
+    problems = asyncio.run(_examine(call))
     print(f"\n{problems or 'No'} problem{'' if problems == 1 else 's'} found.")
     return ExitCode.UNFINISHED if problems else ExitCode.OK
 
 
-async def _examine(
-    workspace: str | None, settings: Settings, credentials: Credentials, read: bool
-) -> int:
+async def _examine(call: Invocation) -> int:
+    settings = call.settings
     blocks: list[Credentials] = []
     await _show("Versions", _versions())
     problems = await _show("Prefect", prefect_server(settings, blocks))
-    api_key = next(filter(None, (each.api_key for each in [credentials, *blocks])), None)
+    api_key = next(filter(None, (each.api_key for each in [call.credentials, *blocks])), None)
     server_problems = vllm_problems = 0
     if settings.engine != "cpu":
         for url in settings.server:
@@ -60,9 +58,9 @@ async def _examine(
     model_problems = vllm_problems + (
         server_problems or await _show("Engine", _engine(settings, api_key))
     )
-    if workspace:
+    if workspace := call.options.workspace:
         problems += await _show("Workspace", _workspace(workspace, settings))
-    if read and not model_problems:
+    if call.options.read and not model_problems:
         from pagemill.cli.doctor import reading
 
         problems += await _show("Read", reading.check(settings, api_key))
@@ -228,7 +226,7 @@ async def local_vllm(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _vllm_findings(settings: Settings) -> AsyncIterator[Finding]:
     gpus, wanted = visible_gpus(), flags.wanted(None, settings)
-    placement, build = flags.place(gpus, wanted, os.environ), program.build_for(gpus)
+    placement, build = flags.place(gpus, wanted), program.build_for(gpus)
     for gpu in gpus:
         yield Finding(gpu.describe())
     asked = wanted
@@ -247,7 +245,7 @@ async def _vllm_findings(settings: Settings) -> AsyncIterator[Finding]:
         for finding in _judge_installation(shlex.join(command), vllm, gpus, asked):
             yield finding
         if not vllm.uses_cuda:
-            placement = flags.place(gpus, wanted, os.environ, automatic=False)
+            placement = flags.place(gpus, wanted, automatic=False)
     else:
         yield Finding(f"The first run installs {', '.join(build.pins()[:2])}, for this driver.")
     if len(gpus) > 1:

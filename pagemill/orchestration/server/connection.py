@@ -4,7 +4,6 @@ Importing this module does not import Prefect, so that the server starts while P
 """
 
 import base64
-import http.client
 import logging
 import os
 import sys
@@ -12,7 +11,7 @@ import threading
 import time
 import tomllib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -20,9 +19,10 @@ from urllib.parse import urlsplit
 
 from pagemill.common import clock
 from pagemill.common.home import NO_TELEMETRY
+from pagemill.common.loopback import HOST, answers
 from pagemill.errors import SetupError
 from pagemill.orchestration.server import launch
-from pagemill.orchestration.server.state import HOST, Address, PrefectHome
+from pagemill.orchestration.server.state import Address, PrefectHome
 
 log = logging.getLogger(__name__)
 
@@ -222,15 +222,7 @@ class LocalConnection(Connection):
 
     def _answers(self) -> bool:
         credentials = base64.b64encode(self.address.secret.encode()).decode()
-        # http.client knows nothing of proxies, and loads in a few milliseconds.
-        with closing(http.client.HTTPConnection(HOST, self.address.port, timeout=10)) as server:
-            try:
-                server.request(
-                    "GET", "/api/health", headers={"Authorization": f"Basic {credentials}"}
-                )
-                return server.getresponse().status == 200
-            except (OSError, http.client.HTTPException):
-                return False
+        return answers(self.address.port, "/api/health", 10, Authorization=f"Basic {credentials}")
 
     def _failure(self, what: str) -> SetupError:
         return SetupError(

@@ -7,7 +7,6 @@ address is known at once, two launchers cannot race, and early requests wait in 
 import errno
 import fcntl
 import os
-import random
 import re
 import secrets
 import signal
@@ -18,11 +17,10 @@ import threading
 import time
 from contextlib import suppress
 
+from pagemill.common import loopback
 from pagemill.errors import SetupError
-from pagemill.orchestration.server.state import HOST, Address, PrefectHome
+from pagemill.orchestration.server.state import Address, PrefectHome
 
-# Below the ports that the system gives to outgoing connections, so ours is free after a restart.
-PORTS = range(20_000, 32_000)
 # The server outlives the command that starts it, so it gets no credentials, and none of the user's
 # Prefect settings, which would have it prune their own database. It keeps the other variables, by
 # which job schedulers and CI runners find the processes to clean up.
@@ -69,12 +67,13 @@ def stop(folder: PrefectHome) -> bool:
 
 
 def _start(folder: PrefectHome, address: Address | None, is_pinned: bool) -> Address:
-    listener = _listen(address.port) if address else None
+    listener = loopback.listen(address.port) if address else None
     if address is None or listener is None:
         if address and is_pinned:
             raise OSError(errno.EADDRINUSE, f"another program took port {address.port}")
         # Whatever has the old port may have been sent the old secret.
-        address, listener = _new_address()
+        listener = loopback.listen_anywhere()
+        address = Address(listener.getsockname()[1], f"pagemill:{secrets.token_urlsafe(24)}")
     with listener:
         folder.write_address(address)
         folder.set_lifetime(None)  # the new process may get the id of an old one
@@ -98,22 +97,6 @@ def _end(folder: PrefectHome) -> bool:
                 signalled = True
             time.sleep(0.05)
     raise SetupError(f"The local Prefect server (process {pid}) does not stop. End it by hand.")
-
-
-def _listen(port: int) -> socket.socket | None:
-    try:
-        return socket.create_server((HOST, port), backlog=2048)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            return None
-        raise
-
-
-def _new_address() -> tuple[Address, socket.socket]:
-    for port in random.SystemRandom().sample(PORTS, 100):
-        if listener := _listen(port):
-            return Address(port, f"pagemill:{secrets.token_urlsafe(24)}"), listener
-    raise OSError(errno.EADDRINUSE, "no port is free")
 
 
 def _environment() -> dict[str, str]:

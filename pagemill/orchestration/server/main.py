@@ -11,8 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from pagemill.common.home import NO_TELEMETRY
+from pagemill.common.loopback import HOST
 from pagemill.orchestration.server.connection import LOCAL_CLIENT
-from pagemill.orchestration.server.state import HOST, Address, PrefectHome, prepare_database
+from pagemill.orchestration.server.state import Address, PrefectHome, prepare_database
 
 IDLE_SECONDS = 600
 CACHE_BYTES = 16_000_000  # for the whole process; Prefect lets each connection cache 80 MB

@@ -17,8 +17,8 @@ from typing import IO, Literal, cast
 
 from pagemill.common.flock import try_flock
 from pagemill.common.home import home
+from pagemill.common.loopback import HOST
 
-HOST = "127.0.0.1"
 DEFAULT_POOL = "pagemill"
 
 Lifetime = Literal["kept", "stopping"]

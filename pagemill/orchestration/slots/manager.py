@@ -4,23 +4,24 @@ Only that loop talks to Prefect about slots, one call at a time. Pages touch onl
 """
 
 import asyncio
+import logging
 import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from typing import TYPE_CHECKING, ClassVar
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import ClassVar
 
 import httpx
 
-from pagemill.common.concurrency import PrioritySemaphore
+from pagemill.common.concurrency import PrioritySemaphore, wait_at_most
 from pagemill.orchestration import cloud
+from pagemill.orchestration.journal import Journal
 from pagemill.orchestration.slots.limit import CANARY_SECONDS, CLAIM_SECONDS, Limit
 from pagemill.orchestration.slots.shares import Claim, FairShare, LimitState, RecentPeak
+from pagemill.serving.fleet import Slots
 
-if TYPE_CHECKING:
-    from pagemill.orchestration.journal import Journal
-
+log = logging.getLogger(__name__)
 
 # The pause between rounds: at the least, while short of slots, while sharing, and otherwise.
 _MIN_PAUSE_SECONDS = 0.1
@@ -33,23 +34,14 @@ _RECOVERY_SECONDS = 5.0
 _RENEW_CANARY_SECONDS = 3600
 
 
-class Admission:
-    """A page task's leave to start."""
-
-    def task_started(self) -> None:
-        """To be called first in the task's body."""
-
-
-class SlotManager(ABC):
+class SlotManager(Slots, ABC):
     """This run's part of the limit on a tag."""
 
     per_task: ClassVar[bool]
 
-    def __init__(
-        self, limit: Limit, state: LimitState, journal: "Journal", say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, limit: Limit, state: LimitState, journal: Journal) -> None:
         self.tags: list[str] = [limit.tag] if self.per_task else []
-        self._limit, self._state, self._journal, self._say = limit, state, journal, say
+        self._limit, self._state, self._journal = limit, state, journal
         self._semaphore = PrioritySemaphore(0)
         self._fair_share = FairShare(f"{limit.variable_prefix}-{uuid.uuid4().hex[:12]}")
         self._wake = asyncio.Event()
@@ -67,20 +59,17 @@ class SlotManager(ABC):
 
     @property
     def waiting(self) -> int:
-        """The requests, or page tasks, that wait for a slot."""
         return self._semaphore.waiting
 
     def expect(self, requests: int, source: object = None) -> None:
-        """How many requests the run would have in flight now, with unlimited slots."""
         self._expected[source] = requests
 
-    @abstractmethod
-    def hold(self) -> AbstractAsyncContextManager[None]:
-        """Goes around each request to the model server."""
+    def admit(self) -> AbstractAsyncContextManager[Callable[[], None]]:
+        """Goes around each page's task, which has `tags`. It may turn the task away unstarted.
 
-    def admit(self) -> AbstractAsyncContextManager[Admission]:
-        """Goes around each page's task, which has `tags`. It may turn the task away unstarted."""
-        return nullcontext(Admission())
+        The task's body must first call what this gives.
+        """
+        return nullcontext(lambda: None)
 
     @property
     @abstractmethod
@@ -111,10 +100,8 @@ class SlotManager(ABC):
             except httpx.HTTPError as error:
                 pause = self._failed(error)
             least = cloud.pause(_MIN_PAUSE_SECONDS)
-            for event, seconds in (self._stopped, least), (self._wake, pause - least):
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(seconds):
-                        await event.wait()
+            await wait_at_most(self._stopped, least)
+            await wait_at_most(self._wake, pause - least)
 
     def stop(self, error: Exception) -> None:
         """Ends `follow_limit`. Whoever still asks for a slot gets `error`."""
@@ -175,24 +162,21 @@ class SlotManager(ABC):
         last, tag = self._state, self._limit.tag
         while (state := await self._limit.read()) is None:
             await self._limit.create(last.limit)
-            self._say(f"The {tag} limit had vanished from Prefect; it is back, at {last.limit}.")
+            log.info(f"The {tag} limit had vanished from Prefect; it is back, at {last.limit}.")
         if self._outage:
-            await self._recover(state)
+            await self._leases_lost(state)
+            self._outage = None
+            if "outage" in self._warned:
+                self._warned.remove("outage")
+                log.info("The Prefect server is back.")
             state = await self._limit.read() or state
         if state.id != last.id:
             self._start_over()
         if state.limit != last.limit:
             paused = ": no page is sent until it is raised" if state.limit == 0 else ""
-            self._say(f"The {tag} limit is now {state.limit}{paused}.")
+            log.info(f"The {tag} limit is now {state.limit}{paused}.")
         self._state = state
         return state
-
-    async def _recover(self, state: LimitState) -> None:
-        await self._leases_lost(state)
-        self._outage = None
-        if "outage" in self._warned:
-            self._warned.remove("outage")
-            self._say("The Prefect server is back.")
 
     async def _leases_lost(self, state: LimitState | None) -> bool:
         """A server that keeps leases in memory loses them on a restart, but still counts them."""
@@ -219,11 +203,10 @@ class SlotManager(ABC):
             return _SHORT_PAUSE_SECONDS
         if "outage" not in self._warned:
             self._warned.add("outage")
-            cause = str(error).partition("\n")[0] or type(error).__name__
             meanwhile = (
                 f"Going on with {self._semaphore.size} slots" if self._semaphore.size else "Waiting"
             )
-            self._say(f"The Prefect server fails ({cause}). {meanwhile} until it is back.")
+            log.info(f"{cloud.describe_failure(error)} {meanwhile} until it is back.")
         return _SHARING_PAUSE_SECONDS
 
     async def _renew_canary(self, now: float) -> None:
@@ -255,7 +238,7 @@ class SlotManager(ABC):
         if now - self._starved_since > _WARN_AFTER_SECONDS and "starved" not in self._warned:
             self._warned.add("starved")
             state = self._state
-            self._say(
+            log.info(
                 f"Waiting for a slot: the {self._limit.tag} limit is {state.limit}, and others "
                 f"hold {state.active_slots}. `pagemill doctor` lists them."
             )

@@ -6,8 +6,8 @@ share has room for it.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import cached_property
 
 import httpx
@@ -15,7 +15,7 @@ from prefect.client.schemas.objects import TaskRun
 from prefect.concurrency.asyncio import ConcurrencySlotAcquisitionError
 from prefect.context import TaskRunContext
 
-from pagemill.orchestration.slots.manager import Admission, SlotManager
+from pagemill.orchestration.slots.manager import SlotManager
 
 
 class PerTaskSlots(SlotManager):
@@ -27,40 +27,38 @@ class PerTaskSlots(SlotManager):
         """Task runs that ended in a way that may have left their lease behind."""
         return set()
 
-    def hold(self) -> AbstractAsyncContextManager[None]:
-        return nullcontext()
-
     @asynccontextmanager
-    async def admit(self) -> AsyncIterator[Admission]:
+    async def admit(self) -> AsyncIterator[Callable[[], None]]:
         permit = await self._semaphore.acquire()
-        admission, stray = _TaskAdmission(self), False
+        run: TaskRun | None = None
+        stray = False
+
+        def task_started() -> None:
+            nonlocal run
+            if not run and (context := TaskRunContext.get()):
+                run = context.task_run
+                self._running += 1
+                self._journal.note("holder", self._limit.tag, str(run.id))
+
         try:
-            yield admission
+            yield task_started
         except ConcurrencySlotAcquisitionError:  # the limit is 0, or the server is down
             self._semaphore.resize(0)
         except httpx.HTTPError:
             # If the task is over, Prefect only failed to release its slot. The page has its result.
-            run = admission.task_run
             if not (stray := bool(run and run.state and run.state.is_final())):
                 raise
         except asyncio.CancelledError:
             stray = True
             raise
         finally:
-            if admission.task_run:
-                self._ended(str(admission.task_run.id), stray)
+            if run:
+                self._running -= 1
+                if stray:
+                    self._unreleased.add(str(run.id))
+                else:
+                    self._journal.remove("holder", self._limit.tag, str(run.id))
             permit.release()
-
-    def started(self, holder: str) -> None:
-        self._running += 1
-        self._journal.note("holder", self._limit.tag, holder)
-
-    def _ended(self, holder: str, stray: bool) -> None:
-        self._running -= 1
-        if stray:
-            self._unreleased.add(holder)
-        else:
-            self._journal.remove("holder", self._limit.tag, holder)
 
     @property
     def _held(self) -> int:
@@ -102,14 +100,3 @@ class PerTaskSlots(SlotManager):
     async def _release_all(self) -> None:
         await self._release_strays()
         self._journal.tally(self._limit.tag, self._state.id, 0)
-
-
-class _TaskAdmission(Admission):
-    def __init__(self, slots: PerTaskSlots) -> None:
-        self.task_run: TaskRun | None = None
-        self._slots = slots
-
-    def task_started(self) -> None:
-        if not self.task_run and (context := TaskRunContext.get()):
-            self.task_run = context.task_run
-            self._slots.started(str(context.task_run.id))

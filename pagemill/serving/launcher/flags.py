@@ -1,7 +1,6 @@
 """How `vllm serve` is started: its arguments, its environment, and its place on the GPUs."""
 
 import math
-import os
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,8 +9,8 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from pagemill.common.home import NO_TELEMETRY
+from pagemill.common.loopback import HOST
 from pagemill.errors import UsageError
-from pagemill.serving.launcher.folder import HOST
 from pagemill.serving.launcher.gpus import Gpu, for_copies, selecting, visible_gpus
 from pagemill.settings import Settings
 
@@ -264,13 +263,7 @@ class Placement:
     added_variables: dict[str, str] = field(default_factory=dict)
 
 
-def place(
-    visible: Sequence[Gpu],
-    flags: Flags,
-    environment: Mapping[str, str],
-    *,
-    automatic: bool = True,
-) -> Placement:
+def place(visible: Sequence[Gpu], flags: Flags, *, automatic: bool = True) -> Placement:
     """A copy on each suitable GPU, unless `flags` set a parallel size.
 
     Not `automatic` is for a vLLM that may see other GPUs than ours, as one in a container does.
@@ -279,7 +272,7 @@ def place(
         gpus = visible[: gpus_needed(flags)]
         hint = " Raise --data-parallel-size to use the rest." if len(gpus) < len(visible) else ""
         return Placement(gpus, f"vLLM uses {len(gpus)} of the {len(visible)} GPUs.{hint}")
-    gpus = for_copies(visible, environment)
+    gpus = for_copies(visible)
     added = {COPIES: [COPIES, str(len(gpus))]} if len(gpus) > 1 else {}
     if len(gpus) == len(visible):
         description = f"Each of the {len(gpus)} GPUs gets a copy of the model; -dp sets fewer."
@@ -296,4 +289,4 @@ def expected_copies(settings: Settings) -> int:
     if settings.server:
         return 1
     flags = wanted(None, settings)
-    return copies(flags | place(visible_gpus(), flags, os.environ).added_flags)
+    return copies(flags | place(visible_gpus(), flags).added_flags)

@@ -9,10 +9,10 @@ The locks are flocks, which the kernel releases however their holder ends:
 
 import asyncio
 import hashlib
+import logging
 import os
-import random
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,10 +24,9 @@ from pagemill.common.flock import try_flock
 from pagemill.common.home import home
 from pagemill.serving.launcher.gpus import SELECTORS
 
-HOST = "127.0.0.1"
+log = logging.getLogger(__name__)
+
 LOG_END_BYTES = 1 << 19
-# Below the ports that systems give to outgoing connections, which could take it during a restart.
-PORTS = range(20000, 32000)
 
 
 class State(msgspec.Struct, kw_only=True):
@@ -81,9 +80,9 @@ class ServerFolder:
 
     def log_end(self) -> str:
         try:
-            with self.log.open("rb") as log:
-                log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_END_BYTES))
-                return log.read().decode(errors="replace")
+            with self.log.open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - LOG_END_BYTES))
+                return file.read().decode(errors="replace")
         except FileNotFoundError:
             return ""
 
@@ -98,13 +97,13 @@ def try_lock(path: Path, *, shared: bool = False) -> IO[bytes] | None:
 
 
 @asynccontextmanager
-async def locked(path: Path, on_wait: Callable[[], None] | None = None) -> AsyncIterator[None]:
-    """Waits for the lock without blocking the loop, and calls `on_wait` once if that is slow."""
+async def locked(path: Path, waiting: str) -> AsyncIterator[None]:
+    """Waits for the lock without blocking the loop, and logs `waiting` once if that is slow."""
     tries = 0
     while not (lock := try_lock(path)):
         tries += 1
-        if tries == 60 and on_wait:
-            on_wait()
+        if tries == 60:
+            log.info(waiting)
         await asyncio.sleep(0.05)
     with lock:
         yield
@@ -115,15 +114,3 @@ def replace_file(path: Path, data: bytes) -> None:
     draft.touch(mode=0o600)
     draft.write_bytes(data)
     draft.replace(path)
-
-
-def free_port() -> int:
-    return next(filter(is_free, random.SystemRandom().sample(PORTS, 1000)))
-
-
-def is_free(port: int) -> bool:
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError:
-        return False
-    return True

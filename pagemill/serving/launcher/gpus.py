@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 SELECTORS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
@@ -55,13 +55,13 @@ def visible_gpus() -> list[Gpu]:
     return gpus if selector is None else _selected(gpus, selector)
 
 
-def for_copies(gpus: Sequence[Gpu], environment: Mapping[str, str]) -> list[Gpu]:
+def for_copies(gpus: Sequence[Gpu]) -> list[Gpu]:
     """The GPUs that each get a copy of the model when the user has set no parallel size.
 
     vLLM gives every copy the same settings and fails if one fails, so they are the idle cards of
     the largest kind. Cards that the user has named are all used.
     """
-    if "CUDA_VISIBLE_DEVICES" in environment:
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
         return list(gpus)
     usable = [gpu for gpu in gpus if gpu.is_supported] or gpus
     best = max(usable, key=lambda gpu: (gpu.memory_gb or 0, -gpu.used_gb), default=None)

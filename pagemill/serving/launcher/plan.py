@@ -5,19 +5,23 @@ that name the cure: `pagemill doctor` prints them, and a run stops.
 """
 
 import asyncio
+import logging
 import os
 import re
 import secrets
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pagemill.common.home import home
+from pagemill.common.loopback import free_port
 from pagemill.errors import SetupError
 from pagemill.serving.launcher import flags, probe, program, weights
-from pagemill.serving.launcher.folder import State, free_port
+from pagemill.serving.launcher.folder import State
 from pagemill.serving.launcher.gpus import MIN_CAPABILITY, Gpu, visible_gpus
 from pagemill.settings import Settings
+
+log = logging.getLogger(__name__)
 
 INSTALL_GB = 12
 FAULTY_RAY = (
@@ -30,30 +34,28 @@ _OTHER_WAYS = (
 )
 
 
-async def plan(
-    model: str, wanted: flags.Flags, digest: str, settings: Settings, say: Callable[[str], None]
-) -> State:
+async def plan(model: str, wanted: flags.Flags, digest: str, settings: Settings) -> State:
     """Checks the machine, and only then installs vLLM and fetches the model, if need be."""
     weights.check_name(model)
     visible = await asyncio.to_thread(visible_gpus)
-    placement = flags.place(visible, wanted, os.environ)
+    placement = flags.place(visible, wanted)
     if not (command := program.find(settings.vllm_command)):
         _stop_on(before_install(placement.gpus))
-        command = await program.build_for(visible).install(say, ray=flags.uses_ray(wanted))
+        command = await program.build_for(visible).install(ray=flags.uses_ray(wanted))
     vllm = await program.inspect(command)
     if driver_seems_too_old(vllm, visible):
         vllm = await program.inspect(command, devices=True)
     _stop_on(before_start(vllm, visible, wanted))
     version, ray = vllm.versions.get("vllm"), vllm.versions.get("ray")
     if flags.is_faulty_ray(ray):
-        say(FAULTY_RAY.format(ray))
+        log.info(FAULTY_RAY.format(ray))
     if not vllm.uses_cuda:
-        placement = flags.place(visible, wanted, os.environ, automatic=False)
+        placement = flags.place(visible, wanted, automatic=False)
     wanted = wanted | placement.added_flags
 
-    source = await weights.locate(model, say)
+    source = await weights.locate(model)
     if vllm.python and flags.copies(wanted) > 1 and flags.READY_TIMEOUT not in vllm.variables:
-        await weights.download(source, vllm.python, wanted, say)
+        await weights.download(source, vllm.python, wanted)
     port = settings.port or free_port()
     arguments = flags.arguments(
         wanted,
@@ -69,10 +71,10 @@ async def plan(
     if await program.can_load_guard(command):
         arguments, added = [*program.GUARD_ARGUMENTS, *arguments], added | program.guard_variables()
     else:
-        say(program.UNGUARDED)
-    say(f"Starting {' '.join(filter(None, ['vLLM', version]))} with {model}.")
+        log.info(program.UNGUARDED)
+    log.info(f"Starting {' '.join(filter(None, ['vLLM', version]))} with {model}.")
     if len(visible) > 1:
-        say(placement.description)
+        log.info(placement.description)
     return State(
         model=model,
         digest=digest,
@@ -105,7 +107,7 @@ def before_install(gpus: Sequence[Gpu]) -> Iterator[str]:
             f"CUDA_VISIBLE_DEVICES, or {_OTHER_WAYS}. llama.cpp can serve a model on this card."
         )
     build, driver = program.build_for(gpus), gpus[0].driver
-    if driver < build.min_driver and not program.has_forward_compatibility(os.environ):
+    if driver < build.min_driver and not program.has_forward_compatibility():
         yield (
             f"The NVIDIA driver is {driver}, and vLLM needs {build.min_driver} or later. Upgrade "
             f"it to {program.CUDA_13.min_driver} or later, or {_OTHER_WAYS}."
@@ -158,7 +160,7 @@ def before_start(
 
 
 def driver_seems_too_old(vllm: program.Installation, gpus: Sequence[Gpu]) -> bool:
-    if not gpus or not vllm.uses_cuda or program.has_forward_compatibility(os.environ):
+    if not gpus or not vllm.uses_cuda or program.has_forward_compatibility():
         return False
     return gpus[0].driver < _min_driver(vllm)
 

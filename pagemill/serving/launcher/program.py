@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import os
 import re
 import shlex
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ from pagemill.errors import SetupError, UsageError
 from pagemill.serving.launcher.flags import inherited_environment
 from pagemill.serving.launcher.folder import locked
 from pagemill.serving.launcher.gpus import Gpu
+
+log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 300
 
@@ -203,26 +206,26 @@ class Build:
         whole = (folder / "complete").exists() and (folder / "bin/python").exists()
         return [str(folder / "bin/vllm")] if whole else None
 
-    async def install(self, say: Callable[[str], None], *, ray: bool = False) -> list[str]:
+    async def install(self, *, ray: bool = False) -> list[str]:
         """The command of this vLLM, after installing whatever is missing."""
         folder = self._folder()
         pip = [str(folder / "bin/python"), "-m", "pip", "install", "--no-input"]
         pip += ["--disable-pip-version-check", "--progress-bar=off", "-r", str(self.requirements)]
         pip += ["--only-binary=vllm,torch"]  # without a wheel, pip would compile for hours
         waiting = "Waiting for another run to install vLLM."
-        async with locked(folder.with_name("install.lock"), lambda: say(waiting)):
+        async with locked(folder.with_name("install.lock"), waiting):
             if not self.installed():
-                say(
+                log.info(
                     f"There is no vllm on PATH. Installing {', '.join(self.pins()[:2])} into "
                     f"{folder}, once. This downloads several GB."
                 )
-                await _install_step([sys.executable, "-m", "venv", "--clear", str(folder)], say)
-                await _install_step(pip, say)
+                await _install_step([sys.executable, "-m", "venv", "--clear", str(folder)])
+                await _install_step(pip)
                 (folder / "complete").touch()
-                say("vLLM is installed.")
+                log.info("vLLM is installed.")
             if ray and not (folder / "ray-complete").exists():
-                say(f"Installing {self.ray} beside vLLM, once.")
-                await _install_step([*pip, self.ray], say)
+                log.info(f"Installing {self.ray} beside vLLM, once.")
+                await _install_step([*pip, self.ray])
                 (folder / "ray-complete").touch()
         return [str(folder / "bin/vllm")]
 
@@ -238,15 +241,15 @@ CUDA_12 = Build(_HERE / "vllm-requirements-cuda12.txt", "ray[cgraph]==2.61.0", 5
 
 def build_for(gpus: Sequence[Gpu]) -> Build:
     is_old = any(gpu.driver < CUDA_13.min_driver for gpu in gpus)
-    return CUDA_12 if is_old and not has_forward_compatibility(os.environ) else CUDA_13
+    return CUDA_12 if is_old and not has_forward_compatibility() else CUDA_13
 
 
-def has_forward_compatibility(environment: Mapping[str, str]) -> bool:
+def has_forward_compatibility() -> bool:
     """Whether vLLM is told to load NVIDIA's libraries that run a new CUDA on an old driver."""
-    return environment.get("VLLM_ENABLE_CUDA_COMPATIBILITY", "").strip().lower() in ("1", "true")
+    return os.environ.get("VLLM_ENABLE_CUDA_COMPATIBILITY", "").strip().lower() in ("1", "true")
 
 
-async def _install_step(command: list[str], say: Callable[[str], None]) -> None:
+async def _install_step(command: list[str]) -> None:
     last: deque[str] = deque(maxlen=15)
     reported = time.monotonic()
     async with running(command, cwd="/") as process:
@@ -255,10 +258,10 @@ async def _install_step(command: list[str], say: Callable[[str], None]) -> None:
             line = _URL_SECRET.sub("//", raw.decode(errors="replace").strip())[:300]
             last.append(line)
             if line.startswith("Installing collected"):
-                say(f"Unpacking {raw.count(b',') + 1} packages.")
+                log.info(f"Unpacking {raw.count(b',') + 1} packages.")
             elif line.startswith("Downloading") and time.monotonic() - reported > REPORT_SECONDS:
                 reported = time.monotonic()
-                say(re.sub(r"\S*/", "", line))
+                log.info(re.sub(r"\S*/", "", line))
         if await process.wait():
             raise SetupError(
                 "\n  ".join(["vLLM could not be installed:", *last])

@@ -6,26 +6,27 @@ count of starts in the shared state keeps two runs from restarting it for one fa
 
 import asyncio
 import hashlib
-import http.client
+import logging
 import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, closing
+from contextlib import AbstractAsyncContextManager
 from typing import IO, TYPE_CHECKING, Self
 
 import psutil
 
-from pagemill.common import clock
+from pagemill.common import clock, loopback
 from pagemill.errors import SetupError, UsageError
 from pagemill.serving.launcher import diagnosis, flags, keeper
-from pagemill.serving.launcher.folder import HOST, ServerFolder, State, is_free, locked
+from pagemill.serving.launcher.folder import ServerFolder, State, locked
 from pagemill.serving.launcher.plan import plan
+from pagemill.settings import Settings
 
 if TYPE_CHECKING:
     from pagemill.engines.vlm.profiles import Profile
-    from pagemill.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 MAX_RESTARTS = 5  # in a row, with no page answered between them
@@ -41,10 +42,8 @@ LINGER_SECONDS = 30
 class ManagedServer:
     """Entering starts or joins the server. `url` and `api_key` hold across its restarts."""
 
-    def __init__(
-        self, model: str, profile: "Profile", settings: "Settings", say: Callable[[str], None]
-    ) -> None:
-        self._model, self._settings, self._say = model, settings, say
+    def __init__(self, model: str, profile: "Profile", settings: Settings) -> None:
+        self._model, self._settings = model, settings
         self._flags = flags.wanted(profile, settings)
         self._folder = ServerFolder.of(settings.port)
         self._share: IO[bytes] | None = None
@@ -55,7 +54,7 @@ class ManagedServer:
 
     @property
     def url(self) -> str:
-        return f"http://{HOST}:{self._state.port}/v1"
+        return f"http://{loopback.HOST}:{self._state.port}/v1"
 
     @property
     def api_key(self) -> str:
@@ -67,7 +66,7 @@ class ManagedServer:
                 await self._start_or_join()
             while not await self._comes_up():
                 async with self._control():
-                    if self._current().start == self._state.start:
+                    if not self._was_restarted():
                         if self._state.ray_failures > 1 or not self._hit_ray_limit():
                             raise self._failure("exited as it started")
                         await self._restart("stopped")
@@ -75,7 +74,7 @@ class ManagedServer:
         except BaseException:
             await self.__aexit__()
             raise
-        self._say(f"vLLM is ready at {self.url}.")
+        log.info(f"vLLM is ready at {self.url}.")
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -119,16 +118,16 @@ class ManagedServer:
             differs = (
                 "" if state.digest == digest else " It keeps the flags that it was started with."
             )
-            self._say(f"Joining the vLLM that already serves {state.model}.{differs}")
+            log.info(f"Joining the vLLM that already serves {state.model}.{differs}")
             self._state = state
-            if not alive or self._has_failed():
+            if not alive or self._hit_ray_limit() or diagnosis.engine_died(folder.log_end()):
                 await self._restart("stopped")
                 self._state = self._current()
             return
         await asyncio.to_thread(_stop, folder, STOP_SECONDS)
-        self._state = await plan(self._model, self._flags, digest, self._settings, self._say)
+        self._state = await plan(self._model, self._flags, digest, self._settings)
         _start(folder, self._state)
-        self._say(f"Its log is {folder.log}.")
+        log.info(f"Its log is {folder.log}.")
 
     async def _replace(self, what: str) -> None:
         while True:
@@ -136,11 +135,11 @@ class ManagedServer:
             if self._restarts > MAX_RESTARTS:
                 raise self._failure(f"{what}, and no page was answered in {MAX_RESTARTS} restarts")
             async with self._control():
-                if self._current().start == self._state.start:
+                if not self._was_restarted():
                     await self._restart(what)
                 self._state = self._current()
             if await self._comes_up():
-                self._say("vLLM is ready again.")
+                log.info("vLLM is ready again.")
                 return
             what = "exited as it started"
             await asyncio.sleep(self._restarts / 2)  # the driver may still be freeing memory
@@ -148,8 +147,8 @@ class ManagedServer:
     async def _restart(self, what: str) -> None:
         """Under the control lock."""
         await asyncio.to_thread(_stop, self._folder, KILL_SECONDS)
-        state, log = self._current(), self._folder.log_end()
-        if diagnosis.hit_ray_limit(log):
+        state, output = self._current(), self._folder.log_end()
+        if diagnosis.hit_ray_limit(output):
             state.ray_failures += 1
             state.command, state.environment = flags.after_ray_failure(
                 state.command,
@@ -158,12 +157,12 @@ class ManagedServer:
                 faulty=state.ray_is_faulty,
             )
             cure = "without Ray" if state.command[-1] == "mp" else "with a higher one"
-            self._say(f"vLLM reached Ray's limit on batches in flight. Restarting it {cure}.")
-        elif diagnosis.was_overloaded(log):
+            log.info(f"vLLM reached Ray's limit on batches in flight. Restarting it {cure}.")
+        elif diagnosis.was_overloaded(output):
             state.overloaded = state.start
-            self._say(f"vLLM {what} under too much load. Restarting it, to be sent less at once.")
+            log.info(f"vLLM {what} under too much load. Restarting it, to be sent less at once.")
         else:
-            self._say(f"vLLM {what}. Restarting it; pages wait meanwhile.")
+            log.info(f"vLLM {what}. Restarting it; pages wait meanwhile.")
         _start(self._folder, state)
 
     async def _comes_up(self) -> bool:
@@ -171,11 +170,9 @@ class ManagedServer:
         timeout = self._settings.max_server_ready_timeout
         began = moved = reported = clock.now()
         progress = None
-        while not await asyncio.to_thread(is_healthy, self._state.port, 2):
+        while not await asyncio.to_thread(loopback.answers, self._state.port, "/health", 2):
             async with self._control():
-                if not self._folder.is_held("keeper"):
-                    return False
-                if self._current().start != self._state.start:
+                if not self._folder.is_held("keeper") or self._was_restarted():
                     return False
             now = clock.now()
             if (latest := await asyncio.to_thread(self._progress)) != progress:
@@ -188,7 +185,7 @@ class ManagedServer:
             if now - reported > REPORT_SECONDS:
                 reported = now
                 last = "".join(diagnosis.tail(self._folder.log_end(), 1))
-                self._say(f"vLLM is still starting after {now - began:.0f} s. {last[:160]}")
+                log.info(f"vLLM is still starting after {now - began:.0f} s. {last[:160]}")
             await asyncio.sleep(min(0.1 + (now - began) / 20, 1))
         self._served = self._state.start
         return True
@@ -200,43 +197,42 @@ class ManagedServer:
 
     async def _is_healthy(self) -> bool:
         """Whether the engine answers, and no other run has restarted it meanwhile."""
-        healthy = await asyncio.to_thread(is_healthy, self._state.port, HEALTH_SECONDS)
-        return healthy and self._current().start == self._state.start and not self._hit_ray_limit()
-
-    def _has_failed(self) -> bool:
-        return self._hit_ray_limit() or diagnosis.engine_died(self._folder.log_end())
+        port = self._state.port
+        healthy = await asyncio.to_thread(loopback.answers, port, "/health", HEALTH_SECONDS)
+        return healthy and not self._was_restarted() and not self._hit_ray_limit()
 
     def _hit_ray_limit(self) -> bool:
         return diagnosis.hit_ray_limit(self._folder.log_end())
+
+    def _was_restarted(self) -> bool:
+        return self._current().start != self._state.start
 
     def _current(self) -> State:
         return self._folder.read_state() or self._state
 
     def _control(self) -> AbstractAsyncContextManager[None]:
-        return locked(
-            self._folder.path / "control.lock",
-            lambda: self._say("Waiting for another run, which is starting or stopping vLLM."),
-        )
+        waiting = "Waiting for another run, which is starting or stopping vLLM."
+        return locked(self._folder.path / "control.lock", waiting)
 
     def _failure(self, what: str, otherwise: str = "") -> SetupError:
-        log = self._folder.log_end()
+        output = self._folder.log_end()
         for secret in filter(None, (self._state.api_key, os.environ.get("HF_TOKEN"))):
-            log = log.replace(secret, "***")
-        lines = diagnosis.tail(log)
+            output = output.replace(secret, "***")
+        lines = diagnosis.tail(output)
         parts = ["\n  ".join([f"vLLM {what}. Its log, {self._folder.log}, ends:", *lines])]
-        if (error := diagnosis.first_error(log)) and error[:100] not in "\n".join(lines):
+        if (error := diagnosis.first_error(output)) and error[:100] not in "\n".join(lines):
             parts.append(f"Its first error was: {error}")
-        advice = diagnosis.advice(log, self._state.memory_utilization)
+        advice = diagnosis.advice(output, self._state.memory_utilization)
         parts.append(advice or otherwise or "`pagemill doctor` checks the set-up.")
         return SetupError("\n".join(parts))
 
 
 def _start(folder: ServerFolder, state: State) -> None:
     """Under the control lock, and after `_stop`."""
-    if not is_free(state.port):
+    if not loopback.is_free(state.port):
         raise SetupError(
             f"Port {state.port} is taken by another program. Choose another with --port or, if "
-            f"that is a vLLM server, use it with --server http://{HOST}:{state.port}/v1."
+            f"that is a vLLM server, use it with --server http://{loopback.HOST}:{state.port}/v1."
         )
     launcher = [sys.executable, "-P", "-m", keeper.__name__, str(folder.path), _linger()]
     # The served name is the user's --model, which may be the URL that the weights were copied from.
@@ -249,12 +245,12 @@ def _start(folder: ServerFolder, state: State) -> None:
     folder.write_state(state)
     if folder.log.exists():
         folder.log.replace(folder.log.with_suffix(".previous.log"))
-    with lock, folder.log.open("ab") as log:
+    with lock, folder.log.open("ab") as output:
         process = subprocess.Popen(
             [*launcher, *state.command],
             stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            stdout=output,
+            stderr=output,
             env=inherited | state.environment | {"VLLM_API_KEY": state.api_key},
             pass_fds=[lock.fileno()],
             start_new_session=True,
@@ -270,16 +266,6 @@ def _stop(folder: ServerFolder, grace: float) -> None:
         if keeper.recorded(folder.processes) & family:
             return  # stuck in the kernel, where nothing can end it
     folder.processes.unlink(missing_ok=True)
-
-
-def is_healthy(port: int, timeout: float) -> bool:
-    # http.client knows nothing of proxies.
-    with closing(http.client.HTTPConnection(HOST, port, timeout=timeout)) as connection:
-        try:
-            connection.request("GET", "/health")
-            return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
-            return False
 
 
 def _linger() -> str:

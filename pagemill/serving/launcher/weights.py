@@ -2,8 +2,8 @@
 
 import asyncio
 import hashlib
+import logging
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from pagemill import storage
@@ -12,6 +12,8 @@ from pagemill.errors import SetupError
 from pagemill.serving.launcher import flags
 from pagemill.serving.launcher.folder import locked
 from pagemill.serving.launcher.program import running
+
+log = logging.getLogger(__name__)
 
 BLOCK_BYTES = 32 << 20
 _DOWNLOAD = """
@@ -28,15 +30,15 @@ def check_name(model: str) -> None:
         raise SetupError(f"There is no model folder {model}. Check --model.")
 
 
-async def locate(model: str, say: Callable[[str], None]) -> str:
+async def locate(model: str) -> str:
     """What to give `vllm serve` for this --model."""
     if storage.is_url(model):
         storage.refuse_credentials(model)
         url = storage.normalise(model).rstrip("/")
         copy = home("models", hashlib.sha256(url.encode()).hexdigest()[:16])
-        async with locked(copy / "lock", lambda: say("Waiting for another run to copy the model.")):
+        async with locked(copy / "lock", "Waiting for another run to copy the model."):
             try:
-                await _mirror(url, copy, say)
+                await _mirror(url, copy)
             except OSError as error:
                 raise SetupError(
                     f"The model at {url} cannot be copied to {copy}: {storage.cause(error)}. "
@@ -46,22 +48,20 @@ async def locate(model: str, say: Callable[[str], None]) -> str:
     return os.path.abspath(path) if os.path.exists(path := os.path.expanduser(model)) else model
 
 
-async def download(
-    source: str, python: str, wanted: flags.Flags, say: Callable[[str], None]
-) -> None:
+async def download(source: str, python: str, wanted: flags.Flags) -> None:
     """Fetches a hub model's weights ahead of a vLLM that would time out while it fetched them.
 
     A failure is left for vLLM to meet again, since its log is what gets diagnosed.
     """
     if os.path.exists(source):
         return
-    say(f"Downloading {source}, unless it is in the cache already.")
+    log.info(f"Downloading {source}, unless it is in the cache already.")
     options = [flags.value(wanted, flag) for flag in ("--revision", "--download-dir")]
     async with running([python, "-c", _DOWNLOAD, source, *options], cwd="/") as process:
         await process.communicate()
 
 
-async def _mirror(url: str, copy: Path, say: Callable[[str], None]) -> None:
+async def _mirror(url: str, copy: Path) -> None:
     """Fetches the files that are new or changed, and drops those that are gone."""
     store = storage.remote(url, None, None)
     files = await asyncio.to_thread(_files, store, url)
@@ -70,7 +70,7 @@ async def _mirror(url: str, copy: Path, say: Callable[[str], None]) -> None:
         version = f"{entry.size} {entry.stamp}"
         if target.exists() and stamp.exists() and stamp.read_text() == version:
             continue
-        say(f"Copying {name} ({entry.size / 1e6:,.0f} MB, {number} of {len(files)}).")
+        log.info(f"Copying {name} ({entry.size / 1e6:,.0f} MB, {number} of {len(files)}).")
         for folder in (target.parent, stamp.parent):
             folder.mkdir(parents=True, exist_ok=True)
         with store.open(entry.location) as source, (copy / "partial").open("wb") as partial:
