@@ -75,13 +75,14 @@ def test_a_field_that_was_not_touched_is_as_a_flag_that_was_not_given(name):
         assert (sent.saved(), sent.model_dump()) == ({}, Settings().model_dump())
 
 
-def test_only_serve_asks_whether_a_setting_was_named():
-    """It cannot be told for a run from a form, which names them all."""
+def test_only_serve_and_read_ask_whether_a_setting_was_named():
+    """It cannot be told for a run from a form, which names them all. Neither has a form."""
     root = Path(pagemill.__file__).parent
     folders = [root, *(path for path in root.iterdir() if path.is_symlink())]
     sources = [path for folder in folders for path in folder.rglob("*.py")]
     asking = re.compile("model_fields_set|exclude_unset")
-    assert {path.name for path in sources if asking.search(path.read_text())} == {"flags.py"}
+    found = {str(path.relative_to(root)) for path in sources if asking.search(path.read_text())}
+    assert found == {"deployments/flags.py", "api/reading.py"}
 
 
 def test_a_wrong_setting_is_named_without_its_value():
