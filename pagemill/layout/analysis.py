@@ -6,17 +6,12 @@ from itertools import groupby
 from pagemill.document.geometry import Box, turn
 from pagemill.document.wording import is_notice
 from pagemill.layout.columns import Item, PageGeometry, find_regions
-from pagemill.layout.figures.finder import Figure, split_charts, split_figures
+from pagemill.layout.figures.artwork import Figure
+from pagemill.layout.figures.finder import split_charts, split_figures
 from pagemill.layout.figures.labels import pictures_of
 from pagemill.layout.fractions import join_fractions
 from pagemill.layout.line_breaks import vocabulary
-from pagemill.layout.lines import (
-    Line,
-    body_size,
-    find_lines,
-    lines_among,
-    rows_of,
-)
+from pagemill.layout.lines import Line, body_size, find_lines, lines_among, rows_of, split_runs
 from pagemill.layout.margins import is_column_notice, split_margins
 from pagemill.layout.notes import (
     attach_marks,
@@ -28,6 +23,7 @@ from pagemill.layout.notes import (
     split_side_notes,
 )
 from pagemill.layout.paragraphs import (
+    PageBlock,
     TextBlock,
     find_blocks,
     is_typewritten,
@@ -37,8 +33,7 @@ from pagemill.layout.paragraphs import (
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.finder import find_tables
 from pagemill.layout.tables.grids import join_rules
-from pagemill.layout.tables.plausibility import is_picture_labels
-from pagemill.layout.tables.table import TableRegion
+from pagemill.layout.tables.table import TableRegion, is_picture_labels
 from pagemill.layout.watermarks import split_slanted, split_watermarks
 from pagemill.pdf.scripts import is_rtl
 from pagemill.pdf.sheet import Sheet
@@ -46,7 +41,7 @@ from pagemill.pdf.sheet import Sheet
 
 @dataclass(slots=True)
 class Layout:
-    blocks: list[TextBlock | TableRegion]
+    blocks: list[PageBlock]
     above: list[list[Line]]  # the rows of the top margin
     below: list[list[Line]]  # and those of the foot and the sides
     presumed: set[Line]  # margins by position alone, which the assembly must confirm
@@ -69,7 +64,8 @@ def lay_out(sheet: Sheet) -> Layout:
     stamps += watermarks
     lines, charts = split_charts(lines + turned, rules, sheet, em)
     tables, lines = find_tables(lines, rules, sheet)
-    lines, margins = split_margins(attach_marks(lines), [*tables, *charts], sheet, em)
+    lines = attach_marks(lines)
+    lines, above, below, presumed = split_margins(lines, [*tables, *charts], sheet, em)
     lines, notes = split_footnotes(lines, rules, sheet)
     if tables or notes:  # their smaller type may outweigh the body's
         em = max(em, running_size(lines))
@@ -77,17 +73,16 @@ def lay_out(sheet: Sheet) -> Layout:
     page = PageGeometry(em, rules, sheet.drawings, rtl, sheet.scanned)
     typed = sheet.scanned or is_typewritten(lines)
     lines, beside = (lines, []) if sheet.scanned else split_side_notes(lines, tables, em)
-    blocks: list[TextBlock | TableRegion] = []
+    blocks: list[PageBlock] = []
     pictures = pictures_of(sheet)
     for region in find_regions([*lines, *tables], page):
         flow = _flow(region, page, pictures)
-        for is_table, group in groupby(flow, key=lambda item: isinstance(item, TableRegion)):
-            if is_table:
-                blocks += [item for item in group if isinstance(item, TableRegion)]
-            else:
-                blocks += find_blocks(lines_among(group), em, scanned=sheet.scanned, typed=typed)
-    for block in blocks if figures else ():
-        if isinstance(block, TextBlock) and _is_title_in_figure(block, figures):
+        for run in split_runs(flow, lambda run, item: type(item) is not type(run[0])):
+            blocks += [item for item in run if isinstance(item, TableRegion)]
+            blocks += find_blocks(lines_among(run), em, scanned=sheet.scanned, typed=typed)
+    # A picture without labels may be a cover's, which has the document's title on it.
+    for block in (x for x in blocks if isinstance(x, TextBlock) and x.kind == "heading"):
+        if any(figure.labels and figure.holds(block.lines[0]) for figure in figures):
             block.kind, block.level = "text", 0
     footnotes = _footnotes(notes, page)
     notices = [
@@ -95,11 +90,10 @@ def lay_out(sheet: Sheet) -> Layout:
         for block in [*blocks[1:], *footnotes]
         if isinstance(block, TextBlock) and is_column_notice(block.lines, sheet, em)
     ]
-    margins.below += [line for block in notices for line in block.lines]
     blocks = join_broken([block for block in blocks if block not in notices])
     number = page_number_among(beside)
-    margins.below += number
-    margins.presumed.update(number, sideways)
+    below += [line for block in notices for line in block.lines] + number
+    presumed.update(number, sideways)
     asides = [find_blocks(x, em, scanned=False, typed=typed) for x in beside if x is not number]
     blocks = place_side_notes(blocks, asides)
     blocks += [*(note for note in footnotes if note not in notices), *appended]
@@ -108,30 +102,18 @@ def lay_out(sheet: Sheet) -> Layout:
         figures = [replace(figure, labels=[]) for figure in figures]
     if not blocks and stamps:
         blocks, stamps = [TextBlock([stamp]) for stamp in stamps], []
-    below = [*rows_of(margins.below), *([stamp] for stamp in stamps)]
-    above = rows_of(margins.above)
-    return Layout(blocks, above, below, margins.presumed, em, known, rtl, figures)
+    foot = [*rows_of(below), *([stamp] for stamp in stamps)]
+    return Layout(blocks, rows_of(above), foot, presumed, em, known, rtl, figures)
 
 
 def _is_pale(line: Line, em: float) -> bool:
     return line.size > 2 * em and all(word.faint for word in line.words)
 
 
-def _is_title_in_figure(block: TextBlock, figures: list[Figure]) -> bool:
-    """A picture without labels may be a cover's, which has the document's title on it."""
-    return block.kind == "heading" and any(x.labels and x.holds(block.lines[0]) for x in figures)
-
-
 def _footnotes(lines: list[Line], page: PageGeometry) -> list[TextBlock]:
     """One block for each note, however many paragraphs it has."""
-    notes: list[TextBlock] = []
-    for region in find_regions([*lines], page):
-        rows = rows_of(lines_among(region))
-        for line in map(Line.joining, rows):
-            if not notes or opens_note(line, notes[-1].lines):
-                notes.append(TextBlock([], "footnote"))
-            notes[-1].lines.append(line)
-    return notes
+    rows = (row for region in find_regions([*lines], page) for row in rows_of(lines_among(region)))
+    return [TextBlock(note, "footnote") for note in split_runs(map(Line.joining, rows), opens_note)]
 
 
 def _flow(region: list[Item], page: PageGeometry, images: list[Box]) -> list[Item]:
@@ -155,11 +137,11 @@ def _flow(region: list[Item], page: PageGeometry, images: list[Box]) -> list[Ite
 
 def _turned_text(
     sheet: Sheet, upright: list[Line], em: float
-) -> tuple[list[Line], list[Line], list[TextBlock | TableRegion]]:
+) -> tuple[list[Line], list[Line], list[PageBlock]]:
     """Sorts the text that is not upright into labels, stamps, and passages of its own."""
     labels: list[Line] = []
     stamps: list[Line] = []
-    passages: list[TextBlock | TableRegion] = []
+    passages: list[PageBlock] = []
     text = Box.around(upright) if upright else None
     for quarters, words in sheet.turned.items():
         size = (sheet.height, sheet.width) if quarters % 2 else (sheet.width, sheet.height)

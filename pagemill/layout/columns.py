@@ -9,8 +9,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION, MARKER
@@ -33,30 +33,24 @@ class PageGeometry:
     scanned: bool
 
 
-@dataclass
-class _Cut:
+class _Cut(NamedTuple):
     x: float
     left: list[Item]
     right: list[Item]
-
-    @cached_property
-    def height(self) -> float:
-        return Box.around(self.left).y_overlap(Box.around(self.right))
+    height: float  # over which the two sides stand beside each other
 
 
 def find_regions(items: list[Item], page: PageGeometry, depth: int = 0) -> list[list[Item]]:
     """Parts of one column each, in the order in which they are read."""
     if len(items) < 2 or depth > _MAX_DEPTH:
         return [items] if items else []
-    cuts = sorted(_cuts(items, page), key=lambda cut: -cut.height)
-    for cut in cuts:
+    for cut in sorted(_cuts(items, page), key=lambda cut: -cut.height):
         if not _is_gutter(cut, page):
             continue
         inside = {*cut.left, *cut.right}
         middle = Box.around(inside).y
-        rest = [item for item in items if item not in inside]
-        above = [item for item in rest if item.y < middle]
-        below = [item for item in rest if item.y >= middle]
+        above = [item for item in items if item not in inside and item.y < middle]
+        below = [item for item in items if item not in inside and item.y >= middle]
         sides = (cut.right, cut.left) if page.rtl else (cut.left, cut.right)
         parts = above, *_pair_side_heads(*sides), below
         return [region for part in parts for region in find_regions(part, page, depth + 1)]
@@ -104,8 +98,9 @@ def _cuts(items: list[Item], page: PageGeometry) -> Iterator[_Cut]:
             for part in _sections(list(group), x, levels, page):
                 left = [item for item in part if item.x0 < x]
                 right = [item for item in part if item.x0 >= x]
-                if left and right and (cut := _Cut(x, left, right)).height > -em:
-                    yield cut
+                height = Box.around(left).y_overlap(Box.around(right)) if left and right else -em
+                if height > -em:
+                    yield _Cut(x, left, right, height)
 
 
 def _sections(

@@ -1,10 +1,9 @@
 """Sets stacked fractions on one line, before their digits can run together as one number."""
 
-from bisect import bisect_left
 from dataclasses import replace
 
 from pagemill.document.geometry import Box, Word
-from pagemill.layout.lines import Line
+from pagemill.layout.lines import Index, Line
 from pagemill.pdf.sheet import Rule, Sheet
 
 _LONGEST_BAR = 120  # points
@@ -16,11 +15,10 @@ _FARTHEST_NEIGHBOUR = 25  # ems, as from a table's cell to its row's label
 def join_fractions(sheet: Sheet) -> Sheet:
     """The sheet with one word, such as 3/8 or r/(r+2), for each fraction and its bar."""
     bars = [r for r in sheet.rules if r.height < r.width < _LONGEST_BAR and not r.shade]
-    by_base = sorted(sheet.words, key=lambda word: word.base) if bars else []
-    bases = [word.base for word in by_base]
+    index = Index(sheet.words if bars else [], lambda word: word.base)
     changed: dict[Box, Word | None] = {}
     for bar in bars:
-        near = by_base[bisect_left(bases, bar.y - _REACH) : bisect_left(bases, bar.y + _REACH)]
+        near = index.between(bar.y - _REACH, bar.y + _REACH)
         spanned = [w for w in near if w.x1 > bar.x0 + 1 and w.x0 < bar.x1 - 1 and w not in changed]
         over = [word for word in spanned if 0.1 < (bar.y - word.base) / word.size < 0.7]
         over += [word for word in spanned if over and word not in over and _is_exponent(word, over)]
@@ -30,8 +28,6 @@ def join_fractions(sheet: Sheet) -> Sheet:
         if beside := _neighbour(bar, near, max(word.size for word in over + under)):
             changed |= dict.fromkeys([bar, *over, *under])
             changed[over[0]] = _fraction(bar, over, under, beside)
-    if not changed:
-        return sheet
     words = [kept for word in sheet.words if (kept := changed.get(word, word))]
     return replace(sheet, words=words, rules=[r for r in sheet.rules if r not in changed])
 

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
-from enum import Enum, auto
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import unquote
 
 from pagemill.document.wording import (
@@ -41,18 +40,8 @@ _PATH = re.compile(r"[\w%~-]+[./?=&#_][\w%~]|[\w%~-]+/")
 _MARKED = re.compile(r"\w[./@]+\w")
 _MATCHED = 12  # characters on each side of the break
 
-
-class Joint(NamedTuple):
-    cut: int  # characters to drop from the end of the first line
-    space: str
-
-
-class Break(Enum):
-    """Where a line's end falls in an address."""
-
-    INSIDE = auto()
-    AFTER = auto()
-    UNSURE = auto()  # the two words stay apart, and the page is flagged
+# Where a line's end falls in an address. If unsure, the words stay apart and the page is flagged.
+Break = Literal["inside", "after", "unsure"]
 
 
 def vocabulary(lines: Sequence[Line]) -> set[str]:
@@ -87,20 +76,20 @@ def find_leaders(text: str) -> list[re.Match[str]]:
     return list(_LEADER.finditer(text)) if _DOTS.search(text) else []
 
 
-def joint(line: str, following: str, known: Set[str]) -> Joint:
-    """How a line goes on in the next."""
+def joint(line: str, following: str, known: Set[str]) -> tuple[int, str]:
+    """How many characters to drop from the end of a line, and what to put before the next."""
     if head := _broken_word(line):
         in_address = _ADDRESS.search(line.rpartition(" ")[2])
         if not in_address and _is_break(head[1], following, known):
-            return Joint(1, "")
-        return Joint(0, " " * (following.partition(" ")[0] in CONJUNCTIONS))
+            return 1, ""
+        return 0, " " * (following.partition(" ")[0] in CONJUNCTIONS)
     if line.endswith("_-") and following[0].isalpha():
-        return Joint(1, "")
+        return 1, ""
     is_unspaced = UNSPACED.match(line[-1]) and UNSPACED.match(following)
     ends_in_dash = line[-1] in "—–/-‐" and line[-2:-1].strip() not in ("", "-")
     in_identifier = line[-1] == "_" and line[-2:-1].isalnum() and following[0].isalnum()
     ends_in_sign = following[0].isdecimal() and _SIGN.search(line[-12:])
-    return Joint(0, "" if is_unspaced or ends_in_dash or ends_in_sign or in_identifier else " ")
+    return 0, "" if is_unspaced or ends_in_dash or ends_in_sign or in_identifier else " "
 
 
 def _broken_word(line: str) -> re.Match[str] | None:
@@ -163,7 +152,7 @@ def address_break(before: str, last: Line, line: Line) -> Break | None:
     head, tail = before[-300:].rpartition(" ")[2], line.text.partition(" ")[0]
     left, right = last.words[-1], line.words[0]
     if left.link == right.link and _spells(left.link, head, tail):
-        return Break.INSIDE
+        return "inside"
     is_address = bool(_WEB_ADDRESS.search(head))
     is_path = left.mono and head.count("/") > 1
     if head.endswith("-") or not (is_address or is_path):
@@ -171,28 +160,30 @@ def address_break(before: str, last: Line, line: Line) -> Break | None:
     is_set_apart = left.mono != right.mono or bool(left.link) != bool(right.link)
     is_another = _WEB_ADDRESS.search(tail) or head[-1] + tail[0] == "//"
     if is_set_apart or is_another:
-        return Break.AFTER
+        return "after"
     if _CUT_BEFORE.match(tail):
-        return Break.INSIDE if is_address else None
+        return "inside" if is_address else None
     opens_sentence = head[-1] == "." and tail[0].isupper() and "/" not in tail
     is_rest = left.mono or head[-1] == "." or _PATH.match(tail)
     if head[-1] in _CUT_AFTER and is_rest and not opens_sentence:
-        return Break.INSIDE
+        return "inside"
     if head[-1] != "/":
         return None
     may_be_rest = tail[0].isalnum() and not LEADS_ON.fullmatch(f" {tail.lower()}")
-    return Break.UNSURE if may_be_rest and not left.link else Break.AFTER
+    return "unsure" if may_be_rest and not left.link else "after"
 
 
 def unsure_breaks(lines: Sequence[Line]) -> Iterator[Line]:
     """The lines that end in an address which may or may not go on."""
+    if not any(line.text.endswith("/") for line in lines[:-1]):
+        return
     before = ""
     for last, line in pairwise(lines):
         before += last.text
         found = address_break(before, last, line)
-        if found is Break.UNSURE:
+        if found == "unsure":
             yield last
-        before = before if found is Break.INSIDE else ""
+        before = before if found == "inside" else ""
 
 
 def _spells(link: str, head: str, tail: str) -> bool:

@@ -3,10 +3,11 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
+from operator import attrgetter
+from typing import Generic, TypeVar
 
 from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import BULLET, UNSPACED
@@ -14,6 +15,7 @@ from pagemill.layout.line_text import Piece, find_pieces, spell
 from pagemill.pdf.sheet import Rule
 
 B = TypeVar("B", bound=Box)
+T = TypeVar("T")
 
 _WORDY = re.compile(r"[^\W\d_]{2,}")
 _LEADER = re.compile(r"[.·…_]+")
@@ -91,6 +93,24 @@ def joined_text(lines: Iterable[Line]) -> str:
     return " ".join(line.text for line in lines)
 
 
+def split_runs(items: Iterable[T], opens: Callable[[list[T], T], object]) -> list[list[T]]:
+    """The items in their order, cut before each that `opens` a new run after the run so far."""
+    runs: list[list[T]] = []
+    for item in items:
+        if not runs or opens(runs[-1], item):
+            runs.append([])
+        runs[-1].append(item)
+    return runs
+
+
+def partition(items: Iterable[T], test: Callable[[T], object]) -> tuple[list[T], list[T]]:
+    """Those that fail the test, and those that pass it."""
+    failed, passed = list[T](), list[T]()
+    for item in items:
+        (passed if test(item) else failed).append(item)
+    return failed, passed
+
+
 def rows_of(boxes: Iterable[B]) -> list[list[B]]:
     """Boxes that stand side by side, from the top down and from left to right."""
     rows: list[list[B]] = []
@@ -123,19 +143,26 @@ class _Run(Box):
         return self.y_overlap(other) > 0.42 * small and large < 2.1 * small
 
 
-class _Index:
-    def __init__(self, runs: list[_Run]) -> None:
-        self.runs = sorted(runs, key=lambda run: run.y)
-        self._ys = [run.y for run in self.runs]
+class Index(Generic[B]):
+    """Finds boxes by their level on the page, which is that of their middles unless it is given."""
 
-    def between(self, top: float, bottom: float) -> list[_Run]:
-        return self.runs[bisect_left(self._ys, top) : bisect_right(self._ys, bottom)]
+    def __init__(self, boxes: Iterable[B], level: Callable[[B], float] = attrgetter("y")) -> None:
+        self._boxes = sorted(boxes, key=level)
+        self._levels = [*map(level, self._boxes)]
+
+    def between(self, top: float, bottom: float) -> list[B]:
+        """From the top down. `bottom` itself is left out."""
+        return self._boxes[bisect_left(self._levels, top) : bisect_left(self._levels, bottom)]
+
+    def through(self, top: float, bottom: float) -> list[B]:
+        return self._boxes[bisect_left(self._levels, top) : bisect_right(self._levels, bottom)]
 
 
 def find_lines(words: list[Word], rules: list[Rule]) -> list[Line]:
     walls = [rule for rule in rules if rule.height > rule.width and not rule.shade][:2000]
-    runs = _runs(_set_drop_caps(_set_bullets(words)), walls)
-    runs = _merge(runs, walls, wide=False)
+    _set_bullets(words)
+    words = [_lowered(word, words) if word.size > 16 else word for word in words]
+    runs = _merge(_runs(words, walls), walls, wide=False)
     return [Line.of(run.words) for run in _merge(runs, walls, wide=True)]
 
 
@@ -177,32 +204,30 @@ def _runs(words: list[Word], walls: list[Rule]) -> list[_Run]:
     runs: list[_Run] = []
     justified = _justified(words)
     for word in words:
-        if runs:
-            run = runs[-1]
-            if (
-                (-run.x_overlap(word) < _close(run.words[-1], word) or word in justified)
-                and run.abreast(word)
-                and not (word.x0 < run.x1 - 2 * run.size and word.x1 > run.x0 + 2 * run.size)
-                and not (walls and _walled(run, word, walls))
-            ):
-                run.take(word)
-                continue
-        runs.append(_Run(*word.rect, [word], word.size))
+        if (
+            (run := runs[-1] if runs else None)
+            and (-run.x_overlap(word) < _close(run.words[-1], word) or word in justified)
+            and run.abreast(word)
+            and not (word.x0 < run.x1 - 2 * run.size and word.x1 > run.x0 + 2 * run.size)
+            and not (walls and _walled(run, word, walls))
+        ):
+            run.take(word)
+        else:
+            runs.append(_Run(*word.rect, [word], word.size))
     return runs
 
 
 def _merge(runs: list[_Run], walls: list[Rule], *, wide: bool) -> list[_Run]:
     """Joins runs across narrow gaps or, if `wide`, across those that justification left."""
-    index = _Index(runs)
+    index = Index(runs)
     heads: dict[_Run, _Run] = {}
-    taken = set()
     for run in sorted(runs, key=lambda run: run.x0):
         size = run.size
         near = [
             other
-            for other in index.between(run.y - 0.8 * size, run.y + 0.8 * size)
+            for other in index.through(run.y - 0.8 * size, run.y + 0.8 * size)
             if other.x0 > run.x0 and -0.7 * size < other.x0 - run.x1 < 2.6 * size
-            if other not in taken and run.abreast(other)
+            if other not in heads and run.abreast(other)
         ]
         if not near:
             continue
@@ -213,13 +238,12 @@ def _merge(runs: list[_Run], walls: list[Rule], *, wide: bool) -> list[_Run]:
             wide and _is_space(run, other, index)
         ):
             heads[other] = heads.get(run, run)
-            taken.add(other)
     for run, head in heads.items():
         head.take(run)
-    return [run for run in runs if run not in taken]
+    return [run for run in runs if run not in heads]
 
 
-def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
+def _is_space(left: _Run, right: _Run, index: Index[_Run]) -> bool:
     """A gap is a space unless it goes on through the lines above and below, along an edge."""
     size = max(left.size, right.size)
     if len(left.words) == 1 and BULLET.fullmatch(left.words[0].text):
@@ -231,8 +255,8 @@ def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
     support, crossed = 0.0, 0
     reach = 5.5 * size
     for others in (
-        reversed(index.between(left.y - reach, left.y - 0.6 * size)),
-        index.between(left.y + 0.6 * size, left.y + reach),
+        reversed(index.through(left.y - reach, left.y - 0.6 * size)),
+        index.through(left.y + 0.6 * size, left.y + reach),
     ):
         x0, x1 = left.x1, right.x0
         for other in others:
@@ -253,7 +277,7 @@ def _is_space(left: _Run, right: _Run, index: _Index) -> bool:
     return support < (2.5 if gap < 1.5 or crossed else 1)
 
 
-def _set_bullets(words: list[Word]) -> list[Word]:
+def _set_bullets(words: list[Word]) -> None:
     """A sign of another font that opens several lines is a bullet with a wrong code."""
     lettered = {word.font for word in words if len(word.text) > 1 or word.math}
     signs: dict[tuple[str, str], list[Word]] = defaultdict(list)
@@ -275,15 +299,10 @@ def _set_bullets(words: list[Word]) -> list[Word]:
         if len(found) > 1:
             for sign in found:
                 sign.text = "•"
-    return words
-
-
-def _set_drop_caps(words: list[Word]) -> list[Word]:
-    """Shrinks each large initial, and sets it on the first of the lines that it spans."""
-    return [_lowered(word, words) if word.size > 16 else word for word in words]
 
 
 def _lowered(cap: Word, words: list[Word]) -> Word:
+    """Shrinks a drop cap, and sets it on the first of the lines that it spans."""
     if len(cap.text.lstrip("“\"‘'«")) != 1 or not cap.text.isupper():
         return cap
     beside = [

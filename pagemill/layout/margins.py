@@ -5,7 +5,6 @@ That only keeps them out of the page's layout: the assembly decides whether they
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 from pagemill.document.geometry import Box
@@ -50,13 +49,6 @@ _PLEADING_LINES = 24  # court papers number at least as many, whatever the text 
 _YEARS = range(1000, 2100)
 
 
-@dataclass(slots=True)
-class Margins:
-    above: list[Line]
-    below: list[Line]  # at the foot and the sides
-    presumed: set[Line]  # margins by position alone, which the assembly must confirm
-
-
 @dataclass(frozen=True, slots=True)
 class _Edge:
     """The top or the foot of a page, and distances from it."""
@@ -75,50 +67,42 @@ class _Edge:
         return self.far(box) / self.sheet.height
 
 
-@dataclass(frozen=True)
 class _Band:
-    """Lines near the top or the foot, with white space between them and the rest."""
+    """Lines near the top or the foot, with white space between them and the `inner` ones."""
 
-    lines: list[Line]
-    reach: float  # how far it comes in from the edge, as a share of the page's height
-    gap: float  # to the next text, in ems
-    em: float
-    foot: bool
-    outermost: bool
-    ruled: bool  # a long rule parts it from the rest
-
-    @cached_property
-    def rows(self) -> list[list[Line]]:
-        return rows_of(self.lines)
-
-    @cached_property
-    def text(self) -> str:
-        return " ".join(map(joined_text, self.rows))
-
-    @cached_property
-    def size(self) -> float:
-        """In ems. A page number or an ornament beside the words may be larger."""
-        words = [line for line in self.lines if len(line.text) > 4]
-        return max(line.size for line in words or self.lines) / self.em
+    def __init__(self, lines: list[Line], inner: list[Box], edge: _Edge) -> None:
+        self.lines, self.edge, self.rows = lines, edge, rows_of(lines)
+        self.text = " ".join(map(joined_text, self.rows))
+        self.depth = max(map(edge.far, lines))
+        self.reach = self.depth / edge.sheet.height  # how far it comes in from the edge
+        # A page number or an ornament beside the words may be larger.
+        worded = [line for line in lines if len(line.text) > 4]
+        self.size = max(line.size for line in worded or lines) / edge.em  # these three are in ems
+        self.gap = (min(map(edge.near, inner)) - self.depth) / edge.em
+        self.spread = (self.rows[0][-1].x0 - self.rows[0][0].x1) / edge.em  # within its first row
 
     @property
-    def spread(self) -> float:
-        """The ems between the first and last pieces of its first row."""
-        return (self.rows[0][-1].x0 - self.rows[0][0].x1) / self.em
+    def is_ruled(self) -> bool:
+        """Whether a long rule parts it from the rest."""
+        edge, sheet = self.edge, self.edge.sheet
+        long = (rule for rule in sheet.rules if rule.width > 0.5 * sheet.width and not rule.shade)
+        return any(-0.2 < (edge.near(x) - self.depth) / edge.em < min(self.gap, 1.3) for x in long)
 
-    @cached_property
+    @property
     def has_page_number(self) -> bool:
         ends = [row[end].text for row in (self.rows[0], self.rows[-1]) for end in (0, -1)]
         return any(PAGE_NUMBER.fullmatch(end) and not MARKER.fullmatch(end) for end in ends)
 
-    @cached_property
-    def has_notice(self) -> bool:
-        return is_notice(self.text, "possible")
+    @property
+    def has_footnote(self) -> bool:
+        is_number_and_title = self.has_page_number and len(self.rows) == 1 and self.spread > 2
+        rows = map(joined_text, self.rows)
+        return self.edge.foot and not is_number_and_title and any(map(_FOOTNOTE.match, rows))
 
     @property
     def may_be_heading(self) -> bool:
         stands_out = self.size > 1.08 or self.lines[0].bold
-        return not self.foot and (stands_out or bool(_SECTION_NUMBER.match(self.text)))
+        return not self.edge.foot and (stands_out or bool(_SECTION_NUMBER.match(self.text)))
 
     @property
     def may_be_sentence(self) -> bool:
@@ -128,8 +112,9 @@ class _Band:
 
 def split_margins(
     lines: list[Line], others: list[Box], sheet: Sheet, em: float
-) -> tuple[list[Line], Margins]:
-    """The lines of the text, and those around it. `others` are the tables."""
+) -> tuple[list[Line], list[Line], list[Line], set[Line]]:
+    """The lines of the text, those above it, those below or beside it, and those of the margins
+    that are classified by position alone. `others` are the tables."""
     beside = _line_numbers(lines, em)
     presumed = set() if beside else _side_page_number(lines, others, sheet, em)
     beside |= presumed
@@ -139,15 +124,13 @@ def split_margins(
         marked = _artifacts(body, edge)
         unmarked = [line for line in body if line not in marked]
         groups = _peel([*unmarked, *others], edge, outermost=not marked)
-        for group in groups:
-            if not _is_small_notice(group, em):
-                presumed.update(group)
+        presumed.update(*(group for group in groups if not _is_small_notice(group, em)))
         outer = _without_content([*marked, *(line for group in groups for line in group)])
         found.append(outer)
         body = [line for line in body if line not in outer]
     if not body and not others:
-        return lines, Margins([], [], set())
-    return body, Margins(found[0], [*found[1], *(x for x in lines if x in beside)], presumed)
+        return lines, [], [], set()
+    return body, found[0], [*found[1], *(x for x in lines if x in beside)], presumed
 
 
 def _is_small_notice(lines: list[Line], em: float) -> bool:
@@ -175,21 +158,19 @@ def _artifacts(lines: list[Line], edge: _Edge) -> list[Line]:
 
 def _without_content(lines: list[Line]) -> list[Line]:
     """Amounts and the like stay in the body with their labels, though a page number goes."""
-    furniture = []
+    margin = []
     for row in rows_of(lines):
-        text = joined_text(row)
-        has_content = is_content(text) or any(is_content(line.text) for line in row)
-        if not has_content:
-            furniture += row
+        if not (is_content(joined_text(row)) or any(is_content(line.text) for line in row)):
+            margin += row
         elif any(is_notice(line.text) for line in row):
-            furniture += [line for line in row if not is_content(line.text)]
+            margin += [line for line in row if not is_content(line.text)]
         else:
-            furniture += [x for x in row if x.text[0].isalpha() and PAGE_NUMBER.fullmatch(x.text)]
-    return furniture
+            margin += [x for x in row if x.text[0].isalpha() and PAGE_NUMBER.fullmatch(x.text)]
+    return margin
 
 
 def _peel(boxes: list[Box], edge: _Edge, *, outermost: bool) -> list[list[Line]]:
-    """Takes bands of lines off the edge, for as long as they look like furniture."""
+    """Takes bands of lines off the edge, for as long as they look like a margin's."""
     bands = _bands(boxes, edge)
     found: list[list[Line]] = []
     for depth, (band, inner) in enumerate(pairwise([*bands, []][: _MOST_BANDS + 1])):
@@ -197,12 +178,10 @@ def _peel(boxes: list[Box], edge: _Edge, *, outermost: bool) -> list[list[Line]]
         if len(lines) == len(band) and inner:
             if _goes_on(lines, bands[depth + 1 : depth + 3], edge):
                 break
-            if _may_be_furniture(_measured(lines, inner, edge, outermost=outermost and not depth)):
+            if _may_be_margin(_Band(lines, inner, edge), outermost=outermost and not depth):
                 found.append(lines)
                 continue
-        if len(band) > 1 and (
-            close := _furniture_without_gap(rows_of(band)[:: -1 if edge.foot else 1], edge)
-        ):
+        if len(band) > 1 and (close := _margin_without_gap(band, edge)):
             found.append(close)
         break
     return found
@@ -218,15 +197,6 @@ def _bands(boxes: list[Box], edge: _Edge) -> list[list[Box]]:
         bands[-1].append(box)
         reached = max(reached, edge.far(box))
     return bands
-
-
-def _measured(lines: list[Line], inner: list[Box], edge: _Edge, *, outermost: bool) -> _Band:
-    sheet, em = edge.sheet, edge.em
-    far = max(map(edge.far, lines))
-    gap = (min(map(edge.near, inner)) - far) / em
-    long_rules = (r for r in sheet.rules if r.width > 0.5 * sheet.width and not r.shade)
-    ruled = any(-0.2 < (edge.near(rule) - far) / em < min(gap, 1.3) for rule in long_rules)
-    return _Band(lines, far / sheet.height, gap, em, edge.foot, outermost, ruled)
 
 
 def _goes_on(band: list[Line], inner: list[list[Box]], edge: _Edge) -> bool:
@@ -268,9 +238,10 @@ def _is_aligned(a: Box, b: Box) -> bool:
     return min(abs(a.x0 - b.x0), abs(a.x1 - b.x1), abs(a.x - b.x)) < 1
 
 
-def _furniture_without_gap(rows: list[list[Box]], edge: _Edge) -> list[Line]:
-    """Furniture that stands as close to the text as its lines do: a lone page number with what is
-    outside it, or a notice in small type. The rows come from the page's edge inwards."""
+def _margin_without_gap(band: list[Box], edge: _Edge) -> list[Line]:
+    """A margin that stands as close to the text as its lines do: a lone page number with what is
+    outside it, or a notice in small type."""
+    rows = rows_of(band)[:: -1 if edge.foot else 1]
     outside: list[Line] = []
     notice: list[Line] = []
     for row, inner in pairwise([*rows[:6], []]):
@@ -300,35 +271,25 @@ def _is_lone_page_number(row: list[Line], inner: list[Box], em: float) -> bool:
     return not is_value and (not inner or number.y_overlap(Box.around(inner)) < -0.15 * em)
 
 
-def _may_be_furniture(band: _Band) -> bool:
+def _may_be_margin(band: _Band, *, outermost: bool) -> bool:
     if PAGE_NUMBER.fullmatch(band.text):
-        return _is_page_number(band)
+        deepest = 0.14 if not outermost else 0.3 if band.edge.foot else _BOOK_MARGIN
+        is_chapter_number = band.size >= 1.7 and band.reach >= 0.1
+        return band.reach < deepest and not is_chapter_number
     is_text = (CAPTION.match(row[0].text) or _ITEM.match(joined_text(row)) for row in band.rows)
-    if any(is_text) or _has_footnote(band) or len(band.rows) > _MOST_ROWS:
+    if any(is_text) or band.has_footnote or len(band.rows) > _MOST_ROWS:
         return False
     if len(band.rows) > 2:
         return _is_address_block(band)
     if band.has_page_number and band.spread > 2.5:
         return band.size < _HUGE and band.reach < _BOOK_MARGIN
-    if band.has_notice and not band.may_be_sentence:
+    if is_notice(band.text, "possible") and not band.may_be_sentence:
         return band.size < _HUGE and band.reach < _WIDE_MARGIN
     if band.may_be_heading or band.may_be_sentence:
         return band.size < _LARGE and band.reach < _RIM
-    is_set_off = band.size < _SMALL or band.ruled or band.gap > 1.4
-    is_alone = band.outermost and len(band.rows) == 1
+    is_set_off = band.size < _SMALL or band.is_ruled or band.gap > 1.4
+    is_alone = outermost and len(band.rows) == 1
     return band.reach < (_WIDE_MARGIN if is_alone and is_set_off else _MARGIN)
-
-
-def _is_page_number(band: _Band) -> bool:
-    deepest = 0.14 if not band.outermost else 0.3 if band.foot else _BOOK_MARGIN
-    is_chapter_number = band.size >= 1.7 and band.reach >= 0.1
-    return band.reach < deepest and not is_chapter_number
-
-
-def _has_footnote(band: _Band) -> bool:
-    is_number_and_title = band.has_page_number and len(band.rows) == 1 and band.spread > 2
-    rows = map(joined_text, band.rows)
-    return band.foot and not is_number_and_title and any(map(_FOOTNOTE.match, rows))
 
 
 def _is_address_block(band: _Band) -> bool:
@@ -336,7 +297,7 @@ def _is_address_block(band: _Band) -> bool:
     if band.size >= 1.03 or band.gap <= 0.9:
         return False
     narrow, small = len(band.text) < 45 * len(band.rows), band.size < 0.93
-    if band.has_notice and band.reach < 0.15 and (narrow or small or band.gap > 2):
+    if is_notice(band.text, "possible") and band.reach < 0.15 and (narrow or small or band.gap > 2):
         return True
     return band.reach < 0.1 and band.gap > 1.5 and (band.has_page_number or (narrow and small))
 

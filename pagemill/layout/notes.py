@@ -1,15 +1,14 @@
 """Sets footnotes and side notes apart, so that they join no sentence and make no table."""
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import MARKER
-from pagemill.layout.lines import Line, body_size, rows_of
-from pagemill.layout.paragraphs import TextBlock
+from pagemill.layout.lines import Index, Line, body_size, partition, rows_of, split_runs
+from pagemill.layout.paragraphs import PageBlock, TextBlock
 from pagemill.layout.tables.table import TableRegion, is_number
 from pagemill.pdf.sheet import Rule, Sheet
 
@@ -45,13 +44,11 @@ class _Side(NamedTuple):
 
 def attach_marks(lines: list[Line]) -> list[Line]:
     """Joins each raised mark to its note, from which a tab may have parted it."""
-    marks = [line for line in lines if _MARK.fullmatch(line.text)]
-    by_height = sorted(lines, key=lambda line: line.y)
-    heights = [line.y for line in by_height]
+    index = Index(lines)
     joined: dict[Line, Line | None] = {}
-    for mark in marks:
-        start, end = (bisect_left(heights, mark.y + ems * mark.size) for ems in (-0.5, 1.5))
-        row = [x for x in by_height[start:end] if x is not mark and x.y_overlap(mark) > 0]
+    for mark in (line for line in lines if _MARK.fullmatch(line.text)):
+        near = index.between(mark.y - 0.5 * mark.size, mark.y + 1.5 * mark.size)
+        row = [line for line in near if line is not mark and line.y_overlap(mark) > 0]
         note = min(row, key=lambda line: -line.x_overlap(mark), default=None)
         if note and note not in joined and _is_mark_of(mark, note):
             joined[mark], joined[note] = None, Line.joining([mark, note])
@@ -75,10 +72,10 @@ def split_footnotes(
         may_separate = not rule.shade and rule.width > 25 and rule.y0 > 0.12 * sheet.height
         if may_separate and not any(wall.height and rule.gap(wall) < 2 for wall in rules):
             notes.update(_notes_under(rule, lines, sheet))
-    return [x for x in lines if x not in notes], [x for x in lines if x in notes]
+    return partition(lines, lambda line: line in notes)
 
 
-def opens_note(line: Line, before: list[Line]) -> bool:
+def opens_note(before: list[Line], line: Line) -> bool:
     """Whether the line begins a note, and does not go on with the lines `before`."""
     last = before[-1]
     if _RAISED_MARK.match(line.text):
@@ -141,16 +138,14 @@ def page_number_among(notes: list[list[Line]]) -> list[Line]:
     return numbers[0] if len(numbers) == 1 else []
 
 
-def place_side_notes(
-    blocks: list[TextBlock | TableRegion], notes: list[list[TextBlock]]
-) -> list[TextBlock | TableRegion]:
+def place_side_notes(blocks: list[PageBlock], notes: list[list[TextBlock]]) -> list[PageBlock]:
     """Each note comes before the block that it stands beside, or else the next one."""
     places = [
         (at, box)
         for at, block in enumerate(blocks if notes else [])
         for box in ([block] if isinstance(block, TableRegion) else block.lines)
     ]
-    before: list[list[TextBlock | TableRegion]] = [[] for _ in range(len(blocks) + 1)]
+    before: list[list[PageBlock]] = [[] for _ in range(len(blocks) + 1)]
     for note in notes:
         first = note[0].lines[0]
         lower = [(max(box.y0, first.y), at) for at, box in places if box.y1 > first.y]
@@ -183,7 +178,7 @@ def _split_side(lines: list[Line], side: _Side, em: float) -> tuple[list[Line], 
             text.append(line)
         else:
             return lines, []
-    notes = _grouped(beside)
+    notes = split_runs(map(Line.joining, rows_of(beside)), _opens_side_note)
     return (text, notes) if notes and _are_notes(notes, text) else (lines, [])
 
 
@@ -192,23 +187,15 @@ def _is_one_phrase(outer: list[Word], inner: list[Word]) -> bool:
     return bool({(w.font, w.size) for w in outer} & {(w.font, w.size) for w in inner if not w.mono})
 
 
-def _grouped(lines: list[Line]) -> list[list[Line]]:
-    notes: list[list[Line]] = []
-    for line in map(Line.joining, rows_of(lines)):
-        last = notes[-1][-1] if notes else None
-        if not last or line.y0 - last.y1 > line.size or line.size > _NEXT_NOTE_SIZE * last.size:
-            notes.append([])
-        notes[-1].append(line)
-    return notes
+def _opens_side_note(before: list[Line], line: Line) -> bool:
+    return line.y0 - before[-1].y1 > line.size or line.size > _NEXT_NOTE_SIZE * before[-1].size
 
 
 def _are_notes(notes: list[list[Line]], text: list[Line]) -> bool:
     """A list's marks, a table's first column and a narrow column also stand beside prose."""
     lines, rows = [line for note in notes for line in note], rows_of(text)
-    if (
-        Box.around(lines).width > _WIDEST_SIDE_NOTE * Box.around(text).width
-        or max(map(len, notes)) > _MOST_ROWS
-    ):
+    is_wide = Box.around(lines).width > _WIDEST_SIDE_NOTE * Box.around(text).width
+    if is_wide or max(map(len, notes)) > _MOST_ROWS:
         return False
     if len(lines) > _MOST_FILLED * len(rows) or 2 * sum(len(row) > 1 for row in rows) > len(rows):
         return False

@@ -1,7 +1,6 @@
 """Gathers the rows of each column into paragraphs, headings, list items and code."""
 
 import re
-from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
@@ -9,7 +8,7 @@ from typing import Literal
 
 from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import BULLET, CAPTION, MARKER, UNSPACED
-from pagemill.layout.lines import Line, joined_text
+from pagemill.layout.lines import Index, Line, joined_text
 from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.scripts import is_rtl
 
@@ -43,6 +42,9 @@ class TextBlock:
         return sorted(line.size for line in self.lines)[len(self.lines) // 2]
 
 
+PageBlock = TextBlock | TableRegion
+
+
 def marker_of(line: Line) -> str:
     """The bullet or number that the line begins with."""
     if BULLET.match(line.text) and len(line.text) > 1:
@@ -56,12 +58,9 @@ def marker_of(line: Line) -> str:
 
 def is_typewritten(lines: list[Line]) -> bool:
     """Whether fixed pitch is the page's ordinary type, and not that of listings among its prose."""
-    typed = sum(len(line.text) * (1 if _is_typed_prose(line) else -1) for line in lines)
-    return typed > 0 and sum(line.prose and not line.mono for line in lines) < 2
-
-
-def _is_typed_prose(line: Line) -> bool:
-    return line.mono and line.prose and not _CODE_SIGNS.search(line.text)
+    typed = (x for x in lines if x.mono and x.prose and not _CODE_SIGNS.search(x.text))
+    is_mostly_typed = 2 * sum(len(x.text) for x in typed) > sum(len(x.text) for x in lines)
+    return is_mostly_typed and sum(line.prose and not line.mono for line in lines) < 2
 
 
 def _ends_entry(line: Line) -> bool:
@@ -184,9 +183,9 @@ def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> Te
     return block
 
 
-def join_broken(blocks: list[TextBlock | TableRegion]) -> list[TextBlock | TableRegion]:
+def join_broken(blocks: list[PageBlock]) -> list[PageBlock]:
     """Rejoins the paragraphs that a column's end, a figure or an inset has cut in two."""
-    joined: list[TextBlock | TableRegion] = []
+    joined: list[PageBlock] = []
     for block in blocks:
         if isinstance(block, TextBlock) and (head := _head_of(block, joined)):
             head.lines += block.lines
@@ -195,7 +194,7 @@ def join_broken(blocks: list[TextBlock | TableRegion]) -> list[TextBlock | Table
     return joined
 
 
-def _head_of(tail: TextBlock, before: list[TextBlock | TableRegion]) -> TextBlock | None:
+def _head_of(tail: TextBlock, before: list[PageBlock]) -> TextBlock | None:
     first = tail.lines[0]
     is_end = first.text[0].islower() and _CLOSED.search(tail.lines[-1].text)
     if tail.kind != "text" or not (first.prose or is_end):
@@ -300,16 +299,14 @@ def join_listings(lines: list[Line]) -> list[Line]:
     """Makes one line of each numbered row of code, lest its numbers make a table or a column."""
     if not any(word.mono for line in lines for word in line.words):
         return lines
-    by_base = sorted(lines, key=lambda line: line.base)
-    bases = [line.base for line in by_base]
+    index = Index(lines, lambda line: line.base)
 
     def row_from(first: Line) -> list[Line]:
-        start, end = (bisect_left(bases, first.base + ems * first.size) for ems in (-0.4, 0.4))
-        after = (line for line in by_base[start:end] if line.x0 > first.x0)
-        return [first, *sorted(after, key=lambda line: line.x0)]
+        row = index.between(first.base - 0.4 * first.size, first.base + 0.4 * first.size)
+        return [first, *sorted((x for x in row if x.x0 > first.x0), key=lambda line: line.x0)]
 
     joined: dict[Line, Line | None] = {}
-    for numbers in _counting_runs([line for line in by_base if _opens_with_number(line)]):
+    for numbers in _counting_runs(sorted(filter(_opens_with_number, lines), key=lambda x: x.base)):
         rows = [row_from(number) for number in numbers]
         if not _is_listing(rows, lines):
             continue

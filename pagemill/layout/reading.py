@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,8 +13,8 @@ from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
 from pagemill.layout.line_breaks import unsure_breaks
-from pagemill.layout.lines import Line, joined_text
-from pagemill.layout.paragraphs import TextBlock, find_blocks
+from pagemill.layout.lines import Line, joined_text, split_runs
+from pagemill.layout.paragraphs import PageBlock, TextBlock, find_blocks
 from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.sheet import Sheet
 
@@ -23,14 +23,6 @@ _UNSURE_ADDRESS = "a web address at the end of a line may go on in the next"
 
 _INDENT = 0.6  # ems
 _ROOM = 4  # ems; ragged lines differ by about a word
-
-
-class Neighbours(NamedTuple):
-    """The indices of the blocks around a figure."""
-
-    caption: int | None
-    above: int | None
-    below: int | None
 
 
 class FigureBlock(NamedTuple):
@@ -51,8 +43,8 @@ class FigureBlock(NamedTuple):
             return above + 1
         return len(blocks) if below is None else below
 
-    def neighbours(self, blocks: Sequence[Block]) -> Neighbours:
-        """Those in its own column are preferred, however far away."""
+    def neighbours(self, blocks: Sequence[Block]) -> tuple[int | None, ...]:
+        """The indices of its caption and of the blocks above and below, in its column if any."""
         place = self._place
         boxes = [(at, x.upright(self.rotation)) for at, b in enumerate(blocks) for x in b.boxes]
         line = self.caption and self.caption.upright(self.rotation)
@@ -60,9 +52,8 @@ class FigureBlock(NamedTuple):
         column = [(at, box) for at, box in boxes if box.x_overlap(place) > 0] or boxes
         above = [(box.y1, at) for at, box in column if box.y < place.y]
         below = [(box.y0, at) for at, box in column if box.y >= place.y]
-        return Neighbours(
-            next(captions, None), max(above)[1] if above else None, min(below)[1] if below else None
-        )
+        caption = next(captions, None)
+        return caption, max(above)[1] if above else None, min(below)[1] if below else None
 
     def _follows(self, block: Block) -> bool:
         """Whether the block is a figure to its left."""
@@ -89,36 +80,27 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
     above = [_margin(row, layout, sheet) for row in layout.above]
     below = [_margin(row, layout, sheet) for row in layout.below]
     if keep_margins:
-        blocks = [*map(_escaped, above), *blocks, *map(_escaped, below)]
-    cells = (
-        cell for block in layout.blocks if isinstance(block, TableRegion) for cell in block.cells
-    )
-    in_tables = sum(len(line.text) for cell in cells for line in cell.lines)
+        kept = [Block("margin", escape(margin.text), margin.boxes) for margin in above + below]
+        blocks = kept[: len(above)] + blocks + kept[len(above) :]
+    tables = (block for block in layout.blocks if isinstance(block, TableRegion))
+    in_tables = sum(len(line.text) for table in tables for line in table.lines)
+    doubts = [
+        Doubt("address", _UNSURE_ADDRESS, sheet.displayed(line, block.quarters))
+        for block in layout.blocks
+        for lines in _passages(block)
+        for line in unsure_breaks(lines)
+    ]
     return Reading(
         blocks=blocks,
         margin_blocks=above + below,
         engine=engine,
         rotation=sheet.rotation,
         is_table=2 * in_tables > sum(len(word.text) for word in sheet.words),
-        doubts=[Doubt("address", _UNSURE_ADDRESS, box) for box in _unsure_addresses(layout, sheet)],
+        doubts=doubts,
     )
 
 
-def _unsure_addresses(layout: Layout, sheet: Sheet) -> list[BoundingBox]:
-    passages = [
-        (lines, block.quarters)
-        for block in layout.blocks
-        for lines in _passages(block)
-        if any(line.text.endswith("/") for line in lines[:-1])
-    ]
-    return [
-        sheet.displayed(line, quarters)
-        for lines, quarters in passages
-        for line in unsure_breaks(lines)
-    ]
-
-
-def _passages(block: TextBlock | TableRegion) -> list[list[Line]]:
+def _passages(block: PageBlock) -> list[list[Line]]:
     """The runs of lines that are written as one text."""
     if isinstance(block, TableRegion):
         return [cell.in_reading_order() for cell in block.cells if len(cell.lines) > 1]
@@ -136,11 +118,14 @@ def figure_blocks(layout: Layout, sheet: Sheet) -> list[FigureBlock]:
     ]
 
 
-def _block(block: TextBlock | TableRegion, layout: Layout, sheet: Sheet) -> Block:
+def _block(block: PageBlock, layout: Layout, sheet: Sheet) -> Block:
     if isinstance(block, TableRegion):
-        table = block.written(layout.known, rtl=layout.rtl, emphasis=not sheet.scanned)
+        table = markdown.write_table(
+            block, layout.known, rtl=layout.rtl, emphasis=not sheet.scanned
+        )
         return Block.of_table(table, (sheet.displayed(block, block.quarters),))
-    boxes = tuple(sheet.displayed(Box.around(part), block.quarters) for part in _by_column(block))
+    columns = split_runs(block.lines, _opens_column)
+    boxes = tuple(sheet.displayed(Box.around(part), block.quarters) for part in columns)
     written = markdown.write(block, layout.known, emphasis=not sheet.scanned)
     y = Box.around(block.lines).y / sheet.height
     short = len(block.lines) <= 3 and "\n\n" not in written.text
@@ -162,30 +147,18 @@ def _with_notes(blocks: list[Block], sheet: Sheet) -> list[Block]:
     return [x for at in range(len(blocks) or 1) for x in blocks[at : at + 1] + following[at]]
 
 
-def _by_column(block: TextBlock) -> list[list[Line]]:
-    parts = [[block.lines[0]]]
-    for last, line in pairwise(block.lines):
-        if line.y1 < last.y0 or line.y0 > last.y1 + 3 * line.size:
-            parts.append([])
-        parts[-1].append(line)
-    return parts
+def _opens_column(before: list[Line], line: Line) -> bool:
+    return line.y1 < before[-1].y0 or line.y0 > before[-1].y1 + 3 * line.size
 
 
 def _margin(row: list[Line], layout: Layout, sheet: Sheet) -> Block:
-    margin = Block(
-        "margin",
-        joined_text(row),
-        (sheet.displayed(Box.around(row)),),
-        edge_y=round(Box.around(row).y / sheet.height, 3),
-    )
+    box = Box.around(row)
+    edge_y = round(box.y / sheet.height, 3)
+    margin = Block("margin", joined_text(row), (sheet.displayed(box),), edge_y=edge_y)
     if not layout.presumed.issuperset(row):
         return margin
     [block] = find_blocks([Line.joining(row)], layout.em, scanned=sheet.scanned, typed=True)
     return replace(margin, as_body=_block(block, layout, sheet))
-
-
-def _escaped(margin: Block) -> Block:
-    return Block("margin", escape(margin.text), margin.boxes)
 
 
 def _typography(block: TextBlock, *, scanned: bool, rtl: bool) -> Typography:

@@ -91,7 +91,7 @@ def with_redactions(sheet: Sheet, image: Pixels, covered: Sequence[Box] = ()) ->
         return _is_paper(image, Box(*(edge / unit for edge in word.rect)))
 
     em = median([word.size for word in sheet.words] or [10])
-    marks, used = [], []
+    marks: dict[Bar, Word] = {}
     for bar in bars:
         near = [w for w in sheet.words if bar.y_overlap(w) > -_LEADING * em and is_on_paper(w)]
         line = [w for w in near if bar.y_overlap(w) > 0.5 * min(w.height, bar.height)]
@@ -105,9 +105,8 @@ def with_redactions(sheet: Sheet, image: Pixels, covered: Sequence[Box] = ()) ->
             is_in_text = _is_in_line(bar, line, size) or _is_in_column(bar, line, near, size)
             is_redaction = (is_one_line and is_in_text) or _is_between(bar, near)
         if is_redaction:
-            marks.append(_mark(bar, line if is_one_line else [], near or sheet.words, size))
-            used.append(bar)
-    return _without(replace(sheet, words=sheet.words + marks), used) if marks else sheet
+            marks[bar] = _mark(bar, line if is_one_line else [], near or sheet.words, size)
+    return _without(replace(sheet, words=[*sheet.words, *marks.values()]), [*marks])
 
 
 def _bare_shapes(image: Pixels) -> Iterator[tuple[Box, float]]:

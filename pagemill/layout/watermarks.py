@@ -5,7 +5,7 @@ from statistics import median
 
 from pagemill.document.geometry import Word
 from pagemill.layout.line_text import Piece, spell
-from pagemill.layout.lines import Line, find_lines
+from pagemill.layout.lines import Line, find_lines, partition
 from pagemill.pdf.sheet import Sheet
 
 _LARGE, _HUGE = 1.6, 3.5  # times the usual size of the page's words
@@ -23,8 +23,8 @@ def split_watermarks(sheet: Sheet) -> tuple[list[Word], list[Line]]:
         styles[word.font, word.size, word.faint].append(word)
     usual = median(word.size for word in sheet.words)
     marks = {w for words in styles.values() if _is_watermark(words, sheet, usual) for w in words}
-    kept = [word for word in sheet.words if word not in marks]
-    return kept, _once_each(find_lines([word for word in sheet.words if word in marks], []))
+    kept, taken = partition(sheet.words, lambda word: word in marks)
+    return kept, [*{line.text: line for line in find_lines(taken, [])}.values()]  # each text once
 
 
 def split_slanted(sheet: Sheet, em: float) -> tuple[list[Line], list[Line]]:
@@ -37,8 +37,7 @@ def split_slanted(sheet: Sheet, em: float) -> tuple[list[Line], list[Line]]:
     for words in styles.values():
         tile = _tile(words)
         is_tiled = len(words) >= _TILES * len(tile)
-        is_mark = words[0].size > _LARGE * em or is_tiled or (words[0].faint and _repeats(words))
-        if is_mark:
+        if words[0].size > _LARGE * em or is_tiled or (words[0].faint and _repeats(words)):
             marks.append(_as_drawn(tile))
         else:
             labels.append(_as_drawn(words))
@@ -91,7 +90,3 @@ def _tile(words: list[Word]) -> list[Word]:
     texts = [word.text for word in words]
     periods = (n for n in range(1, min(len(texts), 30)) if texts[n:] == texts[:-n])
     return words[: next((n for n in periods if len(texts) % n == 0), len(words))]
-
-
-def _once_each(lines: list[Line]) -> list[Line]:
-    return list({line.text: line for line in lines}.values())

@@ -33,13 +33,13 @@ def advice(languages: Sequence[str]) -> str:
     )
 
 
-def read_lines(page: Grey, strips: list[Strip], packs: Sequence[str] = ()) -> list[ReadLine]:
+def read_lines(page: Grey, strips: list[Strip], packs: Sequence[str]) -> list[ReadLine]:
     """From the top down."""
     strips = sorted(strips, key=lambda strip: strip.y)
     images = [cut_out(page, strip) for strip in strips]
     total = sum(strip.length / strip.height for strip in strips)
     squeeze = min(max(_AFFORDABLE / (total or 1), _NARROWEST), 1)
-    foreign = tesseract.read_lines(images, packs) if packs else [[] for _ in strips]
+    foreign = tesseract.read_lines(images, packs)
     lines = []
     for strip, image, words in zip(strips, images, foreign, strict=True):
         other = _from_tesseract(strip, image, words)
@@ -56,7 +56,7 @@ def read_lines(page: Grey, strips: list[Strip], packs: Sequence[str] = ()) -> li
 def legibility(images: list[Grey], packs: Sequence[str]) -> list[float]:
     """A score for each line, which is higher when the line is the right way up."""
     scores = [sum(letter.confidence**4 for letter in recognize(image)) for image in images]
-    for at, words in enumerate(tesseract.read_lines(images, packs) if packs else []):
+    for at, words in enumerate(tesseract.read_lines(images, packs)):
         scores[at] += 2 * sum(len(word.text) * word.confidence**4 for word in words)
     return scores
 

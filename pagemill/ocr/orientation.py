@@ -1,11 +1,10 @@
 """Which way up a scan is, from a few of its lines, at a small part of the cost of reading it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pagemill.ocr.recognizer import Grey, recognize
+from pagemill.ocr.recognizer import Grey, recognize, resized
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.pixels import Pixels
 
@@ -25,16 +24,14 @@ _IDEOGRAPHS = "\u3040", "\ud7a3"
 class ScanContrast(NamedTuple):
     """A scan at one size, and how far its thin marks stand out from the paper."""
 
-    grey: NDArray[Any]
-    contrast: NDArray[Any]
+    grey: Grey
+    contrast: Grey
 
     @classmethod
     def of(cls, pixels: Pixels) -> "ScanContrast":
         grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         if (scale := _SIDE / max(grey.shape)) != 1:
-            size = [max(round(side * scale), 1) for side in grey.shape[::-1]]
-            method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-            grey = cv2.resize(grey, size, interpolation=method)
+            grey = resized(grey, scale)
         kernel = np.ones((_WIDEST_STROKE, _WIDEST_STROKE), np.uint8)
         return cls(grey, cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, kernel))
 

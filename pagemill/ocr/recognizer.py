@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.common.home import NO_TELEMETRY
-from pagemill.document.geometry import Rect
+from pagemill.document.geometry import Box
 from pagemill.errors import SetupError
 from pagemill.pdf.opencv import cv2
 
@@ -34,13 +34,12 @@ class Strip(NamedTuple):
     height: float
     angle: float  # degrees clockwise, from -45 to 135
 
-    def rect(self, unit: float) -> Rect:
-        """The upright box around it, with `unit` points to a pixel."""
+    @property
+    def box(self) -> Box:
+        """The upright box around it."""
         cos, sin = (abs(part(math.radians(self.angle))) for part in (math.cos, math.sin))
-        across = (self.length * cos + self.height * sin) / 2
-        down = (self.length * sin + self.height * cos) / 2
-        x0, y0, x1, y1 = self.x - across, self.y - down, self.x + across, self.y + down
-        return x0 * unit, y0 * unit, x1 * unit, y1 * unit
+        across, down = self.length * cos + self.height * sin, self.length * sin + self.height * cos
+        return Box(self.x, self.y, self.x, self.y).grown(across / 2, down / 2)
 
 
 class Letter(NamedTuple):
@@ -64,12 +63,8 @@ def _model(kind: str) -> Any:
     import onnxruntime
 
     spec = find_spec("rapidocr")
-    paths = (
-        sorted(Path(spec.origin).parent.glob(f"models/*_{kind}_*.onnx"))
-        if spec and spec.origin
-        else []
-    )
-    if not paths:
+    folder = Path(spec.origin).parent / "models" if spec and spec.origin else None
+    if not (paths := sorted(folder.glob(f"*_{kind}_*.onnx")) if folder else []):
         raise SetupError(
             "OCR cannot start, because rapidocr's models are missing. "
             "Reinstall it: pip install --force-reinstall rapidocr"
@@ -99,17 +94,20 @@ def _run(kind: str, image: Grey) -> NDArray[np.float32]:
     return result
 
 
+def resized(image: Grey, scale: float) -> Grey:
+    size = [max(round(side * scale), 1) for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
 def detect(page: Grey, scale: float) -> list[Strip]:
     """The lines of text, as seen with the page resized by `scale`."""
-    size = [max(round(side * scale), 1) for side in page.shape[::-1]]
-    small = cv2.resize(page, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    small = resized(page, scale)
     padding = [(0, -side % 32) for side in small.shape]
     odds = _run("det", np.pad(small, padding, constant_values=int(np.median(small))))[0]
     mask = (odds > 0.3).astype(np.uint8)
     count, labels = cv2.connectedComponents(mask)
-    means = np.bincount(labels.ravel(), odds.ravel(), count) / np.bincount(
-        labels.ravel(), None, count
-    ).clip(1)
+    areas = np.bincount(labels.ravel(), None, count).clip(1)
+    means = np.bincount(labels.ravel(), odds.ravel(), count) / areas
     strips = []
     for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         (x, y), (length, height), angle = cv2.minAreaRect(contour)
@@ -139,11 +137,8 @@ def recognize(line: Grey, squeeze: float = 1) -> list[Letter]:
     """Reads one line. The cost goes with its width, which `squeeze` scales."""
     height, width = line.shape
     width = min(max(round(squeeze * width * _LINE_HEIGHT / height / 8) * 8, 16), _MAX_LINE_WIDTH)
-    shrinks = height > _LINE_HEIGHT
-    line = cv2.resize(
-        line, (width, _LINE_HEIGHT), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    )
-    odds = _run("rec", line)
+    method = cv2.INTER_AREA if height > _LINE_HEIGHT else cv2.INTER_LINEAR
+    odds = _run("rec", cv2.resize(line, (width, _LINE_HEIGHT), interpolation=method))
     best, alphabet = odds.argmax(axis=1), _alphabet()
     return [
         Letter(alphabet[code], (step + 0.5) / len(best), float(odds[step, code]))

@@ -1,7 +1,8 @@
-"""Reads a page by OCR: sets its picture upright, and finds its words and rules."""
+"""Reads a scan, which has no objects: sets it upright, and finds its words, rules and pictures."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,15 +10,18 @@ import numpy as np
 
 from pagemill.common.messages import plural
 from pagemill.document import Doubt, Reading
-from pagemill.document.geometry import Box, Rect
+from pagemill.document.geometry import Box
+from pagemill.document.wording import opens_figure_caption
 from pagemill.layout.reading import to_reading
 from pagemill.layout.redactions import with_redactions, without_bars
 from pagemill.ocr.lines import advice, legibility, read_lines, usable_packs
-from pagemill.ocr.pictures import with_pictures
 from pagemill.ocr.recognizer import Grey, Strip, cut_out, detect
 from pagemill.ocr.words import ReadLine, in_reading_order, place_words, placed_words
 from pagemill.pdf.opencv import cv2
+from pagemill.pdf.pixels import Pixels
+from pagemill.pdf.separations import Separations
 from pagemill.pdf.sheet import Rule, Sheet
+from pagemill.pdf.textlayer import TextLayer
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -30,11 +34,17 @@ _MAX_PIXELS = 24_000_000
 _LEAST_SKEW = 0.4  # degrees
 _SMALL_PRINT = 10  # pixels of line height, under which the detector merges and misses lines
 
+_CELLS = 4  # to an em
+_INK = 45  # darker than the paper, of 255
+_LEAST_SIDE = 3  # ems
+_SOLID = 0.7  # of its box: the ink of a photograph, which no signature, stamp or grid has
+_MOST_WORDS = 3  # that OCR may imagine in a photograph
+
 
 class Scan(NamedTuple):
     sheet: Sheet
     sure_share: float  # of its text, that was read with confidence
-    unread: list[Rect]  # the lines that have writing which was not read, on the sheet
+    unread: list[Box]  # the lines that have writing which was not read, on the sheet
 
 
 def read_scan(image: "Image", *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:
@@ -44,7 +54,7 @@ def read_scan(image: "Image", *, keep_margins: bool, languages: Sequence[str] = 
     reading.words = in_reading_order(words, reading.blocks)
     own = doubt_about(scan, languages) or ("" if reading.text else "OCR found no text")
     if own:
-        unread = [Doubt("ocr", own, scan.sheet.displayed(Box(*rect))) for rect in scan.unread]
+        unread = [Doubt("ocr", own, scan.sheet.displayed(box)) for box in scan.unread]
         reading.doubts[:0] = unread or [Doubt("ocr", own)]
     return reading
 
@@ -57,12 +67,11 @@ def doubt_about(scan: Scan, languages: Sequence[str]) -> str:
     return f"OCR could not read all of {lines}{remedy}" if scan.unread else ""
 
 
-def _read_sheet(image: "Image", packs: Sequence[str] = ()) -> Scan:
+def _read_sheet(image: "Image", packs: Sequence[str]) -> Scan:
     """`packs` are Tesseract's, for the scripts that the built-in models lack."""
     shrink = math.ceil(math.sqrt(image.width * image.height / _MAX_PIXELS))
-    page: Grey = np.asarray(
-        image.convert("L").reduce(max(shrink, math.ceil(max(image.size) / 30_000)))
-    )
+    shrink = max(shrink, math.ceil(max(image.size) / 30_000))
+    page: Grey = np.asarray(image.convert("L").reduce(shrink))
     strips = _find_strips(page)
     if not strips:
         return Scan(Sheet(image.width, image.height, [], scanned=True), 1, [])
@@ -92,7 +101,7 @@ def to_scan(page: Grey, lines: list[ReadLine], unit: float) -> Scan:
     rules = _rules(page, median(line.strip.height for line in lines), unit)
     sheet = Sheet(width * unit, height * unit, words.pop(0, []), rules, turned=words, scanned=True)
     sure = sum(line.length for line in lines if line.is_sure) / sum(x.length for x in lines)
-    return Scan(sheet, sure, [line.strip.rect(unit) for line in lines if line.has_unread_ink])
+    return Scan(sheet, sure, [x.strip.box.scaled(unit) for x in lines if x.has_unread_ink])
 
 
 def _find_strips(page: Grey) -> list[Strip]:
@@ -135,10 +144,10 @@ def _straighten(page: Grey, strips: list[Strip], angle: float) -> tuple[Grey, li
     for strip in strips:
         x, y = (matrix @ (strip.x, strip.y, 1)).tolist()
         length, tall, slope = strip.length, strip.height, (strip.angle - angle + 45) % 180 - 45
-        if slope > 45:  # a narrow letter on its own, or a label that reads upwards
-            length, tall, slope = (
-                (tall, length, 0) if length < 2 * tall else (length, tall, slope - 180)
-            )
+        if slope > 45 and length < 2 * tall:  # a narrow letter on its own
+            length, tall, slope = tall, length, 0
+        elif slope > 45:  # a label that reads upwards
+            slope -= 180
         moved.append(Strip(x, y, length, tall, slope if length > 2 * tall else 0))
     return page, moved
 
@@ -154,3 +163,35 @@ def _rules(page: Grey, em: float, unit: float) -> list[Rule]:
             if area / max(width, height) < 0.3 * em and min(width, height) < 0.7 * em:
                 rules.append(Rule(x * unit, y * unit, (x + width) * unit, (y + height) * unit))
     return rules
+
+
+def with_pictures(sheet: Sheet, image: Pixels) -> Sheet:
+    """`image` shows the whole sheet, in grey. Line art is a figure only under a caption."""
+    if not sheet.words:
+        return sheet
+    unit = sheet.width / image.shape[1]
+    step = max(round(median(word.size for word in sheet.words) / unit / _CELLS), 1)
+    middles = slice(step // 2, None, step)
+    darkest = cv2.erode(image, np.ones((step, step), np.uint8))[middles, middles]
+    ink = (darkest < np.percentile(darkest, 80) - _INK).view(np.uint8)
+    cell = step * unit
+    for word in sheet.words:
+        x0, y0, x1, y1 = (max(round(edge / cell), 1) for edge in word.rect)
+        ink[y0 - 1 : y1 + 1, x0 - 1 : x1 + 1] = 0
+    joined = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    photographs, drawings = list[Box](), list[Box]()
+    for x, y, width, height, area in cv2.connectedComponentsWithStats(joined)[2][1:].tolist():
+        is_shadow = 0 in (x, y, ink.shape[1] - x - width, ink.shape[0] - y - height)
+        if min(width, height) > _LEAST_SIDE * _CELLS and not is_shadow:
+            box = Box(x, y, x + width, y + height).scaled(cell)
+            is_solid = area > _SOLID * width * height
+            is_bare = sum(map(box.holds, sheet.words)) <= _MOST_WORDS
+            (photographs if is_solid and is_bare else drawings).append(box)
+    return replace(sheet, images=photographs, unsure_images=drawings)
+
+
+def with_captioned_pictures(sheet: Sheet, layer: TextLayer, page: Separations) -> Sheet:
+    """For the sheet of an earlier OCR. Pictures are sought only if a line may be a caption."""
+    if not any(map(opens_figure_caption, layer.text.splitlines())):
+        return sheet
+    return with_pictures(sheet, np.ascontiguousarray(np.rot90(page.backdrop, -sheet.quarters)))

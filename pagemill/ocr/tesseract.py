@@ -34,8 +34,8 @@ def to_install(packs: Sequence[str]) -> str:
 
 def read_lines(images: Sequence[Grey], packs: Sequence[str]) -> list[list[Span]]:
     """The lines go as the frames of one TIFF, so the program starts and loads its data once."""
-    if not images:
-        return []
+    if not (images and packs):
+        return [[] for _ in images]
     from PIL import Image
 
     frames, file = [Image.fromarray(_frame(image)) for image in images], io.BytesIO()

@@ -13,6 +13,7 @@ from pagemill.document import Block
 from pagemill.document.geometry import Box, Word, turn
 from pagemill.document.page import PlacedWord
 from pagemill.document.wording import UNSPACED
+from pagemill.layout.lines import split_runs
 from pagemill.ocr.recognizer import Grey, Letter, Span, Strip
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, as_seen
@@ -26,7 +27,7 @@ _MUCH_UNREAD, _SOME_UNREAD = 1.3, 0.25
 _WORD_UNREAD = 0.75  # where no letter at all was read
 _OFF_LETTER = 0.24  # line heights from a usual letter's middle, beyond which ink is another's
 
-_ROW_DRIFT = 0.4  # of the type's size
+_DRIFT = 0.4  # of the type's size, between the baselines of one row
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +103,13 @@ def place_words(
     for line, size in zip(lines, _sizes(lines), strict=True):
         x, y, _, _ = turn((line.strip.x, line.strip.y) * 2, line.quarters, width, height)
         left, base, size = x - line.image.shape[1] / 2, (y + 0.29 * size) * unit, size * unit
-        for text, start, end, spaced in _pieces(line):
-            x0, x1 = (left + start) * unit, (left + end) * unit
-            word = Word.on_baseline(text, x0, x1, base, size, next(order), spaced)
-            words[line.quarters].append(word)
+        for text, start, end in _extents(line):
+            parts = as_seen(text)  # the layout takes right-to-left letters one by one
+            step = (end - start) / len(parts)
+            for at, part in enumerate(parts):
+                x0, x1 = ((left + (start + n * step)) * unit for n in (at, at + 1))
+                word = Word.on_baseline(part, x0, x1, base, size, next(order), spaced=not at)
+                words[line.quarters].append(word)
     return dict(words)
 
 
@@ -131,17 +135,6 @@ def _advance(char: str) -> float:
     if char in " ijlt.,;:'!|fr()-":
         return 0.29
     return 1 if char >= "\u2e80" else 0.7 if char.isupper() or char in "mw" else 0.5
-
-
-def _pieces(line: ReadLine) -> Iterator[tuple[str, float, float, bool]]:
-    """From left to right. The layout takes right-to-left letters one by one, as they are seen."""
-    length = line.image.shape[1]
-    words = [(text, start * length, end * length) for text, start, end, _ in line.spans]
-    for text, start, end in words or _extents(line):
-        parts = as_seen(text)
-        step = (end - start) / len(parts)
-        for at, part in enumerate(parts):
-            yield part, start + at * step, start + (at + 1) * step, not at
 
 
 def _middle_ink(image: Grey) -> Grey:
@@ -172,12 +165,13 @@ def _accented_letters(ink: Grey) -> list[float]:
 
 
 def _extents(line: ReadLine) -> Iterator[tuple[str, float, float]]:
-    """The recognizer says roughly where each letter is; the ink says where each word ends."""
+    """Each word, with its ends in pixels. Where only letters were placed, the ink tells those."""
     height, width = line.image.shape
+    if line.spans:
+        yield from ((text, start * width, end * width) for text, start, end, _ in line.spans)
+        return
     inked = np.flatnonzero(_middle_ink(line.image).any(axis=0))
-    groups = [
-        list(group) for gap, group in groupby(line.letters, lambda x: x.text == " ") if not gap
-    ]
+    groups = [[*group] for gap, group in groupby(line.letters, lambda x: x.text == " ") if not gap]
     spans = [(group[0].at * width, group[-1].at * width) for group in groups]
     for at, (start, end) in enumerate(spans):
         low, high = 0.0, float(width)
@@ -193,7 +187,7 @@ def placed_words(sheet: Sheet) -> list[PlacedWord]:
     page_height = sheet.width if sheet.rotation % 180 else sheet.height
     placed = []
     for quarters, words in {0: sheet.words, **sheet.turned}.items():
-        for pieces in _by_rows([*_whole_words(words)]):
+        for pieces in _by_rows(words):
             first, last = pieces[0], pieces[-1]
             start = sheet.displayed(Box(first.x0, first.base, first.x0, first.base), quarters)
             end = sheet.displayed(Box(last.x1, first.base, last.x1, first.base), quarters)
@@ -203,23 +197,15 @@ def placed_words(sheet: Sheet) -> list[PlacedWord]:
     return placed
 
 
-def _whole_words(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
-    """Only a right-to-left word comes in pieces, with its last letter first."""
-    starts = [at for at, word in enumerate(words) if word.spaced or not at]
-    for start, end in zip(starts, [*starts[1:], len(words)], strict=False):
-        yield words[start:end]
+def _by_rows(pieces: list[Word]) -> Iterator[list[Word]]:
+    """Each word's pieces, of which only a right-to-left one has several, its last letter first.
 
-
-def _by_rows(words: Sequence[Sequence[Word]]) -> Iterator[Sequence[Word]]:
-    """OCR finds the cells of a row in no fixed order."""
-    rows: list[list[Sequence[Word]]] = []
-    for word in sorted(words, key=lambda pieces: pieces[0].base):
-        if not rows or word[0].base - rows[-1][0][0].base > _ROW_DRIFT * word[0].size:
-            rows.append([])
-        rows[-1].append(word)
-    for row in rows:
+    OCR finds the cells of a row in no fixed order.
+    """
+    words = sorted(split_runs(pieces, lambda _, piece: piece.spaced), key=lambda x: x[0].base)
+    for row in split_runs(words, lambda row, x: x[0].base - row[0][0].base > _DRIFT * x[0].size):
         rtl = 2 * sum(bool(RIGHT_TO_LEFT.search(word[0].text)) for word in row) > len(row)
-        yield from sorted(row, key=lambda pieces: pieces[0].x0, reverse=rtl)
+        yield from sorted(row, key=lambda word: word[0].x0, reverse=rtl)
 
 
 def in_reading_order(words: Sequence[PlacedWord], blocks: Sequence[Block]) -> list[PlacedWord]:

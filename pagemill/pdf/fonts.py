@@ -74,11 +74,6 @@ def text_character(code: int, before: str, after: str) -> str:
     return _PUNCTUATION.get(code, "") if _IN_TEXT.search(f"{before}|{after}") else ""
 
 
-class Marking(NamedTuple):
-    artifact: bool = False
-    cluster: int = 0  # the address of the mark that has its ActualText, if it is shaped
-
-
 class Cluster(NamedTuple):
     """In PDF coordinates."""
 
@@ -98,12 +93,13 @@ class MarkedContent:
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
-        self._markings: dict[int, Marking] = {}
+        self._markings: dict[int, tuple[bool, int]] = {}
         self._is_artifact: dict[int, bool] = {}
         self._texts: dict[int, str] = {}
 
-    def of(self, owner: int) -> Marking:
-        """How the text object at this address is marked."""
+    def of(self, owner: int) -> tuple[bool, int]:
+        """Whether the text object at this address is an artifact; and, if it is shaped, the address
+        of the mark that has its ActualText."""
         if owner not in self._markings:
             handle = ctypes.c_void_p(owner)
             artifact, cluster = False, 0
@@ -113,7 +109,7 @@ class MarkedContent:
                     self._read(mark)
                 artifact |= self._is_artifact[mark]
                 cluster = mark if mark in self._texts else cluster
-            self._markings[owner] = Marking(artifact, cluster)
+            self._markings[owner] = artifact, cluster
         return self._markings[owner]
 
     @cached_property
@@ -122,7 +118,8 @@ class MarkedContent:
         texts = self._objects.text_objects
         members: dict[int, list[int]] = defaultdict(list)
         for at, (handle, _) in enumerate(texts):
-            if mark := self.of(ctypes.addressof(handle.contents)).cluster:
+            _, mark = self.of(ctypes.addressof(handle.contents))
+            if mark:
                 members[mark].append(at)
         clusters = {}
         for mark, places in members.items():
@@ -195,7 +192,7 @@ class Styles:
         size = get_font_size(self._textpage, index)
         font, flags = self._font(index, get_font(handle))
         outlined = _render_mode(handle) == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
-        artifact, faint = self.marked.of(owner).artifact, self._is_faint(handle)
+        (artifact, _), faint = self.marked.of(owner), self._is_faint(handle)
         key = font, size, a, b, c, d, outlined, artifact, faint
         if key not in self._known:
             area = abs(a * d - b * c)

@@ -172,7 +172,7 @@ class GlyphReader:
                 glyph.x1 = min(glyph.x1, max(x, glyph.x0))
 
     def _cluster(self, owner: int, style: Style) -> Cluster | None:
-        mark = self._marked.of(owner).cluster
+        _, mark = self._marked.of(owner)
         cluster = self._marked.clusters.get(mark) if mark else None
         if not cluster:
             return None

@@ -8,7 +8,7 @@ from pagemill.document import Document
 from pagemill.document import Page as DonePage
 from pagemill.document.geometry import Box
 from pagemill.layout.reading import to_reading
-from pagemill.ocr.pictures import with_pictures
+from pagemill.ocr.scan import with_pictures
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, points, sheet_of, unaudited
 
 CAPTION = "Figure 2. Boats in the harbour"

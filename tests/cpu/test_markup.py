@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from pagemill.document.inline import plain_text
 from pagemill.layout.escaping import escape
-from pagemill.layout.inline import MarkedText, Marks, to_html, to_markdown
+from pagemill.layout.markdown import MarkedText, Marks, to_html, to_markdown
 
 MARKDOWN = MarkdownIt("commonmark").enable("strikethrough")
 # What opens a footnote's mark or a formula, which CommonMark itself does not know.

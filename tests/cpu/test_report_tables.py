@@ -9,8 +9,7 @@ from pypdf import PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NumberObject
 
 from pagemill.layout.analysis import lay_out
-from pagemill.layout.tables.plausibility import doubt_about
-from pagemill.layout.tables.table import TableRegion
+from pagemill.layout.tables.table import TableRegion, doubt_about
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, sheet_of, unaudited
 from tests.cpu.report_tables import STYLES, cells_of, random_rows, typeset

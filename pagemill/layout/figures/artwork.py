@@ -4,12 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import chain, pairwise
 
 from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION
-from pagemill.layout.lines import B, Line
+from pagemill.layout.lines import Line, joined_text, partition, rows_of, split_runs
 from pagemill.pdf.sheet import RoundedFrame, Rule, Sheet
 
 ICON = 36  # points: what has a shorter side is no figure by itself
@@ -52,19 +51,30 @@ class Artwork(Box):
         self.is_chart |= other.is_chart
 
 
-class PageArtwork(NamedTuple):
-    drawn: list[Artwork]  # pictures and curves
-    straight: list[Artwork]  # rules and boxes
-    frames: list[Box]  # the boxes that have text in them
-
-
 @dataclass(slots=True, eq=False)
-class ChartArea(Box):
-    has_lying_bars: bool  # so each value belongs to the label on its left
+class Figure(Box):
+    labels: list[Line]
+    caption: Line | None = None  # its first line
+    by_rows: bool = False  # each value belongs to the label on its left, as with lying bars
+
+    @property
+    def label_texts(self) -> tuple[str, ...]:
+        if self.by_rows:
+            return tuple(joined_text(row) for row in rows_of(self.labels))
+        return tuple(line.text for line in sorted(self.labels, key=lambda line: line.order))
+
+    def labels_as_line(self) -> Line:
+        line = replace(self.labels[0], text=" ".join(self.label_texts), apart=True)
+        line.words = [word for label in self.labels for word in label.words]
+        line.x0, line.y0, line.x1, line.y1 = Box.around(self.labels).rect
+        return line
 
 
-def find_artwork(sheet: Sheet, texts: list[Box], em: float) -> PageArtwork:
-    """What lies behind or around one of `texts` is no artwork."""
+def find_artwork(sheet: Sheet, texts: list[Box], em: float) -> tuple[list[Artwork], ...]:
+    """The pictures and curves; the rules and boxes; and the frames that have text in them.
+
+    What lies behind or around one of `texts` is no artwork.
+    """
     page = Box(0, 0, sheet.width, sheet.height)
     images = [Artwork(*image.rect, image_area=image.area) for image in _foreground(sheet)]
     unsure = _on(page, (Artwork(*x.rect, unsure_area=x.area) for x in sheet.unsure_images))
@@ -83,11 +93,8 @@ def find_artwork(sheet: Sheet, texts: list[Box], em: float) -> PageArtwork:
     boxes, grounds = _split_by_text(_on(page, boxes), texts)
     rules = [Artwork(*x.rect, boxes=1 / _RULES_OF_A_BOX) for x in sheet.rules if not x.shade]
     meshes, frames = _unframed(_on(page, rules), texts)
-    return PageArtwork(
-        cluster(drawn + _on(page, marks), em / 2),
-        cluster(boxes + meshes, _TOUCHING),
-        [*grounds, *frames],
-    )
+    drawn = cluster(drawn + _on(page, marks), em / 2)
+    return drawn, cluster(boxes + meshes, _TOUCHING), grounds + frames
 
 
 def _foreground(sheet: Sheet) -> list[Box]:
@@ -114,8 +121,7 @@ def _on(page: Box, shapes: Iterable[Artwork]) -> list[Artwork]:
 
 def _split_by_text(shapes: list[Artwork], texts: list[Box]) -> tuple[list[Artwork], list[Artwork]]:
     """Those that are clear of the texts, and the others."""
-    backing = {shape for shape in shapes if any(_backs(shape, text) for text in texts)}
-    return [x for x in shapes if x not in backing], [x for x in shapes if x in backing]
+    return partition(shapes, lambda shape: any(_backs(shape, text) for text in texts))
 
 
 def _unframed(rules: list[Artwork], texts: list[Box]) -> tuple[list[Artwork], list[Artwork]]:
@@ -159,7 +165,7 @@ def _backs(shape: Artwork, text: Box) -> bool:
     return (text.contains(shape, _TOUCHING) and not is_inset) or across * down > 0.8 * text.area
 
 
-def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[ChartArea]:
+def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Figure]:
     """Each chart's plot, told by its scales or bars, with those and the labels under it."""
     ticks = [line for line in lines if _TICK.fullmatch(line.text)]
     if len(ticks) < _LEAST_TICKS:
@@ -168,9 +174,12 @@ def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Char
     bars = list(_bars(sheet.fills, lines))
     marks = [box for box in (*sheet.drawings, *bars) if box.area < 0.6 * page]
     pictures = [box for box in sheet.images if box.area < 0.6 * page]
+    columns = (_scales(x, lambda tick: tick.y) for x in _aligned(ticks, lambda tick: tick.x1, 2.5))
+    rows = (_scales(x, lambda tick: tick.x) for x in _aligned(ticks, lambda tick: tick.base, 1))
+    rising = (scale for scale in chain(*columns) if _value(scale[0]) > _value(scale[1]))
     plots = [
-        *(_plot_beside(scale, [*marks, *pictures, *rules], lines) for scale in _upright(ticks)),
-        *(_plot_above(scale, marks) for scale in _level(ticks)),
+        *(_plot_beside(scale, [*marks, *pictures, *rules], lines) for scale in rising),
+        *(_plot_above(scale, marks) for scale in chain(*rows)),
         *(box for box in bars if _has_ragged_values(box, ticks)),
     ]
     charts: list[Box] = []
@@ -180,9 +189,9 @@ def find_charts(lines: list[Line], rules: list[Rule], sheet: Sheet) -> list[Char
     return [_with_categories(chart, bars, lines) for chart in charts]
 
 
-def _with_categories(chart: Box, bars: list[ChartArea], lines: list[Line]) -> ChartArea:
+def _with_categories(chart: Box, bars: list[Figure], lines: list[Line]) -> Figure:
     """Takes in the names that stand to the left of lying bars."""
-    lying = [box for box in bars if box.has_lying_bars and chart.holds(box)]
+    lying = [box for box in bars if box.by_rows and chart.holds(box)]
     names = [
         line
         for box in lying
@@ -191,33 +200,16 @@ def _with_categories(chart: Box, bars: list[ChartArea], lines: list[Line]) -> Ch
     ]
     if any(line.prose and line.text[0].islower() for line in names):  # a column of the page
         names = []
-    return ChartArea(*Box.around([chart, *names]).rect, has_lying_bars=bool(lying))
+    return Figure(*Box.around([chart, *names]).rect, [], by_rows=bool(lying))
 
 
-def _upright(ticks: list[Line]) -> Iterator[list[Line]]:
-    """Scales that rise up the page, from the top down."""
-    for column in _aligned(ticks, lambda tick: tick.x1, 2.5):
-        column.sort(key=lambda tick: tick.y)
-        runs = _even_runs(column, lambda tick: tick.y)
-        yield from (run for run in runs if _value(run[0]) > _value(run[1]))
+def _aligned(ticks: list[Line], edge: Callable[[Line], float], slack: float) -> list[list[Line]]:
+    return split_runs(sorted(ticks, key=edge), lambda run, tick: edge(tick) - edge(run[0]) > slack)
 
 
-def _level(ticks: list[Line]) -> Iterator[list[Line]]:
-    for row in _aligned(ticks, lambda tick: tick.base, 1):
-        yield from _even_runs(sorted(row, key=lambda tick: tick.x), lambda tick: tick.x)
-
-
-def _aligned(boxes: Iterable[B], edge: Callable[[B], float], slack: float) -> list[list[B]]:
-    groups: list[list[B]] = []
-    for box in sorted(boxes, key=edge):
-        if not groups or edge(box) - edge(groups[-1][0]) > slack:
-            groups.append([])
-        groups[-1].append(box)
-    return groups
-
-
-def _even_runs(ticks: list[Line], place: Callable[[Line], float]) -> Iterator[list[Line]]:
+def _scales(ticks: list[Line], place: Callable[[Line], float]) -> Iterator[list[Line]]:
     """Stretches whose values and places both go in equal steps."""
+    ticks = sorted(ticks, key=place)
     steps = [(_value(b) - _value(a), place(b) - place(a)) for a, b in pairwise(ticks)]
     start = 0
     for at, (rise, pitch) in enumerate([*steps, (0, 0)]):
@@ -266,12 +258,12 @@ def _plot_above(scale: list[Line], marks: list[Box]) -> Box | None:
     return Box.around([axis, *over]) if over else None
 
 
-def _bars(fills: list[Box], lines: list[Line]) -> Iterator[ChartArea]:
+def _bars(fills: list[Box], lines: list[Line]) -> Iterator[Figure]:
     """The extent of each set of bars that are not the ground of some text."""
     for lying, bars in bar_sets(fills):
         worded = [line for line in lines if not _TICK.fullmatch(line.text)]
         if 3 * sum(any(bar.holds(line) for line in worded) for bar in bars) < len(bars):
-            yield ChartArea(*Box.around(bars).rect, has_lying_bars=lying)
+            yield Figure(*Box.around(bars).rect, [], by_rows=lying)
 
 
 def bar_sets(fills: list[Box]) -> Iterator[tuple[bool, list[Box]]]:

@@ -5,7 +5,7 @@ what has a caption is surely a figure, and passages stay in the body wherever th
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Literal
 
@@ -14,6 +14,7 @@ from pagemill.document.wording import opens_figure_caption
 from pagemill.layout.figures.artwork import (
     ICON,
     Artwork,
+    Figure,
     bar_sets,
     cluster,
     find_artwork,
@@ -21,7 +22,6 @@ from pagemill.layout.figures.artwork import (
 )
 from pagemill.layout.figures.labels import (
     FigureContext,
-    Role,
     Stack,
     find_labels,
     is_box_diagram,
@@ -30,9 +30,8 @@ from pagemill.layout.figures.labels import (
     pictures_of,
     stack_lines,
 )
-from pagemill.layout.lines import Line, joined_text, rows_of
-from pagemill.layout.tables.plausibility import is_picture_labels
-from pagemill.layout.tables.table import TableRegion
+from pagemill.layout.lines import Line, partition, rows_of
+from pagemill.layout.tables.table import TableRegion, is_picture_labels
 from pagemill.pdf.objects import SMALL
 from pagemill.pdf.sheet import Rule, Sheet
 from pagemill.pdf.textlayer import TextLayer
@@ -58,25 +57,6 @@ _LEAST_SCALE_STEPS = 3
 _SCALE_VALUE = re.compile(r"[-−–]?\d[\d,]*(?:\.\d+)?")
 
 
-@dataclass(slots=True, eq=False)
-class Figure(Box):
-    labels: list[Line]
-    caption: Line | None = None  # its first line
-    by_rows: bool = False  # each value belongs to the label on its left
-
-    @property
-    def label_texts(self) -> tuple[str, ...]:
-        if self.by_rows:
-            return tuple(joined_text(row) for row in rows_of(self.labels))
-        return tuple(line.text for line in sorted(self.labels, key=lambda line: line.order))
-
-    def labels_as_line(self) -> Line:
-        line = replace(self.labels[0], text=" ".join(self.label_texts), apart=True)
-        line.words = [word for label in self.labels for word in label.words]
-        line.x0, line.y0, line.x1, line.y1 = Box.around(self.labels).rect
-        return line
-
-
 def split_charts(
     lines: list[Line], rules: list[Rule], sheet: Sheet, em: float
 ) -> tuple[list[Line], list[Figure]]:
@@ -90,9 +70,8 @@ def split_charts(
             if stack.may_be_label and area.holds(line, 3 * line.size * line.apart)
         ]
         if labels:
-            charts.append(
-                Figure(*Box.around([area, *labels]).rect, labels, by_rows=area.has_lying_bars)
-            )
+            box = Box.around([area, *labels])
+            charts.append(Figure(*box.rect, labels, by_rows=area.by_rows))
             lines = _without(lines, labels)
     return lines, charts
 
@@ -101,25 +80,23 @@ def split_figures(
     lines: list[Line], tables: list[TableRegion], charts: list[Figure], sheet: Sheet, em: float
 ) -> tuple[list[Line], list[TableRegion], list[Figure]]:
     """The lines and tables that are no part of a figure, and the figures, with the charts."""
-    if not (charts or _may_have_figure(lines, sheet)):
+    has_caption = sheet.rules and any(opens_figure_caption(line.text) for line in lines)
+    if not (charts or sheet.images or sheet.drawings or sheet.unsure_images or has_caption):
         return lines, tables, []
-    pictures = pictures_of(sheet)
-    scattered = [
-        table
-        for table in tables
-        if is_box_diagram(table, lines) or (not table.ruled and is_picture_labels(table, pictures))
-    ]
+    images = pictures_of(sheet)
+    tables, scattered = partition(
+        tables, lambda t: is_box_diagram(t, lines) or (not t.ruled and is_picture_labels(t, images))
+    )
     lines = lines + [line for table in scattered for line in table.lines]
-    tables = [table for table in tables if table not in scattered]
     legends = [table for table in tables if is_legend(table, sheet) or is_scale(table, charts)]
     stacks = stack_lines(lines, em)
-    stacks += [Stack(*table.rect, table.lines, Role.WORD) for table in legends]
-    texts = stacks + [Stack(*x.rect, x.lines, Role.BODY) for x in tables if x not in legends]
+    stacks += [Stack(*table.rect, table.lines, "word") for table in legends]
+    texts = stacks + [Stack(*x.rect, x.lines, "body") for x in tables if x not in legends]
     fixed: list[Box] = [stack for stack in texts if not stack.may_be_label]
     drawn, straight, frames = find_artwork(sheet, fixed, em)
     drawn = cluster([*drawn, *(Artwork(*chart.rect, is_chart=True) for chart in charts)], 0)
     pieces = _with_frames(drawn, straight, fixed)
-    captions = [stack for stack in stacks if stack.role is Role.CAPTION]
+    captions = [stack for stack in stacks if stack.role == "caption"]
     captioned, others = _tie_captions(captions, pieces, fixed, em)
     found: list[tuple[Artwork, Stack | None]] = [*captioned]
     found += [(piece, None) for piece in others if _is_figure(piece, texts, sheet)]
@@ -139,12 +116,6 @@ def split_figures(
     labels = [line for figure in figures for line in figure.labels]
     tables = [table for table in tables if table not in legends or table.lines[0] not in labels]
     return _without(lines, labels), tables, [f for row in rows_of(figures + charts) for f in row]
-
-
-def _may_have_figure(lines: list[Line], sheet: Sheet) -> bool:
-    if sheet.images or sheet.drawings or sheet.unsure_images:
-        return True
-    return bool(sheet.rules) and any(opens_figure_caption(line.text) for line in lines)
 
 
 def _with_frames(drawn: list[Artwork], straight: list[Artwork], fixed: list[Box]) -> list[Artwork]:
@@ -251,7 +222,7 @@ def _is_in_the_way(text: Box, piece: Artwork, caption: Stack) -> bool:
     """A note on the source may come between a figure and its caption, and so may a subtitle."""
     if text is caption:
         return False
-    if isinstance(text, Stack) and text.role is Role.BODY:
+    if isinstance(text, Stack) and text.role == "body":
         size = caption.lines[0].size
         is_subtitle = 0 < text.y0 - caption.y1 < 4 * size and text.lines[0].size < 0.98 * size
         if text.is_note or is_subtitle:

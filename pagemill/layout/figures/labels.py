@@ -4,16 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION, UNSPACED, opens_caption, opens_figure_caption
 from pagemill.layout.figures.artwork import Artwork
 from pagemill.layout.lines import Line, rows_of
 from pagemill.layout.tables.aligned import split_tables
-from pagemill.layout.tables.plausibility import is_picture_labels
-from pagemill.layout.tables.table import TableRegion, is_number
+from pagemill.layout.tables.table import TableRegion, is_number, is_picture_labels
 from pagemill.pdf.sheet import Sheet
 
 _NOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente|credit) ?[:.]", re.I)
@@ -30,12 +28,9 @@ _MOST_EXPLAINED = 40  # words in phrases: a figure that says more is read, as a 
 _LEAST_FILLED = 0.3  # of a table's places
 _SPARSE = 0.15  # of an image that OCR read: with more words, it is a picture of text
 
-
-class Role(Enum):
-    CAPTION = auto()  # of a figure
-    BODY = auto()  # it stays in the text wherever it stands
-    PHRASE = auto()  # a label only of what is surely a figure
-    WORD = auto()
+# A figure's caption; what stays in the text wherever it stands; a phrase, which is a label only of
+# what is surely a figure; and a word, which may be any figure's.
+Role = Literal["caption", "body", "phrase", "word"]
 
 
 @dataclass(slots=True, eq=False)
@@ -47,7 +42,7 @@ class Stack(Box):
 
     @property
     def may_be_label(self) -> bool:
-        return self.role in (Role.PHRASE, Role.WORD)
+        return self.role in ("phrase", "word")
 
     @property
     def is_note(self) -> bool:
@@ -60,7 +55,7 @@ class FigureContext(NamedTuple):
     art: Artwork
     caption: Stack | None
     rivals: list[Box]  # the passages, tables and other figures, which no label lies beyond
-    frames: list[Box]
+    frames: list[Artwork]
     em: float
     scanned: bool
 
@@ -115,9 +110,9 @@ def _is_in_line(a: Line, b: Line, may_hang: bool) -> bool:
 def _role(lines: list[Line], em: float) -> Role:
     first = lines[0]
     if opens_figure_caption(first.text):
-        return Role.CAPTION
+        return "caption"
     if CAPTION.match(first.text) or _opens_note(first) or _TYPED_RULE.search(lines[-1].text):
-        return Role.BODY
+        return "body"
     flows = len(lines) > 2 and 2 * sum(line.text[0].islower() for line in lines) > len(lines)
     is_narrow_column = flows and lines[-1].text[-1] == "."  # whose lines are too short for prose
     prose = [line for line in lines if (line.prose or is_narrow_column) and not line.apart]
@@ -126,16 +121,16 @@ def _role(lines: list[Line], em: float) -> Role:
     is_running = words >= _SENTENCE_WORDS and len(prose) > 1 and first.size > _BODY_SIZE * em
     is_listing = len(lines) > 2 and all(line.mono for line in lines) and bool(prose)
     if words >= _PASSAGE_WORDS or is_sentence or is_running or is_listing:
-        return Role.BODY
+        return "body"
     may_be_title = first.size > _HEADING_SIZE * em and any(map(str.isalpha, first.text))
-    return Role.PHRASE if prose or may_be_title else Role.WORD
+    return "phrase" if prose or may_be_title else "word"
 
 
 def find_labels(figure: FigureContext, free: list[Stack]) -> list[Stack]:
     inside = [stack for stack in free if figure.art.holds(stack)]
     if _is_page_text(inside, figure):
         return []
-    labels = [stack for stack in inside if figure.is_sure or stack.role is Role.WORD]
+    labels = [stack for stack in inside if figure.is_sure or stack.role == "word"]
     labels += _within_reach([stack for stack in free if stack not in inside], labels, figure)
     return labels + _in_frame([stack for stack in free if stack not in labels], figure)
 
@@ -206,13 +201,13 @@ def _is_page_text(inside: list[Stack], figure: FigureContext) -> bool:
     if art.is_chart:
         return False
     panels = [x for x in figure.rivals if _is_panel(x, art, figure.em)]
-    phrases = (line for stack in inside if stack.role is Role.PHRASE for line in stack.lines)
+    phrases = (line for stack in inside if stack.role == "phrase" for line in stack.lines)
     return len(panels) > 1 or sum(len(line.words) for line in phrases) > _MOST_EXPLAINED
 
 
 def _is_panel(text: Box, art: Artwork, em: float) -> bool:
     """A passage that is part of a figure. It stays in the text, and needs its heading there."""
-    is_passage = isinstance(text, Stack) and text.role is Role.BODY and not text.is_note
+    is_passage = isinstance(text, Stack) and text.role == "body" and not text.is_note
     is_within = art.x0 < text.x < art.x1 and 2 * text.width < art.width
     return is_passage and is_within and art.gap(text) < _LABEL_REACH * em
 
@@ -242,10 +237,10 @@ def _reach(stack: Stack, figure: FigureContext) -> float:
         return _SCALE_REACH
     is_small = lines[0].size < _BODY_SIZE * figure.em
     is_beside = figure.art.y0 < stack.y < figure.art.y1
-    may_be_body = not is_small and (stack.role is Role.PHRASE or (lines[0].bold and not is_beside))
+    may_be_body = not is_small and (stack.role == "phrase" or (lines[0].bold and not is_beside))
     if not figure.is_sure or may_be_body or lines[-1].text[-1] in ".:":
         return -1
-    return _LEGEND_REACH if is_small and stack.role is Role.WORD else _LABEL_REACH
+    return _LEGEND_REACH if is_small and stack.role == "word" else _LABEL_REACH
 
 
 def _in_frame(outside: list[Stack], figure: FigureContext) -> list[Stack]:
@@ -262,5 +257,5 @@ def _in_frame(outside: list[Stack], figure: FigureContext) -> list[Stack]:
         if not any(map(frame.holds, others))
     ]
     subtitle = Box(caption.x0, caption.y0, caption.x1, caption.y1 + 2 * caption.lines[0].size)
-    words = (stack for stack in outside if stack.role is Role.WORD and subtitle.gap(stack) > 0)
+    words = (stack for stack in outside if stack.role == "word" and subtitle.gap(stack) > 0)
     return [stack for stack in words if any(frame.holds(stack) for frame in frames)]

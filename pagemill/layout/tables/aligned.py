@@ -7,15 +7,14 @@ from statistics import median
 from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import CAPTION, MARKER
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.tables.plausibility import is_plausible
 from pagemill.layout.tables.rows import header_depth, merge_wraps, stack_header, widen
 from pagemill.layout.tables.table import (
     CURRENCY,
     SUFFIXES,
     CellRegion,
-    Span,
     TableRegion,
     is_number,
+    is_plausible,
 )
 from pagemill.pdf.sheet import Rule
 
@@ -123,9 +122,7 @@ def table_of(lines: list[Line], rules: list[Rule], frame: Box | None = None) -> 
     if len(columns) < 2 or len(rows) < 2:
         return None
     em = median(line.size for line in lines)
-    level = [
-        r for r in rules if r.width > em and box.holds(r) and r.width < 1.3 * box.width + 4 * em
-    ]
+    level = [r for r in rules if em < r.width < 1.3 * box.width + 4 * em and box.holds(r)]
     placed = [_place(row, columns) for row in rows]
     rows, placed = _lower_openings(rows, placed)
     parts = [_parting(a, b, level, box, columns[0]) for a, b in pairwise(rows)]
@@ -175,46 +172,40 @@ def _parted_at_signs(line: Line) -> list[Line]:
     return [Line.of(piece) for piece in pieces]
 
 
-def _columns(rows: list[Row]) -> list[Span]:
+def _columns(rows: list[Row]) -> list[Box]:
     """The columns' extents. The fullest rows speak first, so that spanning cells merge none."""
-    columns: list[Span] = []
+    columns: list[Box] = []
     for row in sorted(rows, key=lambda row: (-len(row), -row[0].y)):
         if len(row) < 2:
             break
         for line in row:
-            hit = [c for c in columns if min(c[1], line.x1) > max(c[0], line.x0)]
+            hit = [c for c in columns if c.x_overlap(line) > 0]
             if not hit:
-                columns.append((line.x0, line.x1))
-            elif len(hit) == 1 and not any(
-                other is not line and min(hit[0][1], other.x1) > max(hit[0][0], other.x0)
-                for other in row
-            ):
-                columns[columns.index(hit[0])] = min(hit[0][0], line.x0), max(hit[0][1], line.x1)
-    columns.sort()
+                columns.append(Box(*line.rect))
+            elif len(hit) == 1 and not any(x is not line and x.x_overlap(hit[0]) > 0 for x in row):
+                columns[columns.index(hit[0])] = Box.around([hit[0], line])
+    columns.sort(key=lambda column: (column.x0, column.x1))
     # Neighbours that no row uses both of are one column whose cells are aligned in two ways.
     used: list[set[int]] = [set() for _ in columns]
     for at, row in enumerate(rows if columns else ()):
         for line in row:
             used[_best(line, columns)].add(at)
     for at in range(len(columns) - 1, 0, -1):
-        if not used[at] & used[at - 1] and (
-            at > 1 or columns[1][0] - columns[0][1] < 2 * rows[0][0].size
-        ):
-            columns[at - 1 : at + 1] = [(columns[at - 1][0], columns[at][1])]
-            used[at - 1 : at + 1] = [used[at] | used[at - 1]]
+        is_near = at > 1 or columns[1].x0 - columns[0].x1 < 2 * rows[0][0].size
+        if is_near and not used[at] & used[at - 1]:
+            columns[at - 1].x1 = columns.pop(at).x1
+            used[at - 1] |= used.pop(at)
     return columns
 
 
-def _best(line: Line, columns: list[Span]) -> int:
-    overlaps = [min(right, line.x1) - max(left, line.x0) for left, right in columns]
-    return overlaps.index(max(overlaps))
+def _best(line: Line, columns: list[Box]) -> int:
+    return columns.index(max(columns, key=line.x_overlap))
 
 
-def _place(row: Row, columns: list[Span]) -> list[CellRegion]:
+def _place(row: Row, columns: list[Box]) -> list[CellRegion]:
     cells: list[CellRegion] = []
     for line in (piece for whole in row for piece in _split(whole, columns)):
-        slack = 0.3 * line.size
-        hit = [at for at, (a, b) in enumerate(columns) if min(b, line.x1) - max(a, line.x0) > slack]
+        hit = [at for at, column in enumerate(columns) if column.x_overlap(line) > 0.3 * line.size]
         first, last = (hit[0], hit[-1]) if hit else (_best(line, columns),) * 2
         if cells and first < (free := cells[-1].column + cells[-1].columns):
             if last >= free:
@@ -228,9 +219,9 @@ def _place(row: Row, columns: list[Span]) -> list[CellRegion]:
     return cells
 
 
-def _split(line: Line, columns: list[Span]) -> list[Line]:
+def _split(line: Line, columns: list[Box]) -> list[Line]:
     """Parts cells that stand so close that they were taken for one line."""
-    if line.apart or sum(min(b, line.x1) > max(a, line.x0) for a, b in columns) < 2:
+    if line.apart or sum(column.x_overlap(line) > 0 for column in columns) < 2:
         return [line]
     gaps = [(right.x0 - left.x1) / line.size for left, right in pairwise(line.words)]
     space = min((gap for gap in gaps if gap > 0.15), default=0.5)
@@ -244,13 +235,13 @@ def _split(line: Line, columns: list[Span]) -> list[Line]:
     return [Line.of(group) for group in groups] if len(groups) > 1 else [line]
 
 
-def _parts(left: Word, right: Word, before: Span, after: Span, em: float) -> bool:
+def _parts(left: Word, right: Word, before: Box, after: Box, em: float) -> bool:
     """Whether the gap between two words is that between two columns."""
-    if right.x0 - left.x1 > 0.9 * em and abs(right.x0 - after[0]) < 1:
+    if right.x0 - left.x1 > 0.9 * em and abs(right.x0 - after.x0) < 1:
         return True
     slack = 0.3 * em
-    is_before = left.x < before[1] + slack and left.x1 < after[0] + 1
-    return is_before and right.x > after[0] - slack and right.x0 > before[1] - 1
+    is_before = left.x < before.x1 + slack and left.x1 < after.x0 + 1
+    return is_before and right.x > after.x0 - slack and right.x0 > before.x1 - 1
 
 
 def _lower_openings(
@@ -281,9 +272,9 @@ def _lower_openings(
     return [rows[at] for at in kept[::-1]], [placed[at] for at in kept[::-1]]
 
 
-def _parting(above: Row, below: Row, rules: list[Rule], box: Box, first: Span) -> bool:
+def _parting(above: Row, below: Row, rules: list[Rule], box: Box, first: Box) -> bool:
     """Whether a rule runs right across the table between two rows, from its `first` column on."""
     top, bottom = above[0].y, below[0].y
     between = [rule for rule in rules if top < rule.y0 < bottom]
     is_long = sum(rule.width for rule in between) > 0.72 * box.width
-    return is_long and any(rule.x0 < sum(first) / 2 for rule in between)
+    return is_long and any(rule.x0 < first.x for rule in between)

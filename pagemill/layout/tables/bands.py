@@ -1,18 +1,14 @@
 """Finds the extent of tables that have level rules or stripes, but no grid."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import pairwise
-from operator import attrgetter
+from itertools import pairwise, takewhile
 
 from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION, MARKER
-from pagemill.layout.lines import Line, rows_of
+from pagemill.layout.lines import Index, Line, rows_of
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.table import CURRENCY, TableRegion, is_label, is_number
 from pagemill.pdf.sheet import Rule
-
-_middle = attrgetter("y")
 
 _DEEPEST_INDENT = 4  # ems by which a group's heading may stand left of its rows' labels
 _LEAST_LABELLED = 0.6  # of the rows of numbers; a total often has no label
@@ -35,12 +31,11 @@ def find_bands(stack: list[Rule], lines: list[Line]) -> list[Box]:
     """The stretches between a stack's rules that have only rows of cells in them."""
     boxes: list[Box] = []
     is_open = False
-    lines = sorted(lines, key=_middle)
+    index = Index(lines)
     for top, bottom in pairwise(stack):
         band = Box(top.x0 - 2, top.y0, top.x1 + 2, bottom.y0)
-        start = bisect_right(lines, band.y0, key=_middle)
-        end = bisect_left(lines, band.y1, key=_middle)
-        inside = [line for line in lines[start:end] if band.x_overlap(line) > 0]
+        near = index.between(band.y0, band.y1)
+        inside = [x for x in near if x.y > band.y0 and band.x_overlap(x) > 0]
         if not inside:
             is_open = is_open and band.height < 14
             continue
@@ -169,24 +164,18 @@ def find_statements(lines: list[Line], rules: list[Rule], drawings: list[Box]) -
 
 def _ruled_numbers(lines: list[Line], rules: list[Rule]) -> Iterator[Box]:
     """The extent of each label and its numbers, where a rule beside them stops short of it."""
-    rules = sorted(rules, key=lambda rule: rule.y0)
-    levels = [rule.y0 for rule in rules]
+    index = Index(rules, lambda rule: rule.y0)
     for row in rows_of(lines) if rules else ():
         for at, label in enumerate(row):
-            numbers = _numbers_at_start(row[at + 1 :])
+            numbers = [*takewhile(_is_amount, row[at + 1 :])]
             if not numbers or not is_label(label.text) or any(word.math for word in label.words):
                 continue
             span, em = Box.around(numbers), label.size
             top, foot = span.y - 1.2 * em, span.y + 1.2 * em
-            near = rules[bisect_right(levels, top) : bisect_left(levels, foot)]
+            near = [rule for rule in index.between(top, foot) if rule.y0 > top]
             is_ruled = any(rule.x_overlap(span) > 0 for rule in near)
             if is_ruled and not any(rule.x0 < label.x < rule.x1 for rule in near):
                 yield Box(label.x0 - _DEEPEST_INDENT * em, span.y0, span.x1 + 2 * em, span.y1)
-
-
-def _numbers_at_start(row: list[Line]) -> list[Line]:
-    end = next((at for at, line in enumerate(row) if not _is_amount(line)), len(row))
-    return row[:end]
 
 
 def _is_amount(line: Line) -> bool:

@@ -1,21 +1,29 @@
-"""Reads the cells of tables whose rules or shading make a grid.
+"""Reads the tables whose cells the file states: by a grid of rules or shading, or by its tags.
 
-It also mends a grid whose rules do not match its rows: one rule for several, or a title inside.
+It also mends those whose stated rows are not the true ones: one for several, or a title inside.
 """
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from dataclasses import replace
+from itertools import accumulate, count, pairwise, takewhile
 
 from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import CAPTION, MARKER
-from pagemill.layout.lines import Line, rows_of
+from pagemill.layout.lines import Line, rows_of, split_runs
 from pagemill.layout.tables.aligned import table_of
 from pagemill.layout.tables.bands import grow
-from pagemill.layout.tables.table import CellRegion, TableRegion, deal_out, is_number
-from pagemill.pdf.sheet import Rule
+from pagemill.layout.tables.table import (
+    CURRENCY,
+    SUFFIXES,
+    CellRegion,
+    TableRegion,
+    deal_out,
+    is_number,
+)
+from pagemill.pdf.sheet import Rule, TaggedTable
 
 _SNAP = 2.5  # points within which two rules are one
 _NO_SPACE = 0.15  # ems
@@ -23,6 +31,9 @@ _MAX_RULES = 2500  # the longest page has room for about 2,000 rows
 
 _NOTE = re.compile(r"(notes?|sources?|quelle|fuente)\b ?[:.]|[*†‡¹⁽]", re.I)
 _BLANK_LINE = 1.7  # ems from baseline to baseline, beyond which lines are not of one entry
+
+_MOST_PLACES = 20_000
+_MOST_PROSE_LINES = 12  # in one cell; more, and the table only lays out the page
 
 
 def join_rules(pieces: list[Rule]) -> list[Rule]:
@@ -38,12 +49,7 @@ def join_rules(pieces: list[Rule]) -> list[Rule]:
 
 
 def _join(pieces: list[tuple[float, float, float]]) -> Iterator[tuple[float, float, float]]:
-    tracks: list[list[tuple[float, float, float]]] = []
-    for piece in sorted(pieces):
-        if not tracks or piece[0] - tracks[-1][0][0] > 1.2:
-            tracks.append([])
-        tracks[-1].append(piece)
-    for track in tracks:
+    for track in split_runs(sorted(pieces), lambda track, piece: piece[0] - track[0][0] > 1.2):
         track.sort(key=lambda piece: piece[1])
         at, start, end = track[0]
         for next_at, next_start, next_end in [*track[1:], (0, float("inf"), 0)]:
@@ -76,7 +82,7 @@ def _is_inline(box: Box, lines: list[Line]) -> bool:
 
 def find_meshes(rules: list[Rule]) -> list[list[Rule]]:
     """From the smallest up, so that a table comes before a frame around it."""
-    return sorted(_meshes(rules), key=lambda mesh: Box.around(mesh).width * Box.around(mesh).height)
+    return sorted(_meshes(rules), key=lambda mesh: Box.around(mesh).area)
 
 
 def _meshes(rules: list[Rule]) -> Iterator[list[Rule]]:
@@ -106,11 +112,8 @@ def _meshes(rules: list[Rule]) -> Iterator[list[Rule]]:
 
 
 def _stops(values: list[float]) -> list[float]:
-    stops: list[float] = []
-    for value in sorted(values):
-        if not stops or value - stops[-1] > 2 * _SNAP - 1:
-            stops.append(value)
-    return stops
+    runs = split_runs(sorted(values), lambda run, value: value - run[0] > 2 * _SNAP - 1)
+    return [run[0] for run in runs]
 
 
 def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> TableRegion | None:
@@ -135,7 +138,7 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> TableRegion | Non
     filled = [cell for cell in distinct if cell.lines]
     if severed > 2 + len(lines) / 20 or len(filled) < 3 or len(filled) < 0.12 * len(distinct):
         return None
-    kept = without_title_and_notes(_part_unruled_labels(distinct, ys))
+    kept = _without_title_and_notes(_part_unruled_labels(distinct, ys))
     lines = [line for cell in kept for line in cell.lines]
     if not lines:
         return None
@@ -148,8 +151,7 @@ def _lattice(box: Box, mesh: list[Rule], lines: list[Line]) -> TableRegion | Non
     longest = max(sum(line.prose for line in cell.lines) for cell in filled)
     if longest > 12 and (len(filled) < 6 or 2 * longest > len(lines)):
         return None  # a frame around running text
-    table.cells = part_shared_rows(table.cells, table.header_rows)
-    return table
+    return _part_shared_rows(table)
 
 
 def _is_one_word(left: Word, right: Word) -> bool:
@@ -186,7 +188,7 @@ def _cells(xs: list[float], ys: list[float], mesh: list[Rule]) -> dict[tuple[int
             ):
                 bottom += 1
             cell = CellRegion(row, column, bottom - row, right - column)
-            cells.update({(r, c): cell for r in range(row, bottom) for c in range(column, right)})
+            cells.update(dict.fromkeys(cell.places, cell))
     return cells
 
 
@@ -210,7 +212,7 @@ def _hides_structure(table: TableRegion) -> bool:
     return (tall and deep > 0.6 * height) or parted > max(2, 0.5 * height)
 
 
-def without_title_and_notes(cells: list[CellRegion]) -> list[CellRegion]:
+def _without_title_and_notes(cells: list[CellRegion]) -> list[CellRegion]:
     """A frame often takes in the caption above the table and the notes below."""
     filled = sorted((cell for cell in cells if cell.lines), key=lambda cell: cell.row)
     width = max(cell.column + cell.columns for cell in filled) - min(c.column for c in filled)
@@ -233,9 +235,7 @@ def _part_unruled_labels(cells: list[CellRegion], floors: list[float]) -> list[C
             rows.setdefault(bisect_right(floors, line.y) - 1, []).append(line)
         if cell.rows > 2 and len(rows) > max(2, 0.7 * cell.rows) and _are_entries(rows, cells):
             places = range(cell.row, cell.row + cell.rows)
-            parted += [
-                CellRegion(at, cell.column, 1, cell.columns, rows.get(at, [])) for at in places
-            ]
+            parted += [replace(cell, row=at, rows=1, lines=rows.get(at, [])) for at in places]
         else:
             parted.append(cell)
     return parted
@@ -252,30 +252,26 @@ def _are_entries(rows: dict[int, list[Line]], cells: list[CellRegion]) -> bool:
     return entries > 0.8 * len(rows)
 
 
-def part_shared_rows(cells: list[CellRegion], header_rows: int) -> list[CellRegion]:
+def _part_shared_rows(table: TableRegion) -> TableRegion:
     """Parts each ruled row that holds several rows: lines of numbers, or entries that wrap."""
-    by_row: list[list[CellRegion]] = [
-        [] for _ in range(max(cell.row + cell.rows for cell in cells))
-    ]
-    for cell in sorted(cells, key=lambda cell: cell.column):
+    by_row: list[list[CellRegion]] = [[] for _ in range(table.shape[0])]
+    for cell in sorted(table.cells, key=lambda cell: cell.column):
         by_row[cell.row].append(cell)
     cuts: list[list[float]] = []
     for row, own in enumerate(by_row):
         stacks = [rows_of(cell.lines) for cell in own if cell.lines and cell.rows == 1]
-        is_shared = row >= header_rows and len(stacks) > 1
+        is_shared = row >= table.header_rows and len(stacks) > 1
         cuts.append(_number_cuts(stacks) or _entry_cuts(stacks) if is_shared else [])
     starts = [0, *accumulate(len(row) + 1 for row in cuts)]
     parted = []
-    for cell in cells:
+    for cell in table.cells:
         top, bottom = starts[cell.row], starts[cell.row + cell.rows]
         pieces = _pieces(cell, cuts[cell.row])
         if len(pieces) > 1:
-            parted += [
-                CellRegion(top + at, cell.column, 1, cell.columns, x) for at, x in enumerate(pieces)
-            ]
+            parted += [replace(cell, row=at, lines=x) for at, x in enumerate(pieces, top)]
         else:
-            parted.append(CellRegion(top, cell.column, bottom - top, cell.columns, cell.lines))
-    return parted
+            parted.append(replace(cell, row=top, rows=bottom - top))
+    return replace(table, cells=parted)
 
 
 def _pieces(cell: CellRegion, cuts: list[float]) -> list[list[Line]]:
@@ -321,3 +317,78 @@ def _entry_cuts(stacks: list[list[list[Line]]]) -> list[float]:
 def _opens(line: Line) -> bool:
     is_item = MARKER.fullmatch(line.text.split()[0]) and not line.text[0].isalnum()
     return not (line.text[0].islower() or line.text[0] in "([" or is_item)
+
+
+def tagged_table(declared: TaggedTable, lines: list[Line]) -> TableRegion | None:
+    """The table as a tagged PDF declares it, if the page bears that out."""
+    boxes = _placed(declared)
+    everything = [box for own in boxes.values() for box in own]
+    if not everything:
+        return None
+    extent = Box.around(everything)
+    if not _fill(boxes, [line for line in lines if extent.holds(line)]):
+        return None
+    filled = [cell for cell in boxes if cell.lines]
+    if len(filled) < 4 or not _is_sound(filled):
+        return None
+    cells = _without_title_and_notes(list(boxes))
+    if not any(cell.lines for cell in cells):
+        return None
+    headings = takewhile(lambda row: all(c.is_header for c in row if c.boxes), declared)
+    header_rows = sum(any(cell.boxes for cell in row) for row in headings)
+    is_usable = header_rows < len(declared) and len(cells) == len(boxes)
+    extent = Box.around(line for cell in cells for line in cell.lines)
+    table = TableRegion.of(extent, cells, header_rows if is_usable else 0, ruled=True)
+    table = _part_shared_rows(table)
+    return table if min(table.shape) > 1 else None
+
+
+def _placed(declared: TaggedTable) -> dict[CellRegion, list[Box]]:
+    """Each cell at its place in the grid, as in HTML. Empty if the rows differ in width."""
+    if sum(cell.rows * cell.columns for row in declared for cell in row) > _MOST_PLACES:
+        return {}
+    cells: dict[CellRegion, list[Box]] = {}
+    taken: set[tuple[int, int]] = set()
+    for row, members in enumerate(declared):
+        for cell in members:
+            column = next(at for at in count() if (row, at) not in taken)
+            rows = min(cell.rows, len(declared) - row)
+            cells[placed := CellRegion(row, column, rows, cell.columns)] = cell.boxes
+            taken.update(placed.places)
+    widths = Counter(row for row, _ in taken)
+    return cells if len(set(widths.values())) == 1 else {}
+
+
+def _fill(boxes: dict[CellRegion, list[Box]], lines: list[Line]) -> bool:
+    """Gives each cell its words. False if some word inside the table belongs to no cell."""
+    owners = [(box, cell) for cell, own in boxes.items() for box in own]
+    for line in lines:
+        near = [(box, cell) for box, cell in owners if box.y_overlap(line) > -0.3 * line.size]
+        words = [line] if line.apart else line.words
+        places = [cell for word in words if (cell := _owner(word, near))]
+        if len(places) < len(words):
+            return False
+        deal_out(line, places)
+    return True
+
+
+def _owner(word: Word | Line, owners: list[tuple[Box, CellRegion]]) -> CellRegion | None:
+    def overlap(box: Box) -> float:
+        return max(box.x_overlap(word), 0) * max(box.y_overlap(word) + 0.1 * word.size, 0)
+
+    box, cell = max(owners, key=lambda owner: overlap(owner[0]), default=(word, None))
+    return cell if overlap(box) else None
+
+
+def _is_sound(cells: list[CellRegion]) -> bool:
+    """Whether rows and columns run as they are printed, and no cell is a mere sign or a page."""
+    for cell in cells:
+        is_sign = cell.text() in CURRENCY | SUFFIXES and cell.row > 0
+        if is_sign or sum(line.prose for line in cell.lines) > _MOST_PROSE_LINES:
+            return False
+    extents = {cell: Box.around(cell.lines) for cell in cells}
+    across = [(a, b) for a, b in pairwise(cells) if a.row == b.row]
+    by_column = sorted(cells, key=lambda cell: (cell.column, cell.row))
+    down = [(a, b) for a, b in pairwise(by_column) if a.column == b.column]
+    in_rows = all(extents[a].x1 < extents[b].x0 + 1 for a, b in across)
+    return in_rows and all(extents[a].y < extents[b].y0 for a, b in down)

@@ -2,26 +2,25 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
+from pagemill.document.geometry import Box
 from pagemill.document.wording import BULLET
 from pagemill.layout.lines import Line
-from pagemill.layout.tables.table import CellRegion, Span, is_number
+from pagemill.layout.tables.table import CellRegion, is_number
 from pagemill.pdf.sheet import Rule
 
 _MOST_LINES = 6
 _HEADING_NUMBER = re.compile(r"(19|20)\d\d([-–/]\d\d(\d\d)?)?|\(\d\d?\)")  # years, or columns
-
-Row = list[CellRegion]
-
 _UNFINISHED = ",", "-", "/", "&", " and", " or", " of", " the", " for", " in", " to", " with"
 _WIDEST_LEADING = 1.7  # ems
-
 _LEAST_PARTINGS = 2
 _WIDEST_LABEL_LEADING = 1.5  # ems
 _LEAST_WRAPS = 0.7  # of the line breaks in a row's cells
+
+Row = list[CellRegion]
+_Cells = dict[int, CellRegion]  # of one row, by column
 
 
 def header_depth(rows: list[Row], parts: list[bool], rules: list[Rule]) -> int:
@@ -75,25 +74,24 @@ def _is_underlined(row: Row, below: Row, rules: list[Rule]) -> bool:
     return 2 * underlined > len(headings)
 
 
-def widen(row: Row, below: Row, columns: list[Span], rules: list[Rule]) -> None:
+def widen(row: Row, below: Row, columns: list[Box], rules: list[Rule]) -> None:
     """Stretches each heading over the columns that it is underlined or centred over."""
     for at, cell in enumerate(row):
         line = cell.lines[0]
         low = row[at - 1].column + row[at - 1].columns if at else min(cell.column, 1)
         high = row[at + 1].column if at + 1 < len(row) else len(columns)
-        under = [
+        under = (
             rule
             for rule in rules
             if line.y < rule.y0 < below[0].lines[0].y and rule.x0 < line.x < rule.x1
             if sum(rule.x0 < other.lines[0].x < rule.x1 for other in row) == 1
-        ]
-        covered = [
-            c for c in range(low, high) if under and under[0].x0 < sum(columns[c]) / 2 < under[0].x1
-        ]
+        )
+        rule = next(under, None)
+        covered = [c for c in range(low, high) if rule and rule.x0 < columns[c].x < rule.x1]
         wraps = any(
             other.column == cell.column
             and (other.lines[0].text[0].islower() or abs(other.lines[0].x0 - line.x0) < 0.5)
-            and line.width < 1.5 * (columns[cell.column][1] - columns[cell.column][0])
+            and line.width < 1.5 * columns[cell.column].width
             for other in below
         )
         if not (covered or wraps) and cell.column and len(row) < len(below):
@@ -111,14 +109,14 @@ def widen(row: Row, below: Row, columns: list[Span], rules: list[Rule]) -> None:
             cell.column, cell.columns = covered[0], covered[-1] - covered[0] + 1
 
 
-def _is_centred(line: Line, columns: list[Span], first: int, last: int) -> bool:
+def _is_centred(line: Line, columns: list[Box], first: int, last: int) -> bool:
     """Cells are wider than their text, on whichever side their alignment leaves room."""
-    middle = (columns[first][0] + columns[last][1]) / 2
-    before = columns[first][0] - columns[first - 1][1] if first else 0
-    after = columns[last + 1][0] - columns[last][1] if last + 1 < len(columns) else before
+    middle = (columns[first].x0 + columns[last].x1) / 2
+    before = columns[first].x0 - columns[first - 1].x1 if first else 0
+    after = columns[last + 1].x0 - columns[last].x1 if last + 1 < len(columns) else before
     slack = 1.2 * line.size
     if first == 1 and last + 1 == len(columns) and last > 1:
-        slack += max(columns[2][0] - columns[1][1], 0) / 2
+        slack += max(columns[2].x0 - columns[1].x1, 0) / 2
     return -slack - min(before, after) / 4 < line.x - middle < slack + min(before, after) / 4
 
 
@@ -139,20 +137,11 @@ def stack_header(rows: list[Row]) -> list[CellRegion]:
     return cells
 
 
-@dataclass(frozen=True, slots=True)
-class _Spacing:
-    """How a line stands to the one before."""
-
-    tight: bool  # nearer than rows are
-    interlaced: bool  # nearer than lines are, as when cells of one line and of two are centred
-    ruled: bool  # most rows have a rule between them
-
-
 def _share_a_column(a: CellRegion, b: CellRegion) -> bool:
     return a.column < b.column + b.columns and b.column < a.column + a.columns
 
 
-def merge_wraps(rows: list[Row], parts: list[bool], columns: list[Span], em: float) -> list[Row]:
+def merge_wraps(rows: list[Row], parts: list[bool], columns: list[Box], em: float) -> list[Row]:
     """Joins the lines of cells that wrap. `parts` says which lines have a rule between them."""
     steps = [b[0].lines[0].base - a[0].lines[0].base for a, b in pairwise(rows)]
     pitch = _row_pitch(rows, steps)
@@ -161,10 +150,11 @@ def merge_wraps(rows: list[Row], parts: list[bool], columns: list[Span], em: flo
     merged = rows[:1]
     for at, (row, step, parted) in enumerate(zip(rows[1:], steps, parts, strict=False), 1):
         above = {cell.column: cell for cell in merged[-1]}
-        spacing = _Spacing(step < 0.85 * pitch, step < 0.85 * em, ruled)
+        tight, interlaced = step < 0.85 * pitch, step < 0.85 * em
         is_apart = parted or step > _WIDEST_LEADING * em or not _fits(row, above)
         opens_next = at < len(steps) and not parts[at] and _opens(row, rows[at + 1], step)
-        if at not in sure and (is_apart or opens_next or not _wraps(above, row, spacing)):
+        wraps = not (is_apart or opens_next) and _wraps(above, row, tight, interlaced, ruled)
+        if at not in sure and not wraps:
             merged.append(row)
             continue
         for cell in row:
@@ -184,7 +174,7 @@ def _row_pitch(rows: list[Row], steps: list[float]) -> float:
     return max(sorted(steps)[: len(steps) * 9 // 10 + 1], default=0)
 
 
-def _fits(row: Row, above: dict[int, CellRegion]) -> bool:
+def _fits(row: Row, above: _Cells) -> bool:
     """Whether each cell has a place in the row above that no wider cell takes."""
     return all(
         cell.columns <= (above[cell.column].columns if cell.column in above else 1)
@@ -214,16 +204,18 @@ def _is_next_number(before: str, text: str) -> bool:
     return is_number(before) and is_number(text) and (text[0] not in "([±" or before[0] in "([")
 
 
-def _wraps(above: dict[int, CellRegion], row: Row, spacing: _Spacing) -> bool:
+def _wraps(above: _Cells, row: Row, tight: bool, interlaced: bool, ruled: bool) -> bool:
+    """A `tight` line is nearer than rows are. An `interlaced` one is nearer than lines are, as when
+    cells of one line and of two are centred. If `ruled`, most rows have a rule between them."""
     pairs = [(above[cell.column], cell) for cell in row if cell.column in above]
     if not pairs:
-        return spacing.interlaced
+        return interlaced
     texts = [(top.lines[-1].text, cell.lines[0].text) for top, cell in pairs]
     if any(_is_next_number(*pair) for pair in texts):
         return False
     goes_on = [_goes_on(top, cell.lines[0].text) for top, cell in pairs]
     if row[0].column > 0:
-        is_rest = spacing.tight or spacing.ruled or any(goes_on) or len(row) == 1
+        is_rest = tight or ruled or any(goes_on) or len(row) == 1
         return len(pairs) == len(row) and is_rest
     label, rest = pairs[0][0].lines[0], pairs[0][1].lines[0]
     if len(above) == 1 and len(row) > 1:  # a label that wraps, with its numbers on its last line
@@ -234,12 +226,12 @@ def _wraps(above: dict[int, CellRegion], row: Row, spacing: _Spacing) -> bool:
     if label.text[0].isupper() and goes_on[0] and 0 < rest.x0 - label.x0 + 1 < 2 * rest.size:
         return True
     if len(row) == len(above):
-        return spacing.tight and (spacing.ruled or any(goes_on))
-    is_rest = spacing.tight and (spacing.ruled or len(row) == 1 or any(goes_on))
-    return all(goes_on) or is_rest or spacing.interlaced
+        return tight and (ruled or any(goes_on))
+    is_rest = tight and (ruled or len(row) == 1 or any(goes_on))
+    return all(goes_on) or is_rest or interlaced
 
 
-def _within_rows(lines: list[Row], ruled: list[bool], columns: list[Span]) -> set[int]:
+def _within_rows(lines: list[Row], ruled: list[bool], columns: list[Box]) -> set[int]:
     """The indices of the lines that surely go on with the row of the line before.
 
     Rules, stripes or white space set such rows off. Line by line they are hard to follow, since
@@ -270,7 +262,7 @@ def _stacks(lines: list[Row]) -> dict[int, list[Line]]:
     return stacks
 
 
-def _is_one_row(lines: list[Row], columns: list[Span]) -> bool:
+def _is_one_row(lines: list[Row], columns: list[Box]) -> bool:
     """Whether each column reads as one passage, under one label at most."""
     stacks = _stacks(lines)
     if len(stacks) < 2 or any(cell.columns > 1 for line in lines for cell in line):
@@ -282,8 +274,7 @@ def _is_one_row(lines: list[Row], columns: list[Span]) -> bool:
     for column, stack in stacks.items():
         if sum(is_number(line.text) for line in stack) > 1:
             return False
-        width = columns[column][1] - columns[column][0]
-        breaks += [_is_wrap(a, b, stack[0], width) for a, b in pairwise(stack)]
+        breaks += [_is_wrap(a, b, stack[0], columns[column].width) for a, b in pairwise(stack)]
     return sum(breaks) >= _LEAST_WRAPS * len(breaks)
 
 

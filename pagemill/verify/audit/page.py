@@ -12,9 +12,8 @@ from pagemill.document.geometry import Box, turn
 from pagemill.layout.analysis import lay_out
 from pagemill.layout.escaping import escape
 from pagemill.layout.reading import to_reading
-from pagemill.layout.tables.plausibility import doubt_about
-from pagemill.layout.tables.table import TableRegion
-from pagemill.ocr.pictures import with_captioned_pictures
+from pagemill.layout.tables.table import TableRegion, doubt_about
+from pagemill.ocr.scan import with_captioned_pictures
 from pagemill.pdf.glyph_table import Rows, font_name
 from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import TextLayer

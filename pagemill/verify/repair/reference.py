@@ -16,7 +16,7 @@ from pagemill.layout.analysis import lay_out
 from pagemill.layout.escaping import escape
 from pagemill.layout.figures.finder import may_have_figure
 from pagemill.layout.reading import FigureBlock, figure_blocks, to_reading
-from pagemill.ocr.pictures import with_captioned_pictures
+from pagemill.ocr.scan import with_captioned_pictures
 from pagemill.pdf.glyph_table import font_name
 from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import Spot, TextLayer
