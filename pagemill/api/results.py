@@ -19,7 +19,6 @@ from pagemill.document.frames import (
     arrow_table,
     checked_chunk_size,
     chunk_records,
-    table_frames,
 )
 from pagemill.errors import UsageError
 from pagemill.exporters.parquet import BLOCKS, DOCUMENTS, PAGES, block_records
@@ -126,7 +125,7 @@ class Workspace:
 
     def tables(self, source: Location) -> list["pd.DataFrame"]:
         """One input's tables. Each has its `pages`, `section` and `caption` in its `attrs`."""
-        return table_frames(_assemble(self._store, self._current(source)))
+        return _assemble(self._store, self._current(source)).tables()
 
     def _entry(self, source: Location) -> Entry:
         name = os.fspath(source)

@@ -8,14 +8,20 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pagemill.document.frames import chunk_frame, table_frames
+from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
+from pagemill.document.frames import (
+    CHUNKS,
+    arrow_table,
+    checked_chunk_size,
+    chunk_records,
+    table_frame,
+)
 from pagemill.document.headings import settle_headings
 from pagemill.document.joins import join_pages
 from pagemill.document.kept import fit_page, join_between
 from pagemill.document.page import Doubt, Page
-from pagemill.document.parts import Part, find_parts
+from pagemill.document.parts import Join, Part, WrittenPage, find_parts, write_pages
 from pagemill.document.repetition import settle_margins
-from pagemill.document.text import Join, WrittenPage, write_pages
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,11 +98,13 @@ class Document:
 
     def chunks(self, size: int | None = None) -> "pd.DataFrame":
         """A row per passage of at most `size` characters, as in chunks.parquet."""
-        return chunk_frame(self, size)
+        records = chunk_records(self, checked_chunk_size(size) or DEFAULT_CHUNK_SIZE)
+        frame: pd.DataFrame = arrow_table(CHUNKS, records).to_pandas()
+        return frame
 
     def tables(self) -> list["pd.DataFrame"]:
         """Each has its `pages`, `section` and `caption` in its `attrs`."""
-        return table_frames(self)
+        return [table_frame(table, part) for part in self.parts if (table := part.table)]
 
     @cached_property
     def _written(self) -> list[WrittenPage]:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE, split_into_chunks
+from pagemill.document.chunking import LEAST_CHUNK_SIZE, split_into_chunks
 from pagemill.document.geometry import BoundingBox
 from pagemill.document.parts import Part, Place
 from pagemill.document.table import Table
@@ -56,13 +56,6 @@ def arrow_table(columns: Columns, records: Iterable[Record] = ()) -> Any:
     return pa.Table.from_pylist(list(records), arrow_schema(columns))
 
 
-def chunk_frame(document: "Document", size: int | None = None) -> "pd.DataFrame":
-    """A row per chunk, with the columns of chunks.parquet."""
-    records = chunk_records(document, checked_chunk_size(size) or DEFAULT_CHUNK_SIZE)
-    frame: pd.DataFrame = arrow_table(CHUNKS, records).to_pandas()
-    return frame
-
-
 def checked_chunk_size(size: int | None) -> int | None:
     if size is not None and size < LEAST_CHUNK_SIZE:
         raise UsageError(f"`size` counts characters, and must be {LEAST_CHUNK_SIZE} or more.")
@@ -90,12 +83,7 @@ def boxes_of(places: Iterable[Place]) -> list[Record]:
     return [{"page": page, **box._asdict()} for page, box in places]
 
 
-def table_frames(document: "Document") -> list["pd.DataFrame"]:
-    """Each has its `pages`, `section` and `caption` in its `attrs`."""
-    return [_table_frame(table, part) for part in document.parts if (table := part.table)]
-
-
-def _table_frame(table: Table, part: Part) -> "pd.DataFrame":
+def table_frame(table: Table, part: Part) -> "pd.DataFrame":
     """Cells stay text, and one that spans several is repeated. Each header row is a level."""
     import pandas as pd
 

@@ -52,11 +52,7 @@ def settle_headings(pages: Sequence[Page], *, keep_margins: bool) -> list[Readin
         cover = [x for x in front if is_cover and not x.number]
         _set_levels(headings, cover, _title(front, headings))
     return [
-        replace(
-            page.reading,
-            blocks=_blocks(on_page, page),
-            margin_blocks=page.reading.margin_blocks + moved,
-        )
+        page.reading.rearranged(_blocks(on_page, page), moved)
         for page, on_page, moved in zip(pages, drafts, margins, strict=True)
     ]
 

@@ -163,8 +163,12 @@ def _markdown_tokens(markdown: str) -> Iterator[Span | _Tag]:
             yield from _html_tokens(token.content)
         elif token.type == "hardbreak":
             yield Span("\n")
-        elif token.type in ("code_inline", "formula", "footnote_mark"):
-            yield Span(token.content, frozenset([token.tag]))
+        elif token.type == "code_inline":
+            yield Span(token.content, frozenset(["code"]))
+        elif token.type == "formula":
+            yield Span(token.meta["match"][0][2:-2], frozenset(["formula"]))
+        elif token.type == "footnote_mark":
+            yield Span(token.meta["match"][1], frozenset(["sup"]))
         else:
             yield Span(token.content)
 
@@ -188,18 +192,17 @@ def _html_tokens(source: str) -> Iterator[Span | _Tag]:
     yield Span(html.unescape(source[done:]))
 
 
-def _extension(state: "StateInline", silent: bool) -> bool:
-    """A formula or a footnote's mark, neither of which CommonMark has."""
-    if found := _FORMULA.match(state.src, state.pos, state.posMax):
-        kind, style, content = "formula", "formula", found[0][2:-2]
-    elif found := FOOTNOTE_MARK.match(state.src, state.pos, state.posMax):
-        kind, style, content = "footnote_mark", "sup", found[1]
-    else:
-        return False
-    if not silent:
-        state.push(kind, style, 0).content = content
-    state.pos = found.end()
-    return True
+def add_syntax(parser: "MarkdownIt", name: str, form: re.Pattern[str]) -> None:
+    """For what CommonMark lacks. Each match is a token of this name, which has it in `meta`."""
+
+    def rule(state: "StateInline", silent: bool) -> bool:
+        if found := form.match(state.src, state.pos, state.posMax):
+            if not silent:
+                state.push(name, "", 0).meta["match"] = found
+            state.pos = found.end()
+        return bool(found)
+
+    parser.inline.ruler.before("escape", name, rule)
 
 
 @cache
@@ -208,5 +211,6 @@ def _parser(*, extended: bool) -> "MarkdownIt":
 
     parser = MarkdownIt("commonmark").enable("strikethrough").disable("newline")
     if extended:
-        parser.inline.ruler.before("escape", "extension", _extension)
+        add_syntax(parser, "formula", _FORMULA)
+        add_syntax(parser, "footnote_mark", FOOTNOTE_MARK)
     return parser

@@ -5,9 +5,9 @@ pieces, such as a footnote or a figure, moves before the first piece or after th
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from pagemill.document.blocks import Block, Typography
 from pagemill.document.inline import begins_inside_markup, strip_markup
 from pagemill.document.page import Page
+from pagemill.document.parts import Join
 from pagemill.document.table_joins import join_tables
-from pagemill.document.text import Join
 from pagemill.document.wording import (
     COMPOUND_ENDS,
     COMPOUND_HEADS,
@@ -59,27 +59,19 @@ class _Seam(NamedTuple):
     notices: tuple[Block, ...] = ()  # such as "continued", which become margins
 
 
-class _Vocabulary:
+def _vocabulary(pages: Sequence[Page]) -> set[str]:
     """The words of a document, which tell a compound's hyphen from a page break's."""
-
-    def __init__(self, pages: Sequence[Page]) -> None:
-        self._pages = pages
-
-    def has(self, word: str) -> bool:
-        return word.lower() in self._words
-
-    @cached_property
-    def _words(self) -> set[str]:
-        words: set[str] = set()
-        for page in self._pages:
-            # A page's first word may be the rest of a divided one.
-            words.update(*(block.text.lower().split()[1:] for block in page.reading.blocks))
-        return {found for word in words for found in _WORD.findall(word)}
+    words: set[str] = set()
+    for page in pages:
+        # A page's first word may be the rest of a divided one.
+        words.update(*(block.text.lower().split()[1:] for block in page.reading.blocks))
+    return {found for word in words for found in _WORD.findall(word)}
 
 
 def join_pages(pages: Sequence[Page]) -> tuple[list[Page], dict[int, Join]]:
     """The pages with their blocks in the text's order, and each join by its later page's index."""
-    pages, vocabulary = list(pages), _Vocabulary(pages)
+    vocabulary = cache(partial(_vocabulary, pages))  # few documents need it
+    pages = list(pages)
     joins: dict[int, Join] = {}
     first_piece: Block | None = None  # of what the earlier page opens with, if that was joined
     for at in range(1, len(pages)):
@@ -87,11 +79,7 @@ def join_pages(pages: Sequence[Page]) -> tuple[list[Page], dict[int, Join]]:
         before, after = earlier.reading.blocks, later.reading.blocks
         seam = None
         if later.number == earlier.number + 1 and "failed" not in (earlier.status, later.status):
-            seam = (
-                _table_seam(before, after, first_piece)
-                or _list_seam(before, after)
-                or _paragraph_seam(before, after, vocabulary)
-            )
+            seam = _table_seam(before, after, first_piece) or _text_seam(before, after, vocabulary)
         closed = seam and _closed(before, seam, is_pinned=at - 1 in joins)
         if not seam or not closed:
             first_piece = None
@@ -144,12 +132,8 @@ def _set_apart(blocks: list[Block]) -> list[Block]:
 
 
 def _with_blocks(page: Page, blocks: list[Block], notices: tuple[Block, ...]) -> Page:
-    dropped = [block for block in page.reading.blocks if any(block is x for x in notices)]
-    margins = [block.as_margin() for block in dropped]
-    reading = replace(
-        page.reading, blocks=blocks, margin_blocks=page.reading.margin_blocks + margins
-    )
-    return replace(page, reading=reading)
+    dropped = [b.as_margin() for b in page.reading.blocks if any(b is x for x in notices)]
+    return replace(page, reading=page.reading.rearranged(blocks, dropped))
 
 
 def _is_aside(block: Block) -> bool:
@@ -171,20 +155,22 @@ def _from_foot(blocks: list[Block]) -> Iterator[int]:
     return (at for at in reversed(range(len(blocks))) if not _is_aside(blocks[at]))
 
 
-def _paragraph_seam(
-    before: list[Block], after: list[Block], vocabulary: _Vocabulary
+def _text_seam(
+    before: list[Block], after: list[Block], vocabulary: Callable[[], set[str]]
 ) -> _Seam | None:
     head, tail = next(_from_foot(before), None), next(_from_top(after), None)
     if head is None or tail is None:
         return None
-    is_joined = _goes_on(before[head], after[tail])
-    if not is_joined:  # only a sentence that is plainly cut reaches past tables and small print
+    is_list = before[head].kind == after[tail].kind == "list_item"
+    if is_list and (seam := _list_seam(before, after, head, tail)):
+        return seam
+    if not _goes_on(before[head], after[tail]):
+        # Only a sentence that is plainly cut reaches past tables and small print.
         heads, tails = (islice(x, _MOST_PASSED) for x in (_from_foot(before), _from_top(after)))
         tail = next((at for at in tails if not _is_inset(after[at], None)), tail)
         head = next((at for at in heads if not _is_inset(before[at], after[tail])), head)
-        is_joined = _is_cut_in_sentence(before[head], after[tail])
-    if not is_joined:
-        return None
+        if not _is_cut_in_sentence(before[head], after[tail]):
+            return None
     return _Seam(head, tail, _join_text(before[head].text, after[tail].text, vocabulary))
 
 
@@ -196,10 +182,7 @@ def _is_inset(block: Block, text: Block | None) -> bool:
     return block.kind != "heading" and block.style.size < _SMALLER * text.style.size
 
 
-def _list_seam(before: list[Block], after: list[Block]) -> _Seam | None:
-    head, tail = next(_from_foot(before), None), next(_from_top(after), None)
-    if head is None or tail is None or not before[head].kind == after[tail].kind == "list_item":
-        return None
+def _list_seam(before: list[Block], after: list[Block], head: int, tail: int) -> _Seam | None:
     earlier = _leading_items(before[head::-1])
     later = _nested_like(earlier, _leading_items(after[tail:]))
     sibling = next((item for item in earlier if item.level == later[0].level), None)
@@ -210,8 +193,7 @@ def _list_seam(before: list[Block], after: list[Block]) -> _Seam | None:
 
 
 def _leading_items(blocks: list[Block]) -> list[Block]:
-    end = next((at for at, block in enumerate(blocks) if block.kind != "list_item"), len(blocks))
-    return blocks[:end]
+    return list(takewhile(lambda block: block.kind == "list_item", blocks))
 
 
 def _nested_like(earlier: list[Block], later: list[Block]) -> list[Block]:
@@ -337,25 +319,26 @@ def _is_set_alike(a: Typography, b: Typography) -> bool:
     return abs(a.size - b.size) <= slack * a.size and a.bold == b.bold
 
 
-def _join_text(head: str, tail: str, vocabulary: _Vocabulary) -> Join:
+def _join_text(head: str, tail: str, vocabulary: Callable[[], set[str]]) -> Join:
     if divided := _DIVIDED.search(head[-60:]):
         first, stars = divided.groups()
         rest = tail.removeprefix(stars)
         if (second := _WORD.match(rest)) and second[0] in CONJUNCTIONS:
             return Join(" ")
-        if second and tail.startswith(stars) and _is_one_word(first, second[0], vocabulary):
+        if second and tail.startswith(stars) and _is_one_word(first, second[0], vocabulary()):
             return Join("", cut=1 + len(stars), skip=len(stars))
         return Join("", cut=len(stars), skip=len(stars)) if tail.startswith(stars) else Join("")
     is_unspaced = UNSPACED.match(head[-1]) and UNSPACED.match(tail)
     return Join("" if is_unspaced or _DASH_AT_END.search(head[-2:]) else " ")
 
 
-def _is_one_word(first: str, second: str, vocabulary: _Vocabulary) -> bool:
-    if vocabulary.has(first + second):
+def _is_one_word(first: str, second: str, vocabulary: set[str]) -> bool:
+    if (first + second).lower() in vocabulary:
         return True
-    if vocabulary.has(f"{first}-{second}") or not (first[-1].islower() and second[0].islower()):
+    is_lower_case = first[-1].islower() and second[0].islower()
+    if f"{first}-{second}".lower() in vocabulary or not is_lower_case:
         return False
     before, after = first.rpartition("-")[2].lower(), second.partition("-")[0]
-    is_word = {part: len(part) >= _LEAST_PART and vocabulary.has(part) for part in (before, after)}
+    are_words = all(len(x) >= _LEAST_PART and x.lower() in vocabulary for x in (before, after))
     has_compound_head = before in COMPOUND_HEADS and len(after) > _LEAST_PART
-    return not (has_compound_head or after in COMPOUND_ENDS or all(is_word.values()))
+    return not (has_compound_head or after in COMPOUND_ENDS or are_words)

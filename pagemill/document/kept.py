@@ -13,11 +13,10 @@ from operator import itemgetter
 from msgspec.structs import replace
 from rapidfuzz.distance import Levenshtein
 
-from pagemill.document.blocks import Block
+from pagemill.document.blocks import Block, parse_blocks
 from pagemill.document.inline import plain_text, strip_markup
-from pagemill.document.markdown import parse_blocks
 from pagemill.document.page import Page
-from pagemill.document.text import Join
+from pagemill.document.parts import Join
 from pagemill.document.wording import letters_of
 
 _LINE = re.compile(r"(?!#+ )\S.*")  # the assembly chooses a heading's level

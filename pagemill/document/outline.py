@@ -112,9 +112,7 @@ def apply_contents(pages: list[list[Draft]]) -> None:
             indents.setdefault(letters_of(without_number(title)), indent - left)
         lines += found
     if lines:
-        _mark_listed(
-            indents, lines, [draft for drafts in pages for draft in drafts if draft.is_line]
-        )
+        _mark_listed(indents, lines, [x for drafts in pages for x in drafts if x.is_line])
 
 
 def _contents_lines(drafts: list[Draft], *, goes_on: bool) -> list[Draft]:

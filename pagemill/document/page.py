@@ -103,7 +103,14 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
 
     def doubted(self, kind: str, reason: str) -> "Reading":
         """With one more doubt, about the page as a whole."""
-        return replace(self, doubts=[*self.doubts, Doubt(kind, reason)])
+        return self.with_doubts([Doubt(kind, reason)])
+
+    def with_doubts(self, more: Sequence[Doubt]) -> "Reading":
+        return replace(self, doubts=[*self.doubts, *more])
+
+    def rearranged(self, blocks: list[Block], new_margins: list[Block]) -> "Reading":
+        """With these blocks in place of its own, and with more margins."""
+        return replace(self, blocks=blocks, margin_blocks=self.margin_blocks + new_margins)
 
     def as_printed(self, outline: Sequence[OutlineEntry]) -> tuple[OutlineEntry, ...]:
         """The entries, with x's for each word that the page does not show.
@@ -125,13 +132,9 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
 
     def turned_back(self, degrees: int) -> "Reading":
         """With its boxes moved from the page after that turn to the page as it is displayed."""
-
-        def move(blocks: list[Block]) -> list[Block]:
-            return [
-                replace(b, boxes=tuple(x.turned_back(degrees) for x in b.boxes)) for b in blocks
-            ]
-
-        return replace(self, blocks=move(self.blocks), margin_blocks=move(self.margin_blocks))
+        blocks = [block.turned_back(degrees) for block in self.blocks]
+        margins = [block.turned_back(degrees) for block in self.margin_blocks]
+        return replace(self, blocks=blocks, margin_blocks=margins)
 
 
 class OtherReading(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from msgspec.structs import replace
 from rapidfuzz import fuzz
 
 from pagemill.document.blocks import Block
-from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import plain_text
 from pagemill.document.numbering import roman_value
 from pagemill.document.page import Page, Reading
@@ -191,7 +191,7 @@ def _shields(outer: Block, inner: Block) -> bool:
         return False
     a, b = outer.box, inner.box
     # The page may be displayed sideways, so either axis may be the one that lines run along.
-    return not (a and b) or min(a.x1, b.x1) > max(a.x0, b.x0) or min(a.y1, b.y1) > max(a.y0, b.y0)
+    return not (a and b) or a.x_overlap(b) > 0 or a.y_overlap(b) > 0
 
 
 def _restored(reading: Reading, content: list[Block], keep_margins: bool) -> Reading:
@@ -206,7 +206,7 @@ def _restored(reading: Reading, content: list[Block], keep_margins: bool) -> Rea
     blocks = list(reading.blocks)
 
     def next_to(new: Block) -> list[int]:
-        return [at for at, x in enumerate(blocks) if _adjoins(new, x, reading)]
+        return [at for at, x in enumerate(blocks) if _adjoins(new, x, reading.rotation)]
 
     for block in reversed(above):
         blocks.insert(min(next_to(block), default=0), block)
@@ -215,17 +215,11 @@ def _restored(reading: Reading, content: list[Block], keep_margins: bool) -> Rea
     return replace(reading, blocks=blocks, margin_blocks=margins)
 
 
-def _adjoins(line: Block, block: Block, reading: Reading) -> bool:
+def _adjoins(line: Block, block: Block, rotation: int) -> bool:
     """Whether the line stands just over or under the block."""
-
-    def upright(block: Block) -> list[BoundingBox]:
-        return [box.turned_back(-reading.rotation) for box in block.boxes]
-
     return any(
-        min(a.x1, b.x1) > max(a.x0, b.x0)
-        and max(a.y0 - b.y1, b.y0 - a.y1) < _NEXT_TO * (a.y1 - a.y0)
-        for a in upright(line)
-        for b in upright(block)
+        a.x_overlap(b) > 0 and max(a.y0 - b.y1, b.y0 - a.y1) < _NEXT_TO * a.height
+        for a, b in product(line.turned_back(-rotation).boxes, block.turned_back(-rotation).boxes)
     )
 
 
@@ -235,8 +229,4 @@ def _moved(reading: Reading, running: list[Block], keep_margins: bool) -> Readin
         return reading
     moved = [Block("margin", plain_text(block.text), block.boxes) for block in running]
     kept = [Block("margin", b.text, b.boxes) if b in running else b for b in reading.blocks]
-    return replace(
-        reading,
-        blocks=kept if keep_margins else body,
-        margin_blocks=reading.margin_blocks + moved,
-    )
+    return reading.rearranged(kept if keep_margins else body, moved)

@@ -5,7 +5,7 @@ and cells that are read from there know their offsets in it, for whoever must cu
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import takewhile
@@ -13,7 +13,6 @@ from itertools import takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import parse_html, to_text
 
 # Not html.parser, which gives no offsets.
@@ -28,7 +27,6 @@ class Cell(Struct, gc=False):
     is_th: bool = False
     rows: int = 1
     columns: int = 1
-    box: BoundingBox | None = None
     in_head: bool = False  # inside a <thead>, whatever its own tag
     start: int = 0  # of `html`, in the HTML that it was read from
     is_closed: bool = True  # False if its end tag was left out
@@ -117,12 +115,6 @@ class Table:
                 clipped = [replace(c, rows=min(c.row + c.rows, kept.stop) - at) for c in cells]
                 rows.append(Row(clipped))
         return Table(rows, self.before, self.after if body.stop == self.height else "")
-
-    def with_boxes(self, boxes: Iterable[BoundingBox | None]) -> "Table":
-        """`boxes` has one for each cell, in their order."""
-        left = iter(boxes)
-        rows = [replace(r, cells=[replace(c, box=next(left)) for c in r.cells]) for r in self.rows]
-        return Table(rows, self.before, self.after, self.source)
 
     @property
     def is_alone(self) -> bool:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from pagemill.document.blocks import Block
 from pagemill.document.inline import strip_markup
+from pagemill.document.parts import Join
 from pagemill.document.table import Cell, Row, read_table
-from pagemill.document.text import Join
 from pagemill.document.wording import TOTAL, letters_of
 
 _YEAR = re.compile(r"\W*(FY|Q\d|H\d)? ?(19|20)\d\d(\W\d{2,4})?\W*")
@@ -142,8 +142,7 @@ def _was_cut(head: _Piece, tail: _Piece) -> bool:
     a, b = head.box, tail.box
     if not (a and b):
         return True
-    is_as_wide = abs((a.x1 - a.x0) - (b.x1 - b.x0)) <= _WIDTH_SLACK * (a.x1 - a.x0)
-    return a.y1 > _PAGE_FOOT and is_as_wide
+    return a.y1 > _PAGE_FOOT and abs(a.width - b.width) <= _WIDTH_SLACK * a.width
 
 
 def _content(cell: str) -> _Content:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from pagemill.document import BoundingBox, Document
+from pagemill.document.blocks import code_text
 from pagemill.document.inline import Span, parse_html, parse_inline, spelled_out, to_text
-from pagemill.document.markdown import code_text
 from pagemill.document.parts import Part
 from pagemill.document.table import Table
 from pagemill.exporters.protocol import DocumentExporter

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from pagemill.document import Block, Document, Page, Reading
+from pagemill.document.blocks import code_text
 from pagemill.document.inline import parse_html, parse_inline, to_text
-from pagemill.document.markdown import code_text
 from pagemill.document.page import PlacedWord
 from pagemill.document.wording import REDACTED, UNSPACED
 from pagemill.exporters.protocol import DocumentExporter

@@ -57,6 +57,7 @@ def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
 
     timelines = read_timelines(store, entries, last.number if last else 0, limits)
     pictures = asyncio.run(render())
+    access = flags_of(report.settings.workspace_access())  # a workspace cannot store these
     html = _template()(
         report=report,
         summary=report.summary,
@@ -78,16 +79,10 @@ def build_report(report: ReportInput, limits: ReportLimits) -> bytes:
         pictures=pictures,
         over_limit=() if limits is FULL else (TOO_LARGE, TOO_LATE),
         brief=limits is not FULL,
-        command=lambda name, *flags: _command(report, name, *flags),
+        command=lambda name, *flags: command("pagemill", name, store.url, *flags, *access),
         now=time.time(),
     )
     return html.encode(errors="replace")
-
-
-def _command(report: ReportInput, name: str, *flags: str) -> str:
-    """Includes the flags for reaching the workspace, since they cannot be read from it."""
-    access = flags_of(report.settings.workspace_access())
-    return command("pagemill", name, report.store.url, *flags, *access)
 
 
 @cache

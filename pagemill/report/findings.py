@@ -4,12 +4,12 @@ import heapq
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TypeVar
 
 from pagemill.common import clock
+from pagemill.common.concurrency import map_in_threads
 from pagemill.document import Page
 from pagemill.report.limits import ReportLimits
 from pagemill.report.listing import Group, Groups
@@ -24,6 +24,7 @@ _NEIGHBOURS = 4  # pages on either side that tell a running header from text
 _SHOWN_PER_DOCUMENT = 2  # for one reason, before other documents have had their turn
 
 Pages = dict[int, Page]
+Converted = tuple[Entry, Result]  # a document, and its conversion in progress or else its last
 
 
 @dataclass(eq=False)
@@ -55,9 +56,9 @@ def find_pages(store: Store, entries: Collection[Entry], limits: ReportLimits) -
 
 
 def _flagged(
-    store: Store, converted: list[tuple[Entry, Result]], limits: ReportLimits, deadline: float
+    store: Store, converted: list[Converted], limits: ReportLimits, deadline: float
 ) -> tuple[list[Group], list[ShownPage]]:
-    by_flag: dict[str, list[tuple[Entry, Result]]] = {flag: [] for flag in (*FLAGS, "open")}
+    by_flag: dict[str, list[Converted]] = {flag: [] for flag in (*FLAGS, "open")}
     for entry, result in converted:
         if entry.started:  # it has no totals yet
             by_flag["open"].append((entry, result))
@@ -89,7 +90,7 @@ def _flagged(
 
 def _sample(
     store: Store,
-    converted: list[tuple[Entry, Result]],
+    converted: list[Converted],
     limits: ReportLimits,
     deadline: float,
     *,
@@ -120,7 +121,7 @@ def _round_robin(buckets: Iterable[Iterable[T]]) -> Iterator[T]:
     return (item for row in zip_longest(*buckets) for item in row if item is not None)
 
 
-def _within(documents: Iterable[tuple[Entry, Result]], pages: int) -> list[tuple[Entry, Result]]:
+def _within(documents: Iterable[Converted], pages: int) -> list[Converted]:
     kept = []
     for entry, result in documents:
         if result.pages <= pages:
@@ -130,21 +131,20 @@ def _within(documents: Iterable[tuple[Entry, Result]], pages: int) -> list[tuple
 
 
 def _read(
-    store: Store, documents: list[tuple[Entry, Result]], deadline: float
+    store: Store, documents: list[Converted], deadline: float
 ) -> Iterator[tuple[Entry, Result, Pages]]:
     """The first few are read even if the deadline has passed."""
 
-    def load(document: tuple[Entry, Result]) -> tuple[Entry, Result, Pages]:
+    def load(document: Converted) -> tuple[Entry, Result, Pages]:
         entry, result = document
         checkpoints = Checkpoints.load(store, result.content, finished=not entry.started)
         return entry, result, checkpoints.pages_of(result)
 
-    with ThreadPoolExecutor(PARALLEL_READS) as threads:
-        for start in range(0, len(documents), PARALLEL_READS):
-            some = documents[start : start + PARALLEL_READS]
-            yield from map(load, some) if store.local else threads.map(load, some)
-            if clock.now() > deadline:
-                return
+    threads = 1 if store.local else PARALLEL_READS
+    for count, loaded in enumerate(map_in_threads(load, documents, threads, PARALLEL_READS), 1):
+        yield loaded
+        if count % PARALLEL_READS == 0 and clock.now() > deadline:
+            return
 
 
 def _shown_page(entry: Entry, result: Result, pages: Pages, number: int) -> ShownPage:

@@ -12,9 +12,10 @@ from functools import cache
 
 import nh3
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
+
+from pagemill.document.inline import add_syntax
 
 _LAYOUT = ("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "br", "sup", "sub")
 _STYLED = ("b", "i", "em", "strong")
@@ -51,7 +52,8 @@ def only_layout(html: str) -> str:
 def new_parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     parser.disable(["link", "image", "autolink", "reference"])
-    parser.inline.ruler.before("escape", "formula", _formula)
+    add_syntax(parser, "formula", FORMULA)
+    parser.add_render_rule("formula", _latex)
     parser.add_render_rule("html_block", _raw)
     parser.add_render_rule("html_inline", _raw)
     # A page's headings must not join the outline of the report.
@@ -67,14 +69,9 @@ def _raw(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
     return only_layout(tokens[index].content)
 
 
-def _formula(state: StateInline, silent: bool) -> bool:
-    """LaTeX is shown as it is written: Markdown would eat its backslashes and stars."""
-    found = FORMULA.match(state.src, state.pos, state.posMax)
-    if found and not silent:
-        token = state.push("code_inline", "code", 0)
-        token.content, token.info = found[0], "formula"
-    state.pos = found.end() if found else state.pos
-    return bool(found)
+def _latex(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
+    """It is shown as it is written: Markdown would eat its backslashes and stars."""
+    return f"<code>{html.escape(tokens[index].meta['match'][0])}</code>"
 
 
 def direction_of(sanitised_html: str) -> str:

@@ -21,10 +21,6 @@ def quoted(passage: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[:most].rstrip()}…"
 
 
-def with_doubts(reading: Reading, doubts: Sequence[Doubt]) -> Reading:
-    return replace(reading, doubts=[*reading.doubts, *doubts])
-
-
 def settled(reading: Reading) -> Reading:
     """A page's last step: its doubts are bounded, and get the blocks that their boxes lie in."""
 

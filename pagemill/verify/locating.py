@@ -27,6 +27,13 @@ from pagemill.verify.spans import Spans
 
 _STEP_UP, _STEP_DOWN = 2, 3  # ems from one line to the next, beyond which a passage has moved on
 _GUTTER = 0.5
+_SMALLER = 0.94  # a note's size, as a share of the body's
+_RAISED = 0.85  # and its mark's, as a share of the note's
+_MARK = re.compile(r"\W{0,3}(\d{1,3}\b|[*∗†‡§¹²³⁴-⁹])|\\\((\{\})?\^|<sup>")
+_SIGNS = "*", "∗", "†", "‡"  # which are raised by their own shape
+_PAGE_NUMBER_WIDTH, _PROSE_WIDTH = 4, 8  # ems
+_LONGEST_OPENING = 60  # characters
+_LEAST_TRANSCRIPT = 20  # letters
 
 
 class _Print(NamedTuple):
@@ -41,16 +48,6 @@ class _Print(NamedTuple):
     @property
     def size(self) -> float:
         return self.styles[len(self.styles) // 2].size if self.styles else 0
-
-
-_SMALLER = 0.94  # a note's size, as a share of the body's
-_RAISED = 0.85  # and its mark's, as a share of the note's
-_MARK = re.compile(r"\W{0,3}(\d{1,3}\b|[*∗†‡§¹²³⁴-⁹])|\\\((\{\})?\^|<sup>")
-_SIGNS = "*", "∗", "†", "‡"  # which are raised by their own shape
-_PAGE_NUMBER_WIDTH, _PROSE_WIDTH = 4, 8  # ems
-_LONGEST_OPENING = 60  # characters
-
-_LEAST_TRANSCRIPT = 20  # letters
 
 
 def locate(

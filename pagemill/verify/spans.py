@@ -149,11 +149,7 @@ class Spans:
 
     def _spelling(self, said: range) -> str:
         """Its letters and digits, with those that its LaTeX prints."""
-        source, tokens = self._answer.block_of(said[0]).markdown, self._answer.tokens
-        return "".join(
-            token.key or _glyphs(source[token.start : token.end])
-            for token in tokens[said.start : said.stop]
-        )
+        return "".join(self._answer.keys[at] or _glyphs(self._answer.source(at)) for at in said)
 
     def _give(self, said: range, printed: range) -> None:
         if printed:
@@ -171,10 +167,9 @@ class Spans:
         )
 
     def _is_mostly_found(self, block: int) -> bool:
-        lacking = self._lacking[block]
-        found = (
-            sum(len(self._page.spelling_of(run)) for _, run in self._runs[block]) if lacking else 1
-        )
+        if not (lacking := self._lacking[block]):
+            return True
+        found = sum(len(self._page.spelling_of(run)) for _, run in self._runs[block])
         return found >= _LEAST_FOUND * (found + lacking)
 
     def _block_of(self, said: range) -> int:

@@ -66,9 +66,7 @@ def distrust(layer: TextLayer) -> str:
     if not text.strip():
         filled = layer.fields and layer.image_share < 0.25 and layer.outline_count < 100
         return "" if filled else "no text layer"
-    if reason := garbled(text):
-        return reason
-    if reason := _incomplete(layer, text):
+    if reason := garbled(text) or _incomplete(layer, text):
         return reason
     if layer.is_scan:
         return "bad earlier OCR" if is_bad_ocr(text) else ""

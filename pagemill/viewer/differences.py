@@ -31,13 +31,8 @@ class Run(NamedTuple):
         words = _WORD.findall(self.shared)
         if len(words) < 3 * _CONTEXT_WORDS:
             return self.shared, "", ""
-        parts = (
-            words[:_CONTEXT_WORDS],
-            words[_CONTEXT_WORDS:-_CONTEXT_WORDS],
-            words[-_CONTEXT_WORDS:],
-        )
-        beginning, middle, end = map("".join, parts)
-        return beginning, middle, end
+        first, last = _CONTEXT_WORDS, -_CONTEXT_WORDS
+        return "".join(words[:first]), "".join(words[first:last]), "".join(words[last:])
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,10 @@ class Routes:
         self._store, self._catalog = store, catalog
         self._pictures, self._renderer = pictures, renderer
         self._turns = asyncio.Semaphore(turns)  # at the page processes
-        self._finished = lru_cache(_MOST_OPEN)(self._read_document)
+        # The run is part of the key, since a later one may have redone some pages.
+        self._finished = lru_cache(_MOST_OPEN)(
+            lambda name, result, _run: ViewedDocument(store, name, result, finished=True)
+        )
 
     def table(self) -> list[web.RouteDef]:
         documents = self._renderer.root + DOCUMENTS
@@ -147,13 +150,9 @@ class Routes:
 
     def _open(self, entry: Entry, result: Result) -> ViewedDocument:
         """A document that is being read has new pages each time."""
-        read = self._finished if entry.result else self._read_document
-        return read(entry.name, result, entry.run, is_finished=entry.result is not None)
-
-    def _read_document(
-        self, name: str, result: Result, _run: int, *, is_finished: bool
-    ) -> ViewedDocument:
-        return ViewedDocument(self._store, name, result, finished=is_finished)
+        if entry.result:
+            return self._finished(entry.name, result, entry.run)
+        return ViewedDocument(self._store, entry.name, result, finished=False)
 
 
 def _page_of(entry: Entry, request: web.Request) -> tuple[Result, int]:

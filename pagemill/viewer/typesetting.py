@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from functools import cache
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 from math_core import LatexError, LatexToMathML
 
 from pagemill.document import Block
-from pagemill.document.inline import FOOTNOTE_MARK
+from pagemill.document.inline import FOOTNOTE_MARK, add_syntax
 from pagemill.report import prose
 
 _MATHML_TAGS = """math mrow mi mn mo mtext mspace msub msup msubsup mfrac msqrt mroot mover munder
@@ -60,19 +59,12 @@ def _own_html(source: str) -> str:
     return prose.FORMULA.sub(typeset, prose.only_layout(source))
 
 
-def _code(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
-    token = tokens[index]
-    if token.info == "formula":
-        return _formula(token.content)
-    return f"<code>{html.escape(token.content)}</code>"
+def _typeset(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
+    return _formula(tokens[index].meta["match"][0])
 
 
-def _footnote_mark(state: StateInline, silent: bool) -> bool:
-    found = FOOTNOTE_MARK.match(state.src, state.pos, state.posMax)
-    if found and not silent:
-        state.push("html_inline", "", 0).content = f"<sup>{found[1]}</sup>"
-    state.pos = found.end() if found else state.pos
-    return bool(found)
+def _footnote_mark(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
+    return f"<sup>{tokens[index].meta['match'][1]}</sup>"
 
 
 def _link(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
@@ -87,8 +79,9 @@ def _image(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
 def _parser() -> MarkdownIt:
     parser = prose.new_parser().enable(["link", "image", "autolink"])
     parser.options["breaks"] = True  # a model breaks a line where the page means it to
-    parser.inline.ruler.before("link", "footnote_mark", _footnote_mark)
-    parser.add_render_rule("code_inline", _code)
+    add_syntax(parser, "footnote_mark", FOOTNOTE_MARK)
+    parser.add_render_rule("footnote_mark", _footnote_mark)
+    parser.add_render_rule("formula", _typeset)
     parser.add_render_rule("html_block", lambda _, tokens, at, *__: _own_html(tokens[at].content))
     parser.add_render_rule("link_open", _link)
     parser.add_render_rule("link_close", lambda *_: "</u>")

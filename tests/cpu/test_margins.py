@@ -67,7 +67,7 @@ def test_a_header_that_only_its_repetition_betrays():
         [*pages, Reading(blocks=parse_blocks("By a model"))], keep_margins=False
     )
     assert [page.text for page in stripped] == [*texts, "By a model"]
-    assert stripped[1].margins == ["**Estuary Review, sheet 10.**"]
+    assert stripped[1].margins == ["Estuary Review, sheet 10."]
     kept = move_running_margins(pages, keep_margins=True)
     assert (kept[1].text, kept[1].margins) == (pages[1].text, stripped[1].margins)
 
@@ -83,7 +83,7 @@ def test_numbered_headings_and_changing_figures_are_not_running():
 
 def test_the_coordinator_imports_nothing_heavy():
     code = (
-        "import sys, pagemill.document.margins, pagemill.engines.vlm.jobs;"
+        "import sys, pagemill.document.repetition, pagemill.engines.vlm.jobs;"
         "print(*{'pypdfium2', 'numpy', 'PIL', 'cv2'} & sys.modules.keys())"
     )
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()

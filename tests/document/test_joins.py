@@ -88,9 +88,8 @@ def test_nothing_is_joined_across_a_page_without_text(rest):
     assert assemble(CUT, *rest).text == f"{CUT}\n\n{REST}"
 
 
-@pytest.mark.parametrize("options", [{"version": 1}, {"verbatim": True}])
-def test_older_and_adopted_documents_keep_their_text(options):
-    document = assemble(f"### 1 Port\n\n{CUT}", REST, "", **options)
+def test_an_adopted_document_keeps_its_text():
+    document = assemble(f"### 1 Port\n\n{CUT}", REST, "", verbatim=True)
     assert document.text == f"### 1 Port\n\n{CUT}\n{REST}\n"
 
 

@@ -10,7 +10,7 @@ def at(top, bottom):
     return (BoundingBox(0.1, top, 0.9, bottom),)
 
 
-@pytest.mark.parametrize("options", [{"version": 1}, {"verbatim": True}, {}])
+@pytest.mark.parametrize("options", [{"verbatim": True}, {}])
 def test_parts_slice_the_text_and_know_their_sections(options):
     first = page(1, "# Port\n\n## *Tides*\n\n- High.\n- Low.", [Block("margin", "7")])
     document = assemble(first, "", "Twice daily.\n\n## Dues\n\nNone.", **options)

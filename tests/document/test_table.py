@@ -2,12 +2,10 @@
 
 import msgspec
 import pytest
-from msgspec.structs import replace
 
-from pagemill.document import Block, BoundingBox, parse_blocks
+from pagemill.document import Block, parse_blocks
 from pagemill.document.table import Cell, Row, Table, innermost_rows, read_table
 
-BOX = BoundingBox(0.1, 0.2, 0.3, 0.4)
 ODD = (
     "<table><caption>Tons</caption><THEAD><tr><td colspan=2>a &amp; b<td rowspan='9'>c</thead>"
     "<tr><td>x<br>y<td><table><tr><td>1</td><td>2</td></tr></table></tr></table> Note"
@@ -43,14 +41,6 @@ def test_a_checkpoint_holds_a_table_once():
     html = "<table>\n<tr><th>Port</th></tr>\n<tr><td>Leith</td></tr>\n</table>"
     assert msgspec.to_builtins(block) == {"kind": "table", "text": html}
     assert places(stored(block).table) == [(0, 0, 1, 1, "Port"), (1, 0, 1, 1, "Leith")]
-
-
-def test_cells_keep_their_boxes_until_their_number_changes():
-    block = stored(Block.of_table(Table([Row([Cell("1", box=BOX), Cell("2")])])))
-    assert [cell.box for cell in block.table.cells] == [BOX, None]
-    assert [cell.box for cell in Block("table", block.text).table.cells] == [None, None]
-    assert replace(block, text=block.text.replace("1", "7")).table.cells[0].box == BOX
-    assert replace(block, text=block.text.replace("<td>1</td>", "")).table.cells[0].box is None
 
 
 @pytest.mark.parametrize(

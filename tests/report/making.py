@@ -23,8 +23,8 @@ PATIENT = changed(BRIEF, reading_seconds=200, render_seconds=200)  # for a loade
 NO_PICTURES = changed(PATIENT, render_seconds=0)
 
 
-def page(text="Some text.", status="ok", reason="", header=(), **reading):
-    reading = Reading(blocks=[*header, *parse_blocks(text)], engine="vlm", **reading)
+def page(text="Some text.", status="ok", reason="", header=(), engine="vlm", **reading):
+    reading = Reading(blocks=[*header, *parse_blocks(text)], engine=engine, **reading)
     return {"status": status, "reason": reason, "reading": reading}
 
 

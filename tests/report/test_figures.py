@@ -130,7 +130,7 @@ def test_only_a_few_documents_are_read_and_the_report_says_so(workspace, monkeyp
 
 def test_a_page_has_the_text_of_its_markdown_file(workspace):
     header = [Block("paragraph", "Annual report", edge_y=0.03)]
-    workspace.add("a.pdf", *(page(f"Body {n}", header=header) for n in range(1, 13)))
+    workspace.add("a.pdf", *(page(f"Body {n}", header=header, engine="text") for n in range(1, 13)))
     sample = found(workspace, sample=12).sample
     assert [shown_page.text for shown_page in sample] == [f"Body {n}" for n in range(1, 13)]
 

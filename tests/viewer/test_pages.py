@@ -179,7 +179,8 @@ def test_a_long_document_loses_its_running_header_on_every_page(tmp_path, monkey
     monkeypatch.setattr(catalog, "_STRETCH", 2)
     header = [replace(parse_blocks("A running header")[0], edge_y=0.05)]
     workspace = Workspace(tmp_path)
-    entry = workspace.add("a.pdf", *(page(f"Page {n}.", header=header) for n in range(1, 22)))
+    pages = (page(f"Page {n}.", header=header, engine="text") for n in range(1, 22))
+    entry = workspace.add("a.pdf", *pages)
     document = catalog.ViewedDocument(workspace.store, entry.name, entry.result, finished=True)
     texts = [document.page(number).reading.text for number in range(1, 22)]
     assert texts == [f"Page {number}." for number in range(1, 22)]
@@ -188,7 +189,9 @@ def test_a_long_document_loses_its_running_header_on_every_page(tmp_path, monkey
 def test_a_doubt_stays_with_its_block_when_a_running_header_goes(tmp_path):
     header = [replace(parse_blocks("A running header")[0], edge_y=0.05)]
     doubts = [Doubt("addition", "it is invented", block=1)]
-    pages = (page(f"Page {n}.\n\nMore.", "suspect", "", header, doubts=doubts) for n in range(9))
+    pages = (
+        page(f"Page {n}.\n\nMore.", "suspect", "", header, "text", doubts=doubts) for n in range(9)
+    )
     workspace = Workspace(tmp_path)
     entry = workspace.add("a.pdf", *pages)
     document = catalog.ViewedDocument(workspace.store, entry.name, entry.result, finished=True)

@@ -1,9 +1,5 @@
 """Checks a text layer against the page's pixels, and the output against that layer.
 
-`page.read_layer` is the way through. Each check is one file: `hidden`, `fonts`, `writing` and
+`page.read_layer` is the entry point. Each check is one file: `hidden`, `fonts`, `writing` and
 `output`. They run in a page process.
 """
-
-from pagemill.verify.audit.page import PageAudit
-
-__all__ = ["PageAudit"]

@@ -2,8 +2,7 @@
 
 Every kind of glyph is first held against the standard fonts' pictures of its character. For one
 that looks wrong there are three opinions: OCR of it alone, OCR of it among its neighbours, and its
-likeness to other characters. No text is changed on the word of only one, but for the plainest
-signs.
+likeness to other characters. It takes two of them to change any text but the plainest signs.
 """
 
 import re
@@ -68,7 +67,8 @@ def check_fonts(
         odd = [kind for kind in kinds if not _looks_like(kind, kind.char, _CLOSE)]
         if is_sound := len(kinds) - len(odd) >= max(_SOUND_COUNT, _SOUND_SHARE * len(kinds)):
             odd = [kind for kind in odd if not _passes_in_sound_font(kind, glyphs)]
-        odd = [kind for kind in odd if not _reads_as_mapped(kind)]
+        # OCR of a glyph alone is done once for a document.
+        odd = [kind for kind in odd if not _agree(kind.picture.letter, kind.char)]
         # In a scrambled font, a glyph that looks like its character may do so by chance.
         if scrambled := len(odd) > max(len(kinds) / 2, 2):
             odd = kinds + find_kinds(glyphs, page, pdf, numbered & (glyphs.fonts == font))
@@ -119,13 +119,13 @@ def _passes_in_sound_font(kind: GlyphKind, glyphs: GlyphTable) -> bool:
     if kind.char.isdigit() or kind.char not in KNOWN:
         return False
     allowed = _PASSABLE_LETTER if kind.char.isalpha() else _PASSABLE
-    return kind.picture.shape.shortfall(kind.char) < allowed
+    return kind.picture.shortfall(kind.char) < allowed
 
 
 def _without_reading(
     kind: GlyphKind, glyphs: GlyphTable, page: Separations, *, is_sound: bool
 ) -> str | None:
-    """A sound font keeps its word, but for a digit. A logo or an ornament is no text."""
+    """A sound font is trusted, but for a digit. A logo or an ornament is no text."""
     if is_sound and kind.char in KNOWN and not kind.char.isdigit():
         return kind.char
     left, top, right, bottom = glyphs.hull(kind.rows[:1])
@@ -145,13 +145,8 @@ def _in_place(text: str, glyphs: GlyphTable, row: int) -> str:
 
 
 def _looks_like(kind: GlyphKind, char: str, shortfall: float) -> bool:
-    shape = kind.picture.shape
-    return shape.shortfall(char) < shortfall and shape.likeness(char) > _LEAST_LIKENESS
-
-
-def _reads_as_mapped(kind: GlyphKind) -> bool:
-    """By OCR of it alone, which is done once for a document."""
-    return _agree(kind.picture.letter, kind.char)
+    picture = kind.picture
+    return picture.shortfall(char) < shortfall and picture.likeness(char) > _LEAST_LIKENESS
 
 
 def _identify(kind: GlyphKind, rereader: Rereader, *, scrambled: bool) -> str | None:
@@ -164,7 +159,7 @@ def _identify(kind: GlyphKind, rereader: Rereader, *, scrambled: bool) -> str | 
     for reading in rereader.readings(kind.rows):
         if reading.text == kind.char:
             return kind.char
-        if _is_borne_out(reading, kind):
+        if _is_confirmed(reading, kind):
             stands = _agree(reading, kind.char) and not scrambled
             return kind.char if stands else _spelled(reading.text, kind)
     if _looks_like(kind, kind.char, _PASSABLE) and not (scrambled and kind.char.isalnum()):
@@ -173,7 +168,7 @@ def _identify(kind: GlyphKind, rereader: Rereader, *, scrambled: bool) -> str | 
 
 
 def _agree(reading: Letter, char: str) -> bool:
-    """Accents are small, and OCR's word against the font's is not taken on them."""
+    """Accents are small, so OCR never overrules a font on one."""
     bare = unicodedata.normalize("NFKD", char)[:1]
     seen = unicodedata.normalize("NFKD", reading.text)
     alike = look_alikes(char) | look_alikes(bare)
@@ -183,28 +178,28 @@ def _agree(reading: Letter, char: str) -> bool:
 def _plain_sign(kind: GlyphKind) -> str | None:
     """A dash or a bullet, which OCR tends to pass over, or an angle bracket, which it misnames.
 
-    Their height on the line tells them.
+    Their height on the line identifies them.
     """
     picture = kind.picture
-    sign = picture.shape.nearest_sign()
+    sign = picture.nearest_sign()
     fits = sign in "•●" or (sign in _DASHES and picture.height < _THICKEST_DASH)
     fits |= sign in "⟨⟩" and picture.height > _LOWEST_BRACKET
     is_centred = 0.15 < picture.top - picture.height / 2 < 0.55
-    return sign if fits and is_centred and picture.shape.likeness(sign) > _UNMISTAKABLE else None
+    return sign if fits and is_centred and picture.likeness(sign) > _UNMISTAKABLE else None
 
 
 def _likely_sign(kind: GlyphKind) -> str | None:
-    shape, height = kind.picture.shape, kind.picture.height
-    sign = shape.nearest_sign()
+    picture, height = kind.picture, kind.picture.height
+    sign = picture.nearest_sign()
     if _is_prime(kind):
         return "′"
     if sign in _DASHES or (sign in "()[]{}" and height < _LOWEST_BRACKET):
         return None
     is_operator = (
-        sign in "∑∏∫" and height > _LOWEST_BRACKET and shape.likeness(sign) > _LEAST_LIKENESS
+        sign in "∑∏∫" and height > _LOWEST_BRACKET and picture.likeness(sign) > _LEAST_LIKENESS
     )
-    is_likely = shape.likeness(sign) > _LIKELY and shape.shortfall(sign) < _CLOSE
-    is_read = sign in look_alikes(kind.picture.letter.text)
+    is_likely = picture.likeness(sign) > _LIKELY and picture.shortfall(sign) < _CLOSE
+    is_read = sign in look_alikes(picture.letter.text)
     return _spelled(sign, kind) if is_operator or is_likely or is_read else None
 
 
@@ -212,21 +207,21 @@ def _is_prime(kind: GlyphKind) -> bool:
     return kind.picture.height < _TALLEST_PRIME and _looks_like(kind, "/", _PASSABLE)
 
 
-def _is_borne_out(reading: Letter, kind: GlyphKind) -> bool:
-    text, alone, shape = reading.text, kind.picture.letter, kind.picture.shape
+def _is_confirmed(reading: Letter, kind: GlyphKind) -> bool:
+    text, alone, picture = reading.text, kind.picture.letter, kind.picture
     if len(text) != 1 or not has_reference(text):
         return text == alone.text and reading.confidence > _SURE and alone.confidence > _LEGIBLE
     if reading.confidence <= _SURE:
         is_mark = not text.isalnum() and text not in _DASHES
         return is_mark and reading.confidence > _LEGIBLE and _looks_like(kind, text, _PASSABLE)
-    sign = shape.nearest_sign()
-    more_like_sign = _is_prime(kind) or shape.likeness(sign) > shape.likeness(text) + _CLOSE
-    if text.isalnum() and (more_like_sign or kind.picture.height < _LOWEST_LETTER):
+    sign = picture.nearest_sign()
+    more_like_sign = _is_prime(kind) or picture.likeness(sign) > picture.likeness(text) + _CLOSE
+    if text.isalnum() and (more_like_sign or picture.height < _LOWEST_LETTER):
         return False
     # The one standard font that has Greek is upright, and that of formulas is italic.
     is_greek = "α" <= text <= "ω" and reading.confidence > _CERTAIN
-    is_like = shape.shortfall(text) < _PASSABLE or _agree(alone, text) or is_greek
-    return text == sign or (is_like and shape.likeness(text) >= shape.likeness(kind.char))
+    is_like = picture.shortfall(text) < _PASSABLE or _agree(alone, text) or is_greek
+    return text == sign or (is_like and picture.likeness(text) >= picture.likeness(kind.char))
 
 
 def _spelled(text: str, kind: GlyphKind) -> str:

@@ -81,9 +81,25 @@ class GlyphPicture:
     """One glyph by itself, at EM pixels to the em. `top` is ems above the baseline."""
 
     def __init__(self, ink: Pixels, top: float) -> None:
-        self.ink, self.top = trimmed(ink), top
+        self.ink, self.top = _trimmed(ink), top
         self.height, self.width = (side / EM for side in self.ink.shape)
-        self.shape = Shape(self.ink)
+        self._features = _features(self.ink)
+        self._best = float((_rivals() @ self._features).max())
+        self._likenesses: dict[str, float] = {}
+
+    def likeness(self, char: str) -> float:
+        """From 0 to 1. It is 0 for a character that no standard font has."""
+        if char not in self._likenesses:
+            self._likenesses[char] = float((_references_like(char) @ self._features).max())
+        return self._likenesses[char]
+
+    def shortfall(self, char: str) -> float:
+        """How much more it looks like some other character."""
+        return self._best - self.likeness(char)
+
+    def nearest_sign(self) -> str:
+        """The sign that it is most like."""
+        return max(_SIGNS, key=lambda char: (_references(char) @ self._features).max(initial=0))
 
     @cached_property
     def letter(self) -> Letter:
@@ -200,34 +216,13 @@ def _from_page(glyphs: GlyphTable, page: Separations, row: int) -> GlyphPicture 
     return _picture(full.tobytes(), full.shape[1], round(min(max(rise / size, 0), 1), 2))
 
 
-class Shape:
-    def __init__(self, ink: Pixels) -> None:
-        self._features = _features(ink)
-        self._best = float((_rivals() @ self._features).max())
-        self._likenesses: dict[str, float] = {}
-
-    def likeness(self, char: str) -> float:
-        """From 0 to 1. It is 0 for a character that no standard font has."""
-        if char not in self._likenesses:
-            self._likenesses[char] = float((_references_like(char) @ self._features).max())
-        return self._likenesses[char]
-
-    def shortfall(self, char: str) -> float:
-        """How much more it looks like some other character."""
-        return self._best - self.likeness(char)
-
-    def nearest_sign(self) -> str:
-        """The sign that it is most like."""
-        return max(_SIGNS, key=lambda char: (_references(char) @ self._features).max(initial=0))
-
-
 def look_alikes(char: str) -> set[str]:
     """Small capitals make the two cases of a letter alike too."""
     cases = {case for case in (char, char.lower(), char.upper()) if len(case) == 1}
     return cases.union(*(group for group in _LOOK_ALIKES if char in group))
 
 
-def trimmed(ink: Pixels) -> Pixels:
+def _trimmed(ink: Pixels) -> Pixels:
     x, y, width, height = cv2.boundingRect((ink > ink.max() // 3).view(np.uint8))
     return ink[y : y + height, x : x + width]
 
@@ -263,7 +258,7 @@ def _references(char: str) -> NDArray[np.float32]:
     for face in faces + ["ZapfDingbats"] * (char in _DINGBATS):
         with Specimen(*_standard_font(face), _IN_SYMBOL_FONT.get(char, ord(char))) as specimen:
             if (ink := specimen.ink()) is not None:
-                found.append(_features(trimmed(ink)))
+                found.append(_features(_trimmed(ink)))
     return np.array(found, np.float32).reshape(-1, _SIDE * _SIDE)
 
 

@@ -7,7 +7,7 @@ no ink there, or that shares its place with another, is then rendered without th
 
 import math
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,13 +34,10 @@ _PROBES = np.linspace(0, 1, 8)  # along a cell's diagonal
 _MOST_SLICED = 500  # cells; more are counted faster all at once
 
 
-class HiddenGlyphs(NamedTuple):
-    inkless: Mask
-    reprinted: Mask  # drawn again in place, for boldness or a shadow
-
-
-def find_hidden(glyphs: GlyphTable, page: Separations, among: Mask | None = None) -> HiddenGlyphs:
-    """With `among`, only those glyphs are judged."""
+def find_hidden(
+    glyphs: GlyphTable, page: Separations, among: Mask | None = None
+) -> tuple[Mask, Mask]:
+    """The inkless glyphs, and the reprinted ones. With `among`, only those glyphs are judged."""
     cores = to_cells(glyphs.boxes * page.scale, page.shown.shape, grow=-1, least=2)
     inked = differ_inside(page.shown, page.backdrop, cores, PLAIN_INK)
     crowded = _crowded(glyphs, page)
@@ -48,7 +45,7 @@ def find_hidden(glyphs: GlyphTable, page: Separations, among: Mask | None = None
     hollow = _hollow(glyphs, page)
     unsettled = glyphs.owners[glyphs.is_drawn & (crowded | ~inked) & (among is None or among)]
     if not len(unsettled) and inked.all() and not hollow.any():
-        return HiddenGlyphs(~inked, crowded)
+        return ~inked, crowded
     for rows in _apart(glyphs, glyphs.is_drawn & np.isin(glyphs.owners, unsettled)):
         shown[rows] = _leaves_ink(glyphs, page, rows)
     if (inked & ~shown).any():
@@ -58,7 +55,7 @@ def find_hidden(glyphs: GlyphTable, page: Separations, among: Mask | None = None
     shown &= ~_sticking_out(glyphs, page, glyphs.is_drawn & ~shown)
     decided = _can_be_drawn(glyphs, page, shown) & ~_under_markers(glyphs, page)
     inkless = _with_neighbours(glyphs, ~shown, decided) | ~glyphs.is_on_page
-    return HiddenGlyphs(inkless, _reprints(glyphs, crowded & ~inkless))
+    return inkless, _reprints(glyphs, crowded & ~inkless)
 
 
 def _hollow(glyphs: GlyphTable, page: Separations) -> Mask:
@@ -147,7 +144,7 @@ def _leaves_ink(glyphs: GlyphTable, page: Separations, rows: Rows) -> Mask:
 
 
 def _has_twin(glyphs: GlyphTable, scale: float, ink: Mask, shown: Mask) -> Mask:
-    """PDFium leaves a glyph out of the layer if it repeats one, which then speaks for both.
+    """PDFium leaves a glyph out of the layer if it repeats one, which then stands for both.
 
     The first may be hidden and the second not, and then there is ink that no glyph accounts for.
     """

@@ -118,9 +118,8 @@ def _rows(marks: NDArray[Any], *, sideways: bool) -> list[LetterRow]:
     marks = marks[np.argsort(marks[:, 0], kind="stable")]
     lefts, tops, widths, heights = (marks[:, at].astype(np.int32) for at in range(4))
     rights, bottoms = lefts + widths, tops + heights
-    reach = np.searchsorted(
-        lefts, rights + (_LETTER_GAP if sideways else _WORD_GAP) * heights
-    ).tolist()
+    gap = _LETTER_GAP if sideways else _WORD_GAP
+    reach = np.searchsorted(lefts, rights + gap * heights).tolist()
     chains = list(range(len(marks)))
     for at, end in enumerate(reach):
         after = slice(at + 1, end)
@@ -143,11 +142,8 @@ def _row(marks: NDArray[Any], sideways: bool) -> LetterRow | None:
     x1, y1 = int((lefts + widths).max()), int((tops + heights).max())
     solid = ink.sum() > 0.8 * (widths * heights).sum()  # bars, dashes and dots
     # A pattern, or a diagram's row of pins, repeats one mark.
-    like_usual = np.abs(marks[:, 2:5] - np.median(marks[:, 2:5], axis=0)) <= (
-        1,
-        1,
-        0.12 * ink.max(),
-    )
+    slack = 1, 1, 0.12 * ink.max()  # in width, height and ink
+    like_usual = np.abs(marks[:, 2:5] - np.median(marks[:, 2:5], axis=0)) <= slack
     uniform = like_usual.all(axis=1).mean() > (0.99 if len(marks) < 6 else 0.75)
     wired = on_rule.mean() > 0.6 and (sideways or len(marks) < 7)  # but for underlined words
     if letters < _LEAST_LETTERS or solid or uniform or wired or x1 - x0 < 1.6 * height:

@@ -21,7 +21,7 @@ from pagemill.document.wording import UNSPACED
 from pagemill.layout.escaping import escape
 from pagemill.layout.lines import Line
 from pagemill.pdf.sheet import Sheet
-from pagemill.verify.doubts import block_at, quoted, with_doubts
+from pagemill.verify.doubts import block_at, quoted
 
 _NOT_ALPHANUMERIC = re.compile(r"[^\w\s]|_")
 _BULLETS = "o"
@@ -53,7 +53,7 @@ def check_output(reading: Reading, sheet: Sheet) -> Reading:
         del lacking[key]
     doubts = _overprinted(tokens, sheet)
     if not lacking:
-        return with_doubts(reading, doubts)
+        return reading.with_doubts(doubts)
     unmatched = [token for token in tokens if token.key in lacking]
     blocks = _respace(reading.blocks, unmatched, extra, sheet)
     for run in _dropped(unmatched, lacking, extra, reading, sheet):
@@ -63,7 +63,7 @@ def check_output(reading: Reading, sheet: Sheet) -> Reading:
             reason = f"words are out of their place: {quote(text)}"
             doubts.append(Doubt("order", reason, box, seen=text))
         blocks = insert(blocks, Block("paragraph", escape(text), (box,)), sheet.rotation)
-    return with_doubts(replace(reading, blocks=blocks), doubts)
+    return replace(reading, blocks=blocks).with_doubts(doubts)
 
 
 def insert(blocks: Sequence[Block], new: Block, rotation: int) -> list[Block]:
@@ -119,12 +119,9 @@ def _respace(
             fused = first.text + second.text
             faults.append((fused, f"{first.text} {second.text}", [first, second]))
     for token in unmatched:
-        cuts = (
-            range(1, len(token.text))
-            if token.is_one_size and not UNSPACED.search(token.text)
-            else ()
-        )
-        for head, tail in ((token.text[:at], token.text[at:]) for at in cuts):
+        if not token.is_one_size or UNSPACED.search(token.text):
+            continue
+        for head, tail in ((token.text[:at], token.text[at:]) for at in range(1, len(token.text))):
             if _key(head) in extra and _key(tail) in extra:
                 faults.append((f"{head} {tail}", token.text, [token]))
     written = "\n".join(block.text for block in blocks)

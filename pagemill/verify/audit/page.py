@@ -23,7 +23,7 @@ from pagemill.verify.audit.fonts import FontFindings, check_fonts
 from pagemill.verify.audit.output import check_output, insert, quote
 from pagemill.verify.audit.visible import VisibleLayer
 from pagemill.verify.audit.writing import Backdrop, Passage, merge, without_false_headings
-from pagemill.verify.doubts import settled, with_doubts
+from pagemill.verify.doubts import settled
 
 _WRONG_FONT = "a font gives wrong characters"
 
@@ -74,8 +74,7 @@ class PageAudit:
             if passage.problem:
                 reason = f"in writing that the text layer lacks, {passage.problem}"
                 doubts.append(Doubt("ocr", reason, sheet.displayed(passage.box)))
-        reading = replace(reading, blocks=blocks, margin_blocks=reading.margin_blocks + logos)
-        return settled(with_doubts(reading, doubts))
+        return settled(reading.rearranged(blocks, logos).with_doubts(doubts))
 
     @cached_property
     def sheet(self) -> Sheet:
@@ -109,10 +108,8 @@ class PageAudit:
     @cached_property
     def _transcripts(self) -> list[Rows]:
         """The hidden runs of glyphs that spell writing in a picture."""
-        visible = self._visible
-        return transcripts.confirmed(
-            self.layer.glyph_table, visible.page, visible.glyphs.transcripts
-        )
+        candidates = self._visible.glyphs.transcripts
+        return transcripts.confirmed(self.layer.glyph_table, self._visible.page, candidates)
 
     @cached_property
     def _fonts(self) -> FontFindings:
@@ -164,8 +161,7 @@ def needs_model(audit: PageAudit) -> str:
         return "a complex drawing"
     if doubts := audit.font_doubts:
         return doubts[0].reason
-    if any(
-        isinstance(block, TableRegion) and doubt_about(block) for block in lay_out(sheet).blocks
-    ):
+    tables = (block for block in lay_out(sheet).blocks if isinstance(block, TableRegion))
+    if any(map(doubt_about, tables)):
         return "a hard table"
     return "writing that the text layer lacks" if audit.has_unexplained_writing else ""

@@ -84,7 +84,8 @@ def unseen_on_scan(
         unseen[word] = _lacks_ink(word, places) or annotated[word].any()
     if not unseen.any():
         return unseen, False
-    unseen &= find_hidden(glyphs, page, among=unseen).inkless  # a page's number may be stamped on
+    inkless, _ = find_hidden(glyphs, page, among=unseen)  # a page's number may be stamped on
+    unseen &= inkless
     doubted = [at for at, word in enumerate(words) if unseen[word].any()]
     if len(doubted) > _MOST_CHECKS:
         return unseen, True

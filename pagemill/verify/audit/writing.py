@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -23,7 +22,6 @@ from pagemill.layout.escaping import escape
 from pagemill.layout.lines import find_lines, rows_of
 from pagemill.ocr.lines import usable_packs
 from pagemill.ocr.scan import Scan, doubt_about, read_region, to_scan
-from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.separations import Separations
 from pagemill.pdf.sheet import Rule, Sheet
 from pagemill.verify.audit.lettering import LetterRow, Region, find_regions
@@ -100,10 +98,11 @@ class Backdrop:
             image = page.render(turn(box.rect, -sheet.quarters, sheet.width, sheet.height), scale)
         image = np.ascontiguousarray(np.rot90(image, -sheet.quarters))
         zoom = min(_DETECTION_HEIGHT / (float(smallest) * scale), 1)
-        request = _Request(image.tobytes(), image.shape[1], scale, zoom)
         read = _remembered if image.size < _CACHED_PIXELS else _scan
         is_long = region.kind == "writing" and region.letters >= _FEWEST_TO_DOUBT
-        if not (scan := read(request, usable_packs(languages), only_sure=not is_long)):
+        packs = usable_packs(languages)
+        scan = read(image.tobytes(), image.shape[1], scale, zoom, packs, only_sure=not is_long)
+        if not scan:
             return None
         top, bottom = min(r.box.y0 for r in region.rows), max(r.box.y1 for r in region.rows)
         side = sheet.height * page.scale
@@ -113,26 +112,18 @@ class Backdrop:
         return Passage(box, scan.sheet, problem, is_logo)
 
 
-@dataclass(frozen=True)
-class _Request:
-    """All that a reading depends on, so that one from the cache is the same as a fresh one."""
-
-    pixels: bytes
-    width: int
-    scale: float  # pixels to a point
-    zoom: float  # at which to look for lines
-
-
-def _scan(request: _Request, packs: tuple[str, ...], *, only_sure: bool) -> Scan | None:
-    image: Pixels = np.frombuffer(request.pixels, np.uint8).reshape(-1, request.width)
-    image, lines = read_region(image, request.zoom, packs)
+def _scan(
+    pixels: bytes, width: int, scale: float, zoom: float, packs: tuple[str, ...], *, only_sure: bool
+) -> Scan | None:
+    """At `scale` pixels to a point, with lines sought at `zoom`. It depends on nothing else."""
+    image, lines = read_region(np.frombuffer(pixels, np.uint8).reshape(-1, width), zoom, packs)
     if only_sure:
         lines = [x for x in lines if x.is_sure and not x.has_unread_ink and _WORD.search(x.text)]
     # OCR is also sure of crosses, rings and bars, as ideographs or letters.
     seen = {char for line in lines for char in line.text if char.isalnum()}
     if len(seen) < _FEWEST_CHARACTERS and all(line.is_sure for line in lines):
         return None
-    scan = to_scan(image, lines, 1 / request.scale)
+    scan = to_scan(image, lines, 1 / scale)
     if not any(UNSPACED.match(char) for char in seen - _BOX_LIKE):
         scan.sheet.words = [word for word in scan.sheet.words if word.text not in _BOX_LIKE]
     return scan
@@ -182,30 +173,27 @@ def _covered_share(box: Box, covers: Sequence[Box]) -> float:
     return area / box.area if area else 0
 
 
-class Merged(NamedTuple):
-    sheet: Sheet
-    overlays: list[Block]  # writing across the page's own words, which would splice into them
-    logos: list[Block]
+def merge(
+    sheet: Sheet, passages: list[Passage], explained: list[Box]
+) -> tuple[Sheet, list[Block], list[Block]]:
+    """A new sheet with the passages' words, but for those that stand in `explained` places.
 
-
-def merge(sheet: Sheet, passages: list[Passage], explained: list[Box]) -> Merged:
-    """A new sheet with the passages' words, but for those that stand in `explained` places."""
+    With it come the overlays, which would splice into the page's own words, and the logos.
+    """
     live = sheet.words
     turned = {quarters: list(words) for quarters, words in sheet.turned.items()}
-    merged = Merged(replace(sheet, words=list(live), turned=turned), [], [])
+    merged, overlays, logos = replace(sheet, words=list(live), turned=turned), [], []
     for passage in passages:
         words = [_moved(word, passage.box.x0, passage.box.y0) for word in passage.sheet.words]
         words = [word for word in words if _covered_share(word, explained) < 0.5]
         if words and passage.is_logo:
-            merged.logos.append(
-                Block("margin", _text(words), (sheet.displayed(Box.around(words)),))
-            )
+            logos.append(Block("margin", _text(words), (sheet.displayed(Box.around(words)),)))
         elif any(_covered_share(word, live) > 0.3 for word in words):
             box = sheet.displayed(Box.around(words))
-            merged.overlays.append(Block("paragraph", escape(_text(words)), (box,)))
+            overlays.append(Block("paragraph", escape(_text(words)), (box,)))
         elif not passage.is_logo:
-            _add(merged.sheet, passage, [_matched(word, live) for word in words])
-    return merged
+            _add(merged, passage, [_matched(word, live) for word in words])
+    return merged, overlays, logos
 
 
 def without_false_headings(

@@ -26,12 +26,12 @@ _MOST_UNCOUNTED = 3  # letters in a picture, for each one that is counted
 
 def mend_additions(round_: RepairRound) -> None:
     answer = round_.answer
-    added = {at for piece in round_.comparison.additions for at in piece}
+    added = {at for piece in round_.additions for at in piece}
     removed: set[int | None] = set()
     for number, row in enumerate(answer.rows):
         if row.tokens and added.issuperset(row.tokens) and _remove_row(round_, row):
             removed.add(number)
-    for piece in round_.comparison.additions:
+    for piece in round_.additions:
         if answer.segment_of(piece[0]).row not in removed:
             _mend_addition(round_, piece)
 
@@ -39,20 +39,20 @@ def mend_additions(round_: RepairRound) -> None:
 def check_formulas(round_: RepairRound) -> None:
     """A formula is never changed, but a number in one that the page lacks casts doubt."""
     answer = round_.answer
-    if round_.reference.is_scan or not answer.unseen.strip():
+    if round_.reference.is_scan or not answer.opaque_spelling.strip():
         return
     digits = re.sub(r"\D", "", round_.reference.drawn.spelling + round_.page.spelling)
     for at in (at for at, key in enumerate(answer.keys) if not key):
-        source = answer.block_of(at).markdown[slice(*answer.extent(range(at, at + 1)))]
+        source = answer.source(at)
         for number in _LONG_NUMBER.findall(source) if source.startswith(("\\(", "\\[")) else ():
             if number.replace(".", "") not in digits and not round_.reference.unread.letters:
                 block = answer.segment_of(at).block
-                round_.findings.doubt(doubt_about(Repair(number, ""), block), 1)
+                round_.add_doubt(doubt_about(Repair(number, ""), block), 1)
 
 
 def _mend_addition(round_: RepairRound, said: range) -> None:
     answer = round_.answer
-    if not answer.has_substance(said) or round_.comparison.is_printed_elsewhere(said):
+    if not answer.has_substance(said) or round_.is_printed_elsewhere(said):
         return
     words = sum(bool(answer.keys[at]) for at in said)
     editable = words == len(said) and answer.is_literal(said)
@@ -67,7 +67,7 @@ def _mend_addition(round_: RepairRound, said: range) -> None:
         if not is_slight and _is_too_much(round_, said):
             round_.doubt(said)
     elif is_passage and editable and (splice := _removal(round_, said)):
-        round_.findings.edit(splice, words)
+        round_.edit(splice, words)
     else:
         round_.doubt(said)
 
@@ -87,12 +87,12 @@ def _is_too_much(round_: RepairRound, said: range) -> bool:
 
 def _has_new_number(round_: RepairRound, said: range) -> bool:
     keys = round_.answer.keys
-    return any(is_long_number(keys[at]) and not round_.comparison.is_on_page(at) for at in said)
+    return any(is_long_number(keys[at]) and not round_.is_on_page(at) for at in said)
 
 
 def _remove_inside(round_: RepairRound, said: range) -> bool:
     """Words between two that are neighbours on the page. True if that settles the matter."""
-    answer, page, matches = round_.answer, round_.page, round_.comparison.match_of_said
+    answer, page, matches = round_.answer, round_.page, round_.match_of_said
     before, after = matches.get(said.start - 1), matches.get(said.stop)
     if not (before and after and answer.continues(said.start) and answer.continues(said.stop)):
         return False
@@ -110,7 +110,7 @@ def _remove_inside(round_: RepairRound, said: range) -> bool:
         between = escaped(visible(page.lead(seam)), answer.block_of(said[0]))
         index = answer.segment_of(said[0]).block
         splice = Splice(index, start, end, between, Repair(answer.text(said), ""))
-        round_.findings.edit(splice, len(said))
+        round_.edit(splice, len(said))
     return winner is not Winner.NEITHER
 
 
@@ -143,13 +143,11 @@ def _remove_row(round_: RepairRound, row: Row) -> bool:
         return False
     source = answer.blocks[row.block].markdown
     is_data = any(answer.tokens[at].is_number for at in said)
-    is_new = any(not round_.comparison.is_on_page(at) for at in said)
+    is_new = any(not round_.is_on_page(at) for at in said)
     if not (is_data and is_new) or may_span_rows(source):
         return False
-    if round_.comparison.is_printed_elsewhere(said) or round_.may_show_more(said):
+    if round_.is_printed_elsewhere(said) or round_.may_show_more(said):
         return False
     end = row.end + source.startswith("\n", row.end)
-    round_.findings.edit(
-        Splice(row.block, row.start, end, "", Repair(answer.text(said), "")), len(said)
-    )
+    round_.edit(Splice(row.block, row.start, end, "", Repair(answer.text(said), "")), len(said))
     return True

@@ -1,19 +1,16 @@
 """Matches an answer's tokens with a page's, whatever the order of their passages.
 
 Long common runs are matched first, longest first (greedy string tiling). What lies between them is
-then aligned locally, and last come short runs that make up a whole heading or cell. A `Comparison`
-sorts what is left into substitutions, omissions and additions.
+then aligned locally, and last come short runs that make up a whole heading or cell.
 """
 
 import heapq
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from itertools import compress, groupby, pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Levenshtein
 
 from pagemill.verify.repair.tokens import Tokenized, fold
@@ -25,11 +22,6 @@ _REACH = 4  # tokens from a match, within which one more common token is no acci
 _LEAST_COMMON = 1 / 3  # of the shorter side of a gap, for its common tokens to count
 _MOST_FUSED = 60  # letters
 
-_SIMILAR = 55  # percent, for two phrases in the same place to be readings of one
-_SIMILAR_ANYWHERE = 75
-_DISTINCT = 16  # letters, which do not come twice by chance
-_ELSEWHERE = 0.7  # of a phrase's letters
-
 
 class Match(NamedTuple):
     """Tokens that spell the same. The two ranges differ in length if spaces or hyphens do."""
@@ -37,14 +29,18 @@ class Match(NamedTuple):
     said: range  # in the answer
     printed: range  # on the page
 
+    def said_for(self, printed: int) -> int:
+        """The answer's token for one of the page's."""
+        return self.said[min(printed - self.printed.start, len(self.said) - 1)]
 
-class Gap(NamedTuple):
-    """Unmatched tokens on both sides, with a match just before them, just after them, or both."""
+
+class Difference(NamedTuple):
+    """Unmatched tokens on both sides. `left`: the tokens just before them match."""
 
     said: range
     printed: range
-    left: bool
-    right: bool
+    left: bool = False
+    right: bool = False
 
 
 class Alignment:
@@ -66,7 +62,9 @@ class Alignment:
             self._fill_gaps()
         self._slide_gaps()
 
-    def gaps(self) -> Iterator[Gap]:
+    def gaps(self) -> list[Difference]:
+        """Those with tokens on both sides. The ones between two matches come first."""
+        gaps = []
         said_end, printed_end = len(self.unmatched_in_answer), len(self.unmatched_on_page)
         first = Match(range(0), range(0))
         last = Match(range(said_end, said_end), range(printed_end, printed_end))
@@ -74,31 +72,29 @@ class Alignment:
             said = range(before.said.stop, after.said.start)
             following = free_run(self.unmatched_on_page, before.printed.stop, 1)
             if following.stop == after.printed.start:
-                yield Gap(said, following, True, True)
+                gaps.append(Difference(said, following, left=True, right=True))
             else:
-                yield Gap(said, following, True, False)
-                yield Gap(
-                    said, free_run(self.unmatched_on_page, after.printed.start, -1), False, True
+                leading = free_run(self.unmatched_on_page, after.printed.start, -1)
+                gaps += (
+                    Difference(said, following, left=True),
+                    Difference(said, leading, right=True),
                 )
+        gaps = [gap for gap in gaps if gap.said and gap.printed]
+        return sorted(gaps, key=lambda gap: not (gap.left and gap.right))
 
     def _add(self, said: range, printed: range) -> None:
         """Unless any of these tokens is matched already."""
-        own, other = slice(said.start, said.stop), slice(printed.start, printed.stop)
-        if said and all(self.unmatched_in_answer[own]) and all(self.unmatched_on_page[other]):
+        if said and claim(self.unmatched_in_answer, said, self.unmatched_on_page, printed):
             self.matches.append(Match(said, printed))
-            self.unmatched_in_answer[own] = [False] * len(said)
-            self.unmatched_on_page[other] = [False] * len(printed)
 
     def _tile(self, least: int, accept: Callable[[Match], bool]) -> None:
+        in_answer, on_page = self.unmatched_in_answer, self.unmatched_on_page
         queue = [(-size, abs(i - j), i, j) for i, j, size in self._common_runs(least)]
         heapq.heapify(queue)
         while queue:
             negated, distance, i, j = heapq.heappop(queue)
             size, start = -negated, 0
-            free = [
-                self.unmatched_in_answer[i + k] and self.unmatched_on_page[j + k]
-                for k in range(size)
-            ]
+            free = [in_answer[i + k] and on_page[j + k] for k in range(size)]
             if all(free):
                 if accept(match := Match(range(i, i + size), range(j, j + size))):
                     self._add(*match)
@@ -150,12 +146,11 @@ class Alignment:
 
     def _fill_gaps(self) -> None:
         for step in (self._fuse, self._align_locally, self._fuse):
-            gaps = [gap for gap in self.gaps() if gap.said and gap.printed]
-            for gap in sorted(gaps, key=lambda gap: not (gap.left and gap.right)):
+            for gap in self.gaps():
                 step(gap)
             self.matches.sort(key=lambda match: match.said.start)
 
-    def _fuse(self, gap: Gap) -> None:
+    def _fuse(self, gap: Difference) -> None:
         """Matches "data base" with "database", and "754 600" with "754,600"."""
         for step in [1] * gap.left + [-1] * gap.right:
             said, printed = gap.said[::step], gap.printed[::step]
@@ -166,7 +161,7 @@ class Alignment:
                 self._add(said[: counts[0]][::step], printed[: counts[1]][::step])
                 said, printed = said[counts[0] :], printed[counts[1] :]
 
-    def _align_locally(self, gap: Gap) -> None:
+    def _align_locally(self, gap: Difference) -> None:
         said, printed = gap.said, gap.printed
         if not (gap.left and gap.right):
             size = min(len(said), len(printed)) + _REACH
@@ -207,16 +202,21 @@ class Alignment:
             printed = free_run(self.unmatched_on_page, before.printed.stop, 1)
             if printed.stop != after.printed.start or bool(said) == bool(printed):
                 continue
-            text, gap, free = (
-                (self.answer, said, self.unmatched_in_answer)
-                if said
-                else (self.page, printed, self.unmatched_on_page)
-            )
+            text, gap = self.answer if said else self.page, said or printed
+            free = self.unmatched_in_answer if said else self.unmatched_on_page
             shift = _best_shift(text, gap, len(before.said) - 1, len(after.said) - 1)
             self.matches[at] = Match(*(range(r.start, r.stop + shift) for r in before))
             self.matches[at + 1] = Match(*(range(r.start + shift, r.stop) for r in after))
             free[gap.start : gap.stop] = [False] * len(gap)
             free[gap.start + shift : gap.stop + shift] = [True] * len(gap)
+
+
+def claim(in_answer: list[bool], said: range, on_page: list[bool], printed: range) -> bool:
+    """Marks the tokens on both sides as taken, if all of them are still free."""
+    own, other = slice(said.start, said.stop), slice(printed.start, printed.stop)
+    if are_free := all(in_answer[own]) and all(on_page[other]):
+        in_answer[own], on_page[other] = [False] * len(said), [False] * len(printed)
+    return are_free
 
 
 def free_run(free: list[bool], edge: int, step: int) -> range:
@@ -260,145 +260,16 @@ def _best_shift(text: Tokenized, gap: range, most_back: int, most_on: int) -> in
         on += 1
     return max(
         range(-back, on + 1),
-        key=lambda by: (_pause(text, gap.start + by) + _pause(text, gap.stop + by), -abs(by)),
+        key=lambda by: (_boundary(text, gap.start + by) + _boundary(text, gap.stop + by), -abs(by)),
     )
 
 
-def _pause(text: Tokenized, token: int) -> int:
+def _boundary(text: Tokenized, token: int) -> int:
     """How strong a boundary comes before a token: a sentence's, a cell's, or a row's or block's."""
     if text.continues(token):
         return any(mark in text.lead(token) for mark in ".?!。\n")
     row = text.segment_of(token).row
     return 2 if row is not None and text.rows[row].tokens.start < token else 3
-
-
-class Difference(NamedTuple):
-    """Each range lies within one segment. `left`: the tokens just before the two match."""
-
-    said: range
-    printed: range
-    left: bool = False
-    right: bool = False
-
-
-class Comparison:
-    """An answer beside its page. Every unmatched token is in exactly one of the three lists."""
-
-    def __init__(self, answer: Tokenized, page: Tokenized, drawn: Counter[str]) -> None:
-        """`drawn` counts the keys of the layer as it came, in case layout lost or fused some."""
-        self.answer, self.page, self._drawn = answer, page, drawn
-        self.alignment = Alignment(answer, page)
-        self._unmatched_in_answer = list(self.alignment.unmatched_in_answer)
-        self._unmatched_on_page = list(self.alignment.unmatched_on_page)
-        self.substitutions: list[Difference] = list(wrong_signs(self.alignment))
-        gaps = [gap for gap in self.alignment.gaps() if gap.said and gap.printed]
-        for gap in sorted(gaps, key=lambda gap: not (gap.left and gap.right)):
-            for difference in self._in_place(gap):
-                self._take(difference)
-        self._pair_segments()
-        self.additions = free_pieces(answer, self._unmatched_in_answer)
-        self.omissions = free_pieces(page, self._unmatched_on_page)
-
-    @cached_property
-    def match_of_said(self) -> dict[int, Match]:
-        return {at: match for match in self.alignment.matches for at in match.said}
-
-    @cached_property
-    def match_of_printed(self) -> dict[int, Match]:
-        return {at: match for match in self.alignment.matches for at in match.printed}
-
-    @cached_property
-    def body_matches(self) -> list[Match]:
-        """In the page's order, without those in its margins."""
-        matches = sorted(self.alignment.matches, key=lambda match: match.printed.start)
-        return [match for match in matches if self.page.block_of(match.printed[0]).kind != "margin"]
-
-    def is_said_elsewhere(self, printed: range, besides: range = range(0)) -> bool:
-        """Whether the answer has these words out of order, or inside a formula or a figure."""
-        spare = self._spare_said - Counter(self.answer.keys[at] for at in besides)
-        return _is_among(self.page, printed, spare, self.answer.unseen) or _is_as_common(
-            self.page, printed, self.answer
-        )
-
-    def is_printed_elsewhere(self, said: range, besides: range = range(0)) -> bool:
-        spare = self._spare_printed - Counter(self.page.keys[at] for at in besides)
-        return _is_among(self.answer, said, spare, self.page.unseen) or _is_as_common(
-            self.answer, said, self.page
-        )
-
-    def is_on_page(self, said: int) -> bool:
-        return self.answer.keys[said] in self._page_keys
-
-    def is_inside(self, difference: Difference) -> bool:
-        """Whether matching words stand on both sides of it, in one segment of each text."""
-        sides = (self.answer, difference.said), (self.page, difference.printed)
-        return (difference.left and difference.right) and all(
-            text.continues(span.start) and text.continues(span.stop) for text, span in sides
-        )
-
-    def are_numbers(self, said: range, printed: range) -> bool:
-        tokens = [*(self.answer.tokens[i] for i in said), *(self.page.tokens[j] for j in printed)]
-        return all(token.is_number for token in tokens)
-
-    def similarity(self, said: range, printed: range) -> float:
-        return fuzz.ratio(fold(self.answer.text(said)), fold(self.page.text(printed)))
-
-    @cached_property
-    def _page_keys(self) -> set[str]:
-        return set(self.page.keys)
-
-    @cached_property
-    def _spare_said(self) -> Counter[str]:
-        return Counter(compress(self.answer.keys, self.alignment.unmatched_in_answer))
-
-    @cached_property
-    def _spare_printed(self) -> Counter[str]:
-        matched = Counter(self.answer.keys) - self._spare_said
-        return Counter(compress(self.page.keys, self.alignment.unmatched_on_page)) | (
-            self._drawn - matched
-        )
-
-    def _in_place(self, gap: Gap) -> Iterator[Difference]:
-        said, printed = self.answer.pieces(gap.said), self.page.pieces(gap.printed)
-        closed = gap.left and gap.right
-        if closed and len(gap.said) == len(gap.printed) and self.are_numbers(gap.said, gap.printed):
-            for at in range(len(gap.said)):
-                one = slice(at, at + 1)
-                yield Difference(gap.said[one], gap.printed[one], at == 0, at == len(gap.said) - 1)
-            return
-        alone = closed and len(said) == len(printed) == 1
-        if gap.left and self._belong_together(said[0], printed[0], left=True):
-            yield Difference(said[0], printed[0], True, alone)
-        if gap.right and self._belong_together(said[-1], printed[-1], left=False):
-            yield Difference(said[-1], printed[-1], alone, True)
-        if alone and self.answer.in_cell(said[0][0]) and self.page.in_cell(printed[0][0]):
-            yield Difference(*gap)
-
-    def _belong_together(self, said: range, printed: range, *, left: bool) -> bool:
-        """Whether both run on from the match beside them, or else look alike."""
-        edges = (said.start, printed.start) if left else (said.stop, printed.stop)
-        run_on = self.answer.continues(edges[0]) and self.page.continues(edges[1])
-        return run_on or self.similarity(said, printed) >= _SIMILAR
-
-    def _pair_segments(self) -> None:
-        """Pairs whole headings, cells and paragraphs that are both misread and out of order."""
-        said_wholes = _whole_segments(self.answer, self._unmatched_in_answer)
-        printed_wholes = _whole_segments(self.page, self._unmatched_on_page)
-        for said, spelling in said_wholes.items():
-            if any(map(str.isalpha, spelling)) and (
-                best := process.extractOne(
-                    spelling, printed_wholes, scorer=fuzz.ratio, score_cutoff=_SIMILAR_ANYWHERE
-                )
-            ):
-                self._take(Difference(said, best[2]))
-                del printed_wholes[best[2]]
-
-    def _take(self, difference: Difference) -> None:
-        said, printed = (slice(span.start, span.stop) for span in difference[:2])
-        if all(self._unmatched_in_answer[said]) and all(self._unmatched_on_page[printed]):
-            self.substitutions.append(difference)
-            self._unmatched_in_answer[said] = [False] * len(difference.said)
-            self._unmatched_on_page[printed] = [False] * len(difference.printed)
 
 
 def wrong_signs(alignment: Alignment) -> Iterator[Difference]:
@@ -420,23 +291,3 @@ def free_runs(free: list[bool]) -> list[range]:
 
 def free_pieces(text: Tokenized, free: list[bool]) -> list[range]:
     return [piece for run in free_runs(free) for piece in text.pieces(run)]
-
-
-def _whole_segments(text: Tokenized, free: list[bool]) -> dict[range, str]:
-    pieces = free_pieces(text, free)
-    return {x: fold(text.text(x)) for x in pieces if x == text.segment_of(x[0]).tokens}
-
-
-def _is_as_common(text: Tokenized, span: range, other: Tokenized) -> bool:
-    """Whether the other side has these letters as often, however it cuts them into words."""
-    own = text.spelling_of(span)
-    return len(own) >= _DISTINCT and other.spelling.count(own) >= text.spelling.count(own)
-
-
-def _is_among(text: Tokenized, span: range, spare: Counter[str], unseen: str) -> bool:
-    wanted = Counter(text.keys[at] for at in span)
-    found = sum(
-        len(key) * (count if key in unseen else min(count, spare[key]))
-        for key, count in wanted.items()
-    )
-    return found >= _ELSEWHERE * sum(len(key) * count for key, count in wanted.items())

@@ -4,7 +4,6 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +12,6 @@ from pagemill.document import Block, Doubt, Repair
 from pagemill.layout.escaping import escape
 from pagemill.verify.doubts import quoted
 
-NO_TOKENS = range(0)
 _PASSAGE_WORDS = 6
 # These could pair with the answer's own marks, which `escape` cannot see in a fragment.
 _LONE_MARK = re.compile(r"(?<!\\)(?:\*|(?<!\w)_|_(?!\w))")
@@ -37,36 +35,6 @@ class Insertion(NamedTuple):
 
 
 Edit = Splice | Insertion
-
-
-class Finding(NamedTuple):
-    """A doubt whose box is still to be sought, which is worth doing only in the last round."""
-
-    doubt: Doubt
-    printed: range  # the page's tokens that it is about
-
-
-@dataclass
-class Findings:
-    edits: list[Edit] = field(default_factory=list)
-    doubts: list[Finding] = field(default_factory=list)
-    unmended: list[Finding] = field(default_factory=list)  # the doubts, if no edit is made
-    margins: list[Block] = field(default_factory=list)  # that the answer lacks
-    frozen: set[int] = field(default_factory=set)  # blocks in which no edit is safe
-    rewritten: int = 0  # phrases that the answer has in words of its own
-    unplaced: list[range] = field(default_factory=list)  # restored, with no sure place
-    disputed: int = 0  # tokens, on both sides, that an edit or a doubt is about
-
-    def edit(self, edit: Edit, tokens: int, printed: range = NO_TOKENS) -> None:
-        block = edit.block if isinstance(edit, Splice) else None
-        if block not in self.frozen:
-            self.edits.append(edit)
-            self.unmended.append(Finding(doubt_about(edit.repair, block), printed))
-        self.disputed += tokens
-
-    def doubt(self, doubt: Doubt, tokens: int, printed: range = NO_TOKENS) -> None:
-        self.doubts.append(Finding(doubt, printed))
-        self.disputed += tokens
 
 
 def doubt_about(repair: Repair, block: int | None) -> Doubt:

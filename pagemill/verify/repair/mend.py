@@ -9,10 +9,10 @@ from pagemill.errors import Junk
 from pagemill.verify.doubts import quoted
 from pagemill.verify.repair.additions import check_formulas, mend_additions
 from pagemill.verify.repair.alignment import free_pieces, wrong_signs
-from pagemill.verify.repair.edits import Finding, Findings, apply, passage_places
+from pagemill.verify.repair.edits import apply, passage_places
 from pagemill.verify.repair.omissions import mend_omissions
 from pagemill.verify.repair.reference import LayerReference
-from pagemill.verify.repair.round import RepairRound
+from pagemill.verify.repair.round import Finding, RepairRound
 from pagemill.verify.repair.substitutions import mend_substitution
 from pagemill.verify.repair.tables import check_repeated_rows, mend_cells
 from pagemill.verify.repair.tiebreak import TieBreaker
@@ -42,15 +42,15 @@ def mend(reading: Reading, reference: LayerReference, *, repair: bool = True) ->
         round_ = RepairRound(blocks, reference, tie_breaker)
         if not done:
             _check_related(round_)
-        findings = _examine(round_, thorough=not repair)
-        if not findings.edits or not repair or done == _MOST_ROUNDS:
+        _examine(round_, thorough=not repair)
+        if not round_.edits or not repair or done == _MOST_ROUNDS:
             break
-        blocks, made = apply(blocks, findings.edits)
+        blocks, made = apply(blocks, round_.edits)
         repairs += made
-        rewritten += findings.rewritten
-        unplaced += findings.unplaced
-        places += passage_places(findings.edits)
-    found = [*findings.doubts, *findings.unmended, *(_unplaced(page, each) for each in unplaced)]
+        rewritten += round_.rewritten
+        unplaced += round_.unplaced
+        places += passage_places(round_.edits)
+    found = [*round_.doubts, *round_.unmended, *(_unplaced(page, each) for each in unplaced)]
     doubts = [_with_box(finding, round_) for finding in found]
     if rewritten > _MOST_REWRITTEN:
         reason = f"the answer had words of its own in place of {rewritten} of the page's phrases"
@@ -59,29 +59,28 @@ def mend(reading: Reading, reference: LayerReference, *, repair: bool = True) ->
         doubts.append(Doubt("repairs", f"the answer needed passages mended in {places} places"))
     tokens = len(round_.answer.tokens) + len(page.tokens)
     return replace(
-        _with_margins(reading, findings.margins),
+        _with_margins(reading, round_.margins),
         blocks=blocks,
         repairs=repairs,
         doubts=[*reading.doubts, *doubts],
-        agreement=round(max(1 - findings.disputed / max(tokens, 1), 0), 4),
+        agreement=round(max(1 - round_.disputed / max(tokens, 1), 0), 4),
     )
 
 
-def _examine(round_: RepairRound, *, thorough: bool) -> Findings:
+def _examine(round_: RepairRound, *, thorough: bool) -> None:
     mend_cells(round_)
-    if round_.findings.edits and not thorough:  # values in the wrong cells mislead the alignment
-        return round_.findings
-    for difference in round_.comparison.substitutions:
+    if round_.edits and not thorough:  # values in the wrong cells mislead the alignment
+        return
+    for difference in round_.substitutions:
         mend_substitution(round_, difference)
     mend_omissions(round_)
     mend_additions(round_)
     check_formulas(round_)
     check_repeated_rows(round_)
-    return round_.findings
 
 
 def _check_related(round_: RepairRound) -> None:
-    page, free = round_.page, round_.comparison.alignment.unmatched_on_page
+    page, free = round_.page, round_.alignment.unmatched_on_page
     passages = [
         tokens
         for tokens in (segment.tokens for segment in page.segments)
@@ -92,7 +91,7 @@ def _check_related(round_: RepairRound) -> None:
         return
     longest = max(passages, key=len)
     as_figure = round_.has_figure and any(block.kind == "figure" for block in round_.answer.blocks)
-    if as_figure or fold(page.text(longest)) in round_.answer.unseen:
+    if as_figure or fold(page.text(longest)) in round_.answer.opaque_spelling:
         return
     if round_.tie_breaker.shows(longest):  # else it may be the layer that is unrelated to the page
         raise Junk("the answer has little to do with the page's text")
@@ -101,7 +100,7 @@ def _check_related(round_: RepairRound) -> None:
 def _with_margins(reading: Reading, dropped: Sequence[Block]) -> Reading:
     kept = fold(" ".join(reading.margins))
     new = [block for block in dropped if fold(block.text) not in kept]
-    return replace(reading, margin_blocks=[*reading.margin_blocks, *new])
+    return reading.rearranged(reading.blocks, new)
 
 
 def _unplaced(page: Tokenized, printed: range) -> Finding:

@@ -50,7 +50,7 @@ _ALWAYS_CONTENT = "table", "caption", "footnote"
 
 def mend_omissions(round_: RepairRound) -> None:
     page = round_.page
-    pieces = round_.comparison.omissions
+    pieces = round_.omissions
     missing = {at for piece in pieces for at in piece}
     spans: dict[int, range] = {}
     for segment in page.segments:
@@ -63,15 +63,12 @@ def mend_omissions(round_: RepairRound) -> None:
     for index in sorted(margins):
         block = page.blocks[index]
         text = block.text if block.kind == "code" else plain_text(block.text)
-        round_.findings.margins.append(Block("margin", text, block.boxes))
+        round_.margins.append(Block("margin", text, block.boxes))
     restored = restore_rows(round_, missing, whole)
     for piece in pieces:
-        index = page.segment_of(piece[0]).block
-        if (
-            index in margins
-            or page.blocks[index].labels
-            or page.segment_of(piece[0]).row in restored
-        ):
+        segment = page.segment_of(piece[0])
+        index = segment.block
+        if index in margins or page.blocks[index].labels or segment.row in restored:
             continue
         if index not in whole:
             _mend_part(round_, piece)
@@ -81,27 +78,27 @@ def mend_omissions(round_: RepairRound) -> None:
 
 def _mend_block(round_: RepairRound, index: int, printed: range) -> None:
     page, block = round_.page, round_.page.blocks[index]
-    if _is_accounted_for(round_, printed) or not _is_owed(round_, block, printed):
+    if _is_elsewhere_in_answer(round_, printed) or not _is_worth_restoring(round_, block, printed):
         return
     if page.is_literal(printed) and round_.tie_breaker.shows(printed):
-        round_.findings.edit(_place_block(round_, printed, block), len(printed), printed)
+        round_.edit(_place_block(round_, printed, block), len(printed), printed)
     elif len(printed) >= PASSAGE:
         round_.doubt(printed=printed)
 
 
-def _is_accounted_for(round_: RepairRound, printed: range) -> bool:
-    if not round_.comparison.is_said_elsewhere(printed):
+def _is_elsewhere_in_answer(round_: RepairRound, printed: range) -> bool:
+    if not round_.is_said_elsewhere(printed):
         return False
     # Words that the answer has only in another order do not make a paragraph of prose.
     page = round_.page
     if len(printed) >= 2 * PASSAGE and page.is_literal(printed):
         in_table = page.in_cell(printed[0])
-        if not in_table and page.is_prose(printed) and not round_.answer.unseen.strip():
+        if not in_table and page.is_prose(printed) and not round_.answer.opaque_spelling.strip():
             round_.doubt(printed=printed)
     return True
 
 
-def _is_owed(round_: RepairRound, block: Block, printed: range) -> bool:
+def _is_worth_restoring(round_: RepairRound, block: Block, printed: range) -> bool:
     """A formula's fragments and a figure's labels make no sense as text."""
     page = round_.page
     described = any(own.kind == "figure" for own in round_.answer.blocks)
@@ -128,7 +125,7 @@ def _is_in_figure(round_: RepairRound, block: Block) -> bool:
 
 def _mend_part(round_: RepairRound, printed: range) -> None:
     page = round_.page
-    if not page.has_substance(printed) or _is_accounted_for(round_, printed):
+    if not page.has_substance(printed) or _is_elsewhere_in_answer(round_, printed):
         return
     if not page.is_prose(printed) and (page.is_math(printed) or _is_mark(round_, printed)):
         return
@@ -139,7 +136,7 @@ def _mend_part(round_: RepairRound, printed: range) -> None:
         if is_passage and not edit:
             edit = _place_sentences(round_, printed)
     if edit and _is_shown(round_, printed):
-        round_.findings.edit(edit, len(printed), printed)
+        round_.edit(edit, len(printed), printed)
     elif is_passage or _lacks_number(round_, printed):
         round_.doubt(printed=printed)
 
@@ -157,9 +154,7 @@ def _lacks_number(round_: RepairRound, printed: range) -> bool:
 def _is_mark(round_: RepairRound, printed: range) -> bool:
     """Whether it may be a footnote's mark, a line's number or a list's, which models leave out."""
     page = round_.page
-    if any(is_word(page.keys[at]) for at in printed):
-        return False
-    if page.in_cell(printed[0]):
+    if page.in_cell(printed[0]) or any(is_word(page.keys[at]) for at in printed):
         return False
     if page.is_raised(printed):
         return True
@@ -185,7 +180,7 @@ def _place_block(round_: RepairRound, printed: range, block: Block) -> Edit:
     block = replace(block, marker=block.marker.lstrip(), edge_y=None)
     before, after = _neighbours(round_, printed)
     if before is not None and after is not None and after < before:
-        round_.findings.unplaced.append(printed)
+        round_.unplaced.append(printed)
     if before is None:
         return Insertion(0 if after is None else answer.segment_of(after).block, block, repair)
     segment, host = answer.segment_of(before), answer.block_of(before)
@@ -201,7 +196,7 @@ def _place_block(round_: RepairRound, printed: range, block: Block) -> Edit:
         if after is not None and not answer.continues(after) and not answer.in_cell(after):
             return Insertion(answer.segment_of(after).block, block, repair)
     index = segment.block + 1
-    if printed.start - 1 not in round_.comparison.match_of_printed and _skips_math(round_, printed):
+    if printed.start - 1 not in round_.match_of_printed and _skips_math(round_, printed):
         while index < len(answer.blocks) and answer.blocks[index].kind == "formula":
             index += 1
     return Insertion(index, block, repair)
@@ -221,7 +216,7 @@ def _place_sentences(round_: RepairRound, printed: range) -> Edit | None:
 
 def _place_words(round_: RepairRound, printed: range) -> Splice | None:
     """Puts words back against the answer's words that they follow or lead on the page."""
-    answer, page, matches = round_.answer, round_.page, round_.comparison.match_of_printed
+    answer, page, matches = round_.answer, round_.page, round_.match_of_printed
     before = matches.get(printed.start - 1) if page.continues(printed.start) else None
     after = matches.get(printed.stop) if page.continues(printed.stop) else None
     left, right = before.said[-1] if before else None, after.said[0] if after else None
@@ -252,16 +247,14 @@ def _is_header_of(answer: Tokenized, before: int, after: int) -> bool:
 def _skips_math(round_: RepairRound, printed: range) -> bool:
     """Whether a formula comes between a passage and the last text that the answer has."""
     start = printed.start
-    while start and start - 1 not in round_.comparison.match_of_printed:
+    while start and start - 1 not in round_.match_of_printed:
         start -= 1
-    return any(
-        round_.page.is_math(part) for part in round_.page.pieces(range(start, printed.start))
-    )
+    return any(map(round_.page.is_math, round_.page.pieces(range(start, printed.start))))
 
 
 def _neighbours(round_: RepairRound, printed: range) -> tuple[int | None, int | None]:
     """The answer's tokens that match the nearest of the page's body, on each side."""
-    matches = round_.comparison.body_matches
+    matches = round_.body_matches
     at = bisect_left(matches, printed.start, key=lambda match: match.printed.start)
     return (
         matches[at - 1].said[-1] if at else None,

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, Doubt, Reading, Repair
 from pagemill.document.wording import REDACTED
-from pagemill.verify.doubts import with_blocks, with_doubts
+from pagemill.verify.doubts import with_blocks
 from pagemill.verify.repair.alignment import Alignment
 from pagemill.verify.repair.edits import Edit, Insertion, Splice, apply
 from pagemill.verify.repair.tokens import Tokenized, fold
@@ -25,11 +25,7 @@ def mark_redactions(reading: Reading, printed: Sequence[Block], *, repair: bool)
     answer, page = Tokenized(reading.blocks), Tokenized(printed)
     if answer.keys.count(_KEY) >= page.keys.count(_KEY):
         return reading
-    said_at = {
-        printed_token: match.said[min(step, len(match.said) - 1)]
-        for match in Alignment(answer, page).matches
-        for step, printed_token in enumerate(match.printed)
-    }
+    said_at = {at: x.said_for(at) for x in Alignment(answer, page).matches for at in x.printed}
     edits = {
         at: _placed(at, answer, page, said_at) if repair else None
         for at, key in enumerate(page.keys)
@@ -42,7 +38,7 @@ def mark_redactions(reading: Reading, printed: Sequence[Block], *, repair: bool)
     doubts = [Doubt("redaction", _UNMARKED, box, seen=REDACTED) for box in unmarked]
     blocks, repairs = apply(reading.blocks, [edit for edit in edits.values() if edit])
     reading = replace(with_blocks(reading, blocks), repairs=reading.repairs + repairs)
-    return with_doubts(reading, doubts)
+    return reading.with_doubts(doubts)
 
 
 def _placed(mark: int, answer: Tokenized, page: Tokenized, said_at: dict[int, int]) -> Edit | None:

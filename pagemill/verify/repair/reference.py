@@ -17,6 +17,7 @@ from pagemill.layout.escaping import escape
 from pagemill.layout.figures.finder import may_have_figure
 from pagemill.layout.reading import FigureBlock, figure_blocks, to_reading
 from pagemill.ocr.scan import with_captioned_pictures
+from pagemill.pdf.fonts import FONT_NAME
 from pagemill.pdf.glyph_table import font_name
 from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import Spot, TextLayer
@@ -48,7 +49,7 @@ class LayerWord(Box):
     trusted: bool  # it is no earlier OCR's, and its font is not in doubt
 
 
-class Unread(NamedTuple):
+class UnreadWriting(NamedTuple):
     """Writing that the layer lacks: in images, drawn as outlines, or stamped on."""
 
     letters: int  # about so many stand in rows
@@ -149,8 +150,6 @@ class LayerReference:
     @cached_property
     def is_own_ocr(self) -> bool:
         """Whether the layer is that of a searchable PDF which Pagemill wrote."""
-        from pagemill.pdf.fonts import FONT_NAME
-
         fonts = set(self.layer.glyph_table.fonts.tolist())
         return FONT_NAME.removeprefix("/") in map(font_name, fonts)
 
@@ -190,14 +189,14 @@ class LayerReference:
         return [sheet.displayed(box) for box in (*sheet.images, *sheet.drawings)]
 
     @cached_property
-    def unread(self) -> Unread:
+    def unread(self) -> UnreadWriting:
         """It is looked for on the page without its text."""
         page = self._visible.page
         if not page.has_graphics:
-            return Unread(0, 0)
+            return UnreadWriting(0, 0)
         rows, strokes = find_lettering(page.backdrop)
         letters = int(sum(row.letters for row in rows))
-        return Unread(letters, _UNDERCOUNT * letters + int(strokes.sum()) // _LEAST_INK)
+        return UnreadWriting(letters, _UNDERCOUNT * letters + int(strokes.sum()) // _LEAST_INK)
 
     def ocr(self, box: BoundingBox) -> str:
         """What OCR sees in a box that holds one line."""

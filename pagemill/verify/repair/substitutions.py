@@ -10,7 +10,7 @@ from pagemill.verify.repair.tiebreak import Winner
 from pagemill.verify.repair.tokens import PASSAGE, fold, is_long_number, is_plain, visible
 
 _ADDRESS_SPACE = re.compile(r" ?([/=?&#]) ?")
-_SLIP = 60  # percent alike: an earlier OCR's slip, rather than another word
+_MISREAD = 60  # percent alike: an earlier OCR's misreading, rather than another word
 _LONGER = 3  # tokens by which a misreading may outgrow what it misreads
 
 
@@ -36,8 +36,8 @@ def mend_substitution(round_: RepairRound, difference: Difference) -> None:
         return
     winner = _winner(round_, difference) if _fits(round_, difference) else Winner.NEITHER
     if winner is Winner.LAYER and (splice := _splice(round_, difference)):
-        round_.findings.edit(splice, len(said) + len(printed), printed)
-        round_.findings.rewritten += len(printed) > _LONGER and _is_unlike(round_, difference)
+        round_.edit(splice, len(said) + len(printed), printed)
+        round_.rewritten += len(printed) > _LONGER and _is_unlike(round_, difference)
     elif winner is not Winner.ANSWER and not _is_excused(round_, difference):
         round_.doubt(said, printed)
 
@@ -52,10 +52,8 @@ def _check_beside_formula(round_: RepairRound, difference: Difference) -> None:
         # The layer may have the formula's last letter and the word after it as one.
         if len(own) > 2 and own not in other and not _is_unlike(round_, end):
             mend_substitution(round_, end)
-    is_passage = round_.page.is_passage(printed)
-    if not is_passage or round_.comparison.is_said_elsewhere(printed):
-        return
-    if _is_unlike(round_, difference):
+    is_missing = round_.page.is_passage(printed) and not round_.is_said_elsewhere(printed)
+    if is_missing and _is_unlike(round_, difference):
         round_.doubt(printed=printed)
 
 
@@ -72,7 +70,7 @@ def _fits(round_: RepairRound, difference: Difference) -> bool:
 
 
 def _is_unlike(round_: RepairRound, difference: Difference) -> bool:
-    return round_.comparison.similarity(difference.said, difference.printed) < _SLIP
+    return round_.similarity(difference.said, difference.printed) < _MISREAD
 
 
 def _is_immaterial(round_: RepairRound, difference: Difference) -> bool:
@@ -83,20 +81,19 @@ def _is_immaterial(round_: RepairRound, difference: Difference) -> bool:
         return True
     if not (answer.has_substance(said) or page.has_substance(printed)):
         return True
-    one_number = len(said) == len(printed) == 1 and round_.comparison.are_numbers(said, printed)
+    one_number = len(said) == len(printed) == 1 and round_.are_numbers(said, printed)
     if not one_number and (answer.is_math(said) or page.is_math(printed)):
         return True
-    return (round_.reference.is_scan and _is_ocr_slip(round_, difference)) or _is_moved(
-        round_, difference
-    )
+    is_ocr_error = round_.reference.is_scan and _is_ocr_error(round_, difference)
+    return is_ocr_error or _is_moved(round_, difference)
 
 
 def _is_moved(round_: RepairRound, difference: Difference) -> bool:
     """Whether the answer and the layout only order or cut the same words differently."""
-    comparison, (said, printed, _, _) = round_.comparison, difference
-    said_elsewhere = comparison.is_said_elsewhere(printed, said)
-    printed_elsewhere = comparison.is_printed_elsewhere(said, printed)
-    if comparison.is_inside(difference):
+    said, printed, _, _ = difference
+    said_elsewhere = round_.is_said_elsewhere(printed, said)
+    printed_elsewhere = round_.is_printed_elsewhere(said, printed)
+    if round_.is_inside(difference):
         return said_elsewhere and printed_elsewhere and len(said) + len(printed) > 2
     own, other = round_.answer.spelling_of(said), fold(round_.page.text(printed))
     around = round_.answer.keys[max(said.start - len(printed), 0) : said.stop + len(printed)]
@@ -104,11 +101,11 @@ def _is_moved(round_: RepairRound, difference: Difference) -> bool:
         return True
     if said_elsewhere == printed_elsewhere:
         return said_elsewhere
-    return round_.comparison.are_numbers(said, printed) or _is_unlike(round_, difference)
+    return round_.are_numbers(said, printed) or _is_unlike(round_, difference)
 
 
-def _is_ocr_slip(round_: RepairRound, difference: Difference) -> bool:
-    """Two OCRs make the same slips, and so outvote a model only on a digit or a whole word."""
+def _is_ocr_error(round_: RepairRound, difference: Difference) -> bool:
+    """Two OCRs make the same errors, and so outvote a model only on a digit or a whole word."""
     said, printed = round_.answer.text(difference.said), round_.page.text(difference.printed)
     digits = [re.sub(r"\D", "", text) for text in (said, printed)]
     if digits[0] != digits[1] and not any(map(str.isalpha, printed)):
@@ -121,9 +118,7 @@ def _is_excused(round_: RepairRound, difference: Difference) -> bool:
     if round_.page.is_raised(difference.printed):
         return True
     tokens = [round_.page.tokens[at] for at in difference.printed]
-    is_number = all(token.is_number for token in tokens) and any(
-        is_long_number(token.key) for token in tokens
-    )
+    is_number = all(x.is_number for x in tokens) and any(is_long_number(x.key) for x in tokens)
     return round_.reference.is_scan and not is_number
 
 

@@ -32,7 +32,6 @@ class Record(NamedTuple):
 
 def mend_cells(round_: RepairRound) -> None:
     said, printed = _records(round_.answer), _records(round_.page)
-    intact = _intact(round_, said)
     spelt = {(record.label, *record.values) for record in said}
     spare = [r for r in printed if (r.label, *r.values) not in spelt]
     known = {(record.label, *record.values) for record in printed}
@@ -40,18 +39,18 @@ def mend_cells(round_: RepairRound) -> None:
         records = list(rows)
         pairs = list(_pairs(records, printed))
         if _is_reordered(pairs):
-            round_.findings.doubt(Doubt("table", _COLUMN_ORDER, block=block), 0)
-            round_.findings.frozen.add(block)
+            round_.add_doubt(Doubt("table", _COLUMN_ORDER, block=block), 0)
+            round_.frozen.add(block)
             continue
         for own, other in pairs:
             # A label that spans rows may stand beside any of them.
-            settled = own.row.start in intact.get(own.row.block, ()) or ("", *own.values) in known
+            settled = _is_intact(round_, own.row) or ("", *own.values) in known
             if other in spare and not settled:
                 _mend_row(round_, own, other)
 
 
 def check_repeated_rows(round_: RepairRound) -> None:
-    """Rows that share figures which the page has less often cannot all be right.
+    """Rows that share numbers which the page has less often cannot all be right.
 
     It happens when labels have slipped by a row. Which row should go, or be emptied, is not clear.
     """
@@ -66,7 +65,7 @@ def check_repeated_rows(round_: RepairRound) -> None:
         most = min(max(text.count(value) for text in printed) for value in values)
         if 0 < most < len(copies):
             reason = f'{_REPEATED_ROW}: "{quoted(round_.answer.text(copies[0].tokens))}"'
-            round_.findings.doubt(Doubt("table", reason, block=copies[0].block), len(values))
+            round_.add_doubt(Doubt("table", reason, block=copies[0].block), len(values))
 
 
 def restore_rows(round_: RepairRound, missing: set[int], whole: set[int]) -> set[int | None]:
@@ -77,7 +76,7 @@ def restore_rows(round_: RepairRound, missing: set[int], whole: set[int]) -> set
         printed = row.tokens
         if row.block in whole or not printed or not missing.issuperset(printed):
             continue
-        if round_.comparison.is_said_elsewhere(printed) or not page.is_literal(printed):
+        if round_.is_said_elsewhere(printed) or not page.is_literal(printed):
             continue
         host, follows = _host_row(round_, number)
         if not host or table.may_span_rows(answer.blocks[host.block].text):
@@ -88,21 +87,18 @@ def restore_rows(round_: RepairRound, missing: set[int], whole: set[int]) -> set
             source = table.Row([table.Cell(cell) for cell in cells]).to_html()
             at, source = (host.end, f"\n{source}") if follows else (host.start, f"{source}\n")
             repair = Repair("", page.text(printed))
-            round_.findings.edit(Splice(host.block, at, at, source, repair), len(printed), printed)
+            round_.edit(Splice(host.block, at, at, source, repair), len(printed), printed)
             restored.add(number)
     return restored
 
 
 def _host_row(round_: RepairRound, number: int) -> tuple[Row | None, bool]:
     """The answer's row that matches the nearest of the page's above this one, or else below."""
-    answer, rows, matches = round_.answer, round_.page.rows, round_.comparison.match_of_printed
+    answer, rows, matches = round_.answer, round_.page.rows, round_.match_of_printed
     for others, follows in ((rows[:number][::-1], True), (rows[number + 1 :], False)):
         for row in (other for other in others if other.block == rows[number].block):
             for at in (at for at in row.tokens if at in matches):
-                said = matches[at].said
-                host = answer.segment_of(
-                    said[min(at - matches[at].printed.start, len(said) - 1)]
-                ).row
+                host = answer.segment_of(matches[at].said_for(at)).row
                 return None if host is None else answer.rows[host], follows
     return None, False
 
@@ -119,27 +115,23 @@ def _records(text: Tokenized) -> list[Record]:
     return records
 
 
-def _intact(round_: RepairRound, records: list[Record]) -> dict[int, set[int]]:
-    """By block, the starts of the rows that the page has token for token, and nothing between."""
-    matches, starts = round_.comparison.match_of_said, dict[int, set[int]]()
-    for row, *_ in records:
-        first = matches.get(row.tokens[0])
-        if first and first is matches.get(row.tokens[-1]) and first.said.stop > row.tokens.stop:
-            starts.setdefault(row.block, set()).add(row.start)
-    return starts
+def _is_intact(round_: RepairRound, row: Row) -> bool:
+    """Whether the page has the answer's row token for token, and nothing between."""
+    first, last = (round_.match_of_said.get(row.tokens[end]) for end in (0, -1))
+    return bool(first and first is last and first.said.stop > row.tokens.stop)
 
 
 def _pairs(said: list[Record], printed: list[Record]) -> Iterator[tuple[Record, Record]]:
     """Rows with the same label, in one of the answer's tables and in the page's most like it."""
     words = {word for record in said for word in (record.label, *record.values)}
     tables = [list(rows) for _, rows in groupby(printed, key=lambda record: record.row.block)]
-    likest = max(
+    closest = max(
         tables,
         key=lambda rows: len(words & {word for r in rows for word in (r.label, *r.values)}),
         default=[],
     )
-    counts = Counter(record.label for record in (*said, *likest))
-    by_label = {record.label: record for record in likest}
+    counts = Counter(record.label for record in (*said, *closest))
+    by_label = {record.label: record for record in closest}
     for record in said:
         if record.label and counts[record.label] == 2 and record.label in by_label:
             yield record, by_label[record.label]
@@ -186,7 +178,7 @@ def _mend_cell(round_: RepairRound, said: Segment, printed: Segment) -> None:
         if answer.tokens[said.tokens[0]].negative > page.tokens[printed.tokens[0]].negative:
             return  # the comparison of words is more careful with a minus
         place, after = answer.extent(said.tokens), page.text(printed.tokens)
-    elif _text(answer, said) or round_.comparison.is_said_elsewhere(printed.tokens):
+    elif _text(answer, said) or round_.is_said_elsewhere(printed.tokens):
         return
     else:
         place, after = (said.start, said.end), _text(page, printed)
@@ -194,7 +186,7 @@ def _mend_cell(round_: RepairRound, said: Segment, printed: Segment) -> None:
     if round_.tie_breaker.choose(printed.tokens, before, left=False, right=False) is Winner.LAYER:
         source = escaped(after, answer.blocks[said.block])
         splice = Splice(said.block, *place, source, Repair(before, after))
-        round_.findings.edit(splice, 2, printed.tokens)
+        round_.edit(splice, 2, printed.tokens)
 
 
 def _is_value(text: Tokenized, cell: Segment) -> bool:

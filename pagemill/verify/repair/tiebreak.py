@@ -47,35 +47,32 @@ class TieBreaker:
         window = range(printed.start - left, printed.stop + right)
         before, after = range(window.start, printed.start), range(printed.stop, window.stop)
         by_layer = fold(page.text(window))
-        by_answer = fold(
-            (page.text(before) + visible(page.trail(window[0])) if left else "")
-            + said
-            + (visible(page.lead(window[-1])) + page.text(after) if right and printed else "")
-            + (page.text(after) if right and not printed else "")
-        )
+        opening = page.text(before) + visible(page.trail(window[0])) if left else ""
+        gap = visible(page.lead(window[-1])) if right and printed else ""
+        by_answer = fold(opening + said + gap + page.text(after))
         words = self.locate(window)
         if not words or not (seen := self._ocr(words)):
             return Winner.NEITHER
         whole = fold(" ".join(word.text for word in words))
         other = whole.replace(by_layer, by_answer) if by_layer in whole else by_answer
-        if not all(word.trusted for word in words) and _outline(whole) == _outline(other):
+        if not all(word.trusted for word in words) and _skeleton(whole) == _skeleton(other):
             return Winner.ANSWER
         lead = Levenshtein.distance(seen, other) - Levenshtein.distance(seen, whole)
         clear = max(_CLEAR_LEAD * Levenshtein.distance(whole, other), 1)
         if -lead >= clear and not _is_beyond_ocr(whole):
             return Winner.ANSWER
-        return Winner.LAYER if lead >= clear and self._bears_out(seen, words) else Winner.NEITHER
+        return Winner.LAYER if lead >= clear and self._ocr_agrees(seen, words) else Winner.NEITHER
 
     def shows(self, printed: range) -> bool:
         """Whether a passage that the answer lacks is on the page as the layer has it."""
         pieces = self._page.pieces(printed)
         doubtful = [piece for piece in pieces if not all(w.trusted for w in self._near(piece))]
-        if not all(map(self._is_borne_out, doubtful)):
+        if not all(map(self._is_confirmed, doubtful)):
             return False
         longest = max(pieces, key=len)
         starts = range(longest.start, longest.stop, _SAMPLE)[:3]
         samples = (self.locate(range(at, min(at + _SAMPLE, longest.stop))) for at in starts)
-        return any(self._bears_out(self._ocr(words), words) for words in samples if words) or (
+        return any(self._ocr_agrees(self._ocr(words), words) for words in samples if words) or (
             not doubtful and _is_beyond_ocr(self._page.text(printed))
         )
 
@@ -97,16 +94,16 @@ class TieBreaker:
     def is_one_line(self, piece: range) -> bool:
         return len(_lines_of(self.locate(piece))) == 1
 
-    def _is_borne_out(self, piece: range) -> bool:
+    def _is_confirmed(self, piece: range) -> bool:
         """OCR reads every line of it that has an untrusted word."""
         lines = _lines_of(self.locate(piece))
         unsure = (line for line in lines if not all(word.trusted for word in line))
-        return bool(lines) and all(self._bears_out(self._ocr(line), line) for line in unsure)
+        return bool(lines) and all(self._ocr_agrees(self._ocr(line), line) for line in unsure)
 
-    def _bears_out(self, seen: str, words: list[LayerWord]) -> bool:
-        """OCR may slip on a trusted layer's word. Another's it must read to the digit.
+    def _ocr_agrees(self, seen: str, words: list[LayerWord]) -> bool:
+        """OCR may misread a trusted word a little. An untrusted one must match to the digit.
 
-        That it reads its own layer as it did before proves nothing.
+        Agreement with a layer that the same OCR wrote proves nothing.
         """
         text = fold(" ".join(word.text for word in words))
         if all(word.trusted for word in words):
@@ -116,9 +113,8 @@ class TieBreaker:
         return is_same and not self._reference.is_own_ocr
 
     def _near(self, piece: range) -> list[LayerWord]:
-        boxes = [
-            box.upright(self._reference.rotation) for box in self._page.block_of(piece[0]).boxes
-        ]
+        block = self._page.block_of(piece[0])
+        boxes = [box.upright(self._reference.rotation) for box in block.boxes]
         return [word for box in boxes for word in self._reference.words if box.holds(word)]
 
     def _ocr(self, words: list[LayerWord]) -> str:
@@ -147,7 +143,7 @@ def _lines_of(words: list[LayerWord]) -> list[list[LayerWord]]:
     return lines
 
 
-def _outline(folded: str) -> str:
+def _skeleton(folded: str) -> str:
     """The same for texts that differ only in look-alikes, which every OCR mixes up alike."""
     return folded.replace("rn", "m").translate(_LOOK_ALIKES)
 

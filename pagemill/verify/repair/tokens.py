@@ -135,6 +135,9 @@ class Tokenized:
     def extent(self, piece: range) -> tuple[int, int]:
         return self.tokens[piece[0]].start, self.tokens[piece[-1]].end
 
+    def source(self, token: int) -> str:
+        return self.block_of(token).markdown[self.tokens[token].start : self.tokens[token].end]
+
     def lead(self, token: int) -> str:
         """The masked text between a token and the one before it in its segment."""
         segment = self.segment_of(token)
@@ -178,17 +181,15 @@ class Tokenized:
     def is_raised(self, span: range) -> bool:
         source = self.block_of(span[0]).markdown
         start, end = self.extent(span)
-        return bool(_RAISED_MARK.fullmatch(source, start, end)) or source.endswith(
-            ("<sup>", "[^"), 0, start
-        )
+        is_marked = source.endswith(("<sup>", "[^"), 0, start)
+        return is_marked or bool(_RAISED_MARK.fullmatch(source, start, end))
 
     def is_address(self, span: range) -> bool:
         """Whether it begins inside a URL, an e-mail address or a DOI."""
         source, start = self.masked[self.segment_of(span[0]).block], self.tokens[span[0]].start
         begin = max(source.rfind(" ", 0, start), source.rfind("\n", 0, start)) + 1
-        return bool(
-            _ADDRESS.search(source[begin : start + 1] + source[start + 1 :].partition(" ")[0])
-        )
+        word = source[begin : start + 1] + source[start + 1 :].partition(" ")[0]
+        return bool(_ADDRESS.search(word))
 
     def loses_meaning(self, span: range) -> bool:
         """Whether it would say something else without its markup, as struck text would."""
@@ -212,12 +213,9 @@ class Tokenized:
         return "".join(self.keys)
 
     @cached_property
-    def unseen(self) -> str:
+    def opaque_spelling(self) -> str:
         """The spelling of formulas, figure descriptions and the like, which have no keys."""
-        opaque = (at for at, key in enumerate(self.keys) if not key)
-        sources = " ".join(
-            self.block_of(at).markdown[self.tokens[at].start : self.tokens[at].end] for at in opaque
-        )
+        sources = " ".join(self.source(at) for at, key in enumerate(self.keys) if not key)
         return f"{fold(sources)} {fold(_COMMAND.sub('', sources))}"
 
     def _add_block(self, index: int, source: str) -> None:
