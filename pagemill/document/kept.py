@@ -33,6 +33,8 @@ def fit_page(page: Page, text: str) -> tuple[Page, int, int]:
     """
     opening = _TABLE if text.startswith("<tr") else ""
     closing = _TABLE_END if text.endswith("</tr>") else ""
+    if closing and parse_blocks(opening + text + closing)[-1].kind != "table":
+        closing = ""  # the row is in no table
     reading = page.reading
     known = [*reading.blocks, *(x.as_body for x in reading.margin_blocks if x.as_body)]
     letters = {at: _letters(block.text) for at, block in enumerate(known) if block.markdown}

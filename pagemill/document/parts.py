@@ -159,8 +159,9 @@ def _pieces(pages: Sequence[Page], written: Sequence[WrittenPage]) -> list[list[
 
 
 def _joined(pieces: list[Part], text: str) -> Part:
+    """Even a single piece is sliced from the text, since a join may have cut its block."""
     first, last = pieces[0], pieces[-1]
-    if first is last:
+    if first.start is None:
         return first
     return replace(
         first,

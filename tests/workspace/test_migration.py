@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pagemill import open_workspace
@@ -246,6 +246,8 @@ page_texts = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 
 @quick
 @given(st.lists(st.tuples(page_texts, page_texts), min_size=1, max_size=4))
+@example([("", "# Top<tr><td>1</td></tr>")])
+@example([("", "<tr><td>1</td></tr>")])
 def test_any_text_is_kept_exactly_whatever_its_pages_hold(pairs):
     stored, kept = zip(*pairs, strict=True)
     today = Document.assemble("a.pdf", pages := pages_of(*stored))
