@@ -16,7 +16,7 @@ from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, sheet_of
 TEXTS = HARBOUR, ORCHARD, RAILWAY
 
 
-def assembled(pages, labels=None, keep_margins=False, **options):
+def assembled(pages, labels=None, keep_margins=False):
     finished = [
         document.Page(
             number=number,
@@ -28,7 +28,7 @@ def assembled(pages, labels=None, keep_margins=False, **options):
         for number, page in enumerate(pages, 1)
     ]
     stored = msgspec.json.decode(msgspec.json.encode(finished), type=list[document.Page])
-    pages = Document.assemble("", stored, keep_margins=keep_margins, **options).pages
+    pages = Document.assemble("", stored, keep_margins=keep_margins).pages
     return [page.reading for page in pages]
 
 
@@ -143,10 +143,6 @@ def test_sideways_text_beside_the_body_goes_only_if_it_is_repeated():
 
     assert assembled([stamped(HARBOUR)])[0].text == f"{HARBOUR}\n\nPaid in full"
     assert [reading.text for reading in assembled(map(stamped, TEXTS))] == list(TEXTS)
-
-
-def test_a_document_of_assembly_2_keeps_its_margins():
-    assert assembled(edged(["Fuel dock"], 40), version=2)[0].margins == ["Fuel dock"]
 
 
 def test_a_page_number_goes_though_the_identifier_beside_it_stays():
