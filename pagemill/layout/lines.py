@@ -155,6 +155,7 @@ class Index(Generic[B]):
         return self._boxes[bisect_left(self._levels, top) : bisect_left(self._levels, bottom)]
 
     def through(self, top: float, bottom: float) -> list[B]:
+        """As `between`, but with `bottom`."""
         return self._boxes[bisect_left(self._levels, top) : bisect_right(self._levels, bottom)]
 
 
