@@ -56,15 +56,18 @@ class Document:
     def with_text(self, texts: Sequence[str], stored: Sequence[Page]) -> "Document":
         """With these in its pages' spans. `stored` has the pages that it was assembled from."""
         pages, skips, cuts = [], [], []
+        previous, following = ["", *texts], [*texts, ""]
         for at, text in enumerate(texts):
             before, after = (self.joins.get(index, Join("")) for index in (at, at + 1))
             page, skip, cut = self.pages[at], before.skip, after.cut
             if self._written[at].text != text.rstrip():
-                page, skip, cut = fit_page(stored[at], text.rstrip())
+                page, skip, cut = fit_page(
+                    stored[at], previous[at], text.rstrip(), following[at + 1]
+                )
             pages.append(page)
             skips.append(skip)
             cuts.append(cut)
-        seams = map(join_between, ["", *texts], [*texts, ""], [0, *cuts], [*skips, 0])
+        seams = map(join_between, previous, following, [0, *cuts], [*skips, 0])
         return Document(self.name, pages, dict(enumerate(seams)), verbatim=True)
 
     @cached_property

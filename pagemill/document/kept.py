@@ -26,29 +26,29 @@ _FEW_EDITS = 100  # expected between two texts, which only makes the comparison 
 _TABLE, _TABLE_END = "<table>\n", "\n</table>"
 
 
-def fit_page(page: Page, text: str) -> tuple[Page, int, int]:
+def fit_page(page: Page, before: str, text: str, after: str) -> tuple[Page, int, int]:
     """With blocks that spell the text, but for so many characters at their start and their end.
 
-    Those complete a table that goes on from the page before, or to the next.
+    Those complete a table that goes on from the text `before`, or into the text `after`.
     """
-    opening = _TABLE if text.startswith("<tr") else ""
-    closing = _TABLE_END if text.endswith("</tr>") else ""
-    if closing and parse_blocks(opening + text + closing)[-1].kind != "table":
+    opening = _TABLE if _is_within_table(before, text) else ""
+    closing = _TABLE_END if _is_within_table(text, after) else ""
+    if closing and not parse_blocks(opening + text + closing)[-1].markdown.endswith(closing):
         closing = ""  # the row is in no table
     reading = page.reading
     known = [*reading.blocks, *(x.as_body for x in reading.margin_blocks if x.as_body)]
     letters = {at: _letters(block.text) for at, block in enumerate(known) if block.markdown}
-    unused, blocks, after = dict(letters), [], {}
+    unused, blocks, ends = dict(letters), [], {}
     for passage in parse_blocks(opening + text + closing):
         sources = _sources(passage, known, unused) or _sources(passage, known, letters)
         blocks.append(_like(passage, [known[at] for at in sources]))
         for at in sources:
             unused.pop(at, None)
-            after[at] = len(blocks)
+            ends[at] = len(blocks)
     for at, block in reversed([*enumerate(reading.blocks)]):
         if not block.markdown:  # a figure, which stays behind the block before it
-            blocks.insert(next((after[x] for x in range(at, -1, -1) if x in after), 0), block)
-    written = [known[at] for at in after]
+            blocks.insert(next((ends[x] for x in range(at, -1, -1) if x in ends), 0), block)
+    written = [known[at] for at in ends]
     margins = [block for block in reading.margin_blocks if block.as_body not in written]
     left_out = (known[at] for at in unused if at < len(reading.blocks))
     margins += (Block("margin", plain_text(block.text), block.boxes) for block in left_out)
@@ -60,8 +60,12 @@ def join_between(before: str, after: str, cut: int, skip: int) -> Join:
     """Of two pages' texts, each with the white space that follows it."""
     body = before.rstrip()
     glue = before[len(body) :]
-    in_table = body.endswith("</tr>") and after.startswith("<tr")
-    return Join(glue, cut, skip, is_one_part=bool(body) and (in_table or "\n" not in glue))
+    goes_on = _is_within_table(before, after) or "\n" not in glue
+    return Join(glue, cut, skip, is_one_part=bool(body) and goes_on)
+
+
+def _is_within_table(before: str, after: str) -> bool:
+    return before.rstrip().endswith("</tr>") and after.startswith("<tr")
 
 
 def _sources(passage: Block, known: Sequence[Block], letters: dict[int, str]) -> list[int]:
