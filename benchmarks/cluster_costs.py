@@ -24,7 +24,7 @@ from pagemill.config.credentials import Credentials
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.planning import plan_conversion
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 from pagemill.settings import Settings
 from pagemill.sources import Source
 from pagemill.workspace.ledger import Ledger, Result

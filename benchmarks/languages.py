@@ -12,8 +12,7 @@ from pathlib import Path
 
 from benchmarks.harness import print_table
 from pagemill.document import Block, Document, Page, Reading
-from pagemill.workspace.language import UNDETERMINED, languages_of
-from pagemill.workspace.language.detector import load_detector
+from pagemill.workspace.language import UNDETERMINED, languages_of, load_detector
 
 _LEAST_MESSAGES, _PAGES_EACH = 60, 8
 

@@ -20,12 +20,11 @@ from pagemill.config.credentials import Credentials
 from pagemill.document import ASSEMBLY_VERSION, Document, Page, Reading, parse_blocks
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.planning import plan_conversion
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 from pagemill.settings import Settings
 from pagemill.workspace import segments
-from pagemill.workspace.ledger import Entry, Result
+from pagemill.workspace.ledger import Entry, Result, totals
 from pagemill.workspace.store import Store
-from pagemill.workspace.totals import totals
 from tests.support.command import documents, pages
 from tests.support.corpus import page_text
 from tests.support.prefect_server import Home

@@ -16,15 +16,13 @@ from pagemill.orchestration.context import open_batch, open_context
 from pagemill.orchestration.journal import Journal
 from pagemill.orchestration.naming import batch_name
 from pagemill.orchestration.quotes import PREFECT_FAILURES, quotes_withheld
-from pagemill.pipeline.backlog import Backlog
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.pipeline.opening import admit
-from pagemill.pipeline.planning import Plan
+from pagemill.pipeline.documents import admit
+from pagemill.pipeline.planning import Backlog, Plan
 from pagemill.settings import OutputSettings
 from pagemill.tasks.convert_pdf import convert_pdf
 from pagemill.tasks.infer_page import page_runner
-from pagemill.workspace.manifests import Manifest
-from pagemill.workspace.permits import Recalled
+from pagemill.workspace.batches import Manifest, Recalled
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from pagemill.flows.batch import map_over_pdfs
 from pagemill.orchestration.ending import finished, stopped
 from pagemill.orchestration.naming import after_workspace
 from pagemill.orchestration.start import hold_workspace, start
-from pagemill.pipeline.portfolios import passes
+from pagemill.pipeline.planning import passes
 from pagemill.pipeline.usage import check_retry
 from pagemill.settings import Settings
 from pagemill.tasks.aggregate import aggregate, aggregate_despite

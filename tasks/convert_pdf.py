@@ -9,7 +9,7 @@ from pagemill.engines.attempts import AttemptRunner
 from pagemill.errors import DocumentError
 from pagemill.orchestration.form import worded
 from pagemill.orchestration.quotes import quotes_withheld
-from pagemill.pipeline.opening import AdmittedDocument
+from pagemill.pipeline.documents import AdmittedDocument
 from pagemill.workspace.ledger import Entry
 
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from pagemill.common.messages import duration, printable_lines
 from pagemill.errors import UsageError
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 
 _PLAIN_SECONDS = 10
 _BAR = 16

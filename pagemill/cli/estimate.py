@@ -18,7 +18,7 @@ from pagemill.orchestration.server.connection import connect
 from pagemill.pipeline.estimating.forecast import Forecast, Prices, forecast
 from pagemill.pipeline.estimating.sampling import Estimate
 from pagemill.pipeline.estimating.trial import Trial
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 from pagemill.sources import check_inputs
 
 

@@ -9,12 +9,10 @@ from pagemill.config import registry
 from pagemill.config.loading import suggestion
 from pagemill.errors import ExitCode, UsageError
 from pagemill.pipeline.aggregate import aggregate, export_further, remove_export
-from pagemill.pipeline.coordinator import Coordinator
-from pagemill.pipeline.export_choice import refuse_foreign_folders
-from pagemill.pipeline.progress import Progress
-from pagemill.pipeline.upkeep import open_run, while_holding
+from pagemill.pipeline.coordinator import Coordinator, open_run, while_holding
+from pagemill.pipeline.run import Progress
 from pagemill.settings import STANDARD_EXPORTS
-from pagemill.workspace.exports import chosen_exports
+from pagemill.workspace.exports import chosen_exports, refuse_foreign_folders
 
 
 def run(call: Invocation) -> ExitCode:

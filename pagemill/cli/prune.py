@@ -8,12 +8,11 @@ from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
 from pagemill.common.messages import plural, printable
 from pagemill.errors import ExitCode, UsageError
-from pagemill.pipeline.coordinator import Coordinator
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.coordinator import Coordinator, open_run, while_holding
 from pagemill.pipeline.prune import Survey, forget, purge, survey
-from pagemill.pipeline.upkeep import open_run, while_holding
-from pagemill.workspace.orphans import delete_orphans, note_unused
-from pagemill.workspace.skipped import drop_missing
+from pagemill.pipeline.run import Progress
+from pagemill.sources.skipped import drop_missing
+from pagemill.workspace.checkpoints import delete_orphans, note_unused
 
 _NAMES_SHOWN = 20
 

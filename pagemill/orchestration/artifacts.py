@@ -32,8 +32,7 @@ from pagemill.errors import ExitCode, PagemillError
 from pagemill.orchestration import origin
 from pagemill.orchestration.form import worded
 from pagemill.orchestration.naming import folder_name
-from pagemill.pipeline.progress import Progress
-from pagemill.pipeline.run import Run
+from pagemill.pipeline.run import Progress, Run
 from pagemill.workspace.summary import Summary
 
 RETRY_DEPLOYMENT = "retry/failed-pages"

@@ -14,13 +14,11 @@ from pagemill.orchestration.slots.lifecycle import gpu_slots
 from pagemill.orchestration.slots.manager import SlotManager
 from pagemill.orchestration.start import load_credentials
 from pagemill.pipeline.context import RunContext, run_context
-from pagemill.pipeline.heartbeats import reporting
-from pagemill.pipeline.progress import Progress
-from pagemill.pipeline.run import Run
+from pagemill.pipeline.delegation import reporting
+from pagemill.pipeline.run import Progress, Run
 from pagemill.settings import OutputSettings, Settings
 from pagemill.workspace import version
-from pagemill.workspace.manifests import Manifest, read_manifest
-from pagemill.workspace.permits import PermittedStore
+from pagemill.workspace.batches import Manifest, PermittedStore, read_manifest
 
 # A batch is a flow, so its parameters must be JSON. Those in one process find here what they share.
 _shared: ContextVar[tuple[RunContext, SlotManager | None, Journal] | None] = ContextVar(

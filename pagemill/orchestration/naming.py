@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from pagemill.common.messages import printable, shortened
 
 if TYPE_CHECKING:
-    from pagemill.workspace.manifests import Manifest
+    from pagemill.workspace.batches import Manifest
 
 
 # Tags of deployments, which their runs inherit.

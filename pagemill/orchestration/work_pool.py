@@ -30,12 +30,11 @@ from pagemill.orchestration import cloud
 from pagemill.orchestration.naming import batch_name
 from pagemill.orchestration.slots.lifecycle import ensure_limit
 from pagemill.orchestration.slots.limit import client_without_retries
-from pagemill.pipeline.backlog import Backlog
 from pagemill.pipeline.delegation import RemoteBatch, Stage, originals_and_copies, total_traffic
-from pagemill.pipeline.planning import Plan
+from pagemill.pipeline.planning import Backlog, Plan
 from pagemill.pipeline.run import Run
 from pagemill.settings import OutputSettings
-from pagemill.workspace import permits
+from pagemill.workspace import batches
 from pagemill.workspace.ledger import Entry
 
 log = logging.getLogger(__name__)
@@ -76,7 +75,7 @@ async def map_on_work_pool(run: Run, plan: Plan) -> None:
                 await dispatcher.cancel()
             if isinstance(error, Exception):  # workers must stop writing before the next step
                 with suppress(PagemillError):
-                    await asyncio.to_thread(permits.recall, run.store)
+                    await asyncio.to_thread(batches.recall, run.store)
                     await asyncio.to_thread(run.ledger.refresh)
             raise
     await asyncio.to_thread(run.ledger.refresh)
@@ -99,7 +98,7 @@ class _Dispatcher:
         self._backlog.entries.extend(entries)
         while self._backlog.entries or self.batches:
             await self._exchange_with_prefect(len(entries))
-            await asyncio.sleep(permits.HEARTBEAT_SECONDS)
+            await asyncio.sleep(batches.HEARTBEAT_SECONDS)
             reads = (self._read_heartbeat(batch) for batch in self.batches)
             heartbeats, now = await asyncio.gather(*reads), clock.now()
             for batch, heartbeat in zip(self.batches, heartbeats, strict=True):
@@ -112,13 +111,13 @@ class _Dispatcher:
     async def cancel(self) -> None:
         names = [batch.manifest.name for batch in self.batches]
         with suppress(PagemillError):
-            await asyncio.to_thread(permits.revoke, self._run.store, *names)
+            await asyncio.to_thread(batches.revoke, self._run.store, *names)
         with suppress(httpx.HTTPError):
             await self._pool.cancel_queued()
 
-    async def _read_heartbeat(self, batch: RemoteBatch) -> permits.Heartbeat | None:
+    async def _read_heartbeat(self, batch: RemoteBatch) -> batches.Heartbeat | None:
         return await self._run.store.in_thread(
-            permits.read_heartbeat, self._run.store, batch.manifest.name
+            batches.read_heartbeat, self._run.store, batch.manifest.name
         )
 
     async def _exchange_with_prefect(self, documents: int) -> None:
@@ -151,7 +150,7 @@ class _Dispatcher:
             manifest := await self._backlog.next_batch(most)
         ):
             self.batches.append(RemoteBatch(manifest, self._most_losses(manifest.entries)))
-            await asyncio.to_thread(permits.grant, run.store, manifest.name)
+            await asyncio.to_thread(batches.grant, run.store, manifest.name)
         for batch in self.batches:
             if not batch.flow_run:
                 await self._pool.submit(batch)
@@ -163,7 +162,7 @@ class _Dispatcher:
         if verdict == "fatal":
             cause = batch.heartbeat.error or batch.message
             raise SetupError(f"{_title(batch)} failed: {cause}")
-        await asyncio.to_thread(permits.discard, self._run.store, batch.manifest.name)
+        await asyncio.to_thread(batches.discard, self._run.store, batch.manifest.name)
         self.batches.remove(batch)
         if verdict == "lost":
             await self._replace(batch)

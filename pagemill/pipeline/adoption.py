@@ -26,8 +26,7 @@ from pagemill.sources import Source
 from pagemill.sources.source import escape
 from pagemill.workspace import olmocr, segments
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.ledger import Entry, Result
-from pagemill.workspace.totals import totals, verdict
+from pagemill.workspace.ledger import Entry, Result, totals, verdict
 
 log = logging.getLogger(__name__)
 

@@ -5,37 +5,61 @@ records. Only shards whose entries changed are exported again, and what an expor
 document that has left its shard is removed.
 """
 
+import hashlib
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import groupby
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from pagemill.config import registry
 from pagemill.document import Document
 from pagemill.errors import WorkspaceError
 from pagemill.exporters import parquet
 from pagemill.exporters.markdown import write_markdown
-from pagemill.exporters.protocol import DocumentExporter
-from pagemill.pipeline import staleness
-from pagemill.pipeline.document_exports import DocumentExports, documents_due
-from pagemill.pipeline.export_choice import forget_export, with_all_exports
+from pagemill.exporters.protocol import DocumentExporter, Exporter, Shard
+from pagemill.pipeline.document_exports import DocumentExports, Request
 from pagemill.pipeline.run import Run
-from pagemill.pipeline.staleness import INCOMPLETE, STALE, Digests, StaleShard, split_key
 from pagemill.settings import STANDARD_EXPORTS, Settings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.edits import keep_edits
-from pagemill.workspace.exports import ExportedFiles
-from pagemill.workspace.ledger import SHARD_DOCUMENTS, Entry
+from pagemill.workspace.exports import ExportedFiles, forget_export, with_all_exports
+from pagemill.workspace.ledger import SHARD_DOCUMENTS, Entry, has_drifted, totals, verdict
+from pagemill.workspace.paths import keep_edits
 from pagemill.workspace.store import Store
-from pagemill.workspace.totals import has_drifted, totals, verdict
 
 log = logging.getLogger(__name__)
 
 _NEWS_SECONDS = 10
+_DIGESTS = "state/shards.json"
+STALE = ""  # in place of a digest. The key stays, or an emptied shard's files would be forgotten
+INCOMPLETE = "?"  # follows a digest, if some of the shard's documents could not be exported
+
+Digests = dict[str, str]  # by "exporter/shard": what each was last exported from
+
+
+class Due(NamedTuple):
+    """An exporter that has work to do on its shard."""
+
+    exporter: Exporter
+    digest: str
+    present: Container[str] | None  # the files in its folder, if they were listed
+    is_unchanged: bool  # only some files are missing
+
+    @property
+    def key(self) -> str:
+        return _key_of(self.exporter.shard.kind, self.exporter.shard.number)
+
+
+class StaleShard(NamedTuple):
+    entries: dict[str, Entry]  # those that have a result, by name
+    due: list[Due]
+    is_gone: bool  # every input has left it
 
 
 def aggregate(run: Run, *, standard_only: bool = False) -> bytes:
@@ -53,12 +77,12 @@ def aggregate(run: Run, *, standard_only: bool = False) -> bytes:
         with store.writing(parquet.DOCUMENTS_FILE) as file:
             entries = run.ledger.in_order()
             parquet.write_documents(file, ((entry, _shard_of(entry)) for entry in entries), rate)
-        staleness.write_digests(store, digests)
+        _write_digests(store, digests)
         if corrected:  # that may concern other shards, which have copies of the same file
             return aggregate(run, standard_only=standard_only)
     if not standard_only:
         export_further(run)
-    standard = {k: v for k, v in digests.items() if split_key(k)[0] in STANDARD_EXPORTS}
+    standard = {k: v for k, v in digests.items() if _split_key(k)[0] in STANDARD_EXPORTS}
     return msgspec.json.encode(standard, order="sorted")
 
 
@@ -75,7 +99,7 @@ def export_further(run: Run) -> int:
     with closing(DocumentExports(run)) as each_document:
         while stale:
             corrected |= _export(run, stale.pop(0), digests, each_document)
-            staleness.write_digests(run.store, digests)
+            _write_digests(run.store, digests)
             if stale and time.monotonic() - told > _NEWS_SECONDS:
                 told = time.monotonic()
                 log.info("Exported %d of %d shards.", count - len(stale), count)
@@ -87,21 +111,21 @@ def export_further(run: Run) -> int:
 
 def remove_export(store: Store, kind: str) -> None:
     """Removes its files, and has later runs leave it out."""
-    digests = staleness.read_digests(store)
-    own = {key: STALE for key in digests if split_key(key)[0] == kind}
-    staleness.write_digests(store, digests | own)
+    digests = _read_digests(store)
+    own = {key: STALE for key in digests if _split_key(key)[0] == kind}
+    _write_digests(store, digests | own)
     for key in own:
-        ExportedFiles(store, *split_key(key)).close(keeping=())
-    staleness.write_digests(store, {k: v for k, v in digests.items() if k not in own})
+        ExportedFiles(store, *_split_key(key)).close(keeping=())
+    _write_digests(store, {k: v for k, v in digests.items() if k not in own})
     forget_export(store, kind)
 
 
 def mark_stale(store: Store, entries: Iterable[Entry]) -> None:
     """Has the next aggregation export their shards, whether or not the entries change."""
     if numbers := {_shard_of(entry) for entry in entries}:
-        digests = staleness.read_digests(store)
-        marks = {key: STALE for key in digests if split_key(key)[1] in numbers}
-        staleness.write_digests(store, digests | marks)
+        digests = _read_digests(store)
+        marks = {key: STALE for key in digests if _split_key(key)[1] in numbers}
+        _write_digests(store, digests | marks)
 
 
 def duplicates(entries: Iterable[Entry]) -> Iterator[tuple[Entry, str]]:
@@ -137,11 +161,11 @@ def _shard_of(entry: Entry) -> int:
 def _begin(run: Run, settings: Settings, kinds: Sequence[str]) -> tuple[list[StaleShard], Digests]:
     """Finds the stale shards, and marks them, so that a kill leaves them stale."""
     shards = {number: list(group) for number, group in groupby(run.ledger.in_order(), _shard_of)}
-    digests = staleness.read_digests(run.store)
-    stale = list(staleness.find_stale(run, settings, kinds, shards or {0: []}, digests))
+    digests = _read_digests(run.store)
+    stale = list(_find_stale(run, settings, kinds, shards or {0: []}, digests))
     if stale:
         digests |= {due.key: STALE for shard in stale for due in shard.due}
-        staleness.write_digests(run.store, digests)
+        _write_digests(run.store, digests)
     return stale, digests
 
 
@@ -150,7 +174,7 @@ def _export(
 ) -> bool:
     """Notes the shard's new digests. Gives whether any entry had to be corrected."""
     whole = [due.exporter for due in shard.due if not isinstance(due.exporter, DocumentExporter)]
-    single = documents_due(shard.due)
+    single = _documents_due(shard.due)
     wanted = [entry for name, entry in shard.entries.items() if whole or name in single]
     corrected: list[Entry] = []
     with ExitStack() as open_files:
@@ -173,6 +197,19 @@ def _export(
     run.ledger.record(*corrected)
     run.ledger.log.sync()
     return bool(corrected)
+
+
+def _documents_due(due: Sequence[Due]) -> defaultdict[str, list[Request]]:
+    """For each document of a shard, the exporters that must look at it."""
+    requests: defaultdict[str, list[Request]] = defaultdict(list)
+    for exporter, _, present, is_unchanged in due:
+        if isinstance(exporter, DocumentExporter):
+            files = exporter.shard.files  # here, before any thread asks for them
+            deleted = set() if present is None else exporter.deleted(present)
+            for name in exporter.shard.entries:
+                if not is_unchanged or name in deleted or not files[name].digest:
+                    requests[name].append(Request(exporter, name in deleted))
+    return requests
 
 
 def _documents(
@@ -215,3 +252,59 @@ def _load(store: Store, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Check
         return entry, Checkpoints.load(store, entry.result.content, finished=True)
 
     return segments.map_reads(store, load, entries)
+
+
+def _find_stale(
+    run: Run,
+    settings: Settings,
+    kinds: Sequence[str],
+    shards: Mapping[int, list[Entry]],
+    written: Digests,
+) -> Iterator[StaleShard]:
+    exporters = {kind: registry.load("exporter", kind) for kind in kinds}
+    present = {kind: _present(run, kind, exporter) for kind, exporter in exporters.items()}
+    known = {number for kind, number in map(_split_key, written) if kind in exporters}
+    # Copies of a file share its checkpoints, so the work on one can change the others' text.
+    by_run = sorted(run.ledger.entries.values(), key=lambda entry: entry.run)
+    touched = {entry.result.content: entry.run for entry in by_run if entry.result}
+    for number in sorted(known | shards.keys()):
+        group, is_gone = shards.get(number, []), number not in shards
+        runs = [touched[entry.result.content] for entry in group if entry.result]
+        facts = hashlib.sha1(msgspec.json.encode([settings.max_page_error_rate, group, runs]))
+        entries = {entry.name: entry for entry in group if entry.result}
+        due = []
+        for kind, make in exporters.items():
+            exporter = make(Shard(run.store, settings, number, entries, kind))
+            digest = f"{exporter.stamp}:{facts.hexdigest()}"
+            last, listed = written.get(_key_of(kind, number)), present[kind]
+            if is_gone or last != digest or (listed is not None and exporter.is_missing(listed)):
+                due.append(Due(exporter, digest, listed, last in (digest, digest + INCOMPLETE)))
+        if due:
+            yield StaleShard(entries, due, is_gone)
+
+
+def _present(run: Run, kind: str, exporter: type[Exporter]) -> Container[str] | None:
+    if not (folder := exporter.folder):
+        return None
+    if not issubclass(exporter, DocumentExporter):
+        return {f"{folder}/{name}" for name in run.store.list(folder)}
+    # Its files may be millions, so only a run that names it looks for deleted ones.
+    return set(run.store.tree(folder)) if kind in run.settings.export else None
+
+
+def _key_of(kind: str, number: int) -> str:
+    return f"{kind}/{number}"
+
+
+def _split_key(key: str) -> tuple[str, int]:
+    kind, _, number = key.rpartition("/")
+    return kind, int(number)
+
+
+def _read_digests(store: Store) -> Digests:
+    digests = msgspec.json.decode(store.read(_DIGESTS) or b"{}", type=Digests)
+    return {key: digest for key, digest in digests.items() if "/" in key}  # format 1 has others
+
+
+def _write_digests(store: Store, digests: Digests) -> None:
+    store.write(_DIGESTS, msgspec.json.encode(digests))

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from pagemill.config.credentials import Credentials
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 from pagemill.workspace.summary import Summary
 
 

@@ -4,9 +4,10 @@ import asyncio
 import hashlib
 import logging
 import threading
-from collections.abc import AsyncIterator, Container, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from itertools import islice
+from typing import TypeVar
 
 from pagemill import report, sources
 from pagemill.common.concurrency import in_background
@@ -14,27 +15,31 @@ from pagemill.config.credentials import Credentials
 from pagemill.errors import PagemillError
 from pagemill.pipeline.adoption import adopt
 from pagemill.pipeline.aggregate import aggregate
-from pagemill.pipeline.export_choice import remember_exports
-from pagemill.pipeline.intake import Intake
+from pagemill.pipeline.intake import Intake, follow_move, note_place
 from pagemill.pipeline.migration import migrate
-from pagemill.pipeline.moving import follow_move, note_place
-from pagemill.pipeline.progress import Progress
 from pagemill.pipeline.prune import clear_forgotten, left_portfolios, settle_absent
-from pagemill.pipeline.run import Run
-from pagemill.settings import Settings
+from pagemill.pipeline.run import Progress, Run
+from pagemill.settings import ExportSettings, Settings
 from pagemill.sources.absence import note_folders
-from pagemill.sources.kinds import Kind, kind_of
 from pagemill.sources.portfolios import with_documents
-from pagemill.sources.skipped import SkipCounter, attachments_of
-from pagemill.workspace import changes, manifests, paths, permits, runs, version
+from pagemill.sources.skipped import (
+    SkipCounter,
+    SkippedLists,
+    attachments_of,
+    drop_missing,
+    write_skipped,
+)
+from pagemill.sources.source import Kind, kind_of
+from pagemill.workspace import batches, changes, paths, runs, version
+from pagemill.workspace.checkpoints import note_orphans
+from pagemill.workspace.exports import remember_exports
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.lock import WorkspaceLock
-from pagemill.workspace.orphans import note_orphans
-from pagemill.workspace.skipped import SkippedLists, drop_missing, write_skipped
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary, summarise
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _ENTRIES_PER_WRITE = 5000
 _BRISK_RATE = 20  # pages a second, of the 35 or so whose tasks one Prefect server can record
@@ -132,7 +137,7 @@ class Coordinator(Run):
             self.stop_if_ended()
             exported = self._bring_up_to_date(standard_only=False)
             exported += self._write_skipped().encode()
-        manifests.clear_manifests(self.store)
+        batches.clear_manifests(self.store)
         summary = summarise(self.store, self.ledger, named)
         try:
             digest = hashlib.sha1(exported + repr(error).encode()).hexdigest().encode()
@@ -226,7 +231,7 @@ class Coordinator(Run):
 
     def _load(self) -> None:
         version.claim(self.store)
-        permits.recall(self.store)
+        batches.recall(self.store)
         self.store.sweep()
         self.ledger.refresh()
         migrate(self)
@@ -243,3 +248,30 @@ class Coordinator(Run):
         for source in found:
             self.stop_if_ended()
             yield source
+
+
+def open_run(workspace: str, given: Settings, credentials: Credentials) -> Coordinator:
+    """For work that reads no page. The settings are the last conversion's, or `given`."""
+    store = Store(workspace, given)
+    version.require_adoptable(store)
+    last = runs.last_run(store)
+    # The workspace has its own record of its exports, and an engine may be installed elsewhere.
+    void = {"engine", "work_pool", *ExportSettings.model_fields}
+    saved = {k: v for k, v in (last.settings if last else {}).items() if k not in void}
+    settings = Settings.restored(saved | given.saved())
+    secrets = credentials | Credentials.from_environment()
+    return Coordinator(store, settings, secrets, Progress())
+
+
+def while_holding(run: Coordinator, work: Callable[[Coordinator], T]) -> T:
+    """Takes the lock, after whoever has it."""
+
+    def work_alone() -> T:
+        with run.busy:
+            return work(run)
+
+    async def hold() -> T:
+        async with run.holding():
+            return await asyncio.to_thread(work_alone)
+
+    return asyncio.run(hold())

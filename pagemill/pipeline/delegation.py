@@ -1,15 +1,28 @@
-"""A coordinator's decisions about batches on other machines. Nothing here does I/O."""
+"""Batches on other machines: a worker writes heartbeats, and the coordinator judges by them."""
 
+import asyncio
+import itertools
+import socket
+import threading
 import uuid
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pagemill.pipeline.progress import Progress
+from pagemill.common.concurrency import in_background
+from pagemill.errors import PagemillError, WorkspaceError, original
+from pagemill.pipeline.run import Progress
 from pagemill.serving.metrics import Traffic
+from pagemill.workspace.batches import (
+    HEARTBEAT_SECONDS,
+    Heartbeat,
+    Manifest,
+    PermittedStore,
+    Recalled,
+    write_heartbeat,
+)
 from pagemill.workspace.ledger import Entry
-from pagemill.workspace.manifests import Manifest
-from pagemill.workspace.permits import HEARTBEAT_SECONDS, Heartbeat
 
 SILENT_SECONDS = 30
 STARTING_SECONDS = 60
@@ -97,3 +110,48 @@ def total_traffic(batches: Iterable[RemoteBatch]) -> Traffic | None:
         waiting=max((part.waiting for part in parts if part.waiting is not None), default=None),
         down=max(part.down for part in parts),
     )
+
+
+@asynccontextmanager
+async def reporting(store: PermittedStore, progress: Progress) -> AsyncIterator[None]:
+    """Ends the block with Recalled if the batch's permit is revoked."""
+    beats, writing, over = itertools.count(1), threading.Lock(), False
+
+    def report(*, ended: bool = False, finished: bool = False, error: str = "") -> None:
+        nonlocal over
+        with writing:  # a cancelled write goes on in its thread, and must not come last
+            if over:
+                return
+            over = ended
+            heartbeat = Heartbeat(
+                host=socket.gethostname(),
+                beat=next(beats),
+                documents_opened=progress.documents_opened,
+                documents_done=progress.documents_done,
+                pages_found=progress.pages_found,
+                pages_done=progress.pages_done,
+                tokens=progress.tokens,
+                traffic=None if ended else progress.traffic(),
+                ended=ended,
+                finished=finished,
+                error=error,
+            )
+            write_heartbeat(store, store.batch, heartbeat)
+
+    async def keep_reporting() -> None:
+        while True:
+            await asyncio.to_thread(report)
+            await asyncio.to_thread(store.confirm)
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+
+    try:
+        async with in_background(keep_reporting()):
+            yield
+    except BaseException as error:
+        cause = ""
+        if isinstance(error, PagemillError) and not isinstance(error, Recalled):
+            cause = str(original(error))
+        with suppress(WorkspaceError):  # the first cause is the one to report
+            await asyncio.to_thread(report, ended=True, error=cause)
+        raise
+    await asyncio.to_thread(report, ended=True, finished=True)

@@ -4,7 +4,7 @@ import hashlib
 import io
 import logging
 import shutil
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
@@ -16,7 +16,6 @@ from pagemill.errors import DocumentError, PageError, PagemillError
 from pagemill.exporters.originals import Original, Originals
 from pagemill.exporters.protocol import DocumentExporter
 from pagemill.pipeline.run import Run
-from pagemill.pipeline.staleness import Due
 from pagemill.workspace.exports import Owned, hash_of
 from pagemill.workspace.ledger import Entry
 
@@ -29,19 +28,6 @@ _MOST_WARNINGS = 20
 class Request(NamedTuple):
     exporter: DocumentExporter
     deleted: bool  # a file of the document was, so it is exported even if it has not changed
-
-
-def documents_due(due: Sequence[Due]) -> defaultdict[str, list[Request]]:
-    """For each document of a shard, the exporters that must look at it."""
-    requests: defaultdict[str, list[Request]] = defaultdict(list)
-    for exporter, _, present, is_unchanged in due:
-        if isinstance(exporter, DocumentExporter):
-            files = exporter.shard.files  # here, before any thread asks for them
-            deleted = set() if present is None else exporter.deleted(present)
-            for name in exporter.shard.entries:
-                if not is_unchanged or name in deleted or not files[name].digest:
-                    requests[name].append(Request(exporter, name in deleted))
-    return requests
 
 
 class DocumentExports:

@@ -19,10 +19,9 @@ from pagemill.pipeline.aggregate import duplicates
 from pagemill.pipeline.run import Run
 from pagemill.workspace import segments, version
 from pagemill.workspace.checkpoints import Checkpoints, convert, folder_of, stored_contents
-from pagemill.workspace.ledger import Entry
+from pagemill.workspace.ledger import Entry, text_digest, with_languages
 from pagemill.workspace.old_formats import OldTexts
 from pagemill.workspace.store import Store
-from pagemill.workspace.totals import text_digest, with_languages
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,9 @@
-"""Decides a run's recipe, and which documents it converts."""
+"""Decides a run's recipe and which documents it converts, and cuts those into batches."""
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
 
 from msgspec.structs import replace
 
@@ -13,13 +14,17 @@ from pagemill.errors import ServerUnavailable, UsageError
 from pagemill.pipeline.aggregate import mark_stale
 from pagemill.pipeline.coordinator import Coordinator
 from pagemill.pipeline.intake import is_adopted, is_as_adopted
-from pagemill.pipeline.prune import settle_absent
+from pagemill.pipeline.prune import forget, left_portfolios, settle_absent
+from pagemill.pipeline.run import Run
 from pagemill.settings import Settings
+from pagemill.sources.portfolios import documents_of
 from pagemill.workspace import runs
+from pagemill.workspace.batches import Manifest, Redo, write_manifest
 from pagemill.workspace.ledger import Entry
-from pagemill.workspace.manifests import Redo
 
 log = logging.getLogger(__name__)
+
+_MOST_BATCH_DOCUMENTS = 1000
 
 
 class Plan:
@@ -161,3 +166,63 @@ def _needs_retry(entry: Entry, redo: tuple[Redo, ...]) -> bool:
         return True
     result = entry.result if entry.status != "pending" else None
     return result is not None and any(getattr(result, status) for status in redo)
+
+
+async def passes(run: Coordinator, plan: Plan) -> AsyncIterator[Plan]:
+    """The plan, and once it is carried out, one for the documents in its portfolios, and so on."""
+    while plan.entries:
+        yield plan
+        plan = await asyncio.to_thread(plan_portfolios, run, plan)
+    if run.settings.prune:  # only opening a portfolio shows what it has lost
+        left = [run.ledger.entries[location] for location in left_portfolios(run)]
+        await asyncio.to_thread(forget, run, left)
+
+
+def plan_portfolios(run: Coordinator, plan: Plan) -> Plan:
+    """The documents in the portfolios among `plan`'s entries. `plan` names them from now on."""
+    opened = (run.ledger.entries.get(entry.source.location) for entry in plan.entries)
+    portfolios = [(e, e.contents) for e in opened if e and e.contents and e.status == "failed"]
+    if not portfolios:
+        return Plan(plan.recipe, ())
+    intake = run.intake()
+    pending: list[Entry] = []
+    for portfolio, contents in portfolios:
+        documents = documents_of(portfolio.source, contents)
+        run.record(intake.changes(documents))
+        # Last, so that a kill leaves a portfolio to be opened again, and never half listed.
+        run.record([replace(portfolio, forgotten=True)])
+        entries = (run.ledger.entries[document.location] for document in documents)
+        wanted = {"recipes": portfolio.recipes, "selection": portfolio.selection}
+        pending += [replace(entry, **wanted) for entry in entries if entry.status == "pending"]
+    if plan.named is not None:
+        plan.named.update(intake.seen)
+    following = Plan(plan.recipe, pending)
+    following.named = plan.named
+    return following
+
+
+class Backlog:
+    """The planned documents that are not in a batch yet."""
+
+    def __init__(self, run: Run, plan: Plan) -> None:
+        self.entries = deque(plan.entries)
+        self._run, self._plan = run, plan
+
+    async def next_batch(self, most: int = _MOST_BATCH_DOCUMENTS) -> Manifest | None:
+        """Sized by the documents seen so far, since a listing does not give page counts."""
+        run = self._run
+        if not self.entries or run.progress.budget_reached:
+            return None
+        size = round(run.settings.pages_per_group / run.progress.pages_per_document)
+        size = min(max(1, size), most, _MOST_BATCH_DOCUMENTS, len(self.entries))
+        manifest = Manifest(
+            run=run.number,
+            number=next(run.batch_numbers),
+            recipe=self._plan.recipe,
+            settings=run.settings.saved(),
+            entries=[self.entries.popleft() for _ in range(size)],
+            redo=self._plan.redo,
+            following=len(self.entries),
+        )
+        await asyncio.to_thread(write_manifest, run.store, manifest)
+        return manifest

@@ -12,15 +12,13 @@ from pagemill.common.messages import plural, printable
 from pagemill.pipeline.run import Run
 from pagemill.sources.absence import Absence, AbsenceCheck
 from pagemill.sources.portfolios import NO_DOCUMENTS, outermost
+from pagemill.sources.skipped import drop_missing
 from pagemill.sources.source import escape
 from pagemill.workspace import olmocr
-from pagemill.workspace.edits import EDITED, keep_edits
+from pagemill.workspace.checkpoints import delete_orphans, note_orphans, note_unused
 from pagemill.workspace.ledger import Entry
-from pagemill.workspace.orphans import delete_orphans, note_orphans, note_unused
-from pagemill.workspace.outbox import Outbox
-from pagemill.workspace.paths import ROOT, MarkdownPaths, untagged
-from pagemill.workspace.segments import PARALLEL_READS, map_reads
-from pagemill.workspace.skipped import drop_missing
+from pagemill.workspace.paths import EDITED, ROOT, MarkdownPaths, keep_edits, untagged
+from pagemill.workspace.segments import PARALLEL_READS, Outbox, map_reads
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pagemill import sources
 from pagemill.errors import UsageError
-from pagemill.pipeline.export_choice import refuse_foreign_folders
 from pagemill.settings import Settings
 from pagemill.workspace import olmocr, runs, version
+from pagemill.workspace.exports import refuse_foreign_folders
 from pagemill.workspace.store import Store
 
 

@@ -21,9 +21,9 @@ from pagemill.report.pictures import TOO_LARGE, TOO_LATE, render_pictures
 from pagemill.report.templating import TEMPLATES, THEME, new_environment
 from pagemill.report.timeline import read_timelines
 from pagemill.settings import Settings
+from pagemill.sources.skipped import SKIPPED_FILE, read_skipped
 from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.runs import last_run
-from pagemill.workspace.skipped import SKIPPED_FILE, read_skipped
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import Summary
 

@@ -20,7 +20,8 @@ from pagemill.report.limits import ReportLimits
 from pagemill.settings import Settings
 from pagemill.sources.fetcher import Fetched
 from pagemill.sources.source import unescape
-from pagemill.storage import is_url, native
+from pagemill.storage import is_url
+from pagemill.storage.disk import native
 from pagemill.workspace.ledger import Entry, Result
 
 TOO_LARGE = "fetching its source would take too long"

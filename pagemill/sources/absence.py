@@ -17,10 +17,10 @@ import msgspec
 from pagemill.errors import SetupError
 from pagemill.settings import Settings
 from pagemill.sources.discovery import relist
-from pagemill.sources.kinds import bare_name
 from pagemill.sources.portfolios import outermost
-from pagemill.sources.source import Source, escape, is_missing, storage_of, unescape
-from pagemill.storage import Disk, cause, is_url, lies_in, native
+from pagemill.sources.source import Source, bare_name, escape, is_missing, storage_of, unescape
+from pagemill.storage import cause, is_url, lies_in
+from pagemill.storage.disk import Disk, native
 from pagemill.workspace.store import Store
 
 _FOLDERS = "state/folders.json"

@@ -12,24 +12,27 @@ from msgspec.structs import replace
 
 from pagemill import storage
 from pagemill.settings import Settings
+from pagemill.sources.archives import archive_sources
 from pagemill.sources.columns import merge_columns
-from pagemill.sources.kinds import ARCHIVES, Kind, is_macos_metadata, kind_of
-from pagemill.sources.listed import listed_paths
-from pagemill.sources.listings import archive_sources
-from pagemill.sources.lists import Row
+from pagemill.sources.lists import Row, listed_paths
 from pagemill.sources.skipped import OnSkip, skipped_file
 from pagemill.sources.source import (
+    ARCHIVES,
     MISSING,
     NO_MATCH,
+    Kind,
     Source,
     escape,
+    is_macos_metadata,
     is_missing,
+    kind_of,
     read_problem,
     size_problem,
     storage_of,
     unescape,
 )
-from pagemill.storage import Disk, FileInfo, is_pattern, is_url, lies_in
+from pagemill.storage import FileInfo, is_pattern, is_url, lies_in
+from pagemill.storage.disk import Disk
 from pagemill.workspace.exports import exported_paths
 from pagemill.workspace.store import Store
 

@@ -5,10 +5,11 @@ import errno
 import hashlib
 import os
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,20 +17,24 @@ from pagemill.errors import DocumentError
 from pagemill.pdf.handle import CHANGED, Stamp, stamp_of
 from pagemill.settings import Settings
 from pagemill.sources.archives import CHUNK, READ_ERRORS, is_damage
-from pagemill.sources.attachments import Attachments
-from pagemill.sources.kinds import is_on_the_web
 from pagemill.sources.portfolios import outermost
 from pagemill.sources.readers import Readers, spooling
 from pagemill.sources.source import (
     COVER_SHEET,
     Source,
     escape,
+    is_on_the_web,
     read_problem,
     size_problem,
     storage_of,
     unescape,
 )
-from pagemill.storage import Disk, OutageRetrier, Remote, Storage, cause, is_url, native
+from pagemill.storage import Remote, Storage, cause, is_url
+from pagemill.storage.disk import Disk, native
+from pagemill.storage.retries import OutageRetrier
+
+if TYPE_CHECKING:
+    from pagemill.pdf.attachments import Portfolio
 
 _RELIST = "its {} changed after it was listed; run again"
 
@@ -55,7 +60,7 @@ class Fetcher:
         """With `outage_seconds`, a fetch waits that long for a store, but not for a web server."""
         self._settings, self._spool = settings, spool.absolute()
         self._readers = Readers(self._open_archive, self._spool)
-        self._attachments = Attachments(self._fetch_portfolio)
+        self._attachments = _Attachments(self._fetch_unchanged)
         self._copies: set[Path] = set()
         self._retrier = OutageRetrier("the inputs", outage_seconds) if outage_seconds else None
 
@@ -82,11 +87,6 @@ class Fetcher:
         self._readers.close()
         for path in list(self._copies):
             self._discard(path)
-
-    def _fetch_portfolio(self, portfolio: Source, stack: ExitStack) -> Path:
-        fetched = self._fetch_unchanged(portfolio)
-        stack.callback(fetched.release)
-        return fetched.path
 
     def _fetch_unchanged(self, portfolio: Source) -> Fetched:
         fetched = self.fetch(portfolio)
@@ -175,3 +175,33 @@ def _require_unwritten(holder: Source) -> None:
     location = unescape(holder.archive or holder.location)
     if not is_url(location) and Disk().stat(location).stamp not in ("", holder.stamp):
         raise OSError(errno.ESTALE, _RELIST.format("archive" if holder.archive else "portfolio"))
+
+
+class _Attachments:
+    """Reads a portfolio's documents. The latest stays open, so it is fetched once. Thread-safe."""
+
+    def __init__(self, fetch: Callable[[Source], Fetched]) -> None:
+        self._fetch = fetch
+        self._lock = threading.RLock()  # to fetch a portfolio may be to read it from another
+        self._held = ExitStack()
+        self._open: tuple[tuple[str, str], Portfolio] | None = None
+
+    def read(self, portfolio: Source, index: int) -> bytes:
+        from pagemill.pdf.attachments import Portfolio
+
+        version = portfolio.location, portfolio.stamp
+        with self._lock:
+            if not self._open or self._open[0] != version:
+                with ExitStack() as stack:
+                    fetched = self._fetch(portfolio)
+                    stack.callback(fetched.release)
+                    opened = Portfolio(fetched.path)
+                    stack.callback(opened.close)
+                    self.close()
+                    self._held, self._open = stack.pop_all(), (version, opened)
+            return self._open[1].read(index)
+
+    def close(self) -> None:
+        with self._lock:
+            self._open = None
+            self._held.close()

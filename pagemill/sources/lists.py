@@ -1,21 +1,33 @@
-"""Lists of inputs: one to a line, or in one column of a table.
+"""Lists of inputs: one to a line, in a column of a table, or in a field of JSON Lines or Parquet.
 
-A comma or a quote can as well belong to a file's name, so the layout is chosen by trial: the
+A comma or a quote can as well belong to a file's name, so a text's layout is chosen by trial: the
 one under which the first rows name the most files that exist.
 """
 
 import csv
+import gzip
+import io
+import itertools
+import json
 import os
 import re
+import shutil
+import tempfile
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from itertools import chain, islice, zip_longest
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
+from pagemill import storage
+from pagemill.sources.archives import is_damage
 from pagemill.sources.columns import encode_columns
-from pagemill.sources.kinds import Kind, is_on_the_web, kind_of
+from pagemill.sources.skipped import OnSkip, Skipped
+from pagemill.sources.source import Kind, bare_name, escape, is_on_the_web, kind_of, read_problem
+from pagemill.storage import FileInfo, Storage, is_pattern, is_url
+from pagemill.storage.disk import Disk, native
 
 SAMPLE_ROWS = 30
 LONGEST_LINE = 1 << 17
@@ -26,6 +38,10 @@ _REMARK = re.compile(r"#|```|(?:grand |sub)?total:?$", re.IGNORECASE)
 _HEADER = re.compile(r"\b(?:path|file|filename|name|url|source|location|pdf)s?\b", re.IGNORECASE)
 _QUOTES = ('""', "''", "“”", "‘’")
 _PATH_LIKE = re.compile(r"^(?:[a-zA-Z][\w+.-]*://|[~.]*/|[A-Za-z]:\\)|^\S*[/\\*]\S*$")
+Record = dict[str, object]
+_BATCH_ROWS = 4096
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SAMPLE_BYTES = 32 << 20  # an export may have its first accent far down
 
 
 class ListError(Exception):
@@ -83,6 +99,80 @@ class _Layout(NamedTuple):
                 title = title if title and title not in values else f"column_{index + 1}"
                 values[title] = cell.strip(_PADDING)
         return encode_columns(values)
+
+
+def listed_paths(
+    entry: FileInfo,
+    store: Storage,
+    stat: Callable[[str], FileInfo],
+    skipped: OnSkip,
+    failed: Callable[[str], None],
+) -> Iterator[Row]:
+    """`failed` is told why the list cannot be read to its end."""
+    list_folder = "" if is_url(entry.name) else os.path.dirname(entry.name)
+    skips = itertools.count(1)
+
+    def exists(cell: str) -> bool:
+        return stat(_path_of_cell(cell, list_folder)).error is None
+
+    def skip_row(row: str) -> None:
+        row = " ".join(map(storage.without_credentials, row.split()))
+        name, location = f"{entry.name}: the line {row[:80]!r}", f"{entry.location}::{next(skips)}"
+        skipped(Skipped(escape(name), escape(location), noun="list row"))
+
+    try:
+        empty = True
+        with store.open(entry.location) as file:
+            for row in _rows(file, bare_name(entry.name), exists, skip_row):
+                empty = False
+                yield Row(_path_of_cell(row.name, list_folder), row.columns)
+        if empty:
+            skipped(Skipped(escape(entry.name), escape(entry.location), noun="empty list"))
+    except ListError as error:
+        failed(str(error))
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        if isinstance(error, OSError) and not is_damage(error):
+            failed(read_problem(error))
+        else:
+            failed(f"the list is damaged: {storage.cause(error)}")
+
+
+def _rows(
+    file: IO[bytes], name: str, exists: Callable[[str], bool], skip_row: Callable[[str], None]
+) -> Iterator[Row]:
+    if name.endswith(".gz"):
+        file, name = cast(IO[bytes], gzip.GzipFile(fileobj=file)), name.removesuffix(".gz")
+    if name.endswith(".parquet"):
+        return rows_of(parquet_records(file), exists, skip_row)
+    if name.endswith((".jsonl", ".ndjson")):
+        return jsonl_rows(_as_text(file), exists, skip_row)
+    return read_list(_as_text(file), exists, skip_row)
+
+
+def _as_text(file: IO[bytes]) -> IO[str]:
+    import chardet
+
+    buffered = io.BufferedReader(cast(io.RawIOBase, file), _SAMPLE_BYTES)
+    sample = buffered.peek()
+    found = chardet.detect(
+        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )
+    return io.TextIOWrapper(buffered, found["encoding"] or "utf-8", errors="surrogateescape")
+
+
+def _path_of_cell(cell: str, list_folder: str) -> str:
+    """The path that a cell names: from the current folder or, failing that, from the list's own."""
+    name = tidy(cell)
+    if is_url(name):
+        return name
+    for spelling in map(native, respellings(cell)):
+        for path in (spelling, os.path.join(list_folder, spelling)):
+            if os.path.lexists(path):
+                return path
+    if list_folder and is_pattern(name) and not any(Disk().glob(name)):
+        nearby = os.path.join(list_folder, name)
+        return nearby if any(Disk().glob(nearby)) else name
+    return name
 
 
 def read_list(
@@ -191,3 +281,71 @@ def _layout(sample: list[str], exists: Callable[[str], bool]) -> _Layout:
 
 def _is_path(name: str) -> bool:
     return kind_of(name) is not Kind.OTHER or _PATH_LIKE.search(name) is not None
+
+
+def rows_of(
+    records: Iterable[Record], exists: Callable[[str], bool], skip_row: Callable[[str], None]
+) -> Iterator[Row]:
+    """A record that names nothing goes to `skip_row`."""
+    records = iter(records)
+    sample = list(islice(records, SAMPLE_ROWS))
+    if not sample:
+        return
+    column = _path_column(sample, exists)
+    for record in chain(sample, records):
+        name = record.pop(column, None)
+        if isinstance(name, str) and name.strip():
+            yield Row(name, encode_columns(record))
+        else:
+            skip_row(encode_columns(record))
+
+
+def jsonl_rows(
+    file: IO[str], exists: Callable[[str], bool], skip_row: Callable[[str], None]
+) -> Iterator[Row]:
+    """A line may be just a name, as a string. Bad lines are an error once the rest are read."""
+    bad: list[int] = []
+
+    def records() -> Iterator[Record]:
+        for number, line in enumerate(file, 1):
+            try:
+                value = json.loads(line)
+            except (ValueError, RecursionError):
+                value = None
+            if isinstance(value, dict | str):
+                yield {"path": value} if isinstance(value, str) else value
+            elif line.strip():
+                bad.append(number)
+
+    yield from rows_of(records(), exists, skip_row)
+    if bad:
+        more = f" (and {len(bad) - 1:,} more)" if len(bad) > 1 else ""
+        raise ListError(f"line {bad[0]:,}{more} is not a JSON object, and was not read")
+
+
+def parquet_records(file: IO[bytes]) -> Iterator[Record]:
+    import pyarrow as pa
+    import pyarrow.parquet as parquet
+
+    with ExitStack() as stack:
+        if not file.seekable():  # its index is at its end
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(file, copy)
+            file = copy
+        try:
+            for batch in parquet.ParquetFile(file).iter_batches(_BATCH_ROWS, use_threads=False):
+                yield from batch.to_pylist()
+        except (pa.ArrowException, ValueError, OverflowError) as error:
+            raise ListError(f"not a Parquet file that can be read: {error}") from None
+
+
+def _path_column(sample: list[Record], exists: Callable[[str], bool]) -> str:
+    names = list(dict.fromkeys(chain.from_iterable(sample)))
+    cells = {n: [v for record in sample if isinstance(v := record.get(n), str)] for n in names}
+    if cells.get("path"):
+        return "path"
+    scores = {name: fitness(name, cells[name], exists) for name in names}
+    best = max(names, key=scores.__getitem__, default="")
+    if not best or not scores[best].is_plausible:
+        raise no_path_column(names)
+    return best

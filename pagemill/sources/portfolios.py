@@ -7,8 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from msgspec.structs import replace
 
 from pagemill.pdf.handle import Contents
-from pagemill.sources.kinds import Kind, kind_of
-from pagemill.sources.source import COVER_SHEET, Source
+from pagemill.sources.source import COVER_SHEET, Kind, Source, kind_of
 
 NO_DOCUMENTS = "the PDF is a portfolio that holds no PDF and no image"
 DEEPEST = 4  # portfolios within portfolios

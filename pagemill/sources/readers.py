@@ -13,8 +13,7 @@ from typing import IO, Any
 
 from pagemill.errors import WorkspaceError
 from pagemill.sources.archives import CHUNK, open_zip, unpacked
-from pagemill.sources.kinds import Kind, is_on_the_web, kind_of
-from pagemill.sources.source import Source
+from pagemill.sources.source import Kind, Source, is_on_the_web, kind_of
 from pagemill.storage import RemoteError, cause
 
 OPEN_READERS = 4

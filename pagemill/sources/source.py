@@ -1,13 +1,15 @@
-"""One input, and the words for what can be wrong with it."""
+"""One input: what it is taken for by its name, and the words for what can be wrong with it."""
 
 import errno
 import re
+from enum import Enum, auto
 
 import msgspec
 
 from pagemill import storage
 from pagemill.errors import SetupError
 from pagemill.settings import InputSettings, Limits
+from pagemill.storage.disk import Disk
 
 MISSING = "missing: there is no such file or folder"
 NO_MATCH = "missing: no file matches this pattern"
@@ -15,6 +17,26 @@ COVER_SHEET = -1  # the `offset` of a portfolio's own pages
 
 _UNPRINTABLE = re.compile(r"[\udc80-\udcff]|\\(?=x(?:5c|[89a-f][0-9a-f]))")
 _ESCAPE = re.compile(r"\\x(5c|[89a-f][0-9a-f])")
+
+
+class Kind(Enum):
+    DOCUMENT = auto()
+    TAR = auto()
+    ZIP = auto()
+    WARC = auto()
+    LIST = auto()
+    OTHER = auto()
+
+
+_TEXT_LISTS = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
+_SUFFIXES = {
+    Kind.DOCUMENT: (".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp"),
+    Kind.TAR: (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"),
+    Kind.ZIP: (".zip",),
+    Kind.WARC: (".warc", ".warc.gz"),
+    Kind.LIST: (*_TEXT_LISTS, *(f"{suffix}.gz" for suffix in _TEXT_LISTS), ".parquet"),
+}
+ARCHIVES = (Kind.TAR, Kind.ZIP, Kind.WARC)
 
 
 class Source(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -56,7 +78,7 @@ def unescape(name: str) -> str:
     return _ESCAPE.sub(lambda m: bytes.fromhex(m[1]).decode(errors="surrogateescape"), name)
 
 
-def storage_of(name: str, settings: InputSettings, disk: storage.Disk) -> storage.Storage:
+def storage_of(name: str, settings: InputSettings, disk: Disk) -> storage.Storage:
     if storage.is_url(name):
         return storage.remote(name, settings.pdf_profile, settings.pdf_endpoint_url)
     return disk
@@ -79,3 +101,25 @@ def size_problem(size: int, limits: Limits) -> str:
     if size <= limits.max_file_mb << 20:
         return ""
     return f"larger than the limit of {limits.max_file_mb:,} MB; raise --max-file-mb"
+
+
+def is_on_the_web(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))
+
+
+def bare_name(name: str) -> str:
+    """In lower case, and without a URL's query."""
+    return name.lower().partition("?")[0] if is_on_the_web(name) else name.lower()
+
+
+def kind_of(name: str) -> Kind:
+    name = bare_name(name)
+    for kind, suffixes in _SUFFIXES.items():
+        if name.endswith(suffixes):
+            return kind
+    return Kind.OTHER
+
+
+def is_macos_metadata(name: str) -> bool:
+    """macOS keeps a file's attributes in a second file that has the same extension."""
+    return name.startswith("._", name.rfind("/") + 1) or "/__MACOSX/" in f"/{name}"

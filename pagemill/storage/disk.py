@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import IO
 
-from pagemill.storage.base import FileInfo, Storage, is_pattern, lies_in
+from pagemill.storage import FileInfo, Storage, is_pattern, lies_in
 
 _ASCII_LOCALE = sys.getfilesystemencoding() == "ascii"
 

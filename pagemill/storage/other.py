@@ -12,7 +12,7 @@ from typing import IO, Any, TypeVar, cast
 
 import fsspec
 
-from pagemill.storage.base import (
+from pagemill.storage import (
     CHANGED_WHILE_READ,
     FileInfo,
     Remote,

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pagemill.common import clock
-from pagemill.storage.base import RemoteError
+from pagemill.storage import RemoteError
 
 log = logging.getLogger(__name__)
 

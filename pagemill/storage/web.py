@@ -15,8 +15,7 @@ import aiohttp
 from fsspec.asyn import sync
 from fsspec.implementations.http import HTTPFileSystem
 
-from pagemill.storage import is_loopback
-from pagemill.storage.base import CHANGED_WHILE_READ, FileInfo, RemoteError, seek_position
+from pagemill.storage import CHANGED_WHILE_READ, FileInfo, RemoteError, is_loopback, seek_position
 from pagemill.storage.other import OtherStore, described, translate
 
 SILENCE_SECONDS = 60.0

@@ -18,9 +18,9 @@ from pagemill.document import Page
 from pagemill.errors import WorkspaceError
 from pagemill.report.findings import FLAGS
 from pagemill.verify.doubts import with_blocks
+from pagemill.workspace.checkpoints import PageIndex
 from pagemill.workspace.language import UNDETERMINED
 from pagemill.workspace.ledger import Entry, Ledger, Result
-from pagemill.workspace.page_index import PageIndex
 from pagemill.workspace.store import Store
 
 log = logging.getLogger(__name__)

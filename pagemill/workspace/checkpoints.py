@@ -1,20 +1,30 @@
-"""The finished pages of one file's content, whatever names that content goes by."""
+"""The finished pages of one file's content, whatever names that content goes by.
 
+Those that no input needs any more are orphans. They stay a while, so a file that returns is free.
+"""
+
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import reduce
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pagemill.config.recipe import CPU_VERSION
-from pagemill.document import Document, OutlineEntry, Page
+from pagemill.document import Document, OutlineEntry, Page, PageStatus
 from pagemill.errors import WorkspaceError
 from pagemill.workspace import segments, version
-from pagemill.workspace.ledger import Result
+from pagemill.workspace.ledger import Ledger, Result
 from pagemill.workspace.old_formats import OldTexts, has_old_records, old_texts, read_pages
 from pagemill.workspace.store import Store
 
 COMPACTED = f"pages{segments.SUFFIX}"
 _FOLDER = "state/pages"
 _WORTH = {"failed": 0, "fallback": 1, "suspect": 2, "blank": 3, "ok": 3}
+KEPT_DAYS = 7
+_ORPHANS = "state/orphans.json"  # by content hash: the Unix time at which it was last in use
 
 
 def folder_of(content: str) -> str:
@@ -135,3 +145,87 @@ def _rank(page: Page, rival: Page) -> tuple[float, ...]:
     cpu = page.cpu_version if page.was_read_on_cpu else CPU_VERSION
     repair = page.repair_version if page.was_read_by_model and rival.was_read_by_model else 0
     return min(worth, _WORTH["suspect"]), cpu, repair, worth, page.reading.agreement or 0, page.run
+
+
+class _Repairs(Struct, frozen=True, gc=False):
+    repairs: tuple[msgspec.Raw, ...] = ()
+
+
+class _Head(Struct, frozen=True, gc=False):
+    page: int
+    recipe: str
+    status: PageStatus
+    content: _Repairs = _Repairs()
+
+
+class PageIndex:
+    """A document's checkpoints for a reader that wants a few pages, and decodes only those."""
+
+    def __init__(self, store: Store, result: Result, *, finished: bool) -> None:
+        self._records: dict[str, dict[int, list[memoryview]]] = defaultdict(dict)  # by recipe
+        heads: dict[tuple[str, int], _Head] = {}
+        decode = msgspec.json.Decoder(_Head).decode
+        found = read_segments(store, result.content, finished=finished)
+        while found:
+            for record in segments.records(found.popitem()[1]):
+                head = decode(record)
+                heads[head.recipe, head.page] = head
+                self._records[head.recipe].setdefault(head.page, []).append(record)
+
+        self.statuses: dict[int, PageStatus] = {}  # of the finished pages, in their order
+        self.repaired: list[int] = []
+        self._recipes: dict[int, str] = {}
+        for number in result.numbers:
+            recipe = next((key for key in result.recipes if (key, number) in heads), None)
+            if recipe is None:
+                continue
+            self._recipes[number] = recipe
+            head = heads[recipe, number]
+            status, is_repaired = head.status, bool(head.content.repairs)
+            if len(self._records[recipe][number]) > 1:
+                page = self.page(number)
+                status, is_repaired = page.status, bool(page.reading.repairs)
+            self.statuses[number] = status
+            if is_repaired:
+                self.repaired.append(number)
+
+    def page(self, number: int) -> Page:
+        return self._decoded(self._recipes[number], number)
+
+    def under_other_recipes(self, number: int) -> list[Page]:
+        return [
+            self._decoded(recipe, number)
+            for recipe, pages in self._records.items()
+            if number in pages and recipe != self._recipes[number]
+        ]
+
+    def _decoded(self, recipe: str, number: int) -> Page:
+        records = self._records[recipe][number]
+        return reduce(best_of, (msgspec.json.decode(record, type=Page) for record in records))
+
+
+def note_orphans(store: Store, contents: Iterable[str]) -> None:
+    if new := dict.fromkeys(contents, time.time()):
+        store.write(_ORPHANS, msgspec.json.encode(_read(store) | new))
+
+
+def note_unused(store: Store, ledger: Ledger) -> None:
+    """Looks at all checkpoints: an entry forgets a conversion that fails or is begun anew."""
+    note_orphans(store, stored_contents(store) - _in_use(ledger) - _read(store).keys())
+
+
+def delete_orphans(store: Store, ledger: Ledger, *, older_than_days: float = KEPT_DAYS) -> None:
+    orphans, latest = _read(store), time.time() - older_than_days * 86400
+    if due := {content for content, since in orphans.items() if since <= latest}:
+        for content in due - _in_use(ledger):
+            Checkpoints(store, content).delete()
+        kept = {content: since for content, since in orphans.items() if content not in due}
+        store.write(_ORPHANS, msgspec.json.encode(kept))
+
+
+def _in_use(ledger: Ledger) -> set[str]:
+    return {content for entry in ledger.entries.values() for content in entry.contents_used}
+
+
+def _read(store: Store) -> dict[str, float]:
+    return msgspec.json.decode(store.read(_ORPHANS) or b"{}", type=dict[str, float])

@@ -10,11 +10,12 @@ from typing import IO, cast
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from pagemill import storage
-from pagemill.errors import DocumentError
-from pagemill.settings import STANDARD_EXPORTS
+from pagemill.config import registry
+from pagemill.errors import DocumentError, UsageError
+from pagemill.settings import STANDARD_EXPORTS, Settings
+from pagemill.storage.disk import Disk
 from pagemill.workspace import segments
 from pagemill.workspace.store import Store
 
@@ -39,6 +40,53 @@ def chosen_exports(store: Store) -> ChosenExports:
 
 def choose_exports(store: Store, chosen: ChosenExports) -> None:
     store.write(_CHOSEN, msgspec.json.encode(chosen))
+
+
+def _named_folders(settings: Settings) -> dict[str, str]:
+    kinds = (kind for kind in settings.export if kind not in STANDARD_EXPORTS)
+    return {kind: registry.load("exporter", kind).folder for kind in kinds}
+
+
+def refuse_foreign_folders(store: Store, settings: Settings) -> None:
+    """A new export must not write among the user's own files, such as inputs in pdf/."""
+    named = _named_folders(settings)
+    known = chosen_exports(store).folders if named else {}
+    for kind, folder in named.items():
+        if kind not in known and folder and next(store.tree(folder), None):
+            raise UsageError(
+                f"{store.locate(folder)} has files that Pagemill did not write, and the "
+                f"export {kind} goes there. Move them away."
+            )
+
+
+def remember_exports(store: Store, settings: Settings) -> ChosenExports:
+    """Adds what the settings name to the workspace's choice."""
+    before = chosen_exports(store)
+    folders = before.folders | _named_folders(settings)
+    invalidates = settings.invalidate_digital_signatures or before.invalidate_digital_signatures
+    chosen = ChosenExports(folders, settings.chunk_size or before.chunk_size, invalidates)
+    if chosen != before:
+        refuse_foreign_folders(store, settings)
+        choose_exports(store, chosen)
+    return chosen
+
+
+def with_all_exports(store: Store, settings: Settings) -> Settings:
+    """The settings with the workspace's whole choice, to which their own is added."""
+    chosen = remember_exports(store, settings)
+    folders, installed = chosen.folders, registry.installed("exporter")
+    for kind in sorted(folders.keys() - installed):
+        log.warning("The export %s is left as it is: its package is not installed here.", kind)
+    kinds = [kind for kind in folders if kind in installed]
+    kept = {name: value for name, value in asdict(chosen).items() if name != "folders"}
+    return settings.model_copy(update={"export": kinds, **kept})
+
+
+def forget_export(store: Store, kind: str) -> None:
+    chosen = chosen_exports(store)
+    folders = {other: folder for other, folder in chosen.folders.items() if other != kind}
+    invalidates = chosen.invalidate_digital_signatures and kind != "pdf"
+    choose_exports(store, ChosenExports(folders, chosen.chunk_size, invalidates))
 
 
 class Owned(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -148,7 +196,7 @@ class ExportedFiles:
         """Empty if there is no such file."""
         with self._store.explaining("read", path):
             try:
-                with (self._store.remote or storage.Disk()).open(self._store.locate(path)) as file:
+                with (self._store.remote or Disk()).open(self._store.locate(path)) as file:
                     return hash_of(file)
             except OSError as error:
                 if error.errno != errno.ENOENT:

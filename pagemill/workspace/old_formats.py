@@ -30,9 +30,15 @@ from pagemill.document import (
 )
 from pagemill.document.kept import cut_into_pages
 from pagemill.workspace import segments
-from pagemill.workspace.ledger import SHARD_DOCUMENTS, Entry, Ledger, Result
+from pagemill.workspace.ledger import (
+    SHARD_DOCUMENTS,
+    Entry,
+    Ledger,
+    Result,
+    has_drifted,
+    text_digest,
+)
 from pagemill.workspace.store import Store
-from pagemill.workspace.totals import has_drifted, text_digest
 
 _SHARDS_HELD = 2
 

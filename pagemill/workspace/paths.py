@@ -1,13 +1,18 @@
-"""Where each document's Markdown goes."""
+"""Where each document's Markdown goes, and where a user's edits to it are set aside."""
 
 import hashlib
 import itertools
+import logging
 import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable
 
 from pagemill.sources import Source
+from pagemill.workspace.ledger import Entry, text_digest
+from pagemill.workspace.store import Store
+
+log = logging.getLogger(__name__)
 
 ROOT = "markdown"
 NAME_BYTES = 255
@@ -16,6 +21,7 @@ PATH_BYTES = 768  # S3 and macOS allow 1,024, and the workspace's own path needs
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _TAGS = re.compile(r"(?:~[0-9a-f]{8})+(?=\.md$)")
 _SCHEME = re.compile(r"^\w+://")  # of a crawled URL
+EDITED = "markdown-edited"
 
 
 class MarkdownPaths:
@@ -101,3 +107,18 @@ def _key(path: str) -> str:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def keep_edits(store: Store, entry: Entry, new_text: str = "") -> None:
+    """Call it before the entry's Markdown is replaced with `new_text`, or deleted."""
+    data = store.read(entry.markdown)
+    if not data or data == new_text.encode():
+        return
+    if entry.result and entry.result.digest == text_digest(data.decode(errors="replace")):
+        return
+    path = EDITED + entry.markdown.removeprefix(ROOT)
+    if store.read(path) not in (None, data):
+        folder, name = posixpath.split(path)
+        path = f"{folder}/{tagged(name[:-3], '.md', hashlib.sha256(data).hexdigest())}"
+    store.write(path, data)
+    log.warning("%s is not as Pagemill wrote it, and is kept as %s.", entry.markdown, path)

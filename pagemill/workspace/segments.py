@@ -4,28 +4,36 @@ A record is one line: the CRC-32 of its JSON in hex, a space, the JSON. Each wri
 of its own, so nothing is ever appended to a torn tail.
 """
 
+import hashlib
+import logging
 import threading
+import time
 import uuid
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
+from urllib.parse import quote, unquote
 
 import msgspec
 
 from pagemill.common.concurrency import map_in_threads
+from pagemill.common.home import home
+from pagemill.common.messages import plural
 from pagemill.errors import WorkspaceError
 from pagemill.workspace.store import Store, sync_path
 
-if TYPE_CHECKING:
-    from pagemill.workspace.outbox import Outbox
-
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 R = TypeVar("R")
+
 SUFFIX = ".seg"
 PARALLEL_READS = 16
 _PIECES_PER_MERGE = 50
+_KEEP_SECONDS = 30 * 24 * 3600
 
 
 def encode(records: Iterable[object]) -> bytes:
@@ -171,3 +179,42 @@ class Log:
             f"Cannot write to {self._store.url}/{self._folder}: {error.strerror or error}. "
             "Make room or repair the disk, then run the same command again."
         )
+
+
+class Outbox:
+    """Checkpoints that a remote workspace does not have yet, kept on this machine's disk.
+
+    Each is a file, deleted once it is uploaded. What a run leaves behind, through a kill or an
+    outage of the store, is uploaded by this machine's next run on the same workspace.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._folder = store, home("outbox")
+        self._prefix = hashlib.sha256(store.identity.encode()).hexdigest()[:16]
+
+    def keep(self, folder: str, data: bytes) -> Path:
+        """Saves records that belong in this folder of the workspace."""
+        path = self._folder / f"{self._prefix}.{uuid.uuid4().hex}.{quote(folder, safe='')}"
+        with suppress(OSError):  # with a full disk, they can still be uploaded from memory
+            path.write_bytes(data)
+        return path
+
+    def discard(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            with suppress(OSError):
+                path.unlink()
+
+    def upload_leftovers(self) -> None:
+        """A running process's files go too, as a second copy of a record is harmless."""
+        by_folder: defaultdict[str, dict[Path, bytes]] = defaultdict(dict)
+        for path in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                if path.name.startswith(self._prefix):
+                    by_folder[unquote(path.name.split(".", 2)[2])][path] = path.read_bytes()
+                elif time.time() - path.stat().st_mtime > _KEEP_SECONDS:
+                    path.unlink()
+        for folder, files in by_folder.items():
+            self._store.write(new_name(folder), b"\n".join(files.values()))
+            self.discard(files)
+        if count := sum(map(len, by_folder.values())):
+            log.info("Uploaded %s that had been kept on this machine.", plural(count, "page"))

@@ -17,6 +17,8 @@ from typing import IO, Any, TypeVar
 from pagemill import storage
 from pagemill.errors import UsageError, WorkspaceError
 from pagemill.settings import OutputSettings
+from pagemill.storage.disk import Disk, native
+from pagemill.storage.retries import OutageRetrier
 
 T = TypeVar("T")
 TEMPORARY = "state/tmp"
@@ -54,11 +56,11 @@ class Store:
         else:
             self.url = os.path.realpath(location)
             self.local = Path(self.url)
-        self._storage = self._direct = self.remote or storage.Disk()
+        self._storage = self._direct = self.remote or Disk()
         endpoint = settings.workspace_endpoint_url or os.environ.get("AWS_ENDPOINT_URL", "")
         self.identity = f"{endpoint} {self.url}"  # two servers may have buckets of one name
         self.is_migrated = False  # True once that is known: see version.is_current
-        self._retrier: storage.OutageRetrier | None = None
+        self._retrier: OutageRetrier | None = None
         # Calls that wait out an outage would fill asyncio's own threads, which also resolve names.
         self._threads = ThreadPoolExecutor(thread_name_prefix="store") if self.remote else None
 
@@ -66,7 +68,7 @@ class Store:
     def outlasting_outages(self, seconds: float, fence: Callable[[int], None]) -> Iterator[None]:
         """In this block, each call waits that long for a remote store. See OutageRetrier."""
         if direct := self.remote:
-            self._retrier = storage.OutageRetrier("the workspace", seconds, fence)
+            self._retrier = OutageRetrier("the workspace", seconds, fence)
             self._storage = self.remote = direct.with_policy(self._retrier)
         try:
             yield
@@ -100,7 +102,7 @@ class Store:
         """The absolute path or URL of a file or folder of the workspace."""
         if name.startswith("/") or ".." in name.split("/") or "\0" in name:
             raise WorkspaceError(f"{name!r} is not a path inside the workspace {self.url}.")
-        return f"{self.url}/{name if self.remote else storage.native(name)}".rstrip("/")
+        return f"{self.url}/{name if self.remote else native(name)}".rstrip("/")
 
     def read(self, name: str) -> bytes | None:
         """A file's bytes, or None if it is absent."""

@@ -10,9 +10,8 @@ from pagemill.document import PageStatus
 from pagemill.errors import ExitCode
 from pagemill.workspace.changes import read_status
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger
+from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger, second_stage
 from pagemill.workspace.store import Store
-from pagemill.workspace.totals import second_stage
 
 MOST_PROBLEMS = 100
 

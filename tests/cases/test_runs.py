@@ -21,7 +21,7 @@ from tests.support.simulator import Reply
 LOAD_DETECTOR = [
     sys.executable,
     "-c",
-    "import pagemill.workspace.language.detector as d; d.load_detector()",
+    "import pagemill.workspace.language as d; d.load_detector()",
 ]
 
 

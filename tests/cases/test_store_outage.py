@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 
 from pagemill.errors import WorkspaceError
-from pagemill.pipeline import recorder
+from pagemill.pipeline import context
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher, discover
 from pagemill.storage import retries
-from pagemill.workspace import lock, permits
+from pagemill.workspace import batches, lock
 from pagemill.workspace.store import Store
 from tests.support.corpus import answer_text
 from tests.support.prefect_server import eventually
@@ -28,7 +28,7 @@ def bucket(s3, monkeypatch):  # noqa: F811
     monkeypatch.setattr(retries, "PAUSES", (0.05,))
     monkeypatch.setattr(retries, "BLIP_SECONDS", 0.5)
     monkeypatch.setattr(lock, "LEASE_SECONDS", 2)
-    monkeypatch.setattr(recorder, "OVERDUE_SECONDS", 0.2)
+    monkeypatch.setattr(context, "OVERDUE_SECONDS", 0.2)
     return s3.bucket()
 
 
@@ -49,8 +49,8 @@ async def test_sending_pauses_and_the_run_goes_on(in_process, s3, bucket, pdf, s
     pages, recorders, requests = 60, [], itertools.count(1)
     for number, count in enumerate([pages, 2, 2], 1):
         s3.put(f"{bucket}/in/{number}.pdf", pdf(number, count, sparse=True).read_bytes())
-    enter = recorder.Recorder.__aenter__
-    monkeypatch.setattr(recorder.Recorder, "__aenter__", lambda s: recorders.append(s) or enter(s))
+    enter = context.Recorder.__aenter__
+    monkeypatch.setattr(context.Recorder, "__aenter__", lambda s: recorders.append(s) or enter(s))
     released = False
 
     def script(*_):
@@ -119,13 +119,13 @@ def test_inputs_are_listed_and_fetched_after_an_outage(s3, bucket, tmp_path):  #
 
 
 def test_a_worker_whose_batch_was_taken_back_meanwhile_writes_nothing(s3, bucket, monkeypatch):  # noqa: F811
-    store = permits.PermittedStore(f"{bucket}/out", Settings(), "state/batches/1")
-    permits.grant(store, store.batch)
+    store = batches.PermittedStore(f"{bucket}/out", Settings(), "state/batches/1")
+    batches.grant(store, store.batch)
     s3.proxy.inject(503, FOREVER, path="late.md")
     with store.outlasting_outages(600, store.fence), ThreadPoolExecutor(1) as pool:
         writing = pool.submit(store.write, "late.md", b"stale")
         eventually(lambda: any("late.md" in path for _, path in s3.proxy.requests))
-        permits.revoke(store, store.batch)
-        monkeypatch.setattr(permits, "_PERMIT_CACHE_SECONDS", -1)
-        with pytest.raises(permits.Recalled):
+        batches.revoke(store, store.batch)
+        monkeypatch.setattr(batches, "_PERMIT_CACHE_SECONDS", -1)
+        with pytest.raises(batches.Recalled):
             writing.result()

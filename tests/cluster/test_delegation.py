@@ -4,14 +4,13 @@ import pytest
 
 from pagemill.config.recipe import Recipe
 from pagemill.pipeline.delegation import RemoteBatch, originals_and_copies
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 from pagemill.settings import OutputSettings
 from pagemill.sources import Source
-from pagemill.workspace import permits
+from pagemill.workspace import batches
+from pagemill.workspace.batches import Heartbeat, Manifest
 from pagemill.workspace.checkpoints import COMPACTED
 from pagemill.workspace.ledger import Entry
-from pagemill.workspace.manifests import Manifest
-from pagemill.workspace.permits import Heartbeat
 from pagemill.workspace.store import Store
 
 MANIFEST = Manifest(run=1, number=1, recipe=Recipe(), settings={}, entries=[])
@@ -65,17 +64,17 @@ def test_only_listed_objects_with_one_etag_and_size_are_copies():
 
 def test_a_worker_that_wakes_after_its_batch_was_taken_back_replaces_nothing(tmp_path, monkeypatch):
     store = Store(str(tmp_path), OutputSettings())
-    permits.grant(store, MANIFEST.name)
-    zombie = permits.PermittedStore(str(tmp_path), OutputSettings(), MANIFEST.name)
+    batches.grant(store, MANIFEST.name)
+    zombie = batches.PermittedStore(str(tmp_path), OutputSettings(), MANIFEST.name)
     names = ["markdown/a.md", f"state/pages/ab/abc/{COMPACTED}"]
     for name in names:
         zombie.write(name, b"old")
-    permits.recall(store)
+    batches.recall(store)
     later = time.time() + 10
     monkeypatch.setattr(time, "time", lambda: later)
     for name in names:
         store.write(name, b"new")
-        with pytest.raises(permits.Recalled):
+        with pytest.raises(batches.Recalled):
             zombie.write(name, b"old")
         assert store.read(name) == b"new"
     zombie.write("state/pages/ab/abc/0123.seg", b"pages that it has paid for")

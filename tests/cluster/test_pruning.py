@@ -8,12 +8,11 @@ from pagemill.config.credentials import Credentials
 from pagemill.config.recipe import Recipe
 from pagemill.orchestration import work_pool
 from pagemill.pipeline.delegation import RemoteBatch
-from pagemill.pipeline.progress import Progress
-from pagemill.pipeline.run import Run
+from pagemill.pipeline.run import Progress, Run
 from pagemill.settings import Settings
 from pagemill.sources import Source
+from pagemill.workspace.batches import Manifest
 from pagemill.workspace.ledger import Entry
-from pagemill.workspace.manifests import Manifest
 from pagemill.workspace.store import Store
 
 

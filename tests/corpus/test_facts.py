@@ -15,8 +15,7 @@ from pagemill.config.credentials import Credentials
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.intake import Intake
 from pagemill.pipeline.migration import migrate
-from pagemill.pipeline.progress import Progress
-from pagemill.pipeline.run import Run
+from pagemill.pipeline.run import Progress, Run
 from pagemill.settings import Settings
 from pagemill.sources import Source
 from pagemill.workspace.store import Store

@@ -7,7 +7,7 @@ from pypdf import PdfWriter
 
 from pagemill.cli.main import run
 from pagemill.errors import ExitCode
-from pagemill.pipeline.progress import Budget, Progress
+from pagemill.pipeline.run import Budget, Progress
 from pagemill.settings import Settings
 from tests.cases.test_portfolios import portfolio
 from tests.support import command, runs

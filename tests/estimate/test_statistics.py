@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from pagemill.pipeline.estimating import sampling
-from pagemill.pipeline.estimating.pace import measure_throughput
+from pagemill.pipeline.estimating.forecast import measure_throughput
 
 
 def collection(chance, count):

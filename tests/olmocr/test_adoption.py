@@ -17,7 +17,7 @@ from pagemill.cli.main import run
 from pagemill.config.credentials import Credentials
 from pagemill.errors import WorkspaceError
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 from pagemill.settings import Settings
 from pagemill.workspace import olmocr
 from pagemill.workspace.store import Store

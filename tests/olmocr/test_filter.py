@@ -38,7 +38,7 @@ KEPT = {
     "prose": page_text(1, 1),
     "too short to tell": "Das ist nicht viel.",
     "a parts list": "Bolt M8 steel 20 mm 4 EA\nWasher zinc plated 8 EA\nBracket left 1 EA\n" * 20,
-    "addresses": "Acme Corp, Wilmington DE 19801\nBayou AsyncFetcher, Baton Rouge LA 70801\n" * 20,
+    "addresses": "Acme Corp, Wilmington DE 19801\nBayou Supply, Baton Rouge LA 70801\n" * 20,
     "a quotation": page_text(1, 1) + GERMAN,
     "a manual": page_text(1, 1) + "Download the free driver, then download the PDF guide. " * 2,
     "figures": "12.5 13.7 99.1\n" * 100,

@@ -13,10 +13,9 @@ from pagemill.report.limits import BRIEF
 from pagemill.settings import Settings
 from pagemill.workspace import runs, segments, version
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.ledger import Entry, Ledger, Result
+from pagemill.workspace.ledger import Entry, Ledger, Result, totals, verdict
 from pagemill.workspace.store import Store
 from pagemill.workspace.summary import summarise
-from pagemill.workspace.totals import totals, verdict
 
 RECIPE = Recipe(model="some/model", profile="generic", longest_side=1288)
 PATIENT = changed(BRIEF, reading_seconds=200, render_seconds=200)  # for a loaded machine

@@ -11,7 +11,7 @@ from pypdf import PdfWriter
 from pagemill.cli.main import run
 from pagemill.config.credentials import Credentials
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 from pagemill.report import build
 from pagemill.settings import Settings
 from pagemill.workspace.lock import WorkspaceLock

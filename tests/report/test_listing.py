@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from pagemill.report.listing import workspace_address
 from pagemill.settings import Settings
-from pagemill.sources.skipped import Skipped
-from pagemill.workspace.skipped import write_skipped
+from pagemill.sources.skipped import Skipped, write_skipped
 from pagemill.workspace.store import Store
 from tests.report.making import NO_PICTURES, page
 

@@ -11,7 +11,7 @@ import pytest
 
 from pagemill.cli.display import Display
 from pagemill.errors import SetupError
-from pagemill.pipeline.progress import Progress
+from pagemill.pipeline.run import Progress
 from tests.support.command import pages
 from tests.support.corpus import write_pdf
 from tests.support.runs import convert

@@ -13,7 +13,7 @@ import pytest
 from pagemill.errors import DocumentError, WorkspaceError
 from pagemill.settings import Settings
 from pagemill.sources import readers, restat
-from pagemill.storage import Disk
+from pagemill.storage.disk import Disk
 from tests.sources.making import content, tarball, write, zipped
 
 PACKERS = {

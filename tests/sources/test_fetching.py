@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from pagemill.errors import DocumentError, SetupError
-from pagemill.pipeline.fetching import AsyncFetcher
+from pagemill.pipeline.context import AsyncFetcher
 from pagemill.sources import Source
 from pagemill.storage import RemoteError
 

@@ -9,13 +9,12 @@ from pagemill.config.credentials import Credentials
 from pagemill.document import ASSEMBLY_VERSION, Page, Reading, parse_blocks
 from pagemill.exporters.markdown import write_markdown
 from pagemill.pipeline.aggregate import aggregate
-from pagemill.pipeline.upkeep import open_run, while_holding
+from pagemill.pipeline.coordinator import open_run, while_holding
 from pagemill.settings import Settings
 from pagemill.sources import Fetcher
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.ledger import Result
+from pagemill.workspace.ledger import Result, totals
 from pagemill.workspace.store import Store
-from pagemill.workspace.totals import totals
 from pagemill.workspace.version import mark_workspace
 
 RECIPE = "given"

@@ -16,8 +16,7 @@ from pagemill.viewer.catalog import Catalog, Query
 from pagemill.viewer.differences import compare, comparisons
 from pagemill.viewer.page_view import MarkedText, view_of
 from pagemill.viewer.typesetting import to_html
-from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.page_index import PageIndex
+from pagemill.workspace.checkpoints import Checkpoints, PageIndex
 from tests.report.making import RECIPE, Workspace, page
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)

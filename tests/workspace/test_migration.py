@@ -14,7 +14,7 @@ from pagemill import open_workspace
 from pagemill.config.credentials import Credentials
 from pagemill.document import ASSEMBLY_VERSION, Block, BoundingBox, Document, Doubt, Reading
 from pagemill.document.kept import cut_into_pages
-from pagemill.pipeline.upkeep import open_run, while_holding
+from pagemill.pipeline.coordinator import open_run, while_holding
 from pagemill.settings import Settings
 from pagemill.workspace import segments, version
 from pagemill.workspace.checkpoints import Checkpoints, folder_of, stored_contents

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pagemill.settings import Settings
-from pagemill.workspace.skipped import read_skipped
+from pagemill.sources.skipped import read_skipped
 from pagemill.workspace.store import Store
 from tests.sources.making import touch, write, zipped
 from tests.support.stored import holding

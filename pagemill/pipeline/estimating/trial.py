@@ -26,9 +26,8 @@ from pagemill.engines.text import ReadLayer
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.handle import Inspection
 from pagemill.pdf.pool import Pool, usable_cores
+from pagemill.pipeline.documents import Filtered, PortfolioFound, refuse_portfolio, screen
 from pagemill.pipeline.estimating import sampling
-from pagemill.pipeline.estimating.pace import Span
-from pagemill.pipeline.opening import Filtered, PortfolioFound, refuse_portfolio, screen
 from pagemill.serving.fleet import Slots
 from pagemill.settings import Settings
 from pagemill.sources.portfolios import documents_of
@@ -37,6 +36,7 @@ from pagemill.workspace.store import Store
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+Span = tuple[float, float]  # when a request began and ended
 
 _AT_ONCE = 16
 _LISTED_AT_ONCE = 200  # an interrupt waits for the thread that lists them

@@ -1,11 +1,18 @@
-"""From a document's text, and what a model reported of its pages, to their languages."""
+"""The language of a document and of each of its pages, whatever engine read them."""
 
+import os
 import re
+import tempfile
+import threading
 from collections import Counter
-from typing import NamedTuple
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from pagemill.common.home import home
 from pagemill.document import Document, Page
-from pagemill.workspace.language.detector import load_detector
+from pagemill.errors import SetupError
 
 UNDETERMINED = "und"  # ISO 639's code for it
 
@@ -19,6 +26,8 @@ _NO_LANGUAGE = "zxx"
 _NO_PROSE = ("formula", "code")
 _NO_WORDS = re.compile(r"<[^<>]*>|https?://\S+|\\[a-zA-Z]+|[\d|*_#$%=+/\\^{}\[\]()]+|\.{2,}")
 _CODE = re.compile(r"([a-z]{2,3})(?:[-_]\w+)*")
+_ARRAYS = ("weights", "priors", "languages", "moves", "rows", "outputs")
+_LOADING = threading.Lock()
 
 
 class Languages(NamedTuple):
@@ -86,3 +95,65 @@ def _sample(text: str) -> str:
         starts = ((step - _PIECE_BYTES) // 2 + n * step for n in range(_SAMPLE_PIECES))
         words = b" ".join(words[start : start + _PIECE_BYTES] for start in starts)
     return words.decode(errors="ignore")
+
+
+def load_detector() -> Any:
+    """Thread-safe, and quick after the first call."""
+    with _LOADING:
+        return _detector()
+
+
+def preload_detector() -> None:
+    """In the background. A failure comes again, to whoever needs the detector first."""
+
+    def load() -> None:
+        with suppress(SetupError):
+            load_detector()
+
+    threading.Thread(target=load).start()
+
+
+@cache
+def _detector() -> Any:
+    from py3langid.langid import LanguageIdentifier
+
+    weights, priors, languages, *tables = _model()
+    moves, rows, outputs = (table.data for table in tables)  # views index faster than arrays
+    return LanguageIdentifier(
+        weights, priors, languages.tolist(), moves, outputs, norm_probs=True, tk_row=rows
+    )
+
+
+def _model() -> list[Any]:
+    """Unpacking py3langid's model takes about a second, so it is kept unpacked, and mapped."""
+    import numpy as np
+    from py3langid import __version__, langid, modelio
+
+    def paths() -> list[Path]:
+        return [home("models", f"py3langid-{__version__}") / f"{name}.npy" for name in _ARRAYS]
+
+    with suppress(OSError, ValueError, EOFError):
+        return [np.asarray(np.load(path, mmap_mode="r")) for path in paths()]
+    try:
+        arrays = list(map(np.asarray, modelio.load_model(langid.MODEL_DIR / langid.MODEL_FILE)))
+    except OSError as error:
+        raise SetupError(
+            f"Cannot unpack the language model in the temporary folder: {error.strerror or error}. "
+            "Make room for 70 MB there, or set TMPDIR, then run the same command again."
+        ) from error
+    with suppress(OSError):  # without room for a copy, each run unpacks it
+        for path, array in zip(paths(), arrays, strict=True):
+            _save(path, array)
+    return arrays
+
+
+def _save(path: Path, array: Any) -> None:
+    """Whole or not at all, as another run may be reading it."""
+    import numpy as np
+
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        with open(staged := Path(folder, path.name), "wb") as file:
+            np.save(file, array)
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
