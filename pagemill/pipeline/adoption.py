@@ -8,8 +8,7 @@ own shards, so a kill at any point loses nothing, and the next run goes on.
 import hashlib
 import logging
 import os
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from pagemill.config.recipe import ADOPTED
 from pagemill.exporters.markdown import write_markdown
 from pagemill.pipeline.aggregate import aggregate
 from pagemill.pipeline.intake import Intake
-from pagemill.pipeline.run import Run
+from pagemill.pipeline.run import Run, logging_progress
 from pagemill.sources import Source
 from pagemill.sources.source import escape
 from pagemill.workspace import olmocr, segments
@@ -32,13 +31,10 @@ log = logging.getLogger(__name__)
 
 _INDEX_TAKEN = "state/olmocr-index.sha256"
 _TRIED_PATHS = 50
-_NEWS_SECONDS = 10
-
-Watch = Callable[[Iterable[Source]], Iterable[Source]]
 
 
-def adopt(run: Run, watch: Watch = iter) -> bool:
-    """Gives whether there was anything to take over. `watch` may interrupt, by raising."""
+def adopt(run: Run) -> bool:
+    """Gives whether there was anything to take over."""
     store = run.store
     index, files = store.read(olmocr.INDEX), olmocr.result_files(store)
     digest = _digest(index or b"").encode()
@@ -46,16 +42,13 @@ def adopt(run: Run, watch: Watch = iter) -> bool:
         return False
     paths = [path for item in olmocr.work_items(store, index).values() for path in item]
     log.info("Adopting olmOCR's work on %s.", plural(len(paths), "input") if paths else "inputs")
-    adoption = _Adoption(run, watch)
-    adoption.enlist(paths)
-    taken, told = {}, time.monotonic()
-    for name in files:
+    adoption = _Adoption(run)
+    adoption.add_entries(paths)
+    taken, total = {}, plural(len(files), "results file")
+    for name in logging_progress(files, f"Adopted %s of {total}."):
         data = store.read(name) or b""
         adoption.take(name, data)
         taken[name] = _digest(data)
-        if time.monotonic() - told > _NEWS_SECONDS:
-            told = time.monotonic()
-            log.info("Adopted %s of %s.", f"{len(taken):,}", plural(len(files), "results file"))
     aggregate(run, standard_only=True)
     run.ledger.log.sync()
     for name in files:
@@ -74,30 +67,29 @@ def adopt(run: Run, watch: Watch = iter) -> bool:
 
 
 class _Adoption:
-    def __init__(self, run: Run, watch: Watch) -> None:
-        self._run, self._store, self._ledger, self._watch = run, run.store, run.ledger, watch
+    def __init__(self, run: Run) -> None:
+        self._run, self._store, self._ledger = run, run.store, run.ledger
         self._intake = Intake(run.ledger, run.number, filtering=run.settings.apply_filter)
         self._locations = {e.source.name: at for at, e in run.ledger.entries.items()}
         self.count = 0
 
-    def enlist(self, names: Iterable[str]) -> None:
+    def add_entries(self, names: Iterable[str]) -> None:
         """Give an entry to each input that these names of olmOCR's stand for."""
         new = [name for name in dict.fromkeys(names) if escape(name) not in self._locations]
         unlisted = []
-        for source in self._watch(self._find(new)):
+        for source in self._run.until_ended(self._find(new)):
             if source.name not in self._locations:
                 self._locations[source.name] = source.location
                 if source.location not in self._ledger.entries:
                     unlisted.append(source)
-        self._ledger.record(*self._intake.changes(unlisted))
-        self._ledger.log.sync()
+        self._ledger.commit(*self._intake.changes(unlisted))
 
     def take(self, file: str, data: bytes) -> None:
         lines = list(olmocr.finished(data))
         documents = [document for document in lines if document]
         if damaged := len(lines) - len(documents):
             log.warning("%s has %s, which cannot be adopted.", file, plural(damaged, "broken line"))
-        self.enlist(document.name for document in documents)
+        self.add_entries(document.name for document in documents)
         work: dict[str, olmocr.Finished] = {}
         for document in documents:
             location = self._locations.get(escape(document.name))
@@ -107,8 +99,7 @@ class _Adoption:
                 work.setdefault(location, document)
         entries = [self._ledger.entries[location] for location in work]
         with ThreadPoolExecutor(segments.PARALLEL_READS) as threads:
-            self._ledger.record(*threads.map(self._finish, entries, work.values()))
-        self._ledger.log.sync()
+            self._ledger.commit(*threads.map(self._finish, entries, work.values()))
         self.count += len(work)
 
     def _finish(self, entry: Entry, finished: olmocr.Finished) -> Entry:
@@ -145,8 +136,9 @@ class _Adoption:
         base = _start_folder(names, self._store.local)
         spelt = {os.path.join(base, name) if _is_relative(name) else name: name for name in names}
         original = {escape(path): escape(name) for path, name in spelt.items()}
-        settings = self._run.settings
-        for source in sources.discover(spelt, settings, workspace=self._store, skipped=_ignore):
+        # A tarball's other members meant nothing to olmOCR either.
+        settings, store = self._run.settings, self._store
+        for source in sources.discover(spelt, settings, workspace=store, skipped=lambda _: None):
             archive, mark, member = source.name.partition("::")
             name = original.get(source.name) or original.get(archive, archive) + mark + member
             if mark and not source.archive and source.problem:  # its archive is gone
@@ -164,10 +156,6 @@ def _start_folder(names: list[str], workspace: Path | None) -> str:
 
 def _is_relative(name: str) -> bool:
     return not storage.is_url(name) and not os.path.isabs(name)
-
-
-def _ignore(skipped: object) -> None:
-    """A tarball's other members meant nothing to olmOCR either."""
 
 
 def _digest(data: bytes) -> str:

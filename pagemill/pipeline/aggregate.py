@@ -7,10 +7,10 @@ document that has left its shard is removed.
 
 import hashlib
 import logging
-import time
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from pagemill.exporters import parquet
 from pagemill.exporters.markdown import write_markdown
 from pagemill.exporters.protocol import DocumentExporter, Exporter, Shard
 from pagemill.pipeline.document_exports import DocumentExports, Request
-from pagemill.pipeline.run import Run
+from pagemill.pipeline.run import Run, logging_progress
 from pagemill.settings import STANDARD_EXPORTS, Settings
 from pagemill.workspace import segments
 from pagemill.workspace.checkpoints import Checkpoints
@@ -35,7 +35,6 @@ from pagemill.workspace.store import Store
 
 log = logging.getLogger(__name__)
 
-_NEWS_SECONDS = 10
 _DIGESTS = "state/shards.json"
 STALE = ""  # in place of a digest. The key stays, or an emptied shard's files would be forgotten
 INCOMPLETE = "?"  # follows a digest, if some of the shard's documents could not be exported
@@ -47,13 +46,10 @@ class Due(NamedTuple):
     """An exporter that has work to do on its shard."""
 
     exporter: Exporter
+    key: str  # in Digests
     digest: str
     present: Container[str] | None  # the files in its folder, if they were listed
     is_unchanged: bool  # only some files are missing
-
-    @property
-    def key(self) -> str:
-        return _key_of(self.exporter.shard.kind, self.exporter.shard.number)
 
 
 class StaleShard(NamedTuple):
@@ -69,7 +65,7 @@ def aggregate(run: Run, *, standard_only: bool = False) -> bytes:
     """
     _mark_duplicates(run)
     store, rate = run.store, run.settings.max_page_error_rate
-    stale, digests = _begin(run, run.settings, STANDARD_EXPORTS)
+    stale, digests = _mark_due(run, run.settings, STANDARD_EXPORTS)
     if stale or parquet.DOCUMENTS_FILE not in store.list(""):
         corrected = False
         while stale:  # an exporter may hold a shard's rows, so each is dropped once it is done
@@ -77,7 +73,7 @@ def aggregate(run: Run, *, standard_only: bool = False) -> bytes:
         with store.writing(parquet.DOCUMENTS_FILE) as file:
             entries = run.ledger.in_order()
             parquet.write_documents(file, ((entry, _shard_of(entry)) for entry in entries), rate)
-        _write_digests(store, digests)
+        store.write_json(_DIGESTS, digests)
         if corrected:  # that may concern other shards, which have copies of the same file
             return aggregate(run, standard_only=standard_only)
     if not standard_only:
@@ -91,18 +87,15 @@ def export_further(run: Run) -> int:
     settings = with_all_exports(run.store, run.settings)
     if not settings.export:
         return 0
-    stale, digests = _begin(run, settings, settings.export)
+    stale, digests = _mark_due(run, settings, settings.export)
     if not stale:
         return 0
     log.info("Exporting %s.", ", ".join(settings.export))
-    corrected, count, told = False, len(stale), time.monotonic()
+    corrected, count = False, len(stale)
     with closing(DocumentExports(run)) as each_document:
-        while stale:
+        for _ in logging_progress(range(count), f"Exported %s of {count:,} shards."):
             corrected |= _export(run, stale.pop(0), digests, each_document)
-            _write_digests(run.store, digests)
-            if stale and time.monotonic() - told > _NEWS_SECONDS:
-                told = time.monotonic()
-                log.info("Exported %d of %d shards.", count - len(stale), count)
+            run.store.write_json(_DIGESTS, digests)
     if corrected:
         aggregate(run, standard_only=True)
         return export_further(run)
@@ -113,10 +106,10 @@ def remove_export(store: Store, kind: str) -> None:
     """Removes its files, and has later runs leave it out."""
     digests = _read_digests(store)
     own = {key: STALE for key in digests if _split_key(key)[0] == kind}
-    _write_digests(store, digests | own)
+    store.write_json(_DIGESTS, digests | own)
     for key in own:
         ExportedFiles(store, *_split_key(key)).close(keeping=())
-    _write_digests(store, {k: v for k, v in digests.items() if k not in own})
+    store.write_json(_DIGESTS, {k: v for k, v in digests.items() if k not in own})
     forget_export(store, kind)
 
 
@@ -125,7 +118,7 @@ def mark_stale(store: Store, entries: Iterable[Entry]) -> None:
     if numbers := {_shard_of(entry) for entry in entries}:
         digests = _read_digests(store)
         marks = {key: STALE for key in digests if _split_key(key)[1] in numbers}
-        _write_digests(store, digests | marks)
+        store.write_json(_DIGESTS, digests | marks)
 
 
 def duplicates(entries: Iterable[Entry]) -> Iterator[tuple[Entry, str]]:
@@ -147,25 +140,24 @@ def _identities(entry: Entry) -> list[str]:
 
 
 def _mark_duplicates(run: Run) -> None:
-    wrong = [
-        (e, first) for e, first in duplicates(run.ledger.in_order()) if e.duplicate_of != first
-    ]
-    run.ledger.record(*(replace(e, duplicate_of=first).amended(run.number) for e, first in wrong))
-    run.ledger.log.sync()
+    firsts = duplicates(run.ledger.in_order())
+    wrong = [(entry, first) for entry, first in firsts if entry.duplicate_of != first]
+    run.ledger.commit(*(replace(e, duplicate_of=first).amended(run.number) for e, first in wrong))
 
 
 def _shard_of(entry: Entry) -> int:
     return entry.number // SHARD_DOCUMENTS
 
 
-def _begin(run: Run, settings: Settings, kinds: Sequence[str]) -> tuple[list[StaleShard], Digests]:
+def _mark_due(
+    run: Run, settings: Settings, kinds: Sequence[str]
+) -> tuple[list[StaleShard], Digests]:
     """Finds the stale shards, and marks them, so that a kill leaves them stale."""
-    shards = {number: list(group) for number, group in groupby(run.ledger.in_order(), _shard_of)}
     digests = _read_digests(run.store)
-    stale = list(_find_stale(run, settings, kinds, shards or {0: []}, digests))
+    stale = list(_find_stale(run, settings, kinds, digests))
     if stale:
         digests |= {due.key: STALE for shard in stale for due in shard.due}
-        _write_digests(run.store, digests)
+        run.store.write_json(_DIGESTS, digests)
     return stale, digests
 
 
@@ -194,15 +186,14 @@ def _export(
         digests[due.key] = due.digest + ("" if due.exporter.is_complete else INCOMPLETE)
         if shard.is_gone:
             del digests[due.key]
-    run.ledger.record(*corrected)
-    run.ledger.log.sync()
+    run.ledger.commit(*corrected)
     return bool(corrected)
 
 
 def _documents_due(due: Sequence[Due]) -> defaultdict[str, list[Request]]:
     """For each document of a shard, the exporters that must look at it."""
     requests: defaultdict[str, list[Request]] = defaultdict(list)
-    for exporter, _, present, is_unchanged in due:
+    for exporter, _, _, present, is_unchanged in due:
         if isinstance(exporter, DocumentExporter):
             files = exporter.shard.files  # here, before any thread asks for them
             deleted = set() if present is None else exporter.deleted(present)
@@ -216,9 +207,11 @@ def _documents(
     run: Run, entries: dict[str, Entry], wanted: Sequence[Entry], corrected: list[Entry]
 ) -> Iterator[Document]:
     """An entry that its checkpoints do not bear out is mended, and added to `corrected`."""
-    for entry, checkpoints in _load(run.store, wanted):
+    contents = [entry.result.content for entry in wanted if entry.result]
+    load = partial(Checkpoints.load, run.store, finished=True)
+    loaded = run.until_ended(segments.map_reads(run.store, load, contents))
+    for entry, checkpoints in zip(wanted, loaded, strict=True):
         assert entry.result
-        run.stop_if_ended()
         try:
             document = checkpoints.document(entry.name, entry.result)
         except WorkspaceError as error:
@@ -229,38 +222,28 @@ def _documents(
         if has_drifted(document.pages, document.text, entry.result):
             keep_edits(run.store, entry, document.text)
             write_markdown(run.store, entry, document)
-            entries[entry.name] = _caught_up(entry, document, run.number)
+            entries[entry.name] = _recounted(entry, document, run.number)
             corrected.append(entries[entry.name])
         yield document
 
 
-def _caught_up(entry: Entry, document: Document, run: int) -> Entry:
+def _recounted(entry: Entry, document: Document, run: int) -> Entry:
     """The entry of a document whose pages were redone under another name, or before a kill."""
     assert entry.result
     result = totals(document, entry.result)
     entry = replace(entry, run=max(run, entry.run), result=result, revision=entry.revision + 1)
-    if entry.status not in ("done", "partial", "empty"):
+    if not entry.is_finished:
         return entry
     damage = f"; {entry.reason}".partition("; page ")[0][2:] if entry.status == "partial" else ""
     status, reason = verdict(document, damage, result.selection)
     return replace(entry, status=status, reason=reason)
 
 
-def _load(store: Store, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Checkpoints]]:
-    def load(entry: Entry) -> tuple[Entry, Checkpoints]:
-        assert entry.result
-        return entry, Checkpoints.load(store, entry.result.content, finished=True)
-
-    return segments.map_reads(store, load, entries)
-
-
 def _find_stale(
-    run: Run,
-    settings: Settings,
-    kinds: Sequence[str],
-    shards: Mapping[int, list[Entry]],
-    written: Digests,
+    run: Run, settings: Settings, kinds: Sequence[str], written: Digests
 ) -> Iterator[StaleShard]:
+    groups = groupby(run.ledger.in_order(), _shard_of)
+    shards = {number: list(group) for number, group in groups} or {0: []}
     exporters = {kind: registry.load("exporter", kind) for kind in kinds}
     present = {kind: _present(run, kind, exporter) for kind, exporter in exporters.items()}
     known = {number for kind, number in map(_split_key, written) if kind in exporters}
@@ -275,10 +258,11 @@ def _find_stale(
         due = []
         for kind, make in exporters.items():
             exporter = make(Shard(run.store, settings, number, entries, kind))
-            digest = f"{exporter.stamp}:{facts.hexdigest()}"
-            last, listed = written.get(_key_of(kind, number)), present[kind]
+            key, digest = f"{kind}/{number}", f"{exporter.stamp}:{facts.hexdigest()}"
+            last, listed = written.get(key), present[kind]
             if is_gone or last != digest or (listed is not None and exporter.is_missing(listed)):
-                due.append(Due(exporter, digest, listed, last in (digest, digest + INCOMPLETE)))
+                is_unchanged = last in (digest, digest + INCOMPLETE)
+                due.append(Due(exporter, key, digest, listed, is_unchanged))
         if due:
             yield StaleShard(entries, due, is_gone)
 
@@ -292,19 +276,11 @@ def _present(run: Run, kind: str, exporter: type[Exporter]) -> Container[str] | 
     return set(run.store.tree(folder)) if kind in run.settings.export else None
 
 
-def _key_of(kind: str, number: int) -> str:
-    return f"{kind}/{number}"
-
-
 def _split_key(key: str) -> tuple[str, int]:
     kind, _, number = key.rpartition("/")
     return kind, int(number)
 
 
 def _read_digests(store: Store) -> Digests:
-    digests = msgspec.json.decode(store.read(_DIGESTS) or b"{}", type=Digests)
+    digests = store.read_json(_DIGESTS, Digests) or {}
     return {key: digest for key, digest in digests.items() if "/" in key}  # format 1 has others
-
-
-def _write_digests(store: Store, digests: Digests) -> None:
-    store.write(_DIGESTS, msgspec.json.encode(digests))

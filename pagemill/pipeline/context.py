@@ -23,16 +23,14 @@ from pagemill.engines.jobs import WORKER
 from pagemill.engines.reader import Reader
 from pagemill.errors import DocumentError, SetupError, WorkspaceError
 from pagemill.pdf.pool import Pool, usable_cores
-from pagemill.pipeline.run import Progress, Run
+from pagemill.pipeline.run import Run
 from pagemill.serving.fleet import Slots
 from pagemill.serving.metrics import Traffic
 from pagemill.sources import Fetched, Fetcher, Source
 from pagemill.storage import RemoteError
 from pagemill.workspace.language import preload_detector
-from pagemill.workspace.ledger import Ledger
 from pagemill.workspace.runs import Sample, timeline_log
 from pagemill.workspace.segments import Log, Outbox
-from pagemill.workspace.store import Store
 
 _OPEN_DOCUMENTS = 8
 _RENDERERS_FOR_MODEL = 8  # enough for some 150 pages a second; the other cores are vLLM's
@@ -52,7 +50,7 @@ class RunContext:
         most_open = max(_OPEN_DOCUMENTS, 2 * reader.pool.size)
         fetcher = Fetcher(run.settings, spool, run.settings.max_server_ready_timeout)
         self.fetcher = AsyncFetcher(fetcher, most_open)
-        self.recorder = Recorder(run.store, run.ledger, run.number, run.progress)
+        self.recorder = Recorder(run)
         self.open_documents = PrioritySemaphore(most_open)
         self.document_order = itertools.count(1)
         self.content_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -116,20 +114,19 @@ class Recorder:
     No page should start while `keeping_up` is clear: its answer might not reach the store.
     """
 
-    def __init__(self, store: Store, ledger: Ledger, run: int, progress: Progress) -> None:
-        self.store, self.ledger = store, ledger
-        self._progress = progress
-        self._timeline = timeline_log(store, run)
+    def __init__(self, run: Run) -> None:
+        self._store, self._progress = run.store, run.progress
+        self._timeline = timeline_log(run.store, run.number)
         self._process = uuid.uuid4().hex[:8]
-        self._logs: set[Log] = {ledger.log}
+        self._logs: set[Log] = {run.ledger.log}
         self._left: set[Log] = set()  # of documents that ended unfinished
-        self._outbox = Outbox(store) if store.remote else None
+        self._outbox = Outbox(run.store) if run.store.remote else None
         self.keeping_up = asyncio.Event()
         self.keeping_up.set()
 
     async def __aenter__(self) -> None:
         if self._outbox:
-            await self.store.in_thread(self._outbox.upload_leftovers)
+            await self._store.in_thread(self._outbox.upload_leftovers)
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._sample()
@@ -137,7 +134,7 @@ class Recorder:
         if error is None:
             await self._sync()
             return
-        self.store.stop_waiting()
+        self._store.stop_waiting()
         with suppress(WorkspaceError):  # the first cause is the one to report
             await self._sync()
 
@@ -154,13 +151,13 @@ class Recorder:
 
     async def keep_syncing(self) -> None:
         while True:
-            await asyncio.sleep(_DISK_SECONDS if self.store.local else _REMOTE_SECONDS)
+            await asyncio.sleep(_DISK_SECONDS if self._store.local else _REMOTE_SECONDS)
             async with in_background(self._pause_when_overdue()):
                 await self._sync()
             self.keeping_up.set()
 
     async def _pause_when_overdue(self) -> None:
-        if self.store.remote:
+        if self._store.remote:
             await asyncio.sleep(OVERDUE_SECONDS)
             self.keeping_up.clear()
 
@@ -169,12 +166,12 @@ class Recorder:
             for _ in range(_SAMPLES_PER_SYNC):
                 self._sample()
                 await asyncio.sleep(_SAMPLE_SECONDS)
-            await self.store.in_thread(self._timeline.sync)
+            await self._store.in_thread(self._timeline.sync)
 
     async def _sync(self) -> None:
         self._left = {log for log in self._left if log.dirty}
         dirty = [log for log in self._logs | self._left if log.dirty]
-        await asyncio.gather(*(self.store.in_thread(log.sync) for log in dirty))
+        await asyncio.gather(*(self._store.in_thread(log.sync) for log in dirty))
 
     def _sample(self) -> None:
         progress = self._progress

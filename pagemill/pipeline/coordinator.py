@@ -4,9 +4,8 @@ import asyncio
 import hashlib
 import logging
 import threading
-from collections.abc import AsyncIterator, Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from itertools import islice
 from typing import TypeVar
 
 from pagemill import report, sources
@@ -41,8 +40,7 @@ from pagemill.workspace.summary import Summary, summarise
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_ENTRIES_PER_WRITE = 5000
-_BRISK_RATE = 20  # pages a second, of the 35 or so whose tasks one Prefect server can record
+_HIGH_RATE = 20  # pages a second, of the 35 or so whose tasks one Prefect server can record
 _STOP_SECONDS = 5
 _REPORTED = "state/report.sha1"  # of what report.html was made from
 
@@ -100,9 +98,9 @@ class Coordinator(Run):
                 found = self.restat(self.ledger.in_order())
                 found = (now for now in found if not (now.problem and entries[now.location].gone))
             intake = self.intake()
-            self.record(intake.changes(self._until_closed(found)))
+            self.record(intake.changes(self.until_ended(found)))
             self.record(intake.with_new_columns())
-            self.record(intake.outgrown(inputs))
+            self.record(intake.replaced_placeholders(inputs))
             for sentence in skips.counter.sentences():
                 log.info("%s", sentence)
             if inputs:
@@ -124,12 +122,6 @@ class Coordinator(Run):
             return sources.restat(entry.source, self.settings, self.store)
 
         return self.look_at_inputs(restat, entries)
-
-    def record(self, entries: Iterable[Entry]) -> None:
-        entries = iter(entries)
-        while some := list(islice(entries, _ENTRIES_PER_WRITE)):
-            self.ledger.record(*some)
-            self.ledger.log.sync()
 
     def finish(self, named: Container[str] | None, error: PagemillError | None = None) -> Summary:
         """Brings every output up to date. Only the `named` locations decide the exit code."""
@@ -221,7 +213,7 @@ class Coordinator(Run):
             await asyncio.sleep(1)
             self._lock.check()
             self.progress.tick()
-            if may_advise and self.progress.traffic() and self.progress.rate > _BRISK_RATE:
+            if may_advise and self.progress.traffic() and self.progress.rate > _HIGH_RATE:
                 may_advise = False
                 log.info(
                     "At %.0f pages a second, a Prefect task for each page may be what holds the "
@@ -241,13 +233,8 @@ class Coordinator(Run):
         if follow_move(self):
             drop_missing(self.store)
             self.number += 1
-        if adopt(self, self._until_closed):
+        if adopt(self):
             self.number += 1  # so that this run's entries outrank those
-
-    def _until_closed(self, found: Iterable[sources.Source]) -> Iterator[sources.Source]:
-        for source in found:
-            self.stop_if_ended()
-            yield source
 
 
 def open_run(workspace: str, given: Settings, credentials: Credentials) -> Coordinator:

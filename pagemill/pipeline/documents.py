@@ -26,7 +26,7 @@ from pagemill.pipeline.context import RunContext
 from pagemill.sources import Source
 from pagemill.sources.portfolios import DEEPEST, NO_DOCUMENTS, depth_of, documents_of, other_files
 from pagemill.sources.source import COVER_SHEET
-from pagemill.workspace.batches import Manifest, Redo
+from pagemill.workspace.batches import Manifest
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result, totals, verdict
 from pagemill.workspace.paths import keep_edits
@@ -54,19 +54,19 @@ class AdmittedDocument:
     """A document that holds one of the open-document permits."""
 
     def __init__(self, context: RunContext, manifest: Manifest, index: int, permit: Permit) -> None:
-        self._context, self._manifest, self._permit = context, manifest, permit
+        self.context, self.redo, self.permit = context, manifest.redo, permit
         self._entry = manifest.entries[index]
-        self._order = next(context.document_order)
-        self._following = manifest.following + len(manifest.entries) - index - 1
+        self.order = next(context.document_order)  # its place among this process's documents
+        self.following = manifest.following + len(manifest.entries) - index - 1  # in the run
         self._counted = False
         self.name = self._entry.name.rpartition("/")[2]
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator["OpenDocument"]:
         """Fetches and inspects the file, and loads its checkpoints. Raises DocumentError."""
-        context, run = self._context, self._context.run
+        context, run = self.context, self.context.run
         async with AsyncExitStack() as stack:
-            stack.callback(self._permit.release)
+            stack.callback(self.permit.release)
             fetched = await context.fetcher.fetch(self._entry.source)
             stack.callback(fetched.release)
             # An adopted document has no hash that could tell the pages of two versions apart.
@@ -90,30 +90,22 @@ class AdmittedDocument:
             started = self._started(fetched.sha256, inspection)
             lock = context.content_locks.setdefault(started.content, asyncio.Lock())
             if lock.locked():  # the same bytes under another name, whose pages will serve this too
-                self._permit.release()
+                self.permit.release()
             await stack.enter_async_context(lock)
             checkpoints = await run.store.in_thread(Checkpoints.load, run.store, started.content)
             stack.enter_context(context.recorder.keeping(checkpoints.log))
-            document = OpenDocument(
-                context,
-                replace(self._entry, run=run.number, reason="", started=started),
-                inspection,
-                checkpoints,
-                redo=self._manifest.redo,
-                permit=self._permit,
-                order=self._order,
-                following=self._following,
-            )
+            entry = replace(self._entry, run=run.number, reason="", started=started)
+            document = OpenDocument(self, entry, inspection, checkpoints)
             stack.callback(document.close)
             self._counted = True
             yield document
 
     def record_failure(self, error: DocumentError) -> Entry:
-        run, entry = self._context.run, self._entry
+        run, entry = self.context.run, self._entry
         if not self._counted:
             run.progress.opened(0)
         run.progress.documents_done += 1
-        if "outdated" in self._manifest.redo:  # its older text is as sound as it was
+        if "outdated" in self.redo:  # its older text is as sound as it was
             log.warning("%s stays as it is: %s.", entry.name, error)
             return entry
         contents = error.contents if isinstance(error, PortfolioFound) else None
@@ -136,7 +128,7 @@ class AdmittedDocument:
             title=inspection.title,
             author=inspection.author,
             created=inspection.created,
-            keep_margins=self._context.run.settings.keep_margins,
+            keep_margins=self.context.run.settings.keep_margins,
             assembly=ASSEMBLY_VERSION,
         )
         if (wanted := len(select(entry.selection, inspection.pages))) < inspection.pages:
@@ -146,7 +138,7 @@ class AdmittedDocument:
         if old and entry.recipes == (ADOPTED,) and old.pages == inspection.pages:
             started = replace(started, content=old.content)
         same = old and (old.content, old.recipes) == (started.content, started.recipes)
-        if "outdated" not in self._manifest.redo:
+        if "outdated" not in self.redo:
             return replace(started, assembly=old.assembly) if old and same else started
         if not old or not same:
             raise DocumentError("the file has changed since it was converted")
@@ -194,22 +186,16 @@ class OpenDocument:
 
     def __init__(
         self,
-        context: RunContext,
+        admitted: AdmittedDocument,
         entry: Entry,
         inspection: Inspection,
         checkpoints: Checkpoints,
-        *,
-        redo: tuple[Redo, ...],
-        permit: Permit,
-        order: int,
-        following: int,
     ) -> None:
-        """`order` is its place among this process's documents, and `following` counts the rest."""
         assert entry.started
-        self._run, self._reader, self._recorder = context.run, context.reader, context.recorder
+        self._admitted, self._redo = admitted, admitted.redo
+        self._run, self._reader = admitted.context.run, admitted.context.reader
         self._entry, self._started, self._inspection = entry, entry.started, inspection
         self._checkpoints, self._before = checkpoints, checkpoints.pages(entry.recipes)
-        self._redo, self._permit, self._order, self._following = redo, permit, order, following
         self._unsaved: dict[int, PageContext] = {}
 
     async def pages_to_read(self) -> AsyncIterator[PageContext]:
@@ -221,7 +207,7 @@ class OpenDocument:
             run.ledger.record(self._entry)
         long = await self._long_pages(todo)
         for number in sorted(todo, key=lambda number: number not in long):
-            permit = await self._next_permit(0 if number in long else self._order)
+            permit = await self._next_permit(0 if number in long else self._admitted.order)
             if not run.budget.admit():
                 permit.release()
                 break
@@ -235,7 +221,7 @@ class OpenDocument:
             )
             self._unsaved[number] = page
             yield page
-        self._permit.release()
+        self._admitted.permit.release()
 
     async def read_and_save(self, context: PageContext, runner: AttemptRunner) -> None:
         """Has the core read the page, and keeps what it returns as a checkpoint."""
@@ -287,7 +273,7 @@ class OpenDocument:
         """None is held while waiting on the budget: the pages that decide it may need one."""
         while True:
             permit = await self._reader.pages_ahead.acquire(priority)
-            await self._recorder.keeping_up.wait()
+            await self._admitted.context.recorder.keeping_up.wait()
             if not self._run.budget.is_undecided:
                 return permit
             permit.release()
@@ -301,7 +287,7 @@ class OpenDocument:
 
     async def _long_pages(self, todo: list[int]) -> set[int]:
         """A long page that is sent last keeps the GPU waiting for it alone."""
-        in_tail = _TAIL_PAGES - self._following * len(todo)
+        in_tail = _TAIL_PAGES - self._admitted.following * len(todo)
         if not self._reader.models or min(in_tail, len(todo)) < 3:
             return set()
         last = todo[-in_tail:]

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from pagemill.common.messages import plural
 from pagemill.pipeline.run import Run
 from pagemill.sources import Source
-from pagemill.sources.portfolios import outermost
 from pagemill.sources.source import ARCHIVES, Kind, escape, kind_of, unescape
 from pagemill.storage import FileInfo, is_url
 from pagemill.storage.disk import Disk
@@ -38,10 +37,10 @@ class Intake:
         self._archives: set[str] = set()
         self._columns: dict[str, str] = {}  # by location: those of the first row that has any
         # Adopted where their files were not to be found, as from the wrong folder.
-        self._strays = {
+        self._unlocated = {
             entry.source.name: entry
             for entry in ledger.entries.values()
-            if not entry.source.stamp and is_adopted(entry)
+            if not entry.source.stamp and entry.is_adopted
         }
 
     def changes(self, sources: Iterable[Source]) -> Iterator[Entry]:
@@ -53,12 +52,12 @@ class Intake:
             self.seen[source.location] = bool(source.stamp)
             self._archives.add(source.archive)
             old = self._ledger.entries.get(source.location)
-            if old is None and not source.problem and source.name in self._strays:
-                stray = self._strays.pop(source.name)
-                yield replace(stray, source=source, run=self._run)
-                yield replace(stray, run=self._run, forgotten=True)
+            if old is None and not source.problem and source.name in self._unlocated:
+                adopted = self._unlocated.pop(source.name)
+                yield replace(adopted, source=source, run=self._run)
+                yield replace(adopted, run=self._run, forgotten=True)
             elif old and not old.source.stamp and is_as_adopted(old, source):
-                self._strays.pop(old.source.name, None)
+                self._unlocated.pop(old.source.name, None)
                 yield replace(old, source=_keeping_columns(old, source), run=self._run)
             elif old is None or _has_changed(old, source, self._filtering):
                 yield self._renewed(old or self._new(source), source)
@@ -71,12 +70,12 @@ class Intake:
                 source = replace(entry.source, columns=columns)
                 yield replace(entry, source=source).amended(self._run)
 
-    def outgrown(self, inputs: Iterable[str]) -> Iterator[Entry]:
+    def replaced_placeholders(self, inputs: Iterable[str]) -> Iterator[Entry]:
         """Rows for a name that stood for nothing, such as a pattern, and now stands for inputs."""
         names = set(inputs)
         for location, entry in list(self._ledger.entries.items()):
             named = entry.source.name in names or location in self._archives
-            if named and location not in self.seen and _stood_for_nothing(entry):
+            if named and location not in self.seen and _is_placeholder(entry):
                 yield replace(entry, run=self._run, forgotten=True)
 
     def _new(self, source: Source) -> Entry:
@@ -110,7 +109,7 @@ class Intake:
         )
 
 
-def _stood_for_nothing(entry: Entry) -> bool:
+def _is_placeholder(entry: Entry) -> bool:
     # A release that read no WARC files or Parquet lists took them for bad documents.
     holds_inputs = kind_of(entry.source.location) in (*ARCHIVES, Kind.LIST)
     return not entry.result and bool(entry.source.problem or holds_inputs)
@@ -121,21 +120,16 @@ def _keeping_columns(old: Entry, source: Source) -> Source:
     return replace(source, columns=source.columns or old.source.columns)
 
 
-def is_adopted(entry: Entry) -> bool:
-    settled = entry.status in ("done", "partial", "empty")
-    return settled and entry.result is not None and entry.result.is_adopted
-
-
 def is_as_adopted(old: Entry, source: Source) -> bool:
     """Adoption hashes no file, so the stamp counts from when the file is first found."""
     same = old.source.stamp in ("", source.stamp)
-    return is_adopted(old) and not source.problem and same
+    return old.is_adopted and not source.problem and same
 
 
 def _has_changed(old: Entry, source: Source, filtering: bool) -> bool:
     if source.problem:
         # A converted file that has since been moved away is still converted.
-        gone = not source.stamp and old.status in ("done", "partial", "empty", "filtered")
+        gone = not source.stamp and (old.is_finished or old.status == "filtered")
         return not gone and (old.status, old.reason) != ("failed", source.problem)
     if old.gone or (old.source.stamp, old.source.offset) != (source.stamp, source.offset):
         return True
@@ -158,28 +152,29 @@ def follow_move(run: Run) -> bool:
     before = os.fsdecode(run.store.read(_PLACE) or b"") if run.store.local else run.store.url
     if before == run.store.url:
         return False
-    found = list(_counterparts(run, before))
-    alike = sum(_is_alike(outermost(entry.source), file) for entry, file in found)
+    found = list(_moved_files(run, before))
+    alike = sum(_is_alike(entry.source.outermost, file) for entry, file in found)
     if 2 * alike < len(found) or not found:
         return False
     versions = []
     for entry, file in found:
-        source = _moved(entry.source, _file_of(entry.source)[0], escape(file.location))
+        source = _moved(entry.source, entry.source.file_location, escape(file.location))
         if run.ledger.entries.get(source.location, entry).number == entry.number:
             versions.append(replace(entry, source=source, run=run.number))
             versions.append(replace(entry, run=run.number, forgotten=True))
-    run.ledger.record(*versions)
-    run.ledger.log.sync()
+    run.ledger.commit(*versions)
     if versions:
         log.info("%s moved along with the workspace.", plural(len(versions) // 2, "input"))
     return bool(versions)
 
 
-def _counterparts(run: Run, before: str) -> Iterator[tuple[Entry, FileInfo]]:
+def _moved_files(run: Run, before: str) -> Iterator[tuple[Entry, FileInfo]]:
     """Each entry for which another file lies where its own would, had it come along."""
     disk = Disk()
     for entry in run.ledger.in_order():
-        location, name = map(unescape, _file_of(entry.source))
+        outer = entry.source.outermost
+        location = unescape(outer.file_location)
+        name = unescape(outer.name.removesuffix(f"::{outer.member}"))
         if is_url(location) or not entry.source.was_found:
             continue
         if before:
@@ -191,12 +186,6 @@ def _counterparts(run: Run, before: str) -> Iterator[tuple[Entry, FileInfo]]:
         # After a copy there are two, and the current folder tells which is meant.
         if disk.stat(location).error or (before and disk.stat(name).location == file.location):
             yield entry, file
-
-
-def _file_of(source: Source) -> tuple[str, str]:
-    """The location and the name of the file on disk that is it, or holds it."""
-    outer = outermost(source)
-    return outer.archive or outer.location, outer.name.removesuffix(f"::{outer.member}")
 
 
 def _is_alike(source: Source, file: FileInfo) -> bool:

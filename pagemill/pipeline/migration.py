@@ -6,17 +6,15 @@ the next run goes on. No output is touched: the text of finished documents is ta
 """
 
 import logging
-import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 from msgspec.structs import replace
 
 from pagemill.common.messages import plural
 from pagemill.errors import WorkspaceError
 from pagemill.pipeline.aggregate import duplicates
-from pagemill.pipeline.run import Run
+from pagemill.pipeline.run import Run, logging_progress
 from pagemill.workspace import segments, version
 from pagemill.workspace.checkpoints import Checkpoints, convert, folder_of, stored_contents
 from pagemill.workspace.ledger import Entry, text_digest, with_languages
@@ -26,28 +24,23 @@ from pagemill.workspace.store import Store
 log = logging.getLogger(__name__)
 
 _ENTRIES_PER_WRITE = 200
-_NEWS_SECONDS = 10
 
 
 def migrate(run: Run) -> None:
     """Call it after `version.claim`, once no batch is left on a worker."""
-    store = run.store
+    store, ledger = run.store, run.ledger
     if version.is_current(store):
         return
     log.info("Migrating the workspace to format %d, once.", version.FORMAT)
     # In the order of the shards, each of which is then read once.
-    places = {e.result.content: e.number for e in reversed(run.ledger.in_order()) if e.result}
+    places = {e.result.content: e.number for e in reversed(ledger.in_order()) if e.result}
     contents = sorted(stored_contents(store), key=lambda content: places.get(content, -1))
-    rewrite, told = partial(_rewrite, run, OldTexts(store, run.ledger)), time.monotonic()
-    for count, _ in enumerate(segments.map_reads(store, rewrite, contents), 1):
-        if time.monotonic() - told > _NEWS_SECONDS:
-            told = time.monotonic()
-            log.info("Migrated the pages of %s of %s.", f"{count:,}", plural(len(contents), "file"))
+    rewritten = segments.map_reads(store, partial(_rewrite, run, OldTexts(store, ledger)), contents)
+    files = plural(len(contents), "file")
+    for _ in logging_progress(rewritten, f"Migrated the pages of %s of {files}."):
+        pass
     store.is_migrated = True
-    completed = _completed_entries(run)
-    while some := list(islice(completed, _ENTRIES_PER_WRITE)):
-        run.ledger.record(*some)
-        run.ledger.log.sync()
+    run.record(_completed_entries(run), _ENTRIES_PER_WRITE)
     run.stop_if_ended()
     version.mark_workspace(store)
 
@@ -64,8 +57,7 @@ def _completed_entries(run: Run) -> Iterator[Entry]:
     """Format 1 lacks digests, languages and duplicates. To learn them is no change."""
     entries = run.ledger.in_order()
     described = segments.map_reads(run.store, partial(_described, run.store), entries)
-    for old, (entry, first) in zip(entries, duplicates(described), strict=True):
-        run.stop_if_ended()
+    for old, (entry, first) in zip(entries, duplicates(run.until_ended(described)), strict=True):
         if entry is not old:
             yield replace(entry, duplicate_of=first).amended(entry.changed)
 

@@ -13,13 +13,13 @@ from pagemill.engines.choice import choose_recipe
 from pagemill.errors import ServerUnavailable, UsageError
 from pagemill.pipeline.aggregate import mark_stale
 from pagemill.pipeline.coordinator import Coordinator
-from pagemill.pipeline.intake import is_adopted, is_as_adopted
+from pagemill.pipeline.intake import is_as_adopted
 from pagemill.pipeline.prune import forget, left_portfolios, settle_absent
 from pagemill.pipeline.run import Run
 from pagemill.settings import Settings
 from pagemill.sources.portfolios import documents_of
 from pagemill.workspace import runs
-from pagemill.workspace.batches import Manifest, Redo, write_manifest
+from pagemill.workspace.batches import Manifest, Redo
 from pagemill.workspace.ledger import Entry
 
 log = logging.getLogger(__name__)
@@ -108,7 +108,7 @@ async def plan_retry(run: Coordinator, *, suspect: bool = False, outdated: bool 
             log.warning("%s cannot be retried: %s", entry.name, source.problem)
             continue
         recipes = entry.result.recipes if entry.result else entry.recipes
-        if is_adopted(entry) and not is_as_adopted(entry, source):
+        if entry.is_adopted and not is_as_adopted(entry, source):
             recipes = keys
         selection = entry.result.selection if entry.result else run.settings.pages or ""
         entry = replace(entry, source=source, gone=False)
@@ -154,7 +154,7 @@ def _refuse_to_downgrade(run: Coordinator, model: str) -> None:
 
 def _is_converted(entry: Entry, fell_to_cpu: bool) -> bool:
     """And so may need converting again. A forgotten --server leaves a model's work alone."""
-    if entry.status in ("pending", "failed", "filtered") or not entry.result:
+    if not entry.is_finished or not entry.result:
         return False
     return not (fell_to_cpu and used_model(entry.result.recipes))
 
@@ -224,5 +224,5 @@ class Backlog:
             redo=self._plan.redo,
             following=len(self.entries),
         )
-        await asyncio.to_thread(write_manifest, run.store, manifest)
+        await asyncio.to_thread(run.store.write_json, manifest.name, manifest)
         return manifest

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from pagemill.common.messages import plural, printable
 from pagemill.pipeline.run import Run
 from pagemill.sources.absence import Absence, AbsenceCheck
-from pagemill.sources.portfolios import NO_DOCUMENTS, outermost
+from pagemill.sources.portfolios import NO_DOCUMENTS
 from pagemill.sources.skipped import drop_missing
 from pagemill.sources.source import escape
 from pagemill.workspace import olmocr
 from pagemill.workspace.checkpoints import delete_orphans, note_orphans, note_unused
 from pagemill.workspace.ledger import Entry
 from pagemill.workspace.paths import EDITED, ROOT, MarkdownPaths, keep_edits, untagged
-from pagemill.workspace.segments import PARALLEL_READS, Outbox, map_reads
+from pagemill.workspace.segments import Outbox, map_reads
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +57,7 @@ def survey(run: Run, entries: Sequence[Entry], deleted: Sequence[str] = ()) -> S
 
 def forget(run: Run, entries: Sequence[Entry]) -> None:
     """Their outputs go at the run's end, or at the next one's if it is killed."""
-    run.ledger.record(*(replace(entry, run=run.number, forgotten=True) for entry in entries))
-    run.ledger.log.sync()
+    run.ledger.commit(*(replace(entry, run=run.number, forgotten=True) for entry in entries))
 
 
 def settle_absent(run: Run, inputs: Sequence[str], named: Mapping[str, bool]) -> None:
@@ -67,7 +66,7 @@ def settle_absent(run: Run, inputs: Sequence[str], named: Mapping[str, bool]) ->
         _prune(run, named)
         drop_missing(run.store, just_listed=inputs)
     else:
-        _excuse(run, inputs, named)
+        _mark_gone(run, inputs, named)
 
 
 def _prune(run: Run, named: Mapping[str, bool]) -> None:
@@ -87,7 +86,7 @@ def _prune(run: Run, named: Mapping[str, bool]) -> None:
         log.warning(doubt)
 
 
-def _excuse(run: Run, inputs: Sequence[str], named: Container[str]) -> None:
+def _mark_gone(run: Run, inputs: Sequence[str], named: Container[str]) -> None:
     """A failed input that is gone keeps its row, and stops asking for attention."""
     stores = {"", *map(_store_of, inputs)}
 
@@ -104,11 +103,10 @@ def _excuse(run: Run, inputs: Sequence[str], named: Container[str]) -> None:
 
 def clear_forgotten(run: Run) -> None:
     """Removes the Markdown of the inputs that have left the ledger."""
-    had_text = [entry for entry in run.ledger.forgotten if entry.contents_used]
-    if had_text:
+    if had_text := [entry for entry in run.ledger.forgotten if entry.contents_used]:
         taken = MarkdownPaths(entry.markdown for entry in run.ledger.entries.values())
         cleared = [entry for entry in had_text if entry.markdown not in taken]
-        for _ in map_reads(run.store, partial(keep_edits, run.store), cleared, PARALLEL_READS):
+        for _ in map_reads(run.store, partial(keep_edits, run.store), cleared):
             run.stop_if_ended()
         paths = [entry.markdown for entry in cleared]
         run.store.delete(*paths)
@@ -132,7 +130,8 @@ def purge(run: Run) -> None:
             unused.append(path)
         elif olmocr.is_result_file(original):
             data = store.read(path) or b""
-            kept = olmocr.records_of(data, lambda name: escape(name) in adopted)
+            lines = olmocr.dolma_lines(data)
+            kept = b"".join(line for line, r in lines if r and escape(r.metadata.source) in adopted)
             if kept != data:
                 store.write(path, kept)
     edited = (path for path in store.tree(EDITED) if path.endswith(".md"))
@@ -146,7 +145,7 @@ def left_portfolios(run: Run) -> set[str]:
     entries = run.ledger.entries
     inside = sorted((e for e in entries.values() if e.source.portfolio), key=lambda e: e.run)
     # A document loses its own stamp while its disk is away, and keeps that of its portfolio.
-    holders = {entry.source.location: outermost(entry.source) for entry in inside}
+    holders = {entry.source.location: entry.source.outermost for entry in inside}
     stamps = {holder.location: holder.stamp for holder in holders.values()}
     for location in stamps.keys() & entries.keys():
         if _holds_no_documents(entries[location]):

@@ -1,10 +1,11 @@
 """What every process that works on a run knows about it: its state, progress and budget."""
 
 import itertools
+import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -16,11 +17,13 @@ from pagemill.storage import is_url
 from pagemill.workspace.ledger import Entry, Ledger
 from pagemill.workspace.store import Store
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _GUESSED_PAGES = 80  # in a document, until one is opened; high, to keep the first batch small
 _GUESSED_TOKENS = 2500  # for a page, until one has been read
 _RATE_SECONDS = 60
+_PROGRESS_SECONDS = 10
 
 
 @dataclass
@@ -131,6 +134,11 @@ class Run:
         self.budget = Budget(settings, progress)
         self.ended = threading.Event()  # the workspace is no longer held
 
+    def record(self, entries: Iterable[Entry], per_write: int = 5000) -> None:
+        entries = iter(entries)
+        while some := list(itertools.islice(entries, per_write)):
+            self.ledger.commit(*some)
+
     @staticmethod
     def look_at_inputs(look: Callable[[Entry], T], entries: Sequence[Entry]) -> Iterator[T]:
         """Many at a time if any is remote, as each then costs a round trip."""
@@ -141,3 +149,18 @@ class Run:
         """For work in a thread, which outlives an interrupted run."""
         if self.ended.is_set():
             raise InterruptedError
+
+    def until_ended(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            self.stop_if_ended()
+            yield item
+
+
+def logging_progress(items: Iterable[T], message: str) -> Iterator[T]:
+    """Logs the message now and then, with the count of finished items for its %s."""
+    logged = time.monotonic()
+    for done, item in enumerate(items):
+        if done and time.monotonic() - logged > _PROGRESS_SECONDS:
+            logged = time.monotonic()
+            log.info(message, f"{done:,}")
+        yield item

@@ -17,7 +17,6 @@ import msgspec
 from pagemill.errors import SetupError
 from pagemill.settings import Settings
 from pagemill.sources.discovery import relist
-from pagemill.sources.portfolios import outermost
 from pagemill.sources.source import Source, bare_name, escape, is_missing, storage_of, unescape
 from pagemill.storage import cause, is_url, lies_in
 from pagemill.storage.disk import Disk, native
@@ -65,7 +64,7 @@ def note_folders(
                 inode = os.stat(folder).st_ino
                 found[escape(folder)] = KnownFolder(inode, folder in mounts, is_searched)
     if found != known:
-        store.write(_FOLDERS, msgspec.json.encode(found))
+        store.write_json(_FOLDERS, found)
 
 
 class AbsenceCheck:
@@ -85,8 +84,7 @@ class AbsenceCheck:
 
     def __call__(self, source: Source, *, has_text: bool) -> Absence | None:
         """None if the input is there."""
-        outer = outermost(source)
-        location = outer.archive or outer.location
+        outer, location = source.outermost, source.file_location
         is_vouched = lies_in(location, self._deleted) or not (source.was_found or has_text)
         if is_url(location) and not is_vouched:
             root = _remote_root(location)
@@ -200,4 +198,4 @@ def _upwards(folder: str) -> Iterator[str]:
 
 
 def _read_folders(store: Store) -> dict[str, KnownFolder]:
-    return msgspec.json.decode(store.read(_FOLDERS) or b"{}", type=dict[str, KnownFolder])
+    return store.read_json(_FOLDERS, dict[str, KnownFolder]) or {}

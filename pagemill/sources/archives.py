@@ -27,6 +27,7 @@ from pagemill.sources.source import (
     Source,
     escape,
     kind_of,
+    numbered,
     read_problem,
     size_problem,
     unescape,
@@ -86,9 +87,7 @@ def archive_sources(
         listing.basis += f" {limits.max_file_mb} {_WARC_READER}"
     seen = Counter[str]()
     for member in _members(archive, listing, storage, limits, workspace):
-        # An archive may hold several files of one name, and each is an input.
-        seen[member.name] += 1
-        name = member.name if seen[member.name] == 1 else f"{member.name}#{seen[member.name]}"
+        name = numbered(member.name, seen)
         yield Source(
             f"{archive.location}::{name}",
             f"{archive.name}::{name}",
@@ -112,7 +111,10 @@ def _members(
 ) -> Iterator[Member]:
     """Fills in `listing` as it goes."""
     cache = f"state/archives/{hashlib.sha256(archive.location.encode()).hexdigest()[:32]}.json"
-    if workspace and (known := _cached(workspace, cache)) and known.basis == listing.basis:
+    known = None
+    with suppress(ValueError):
+        known = workspace.read_json(cache, _Listing) if workspace else None
+    if known and known.basis == listing.basis:
         listing.problem, listing.skipped = known.problem, known.skipped
         yield from known.members
         return
@@ -132,7 +134,7 @@ def _members(
         read = f" after {len(listing.members):,} files" if listing.members else ""
         listing.problem = escape(f"the archive is damaged{read}: {cause(error)}")
     if workspace:
-        workspace.write(cache, msgspec.json.encode(listing))
+        workspace.write_json(cache, listing)
 
 
 def _read(file: IO[bytes], kind: Kind, limits: Limits, skipped: dict[str, int]) -> Iterator[Member]:
@@ -141,12 +143,6 @@ def _read(file: IO[bytes], kind: Kind, limits: Limits, skipped: dict[str, int]) 
 
         return warc_members(file, limits, skipped)
     return (zip_members if kind is Kind.ZIP else tar_members)(file, limits)
-
-
-def _cached(workspace: Store, name: str) -> _Listing | None:
-    with suppress(ValueError):
-        return msgspec.json.decode(workspace.read(name) or b"", type=_Listing)
-    return None
 
 
 def is_damage(error: Exception) -> bool:

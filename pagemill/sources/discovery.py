@@ -95,9 +95,8 @@ def restat(source: Source, settings: Settings, workspace: Store | None = None) -
             return replace(source, problem=size_problem(source.size, settings))
         members = relist(source.archive, entry.stamp, settings, workspace)
         if now := members.get(source.location):
-            return replace(
-                now, name=source.name, columns=merge_columns(source.columns, now.columns)
-            )
+            columns = merge_columns(source.columns, now.columns)
+            return replace(now, name=source.name, columns=columns)
         damaged = members.get(source.archive)
         return replace(source, stamp="", problem=damaged.problem if damaged else MISSING)
     if entry.folder or kind_of(location) in (*ARCHIVES, Kind.LIST):
@@ -130,6 +129,10 @@ def _relisted(
     store = _storage_of(location, settings, workspace)
     members = archive_sources(Source(location, location, stamp), store, settings, None)
     return {member.location: member for member in members}
+
+
+def _is_one_of(name: str, *kinds: Kind) -> bool:
+    return kind_of(name) in kinds and not is_macos_metadata(name)
 
 
 class _Discovery:
@@ -210,10 +213,7 @@ class _Discovery:
 
     def _found(self, entry: FileInfo) -> Iterator[Source]:
         """A file that was found, not named; or a folder that could not be listed."""
-        wanted = kind_of(entry.name) in (Kind.DOCUMENT, *ARCHIVES) and not is_macos_metadata(
-            entry.name
-        )
-        if wanted or entry.name.endswith("/"):
+        if _is_one_of(entry.name, Kind.DOCUMENT, *ARCHIVES) or entry.name.endswith("/"):
             return self._file(entry)
         self._skipped(skipped_file(escape(entry.name), escape(entry.location)))
         return iter(())
@@ -234,10 +234,7 @@ class _Discovery:
             yield from self._archive(source, self._skipped)
         else:
             for member in self._archive(source):
-                name = _REPEAT.sub("", member.member)
-                if not member.archive or (
-                    kind_of(name) is Kind.DOCUMENT and not is_macos_metadata(name)
-                ):
+                if not member.archive or _is_one_of(_REPEAT.sub("", member.member), Kind.DOCUMENT):
                     yield member
                 else:
                     self._skipped(skipped_file(_REPEAT.sub("", member.name), member.location))

@@ -17,7 +17,6 @@ from pagemill.errors import DocumentError
 from pagemill.pdf.handle import CHANGED, Stamp, stamp_of
 from pagemill.settings import Settings
 from pagemill.sources.archives import CHUNK, READ_ERRORS, is_damage
-from pagemill.sources.portfolios import outermost
 from pagemill.sources.readers import Readers, spooling
 from pagemill.sources.source import (
     COVER_SHEET,
@@ -150,7 +149,7 @@ class Fetcher:
                 while chunk := file.read(CHUNK):
                     write(chunk)
                 return replace(source, stamp=storage.stamp_of(file), size=size), digest.hexdigest()
-        _require_unwritten(outermost(source))
+        _require_unwritten(source.outermost)
         return source, digest.hexdigest()
 
     def _storage(self, location: str) -> Storage:
@@ -172,7 +171,7 @@ class Fetcher:
 
 def _require_unwritten(holder: Source) -> None:
     """An archive or a portfolio on disk stays open, and can be written over meanwhile."""
-    location = unescape(holder.archive or holder.location)
+    location = unescape(holder.file_location)
     if not is_url(location) and Disk().stat(location).stamp not in ("", holder.stamp):
         raise OSError(errno.ESTALE, _RELIST.format("archive" if holder.archive else "portfolio"))
 

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from msgspec.structs import replace
 
 from pagemill.pdf.handle import Contents
-from pagemill.sources.source import COVER_SHEET, Kind, Source, kind_of
+from pagemill.sources.source import COVER_SHEET, Kind, Source, kind_of, numbered
 
 NO_DOCUMENTS = "the PDF is a portfolio that holds no PDF and no image"
 DEEPEST = 4  # portfolios within portfolios
@@ -28,8 +28,7 @@ def documents_of(portfolio: Source, contents: Contents) -> list[Source]:
     seen = Counter[str]()
     documents = []
     for index, name, size in wanted:
-        seen[name] += 1
-        suffix = f"::{name}" if seen[name] == 1 else f"::{name}#{seen[name]}"
+        suffix = f"::{numbered(name, seen)}"
         location, shown = portfolio.location + suffix, portfolio.name + suffix
         document = Source(location, shown, portfolio.stamp, size, offset=index, portfolio=holder)
         documents.append(replace(document, columns=portfolio.columns))
@@ -43,11 +42,6 @@ def other_files(contents: Contents) -> tuple[str, ...]:
 
 def _names(contents: Contents) -> list[str]:
     return [_FOLDER_ID.sub("", file.name) for file in contents.attachments]
-
-
-def outermost(source: Source) -> Source:
-    """The file or archive member that holds it, through any portfolios."""
-    return outermost(source.portfolio) if source.portfolio else source
 
 
 def depth_of(source: Source) -> int:
@@ -64,7 +58,7 @@ def with_documents(
     inside: dict[tuple[str, str, int], list[Source]] = defaultdict(list)
     for source in known:
         if source.portfolio:
-            inside[_version(outermost(source))].append(source)
+            inside[_version(source.outermost)].append(source)
     for source in found:
         is_opened = not source.problem and source.location not in unopened
         documents = inside.get(_version(source)) if is_opened else None

@@ -9,12 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from pagemill.errors import WorkspaceError
 from pagemill.sources.archives import CHUNK, open_zip, unpacked
 from pagemill.sources.source import Kind, Source, is_on_the_web, kind_of
-from pagemill.storage import RemoteError, cause
+from pagemill.storage import PositionedFile, RemoteError, cause
 
 OPEN_READERS = 4
 REWIND_BYTES = 256 << 20
@@ -197,17 +197,12 @@ class _Warc(_Tar):
         return file, True
 
 
-class _Tail(io.RawIOBase):
+class _Tail(PositionedFile):
     """An archive from an offset on."""
 
     def __init__(self, read_at: Callable[[int, int], bytes], offset: int) -> None:
+        super().__init__()
         self._read_at, self._offset = read_at, offset
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._read_at(self._offset, len(buffer))
-        buffer[: len(data)] = data
-        self._offset += len(data)
-        return len(data)
+    def _read(self, size: int) -> bytes:
+        return self._read_at(self._offset + self._position, size)

@@ -21,7 +21,7 @@ from msgspec import Struct
 
 from pagemill import storage
 from pagemill.common.messages import plural
-from pagemill.sources.source import Source, escape, is_macos_metadata, unescape
+from pagemill.sources.source import Source, escape, is_macos_metadata, numbered, unescape
 from pagemill.storage.disk import native
 from pagemill.workspace.store import Store
 
@@ -61,9 +61,7 @@ def attachments_of(source: Source) -> Iterator[Skipped]:
     """Its own, and those that it records for the portfolios that hold it."""
     seen = Counter[str]()
     for name in source.attachments:
-        seen[name] += 1
-        repeat = f"#{seen[name]}" if seen[name] > 1 else ""
-        location = f"{source.location}::{name}{repeat}"
+        location = f"{source.location}::{numbered(name, seen)}"
         yield skipped_file(f"{source.name}::{name}", location, "attachment")
     if source.portfolio:
         yield from attachments_of(source.portfolio)
@@ -190,14 +188,14 @@ def write_skipped(store: Store, attachments: Sequence[Skipped], named: Set[str])
         for _ in rows:
             pass
     elif first := next(rows, None):
-        store.write(_OVERVIEW, msgspec.json.encode(_Overview(owns_table=True)))
+        store.write_json(_OVERVIEW, _Overview(owns_table=True))
         with store.writing(SKIPPED_FILE) as file:
             _write_table(file, chain([first], rows))
     else:
         store.delete(SKIPPED_FILE)
     largest = sorted(groups.values(), key=lambda group: -group.count)
     overview = _Overview(basis, largest, owns_table=bool(groups) and not is_foreign)
-    store.write(_OVERVIEW, msgspec.json.encode(overview))
+    store.write_json(_OVERVIEW, overview)
     return basis
 
 
@@ -238,7 +236,7 @@ def _read_list(store: Store, name: str) -> Iterator[Skipped]:
 
 
 def _read_overview(store: Store) -> _Overview:
-    return msgspec.json.decode(store.read(_OVERVIEW) or b"{}", type=_Overview)
+    return store.read_json(_OVERVIEW, _Overview) or _Overview()
 
 
 def _may_exist(skipped: Skipped) -> bool:

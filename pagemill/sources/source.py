@@ -2,6 +2,7 @@
 
 import errno
 import re
+from collections import Counter
 from enum import Enum, auto
 
 import msgspec
@@ -60,6 +61,16 @@ class Source(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
         return bool(self.stamp or self.size)
 
     @property
+    def outermost(self) -> "Source":
+        """The file or archive member that holds it, through any portfolios."""
+        return self.portfolio.outermost if self.portfolio else self
+
+    @property
+    def file_location(self) -> str:
+        """Of the file that is it, or holds it."""
+        return self.outermost.archive or self.outermost.location
+
+    @property
     def member(self) -> str:
         """Its name inside its archive."""
         return self.location[len(self.archive) + 2 :] if self.archive else ""
@@ -82,6 +93,12 @@ def storage_of(name: str, settings: InputSettings, disk: Disk) -> storage.Storag
     if storage.is_url(name):
         return storage.remote(name, settings.pdf_profile, settings.pdf_endpoint_url)
     return disk
+
+
+def numbered(name: str, seen: Counter[str]) -> str:
+    """An archive or a PDF may hold several files of one name. The second is name#2."""
+    seen[name] += 1
+    return name if seen[name] == 1 else f"{name}#{seen[name]}"
 
 
 def is_missing(error: OSError | None) -> bool:

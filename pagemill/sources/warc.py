@@ -17,7 +17,7 @@ from pagemill.settings import Limits
 from pagemill.sources.archives import CHUNK, ForwardStream, LimitError, Member, check_limits
 from pagemill.sources.columns import encode_columns
 from pagemill.sources.source import escape
-from pagemill.storage import without_credentials
+from pagemill.storage import PositionedFile, without_credentials
 
 logging.getLogger("warcio").setLevel(logging.ERROR)  # it warns of each URL that has a space
 
@@ -193,22 +193,20 @@ def _read_to_end(record: Any) -> None:
         raise EOFError(_CUT)
 
 
-class _Gunzipped(io.RawIOBase):
+class _Gunzipped(PositionedFile):
     """All members of a body, as far as they are sound: a crawler may have cut it."""
 
     def __init__(self, body: IO[bytes]) -> None:
+        super().__init__()
         self._members = gzip.GzipFile(fileobj=body)
         self._has_ended = False
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
+    def _read(self, size: int) -> bytes:
         try:
-            return 0 if self._has_ended else self._members.readinto1(buffer)
+            return b"" if self._has_ended else self._members.read1(size)
         except (EOFError, gzip.BadGzipFile, zlib.error):
             self._has_ended = True
-            return 0
+            return b""
 
 
 class _GzipMember:

@@ -5,13 +5,14 @@ A location is an absolute path or a URL. Nothing remote is imported until a URL 
 
 import copy
 import errno
+import io
 import ipaddress
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import lru_cache
-from typing import IO, NamedTuple, Protocol, Self, TypeVar
+from typing import IO, Any, NamedTuple, Protocol, Self, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from pagemill.errors import UsageError
@@ -83,11 +84,34 @@ class Storage(ABC):
         """Remove those of the files that exist."""
 
 
-def seek_position(offset: int, whence: int, position: int, size: int) -> int:
-    """Where a seek leads, in a remote file that keeps its own position."""
-    if (target := offset + (0, position, size)[whence]) < 0:
-        raise OSError(errno.EINVAL, "cannot seek to before the start")
-    return target
+class PositionedFile(io.RawIOBase):
+    """A file that keeps its own position, as one in a remote store must."""
+
+    def __init__(self, size: int = 0, *, seekable: bool = False) -> None:
+        self._size, self._seekable = size, seekable
+        self._position = 0
+
+    @abstractmethod
+    def _read(self, size: int) -> bytes | memoryview:
+        """Up to `size` bytes from the position; none only at the end."""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._seekable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if (target := offset + (0, self._position, self._size)[whence]) < 0:
+            raise OSError(errno.EINVAL, "cannot seek to before the start")
+        self._position = target
+        return target
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 class Versioned(NamedTuple):
@@ -118,6 +142,15 @@ class Remote(Storage):
                 raise self._translate(error) from None
 
         return self._policy(attempt)
+
+    @staticmethod
+    def _unless_absent(call: Callable[[], T]) -> T | None:
+        try:
+            return call()
+        except RemoteError as error:
+            if error.errno == errno.ENOENT:
+                return None
+            raise
 
     @abstractmethod
     def _translate(self, error: Exception) -> RemoteError:

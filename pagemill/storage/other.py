@@ -5,26 +5,24 @@ import hashlib
 import io
 import ssl
 import threading
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
-from typing import IO, Any, TypeVar, cast
+from functools import cached_property, partial
+from typing import IO, Any, cast
 
 import fsspec
 
 from pagemill.storage import (
     CHANGED_WHILE_READ,
     FileInfo,
+    PositionedFile,
     Remote,
     RemoteError,
     RetryPolicy,
     Versioned,
     lies_in,
-    seek_position,
 )
 from pagemill.storage.retries import Retrier
-
-T = TypeVar("T")
 
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "Last-Modified", "modify", "created")
 _BUSY = (408, 429, 500, 502, 503, 504)
@@ -56,6 +54,11 @@ class OtherStore(Remote):
     def _path(self, location: str) -> str:
         return str(fsspec.core.strip_protocol(location))
 
+    def _call(self, method: str, location: str, *more: Any, **named: Any) -> Any:
+        return self._retried(
+            lambda: getattr(self._fs, method)(self._path(location), *more, **named)
+        )
+
     def _entry(self, info: dict[str, Any]) -> FileInfo:
         # A store's own paths may lack the scheme and the host, which a location needs.
         below = info["name"].removeprefix(self._path(self._root + "/").rstrip("/"))
@@ -63,7 +66,7 @@ class OtherStore(Remote):
 
     def stat(self, name: str) -> FileInfo:
         try:
-            info = self._retried(lambda: self._fs.info(self._path(name)))
+            info = self._call("info", name)
         except RemoteError as error:
             return FileInfo(name, name, error=error)
         return self._entry(info)
@@ -81,12 +84,12 @@ class OtherStore(Remote):
             pending += (entry for entry in reversed(children) if entry.folder)
 
     def _list(self, folder: str) -> list[FileInfo]:
-        infos = self._retried(lambda: self._fs.ls(self._path(folder), detail=True))
+        infos = self._call("ls", folder, detail=True)
         return sorted(entry for entry in map(self._entry, infos) if entry.location != folder)
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
         try:
-            found = self._retried(lambda: self._fs.glob(self._path(pattern), detail=True))
+            found = self._call("glob", pattern, detail=True)
             yield from sorted(map(self._entry, found.values()))
         except RemoteError as error:
             yield FileInfo(pattern, pattern, error=error)
@@ -94,7 +97,7 @@ class OtherStore(Remote):
     def open(self, location: str, *, seekable: bool = False) -> IO[bytes]:
         if (listed := self.stat(location)).error:
             raise listed.error
-        file = self._retried(lambda: self._fs.open(self._path(location), "rb"))
+        file = self._call("open", location, "rb")
         return io.BufferedReader(_File(file, listed, seekable, self._retried), 1 << 16)
 
     def stamp_of(self, file: IO[bytes]) -> str:
@@ -104,36 +107,24 @@ class OtherStore(Remote):
         return listed.stamp
 
     def names(self, folder: str) -> list[str]:
-        infos = self._unless_absent(lambda: self._fs.ls(self._path(folder), detail=True)) or []
-        files = (e for e in map(self._entry, infos) if not e.folder and e.location != folder)
-        return sorted(entry.name.rpartition("/")[2] for entry in files)
+        entries = self._unless_absent(lambda: self._list(folder)) or []
+        return sorted(entry.name.rpartition("/")[2] for entry in entries if not entry.folder)
 
     def delete(self, locations: Sequence[str]) -> None:
         for location in locations:
-            self._delete(location)
-
-    def _delete(self, location: str) -> None:
-        self._unless_absent(lambda: self._fs.rm_file(self._path(location)))
+            self._unless_absent(partial(self._call, "rm_file", location))
 
     def get(self, location: str) -> Versioned | None:
-        data = self._unless_absent(lambda: self._fs.cat_file(self._path(location)))
+        data = self._unless_absent(lambda: self._call("cat_file", location))
         return None if data is None else Versioned(data, hashlib.sha256(data).hexdigest())
 
     def put(self, location: str, file: IO[bytes]) -> None:
         file.seek(0)
         data = file.read()
-        self._retried(lambda: self._fs.pipe_file(self._path(location), data))
+        self._call("pipe_file", location, data)
 
     def swap(self, location: str, data: bytes, version: str | None) -> None:
         raise RemoteError(errno.ENOTSUP, "fsspec has no conditional write")
-
-    def _unless_absent(self, call: Callable[[], T]) -> T | None:
-        try:
-            return self._retried(call)
-        except RemoteError as error:
-            if error.errno == errno.ENOENT:
-                return None
-            raise
 
 
 class Memory(OtherStore):
@@ -149,33 +140,20 @@ class Memory(OtherStore):
                 self.put(location, io.BytesIO(data))
 
 
-class _File(io.RawIOBase):
+class _File(PositionedFile):
     """A store's file, whose reads are retried, and fail with RemoteError whatever is behind it."""
 
     def __init__(self, file: Any, listed: FileInfo, seekable: bool, retried: RetryPolicy) -> None:
-        self._file, self.listed, self._seekable, self._retried = file, listed, seekable, retried
-        self._position = 0
+        super().__init__(listed.size, seekable=seekable)
+        self._file, self.listed, self._retried = file, listed, retried
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return self._seekable
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = seek_position(offset, whence, self._position, self.listed.size)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
+    def _read(self, size: int) -> bytes:
         def read() -> bytes:
             if self._file.tell() != self._position:
                 self._file.seek(self._position)
-            return bytes(self._file.read(len(buffer)))
+            return bytes(self._file.read(size))
 
-        data = self._retried(read)
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+        return self._retried(read)
 
     def close(self) -> None:
         super().close()

@@ -23,11 +23,11 @@ from pagemill.storage import (
     CHANGED_WHILE_READ,
     CredentialsExpired,
     FileInfo,
+    PositionedFile,
     Remote,
     RemoteError,
     Versioned,
     lies_in,
-    seek_position,
 )
 from pagemill.storage.retries import Retrier
 
@@ -213,12 +213,8 @@ class S3(Remote):
                 self.call("delete_object", location)
 
     def get(self, location: str) -> Versioned | None:
-        try:
-            answer = self.call("get_object", location)
-        except RemoteError as error:
-            if error.errno == errno.ENOENT:
-                return None
-            raise
+        if not (answer := self._unless_absent(lambda: self.call("get_object", location))):
+            return None
         age = None
         with suppress(KeyError, TypeError, ValueError):
             now = parsedate_to_datetime(answer["ResponseMetadata"]["HTTPHeaders"]["date"])
@@ -257,38 +253,29 @@ class S3(Remote):
                 raise
 
 
-class _Object(io.RawIOBase):
+class _Object(PositionedFile):
     """One version of an object, read in ranges that grow for as long as reading is in order."""
 
     def __init__(self, s3: S3, location: str, scattered: bool) -> None:
+        super().__init__(seekable=True)
         self._s3, self.location = s3, location
         self._step = SMALLEST_READ if scattered else LARGEST_READ
-        self._position = self._start = 0
+        self._start = 0
         self._block = b""
-        self._size: int | None = None
+        self._knows_size = False
         self.etag: str | None = None
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if whence == io.SEEK_END and self._size is None:
+        if whence == io.SEEK_END and not self._knows_size:
             self._load()
-        self._position = seek_position(offset, whence, self._position, self._size or 0)
-        return self._position
+        return super().seek(offset, whence)
 
-    def readinto(self, buffer: Any) -> int:
-        if self._size is not None and self._position >= self._size:
-            return 0
+    def _read(self, size: int) -> bytes | memoryview:
+        if self._knows_size and self._position >= self._size:
+            return b""
         if not 0 <= self._position - self._start < len(self._block):
             self._load()
-        piece = memoryview(self._block)[self._position - self._start :][: len(buffer)]
-        buffer[: len(piece)] = piece
-        self._position += len(piece)
-        return len(piece)
+        return memoryview(self._block)[self._position - self._start :][:size]
 
     def _load(self) -> None:
         if self._block:
@@ -302,9 +289,9 @@ class _Object(io.RawIOBase):
         except RemoteError as error:
             if error.errno != errno.ERANGE:
                 raise
-            self._block, self._size = b"", self._position
+            self._block, self._size, self._knows_size = b"", self._position, True
             return
-        self._block, self.etag = answer["Body"], answer["ETag"]
+        self._block, self.etag, self._knows_size = answer["Body"], answer["ETag"], True
         if extent := answer.get("ContentRange"):
             self._start, self._size = self._position, int(extent.rpartition("/")[2])
         else:

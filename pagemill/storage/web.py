@@ -15,7 +15,7 @@ import aiohttp
 from fsspec.asyn import sync
 from fsspec.implementations.http import HTTPFileSystem
 
-from pagemill.storage import CHANGED_WHILE_READ, FileInfo, RemoteError, is_loopback, seek_position
+from pagemill.storage import CHANGED_WHILE_READ, FileInfo, PositionedFile, RemoteError, is_loopback
 from pagemill.storage.other import OtherStore, described, translate
 
 SILENCE_SECONDS = 60.0
@@ -92,37 +92,29 @@ class Web(OtherStore):
             self._fs.loop.call_soon_threadsafe(response.close)
 
 
-class _Download(io.RawIOBase):
+class _Download(PositionedFile):
     """One version of a file. After a break or a seek, it asks for the rest by a range."""
 
     def __init__(self, web: Web, url: str, size: int, seekable: bool) -> None:
-        self._web, self.url, self._size, self._seekable = web, url, size, seekable
+        super().__init__(size, seekable=seekable)
+        self._web, self.url = web, url
         self.version = ""  # its ETag or its date
         self._response: aiohttp.ClientResponse | None = None
-        self._position = self._reached = 0  # where the reader is, and where the response is
+        self._reached = 0  # where the response is
         self._checksum = 0  # of all that has been read
         self._is_encoded = False  # so that a range would count other bytes than ours
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return self._seekable
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_END and not self._size:
             raise RemoteError(errno.ENOTSUP, "the server does not give its size; download it first")
-        self._position = seek_position(offset, whence, self._position, self._size)
-        return self._position
+        return super().seek(offset, whence)
 
-    def readinto(self, buffer: Any) -> int:
+    def _read(self, size: int) -> bytes:
         if self._seekable and 0 < self._size <= self._position:
-            return 0
-        data = self._web.download(self._read, len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
+            return b""
+        data = self._web.download(self._receive, size)
         self._checksum = zlib.crc32(data, self._checksum)
-        return len(data)
+        return data
 
     def close(self) -> None:
         super().close()
@@ -130,7 +122,7 @@ class _Download(io.RawIOBase):
             self._response = None
             self._web.drop(response)
 
-    async def _read(self, size: int) -> bytes:
+    async def _receive(self, size: int) -> bytes:
         response, self._response = self._response, None
         try:
             if response and not 0 <= self._position - self._reached <= _READ_BYTES:

@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from pagemill.config.recipe import Recipe
@@ -24,7 +23,7 @@ from pagemill.workspace.store import Store
 
 log = logging.getLogger(__name__)
 
-FOLDER = "state/batches"
+_FOLDER = "state/batches"
 _OWN_NAME = re.compile(r"\d{6,}-\d{6,}\.")
 Redo = Literal["failed", "fallback", "suspect", "outdated"]
 HEARTBEAT_SECONDS = 2
@@ -43,26 +42,22 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        return f"{FOLDER}/{self.run:06d}-{self.number:06d}.json"
-
-
-def write_manifest(store: Store, manifest: Manifest) -> None:
-    store.write(manifest.name, msgspec.json.encode(manifest))
+        return f"{_FOLDER}/{self.run:06d}-{self.number:06d}.json"
 
 
 def read_manifest(store: Store, name: str) -> Manifest:
-    data = store.read(name) if name.startswith(f"{FOLDER}/") and ".." not in name else None
-    if data is None:
+    is_batch = name.startswith(f"{_FOLDER}/") and ".." not in name
+    if not is_batch or not (manifest := store.read_json(name, Manifest)):
         raise WorkspaceError(
             f"{store.url} has no batch {name}: its run is over, or this machine sees another "
             "workspace. Start a conversion instead of a single batch."
         )
-    return msgspec.json.decode(data, type=Manifest)
+    return manifest
 
 
 def clear_manifests(store: Store) -> None:
     """With the permits and heartbeats, which are named after them."""
-    store.delete(*(f"{FOLDER}/{name}" for name in store.list(FOLDER) if _OWN_NAME.match(name)))
+    store.delete(*(f"{_FOLDER}/{name}" for name in store.list(_FOLDER) if _OWN_NAME.match(name)))
 
 
 class Recalled(WorkspaceError):
@@ -96,12 +91,11 @@ def discard(store: Store, batch: str) -> None:
 
 
 def write_heartbeat(store: Store, batch: str, heartbeat: Heartbeat) -> None:
-    store.write(batch + _HEARTBEAT, msgspec.json.encode(heartbeat))
+    store.write_json(batch + _HEARTBEAT, heartbeat)
 
 
 def read_heartbeat(store: Store, batch: str) -> Heartbeat | None:
-    data = store.read(batch + _HEARTBEAT)
-    return msgspec.json.decode(data, type=Heartbeat) if data else None
+    return store.read_json(batch + _HEARTBEAT, Heartbeat)
 
 
 def recall(store: Store) -> None:
@@ -121,8 +115,8 @@ def recall(store: Store) -> None:
 
 
 def _batches_with(store: Store, suffix: str) -> list[str]:
-    names = (name for name in store.list(FOLDER) if name.endswith(suffix))
-    return [f"{FOLDER}/{name.removesuffix(suffix)}" for name in names]
+    names = (name for name in store.list(_FOLDER) if name.endswith(suffix))
+    return [f"{_FOLDER}/{name.removesuffix(suffix)}" for name in names]
 
 
 class PermittedStore(Store):

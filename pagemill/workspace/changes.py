@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, get_args
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -49,15 +48,15 @@ class DocumentVersion(Struct, frozen=True, array_like=True, gc=False):
 
 
 def read_status(store: Store) -> ChangeStatus:
-    return msgspec.json.decode(store.read(_STATUS) or b"{}", type=ChangeStatus)
+    return store.read_json(_STATUS, ChangeStatus) or ChangeStatus()
 
 
 def begin_tracking(store: Store, ledger: Ledger) -> ChangeStatus:
     """What a workspace had before its changes were tracked is no news."""
-    if data := store.read(_STATUS):
-        return msgspec.json.decode(data, type=ChangeStatus)
-    store.write(_SNAPSHOT, msgspec.json.encode(_versions(ledger)))
-    _write_status(store, ChangeStatus())
+    if status := store.read_json(_STATUS, ChangeStatus):
+        return status
+    store.write_json(_SNAPSHOT, _versions(ledger))
+    store.write_json(_STATUS, ChangeStatus())
     return ChangeStatus()
 
 
@@ -66,23 +65,22 @@ def record_changes(store: Store, ledger: Ledger, run: int, basis: str) -> set[st
     status = read_status(store)
     changes, replaced = list[Change](), set[str]()
     if basis != status.basis:
-        data = store.read(_SNAPSHOT) or b"{}"
-        old, new = msgspec.json.decode(data, type=dict[str, DocumentVersion]), _versions(ledger)
+        old, new = store.read_json(_SNAPSHOT, dict[str, DocumentVersion]) or {}, _versions(ledger)
         changes = list(_compare(old, new, run))
         replaced = {old[each.source].content for each in changes if each.change != "added"}
     if changes:
         changes = [*read_run(store, run), *changes]  # an interrupted run may end twice
-        store.write(_path(run), msgspec.json.encode(changes))
-        _write_status(store, status := replace(status, changed=run))
-        store.write(_SNAPSHOT, msgspec.json.encode(new))
+        store.write_json(_path(run), changes)
+        store.write_json(_STATUS, status := replace(status, changed=run))
+        store.write_json(_SNAPSHOT, new)
     counts = Counter(dict.fromkeys(get_args(ChangeKind), 0))
     counts.update(each.change for each in (changes or read_run(store, run)))
-    _write_status(store, replace(status, run=run, counts=dict(counts), basis=basis))
+    store.write_json(_STATUS, replace(status, run=run, counts=dict(counts), basis=basis))
     return replaced
 
 
 def read_run(store: Store, run: int) -> list[Change]:
-    return msgspec.json.decode(store.read(_path(run)) or b"[]", type=list[Change])
+    return store.read_json(_path(run), list[Change]) or []
 
 
 def read_since(store: Store, run: int) -> list[Change]:
@@ -98,7 +96,7 @@ def read_since(store: Store, run: int) -> list[Change]:
 
 
 def mark_announced(store: Store, run: int) -> None:
-    _write_status(store, replace(read_status(store), announced=run))
+    store.write_json(_STATUS, replace(read_status(store), announced=run))
 
 
 def _compare(
@@ -124,7 +122,3 @@ def _versions(ledger: Ledger) -> dict[str, DocumentVersion]:
 
 def _path(run: int) -> str:
     return f"{_FOLDER}/{run:06d}.json"
-
-
-def _write_status(store: Store, status: ChangeStatus) -> None:
-    store.write(_STATUS, msgspec.json.encode(status))

@@ -22,7 +22,7 @@ from pagemill.workspace.store import Store
 
 COMPACTED = f"pages{segments.SUFFIX}"
 _FOLDER = "state/pages"
-_WORTH = {"failed": 0, "fallback": 1, "suspect": 2, "blank": 3, "ok": 3}
+_STATUS_RANK = {"failed": 0, "fallback": 1, "suspect": 2, "blank": 3, "ok": 3}
 KEPT_DAYS = 7
 _ORPHANS = "state/orphans.json"  # by content hash: the Unix time at which it was last in use
 
@@ -141,10 +141,17 @@ def _rank(page: Page, rival: Page) -> tuple[float, ...]:
 
     The `suspect` of a newer CPU engine or repair does outrank an older `ok`, as it checks more.
     """
-    worth = _WORTH[page.status]
+    status = _STATUS_RANK[page.status]
     cpu = page.cpu_version if page.was_read_on_cpu else CPU_VERSION
     repair = page.repair_version if page.was_read_by_model and rival.was_read_by_model else 0
-    return min(worth, _WORTH["suspect"]), cpu, repair, worth, page.reading.agreement or 0, page.run
+    return (
+        min(status, _STATUS_RANK["suspect"]),
+        cpu,
+        repair,
+        status,
+        page.reading.agreement or 0,
+        page.run,
+    )
 
 
 class _Repairs(Struct, frozen=True, gc=False):
@@ -206,26 +213,26 @@ class PageIndex:
 
 def note_orphans(store: Store, contents: Iterable[str]) -> None:
     if new := dict.fromkeys(contents, time.time()):
-        store.write(_ORPHANS, msgspec.json.encode(_read(store) | new))
+        store.write_json(_ORPHANS, _orphans(store) | new)
 
 
 def note_unused(store: Store, ledger: Ledger) -> None:
     """Looks at all checkpoints: an entry forgets a conversion that fails or is begun anew."""
-    note_orphans(store, stored_contents(store) - _in_use(ledger) - _read(store).keys())
+    note_orphans(store, stored_contents(store) - _in_use(ledger) - _orphans(store).keys())
 
 
 def delete_orphans(store: Store, ledger: Ledger, *, older_than_days: float = KEPT_DAYS) -> None:
-    orphans, latest = _read(store), time.time() - older_than_days * 86400
+    orphans, latest = _orphans(store), time.time() - older_than_days * 86400
     if due := {content for content, since in orphans.items() if since <= latest}:
         for content in due - _in_use(ledger):
             Checkpoints(store, content).delete()
         kept = {content: since for content, since in orphans.items() if content not in due}
-        store.write(_ORPHANS, msgspec.json.encode(kept))
+        store.write_json(_ORPHANS, kept)
 
 
 def _in_use(ledger: Ledger) -> set[str]:
     return {content for entry in ledger.entries.values() for content in entry.contents_used}
 
 
-def _read(store: Store) -> dict[str, float]:
-    return msgspec.json.decode(store.read(_ORPHANS) or b"{}", type=dict[str, float])
+def _orphans(store: Store) -> dict[str, float]:
+    return store.read_json(_ORPHANS, dict[str, float]) or {}

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterable
 from typing import IO, cast
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -35,11 +34,7 @@ class ChosenExports(Struct, frozen=True, omit_defaults=True):
 
 
 def chosen_exports(store: Store) -> ChosenExports:
-    return msgspec.json.decode(store.read(_CHOSEN) or b"{}", type=ChosenExports)
-
-
-def choose_exports(store: Store, chosen: ChosenExports) -> None:
-    store.write(_CHOSEN, msgspec.json.encode(chosen))
+    return store.read_json(_CHOSEN, ChosenExports) or ChosenExports()
 
 
 def _named_folders(settings: Settings) -> dict[str, str]:
@@ -67,7 +62,7 @@ def remember_exports(store: Store, settings: Settings) -> ChosenExports:
     chosen = ChosenExports(folders, settings.chunk_size or before.chunk_size, invalidates)
     if chosen != before:
         refuse_foreign_folders(store, settings)
-        choose_exports(store, chosen)
+        store.write_json(_CHOSEN, chosen)
     return chosen
 
 
@@ -86,7 +81,7 @@ def forget_export(store: Store, kind: str) -> None:
     chosen = chosen_exports(store)
     folders = {other: folder for other, folder in chosen.folders.items() if other != kind}
     invalidates = chosen.invalidate_digital_signatures and kind != "pdf"
-    choose_exports(store, ChosenExports(folders, chosen.chunk_size, invalidates))
+    store.write_json(_CHOSEN, ChosenExports(folders, chosen.chunk_size, invalidates))
 
 
 class Owned(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -108,7 +103,7 @@ def exported_paths(store: Store) -> set[str]:
         if name.endswith(segments.SUFFIX):
             records += segments.decode(store.read(name) or b"", Owned)
         elif name.endswith(".json"):
-            records += msgspec.json.decode(store.read(name) or b"[]", type=list[Owned])
+            records += store.read_json(name, list[Owned]) or []
     return {path for owned in records for path in owned.files}
 
 
@@ -132,7 +127,7 @@ class ExportedFiles:
         self._log = segments.Log(store, self._folder)
         self._appending = threading.Lock()
         self._removed: list[str] = []
-        listed = msgspec.json.decode(store.read(self._list) or b"[]", type=list[Owned])
+        listed = store.read_json(self._list, list[Owned]) or []
         self._owned = {owned.owner: owned for owned in listed}
         self._saved = dict(self._owned)
         left = segments.read_folder(store, self._folder)
@@ -222,7 +217,7 @@ class ExportedFiles:
     def _fold(self, logged: Iterable[str]) -> None:
         if self._owned != self._saved:
             if self._owned:
-                self._store.write(self._list, msgspec.json.encode([*self._owned.values()]))
+                self._store.write_json(self._list, [*self._owned.values()])
             else:
                 self._store.delete(self._list)
             self._saved = dict(self._owned)

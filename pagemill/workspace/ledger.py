@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Literal
@@ -131,9 +131,16 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     revision: int = 0  # orders the amendments to one version
 
     @property
+    def is_finished(self) -> bool:
+        return self.status in ("done", "partial", "empty")
+
+    @property
+    def is_adopted(self) -> bool:
+        return self.is_finished and self.result is not None and self.result.is_adopted
+
+    @property
     def is_outdated(self) -> bool:
-        finished = self.status in ("done", "partial", "empty")
-        return finished and self.result is not None and self.result.is_outdated
+        return self.is_finished and self.result is not None and self.result.is_outdated
 
     @property
     def needs_attention(self) -> bool:
@@ -199,6 +206,11 @@ class Ledger:
         for entry in entries:
             self._keep(entry)
 
+    def commit(self, *entries: Entry) -> None:
+        """Records them, and makes all that has been recorded durable."""
+        self.record(*entries)
+        self.log.sync()
+
     def in_order(self) -> list[Entry]:
         return sorted(self.entries.values(), key=lambda entry: entry.number)
 
@@ -244,7 +256,7 @@ class Ledger:
 
 def totals(document: Document, started: Result) -> Result:
     assembly = started.assembly if document.verbatim else ASSEMBLY_VERSION
-    result = _counted(document.pages, document.text, replace(started, assembly=assembly))
+    result = page_totals(document.pages, document.text, replace(started, assembly=assembly))
     return with_languages(document, result)
 
 
@@ -255,8 +267,9 @@ def with_languages(document: Document, result: Result) -> Result:
     return replace(result, language=main, other_languages=others)
 
 
-def _counted(pages: Sequence[Page], text: str, started: Result) -> Result:
+def page_totals(pages: Sequence[Page], text: str, started: Result) -> Result:
     count = Counter(page.status for page in pages)
+    second = [page.second_tokens for page in pages if page.second_tokens]
     checked = (page.repair_version for page in pages if page.was_read_by_model)
     return replace(
         started,
@@ -269,7 +282,7 @@ def _counted(pages: Sequence[Page], text: str, started: Result) -> Result:
         repaired=sum(bool(page.reading.repairs) for page in pages),
         input_tokens=sum(page.input_tokens for page in pages),
         output_tokens=sum(page.output_tokens for page in pages),
-        second_stage=second_stage(pages),
+        second_stage=(len(second), sum(x[0] for x in second), sum(x[1] for x in second)),
         cpu_version=min((page.cpu_version for page in pages if page.was_read_on_cpu), default=1),
         repair_version=min(checked, default=REPAIR_VERSION),
         digest=text_digest(text),
@@ -280,15 +293,9 @@ def text_digest(text: str) -> str:
     return hashlib.sha1(text.encode()).hexdigest()[:16]
 
 
-def second_stage(pages: Iterable[Page]) -> tuple[int, int, int]:
-    """The pages that a second model was asked for, and its tokens in and out."""
-    tokens = [page.second_tokens for page in pages if page.second_tokens]
-    return len(tokens), sum(each[0] for each in tokens), sum(each[1] for each in tokens)
-
-
 def has_drifted(pages: Sequence[Page], text: str, result: Result) -> bool:
     """Whether the checkpoints have changed since the result was recorded."""
-    return result != replace(_counted(pages, text, result), repair_version=result.repair_version)
+    return result != replace(page_totals(pages, text, result), repair_version=result.repair_version)
 
 
 def verdict(

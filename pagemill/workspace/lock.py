@@ -68,7 +68,7 @@ class WorkspaceLock:
 
     def check(self) -> None:
         """Raise if the lock is known to be lost. It does no I/O."""
-        if reason := self._lock.loss():
+        if reason := self._lock.lost:
             raise WorkspaceError(
                 f"This run no longer holds the workspace {self._store.url}: {reason}. "
                 "Run the same command to continue."
@@ -117,7 +117,8 @@ class _Flock:
         except FileNotFoundError:
             return None
 
-    def loss(self) -> str:
+    @property
+    def lost(self) -> str:
         return "" if self._files else "its lock is not taken"
 
     def release(self) -> None:
@@ -144,12 +145,12 @@ class _Lease:
         self._watched: tuple[str, float] | None = None  # another run's version, and when first seen
         self._renewed = 0.0
         self._failure: RemoteError | None = None  # of the last heartbeat
-        self._lost = "its lock is not taken"
+        self.lost = "its lock is not taken"
         self._stop = threading.Event()
         self._heartbeat: threading.Thread | None = None
 
     def try_acquire(self) -> bool:
-        if not self._lost:
+        if not self.lost:
             return True
         found = self._remote.get(self._location)
         record = _parse(found.data) if found else _LockRecord()
@@ -158,11 +159,10 @@ class _Lease:
                 self._watched = (found.version, time.monotonic())
             if time.monotonic() - self._watched[1] < LEASE_SECONDS:
                 return False
-        if not self._write(
-            _LockRecord(_this_process(), self._token), found.version if found else None
-        ):
+        ours = _LockRecord(_this_process(), self._token)
+        if not self._write(ours, found.version if found else None):
             return False
-        self._lost, self._watched, self._stop = "", None, threading.Event()
+        self.lost, self._watched, self._stop = "", None, threading.Event()
         self._heartbeat = threading.Thread(
             target=self._beat, args=(self._stop,), name="workspace-lock", daemon=True
         )
@@ -185,7 +185,7 @@ class _Lease:
                 found = self._remote.get(self._location)
                 record = _parse(found.data) if found else _LockRecord()
                 if not found or record.token != self._token:
-                    self._lost = "another run took it over" if found else "its lock was deleted"
+                    self.lost = "another run took it over" if found else "its lock was deleted"
                     return
                 if not stop.is_set():
                     renewed = _LockRecord(record.holder, self._token, record.beat + 1)
@@ -203,9 +203,6 @@ class _Lease:
         expired = not self._watched and (found.age or 0) > LEASE_SECONDS + 2
         return None if expired else holder
 
-    def loss(self) -> str:
-        return self._lost
-
     def require_renewed(self) -> None:
         silence, failure = time.monotonic() - self._renewed, self._failure
         if silence > LEASE_SECONDS * 0.9:
@@ -216,7 +213,7 @@ class _Lease:
             raise RemoteError(code, f"the lock could not be renewed for {silence:.0f} s{cause}")
 
     def release(self) -> None:
-        heartbeat, self._heartbeat, self._lost = self._heartbeat, None, "its lock is not taken"
+        heartbeat, self._heartbeat, self.lost = self._heartbeat, None, "its lock is not taken"
         if heartbeat is None:
             return
         self._stop.set()

@@ -6,15 +6,12 @@
   outputs and put beside its pages.
 """
 
-import io
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 
-import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -38,6 +35,7 @@ from pagemill.workspace.ledger import (
     has_drifted,
     text_digest,
 )
+from pagemill.workspace.olmocr import DolmaRecord, dolma_lines
 from pagemill.workspace.store import Store
 
 _SHARDS_HELD = 2
@@ -110,20 +108,6 @@ def _with_blocks(old: _Format1Reading) -> Reading:
     )
 
 
-class _Metadata(Struct):
-    source: str = field(name="Source-File")
-
-
-class _Attributes(Struct):
-    pdf_page_numbers: list[tuple[int, int, int]]
-
-
-class _DolmaRecord(Struct):
-    text: str
-    metadata: _Metadata
-    attributes: _Attributes
-
-
 class OldTexts:
     """Finds the text of the documents that another assembly wrote. Thread-safe."""
 
@@ -170,13 +154,9 @@ class OldTexts:
         for guess in sorted(guesses, key=lambda guess: guess.text != markdown):
             yield guess.span_texts
 
-    def _read_shard(self, number: int) -> dict[str, _DolmaRecord]:
-        records = {}
-        for line in io.BytesIO(self._store.read(f"results/output_{number:06d}.jsonl") or b""):
-            with suppress(ValueError):
-                record = msgspec.json.decode(line, type=_DolmaRecord)
-                records[record.metadata.source] = record
-        return records
+    def _read_shard(self, number: int) -> dict[str, DolmaRecord]:
+        shard = self._store.read(f"results/output_{number:06d}.jsonl") or b""
+        return {record.metadata.source: record for _, record in dolma_lines(shard) if record}
 
 
 def _fits(texts: list[str], pages: list[Page], result: Result) -> bool:

@@ -4,7 +4,8 @@ import csv
 import hashlib
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -43,7 +44,7 @@ class _Attributes(Struct):
     is_diagram: list[Any] = []
 
 
-class _Record(Struct):
+class DolmaRecord(Struct):
     text: str
     metadata: _Metadata
     attributes: _Attributes
@@ -84,16 +85,13 @@ def original_path(aside: str) -> str:
     return re.sub(f"^{ORIGINALS}/(?:[0-9a-f]{{8}}/)?", "", aside)
 
 
-def records_of(results: bytes, is_wanted: Callable[[str], bool]) -> bytes:
-    """The lines of the documents with wanted names. A damaged line has no name."""
-
-    def has_wanted(line: bytes) -> bool:
-        try:
-            return is_wanted(msgspec.json.decode(line, type=_Record).metadata.source)
-        except ValueError:
-            return False
-
-    return b"".join(line for line in io.BytesIO(results) if has_wanted(line))
+def dolma_lines(results: bytes) -> Iterator[tuple[bytes, DolmaRecord | None]]:
+    """Each line with its record, or with None if it is torn or damaged."""
+    for line in filter(bytes.strip, io.BytesIO(results)):
+        record = None
+        with suppress(msgspec.MsgspecError, ValueError):
+            record = msgspec.json.decode(line, type=DolmaRecord)
+        yield line, record
 
 
 def work_items(store: Store, index: bytes | None) -> dict[str, list[str]]:
@@ -114,20 +112,16 @@ def work_items(store: Store, index: bytes | None) -> dict[str, list[str]]:
 
 def finished(results: bytes) -> Iterator[Finished | None]:
     """The documents of one results file, with None for each line that is torn or damaged."""
-    for line in io.BytesIO(results):
-        if not line.strip():
-            continue
-        try:
-            record = msgspec.json.decode(line, type=_Record)
-            pages = _pages(record)
-        except (msgspec.MsgspecError, ValueError):
-            yield None
-            continue
+    for line, record in dolma_lines(results):
         content = f"{hashlib.sha256(line.strip()).hexdigest()[:40]}-olmocr"
-        yield Finished(record.metadata.source, content, record.added, pages)
+        document = None
+        with suppress(ValueError):
+            if record:
+                document = Finished(record.metadata.source, content, record.added, _pages(record))
+        yield document
 
 
-def _pages(record: _Record) -> list[Page]:
+def _pages(record: DolmaRecord) -> list[Page]:
     texts = _page_texts(record.text, record.attributes.pdf_page_numbers)
     readings = [_reading(record.attributes, index, text) for index, text in enumerate(texts)]
     statuses = _statuses(record, readings)
@@ -185,7 +179,7 @@ def _reading(attributes: _Attributes, index: int, text: str) -> Reading:
     )
 
 
-def _statuses(record: _Record, readings: list[Reading]) -> list[PageStatus]:
+def _statuses(record: DolmaRecord, readings: list[Reading]) -> list[PageStatus]:
     """A record counts its fallback pages without naming them, but they never have a language."""
     statuses: list[PageStatus] = ["ok" if page.text else "blank" for page in readings]
     if not (count := record.metadata.fallbacks):

@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from pagemill.config.recipe import Recipe
@@ -37,8 +36,7 @@ class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 def last_run(store: Store) -> RunRecord | None:
-    data = store.read(_LAST)
-    return msgspec.json.decode(data, type=RunRecord) if data else None
+    return store.read_json(_LAST, RunRecord)
 
 
 def settings_for_reading(store: Store, given: Settings) -> Settings:
@@ -49,7 +47,7 @@ def settings_for_reading(store: Store, given: Settings) -> Settings:
 
 def begin_run(store: Store, number: int, recipe: Recipe, settings: dict[str, Any]) -> None:
     record = RunRecord(number=number, started=time.time(), recipe=recipe, settings=settings)
-    store.write(_LAST, msgspec.json.encode(record))
+    store.write_json(_LAST, record)
 
 
 def timeline_log(store: Store, run: int) -> segments.Log:

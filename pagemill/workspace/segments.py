@@ -12,7 +12,6 @@ import uuid
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -65,7 +64,8 @@ def map_reads(
     store: Store, read: Callable[[T], R], items: Sequence[T], ahead: int = PARALLEL_READS
 ) -> Iterator[R]:
     """Many at a time from a remote store, with at most `ahead` results held."""
-    return map_in_threads(read, items, 1 if store.local else PARALLEL_READS, ahead)
+    threads = 1 if store.local or len(items) < 2 else PARALLEL_READS
+    return map_in_threads(read, items, threads, ahead)
 
 
 def read_folder(store: Store, folder: str, known: Iterable[str] = ()) -> dict[str, bytes]:
@@ -75,11 +75,7 @@ def read_folder(store: Store, folder: str, known: Iterable[str] = ()) -> dict[st
     while True:
         listed = (f"{folder}/{name}" for name in store.list(folder) if name.endswith(SUFFIX))
         names = [name for name in listed if name not in skip]
-        if store.local or len(names) < 2:
-            contents = list(map(store.read, names))
-        else:
-            with ThreadPoolExecutor(PARALLEL_READS) as threads:
-                contents = list(threads.map(store.read, names))
+        contents = list(map_reads(store, store.read, names, ahead=len(names)))
         skip.update(names)
         found.update((n, data) for n, data in zip(names, contents, strict=True) if data is not None)
         if None not in contents:  # else one was merged into a file that the listing lacked

@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import msgspec
+
 from pagemill import storage
 from pagemill.errors import UsageError, WorkspaceError
 from pagemill.settings import OutputSettings
@@ -122,6 +124,13 @@ class Store:
         else:
             with self.writing(name) as file:
                 file.write(data)
+
+    def read_json(self, name: str, kind: type[T]) -> T | None:
+        data = self.read(name)
+        return msgspec.json.decode(data, type=kind) if data else None
+
+    def write_json(self, name: str, value: object) -> None:
+        self.write(name, msgspec.json.encode(value))
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:

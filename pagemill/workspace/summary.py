@@ -5,12 +5,14 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import get_args
 
+from msgspec.structs import replace
+
 from pagemill.common.messages import plural
 from pagemill.document import PageStatus
 from pagemill.errors import ExitCode
 from pagemill.workspace.changes import read_status
 from pagemill.workspace.checkpoints import Checkpoints
-from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger, second_stage
+from pagemill.workspace.ledger import DocumentStatus, Entry, Ledger, page_totals
 from pagemill.workspace.store import Store
 
 MOST_PROBLEMS = 100
@@ -72,55 +74,44 @@ class Summary:
 
 def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None) -> Summary:
     """`named` holds the locations that a run was asked for: only they decide its exit code."""
+
+    def is_named(entry: Entry) -> bool:
+        return entry.source.location in (named or ())
+
+    entries = ledger.in_order()
     documents = Counter(dict.fromkeys(get_args(DocumentStatus), 0))
+    documents.update(entry.status for entry in entries)
     pages = Counter(dict.fromkeys((*get_args(PageStatus), "pending"), 0))
-    spared = input_tokens = output_tokens = gone = 0
-    troubled: list[Entry] = []
-    second = [(0, 0, 0)]
-    for entry in ledger.entries.values():
-        documents[entry.status] += 1
-        if entry.needs_attention or (entry.gone and entry.source.location in (named or ())):
-            troubled.append(entry)
-        elif entry.gone:
-            gone += 1
-        if entry.started:
-            done = Checkpoints.load(store, entry.started.content).pages_of(entry.started)
-            second.append(second_stage(done.values()))
-            pages.update(page.status for page in done.values())
-            pages["pending"] += entry.started.pages - len(done)
-            input_tokens += sum(page.input_tokens for page in done.values())
-            output_tokens += sum(page.output_tokens for page in done.values())
-        elif result := entry.result:
-            flagged = result.blank + result.suspect + result.fallback + result.failed
-            pages["ok"] += result.pages - flagged
-            pages["blank"] += result.blank
-            pages["suspect"] += result.suspect
-            pages["fallback"] += result.fallback
-            pages["failed"] += result.failed
-            spared += result.spared
-            second.append(result.second_stage)
-            input_tokens += result.input_tokens
-            output_tokens += result.output_tokens
-    troubled.sort(key=lambda entry: entry.number)
-    attention = any(named is None or entry.source.location in named for entry in troubled)
+    results = []
+    for entry in entries:
+        result = entry.result
+        if started := entry.started:
+            done = [*Checkpoints.load(store, started.content).pages_of(started).values()]
+            result = replace(page_totals(done, "", started), pages=len(done), spared=0)
+            pages["pending"] += started.pages - len(done)
+        if result:
+            results.append(result)
+            pages.update(ok=result.pages - result.blank - result.flagged, blank=result.blank)
+            pages.update(suspect=result.suspect, fallback=result.fallback, failed=result.failed)
+    troubled = [e for e in entries if e.needs_attention or (e.gone and is_named(e))]
+    attention = any(named is None or is_named(entry) for entry in troubled)
     finished = ExitCode.ATTENTION if attention else ExitCode.OK
-    second_pages, second_input, second_output = map(sum, zip(*second, strict=True))
     status = read_status(store)
     return Summary(
         workspace=store.url,
         documents=dict(documents),
         pages=dict(pages),
-        spared_pages=spared,
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
+        spared_pages=sum(result.spared for result in results),
+        input_tokens=sum(result.input_tokens for result in results),
+        output_tokens=sum(result.output_tokens for result in results),
         problems=[Problem(e.name, e.status, e.reason) for e in troubled[:MOST_PROBLEMS]],
         exit_code=ExitCode.UNFINISHED if documents["pending"] else finished,
-        second_pages=second_pages,
-        second_input_tokens=second_input,
-        second_output_tokens=second_output,
-        excerpts=sum(bool(e.result and e.result.selection) for e in ledger.entries.values()),
-        outdated_documents=sum(entry.is_outdated for entry in ledger.entries.values()),
-        gone=gone,
+        second_pages=sum(result.second_stage[0] for result in results),
+        second_input_tokens=sum(result.second_stage[1] for result in results),
+        second_output_tokens=sum(result.second_stage[2] for result in results),
+        excerpts=sum(bool(e.result and e.result.selection) for e in entries),
+        outdated_documents=sum(entry.is_outdated for entry in entries),
+        gone=sum(entry.gone and not is_named(entry) for entry in entries),
         run=status.run,
         changes=status.counts,
     )

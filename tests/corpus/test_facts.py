@@ -99,7 +99,7 @@ def test_a_crawl_that_an_older_release_refused_loses_its_row(made):
     crawl = Source("/c.warc", "c.warc", "stamp")
     made.record(crawl, status="failed", reason="a web archive", lasting=True)
     intake = Intake(made.ledger, 2, filtering=False)
-    assert [entry.forgotten for entry in intake.outgrown(["c.warc"])] == [True]
+    assert [entry.forgotten for entry in intake.replaced_placeholders(["c.warc"])] == [True]
 
 
 def test_format_1_gets_languages_and_is_not_changed_by_them(tmp_path):

@@ -61,12 +61,8 @@ def choose_files(sizes: Sequence[int], most: int, rng: random.Random) -> list[St
     start = 0
     for left in range(max(1, most // _FILES_PER_STRATUM), 0, -1):
         count = most // left
-        end = (
-            bisect_right(
-                cumulative, cumulative[start] + (cumulative[-1] - cumulative[start]) / left
-            )
-            - 1
-        )
+        share = (cumulative[-1] - cumulative[start]) / left
+        end = bisect_right(cumulative, cumulative[start] + share) - 1
         files = order[start:] if left == 1 else order[start : max(end, start + count)]
         if files:
             strata.append(Stratum(len(files), rng.sample(files, min(count, len(files)))))

@@ -132,7 +132,7 @@ class Trial:
             SampledPage(*self.files[index].page(n), draws) for (index, n), draws in drawn.items()
         ]
         log.info("Looking at %s.", plural(len(self.pages), "page"))
-        await _each(sorted(self.pages, key=lambda page: page.file.name), self._glance)
+        await _each(sorted(self.pages, key=lambda page: page.file.name), self._inspect_page)
 
     async def read(
         self, recipe: Recipe, slots: Slots | None = None, runner: AttemptRunner = Attempts.make
@@ -187,7 +187,7 @@ class Trial:
             file.problem = f"{source.name}: {error}"
         return file
 
-    async def _glance(self, page: SampledPage) -> None:
+    async def _inspect_page(self, page: SampledPage) -> None:
         context = self._context(page, Permit(PrioritySemaphore(1)))
         with suppress(DocumentError, PageError):
             reading = await context.run(ReadLayer(only_plain_pages=True, keep_margins=False))
