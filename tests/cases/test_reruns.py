@@ -9,6 +9,7 @@ import pytest
 
 from pagemill.errors import ServerUnavailable, SetupError, UsageError, WorkspaceError
 from pagemill.pipeline import aggregate
+from pagemill.workspace.version import FORMAT
 from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text
 from tests.support.runs import convert, markdown, retry
@@ -191,8 +192,8 @@ async def test_the_error_rate_keeps_a_document_out_of_results_only(workspace, pd
 
 async def test_a_newer_format_is_refused_untouched(workspace, pdf):
     workspace.mkdir()
-    (workspace / "workspace.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(WorkspaceError, match=r"format 3.*Upgrade"):
+    (workspace / "workspace.json").write_text(json.dumps({"format": FORMAT + 1}))
+    with pytest.raises(WorkspaceError, match=rf"format {FORMAT + 1}.*Upgrade"):
         await convert(workspace, pdf())
     assert [path.name for path in workspace.iterdir()] == ["workspace.json"]
 
