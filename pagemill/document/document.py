@@ -20,7 +20,7 @@ from pagemill.document.headings import settle_headings
 from pagemill.document.joins import join_pages
 from pagemill.document.kept import fit_page, join_between
 from pagemill.document.page import Doubt, Page
-from pagemill.document.parts import Join, Part, WrittenPage, find_parts, write_pages
+from pagemill.document.parts import Join, Part, WrittenPage, find_parts, pin_doubts, write_pages
 from pagemill.document.repetition import settle_margins
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Document:
             glues = ("\n" if page.reading.text and page is not pages[-1] else "" for page in pages)
             joins = {at: Join(glue, is_one_part=False) for at, glue in enumerate(glues, 1)}
             return cls(name, pages, joins, verbatim=True)
+        pages = [pin_doubts(page) if page.doubts else page for page in pages]
         for settle in settle_margins, settle_headings:
             pairs = zip(pages, settle(pages, keep_margins=keep_margins), strict=True)
             pages = [replace(page, reading=reading) for page, reading in pairs]

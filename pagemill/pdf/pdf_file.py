@@ -16,6 +16,7 @@ from pagemill.pdf.annotations import black_out_marks
 from pagemill.pdf.handle import Contents, Handle, Inspection
 from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.structure import read_bookmarks
+from pagemill.pdf.substitutes import reset_substitute_fonts
 
 _NAMES_A_VIEWER = re.compile(r"acrobat|adobe reader|please wait|\bviewer\b", re.I)
 _LONGEST_PLACEHOLDER = 1200  # characters
@@ -62,6 +63,7 @@ class PdfFile:
 
     @contextmanager
     def page(self, number: int) -> Iterator[pdfium.PdfPage]:
+        reset_substitute_fonts()
         try:
             page = self._pdf[number - 1]
         except pdfium.PdfiumError:

@@ -36,3 +36,13 @@ def test_a_doubt_is_listed_with_its_page_and_with_the_blocks_under_its_box(tmp_p
         ]
         assert len(second) == 0
     assert doubts_of_blocks(out) == [("One.", None), ("Two.", "smudged; hidden"), ("Three.", None)]
+
+
+def test_a_doubt_without_a_box_follows_its_block_when_a_running_header_goes(tmp_path):
+    def page(number, doubts=()):
+        header = Block("paragraph", f"Estuary Review, page {number}", edge_y=0.05)
+        body = [Block("paragraph", f"{word} {'ab'[number - 1]}.") for word in ("One", "Two")]
+        return Reading(blocks=[header, *body], doubts=list(doubts), engine="text")
+
+    out = exported(tmp_path, page(1, [Doubt("table", "swapped", block=1)]), page(2))
+    assert doubts_of_blocks(out)[:3] == [("One a.", "swapped"), ("Two a.", None), ("One b.", None)]
