@@ -12,6 +12,8 @@ from tests.support import runs
 from tests.support.corpus import answer_text, page_text, write_pdf
 from tests.support.simulator import Reply, Simulator
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def python(pagemill_home, tmp_path):

@@ -1,4 +1,8 @@
+import pytest
+
 from benchmarks import chaos
+
+pytestmark = pytest.mark.slow
 
 
 def test_one_blow_of_each_kind_changes_no_output(own_home, tmp_path):

@@ -18,6 +18,8 @@ from tests.support.corpus import answer_text
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Reply
 
+pytestmark = pytest.mark.slow
+
 LOAD_DETECTOR = [
     sys.executable,
     "-c",

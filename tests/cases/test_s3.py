@@ -6,6 +6,7 @@ import json
 import signal
 
 import pandas as pd
+import pytest
 
 from pagemill import open_workspace
 from tests.support.command import finish, pagemill, start
@@ -13,6 +14,8 @@ from tests.support.corpus import answer_text
 from tests.support.prefect_server import eventually
 from tests.support.s3 import s3  # noqa: F401
 from tests.support.simulator import Reply
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_long_document_is_resumed_from_another_machine(pagemill_home, s3, pdf, server):  # noqa: F811

@@ -20,6 +20,8 @@ from tests.support.runs import convert
 from tests.support.s3 import s3  # noqa: F401
 from tests.support.simulator import Reply
 
+pytestmark = pytest.mark.slow
+
 FOREVER = 10**9
 
 

@@ -1,7 +1,11 @@
 import time
 
+import pytest
+
 from tests.slots.runs import Runners, peak
 from tests.support.prefect_server import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_restart_that_loses_the_leases_leaks_no_slot(stock_server, tmp_path):

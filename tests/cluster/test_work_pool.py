@@ -6,11 +6,14 @@ import signal
 
 import pandas as pd
 import psutil
+import pytest
 
 import pagemill
 from tests.support.corpus import answer_text, write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Simulator
+
+pytestmark = pytest.mark.slow
 
 OPEN = {"SCHEDULED", "PENDING", "RUNNING"}
 

@@ -10,6 +10,8 @@ from pagemill.deployments.provision import ON_DEMAND, batch_deployment
 from pagemill.orchestration.naming import MAX_RESUMES
 from tests.support.prefect_server import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def api(site):

@@ -19,6 +19,8 @@ from pagemill.orchestration.server.app import Retention
 from pagemill.orchestration.server.state import PrefectHome
 from tests.support.prefect_server import Home, eventually
 
+pytestmark = pytest.mark.slow
+
 LIMITS = "/v2/concurrency_limits"
 RELEASE_DATABASE = Path(__file__).parents[1] / "fixtures/prefect-0.1.db.xz"
 # Only Pagemill's own import fails: Prefect's modules still get their storage.

@@ -29,6 +29,8 @@ from tests.support.corpus import answer_text, write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def inbox(tmp_path):

@@ -14,6 +14,8 @@ from pagemill.deployments.provision import INBOX, provision_conversions
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def serve(site):

@@ -22,7 +22,7 @@ from tests.support.corpus import write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Reply
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 HOUR = (datetime.now().hour + 12) % 24  # no tick comes by itself during the tests
 
 

@@ -14,7 +14,7 @@ from tests.support import command, runs
 from tests.support.corpus import write_pdf
 from tests.support.simulator import PROMPT_TOKENS, Simulator
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
 
 
 @pytest.fixture

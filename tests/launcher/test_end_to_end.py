@@ -11,6 +11,8 @@ from tests.support.corpus import answer_text, write_pdf
 from tests.support.fake_gpus import H100, write_site
 from tests.support.prefect_server import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def convert(pagemill_home, tmp_path):

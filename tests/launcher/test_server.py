@@ -16,6 +16,8 @@ from pagemill.serving.launcher.flags import RAY_LIMIT
 from pagemill.settings import DEFAULT_MODEL
 from tests.support import fake_vllm
 
+pytestmark = pytest.mark.slow
+
 A_RUN = """
 import asyncio, sys
 from pagemill.engines.vlm.profiles import find_profile

@@ -13,6 +13,8 @@ from pagemill.serving.launcher import flags, program, weights
 from tests.support.fake_gpus import H100
 from tests.support.s3 import s3  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 
 def script(path, text):
     path.parent.mkdir(exist_ok=True)

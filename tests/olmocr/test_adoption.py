@@ -26,7 +26,7 @@ from tests.support.corpus import answer_text, write_pdf
 from tests.support.s3 import s3  # noqa: F401
 from tests.support.simulator import Simulator
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
 
 
 def record(name, texts, fallback=(), languages=None):

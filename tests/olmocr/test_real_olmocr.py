@@ -12,6 +12,7 @@ from tests.support.corpus import answer_text, write_pdf
 from tests.support.simulator import MODEL, Reply, Simulator
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(not shutil.which("pdftoppm"), reason="olmOCR needs poppler-utils"),
     pytest.mark.skipif(not importlib.util.find_spec("olmocr"), reason="needs pagemill[olmocr]"),
 ]

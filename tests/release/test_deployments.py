@@ -12,6 +12,8 @@ from tests.support.corpus import answer_text, write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Reply, Simulator
 
+pytestmark = pytest.mark.slow
+
 RELEASED = json.loads((Path(__file__).parents[1] / "fixtures/deployments-0.1.json").read_text())
 POOL = "released"
 

@@ -15,6 +15,8 @@ from tests.support.command import documents, pages, records
 from tests.support.corpus import answer_text
 from tests.support.simulator import Simulator
 
+pytestmark = pytest.mark.slow
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 

@@ -3,8 +3,12 @@
 import re
 import shlex
 
+import pytest
+
 from tests.report.making import PATIENT, Workspace, page, steady
 from tests.support.corpus import write_pdf
+
+pytestmark = pytest.mark.slow
 
 MARKUP = [
     "<script>document.title = 'ran'</script>",

@@ -17,6 +17,8 @@ from tests.support.corpus import write_pdf
 from tests.support.runs import convert
 from tests.support.simulator import Reply, Simulator
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("status", "advice"), [(402, "out of credit"), (400, "done are kept")])
 async def test_answers_in_progress_outlive_a_refusal(tmp_path, in_process, status, advice):

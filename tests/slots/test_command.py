@@ -1,9 +1,13 @@
 """--gpu-limit, as the model server sees it."""
 
+import pytest
+
 from tests.support import command
 from tests.support.corpus import write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.simulator import Simulator
+
+pytestmark = pytest.mark.slow
 
 
 def test_commands_in_both_modes_stay_under_one_limit(pagemill_home, tag, tmp_path):

@@ -8,6 +8,8 @@ import pytest
 from tests.slots.runs import peak
 from tests.support.prefect_server import eventually
 
+pytestmark = pytest.mark.slow
+
 MODES = ["leased", "per-task"]
 
 

@@ -9,6 +9,8 @@ from tests.report.test_browser import MARKUP
 from tests.support.browser import launched
 from tests.viewer.conftest import ARABIC, LONG_NAME, RESTORED, TABLE
 
+pytestmark = pytest.mark.slow
+
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=90_000)
 DESKTOP, PHONE = {"width": 1400, "height": 800}, {"width": 360, "height": 740}
