@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from pagemill.api import background
 from pagemill.common.concurrency import in_daemon_thread, task_group
-from pagemill.common.messages import plural, printable
+from pagemill.common.messages import printable
 from pagemill.common.scratch import scratch_folder
 from pagemill.config.credentials import Credentials
 from pagemill.config.loading import load_settings
@@ -86,6 +86,8 @@ def _reading(
     given: Mapping[str, object],
 ) -> Coroutine[object, object, Document]:
     settings = load_settings(given if pages is None else {**given, "pages": pages}, config)
+    if "chunk_size" in given:
+        raise UsageError("Give the size to the document's `chunks(size)` instead of `chunk_size`.")
     if of_a_run := sorted(given.keys() - READ_SETTINGS):
         raise UsageError(f"`{of_a_run[0]}` is a setting of a run. Use `pagemill.convert` for it.")
     return read_document(source, settings, Credentials.given(api_key, password))
@@ -181,7 +183,7 @@ async def _read_file(
     if file.contents:
         raise DocumentError("the PDF is a portfolio of documents, which `pagemill convert` reads")
     if not (numbers := select(settings.pages or "", file.pages)):
-        raise DocumentError(f"it has {plural(file.pages, 'page')}, and none of {settings.pages}")
+        raise DocumentError(f"it ends at page {file.pages:,}, before those asked for")
     tasks = []
     async with task_group() as group:
         for number in numbers:

@@ -4,7 +4,7 @@ import argparse
 import math
 import types
 from argparse import ArgumentTypeError
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
@@ -38,6 +38,13 @@ _METAVARS = {
     "vllm_args": "ARGS",
     "pages": "RANGES",
     "ocr_languages": "CODES",
+}
+# Where `read` differs from a run.
+_READ_HELP = {
+    "engine": "vlm, cpu, or another package's. Default: the VLM with a server, and else the CPU.",
+    "max_server_ready_timeout": "Seconds to wait for a server. Default: 30, or 600 to start vLLM.",
+    "pages": "Only these pages, such as 1-5,9.",
+    "chunk_size": "Most characters in a chunk. Default: 2000.",
 }
 _EPILOG = """\
 examples:
@@ -88,7 +95,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     formats, text = ("markdown", "json", "chunks"), "chunks are JSON Lines. Default: markdown."
     read.add_argument("--format", choices=formats, default="markdown", help=text)
     _add_secrets(read)
-    _add_settings(read, PIECES, only={*pieces.READ_SETTINGS, "chunk_size"})
+    _add_settings(read, PIECES, only={*pieces.READ_SETTINGS, "chunk_size"}, helps=_READ_HELP)
 
     status = command("status", "Show how far a workspace has come.", workspace=True)
     status.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
@@ -186,7 +193,10 @@ def _add_password(parser: Parser) -> None:
 
 
 def _add_settings(
-    parser: Parser, models: Iterable[type[pieces.SettingsGroup]], only: set[str] | None = None
+    parser: Parser,
+    models: Iterable[type[pieces.SettingsGroup]],
+    only: set[str] | None = None,
+    helps: Mapping[str, str] = {},
 ) -> None:
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings.")
     for model in models:
@@ -194,7 +204,7 @@ def _add_settings(
         for name, field in model.model_fields.items():
             if only is None or name in only:
                 default = f" Default: {field.default}." if field.default else ""
-                text = f"{field.description}{default}".replace("%", "%%")
+                text = helps.get(name, f"{field.description}{default}").replace("%", "%%")
                 options = _options(name, field.annotation)
                 _add(group, name, default=argparse.SUPPRESS, help=text, **options)
 

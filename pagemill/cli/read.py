@@ -11,7 +11,7 @@ from pagemill.common.messages import printable
 from pagemill.document import Document
 from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
 from pagemill.document.frames import boxes_of, chunk_records
-from pagemill.errors import ExitCode, UsageError
+from pagemill.errors import ExitCode, SetupError, UsageError
 
 _INCOMPLETE = ("fallback", "failed", "damage")  # the doubts that make a run's document `partial`
 
@@ -34,13 +34,23 @@ def run(call: Invocation) -> ExitCode:
             output = "".join(map(_line, chunk_records(document, size)))
     if sys.stdout.isatty() and not output.endswith("\n"):
         output += "\n"
-    sys.stdout.buffer.write(output.encode(errors="replace"))
-    sys.stdout.flush()
+    _write(output)
     doubts = document.doubts
     for line in dict.fromkeys(f"page {number}: {doubt.reason}" for number, doubt in doubts):
         print(printable(line), file=sys.stderr)
     is_incomplete = any(doubt.kind in _INCOMPLETE for _, doubt in doubts)
     return ExitCode.ATTENTION if is_incomplete else ExitCode.OK
+
+
+def _write(output: str) -> None:
+    """Through a buffer of its own: under PYTHONUNBUFFERED, a short write would pass unnoticed."""
+    try:
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+            stream.write(output.encode(errors="replace"))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise SetupError(f"The output cannot be written: {error.strerror}.") from None
 
 
 def _line(value: object) -> str:

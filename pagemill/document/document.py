@@ -54,6 +54,9 @@ class Document:
             pages = [replace(page, reading=reading) for page, reading in pairs]
         return cls(name, *join_pages(pages))
 
+    def __repr__(self) -> str:
+        return f"<Document {self.name!r}, pages: {len(self.pages)}, doubts: {len(self.doubts)}>"
+
     def with_text(self, texts: Sequence[str], stored: Sequence[Page]) -> "Document":
         """With these in its pages' spans. `stored` has the pages that it was assembled from."""
         pages, skips, cuts = [], [], []

@@ -1,4 +1,4 @@
-"""A page's attempts at an engine that uses a model. Every rule for asking again is here.
+"""A page's attempts at an engine that uses a model. It alone decides on another attempt.
 
 Only a bad answer uses up an attempt. A server's failures are waited out in `serving.fleet`.
 """

@@ -122,9 +122,10 @@ async def test_it_gives_what_a_run_gives(read, in_process, tmp_path, with_model)
         (7, {}, "binary mode"),
         (bytes(3 << 20), {"max_file_mb": 1}, "--max-file-mb"),
         (None, {"max_file_pages": 2}, "--max-file-pages"),
-        (None, {"pages": 4}, "3 pages, and none of 4"),
+        (None, {"pages": 4}, "ends at page 3, before those asked for"),
         (None, {"pages": 0}, "counting from 1"),
         (None, {"export": "chunks"}, "a setting of a run"),
+        (None, {"chunk_size": 100}, "the document's `chunks"),
         (None, {"sever": "a:1"}, "Did you mean server"),
         (None, {"model": "some/model"}, "needs --server"),
     ],
@@ -241,6 +242,19 @@ def test_the_command_keeps_doubts_and_errors_off_standard_output(command, tmp_pa
     assert found["text"][first["start"] : first["end"]] == first["text"] == HARBOUR
     output, said = command("-", input=b"plain words", expect=3)
     assert (output, len(said), "not a PDF" in said[0]) == ("", 1, True)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_is_cut_short_is_an_error(tmp_path, pdf, unbuffered):
+    limited = ["sh", "-c", 'ulimit -f 1; exec "$@" > text.md', "sh"]
+    done = subprocess.run(
+        [*limited, sys.executable, "-B", "-m", "pagemill", "read", pdf],
+        env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+        cwd=tmp_path,
+        capture_output=True,
+    )
+    assert done.stderr == b"pagemill: The output cannot be written: File too large.\n"
+    assert done.returncode == 1
 
 
 def test_an_interrupt_ends_the_command_while_it_waits_for_input(tmp_path):

@@ -1,4 +1,4 @@
-"""Reads a page from its text layer, through all four checks, and says if it needs a model."""
+"""Reads a page from its text layer, and checks that text with the other modules of this folder."""
 
 import re
 from collections.abc import Sequence
