@@ -46,6 +46,7 @@ class Job:
         self._flow, self._parameters = flow, parameters
         self._outcome: Future[Summary] = Future()
         self._cancel: Callable[[], object] = lambda: None
+        self._is_interrupted = False
 
     @classmethod
     def convert(
@@ -83,6 +84,7 @@ class Job:
             while not self.has_ended(0.2):
                 meanwhile()
         except BaseException:
+            self._is_interrupted = True
             with suppress(RuntimeError):  # the loop has just closed
                 self._cancel()
             while not self.has_ended(_STOP_SECONDS) and self.caller.progress.is_wrapping_up:
@@ -126,6 +128,8 @@ class Job:
                 await flow(**self._parameters)
             except PREFECT_FAILURES as failure:  # also the Failed state, if every input fails
                 if not given.summary and not given.error:
+                    if self._is_interrupted:  # the failure took the place of the cancellation
+                        raise asyncio.CancelledError from failure
                     fruitless = 0 if given.progress.pages_done > done else fruitless + 1
                     if fruitless == _FRUITLESS_FLOW_RUNS:
                         raise SetupError(

@@ -184,6 +184,7 @@ class Coordinator(Run):
                     self.ledger.refresh()
                 self._bring_up_to_date(standard_only=True)
         finally:
+            self.progress.is_wrapping_up = False
             self.ended.set()
             self.busy.release()
 
