@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from rapidfuzz.distance import Levenshtein
 
 from pagemill.document.blocks import Block, parse_blocks
-from pagemill.document.inline import plain_text, strip_markup
+from pagemill.document.inline import strip_markup
 from pagemill.document.page import Page
 from pagemill.document.parts import Join
 from pagemill.document.wording import letters_of
@@ -50,8 +50,7 @@ def fit_page(page: Page, before: str, text: str, after: str) -> tuple[Page, int,
             blocks.insert(next((ends[x] for x in range(at, -1, -1) if x in ends), 0), block)
     written = [known[at] for at in ends]
     margins = [block for block in reading.margin_blocks if block.as_body not in written]
-    left_out = (known[at] for at in unused if at < len(reading.blocks))
-    margins += (Block("margin", plain_text(block.text), block.boxes) for block in left_out)
+    margins += (known[at].as_margin() for at in unused if at < len(reading.blocks))
     reading = replace(reading, blocks=blocks, margin_blocks=margins)
     return replace(page, reading=reading), len(opening), len(closing)
 

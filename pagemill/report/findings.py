@@ -9,13 +9,12 @@ from itertools import islice, zip_longest
 from typing import TypeVar
 
 from pagemill.common import clock
-from pagemill.common.concurrency import map_in_threads
 from pagemill.document import Page
 from pagemill.report.limits import ReportLimits
 from pagemill.report.listing import Group, Groups
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result
-from pagemill.workspace.segments import PARALLEL_READS
+from pagemill.workspace.segments import PARALLEL_READS, map_reads
 from pagemill.workspace.store import Store
 
 T = TypeVar("T")
@@ -140,8 +139,7 @@ def _read(
         checkpoints = Checkpoints.load(store, result.content, finished=not entry.started)
         return entry, result, checkpoints.pages_of(result)
 
-    threads = 1 if store.local else PARALLEL_READS
-    for count, loaded in enumerate(map_in_threads(load, documents, threads, PARALLEL_READS), 1):
+    for count, loaded in enumerate(map_reads(store, load, documents), 1):
         yield loaded
         if count % PARALLEL_READS == 0 and clock.now() > deadline:
             return
