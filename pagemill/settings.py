@@ -308,6 +308,7 @@ class Settings(
         return Settings.restored({k: v for k, v in self.saved().items() if k not in void} | new)
 
 
+READ_SERVER_WAIT_SECONDS = 30  # somebody is waiting for the result, which a run's default ignores
 # Those that bear on reading a single document. Secret blocks are Prefect's, so they are a run's.
 READ_SETTINGS = frozenset(
     name

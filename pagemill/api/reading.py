@@ -24,7 +24,7 @@ from pagemill.engines.protocol import PageContext
 from pagemill.engines.reader import Reader, open_file
 from pagemill.errors import DocumentError, SetupError, UsageError
 from pagemill.pdf.handle import Inspection
-from pagemill.settings import READ_SETTINGS, Settings
+from pagemill.settings import READ_SERVER_WAIT_SECONDS, READ_SETTINGS, Settings
 from pagemill.sources import Fetched, Fetcher, Source
 from pagemill.sources.source import escape
 from pagemill.storage import is_url
@@ -33,7 +33,6 @@ Location = str | os.PathLike[str]
 Readable = Location | bytes | bytearray | memoryview | BinaryIO
 Pages = str | int | Iterable[int] | None
 
-_SERVER_WAIT_SECONDS = 30  # somebody is waiting for the result, which a run's ten minutes ignore
 _CHUNK = 1 << 20
 
 
@@ -118,7 +117,7 @@ def _for_one_document(settings: Settings) -> Settings:
             raise UsageError("A model needs --server, or --engine vlm to start one here.")
         changes["engine"] = "cpu"
     if settings.server and "max_server_ready_timeout" not in settings.model_fields_set:
-        changes["max_server_ready_timeout"] = _SERVER_WAIT_SECONDS
+        changes["max_server_ready_timeout"] = READ_SERVER_WAIT_SECONDS
     return settings.model_copy(update=changes)
 
 

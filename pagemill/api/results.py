@@ -123,9 +123,9 @@ class Workspace:
         most = size or DEFAULT_CHUNK_SIZE
         return self._made(source, CHUNKS, lambda document, _: chunk_records(document, most))
 
-    def tables(self, source: Location) -> list["pd.DataFrame"]:
-        """One input's tables. Each has its `pages`, `section` and `caption` in its `attrs`."""
-        return _assemble(self._store, self._current(source)).tables()
+    def tables(self, source: Location, *, numeric: bool = False) -> list["pd.DataFrame"]:
+        """One input's tables, as `Document.tables` gives them."""
+        return _assemble(self._store, self._current(source)).tables(numeric=numeric)
 
     def _entry(self, source: Location) -> Entry:
         name = os.fspath(source)

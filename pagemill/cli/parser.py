@@ -12,6 +12,7 @@ from pagemill import __version__
 from pagemill import settings as pieces
 from pagemill.config.loading import flag_of
 from pagemill.config.types import engine_choices
+from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
 from pagemill.errors import UsageError
 from pagemill.viewer import VIEWER_PORT
 
@@ -42,9 +43,12 @@ _METAVARS = {
 # Where `read` differs from a run.
 _READ_HELP = {
     "engine": "vlm, cpu, or another package's. Default: the VLM with a server, and else the CPU.",
-    "max_server_ready_timeout": "Seconds to wait for a server. Default: 30, or 600 to start vLLM.",
+    "max_server_ready_timeout": (
+        f"Seconds to wait for a server. Default: {pieces.READ_SERVER_WAIT_SECONDS}, or "
+        f"{pieces.Settings.model_fields['max_server_ready_timeout'].default} to start vLLM."
+    ),
     "pages": "Only these pages, such as 1-5,9.",
-    "chunk_size": "Most characters in a chunk. Default: 2000.",
+    "chunk_size": f"Most characters in a chunk. Default: {DEFAULT_CHUNK_SIZE}.",
 }
 _EPILOG = """\
 examples:

@@ -84,6 +84,7 @@ def _as_json(document: Document) -> dict[str, object]:
             "boxes": boxes_of(part.places),
             "start": part.start,
             "end": part.end,
+            "doubt": part.doubt,
         }
         for part in document.parts
     ]

@@ -109,9 +109,13 @@ class Document:
         frame: pd.DataFrame = arrow_table(CHUNKS, records).to_pandas()
         return frame
 
-    def tables(self) -> list["pd.DataFrame"]:
-        """Each has its `pages`, `section` and `caption` in its `attrs`."""
-        return [table_frame(table, part) for part in self.parts if (table := part.table)]
+    def tables(self, *, numeric: bool = False) -> list["pd.DataFrame"]:
+        """Each has its `pages`, `section`, `caption` and `doubt` in its `attrs`.
+
+        Cells are text. With `numeric`, those that can be only one number are that number.
+        """
+        tables = ((table, part) for part in self.parts if (table := part.table))
+        return [table_frame(table, part, numeric=numeric) for table, part in tables]
 
     @cached_property
     def _written(self) -> list[WrittenPage]:

@@ -83,9 +83,11 @@ def boxes_of(places: Iterable[Place]) -> list[Record]:
     return [{"page": page, **box._asdict()} for page, box in places]
 
 
-def table_frame(table: Table, part: Part) -> "pd.DataFrame":
-    """Cells stay text, and one that spans several is repeated. Each header row is a level."""
+def table_frame(table: Table, part: Part, *, numeric: bool) -> "pd.DataFrame":
+    """A cell that spans several is repeated. Each header row is a level."""
     import pandas as pd
+
+    from pagemill.document.numbers import with_numbers
 
     width = table.width
     rows = [[""] * width for _ in range(table.height)]
@@ -93,8 +95,14 @@ def table_frame(table: Table, part: Part) -> "pd.DataFrame":
         for cell in cells:
             texts[cell.column : cell.column + cell.columns] = [cell.text] * cell.columns
     header, body = rows[: table.header_rows], rows[table.header_rows :]
-    frame = pd.DataFrame(body, columns=range(width))
+    data = dict(enumerate(with_numbers(body))) if numeric and body and width else body
+    frame = pd.DataFrame(data, columns=range(width))
     if header:
         frame.columns = pd.MultiIndex.from_arrays(header) if header[1:] else pd.Index(header[0])
-    frame.attrs = {"pages": [*part.pages], "section": [*part.section], "caption": part.caption}
+    frame.attrs = {
+        "pages": [*part.pages],
+        "section": [*part.section],
+        "caption": part.caption,
+        "doubt": part.doubt,
+    }
     return frame

@@ -95,6 +95,11 @@ class Part(Struct, frozen=True, kw_only=True, gc=False):
         return read_table(self.text) if self.kind == "table" else None
 
     @property
+    def doubt(self) -> str | None:
+        """The reasons of its doubts, in one line."""
+        return "; ".join(dict.fromkeys(doubt.reason for doubt in self.doubts)) or None
+
+    @property
     def title(self) -> str:
         """A heading as a `section` names it."""
         return " ".join(to_text(parse_inline(self.text)).split())

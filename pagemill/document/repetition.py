@@ -227,6 +227,6 @@ def _moved(reading: Reading, running: list[Block], keep_margins: bool) -> Readin
     body = [block for block in reading.blocks if block not in running]
     if not running or not body:  # what is all of a page is its content, however often
         return reading
-    moved = [Block("margin", plain_text(block.text), block.boxes) for block in running]
-    kept = [Block("margin", b.text, b.boxes) if b in running else b for b in reading.blocks]
+    moved = [block.as_margin() for block in running]
+    kept = [replace(b.as_margin(), text=b.text) if b in running else b for b in reading.blocks]
     return reading.rearranged(kept if keep_margins else body, moved)

@@ -219,7 +219,7 @@ def block_records(document: Document, entry: Entry, *, has_figures: bool) -> Ite
             "boxes": boxes_of(part.places),
             "caption": part.caption or None,
             "figure": crops[index].path if index in crops else None,
-            "doubt": "; ".join(dict.fromkeys(doubt.reason for doubt in part.doubts)) or None,
+            "doubt": part.doubt,
         }
 
 

@@ -13,3 +13,9 @@ def page(number, content, margins=(), engine="vlm", **fields):
 def assemble(*contents, **options):
     pages = [x if isinstance(x, Page) else page(at, x) for at, x in enumerate(contents, 1)]
     return Document.assemble("a.pdf", pages, **options)
+
+
+def table(*rows, header=1):
+    tags = ["th"] * header + ["td"] * len(rows)
+    cells = ("".join(f"<{t}>{x}</{t}>" for x in row) for t, row in zip(tags, rows, strict=False))
+    return "\n".join(["<table>", *(f"<tr>{row}</tr>" for row in cells), "</table>"])

@@ -7,18 +7,12 @@ import pytest
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Typography, parse_blocks
-from tests.document.making import assemble, page
+from tests.document.making import assemble, page, table
 
 CUT = "The harbour was dredged twice during the winter, and the spoil was"
 REST = "carried out beyond the bar."
 WHOLE = "Nobody had expected that the channel would fill again."
 HEADER = ["Port", "Ships"]
-
-
-def table(*rows, header=1):
-    tags = ["th"] * header + ["td"] * len(rows)
-    cells = ("".join(f"<{t}>{x}</{t}>" for x in row) for t, row in zip(tags, rows, strict=False))
-    return "\n".join(["<table>", *(f"<tr>{row}</tr>" for row in cells), "</table>"])
 
 
 def typeset(text, size=10, **style):
