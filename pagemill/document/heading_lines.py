@@ -12,7 +12,7 @@ from pagemill.document.blocks import Block, Typography
 from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import strip_markup, without_emphasis
 from pagemill.document.numbering import LONE_NAME, SectionNumber, section_number, without_number
-from pagemill.document.wording import LEADER, LEADS_ON, letters_of
+from pagemill.document.wording import LEADER, LEADS_ON, ends_sentence, letters_of
 
 _LONGEST_TITLE = 250  # characters
 
@@ -24,6 +24,22 @@ _LONGEST_AFFILIATION = 200  # characters
 _LONGEST_PROMOTED = 100
 _WRAPPED = 45  # characters: a heading of this length may go on in another line
 _LEAST_SIZE, _LARGER = 0.9, 1.15  # as shares of the text's size
+
+_TITLE = re.compile(r"[^\W\d_]{2}[\w'’/&,;()-]*( [\w'’/&,;()-]+){0,9}")
+_LONGEST_SMALL_WORD = 4  # letters, in a title whose other words have capitals
+_LEAST_CLAUSES = 3
+_MOST_SERIES = 8  # that are counted at once
+
+_POSTCODE = re.compile(
+    r"[a-zA-Z],? [A-Z]{2}\.? \d{5}(-\d{4})?$|[a-z], [A-Z][a-z]+( [A-Z][a-z]+)? \d{5}(-\d{4})?$"
+    r"|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}$|\b[A-Z]\d[A-Z] \d[A-Z]\d$"
+    r"|(^|, )([A-Z]-)?\d{5} [A-ZÀ-Þ][^\W\d]+([ -][^\W\d]+){0,2}$"
+)
+_STREET = re.compile(
+    r"\d.*\b(street|st|road|rd|avenue|ave|boulevard|blvd|lane|drive|way|place|plaza|square|parkway"
+    r"|court|floor|rue)\b|(\b(suite|box|via|calle) .*|(stra(ss|ß)e|str\.|weg|platz|allee) )\d",
+    re.I,
+)
 
 _TOP = 0.12  # of the page's height
 _COMPARED = 12  # letters; a header may go on with another title, or be cut short
@@ -122,11 +138,14 @@ def promote_missed_headings(drafts: list[Draft]) -> None:
     """Lines that are numbered as sections, or set apart in a type that the document repeats."""
     known = Counter(_face(x.block.style) for x in drafts if x.is_heading and x.block.style)
     set_apart = []
+    text = None  # the type of the nearest prose
     for draft, following in pairwise(drafts):
+        text = following.block.style if following.is_prose else text
         if draft.is_heading or not _reads_as_title(draft):
             continue
         style = draft.block.style
-        if draft.number and len(draft.number.path) > 1 and _is_numbered_heading(draft, following):
+        is_numbered = draft.number and len(draft.number.path) > 1
+        if is_numbered and _is_numbered_heading(draft, following, text):
             draft.promote()
         elif style and following.is_prose and _stands_out(style, following.block.style):
             set_apart.append((draft, _face(style)))
@@ -134,6 +153,63 @@ def promote_missed_headings(drafts: list[Draft]) -> None:
     for draft, face in set_apart:
         if known[face] > 2:
             draft.promote()
+
+
+def promote_clause_titles(drafts: list[Draft]) -> None:
+    """A contract may set them in the type of its text, so that only their numbers tell them.
+
+    They count up, and each has text under it, as the items of a list or a contents page have not.
+    """
+    series: list[list[tuple[SectionNumber, Draft]]] = []
+    for at, draft in enumerate(drafts[:-1]):
+        number = draft.number if draft.is_line and draft.block.style else None
+        if not number or len(number.path) > 1:
+            continue
+        is_lone = number.length == len(draft.title) and at + 2 < len(drafts)
+        title, following = drafts[at + is_lone : at + is_lone + 2]
+        if title.is_line and _is_clause_title(without_number(title.title), following):
+            begun = (x for x in reversed(series[-_MOST_SERIES:]) if number.follows(x[-1][0]))
+            if not (titles := next(begun, None)):
+                series.append(titles := [])
+            titles.append((number, title))
+    for titles in (titles for titles in series if len(titles) >= _LEAST_CLAUSES):
+        for _, title in titles:
+            title.promote()
+
+
+def _is_clause_title(words: str, following: Draft) -> bool:
+    if not _TITLE.fullmatch(words.removesuffix(".")):
+        return False
+    if not (following.is_prose or ends_sentence(following.title)):
+        return False
+    if following.number and not following.number.opens_series:
+        return False
+    # A step of an instruction is a sentence, with small letters.
+    is_titled = all(word[0].isupper() for word in words.split() if len(word) > _LONGEST_SMALL_WORD)
+    has_clauses = following.number is not None and len(following.number.path) > 1
+    return words[0].isupper() and (is_titled or has_clauses)
+
+
+def demote_addresses(drafts: list[Draft]) -> None:
+    """A line with a postcode, and the street and the name that stand over it in the same type."""
+    below: Draft | None = None  # the line of an address under this one
+    has_street = False
+    for draft in reversed(drafts):
+        style = draft.block.style
+        if not (style and draft.is_line):
+            below = None
+            continue
+        is_street = bool(_STREET.search(draft.title))
+        is_alike = below and below.block.style and _face(below.block.style) == _face(style)
+        if _POSTCODE.search(draft.title) or (is_alike and is_street):
+            below, has_street = draft, is_street
+        elif is_alike and has_street and not draft.number:  # the name
+            below = None
+        else:
+            below = None
+            continue
+        if draft.is_heading and not _is_largest(draft, drafts):
+            draft.demote()
 
 
 def _reads_as_title(draft: Draft) -> bool:
@@ -147,12 +223,12 @@ def _reads_as_title(draft: Draft) -> bool:
     return is_wordy and opens and words[-1] not in ".,;:。" and not LEADER.search(words)
 
 
-def _is_numbered_heading(draft: Draft, following: Draft) -> bool:
+def _is_numbered_heading(draft: Draft, following: Draft, text: Typography | None) -> bool:
     if draft.block.text.startswith("**") and draft.block.text.endswith("**"):
         return True
     style = draft.block.style
     if style and style.font:
-        return style.bold or _stands_out(style, following.block.style)
+        return style.bold or _stands_out(style, text or following.block.style)
     is_next_clause = following.number and len(following.number.path) > 1
     return following.is_prose and not is_next_clause
 

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from pagemill.document.blocks import Block, Typography
 from pagemill.document.heading_lines import (
     Draft,
+    demote_addresses,
     demote_authors,
     demote_false_headings,
     merge_split_headings,
+    promote_clause_titles,
     promote_missed_headings,
     take_running_heads,
 )
@@ -37,11 +39,14 @@ def settle_headings(pages: Sequence[Page], *, keep_margins: bool) -> list[Readin
     drafts = [[Draft(block) for block in page.reading.blocks] for page in pages]
     front = drafts[0] if pages and pages[0].number == 1 else []
     demote_authors(front)
-    promote_missed_headings([x for on_page in drafts for x in on_page if x.block.markdown])
+    written = [x for on_page in drafts for x in on_page if x.block.markdown]
+    promote_missed_headings(written)
+    promote_clause_titles(written)
     apply_contents(drafts)
     for page, on_page in zip(pages, drafts, strict=True):
         on_page[:] = merge_split_headings(on_page)
         demote_false_headings(on_page, is_guess=page.was_read_on_cpu)
+        demote_addresses(on_page)
     margins = take_running_heads(drafts, keep_margins=keep_margins)
     apply_outline(drafts, [page.bookmarks for page in pages])
     if not any(draft.outline_path for on_page in drafts for draft in on_page):

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from pagemill.document.geometry import Box, turn
 from pagemill.document.wording import is_notice
+from pagemill.layout.blanks import set_blanks
 from pagemill.layout.columns import Item, PageGeometry, find_regions
 from pagemill.layout.figures.artwork import Figure
 from pagemill.layout.figures.finder import split_charts, split_figures
@@ -12,6 +13,7 @@ from pagemill.layout.figures.labels import pictures_of
 from pagemill.layout.fractions import join_fractions
 from pagemill.layout.line_breaks import vocabulary
 from pagemill.layout.lines import Line, body_size, find_lines, lines_among, rows_of, split_runs
+from pagemill.layout.listings import is_typewritten, join_listings
 from pagemill.layout.margins import is_column_notice, split_margins
 from pagemill.layout.notes import (
     attach_marks,
@@ -22,14 +24,8 @@ from pagemill.layout.notes import (
     split_footnotes,
     split_side_notes,
 )
-from pagemill.layout.paragraphs import (
-    PageBlock,
-    TextBlock,
-    find_blocks,
-    is_typewritten,
-    join_broken,
-    join_listings,
-)
+from pagemill.layout.paragraphs import PageBlock, TextBlock, find_blocks, join_broken
+from pagemill.layout.ruby import split_ruby
 from pagemill.layout.tables.aligned import split_tables
 from pagemill.layout.tables.finder import find_tables
 from pagemill.layout.tables.grids import join_rules
@@ -53,15 +49,17 @@ class Layout:
 
 def lay_out(sheet: Sheet) -> Layout:
     sheet = join_fractions(sheet)
+    sheet = set_blanks(sheet)
     rules = join_rules(sheet.rules)
     words, watermarks = split_watermarks(sheet)
-    lines = join_listings(find_lines(words, rules))
+    words, ruby = split_ruby(words, rules)
+    lines = join_listings(find_lines(words, rules), rules, scanned=sheet.scanned)
     em = body_size(lines)
     known = vocabulary(lines)
     rtl = is_rtl("".join(line.text for line in lines))
     turned, stamps, appended = _turned_text(sheet, lines, em)
     sideways = [x for x in stamps if x.apart and not (_is_pale(x, em) or is_notice(x.text))]
-    stamps += watermarks
+    stamps += watermarks + ruby
     lines, charts = split_charts(lines + turned, rules, sheet, em)
     tables, lines = find_tables(lines, rules, sheet)
     lines = attach_marks(lines)

@@ -39,22 +39,36 @@ class _Cut(NamedTuple):
     right: list[Item]
     height: float  # over which the two sides stand beside each other
 
+    @property
+    def items(self) -> set[Item]:
+        return {*self.left, *self.right}
+
 
 def find_regions(items: list[Item], page: PageGeometry, depth: int = 0) -> list[list[Item]]:
     """Parts of one column each, in the order in which they are read."""
     if len(items) < 2 or depth > _MAX_DEPTH:
         return [items] if items else []
+    cut = _first_cut(items, page)
+    if not cut:
+        return [items]
+    inside = cut.items
+    middle = Box.around(inside).y
+    above = [item for item in items if item not in inside and item.y < middle]
+    below = [item for item in items if item not in inside and item.y >= middle]
+    sides = (cut.right, cut.left) if page.rtl else (cut.left, cut.right)
+    parts = above, *_pair_side_heads(*sides), below
+    return [region for part in parts for region in find_regions(part, page, depth + 1)]
+
+
+def _first_cut(items: list[Item], page: PageGeometry) -> _Cut | None:
+    """The tallest gutter, or a sidebar's, which passes both that one and a headline over it."""
+    chosen = None
     for cut in sorted(_cuts(items, page), key=lambda cut: -cut.height):
-        if not _is_gutter(cut, page):
-            continue
-        inside = {*cut.left, *cut.right}
-        middle = Box.around(inside).y
-        above = [item for item in items if item not in inside and item.y < middle]
-        below = [item for item in items if item not in inside and item.y >= middle]
-        sides = (cut.right, cut.left) if page.rtl else (cut.left, cut.right)
-        parts = above, *_pair_side_heads(*sides), below
-        return [region for part in parts for region in find_regions(part, page, depth + 1)]
-    return [items]
+        if (not chosen or cut.items > chosen.items) and _is_gutter(cut, page):
+            chosen = cut
+            if not _is_prose(lines_among(cut.items)):
+                break
+    return chosen
 
 
 def _pair_side_heads(first: list[Item], second: list[Item]) -> list[list[Item]]:

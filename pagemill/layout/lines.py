@@ -40,7 +40,8 @@ class Line(Box):
     mono: bool
     prose: bool  # long and wordy enough to be a line of a paragraph
     apart: bool = False  # sideways, or a figure's labels: it joins no row and no paragraph
-    listed: bool = False  # a row of a numbered listing
+    listed: bool = False  # a row of a listing
+    goes_on: bool = False  # with the listing above it, across any blank rows
 
     @classmethod
     def of(cls, words: Iterable[Word]) -> "Line":
@@ -194,10 +195,15 @@ def _justified(words: list[Word]) -> set[Word]:
             start = at
         elif at > start and not left.mono:
             after = [word for _, _, word in gaps[start : at + 1]]
-            small = {word.text for word in after if word.text[:2].isalpha() and word.text.islower()}
+            small = {word.text for word in after if _is_running_word(word.text)}
             if len(small) > 1:
                 found.update(after)
     return found
+
+
+def _is_running_word(text: str) -> bool:
+    """In lower case, or in Korean, which has none."""
+    return text[:2].isalpha() and (text.islower() or "가" <= text[0] <= "힣")
 
 
 def _runs(words: list[Word], walls: list[Rule]) -> list[_Run]:
@@ -233,7 +239,7 @@ def _merge(runs: list[_Run], walls: list[Rule], *, wide: bool) -> list[_Run]:
         if not near:
             continue
         other = min(near, key=lambda other: other.x0 + abs(other.y - run.y))
-        if _walled(run, other, walls):
+        if _walled(run, other, walls) or _is_inset(run, other):
             continue
         if other.x0 - run.x1 < _close(run.words[-1], other.words[0]) or (
             wide and _is_space(run, other, index)
@@ -242,6 +248,16 @@ def _merge(runs: list[_Run], walls: list[Rule], *, wide: bool) -> list[_Run]:
     for run, head in heads.items():
         head.take(run)
     return [run for run in runs if run not in heads]
+
+
+def _is_inset(left: _Run, right: _Run) -> bool:
+    """Whether one is larger and drawn at another time, as a quotation is that text flows round."""
+    small, large = sorted((left, right), key=lambda run: run.size)
+    if large.size < 1.2 * small.size or len(small.words) < 3 or large.width < 2 * large.size:
+        return False
+    last, first = left.words[-1], right.words[0]
+    is_next = 0 <= first.order - last.order < len(last.text) + 10
+    return not is_next and abs(last.base - first.base) > 0.02 * small.size
 
 
 def _is_space(left: _Run, right: _Run, index: Index[_Run]) -> bool:

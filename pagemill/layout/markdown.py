@@ -8,7 +8,6 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence, Set
 from itertools import groupby, pairwise
-from statistics import median
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -16,9 +15,11 @@ from pagemill.document import Block
 from pagemill.document.table import Cell, Row, Table
 from pagemill.document.wording import BULLET, UNSPACED, opens_caption
 from pagemill.layout.escaping import InlineToken, escape_in_html, escape_tokens
+from pagemill.layout.korean import korean_joints
 from pagemill.layout.line_breaks import address_break, find_leaders, joint
 from pagemill.layout.line_text import SPACE, Piece, spell
 from pagemill.layout.lines import Line
+from pagemill.layout.listings import pitch_of
 from pagemill.layout.paragraphs import TextBlock, marker_of
 from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.scripts import SHAPED
@@ -30,6 +31,7 @@ _DELIMITERS = {"del": "~~", "b": "**", "i": "*", "b i": "***"}
 _CLOSING_HASHES = re.compile(r"(?<= )(?=#+$)")
 _SIGNED_NUMBER = re.compile(r"[−–] ?[$€£¥]?\.?\d")
 _WIDEST_GAP = 120  # spaces
+_MOST_BLANK_ROWS = 5
 _STATES = frozenset("☐☑☒□❏❑❒✓✔✗✘")
 _HOLLOW_AND_SOLID = "□■", "☐■", "○●", "◇◆"
 
@@ -60,10 +62,10 @@ class MarkedText(NamedTuple):
 def _join_lines(lines: Sequence[Line], known: Set[str], *, emphasis: bool) -> MarkedText:
     """The lines of a paragraph or a cell as one text."""
     text, marks, last = "", list[Marks](), None
-    keeps_spaces = any(line.words[0].spaced for line in lines[1:])
+    korean = korean_joints(lines, known)
     for line in lines:
         if last:
-            in_word = keeps_spaces and _breaks_korean_word(last, line)
+            in_word = line in korean and not korean[line].is_space
             cut, space = (0, "") if in_word else joint(last.text, line.text, known)
             if _divides_identifier(last, line):
                 cut, space = 1, ""
@@ -96,12 +98,6 @@ def to_markdown(marked: MarkedText) -> str:
 
 def to_html(marked: MarkedText) -> str:
     return escape_in_html(list(_tokens(marked, 0)))
-
-
-def _breaks_korean_word(last: Line, line: Line) -> bool:
-    """Korean breaks lines inside words; a file that keeps spaces at line ends shows where."""
-    ends = last.text[-1] + line.text[0]
-    return not line.words[0].spaced and all("가" <= end <= "힣" for end in ends)
 
 
 def _divides_identifier(last: Line, line: Line) -> bool:
@@ -291,14 +287,16 @@ def nest(items: list[TextBlock]) -> None:
 
 
 def _code(lines: list[Line]) -> str:
-    left = min(line.x0 for line in lines)
-    pitch = max(median(w.width / len(w.text) for line in lines for w in line.words), 0.1)
+    left, pitch = min(line.x0 for line in lines), pitch_of(lines)
     size = max(line.size for line in lines)
+    steps = sorted(
+        step for a, b in pairwise(lines) if 0.8 * size < (step := b.base - a.base) < 1.9 * size
+    )
+    leading = steps[len(steps) // 2] if steps else 1.2 * size
     rows = []
     for above, line in zip([lines[0], *lines], lines, strict=False):
-        if line.base - above.base > 1.9 * size:
-            rows.append("")
-        indent = min(round((line.x0 - left) / pitch), _WIDEST_GAP)
+        rows += [""] * min(int((line.base - above.base) / leading - 0.6), _MOST_BLANK_ROWS)
+        indent = min(round((line.words[0].x0 - left) / pitch), _WIDEST_GAP)
         rows.append(" " * indent + _aligned(line, pitch))
     body = "\n".join(rows)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
@@ -307,12 +305,12 @@ def _code(lines: list[Line]) -> str:
 
 def _aligned(line: Line, pitch: float) -> str:
     """With as many spaces as each gap has room for, unless its script has a spacing of its own."""
-    if SHAPED.search(line.text) or UNSPACED.search(line.text):
+    if SHAPED.search(line.text):
         return line.text
-    row, edge = "", line.x0
+    row, edge = "", line.words[0].x0
     for before, (text, word, _) in pairwise([Piece(""), *line.pieces]):
         if word:
-            gap = (word.x0 - edge) / pitch
+            gap = (word.x0 - edge) / pitch if before is SPACE or not UNSPACED.match(text) else 0
             is_squeezed = before is SPACE and gap > 0.15
             row += " " * min(max(round(gap), is_squeezed), _WIDEST_GAP) + text
             edge = word.x1

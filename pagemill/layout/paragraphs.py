@@ -1,14 +1,14 @@
 """Gathers the rows of each column into paragraphs, headings, list items and code."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Literal
 
-from pagemill.document.geometry import Box, Word
+from pagemill.document.geometry import Box
 from pagemill.document.wording import BULLET, CAPTION, MARKER, UNSPACED
-from pagemill.layout.lines import Index, Line, joined_text
+from pagemill.layout.lines import Line, joined_text
+from pagemill.layout.listings import WIDEST_STEP
 from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.scripts import is_rtl
 
@@ -16,16 +16,11 @@ _CLOSED = re.compile(r"[.!?:。！？؟][\"”’')\]⁰¹²³⁴-⁹⁻,]*$")
 _NOTE = re.compile("[¹²³⁴-⁹⁽*∗†‡]")
 # The end of an entry in a table of contents or an index.
 _LISTED = re.compile(r"([.·] ?){4,} ?\S{1,5}$|([.·] ?){2,} \d+([,–-] ?\d+)*$")
-_CODE_SIGNS = re.compile(r"[{}\\=<>_]|\w\(|;$")
+_LABEL = re.compile(r"[A-ZÀ-Þ][\w.'’/-]*( [\w.'’/-]+){0,2}:( |$)")
+_CASELESS = re.compile("[、，「\u3041-\ud7a3]")
 _TAB = 1.5  # ems
+_FULL_LINE = 15  # ems
 _SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[^\W\d_]")
-
-# Numbered listings.
-_MOST_DIGITS = 5
-_SMALLER = 0.93  # a number's size, as a share of its code's
-_DEEPEST_INDENT = 20  # ems
-_FIXED_PITCH = 0.7  # of a listing's characters
-_LEAST_ROWS = 3  # where the numbers are as large as the code
 
 
 @dataclass(slots=True, eq=False)
@@ -56,13 +51,6 @@ def marker_of(line: Line) -> str:
     return first if apart or not re.fullmatch(r"[A-Z]\.|o", first) else ""
 
 
-def is_typewritten(lines: list[Line]) -> bool:
-    """Whether fixed pitch is the page's ordinary type, and not that of listings among its prose."""
-    typed = (x for x in lines if x.mono and x.prose and not _CODE_SIGNS.search(x.text))
-    is_mostly_typed = 2 * sum(len(x.text) for x in typed) > sum(len(x.text) for x in lines)
-    return is_mostly_typed and sum(line.prose and not line.mono for line in lines) < 2
-
-
 def _ends_entry(line: Line) -> bool:
     """Whether it ends with a page number, after a leader or a tab."""
     *before, last = line.words
@@ -74,7 +62,9 @@ def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> 
     """`lines` run down one column. On a `typed` page, fixed pitch does not mean code."""
     after_prose = [((b.base - a.base) / b.size, b) for a, b in pairwise(lines) if a.prose]
     steps = sorted(step for step, line in after_prose if line.text[0].islower())
-    if len(steps) < 3:
+    if cut := sorted((b.base - a.base) / b.size for a, b in pairwise(lines) if _is_cut(a, b)):
+        leading = min(cut[len(cut) // 2], 2.8)
+    elif len(steps) < 3:
         steps = sorted(step for step, line in after_prose if line.prose)
         leading = min(steps[len(steps) // 4], 1.6 if len(steps) < 6 else 2.4) if steps else 1.3
     else:
@@ -91,6 +81,13 @@ def find_blocks(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> 
     return blocks
 
 
+def _is_cut(line: Line, following: Line) -> bool:
+    """Whether a sentence goes on, in a script that has no small letters to show it."""
+    is_full = line.prose and line.x1 > following.x1 - line.size and line.size == following.size
+    is_caseless = _CASELESS.match(line.text[-1]) and _CASELESS.match(following.text)
+    return bool(is_caseless) and is_full and line.width > _FULL_LINE * line.size
+
+
 def _breaks(
     lines: list[Line], start: int, at: int, leading: float, *, scanned: bool, typed: bool
 ) -> bool:
@@ -101,7 +98,7 @@ def _breaks(
     if last.apart or line.apart or last.listed != line.listed:
         return True
     if last.listed or (lines[start].mono and last.mono and line.mono and not typed):
-        return step > 3.2
+        return step > WIDEST_STEP and not line.goes_on
     closed = bool(_CLOSED.search(last.text))
     if not typed and _meets_code(lines, at, closed=closed):
         return True
@@ -134,7 +131,7 @@ def _breaks(
         return True
     if last.mono != line.mono and not typed and (short or (closed and abs(indent) > 0.5 * size)):
         return True
-    if _is_next_term(lines[start], last, line):
+    if _is_next_term(lines[start], last, line) or all(_LABEL.match(x.text) for x in (last, line)):
         return True
     if runs_on and not (short and room > 0.4 * around.width and abs(last.x - line.x) > size):
         return False
@@ -199,6 +196,9 @@ def _head_of(tail: TextBlock, before: list[PageBlock]) -> TextBlock | None:
     is_end = first.text[0].islower() and _CLOSED.search(tail.lines[-1].text)
     if tail.kind != "text" or not (first.prose or is_end):
         return None
+    for head in before[-40:-1]:
+        if isinstance(head, TextBlock) and _flows_round(head, first):
+            return head
     for distance, head in enumerate(reversed(before[-40:])):
         if isinstance(head, TableRegion) or head.kind == "code":
             continue
@@ -221,6 +221,16 @@ def _head_of(tail: TextBlock, before: list[PageBlock]) -> TextBlock | None:
         is_title = len(head.lines) == 1 and last.bold
         return head if _goes_on(head, tail) and not (is_title and distance) else None
     return None
+
+
+def _flows_round(head: TextBlock, line: Line) -> bool:
+    """Whether the line is the very next of a sentence that is set round an inset."""
+    last = head.lines[-1]
+    is_under = 0.9 < (line.base - last.base) / line.size < 1.7 and last.x_overlap(line) > 0
+    is_alike = last.size == line.size and last.words[-1].font == line.words[0].font
+    is_open = head.kind == "text" and last.prose and not _CLOSED.search(last.text)
+    is_flush = min(abs(last.x0 - line.x0), abs(last.x1 - line.x1)) < 4 * line.size
+    return is_under and is_alike and is_open and is_flush and not _ends_entry(last)
 
 
 def _goes_on(head: TextBlock, tail: TextBlock) -> bool:
@@ -293,78 +303,3 @@ def _is_set_as_heading(lines: list[Line], after: list[Line]) -> bool:
         and first.base - line.base < 2.6 * first.size
         and not any(word.font == usual or word.math or word.mono for word in line.words)
     )
-
-
-def join_listings(lines: list[Line]) -> list[Line]:
-    """Makes one line of each numbered row of code, lest its numbers make a table or a column."""
-    if not any(word.mono for line in lines for word in line.words):
-        return lines
-    index = Index(lines, lambda line: line.base)
-
-    def row_from(first: Line) -> list[Line]:
-        row = index.between(first.base - 0.4 * first.size, first.base + 0.4 * first.size)
-        return [first, *sorted((x for x in row if x.x0 > first.x0), key=lambda line: line.x0)]
-
-    joined: dict[Line, Line | None] = {}
-    for numbers in _counting_runs(sorted(filter(_opens_with_number, lines), key=lambda x: x.base)):
-        rows = [row_from(number) for number in numbers]
-        if not _is_listing(rows, lines):
-            continue
-        for row in map(_code_of, rows):
-            if joined.keys().isdisjoint(row):
-                line = Line.joining(row)
-                line.listed, line.mono, line.prose = True, True, False
-                joined |= {**dict.fromkeys(row), row[0]: line}
-    return [kept for line in lines if (kept := joined.get(line, line))]
-
-
-def _opens_with_number(line: Line) -> bool:
-    number, *rest = line.words
-    is_apart = not rest or rest[0].x0 - number.x1 > 0.15 * number.size
-    return number.text.isdecimal() and len(number.text) <= _MOST_DIGITS and is_apart
-
-
-def _counting_runs(lines: list[Line]) -> list[list[Line]]:
-    """Runs of lines whose numbers go up by one, under one another. Prose may come between."""
-    runs: list[list[Line]] = []
-    awaited: dict[tuple[str, int], list[list[Line]]] = defaultdict(list)
-    for line in lines:
-        number = line.words[0]
-        waiting = awaited[number.font, int(number.text)]
-        run = next((run for run in waiting if _are_aligned(run[-1].words[0], number)), None)
-        if run:
-            waiting.remove(run)
-        else:
-            runs.append(run := [])
-        run.append(line)
-        awaited[number.font, int(number.text) + 1].append(run)
-    return runs
-
-
-def _are_aligned(first: Word, second: Word) -> bool:
-    return first.x_overlap(second) > 0 and first.size == second.size
-
-
-def _code_of(row: list[Line]) -> list[Line]:
-    """The number and its code, without the text of another column."""
-    number = row[0]
-    is_bare = len(number.words) == 1 and len(row) > 1
-    if is_bare and row[1].x0 - number.x1 > _DEEPEST_INDENT * row[1].size:
-        return [number]
-    taken = 1 + is_bare
-    return [*row[:taken], *takewhile(lambda line: line.mono, row[taken:])]
-
-
-def _is_listing(rows: list[list[Line]], page: list[Line]) -> bool:
-    number = rows[0][0].words[0]
-    code = [word for row in rows for word in [w for x in _code_of(row) for w in x.words][1:]]
-    fixed = [word for word in code if word.mono]
-    if sum(len(w.text) for w in fixed) <= _FIXED_PITCH * sum(len(w.text) for w in code):
-        return False
-    if not any(abs(row[0].words[0].base - fixed[0].base) < 0.1 * number.size for row in rows):
-        return False  # the marks of footnotes
-    if number.size < _SMALLER * max(word.size for word in fixed):
-        return True
-    # A table may also count its rows, and a pleading its typewritten lines.
-    has_cells = 2 * sum(len(_code_of(row)) < len(row) for row in rows) > len(rows)
-    return len(rows) >= _LEAST_ROWS and not (number.mono or has_cells or is_typewritten(page))

@@ -12,6 +12,7 @@ from pagemill.document.geometry import Box
 from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
+from pagemill.layout.korean import korean_joints
 from pagemill.layout.line_breaks import unsure_breaks
 from pagemill.layout.lines import Line, joined_text, split_runs
 from pagemill.layout.paragraphs import PageBlock, TextBlock, find_blocks
@@ -20,6 +21,7 @@ from pagemill.pdf.sheet import Sheet
 
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
 _UNSURE_ADDRESS = "a web address at the end of a line may go on in the next"
+_UNSURE_SPACE = "the file does not say whether a line of Korean begins inside a word"
 
 _INDENT = 0.6  # ems
 _ROOM = 4  # ems; ragged lines differ by about a word
@@ -89,6 +91,13 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         for block in layout.blocks
         for lines in _passages(block)
         for line in unsure_breaks(lines)
+    ]
+    doubts += [
+        Doubt("spacing", _UNSURE_SPACE, sheet.displayed(line, block.quarters))
+        for block in layout.blocks
+        for lines in _passages(block)
+        for line, joint in korean_joints(lines, layout.known).items()
+        if not joint.is_sure
     ]
     return Reading(
         blocks=blocks,

@@ -11,19 +11,20 @@ from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import REDACTED
 from pagemill.pdf.opencv import cv2
 from pagemill.pdf.pixels import Pixels
-from pagemill.pdf.sheet import Sheet
+from pagemill.pdf.sheet import Rule, Sheet
 
-DARK, _BLACK = 140, 60  # shades
+DARK, _CHARCOAL, _BLACK, _NO_HUE = 140, 100, 60, 10  # shades
 _THINNEST = 7  # pixels: more than a letter's stroke or a rule, and less than a line of small print
 _BLUR = 2  # pixels, around a scanned bar
 _RIM = 0.03  # of the page
 _SOLID = 0.85  # of its box
 # In ems of the text around a bar.
-_LINE_HEIGHTS = 0.6, 2.2
+_LINE_HEIGHTS = 0.5, 2.2
 _SHORTEST = 1.2  # a bullet or a ticked box is less
 _SHORTEST_OPENING = 2.5  # and so is the key of a legend
 _SPACE, _LEADING = 1.0, 1.0
 _PHRASE = 3  # words
+_STOPS = ".,;:!?)’"
 
 
 @dataclass(slots=True, eq=False)
@@ -47,10 +48,17 @@ def find_bars(image: Pixels) -> list[Bar]:
     dark = dark_areas(np.asarray(grey, np.uint8))
     bars = []
     for box in _rectangles(dark) if dark.any() else ():
-        shades = _inside(image, box)[::2, ::2]
-        brightest = shades if shades.ndim == 2 else shades[..., :3].max(axis=2)
-        bars.append(Bar(*box.rect, bool(np.percentile(brightest, 85) < _BLACK)))
+        core = box.grown(-box.height / 5, -box.height / 5)  # its corners may be round
+        bars.append(Bar(*box.rect, _is_black(_inside(image, core)[::2, ::2])))
     return bars
+
+
+def _is_black(shades: Pixels) -> bool:
+    """Or charcoal, where colours show that it has no hue."""
+    if shades.ndim == 2:
+        return bool(np.percentile(shades, 85) < _BLACK)
+    colour = np.percentile(shades[..., :3], 85, axis=(0, 1))
+    return bool(colour.max() < (_CHARCOAL if np.ptp(colour) < _NO_HUE else _BLACK))
 
 
 def may_be_redacted(image: Pixels) -> bool:
@@ -92,6 +100,7 @@ def with_redactions(sheet: Sheet, image: Pixels, covered: Sequence[Box] = ()) ->
 
     em = median([word.size for word in sheet.words] or [10])
     marks: dict[Bar, Word] = {}
+    closed: dict[Word, Word] = {}  # the punctuation that follows a bar
     for bar in bars:
         near = [w for w in sheet.words if bar.y_overlap(w) > -_LEADING * em and is_on_paper(w)]
         line = [w for w in near if bar.y_overlap(w) > 0.5 * min(w.height, bar.height)]
@@ -106,7 +115,11 @@ def with_redactions(sheet: Sheet, image: Pixels, covered: Sequence[Box] = ()) ->
             is_redaction = (is_one_line and is_in_text) or _is_between(bar, near)
         if is_redaction:
             marks[bar] = _mark(bar, line if is_one_line else [], near or sheet.words, size)
-    return _without(replace(sheet, words=[*sheet.words, *marks.values()]), [*marks])
+            stops = (w for w in line if w.text[0] in _STOPS and w.x > bar.x)
+            if stop := next((w for w in stops if bar.gap(w) < 0.2 * size), None):
+                marks[bar].x1, closed[stop] = stop.x0, replace(stop, spaced=False)
+    words = [closed.get(word, word) for word in sheet.words]
+    return _without(replace(sheet, words=[*words, *marks.values()]), [*marks])
 
 
 def _bare_shapes(image: Pixels) -> Iterator[tuple[Box, float]]:
@@ -199,9 +212,18 @@ def _without(sheet: Sheet, bars: list[Bar]) -> Sheet:
         ends = Box(x0, y0, x0, y0), Box(x1, y1, x1, y1)
         return not all(any(bar.holds(end, 2) for bar in bars) for end in ends)
 
+    others = [*filter(is_other, sheet.rules)]
+    borders = [rule for rule in others if not rule.shade]
+
+    def is_border(rule: Rule) -> bool:
+        """A bar that fills its cell touches the table's rules, which go on beyond it."""
+        parallel = (x for x in borders if (x.width > x.height) == (rule.width > rule.height))
+        return not rule.shade and any(rule.gap(other) < 1.5 for other in parallel)
+
+    kept = set(others)
     return replace(
         sheet,
-        rules=[*filter(is_other, sheet.rules)],
+        rules=[rule for rule in sheet.rules if rule in kept or is_border(rule)],
         fills=[*filter(is_other, sheet.fills)],
         drawings=[*filter(is_other, sheet.drawings)],
         images=[*filter(is_other, sheet.images)],

@@ -219,7 +219,7 @@ def decorate(sheet: Sheet, annotations: list[Annotation]) -> Sheet:
             kept.append(rule)
         elif characters := index.struck_by(rule):
             struck.update(characters)
-        elif word := index.joined_by(rule):
+        elif (word := index.joined_by(rule)) and not _ends_line(rule, sheet.rules):
             underscore = replace(word, text="_", x0=rule.x0, x1=rule.x1, starts=[], spaced=False)
             underscores[word].append(underscore)
         else:
@@ -235,6 +235,11 @@ def decorate(sheet: Sheet, annotations: list[Annotation]) -> Sheet:
         changed[word] = sorted([*(changed[word] or [word]), *drawn], key=lambda part: part.x0)
     words = [part for word in sheet.words for part in changed.get(word, [word])]
     return replace(sheet, words=words, rules=kept)
+
+
+def _ends_line(rule: Rule, rules: list[Rule]) -> bool:
+    """Whether it is the last piece of a longer line."""
+    return any(x is not rule and max(abs(x.y - rule.y), x.gap(rule)) < 0.2 for x in rules)
 
 
 class _WordIndex:

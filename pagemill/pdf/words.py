@@ -8,10 +8,11 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from pagemill.document.geometry import ASCENT, DESCENT, Word, turn
+from pagemill.document.geometry import ASCENT, DESCENT, Box, Word, turn
 from pagemill.pdf.fonts import Style
 from pagemill.pdf.glyph_table import SLANTED
 from pagemill.pdf.glyphs import TOUCHING, Glyph, GlyphReader
+from pagemill.pdf.letter_spacing import close_letter_spacing
 from pagemill.pdf.scripts import RIGHT_TO_LEFT, SHAPED
 from pagemill.pdf.shaping import read_unshaped
 from pagemill.pdf.sheet import Sheet
@@ -20,6 +21,7 @@ _SEAM = re.compile(r"([^\W\d_]|[,;])[^\W_]|[a-z.][A-Z(]")
 _NARROWEST_SPACE = 0.11  # ems
 _NARROW, _WIDE = "il.tI", "aenoAEN"
 
+_SQUARE_ASCENT = 0.88  # ems of an ideograph that stand above the baseline
 _USUAL_SPACE = 0.18  # ems, at the least
 _LOWERED_QUOTE = 0.4, 0.9  # ems
 
@@ -30,15 +32,19 @@ def read_words(
     """The words by direction, each upright in its own frame; and whether they are set in columns,
     as Chinese and Japanese may be."""
     glyphs = read_unshaped(reader, corrections)
-    vertical = _set_vertical(glyphs)
+    vertical = _set_vertical(glyphs, reader)
     width, height = reader.table.bounds.width, reader.table.bounds.height
+    for glyph in (glyph for glyph in glyphs if glyph.style.direction):
+        turned = turn(glyph.rect, glyph.style.direction, width, height)
+        glyph.x0, glyph.y0, glyph.x1, glyph.y1 = turned
+    close_letter_spacing([glyph for glyph in glyphs if glyph.style.direction != SLANTED])
     found: dict[int, list[Word]] = defaultdict(list)
     by_style: dict[Style, list[Word]] = defaultdict(list)
     word, last, touching, was_shaped, was_alone = None, None, False, False, False
     for glyph in glyphs:
         text, style = glyph.text, glyph.style
         direction = style.direction
-        x0, y0, x1, y1 = turn(glyph.rect, direction, width, height) if direction else glyph.rect
+        x0, y0, x1, y1 = glyph.rect
         shaped = bool(glyph.cluster or (text >= "\u0590" and SHAPED.match(text)))
         alone = shaped and bool(RIGHT_TO_LEFT.match(text))
         goes_on = False
@@ -86,7 +92,7 @@ def read_words(
     return {direction: _distinct(words) for direction, words in found.items()}, vertical
 
 
-def _set_vertical(glyphs: list[Glyph]) -> bool:
+def _set_vertical(glyphs: list[Glyph], reader: GlyphReader) -> bool:
     """Upright ideographs that run down the page read like a page turned clockwise."""
     down = across = 0
     for first, second in pairwise(glyphs):
@@ -98,9 +104,17 @@ def _set_vertical(glyphs: list[Glyph]) -> bool:
         return False
     upright = {glyph.style for glyph in glyphs if not glyph.style.direction}
     turned = {style: replace(style, direction=3) for style in upright}
+    squares = {glyph for glyph in glyphs if glyph.style in upright and glyph.text >= "\u3000"}
+    for glyph in squares:  # a comma's own box lies in a corner of its square
+        (x, base), size = reader.origin(glyph), glyph.style.size
+        if len(glyph.text) == 1 and glyph.holds(Box(x, base - size, x + size, base), size / 2):
+            glyph.x0, glyph.y0 = x, base - _SQUARE_ASCENT * size
+            glyph.x1, glyph.y1 = x + size, glyph.y0 + size
     for at, glyph in enumerate(glyphs):
         others = glyphs[max(at - 1, 0) : at] + glyphs[at + 1 : at + 2]
-        if any(abs(o.x0 - glyph.x0) < 0.6 * abs(o.y0 - glyph.y0) for o in others):
+        steps = [(abs(o.x0 - glyph.x0), abs(o.y0 - glyph.y0), o.style.size) for o in others]
+        in_row = any(dy < 0.3 * dx and size == glyph.style.size for dx, dy, size in steps)
+        if any(dx < 0.6 * dy for dx, dy, _ in steps) or (glyph in squares and not in_row):
             glyph.style = turned.get(glyph.style, glyph.style)
     return True
 

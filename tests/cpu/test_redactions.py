@@ -70,6 +70,24 @@ def test_without_repairs_an_unmarked_bar_is_a_doubt(saved):
     assert "redacted" in reading.reason
 
 
+@pytest.mark.parametrize(("grey", "radius"), [(0, 0), (0, 5), (0.27, 0)])
+def test_bars_of_other_shapes_and_the_stop_after_them(saved, grey, radius):
+    page = prose().text(72, 220, "The board agreed to pay").text(225, 220, ". It did so.")
+    page.canvas.setFillGray(grey)
+    page.canvas.roundRect(175, 569, 50, 12, radius, stroke=0, fill=1)
+    assert on_cpu(saved(page)).text == around("The board agreed to pay [Redacted]. It did so.")
+
+
+def test_a_bar_that_fills_its_cell_leaves_the_rules_of_its_table(saved):
+    page = prose().rows([74, 162], 241, [["Payee", "Amount"], ["", "120"], ["Board", "340"]], 14)
+    for x in 72, 160:
+        for y in 230, 244, 258:
+            page.rule(x, y, x + 88, y).rule(x, y + 14, x + 88, y + 14)
+            page.rule(x, y, x, y + 14).rule(x + 88, y, x + 88, y + 14)
+    reading = on_cpu(saved(page.box(73, 245, 86, 12, fill=True)))
+    assert "<tr><td>[Redacted]</td><td>120</td></tr>" in reading.text
+
+
 def bar_chart(page):
     for at, name in enumerate(("North", "South", "West")):
         page.text(72, 250 + 20 * at, name).box(110, 241 + 20 * at, 60 + 50 * at, 11, fill=True)

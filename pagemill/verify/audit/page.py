@@ -85,7 +85,12 @@ class PageAudit:
         dropped = visible.glyphs.hidden | visible.glyphs.reprinted
         for run in self._transcripts:
             dropped[run] = False
-        return visible.corrected_sheet(dropped, self._fonts.corrections)
+        sheet = visible.corrected_sheet(dropped, self._fonts.corrections)
+        indices = self.layer.glyph_table.indices
+        transcribed = {index for run in self._transcripts for index in indices[run].tolist()}
+        for word in sheet.words:  # a font that an earlier OCR chose does not make them code
+            word.mono &= word.order not in transcribed
+        return sheet
 
     @cached_property
     def font_doubts(self) -> list[Doubt]:
