@@ -52,7 +52,7 @@ def lay_out(sheet: Sheet) -> Layout:
     sheet = set_blanks(sheet)
     rules = join_rules(sheet.rules)
     words, watermarks = split_watermarks(sheet)
-    words, ruby = split_ruby(words, rules)
+    words, ruby = split_ruby(words, rules, scanned=sheet.scanned)
     lines = join_listings(find_lines(words, rules), rules, scanned=sheet.scanned)
     em = body_size(lines)
     known = vocabulary(lines)

@@ -196,6 +196,8 @@ def _head_of(tail: TextBlock, before: list[PageBlock]) -> TextBlock | None:
     is_end = first.text[0].islower() and _CLOSED.search(tail.lines[-1].text)
     if tail.kind != "text" or not (first.prose or is_end):
         return None
+    if len(before) > 1 and _is_displayed_code(*before[-2:], first):
+        return None
     for head in before[-40:-1]:
         if isinstance(head, TextBlock) and _flows_round(head, first):
             return head
@@ -221,6 +223,14 @@ def _head_of(tail: TextBlock, before: list[PageBlock]) -> TextBlock | None:
         is_title = len(head.lines) == 1 and last.bold
         return head if _goes_on(head, tail) and not (is_title and distance) else None
     return None
+
+
+def _is_displayed_code(head: PageBlock, code: PageBlock, following: Line) -> bool:
+    """Whether a listing stands inside a sentence, and is no float that happened to fall there."""
+    if not (isinstance(head, TextBlock) and isinstance(code, TextBlock) and code.kind == "code"):
+        return False
+    gaps = code.lines[0].y0 - head.lines[-1].y1, following.y0 - code.lines[-1].y1
+    return head.size == following.size and all(-1 < gap < 2 * head.size for gap in gaps)
 
 
 def _flows_round(head: TextBlock, line: Line) -> bool:

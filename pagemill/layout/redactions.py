@@ -22,6 +22,8 @@ _SOLID = 0.85  # of its box
 _LINE_HEIGHTS = 0.5, 2.2
 _SHORTEST = 1.2  # a bullet or a ticked box is less
 _SHORTEST_OPENING = 2.5  # and so is the key of a legend
+_LIKE_A_LINE = 0.9  # less may be a heavy rule
+_REACH = 4  # beyond the text; further out, a bar is a banner or a shadow
 _SPACE, _LEADING = 1.0, 1.0
 _PHRASE = 3  # words
 _STOPS = ".,;:!?)’"
@@ -99,26 +101,33 @@ def with_redactions(sheet: Sheet, image: Pixels, covered: Sequence[Box] = ()) ->
         return _is_paper(image, Box(*(edge / unit for edge in word.rect)))
 
     em = median([word.size for word in sheet.words] or [10])
+    text = Box.around(sheet.words or bars)
     marks: dict[Bar, Word] = {}
-    closed: dict[Word, Word] = {}  # the punctuation that follows a bar
+    has_redaction = False
+    stops: dict[Word, Word] = {}  # the punctuation that follows a bar, and the bar's word
     for bar in bars:
         near = [w for w in sheet.words if bar.y_overlap(w) > -_LEADING * em and is_on_paper(w)]
         line = [w for w in near if bar.y_overlap(w) > 0.5 * min(w.height, bar.height)]
         size = min(line, key=bar.gap).size if line else em
         is_one_line = bar.height < _LINE_HEIGHTS[1] * size
         if any(map(bar.holds, covered)):
-            is_redaction = bar.is_black or is_one_line
+            is_sure = is_possible = bar.is_black or is_one_line
         elif not bar.is_black or bar.height < _LINE_HEIGHTS[0] * size:
-            is_redaction = False
+            continue
         else:
             is_in_text = _is_in_line(bar, line, size) or _is_in_column(bar, line, near, size)
-            is_redaction = (is_one_line and is_in_text) or _is_between(bar, near)
-        if is_redaction:
+            is_sure = (is_one_line and is_in_text) or _is_between(bar, near)
+            is_possible = bar.width > _SHORTEST * size and bar.height > _LIKE_A_LINE * size
+        has_redaction |= is_sure
+        if is_sure or (is_possible and text.holds(bar, _REACH * em)):
             marks[bar] = _mark(bar, line if is_one_line else [], near or sheet.words, size)
-            stops = (w for w in line if w.text[0] in _STOPS and w.x > bar.x)
-            if stop := next((w for w in stops if bar.gap(w) < 0.2 * size), None):
-                marks[bar].x1, closed[stop] = stop.x0, replace(stop, spaced=False)
-    words = [closed.get(word, word) for word in sheet.words]
+            after = (w for w in line if w.x > bar.x and bar.gap(w) < 0.2 * size)
+            stops |= {word: marks[bar] for word in after if word.text[0] in _STOPS}
+    if not has_redaction:  # only beside one are the page's other black bars taken for more
+        return sheet
+    for stop, mark in stops.items():
+        mark.x1 = stop.x0
+    words = [replace(word, spaced=False) if word in stops else word for word in sheet.words]
     return _without(replace(sheet, words=[*words, *marks.values()]), [*marks])
 
 

@@ -10,7 +10,8 @@ from pagemill.layout.lines import Index, Line, rows_of, split_runs
 from pagemill.pdf.sheet import Rule
 
 _HAN = re.compile("[々〆\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
-_PHONETIC = re.compile("[\u3041-\u30ff\u3105-\u312fˊˇˋ˙\uff66-\uff9f]+")  # kana and bopomofo
+_SOUND = "[\u3041-\u30ff\u3105-\u312fˊˇˋ˙\uff66-\uff9f]"  # kana and bopomofo
+_PHONETIC = re.compile(f"{_SOUND}+(。{_SOUND}+)?")  # OCR may take a gap for a stop
 _TONES = "āáǎàēéěèīíǐìōóǒòūúǔùǖǘǚǜ"
 _PINYIN = re.compile(f"[a-zü'’{_TONES}]+", re.I)
 _TONE = re.compile(f"[{_TONES}]", re.I)
@@ -21,7 +22,9 @@ _FARTHEST = 0.45
 _UNCOVERED = 0.9  # of a gap that a reading made, as justification widens it
 
 
-def split_ruby(words: list[Word], rules: list[Rule]) -> tuple[list[Word], list[Line]]:
+def split_ruby(
+    words: list[Word], rules: list[Rule], *, scanned: bool
+) -> tuple[list[Word], list[Line]]:
     """The text, with the gaps closed that long readings forced into it, and the readings."""
     hosts = [word for word in words if not word.text.isascii() and _HAN.search(word.text)]
     if not hosts:
@@ -29,10 +32,14 @@ def split_ruby(words: list[Word], rules: list[Rule]) -> tuple[list[Word], list[L
     index, largest = Index(hosts), max(word.size for word in hosts)
     level = Index(rule for rule in rules if rule.width > rule.height and not rule.shade)
     readings = []
-    for run in _phonetic_runs([word for word in words if word.size < _SIZES[1] * largest]):
+    for run in _phonetic_runs([x for x in words if scanned or x.size < _SIZES[1] * largest]):
         box, size = Box.around(run), run[0].size
         reach = size / _SIZES[0] * (1 + _FARTHEST)
-        near = [x for x in index.through(box.y - reach, box.y + reach) if _is_read_by(x, box, size)]
+        near = [
+            x
+            for x in index.through(box.y - reach, box.y + reach)
+            if _is_read_by(x, box, size, scanned=scanned)
+        ]
         host = max(near, key=box.y_overlap, default=None)
         # A form has a field of its own for the reading of a name.
         if host and not any(x.x_overlap(box) > 0 for x in level.between(*sorted((box.y, host.y)))):
@@ -59,9 +66,12 @@ def _phonetic_runs(small: list[Word]) -> list[list[Word]]:
     ]
 
 
-def _is_read_by(host: Word, reading: Box, size: float) -> bool:
+def _is_read_by(host: Word, reading: Box, size: float, *, scanned: bool) -> bool:
+    # OCR overrates the size of small type, so that it seems to run into the line below.
+    is_crowded = scanned and reading.y < host.y0 and host.y_overlap(reading) > -0.05 * host.size
+    is_small = _SIZES[0] < size / host.size < (1.05 if is_crowded else _SIZES[1])
     is_beside = -_FARTHEST * host.size < host.y_overlap(reading) < 0.6 * size
-    return is_beside and _SIZES[0] < size / host.size < _SIZES[1] and host.x_overlap(reading) > 0
+    return is_beside and is_small and host.x_overlap(reading) > 0
 
 
 def _closed(words: list[Word], readings: list[Line]) -> list[Word]:

@@ -36,6 +36,7 @@ _THICKEST_STRIKE = 0.3  # ems, as PDFium bounds a stroke
 _OVERHANG = 0.75  # ems that a strike may run on beyond its text, as over a space
 _WIDEST_GAP = 1.5  # ems between struck words; a rule that crosses more is a table's or a chart's
 _UNDERSCORE_WIDTHS = 0.25, 0.65  # ems
+_MOST_PIECES = 400  # of the lines at one height
 
 Character = tuple[Word, int]
 
@@ -214,12 +215,15 @@ def decorate(sheet: Sheet, annotations: list[Annotation]) -> Sheet:
     struck = {char for x in annotations if x.kind == "strike" for char in index.inside(x)}
     kept = []
     underscores: dict[Word, list[Word]] = defaultdict(list)  # by the word that they touch
+    rows: dict[int, list[Rule]] = defaultdict(list)
+    for rule in sheet.rules:
+        rows[round(rule.y)].append(rule)
     for rule in sheet.rules:
         if rule.shade or rule.height > rule.width:
             kept.append(rule)
         elif characters := index.struck_by(rule):
             struck.update(characters)
-        elif (word := index.joined_by(rule)) and not _ends_line(rule, sheet.rules):
+        elif (word := index.joined_by(rule)) and not _ends_line(rule, rows[round(rule.y)]):
             underscore = replace(word, text="_", x0=rule.x0, x1=rule.x1, starts=[], spaced=False)
             underscores[word].append(underscore)
         else:
@@ -237,9 +241,11 @@ def decorate(sheet: Sheet, annotations: list[Annotation]) -> Sheet:
     return replace(sheet, words=words, rules=kept)
 
 
-def _ends_line(rule: Rule, rules: list[Rule]) -> bool:
+def _ends_line(rule: Rule, row: list[Rule]) -> bool:
     """Whether it is the last piece of a longer line."""
-    return any(x is not rule and max(abs(x.y - rule.y), x.gap(rule)) < 0.2 for x in rules)
+    return any(
+        x is not rule and max(abs(x.y - rule.y), x.gap(rule)) < 0.2 for x in row[:_MOST_PIECES]
+    )
 
 
 class _WordIndex:

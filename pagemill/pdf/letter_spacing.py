@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
-from statistics import median_high
+from statistics import median_high, pstdev
 from typing import NamedTuple
 
 from pagemill.pdf.fonts import Style
-from pagemill.pdf.glyphs import Glyph
+from pagemill.pdf.glyphs import TOUCHING, Glyph
 
 # In ems.
 _LEAST_SPACING = 0.09  # less is the noise of rounded positions
@@ -50,7 +50,8 @@ def _gap(left: Glyph, right: Glyph) -> float:
 
 def _are_neighbours(left: Glyph, right: Glyph) -> bool:
     is_level = abs(left.y1 - right.y1) < 0.3 * left.style.size
-    return is_level and -_SPACE < _gap(left, right) < 2 * _WIDEST_SPACING + _SPACE
+    # The letters of a ligature have one box.
+    return is_level and -1 < _gap(left, right) < 2 * _WIDEST_SPACING + _SPACE
 
 
 def _may_be_spaced(glyph: Glyph) -> bool:
@@ -91,6 +92,12 @@ def _is_letter_spaced(stretch: _Stretch) -> bool:
         return False
     if spacing < _NARROWEST_SPACE:
         return True
+    if 5 * sum(_gap(*pair) < TOUCHING for pair in pairs) > len(pairs):
+        return False
+    unevenness = pstdev(b.x0 - a.x1 for a, b in pairs)
+    starts, middles = pstdev(b.x0 - a.x0 for a, b in pairs), pstdev(b.x - a.x for a, b in pairs)
+    if spacing > _WIDE_SPACING and min(starts, middles) < unevenness / 2:
+        return False  # they stand in columns of one width
     in_sequence = sum(ord(b) - ord(a) == 1 for a, b in pairwise(letters))
     least_kinds = 3 if is_line and spacing < _WIDE_SPACING else 5
     return len(set(letters)) >= least_kinds and 2 * in_sequence < len(letters) - 1

@@ -9,8 +9,11 @@ from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 
 from pagemill.document import Document
 from pagemill.document import Page as StoredPage
+from pagemill.document.geometry import Word
 from pagemill.layout.korean import joint_of
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, unaudited
+from pagemill.layout.reading import to_reading
+from pagemill.pdf.sheet import Sheet
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, sheet_of, unaudited
 
 JAPANESE, KOREAN = "HeiseiMin-W3", "HYSMyeongJo-Medium"
 for name in JAPANESE, KOREAN:
@@ -41,6 +44,13 @@ def test_a_listing_is_one_fence_with_its_indents_and_blank_lines(code, leading):
         page.text(90, 210 + leading * row, line, "Courier", 9)
     text = page.paragraph(72, 380, ORCHARD).read().text
     assert text == f"{HARBOUR}\n\n```\n{code}\n```\n\n{ORCHARD}"
+
+
+def test_a_listing_stays_inside_its_sentence():
+    head, tail = HARBOUR.split(" that ")
+    page = Page().paragraph(72, 150, head, 58).text(90, 192, "depth(channel) < 2", "Courier", 9)
+    blocks = page.paragraph(72, 210, tail, 58).blocks()
+    assert blocks == [head, "```\ndepth(channel) < 2\n```", tail]
 
 
 def test_a_listing_may_have_comments_in_another_script():
@@ -109,6 +119,17 @@ def test_ruby_goes_to_the_margins_and_leaves_no_gap(way):
     reading = unaudited(page.layer())
     assert reading.text == "毎週は本を承り、" * 9
     assert "まいしゅう" in "".join(reading.margins)
+
+
+def test_ruby_on_a_scan_is_told_by_its_place():
+    words = [
+        Word.on_baseline("としょかん", 75, 117, 150, 12, 0),
+        Word.on_baseline("図書館は毎週月曜日が休みです。", 75, 285, 163, 14, 1),
+        Word.on_baseline("ありがとう", 75, 145, 183, 14, 2),
+    ]
+    reading = to_reading(Sheet(612, 792, words, scanned=True), "ocr", keep_margins=False)
+    assert reading.margins == ["としょかん"]
+    assert "ありがとう" in reading.text
 
 
 def test_small_type_over_a_title_is_no_ruby():
@@ -225,6 +246,13 @@ def test_letter_spaced_headings_keep_their_words(seed):
 )
 def test_letters_and_short_words_that_stand_alone_stay_apart(text):
     assert Page().text(72, 200, text).read().text == text
+
+
+def test_letters_in_columns_of_one_width_are_no_word():
+    page = Page()
+    for at, letter in enumerate("wimalto"):
+        page.text(72 + 14 * at, 200, letter)
+    assert [word.text for word in sheet_of(page.layer()).words] == list("wimalto")
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

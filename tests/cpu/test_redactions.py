@@ -78,6 +78,11 @@ def test_bars_of_other_shapes_and_the_stop_after_them(saved, grey, radius):
     assert on_cpu(saved(page)).text == around("The board agreed to pay [Redacted]. It did so.")
 
 
+def test_beside_a_sure_redaction_a_bar_on_a_line_of_its_own_is_one_too(saved):
+    page = properly_redacted().box(72, 280, 400, 36, fill=True)
+    assert on_cpu(saved(page)).text == around(f"{PAID}\n\n[Redacted]")
+
+
 def test_a_bar_that_fills_its_cell_leaves_the_rules_of_its_table(saved):
     page = prose().rows([74, 162], 241, [["Payee", "Amount"], ["", "120"], ["Board", "340"]], 14)
     for x in 72, 160:
