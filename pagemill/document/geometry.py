@@ -148,6 +148,14 @@ class BoundingBox(_Shares, Edges):
         return self.clipped(x0, y0, x1, y1)
 
 
+class Formula(NamedTuple):
+    latex: str  # without delimiters
+    box: Box  # around all of its ink, and its equation number
+    is_displayed: bool = False
+    goes_on: bool = False  # in the next line
+    doubt: str = ""
+
+
 @dataclass(slots=True, eq=False)
 class Word(Box):
     """Glyphs of one style with no space between them. Right-to-left glyphs come one by one."""
@@ -167,6 +175,7 @@ class Word(Box):
     struck: bool = False
     link: str = ""  # the address that it leads to, as the file gives it
     starts: list[float] = field(default_factory=list)  # each character's left edge, if known
+    formula: Formula | None = None  # if it is one; `text` then has its glyphs, in one row
 
     @staticmethod
     def on_baseline(

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _FORMULA = re.compile(
     r"\\\(.{1,2000}?\\\)|\\\[(?=[^\]]{0,200}(?:\\[A-Za-z]|[\^_=])).{1,4000}?\\\]", re.DOTALL
 )
+_ANY_FORMULA = re.compile(r"\\\(.+?\\\)|\A\\\[.+\\\]\Z", re.DOTALL)
 FOOTNOTE_MARK = re.compile(r"\[\^(\w{1,8})\](?::(?= ))?")
 _MAY_BE_MARKUP = re.compile(r"[*_~\[<&\\`]")
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z]\w*)(?P<attributes>[\s/][^<>]*)?>")
@@ -115,6 +116,11 @@ def stripped_lines(markdown: str, longest: int) -> Iterator[str]:
     """`strip_markup` of the start of each line. A table's row is a line."""
     for line in _LINE_END.split(markdown):
         yield " ".join(strip_markup(line[:longest].replace("</t", " </t")).split())
+
+
+def without_formulas(markdown: str) -> str:
+    """With a space for each."""
+    return _ANY_FORMULA.sub(" ", markdown) if "\\" in markdown else markdown
 
 
 def without_emphasis(markdown: str) -> str:

@@ -10,9 +10,16 @@ from pagemill.layout.columns import Item, PageGeometry, find_regions
 from pagemill.layout.figures.artwork import Figure
 from pagemill.layout.figures.finder import split_charts, split_figures
 from pagemill.layout.figures.labels import pictures_of
-from pagemill.layout.fractions import join_fractions
 from pagemill.layout.line_breaks import vocabulary
-from pagemill.layout.lines import Line, body_size, find_lines, lines_among, rows_of, split_runs
+from pagemill.layout.lines import (
+    Line,
+    body_size,
+    find_lines,
+    lines_among,
+    partition,
+    rows_of,
+    split_runs,
+)
 from pagemill.layout.listings import is_typewritten, join_listings
 from pagemill.layout.margins import is_column_notice, split_margins
 from pagemill.layout.notes import (
@@ -47,8 +54,17 @@ class Layout:
     figures: list[Figure]
 
 
+def with_formulas(sheet: Sheet) -> Sheet:
+    """With one word for each formula. It may be called twice, and plain pages never load it."""
+    if not sheet.symbols:
+        return sheet
+    from pagemill.layout.formulas.finder import find_formulas
+
+    return find_formulas(sheet)
+
+
 def lay_out(sheet: Sheet) -> Layout:
-    sheet = join_fractions(sheet)
+    sheet = with_formulas(sheet)
     sheet = set_blanks(sheet)
     rules = join_rules(sheet.rules)
     words, watermarks = split_watermarks(sheet)
@@ -63,7 +79,9 @@ def lay_out(sheet: Sheet) -> Layout:
     lines, charts = split_charts(lines + turned, rules, sheet, em)
     tables, lines = find_tables(lines, rules, sheet)
     lines = attach_marks(lines)
-    lines, above, below, presumed = split_margins(lines, [*tables, *charts], sheet, em)
+    lines, displays = partition(lines, lambda line: line.is_display)
+    lines, above, below, presumed = split_margins(lines, [*tables, *charts, *displays], sheet, em)
+    lines += displays
     lines, notes = split_footnotes(lines, rules, sheet)
     if tables or notes:  # their smaller type may outweigh the body's
         em = max(em, running_size(lines))

@@ -23,6 +23,9 @@ _BRACKET = re.compile(r"[\[\]]")
 _BLOCK_START = re.compile(r"(?:\d{1,9}[.)] +)*(#{1,6}(?:\s|$)|>|[-+*](?:\s|$)|[-*_][-*_ ]+$)")
 
 
+FORMULA = "math"  # the tag of a token that is a whole formula, with its delimiters
+
+
 class InlineToken(NamedTuple):
     text: str
     tag: str = ""  # empty for the page's own text
@@ -35,9 +38,9 @@ def escape(text: str) -> str:
 
 
 def escape_tokens(tokens: Sequence[InlineToken]) -> str:
-    text = "".join(token.text for token in tokens)
+    text = "".join(map(_as_seen, tokens))
     places = {found.start() for found in _ALWAYS.finditer(text)}
-    places.update(_stars(text, any(token.tag and "*" in token.text for token in tokens)))
+    places.update(_stars(text, any("*" in x.text for x in tokens if x.tag not in ("", FORMULA))))
     places.update(_underscores(text), _extensions(text))
     if block := _BLOCK_START.match(text):
         places.update(range(*block.span(1)) if "*" in block[1] else [block.start(1)])
@@ -57,12 +60,21 @@ def escape_tokens(tokens: Sequence[InlineToken]) -> str:
 
 def escape_in_html(tokens: Sequence[InlineToken]) -> str:
     """For a table's cell, where a backslash escapes nothing."""
-    places = _extensions("".join(token.text for token in tokens))
+    places = _extensions("".join(map(_as_seen, tokens)))
     characters = ((char, token.tag) for token in tokens for char in token.text)
     return "".join(
-        char if tag else f"&#{ord(char)};" if at in places else html.escape(char, quote=False)
+        char
+        if tag not in ("", FORMULA)
+        else f"&#{ord(char)};"
+        if at in places
+        else html.escape(char, quote=False)
         for at, (char, tag) in enumerate(characters)
     )
+
+
+def _as_seen(token: InlineToken) -> str:
+    """Nothing in a formula is markup, or pairs with the text's."""
+    return "." * len(token.text) if token.tag == FORMULA else token.text
 
 
 def _escaped(text: str, place: int) -> str:

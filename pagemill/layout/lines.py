@@ -60,7 +60,8 @@ class Line(Box):
         text = spell(pieces)
         x0, x1 = words[0].x0, max(word.x1 for word in words)
         wordy = _WORDY.findall(text)
-        prose = (
+        is_shown = words[0].formula is not None and words[0].formula.is_displayed
+        prose = not is_shown and (
             x1 - x0 > 8 * size
             and 2 * sum(map(len, wordy)) > len(text)
             and (len(wordy) >= 4 or len(UNSPACED.findall(text)) >= 8)
@@ -68,6 +69,12 @@ class Line(Box):
         order = min(word.order for word in words)
         styles = bold > 0.85 * letters, mono > 0.85 * letters, prose
         return cls(x0, main.y0, x1, main.y1, words, pieces, text, size, main.base, order, *styles)
+
+    @property
+    def is_display(self) -> bool:
+        """Whether it is a displayed formula, and nothing else."""
+        formula = self.words[0].formula
+        return len(self.words) == 1 and formula is not None and formula.is_displayed
 
     @classmethod
     def joining(cls, lines: Sequence["Line"]) -> "Line":

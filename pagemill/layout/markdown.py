@@ -12,9 +12,10 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from pagemill.document import Block
+from pagemill.document.geometry import Formula
 from pagemill.document.table import Cell, Row, Table
 from pagemill.document.wording import BULLET, UNSPACED, opens_caption
-from pagemill.layout.escaping import InlineToken, escape_in_html, escape_tokens
+from pagemill.layout.escaping import FORMULA, InlineToken, escape_in_html, escape_tokens
 from pagemill.layout.korean import korean_joints
 from pagemill.layout.line_breaks import address_break, find_leaders, joint
 from pagemill.layout.line_text import SPACE, Piece, spell
@@ -30,6 +31,8 @@ _DELIMITERS = {"del": "~~", "b": "**", "i": "*", "b i": "***"}
 
 _CLOSING_HASHES = re.compile(r"(?<= )(?=#+$)")
 _SIGNED_NUMBER = re.compile(r"[−–] ?[$€£¥]?\.?\d")
+# Only a displayed formula may have a tag.
+_NUMBER, _IN_LINE = re.compile(r" \\tag\{(.*)\}$"), r" \\quad \\text{(\1)}"
 _WIDEST_GAP = 120  # spaces
 _MOST_BLANK_ROWS = 5
 _STATES = frozenset("☐☑☒□❏❑❒✓✔✗✘")
@@ -37,12 +40,13 @@ _HOLLOW_AND_SOLID = "□■", "☐■", "○●", "◇◆"
 
 
 class Marks(NamedTuple):
-    """How a character is marked, from the outermost mark inwards. All but `link` are HTML tags."""
+    """How a character is marked, from the outside inwards. The middle three are HTML tags."""
 
     link: str = ""
     struck: str = ""
     emphasis: str = ""
     shift: str = ""
+    formula: Formula | None = None  # it is written in place of the characters that have it
 
 
 _PLAIN = Marks()
@@ -67,7 +71,9 @@ def _join_lines(lines: Sequence[Line], known: Set[str], *, emphasis: bool) -> Ma
         if last:
             in_word = line in korean and not korean[line].is_space
             cut, space = (0, "") if in_word else joint(last.text, line.text, known)
-            if _divides_identifier(last, line):
+            if last.words[-1].formula:
+                cut, space = 0, " "
+            elif _divides_identifier(last, line):
                 cut, space = 1, ""
             if not cut and (in_address := address_break(text, last, line)):
                 space = "" if in_address == "inside" else " "
@@ -78,6 +84,8 @@ def _join_lines(lines: Sequence[Line], known: Set[str], *, emphasis: bool) -> Ma
         marks += _marks_of(line, emphasis)
         last = line
     for leader in reversed(find_leaders(text)):
+        if any(each.formula for each in marks[leader.start() : leader.end()]):
+            continue
         text = f"{text[: leader.start()]} ... {text[leader.end() :]}"
         marks[leader.start() : leader.end()] = [_PLAIN] * len(" ... ")
     return MarkedText(text, marks).strip()
@@ -108,7 +116,7 @@ def _divides_identifier(last: Line, line: Line) -> bool:
 
 
 def _marks_of(line: Line, emphasis: bool) -> list[Marks]:
-    is_marked = (word.link or word.struck or word.bold or word.italic for word in line.words)
+    is_marked = (x.link or x.struck or x.bold or x.italic or x.formula for x in line.words)
     if not any(is_marked) and not any(piece.shift for piece in line.pieces):
         return [_PLAIN] * len(line.text)
     runs = [
@@ -122,6 +130,8 @@ def _marks_of(line: Line, emphasis: bool) -> list[Marks]:
 
 def _marks(piece: Piece, emphasis: bool) -> Marks:
     word = piece.word
+    if word and word.formula:
+        return Marks(formula=word.formula)
     if not word or not (word.link or word.struck or word.bold or word.italic or piece.shift):
         return _PLAIN
     tags = ["b"] * word.bold + ["i"] * word.italic if emphasis and not word.math else []
@@ -130,8 +140,11 @@ def _marks(piece: Piece, emphasis: bool) -> Marks:
 
 def _tokens(marked: MarkedText, depth: int) -> Iterator[InlineToken]:
     """The text between well-nested HTML tags."""
-    if depth == len(Marks._fields) or marked.marks.count(_PLAIN) == len(marked.marks):
+    if marked.marks.count(_PLAIN) == len(marked.marks):
         yield from [InlineToken(marked.text)] if marked.text else []
+        return
+    if Marks._fields[depth] == "formula":
+        yield from _with_formulas(marked)
         return
     done = 0
     for mark, start, end in _spans(marked, depth):
@@ -142,6 +155,22 @@ def _tokens(marked: MarkedText, depth: int) -> Iterator[InlineToken]:
             yield from _enclosed(list(_tokens(inner, depth + 1)), tag, target)
             done = end
     yield from _tokens(marked.part(done), depth + 1)
+
+
+def _with_formulas(marked: MarkedText) -> list[InlineToken]:
+    """A formula that goes on in the next line is made whole."""
+    tokens: list[InlineToken] = []
+    start, last = 0, None
+    for formula, run in groupby(marked.marks, key=lambda marks: marks.formula):
+        stop = start + len(list(run))
+        if not formula:
+            tokens.append(InlineToken(marked.text[start:stop]))
+        elif last and last.goes_on and tokens[-1].text == " ":
+            tokens[-2:] = [InlineToken(f"{tokens[-2].text[:-2]} {formula.latex}\\)", FORMULA)]
+        else:
+            tokens.append(InlineToken(f"\\({_NUMBER.sub(_IN_LINE, formula.latex)}\\)", FORMULA))
+        start, last = stop, formula or last
+    return tokens
 
 
 def _spans(marked: MarkedText, depth: int) -> Iterator[tuple[str, int, int]]:
@@ -162,7 +191,7 @@ def _spans(marked: MarkedText, depth: int) -> Iterator[tuple[str, int, int]]:
             inner = text[start:end]
             start, end = end - len(inner.lstrip()), start + len(inner.rstrip())
         if mark and (not is_emphasis or any(map(str.isalnum, text[start:end]))):
-            yield mark, start, end
+            yield str(mark), start, end
 
 
 def _enclosed(inner: list[InlineToken], tag: str, target: str) -> list[InlineToken]:
@@ -207,6 +236,8 @@ def _may_be_punctuation(char: str) -> bool:
 
 def write(block: TextBlock, known: Set[str], *, emphasis: bool) -> Block:
     """Without `emphasis`, bold and italic are not marked."""
+    if block.kind == "formula" and (formula := block.lines[0].words[0].formula):
+        return Block("formula", f"\\[{formula.latex}\\]")
     if block.kind == "code" and not _needs_markup(block):
         return Block("code", _code(block.lines))
     marked = _join_lines(block.lines, known, emphasis=emphasis and block.kind != "heading")

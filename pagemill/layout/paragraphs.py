@@ -26,7 +26,7 @@ _SECTION = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]{1,4}\.|[A-Z]\.(\d\.?)*) +[
 @dataclass(slots=True, eq=False)
 class TextBlock:
     lines: list[Line]
-    kind: Literal["text", "heading", "item", "code", "footnote"] = "text"
+    kind: Literal["text", "heading", "item", "code", "footnote", "formula"] = "text"
     level: int = 0
     indent: int = 0  # of a list item, in spaces
     shows_state: bool = False  # a list item's mark is a box or a tick, and stays in its text
@@ -96,6 +96,8 @@ def _breaks(
     size = max(last.size, line.size)
     step = (line.base - last.base) / size
     if last.apart or line.apart or last.listed != line.listed:
+        return True
+    if last.is_display or line.is_display:
         return True
     if last.listed or (lines[start].mono and last.mono and line.mono and not typed):
         return step > WIDEST_STEP and not line.goes_on
@@ -171,7 +173,9 @@ def _is_next_term(opening: Line, last: Line, line: Line) -> bool:
 def _classify(lines: list[Line], em: float, *, scanned: bool, typed: bool) -> TextBlock:
     block = TextBlock(lines)
     is_address = len(lines) == 1 and re.search("@|://", lines[0].text)
-    if lines[0].listed or (not typed and not is_address and all(line.mono for line in lines)):
+    if lines[0].is_display:
+        block.kind = "formula"
+    elif lines[0].listed or (not typed and not is_address and all(line.mono for line in lines)):
         block.kind = "code"
     elif level := _heading_level(lines, block.size, em, scanned=scanned):
         block.kind, block.level = "heading", level
@@ -204,6 +208,8 @@ def _head_of(tail: TextBlock, before: list[PageBlock]) -> TextBlock | None:
     for distance, head in enumerate(reversed(before[-40:])):
         if isinstance(head, TableRegion) or head.kind == "code":
             continue
+        if head.kind == "formula":
+            return None
         last = head.lines[-1]
         alike = abs(head.size - tail.size) < 0.06 * tail.size and last.bold == first.bold
         if distance == 0 and last.text[-1] == "-" and first.text[0].islower():

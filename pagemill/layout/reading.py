@@ -99,6 +99,15 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         for line, joint in korean_joints(lines, layout.known).items()
         if not joint.is_sure
     ]
+    doubts += [
+        Doubt(
+            "formula", f"a formula may be wrong: {x.doubt}", sheet.displayed(x.box, block.quarters)
+        )
+        for block in layout.blocks
+        for line in block.lines
+        for word in line.words
+        if (x := word.formula) and x.doubt
+    ]
     return Reading(
         blocks=blocks,
         margin_blocks=above + below,
@@ -135,10 +144,17 @@ def _block(block: PageBlock, layout: Layout, sheet: Sheet) -> Block:
         return Block.of_table(table, (sheet.displayed(block, block.quarters),))
     columns = split_runs(block.lines, _opens_column)
     boxes = tuple(sheet.displayed(Box.around(part), block.quarters) for part in columns)
+    if block.kind == "formula" and (formula := block.lines[0].words[0].formula):
+        boxes = (sheet.displayed(formula.box),)
     written = markdown.write(block, layout.known, emphasis=not sheet.scanned)
     y = Box.around(block.lines).y / sheet.height
     short = len(block.lines) <= 3 and "\n\n" not in written.text
-    may_run = short and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE
+    may_run = (
+        short
+        and block.level != 1
+        and block.kind not in ("item", "formula")
+        and not _EDGE < y < 1 - _EDGE
+    )
     style = _typography(block, scanned=sheet.scanned, rtl=layout.rtl)
     return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None, style=style)
 

@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 import pypdfium2.raw as raw
 
 from pagemill.document.geometry import Box, Rect
-from pagemill.pdf.glyph_table import direction_of, get_font, get_font_size, get_matrix, unchecked
+from pagemill.pdf.glyph_table import (
+    MATH_FONT,
+    direction_of,
+    get_font,
+    get_font_size,
+    get_matrix,
+    unchecked,
+)
 from pagemill.pdf.objects import Objects, Point, bounds_of, origin_of, read_string
 from pagemill.pdf.scripts import JOINERS, SHAPED
 
@@ -21,14 +28,6 @@ FONT_NAME = "/PagemillInvisible"  # of the text in a searchable copy
 _LIGATURES = {11: "ff", 12: "fi", 14: "ffi", 15: "ffl"}  # in OT1
 _LIGATURES |= {27: "ff", 28: "fi", 29: "fl", 30: "ffi", 31: "ffl"}  # in T1
 _PUNCTUATION = {16: "“", 17: "”", 21: "–", 22: "—"}  # in T1
-_MATH_FONTS = (
-    (re.compile(r"cmmi|lmmathitalic", re.I), "ΓΔΘΛΞΠΣΥΦΨΩαβγδϵζηθικλμνξπρστυϕχ"),
-    (
-        re.compile(r"cmb?sy|lmmathsymbols", re.I),
-        "−·×∗÷⋄±∓⊕⊖⊗⊘⊙◯∘•≍≡⊆⊇≤≥⪯⪰∼≈⊂⊃≪≫≺≻←→↑↓↔↗↘≃⇐⇒⇑⇓⇔↖↙∝′∞∈∋△▽/↦∀∃¬∅ℜℑ⊤⊥"
-        "ℵABCDEFGHIJKLMNOPQRSTUVWXYZ∪∩⊎∧∨⊢⊣⌊⌋⌈⌉{}⟨⟩|‖↕⇕\\≀√⨿∇∫⊔⊓⊑⊒§†‡¶♣♢♡♠",
-    ),
-)
 # LaTeX's pictures and Xy-pic are drawn with these, whose glyphs are bits of lines and circles.
 DRAWING_FONT = re.compile(
     r"(?:^|\+)(?:linew?10|l?circlew?10|xy(?:dash|line|q?circ|qc|\w*[ab]t(?:ip)?)\d*\b)", re.I
@@ -39,11 +38,10 @@ _count_marks = unchecked(raw.FPDFPageObj_CountMarks, ctypes.c_int)
 _mark = unchecked(raw.FPDFPageObj_GetMark, ctypes.c_void_p)
 
 _BOLD = re.compile(
-    r"bold|black|heavy|(?<!aca)demi|-medi$|-mediital|cmbx|cmb\d|sfbx|[-.]b[di]?\b", re.I
+    r"bold|black|heavy|(?<!aca)demi|-medi$|-mediital|cmbx|cmb\d|sfbx|[-.]b[di]?\b|kp-.*medium", re.I
 )
 _ITALIC = re.compile(r"ital|obli|slant|(cm|sf)(bx)?(ti|sl)|sfbi|[-.](b|bold)?it?\b", re.I)
 _MONO = re.compile(r"mono(?!type)|courier|consol|menlo|cmtt|sftt|txtt|typewr|nimbusmon", re.I)
-_MATH = re.compile(r"math|cmmi|cmsy|cmex|ms[ab]m|mtmi|mtsy|mtex|[tp]x(mi|sy|ex)|mt-?extra", re.I)
 _FORCE_BOLD = 1 << 18  # among a font descriptor's flags
 _LEAST_SLANT = 0.15  # the shear that makes italics of an upright font
 _PALE = 0.45  # of black's contrast with white paper
@@ -57,11 +55,6 @@ _DINGBAT_FONT = re.compile(r"wingdings(?![- ]?3)[- ]?(2?)", re.I)
 
 _render_mode = unchecked(raw.FPDFTextObj_GetTextRenderMode, ctypes.c_int)
 _fill_colour = unchecked(raw.FPDFPageObj_GetFillColor, ctypes.c_int)
-
-
-def math_character(code: int, font: str) -> str:
-    """What an unmapped code stands for in a mathematical font, or ""."""
-    return next((signs[code : code + 1] for name, signs in _MATH_FONTS if name.search(font)), "")
 
 
 def text_character(code: int, before: str, after: str) -> str:
@@ -204,7 +197,7 @@ class Styles:
                 bold=outlined or bool(_BOLD.search(font) or flags & _FORCE_BOLD),
                 italic=bool(_ITALIC.search(font)) or a * c + b * d > _LEAST_SLANT * area,
                 mono=bool(_MONO.search(font)),
-                math=bool(_MATH.search(font)),
+                math=bool(MATH_FONT.search(font)),
                 drawing=bool(DRAWING_FONT.search(font)),
                 artifact=artifact,
                 faint=faint,

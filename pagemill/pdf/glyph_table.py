@@ -5,6 +5,7 @@ Boxes hug the ink. They are in points, from the top left of the page before `/Ro
 
 import ctypes
 import math
+import re
 from collections import deque
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -25,6 +26,11 @@ SLANTED = 4  # a direction besides the four quarter turns
 SPACES = [9, 32, 160]
 _LINE_ENDS = [10, 13]
 _BATCH = 512  # glyphs
+MATH_FONT = re.compile(
+    r"math|cmmi|cmb?sy|cmex|ms[ab]m|mt2?(mi|sy|ex)|[tp]xb?(mi|sy|ex)|mt-?extra|Kp--M|katex|mnsymbol"
+    r"|fdsymbol|\b(eu(r[mb]|f[mb]|s[mb]|ex)|rsfs|bbm|bbold|dsrom|stmary|lasy|esint)\d|\br[tp]x(r|b)$",
+    re.I,
+)
 
 
 def unchecked(function: Any, returns: Any) -> Any:
@@ -85,8 +91,9 @@ class GlyphTable:
         count = raw.FPDFText_CountChars(textpage)
         handles = repeat(self._handle)
         codes = np.fromiter(map(get_unicode, handles, range(count)), np.int64, count)
-        is_space = np.isin(codes, SPACES)
-        indices = np.flatnonzero(~is_space & ~np.isin(codes, _LINE_ENDS))
+        is_white = np.isin(codes, SPACES + _LINE_ENDS)
+        is_white[self._signs_among(np.flatnonzero(is_white).tolist())] = False
+        is_space, indices = is_white & np.isin(codes, SPACES), np.flatnonzero(~is_white)
         owners = np.array([x or 0 for x in map(_text_object, handles, indices.tolist())], np.int64)
         self.indices: Rows = indices[owners != 0]  # as PDFium counts characters
         self.codes: NDArray[np.int64] = codes[self.indices]
@@ -102,6 +109,12 @@ class GlyphTable:
     def loose_boxes(self) -> Boxes:
         """As wide as each glyph's advance, and as tall as its font."""
         return self._from_corner(self._ask(_loose_box, ctypes.c_float, 1))
+
+    @cached_property
+    def origins(self) -> NDArray[np.float64]:
+        """The x and y at which each glyph is set."""
+        points = self._ask(_origin, ctypes.c_double, 2)
+        return self._from_corner(points)[:, :2]
 
     @cached_property
     def fonts(self) -> NDArray[np.int64]:
@@ -198,6 +211,14 @@ class GlyphTable:
 
     def is_line_end_hyphen(self, row: int) -> bool:
         return bool(raw.FPDFText_IsHyphen(self.textpage, int(self.indices[row])) == 1)
+
+    def _signs_among(self, white: list[int]) -> list[int]:
+        """TeX keeps some tall brackets at the codes of white space."""
+        verdicts = map(_is_unmapped, repeat(self._handle), white)
+        raw_codes = [index for index, verdict in zip(white, verdicts, strict=True) if verdict == 1]
+        fonts = [get_font(ctypes.c_void_p(_text_object(self._handle, x))) for x in raw_codes]
+        wanted = {font for font in set(fonts) if font and MATH_FONT.search(font_name(font))}
+        return [index for index, font in zip(raw_codes, fonts, strict=True) if font in wanted]
 
     def _from_corner(self, edges: Boxes) -> Boxes:
         """From left, top, right and bottom in PDF coordinates."""

@@ -12,12 +12,15 @@ import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
 from pagemill.document.geometry import Box
-from pagemill.pdf.fonts import Cluster, Style, Styles, math_character, text_character
+from pagemill.pdf.fonts import Cluster, Style, Styles, text_character
 from pagemill.pdf.glyph_table import SPACES, GlyphTable, Mask, Rows, get_ink_box, get_unicode
+from pagemill.pdf.math_fonts import MathFont
 from pagemill.pdf.objects import Point
 from pagemill.pdf.scripts import JOINERS
 
 TOUCHING = 0.03  # ems between two letters
+
+UNKNOWN = "\ufffd"
 
 _FIRST_SHAPED = 0x590
 _SMALL_DIGIT = 0.25, 0.52  # its height, in ems
@@ -46,6 +49,7 @@ class GlyphReader:
         self.table, self._textpage, self._marked = table, table.textpage, styles.marked
         self._numbers = (ctypes.c_double * 4)()
         self._pointers = [ctypes.byref(self._numbers, 8 * at) for at in range(4)]
+        self._math_fonts: dict[int, MathFont] = {}
         is_first = np.diff(table.owners, prepend=0) != 0
         firsts = zip(table.indices[is_first].tolist(), table.owners[is_first].tolist(), strict=True)
         settings: dict[tuple[Style, Cluster | None], int] = {}
@@ -61,10 +65,13 @@ class GlyphReader:
         """Each that the page has, once."""
         return "".join(chr(min(code, 0x10FFFF)) for code in set(self.table.codes.tolist()))
 
-    def read(self, corrections: Mapping[int, str], *, in_runs: bool) -> list[Glyph]:
+    def read(
+        self, corrections: Mapping[int, str], *, in_runs: bool, with_unknown: bool = False
+    ) -> list[Glyph]:
         """`corrections` gives other text for the glyphs at some indices; "" leaves one out.
 
         `in_runs`, plain letters that touch come as one, which saves most of the work on a page.
+        `with_unknown`, a mathematical glyph that has no character is kept, as UNKNOWN.
         """
         table, page = self.table, self.table.bounds
         left, top, right, foot = table.loose_boxes.T
@@ -97,7 +104,9 @@ class GlyphReader:
             if index in corrections:
                 text = corrections[index]
             else:
-                text = self._character(index, int(table.codes[row]), style, glyphs)
+                text = self._character(index, row, style, glyphs)
+                if with_unknown and style.math and not text:
+                    text = UNKNOWN
             if text.isspace():
                 spaced = True
             elif text and not (cluster and cluster in done):
@@ -180,11 +189,11 @@ class GlyphReader:
         height = x1 - x0 if style.direction % 2 else y1 - y0
         return cluster if height < _TALLEST_CLUSTER * style.size else None
 
-    def _character(self, index: int, code: int, style: Style, before: list[Glyph]) -> str:
+    def _character(self, index: int, row: int, style: Style, before: list[Glyph]) -> str:
+        code = int(self.table.codes[row])
         if style.dingbats and (code < 256 or code >> 8 << 8 == _SYMBOL_CODES):
             return style.dingbats.get(chr(code % 256)) or _unusual(code, before)
-        is_raw = style.math and code and raw.FPDFText_HasUnicodeMapError(self._textpage, index) == 1
-        if is_raw and (sign := math_character(code, style.font)):
+        if style.math and (sign := self._sign(row, code)):
             return sign
         if 48 <= code <= 57 and not style.direction:
             return self._digit(index, code - 48, style.size, before)
@@ -195,6 +204,13 @@ class GlyphReader:
         if code < 32 and not style.math:
             return text_character(code, self._pair(index, -2), self._pair(index, 1))
         return _unusual(code, before)
+
+    def _sign(self, row: int, code: int) -> str:
+        address = int(self.table.fonts[row])
+        if address not in self._math_fonts:
+            self._math_fonts[address] = MathFont(address)
+        is_mapped = bool(code) and not self.table.is_unmapped(row)
+        return self._math_fonts[address].character(code, is_mapped=is_mapped)
 
     def _pair(self, index: int, offset: int) -> str:
         """Two characters near the one at `index`."""

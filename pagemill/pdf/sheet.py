@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pagemill.document.geometry import BoundingBox, Box, Edges, Word, turn
+from pagemill.pdf.fonts import Style
 
 AnnotationKind = Literal["field", "typed", "stamp", "note", "link", "strike"]
 
@@ -34,6 +35,19 @@ class Annotation(Box):
         return self.kind in ("field", "typed", "stamp")
 
 
+@dataclass(slots=True, eq=False)
+class Symbol(Box):
+    """One glyph of a page that may have formulas. Its box hugs its ink."""
+
+    text: str
+    style: Style
+    size: float
+    base: float
+    start: float  # the x at which it is set
+    end: float  # and that at which the next would be, or at which its ink ends
+    index: int  # as `Word.order` counts
+
+
 @dataclass(slots=True)
 class TaggedCell:
     """A cell as a tagged file declares it."""
@@ -60,6 +74,10 @@ class Sheet:
     # What is a figure only if a caption says so: an image that OCR read, or drawn lines on a scan.
     unsure_images: list[Box] = field(default_factory=list)
     fills: list[Box] = field(default_factory=list)  # filled rectangles: shading, or a chart's bars
+    # Only until the formulas are found, and only if there may be some: the single glyphs in the
+    # order of drawing, and the level rules before any was taken for a strike or an underscore.
+    symbols: list[Symbol] = field(default_factory=list)
+    bars: list[Rule] = field(default_factory=list)
     tagged_tables: list[TaggedTable] = field(default_factory=list)
     # Text that runs another way, by its counter-clockwise quarter turns, each in its own frame.
     turned: dict[int, list[Word]] = field(default_factory=dict)

@@ -24,6 +24,7 @@ from pagemill.pdf.objects import Objects, Strokes, find_objects, find_strokes
 from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.sheet import Annotation, RoundedFrame, Rule, Sheet
 from pagemill.pdf.structure import find_tagged_tables
+from pagemill.pdf.symbols import may_have_formulas, read_symbols
 from pagemill.pdf.words import close_false_spaces, raise_low_quotes, read_words
 
 _SAMPLES = 32
@@ -185,7 +186,8 @@ class TextLayer:
 
         `corrections` gives other text for the glyphs at some indices; "" leaves a hidden one out.
         """
-        found, vertical = read_words(GlyphReader(self.glyph_table, self._styles), corrections)
+        reader = GlyphReader(self.glyph_table, self._styles)
+        found, vertical = read_words(reader, corrections)
         slanted = found.pop(SLANTED, [])
         for words in () if self.is_scan else found.values():
             close_false_spaces(words)
@@ -216,6 +218,9 @@ class TextLayer:
             quarters=main,
             scanned=self.is_scan,
         )
+        if not (self.is_scan or vertical) and may_have_formulas(reader, sheet.words, rules):
+            sheet.symbols = read_symbols(reader, corrections, main, self._objects)
+            sheet.bars = [rule for rule in rules if rule.height < rule.width and not rule.shade]
         placed = [Annotation(*place(x).rect, x.kind, x.text) for x in annotations]
         sheet = with_annotations(decorate(sheet, placed), placed)
         small = [*map(place, strokes.small)]

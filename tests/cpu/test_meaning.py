@@ -11,7 +11,8 @@ from pypdf.generic import TextStringObject as Text
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
 from pagemill.layout.line_breaks import unwrap
-from pagemill.pdf.fonts import math_character, text_character
+from pagemill.pdf.fonts import text_character
+from pagemill.pdf.math_fonts import encoding_of
 from pagemill.pdf.textlayer import TextLayer
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, unaudited
 from tests.support.layers import read_text
@@ -248,7 +249,8 @@ def test_the_control_codes_of_texs_text_fonts(code, before, after, text):
 
 
 def test_the_control_codes_of_texs_mathematical_fonts():
-    assert [math_character(15, font) for font in ("CMMI10", "CMSY7", "CMEX10")] == ["ϵ", "•", ""]
+    fonts = "CMMI10", "CMSY7", "CMEX10", "MSAM10"
+    assert [encoding_of(font)[15] for font in fonts] == ["ϵ", "•", "\\", "⊨"]
 
 
 def test_an_underscore_that_is_drawn_as_a_rule():

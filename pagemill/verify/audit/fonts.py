@@ -14,8 +14,8 @@ import numpy as np
 import pypdfium2 as pdfium
 
 from pagemill.ocr.recognizer import Letter
-from pagemill.pdf.fonts import math_character
-from pagemill.pdf.glyph_table import GlyphTable, Mask, font_name
+from pagemill.pdf.glyph_table import MATH_FONT, GlyphTable, Mask, font_name
+from pagemill.pdf.math_fonts import MathFont
 from pagemill.pdf.separations import Separations
 from pagemill.verify.audit.glyph_shapes import (
     KNOWN,
@@ -55,6 +55,7 @@ def check_fonts(
     glyphs: GlyphTable, page: Separations, pdf: pdfium.PdfDocument, visible: Mask
 ) -> FontFindings:
     single = visible & glyphs.is_drawn & ~glyphs.continues & ~np.roll(glyphs.continues, -1)
+    single &= ~_stated_signs(glyphs)
     checked = np.isin(glyphs.codes, [*filter(_can_be_checked, set(glyphs.codes.tolist()))])
     fonts: dict[int, list[GlyphKind]] = defaultdict(list)
     for kind in find_kinds(glyphs, page, pdf, single & checked):
@@ -90,11 +91,25 @@ def _can_be_checked(code: int) -> bool:
     return code <= 0xFFFF and (chr(code) in KNOWN or bool(_NO_CHARACTER.match(chr(code))))
 
 
+def _stated_signs(glyphs: GlyphTable) -> Mask:
+    """The glyphs of mathematical fonts that a map or a name vouches for.
+
+    No standard font has their like, and OCR would make plain letters of them.
+    """
+    stated = np.zeros(len(glyphs), np.bool_)
+    for address in np.unique(glyphs.fonts).tolist():
+        if MATH_FONT.search(font_name(address)):
+            font, own = MathFont(address), glyphs.fonts == address
+            stated |= own if font.names or font.has_large_signs else own & ~_unmapped(glyphs, own)
+    return stated
+
+
 def _without_tex_signs(kinds: list[GlyphKind], glyphs: GlyphTable) -> list[GlyphKind]:
     """The layout knows a font's signs by their codes, unless a subset has numbered them anew."""
-    name = font_name(kinds[0].font)
+    font = MathFont(kinds[0].font)
     raw = (kind for kind in kinds if glyphs.is_unmapped(int(kind.rows[0])))
-    signs = {kind: sign for kind in raw if (sign := math_character(ord(kind.char), name))}
+    named = ((kind, font.character(ord(kind.char), is_mapped=False)) for kind in raw)
+    signs = {kind: sign for kind, sign in named if sign and font.has_encoding}
     verdicts = [
         _looks_like(kind, sign, _PASSABLE)
         for kind, sign in signs.items()

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Doubt, Reading
 from pagemill.document.geometry import Box, Word
-from pagemill.document.inline import plain_text
+from pagemill.document.inline import plain_text, without_formulas
 from pagemill.document.wording import UNSPACED
 from pagemill.layout.escaping import escape
 from pagemill.layout.lines import Line
@@ -85,7 +85,7 @@ def quote(text: str) -> str:
 
 
 def _visible(block: Block) -> str:
-    text = block.text if block.kind == "code" else plain_text(block.text)
+    text = block.text if block.kind == "code" else plain_text(without_formulas(block.text))
     return " ".join([block.marker + text, *block.labels])
 
 
@@ -215,10 +215,11 @@ def whole_words(sheet: Sheet) -> Iterator[tuple[list[Word], int]]:
     """The pieces of each word, which a sheet cuts wherever its style changes, and its turn.
 
     They come in the order of drawing. A raised or lowered number stays a word of its own.
+    Formulas are left out.
     """
     for quarters, words in {0: sheet.words, **sheet.turned}.items():
         pieces: list[Word] = []
-        for word in words:
+        for word in (word for word in words if not word.formula):
             if pieces and not _touch(pieces[-1], word):
                 yield pieces, quarters
                 pieces = []

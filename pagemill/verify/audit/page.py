@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pagemill.document import BoundingBox, Doubt, Reading
 from pagemill.document.geometry import Box, turn
-from pagemill.layout.analysis import lay_out
+from pagemill.layout.analysis import lay_out, with_formulas
 from pagemill.layout.escaping import escape
 from pagemill.layout.reading import to_reading
 from pagemill.layout.tables.table import TableRegion, doubt_about
@@ -144,6 +144,7 @@ class PageAudit:
 
 
 def _laid_out(sheet: Sheet, keep_margins: bool) -> Reading:
+    sheet = with_formulas(sheet)
     return check_output(to_reading(sheet, "text", keep_margins=keep_margins), sheet)
 
 

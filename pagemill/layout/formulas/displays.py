@@ -1,0 +1,258 @@
+"""Finds the lines that are displayed formulas, with their numbers, and joins those that align."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from pagemill.document.geometry import Box
+from pagemill.layout.formulas.latex import gap_before, grid, write
+from pagemill.layout.formulas.nodes import main_of
+from pagemill.layout.formulas.rows import Row
+from pagemill.layout.formulas.spans import Passage
+from pagemill.layout.formulas.variables import Habits
+from pagemill.layout.formulas.vocabulary import RELATIONS
+from pagemill.layout.lines import split_runs
+
+_NUMBER = re.compile(r"\(((?:[A-Z]{1,3}[.-]?)?\d{1,4}(?:[.-]\d{1,3}){0,3}[a-z]?′*|[∗†⋆]{1,3})\)")
+_CELL_GAP = 0.85  # ems
+_INDENT = 1.8
+_LINE_GAP = 1.3  # of white between the lines of one display
+_NEAR_LINES = 12
+
+
+@dataclass(slots=True, eq=False)
+class TextLine(Box):
+    """A row of the page, without its equation number."""
+
+    nodes: Row
+    cells: list[Row]  # its parts between wide gaps
+    number: Row
+    em: float
+    is_prose: bool
+    is_tabular: bool = False
+
+    @classmethod
+    def of(cls, row: Row) -> "TextLine":
+        gaps = [gap_before(row, at) for at in range(len(row) + 1)]
+        cuts = [at for at in range(1, len(row)) if _parts_cells(row, gaps, at)]
+        cells = [row[start:stop] for start, stop in pairwise([0, *cuts, len(row)])]
+        number: Row = []
+        if len(cells) > 1 and _number_of(cells[-1]):
+            number = cells.pop()
+        elif len(cells) > 1 and _number_of(cells[0]) and gaps[cuts[0]] > _INDENT:
+            number = cells.pop(0)
+        nodes = [node for cell in cells for node in cell]
+        is_prose = max(map(count_words, cells)) >= 4
+        return cls(*Box.around(nodes).rect, nodes, cells, number, main_of(nodes).size, is_prose)
+
+    @property
+    def gaps(self) -> list[Box]:
+        return [Box(a[-1].x1, self.y0, b[0].x0, self.y1) for a, b in pairwise(self.cells)]
+
+    @property
+    def axis(self) -> float:
+        return main_of(self.nodes).axis
+
+
+@dataclass(slots=True)
+class Display:
+    lines: list[TextLine]
+    number: Row = field(default_factory=list)
+
+    @property
+    def nodes(self) -> Row:
+        return [node for line in self.lines for node in line.nodes]
+
+    @property
+    def latex(self) -> str:
+        tag = f" \\tag{{{_number_of(self.number)}}}" if self.number else ""
+        if len(self.lines) == 1:
+            return write(self.nodes) + tag
+        column = _shared_column(self.lines)
+        if column is None:
+            return grid("gathered", [[write(line.nodes)] for line in self.lines]) + tag
+        rows = []
+        for line in self.lines:
+            cut = sum(node.x < column for node in line.nodes)
+            rows.append([f"{write(line.nodes[:cut])} &{write(line.nodes[cut:])}".strip()])
+        return grid("aligned", rows) + tag
+
+
+def count_words(nodes: Row) -> int:
+    return sum(node.is_text and len(node.text) > 1 and not node.is_math for node in nodes)
+
+
+def _parts_cells(row: Row, gaps: list[float], at: int) -> bool:
+    """A stretched line may have as wide a gap on both sides of an operator."""
+    sides = ((row[x], gaps[x], gaps[x + 1]) for x in (at - 1, at))
+    is_stretched = any(x.is_operator and abs(a - b) < 0.1 and a < 1.1 for x, a, b in sides)
+    return gaps[at] > _CELL_GAP and not is_stretched
+
+
+def _number_of(cell: Row) -> str:
+    if len(cell) > 12:
+        return ""
+    found = _NUMBER.fullmatch("".join(x.text + "".join(y.text for y in x.sup) for x in cell))
+    return found[1].replace("∗", "*").replace("′", "'") if found else ""
+
+
+def mark_tables(lines: Sequence[TextLine], rules: Sequence[Box]) -> None:
+    """Lines whose gaps stand under one another are a table's, unless all are equations."""
+
+    def is_another(run: list[TextLine], line: TextLine) -> bool:
+        is_near = -line.em < line.y0 - run[-1].y1 < 3 * line.em
+        return not (is_near and any(a.x_overlap(b) > 0 for a in run[-1].gaps for b in line.gaps))
+
+    for run in split_runs((line for line in lines if line.cells[1:]), is_another):
+        hull, em = Box.around(run), run[0].em
+        near = [rule for rule in rules if rule.gap(hull) < 0.8 * em]
+        is_ruled = any(r.width > 0.8 * hull.width or em < r.height > r.width for r in near)
+        are_equations = 2 * sum(
+            _has_relation(line.cells[0]) or line.nodes[0].is_operator or bool(line.number)
+            for line in run
+        ) > len(run)
+        for line in run:
+            line.is_tabular = is_ruled or (len(run) > 1 and not are_equations)
+
+
+def _has_relation(nodes: Row) -> bool:
+    return any(node.text in RELATIONS for node in nodes)
+
+
+def find_displays(
+    lines: list[TextLine], habits: Habits, rules: Sequence[Box], page: Box
+) -> list[Display]:
+    """`lines` come in the order of drawing."""
+    shares = {line: _share_of_math(line, habits) for line in lines}
+    shown = {
+        x for at, x in enumerate(lines) if shares[x] and _is_displayed(lines, at, shares[x], page)
+    }
+    for a, b in [*pairwise(lines), *pairwise(reversed(lines))]:
+        if a in shown and shares[b] > 0.9 and _are_stacked(a, b, rules):
+            shown.add(b)
+    displays: list[Display] = []
+    for before, line in pairwise([None, *lines]):
+        last = displays[-1] if displays and displays[-1].lines[-1] is before else None
+        if line not in shown:
+            if last and not last.number and _number_of(line.nodes) and _is_beside(line, last):
+                last.number = line.nodes
+        elif last and before and _are_stacked(before, line, rules) and _goes_on(last, line):
+            last.lines.append(line)
+            last.number = last.number or line.number
+        else:
+            displays.append(Display([line], line.number))
+    return displays
+
+
+def _is_beside(number: TextLine, display: Display) -> bool:
+    hull = Box.around(display.lines)
+    return number.y_overlap(hull) > -1.5 * number.em and number.x > hull.x
+
+
+def _share_of_math(line: TextLine, habits: Habits) -> float:
+    """Of its glyphs. What stands after a wide gap, as a condition does, counts for half."""
+    if line.is_tabular or not any(
+        x.is_math or x.sub or x.sup or x.parts or x.text == "=" for x in line.nodes
+    ):
+        return 0
+    if line.nodes[0].text in ("•", "–", "∗") or line.nodes[0].alphabet == "mathtt":
+        return 0
+    found = 0.0
+    for at, cell in enumerate(line.cells):
+        spans = Passage([cell], habits).spans(with_numbers=True)
+        inside = sum(len(cell[place].symbols) for span in spans for place in span)
+        signs = sum(len(x.symbols) for x in cell if not x.is_text or not x.text[1:])
+        whole = sum(len(node.symbols) for node in cell)
+        if inside or at:
+            found += (
+                max(min(max(inside, signs) + (inside > 0), whole), whole / 2 if at and found else 0)
+                if inside or found
+                else 0
+            )
+    return found / sum(len(node.symbols) for node in line.nodes)
+
+
+def _is_displayed(lines: list[TextLine], at: int, share: float, page: Box) -> bool:
+    line, em = lines[at], lines[at].em
+    near = lines[max(at - _NEAR_LINES, 0) : at + _NEAR_LINES]
+    prose = [
+        x
+        for x in near
+        if x.is_prose and x is not line and x.x_overlap(line) > 0 and not x.is_tabular
+    ]
+    prose = sorted(prose, key=lambda x: abs(x.y - line.y))[:6]
+    column = Box.around(prose) if prose else page
+    indent, opens_with_word = (line.x0 - column.x0) / em, _is_plain_word(line.nodes)
+    if line.number:
+        return share > 0.3 and (indent > 0.5 or share > 0.6)
+    before = lines[at - 1] if at and 0 < line.y - lines[at - 1].y < 6 * em else None
+    if before and before.is_prose and _runs_on(before, line, column):
+        return False
+    is_centred = indent > 0.7 and (
+        abs(line.x - column.x) < 0.6 * em or abs(line.x - page.x) < 0.3 * em
+    )
+    if is_centred and indent > _INDENT:
+        return share > (0.55 if opens_with_word else 0.25)
+    if is_centred or indent > _INDENT:
+        return share > (0.9 if opens_with_word else 0.7) and len(line.nodes) > 2
+    return share > 0.95 and _has_relation(line.nodes) and not opens_with_word
+
+
+def _is_plain_word(nodes: Row) -> bool:
+    first = nodes[0]
+    return (
+        first.is_text
+        and len(nodes) > 1
+        and gap_before(nodes, 1) > 0.2
+        and not nodes[1].is_operator
+        and len(first.text) > 1
+    )
+
+
+def _runs_on(before: TextLine, line: TextLine, column: Box) -> bool:
+    """Whether the line is the rest of a paragraph, which a display would be set in from."""
+    is_full = before.x1 > column.x1 - 1.5 * line.em
+    return (
+        is_full
+        and -3 * line.em < line.x0 - before.x0 < 0.5 * line.em
+        and line.width < 0.98 * column.width + (before.nodes[-1].is_operator * 1e6)
+    )
+
+
+def _are_stacked(first: TextLine, second: TextLine, rules: Sequence[Box]) -> bool:
+    upper, lower = sorted((first, second), key=lambda line: line.y)
+    if not -0.5 * upper.em < lower.y0 - upper.y1 < _LINE_GAP * upper.em:
+        return False
+    is_parted = any(upper.y < x.y < lower.y and x.x_overlap(upper) > 0 for x in rules)
+    return upper.x_overlap(lower) > -4 * upper.em and not is_parted
+
+
+def _goes_on(display: Display, line: TextLine) -> bool:
+    """Each equation that has a number of its own is a formula of its own."""
+    last = display.lines[-1]
+    is_rest = line.nodes[0].is_operator or last.nodes[-1].is_operator
+    if display.number and (line.number or not is_rest):
+        return False
+    return is_rest or _shared_column([last, line]) is not None
+
+
+def _shared_column(lines: list[TextLine]) -> float | None:
+    """The x at which the lines' relations stand under one another, or at which they all begin."""
+    slack = 0.15 * lines[0].em
+
+    def places(line: TextLine) -> list[float]:
+        return [node.x0 for node in line.nodes if node.text in RELATIONS or node.text == ":"]
+
+    def passes(line: TextLine, x: float) -> bool:
+        is_rest = line.nodes[0].is_operator and line.x0 > x - slack
+        return is_rest or any(abs(place - x) < slack for place in places(line))
+
+    for x in [*places(lines[0]), *places(lines[1])]:
+        if all(passes(line, x) for line in lines[1:]) and (
+            passes(lines[0], x) or lines[0].x1 < x + slack
+        ):
+            return x - slack
+    is_flush = all(abs(line.x0 - lines[0].x0) < slack for line in lines)
+    is_stepped = all(line.nodes[0].is_operator for line in lines[1:])
+    return min(line.x0 for line in lines) - slack if is_flush or is_stepped else None

@@ -1,0 +1,137 @@
+"""The rules for what tall delimiters hold: matrices, binomials and cases."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from pagemill.document.geometry import Box
+from pagemill.layout.formulas.latex import grid, write
+from pagemill.layout.formulas.nodes import Node, compound, main_of
+from pagemill.layout.formulas.pool import UNPARSED, Pool
+from pagemill.layout.formulas.rows import Row
+from pagemill.layout.formulas.vocabulary import (
+    CLOSING,
+    DELIMITERS,
+    OPENING,
+    UPRIGHTS,
+)
+
+# In ems.
+_COLUMN_GAP, _NARROW_COLUMN_GAP = 0.65, 0.27
+_BINOMIAL_STEP = 1.29, 1.45  # between its baselines; a column vector's rows are closer
+
+_MATRICES = {"()": "pmatrix", "[]": "bmatrix", "{}": "Bmatrix", "||": "vmatrix", "‖‖": "Vmatrix"}
+
+
+def fences(pool: Pool) -> None:
+    tall = [node for node in pool.nodes if node.floats and node.text in DELIMITERS][:500]
+    pairs = sorted(_pairs(tall), key=lambda pair: pair[0].x0 - pair[1].x1)
+    for left, right in pairs:
+        if left not in pool.claimed and right not in pool.claimed:
+            _fence(pool, left, right)
+
+
+def lone_braces(pool: Pool) -> None:
+    for brace in (node for node in pool.nodes if node.text in ("{", "}")):
+        if brace not in pool.claimed and brace.height > 1.7 * pool.em:
+            _cases(pool, brace)
+
+
+def _pairs(tall: list[Node]) -> Iterator[tuple[Node, Node]]:
+    unclosed: list[Node] = []
+    for node in sorted(tall, key=lambda node: node.x0):
+        slack = 0.2 * node.size
+        alike = [x for x in unclosed if abs(x.y0 - node.y0) + abs(x.y1 - node.y1) < 2 * slack]
+        if node.text in CLOSING:
+            alike = [x for x in alike if x.text in OPENING] or alike
+        if alike and (node.text in CLOSING or alike[-1].text == node.text in UPRIGHTS):
+            unclosed.remove(alike[-1])
+            yield alike[-1], node
+        elif node.text not in CLOSING:
+            unclosed.append(node)
+
+
+def _fence(pool: Pool, left: Node, right: Node) -> None:
+    first, last = sorted((pool.place(left), pool.place(right)))
+    between = [x for x in pool.nodes[first + 1 : last] if left.x < x.x < right.x]
+    held = pool.within(Box(left.x, left.y0, right.x, left.y1))
+    inside = {*held, *(x for x in between if x.y_overlap(left) > -left.size)} - {left, right}
+    part = sorted(inside - pool.claimed, key=lambda node: node.order)
+    if not part or last - first > len(part) + 8:  # the two are in different columns
+        return
+    rows = pool.rows(part)
+    nodes = [node for row in rows for node in row]
+    cells, pair = _cells(rows), left.text + right.text
+    opening, closing = f"\\left{DELIMITERS[left.text]}", f"\\right{DELIMITERS[right.text]}"
+    if len(rows) == 1 and (len(cells[0]) == 1 or not _is_row_vector(rows[0], pair)):
+        latex = f"{opening}{' ' * opening[-1].isalpha()}{write(nodes)}{closing}"
+    elif pair == "()" and _is_binomial(rows, cells):
+        latex = f"\\binom{{{cells[0][0]}}}{{{cells[1][0]}}}"
+    elif pair in _MATRICES:
+        latex = grid(_MATRICES[pair], cells)
+    else:
+        latex = f"{opening} {grid('matrix', cells)} {closing}"
+    node = compound(latex, [left, *nodes, right], main_of(nodes))
+    if len(rows) > 1:
+        node.axis, node.floats, node.doubt = left.y, True, node.doubt or _doubt_about(rows)
+    pool.add(node, [left, right, *part])
+
+
+def _is_row_vector(row: Row, pair: str) -> bool:
+    has_words = any(
+        node.text in (",", ";", ":") or (node.is_text and node.text[1:]) for node in row
+    )
+    return pair in _MATRICES and not has_words
+
+
+def _is_binomial(rows: list[Row], cells: list[list[str]]) -> bool:
+    if len(rows) != 2 or len(cells[0]) != 1:
+        return False
+    top, bottom = map(main_of, rows)
+    step = (bottom.axis - top.axis) / top.size
+    return _BINOMIAL_STEP[0] < step < _BINOMIAL_STEP[1] or step < 1.15
+
+
+def _doubt_about(rows: list[Row]) -> str:
+    mains = [main_of(row) for row in rows]
+    is_crowded = any(b.axis - a.axis < 0.7 * max(a.size, b.size) for a, b in pairwise(mains))
+    return UNPARSED if is_crowded else ""
+
+
+def _cases(pool: Pool, brace: Node) -> None:
+    way = 1 if brace.text == "{" else -1
+
+    def is_beside(node: Node) -> bool:
+        return (node.x - brace.x) * way > 0 and node.y_overlap(brace) > -0.5 * node.size
+
+    part = pool.drawn_from(brace, way, is_beside)
+    while part and abs(part[-1].axis - brace.axis) < 0.45 * pool.em:  # it goes on after them
+        part.pop()
+    if not part or Box.around(part).height < 0.6 * brace.height:
+        return
+    part = part[::way]
+    rows = pool.rows(part)
+    nodes, cells = [node for row in rows for node in row], _cells(rows, most=2)
+    latex = grid("cases" if way > 0 else "rcases", cells)
+    if len(rows) == 1:
+        latex = (
+            f"\\left\\{{{write(nodes)}\\right." if way > 0 else f"\\left.{write(nodes)}\\right\\}}"
+        )
+    node = compound(latex, [brace, *nodes], main_of(nodes))
+    node.axis, node.floats, node.doubt = brace.y, True, node.doubt or _doubt_about(rows)
+    pool.add(node, [brace, *part])
+
+
+def _cells(rows: list[Row], most: int = 100) -> list[list[str]]:
+    """The LaTeX of each row's cells. Columns are parted by white that runs through all the rows."""
+    nodes = sorted((node for row in rows for node in row), key=lambda node: node.x0)
+    em, last, gaps = main_of(nodes).size, nodes[0], []
+    for node in nodes[1:]:
+        gap = (node.x0 - last.x1) / em
+        is_spaced = any(
+            x.is_operator or x.is_text or (x.text in ",;:|" and x.text) for x in (last, node)
+        )
+        if gap > (_COLUMN_GAP if is_spaced or len(rows) == 1 or most == 2 else _NARROW_COLUMN_GAP):
+            gaps.append((node.x0 + last.x1) / 2)
+        last = max(last, node, key=lambda node: node.x1)
+    columns = list(pairwise([-1e9, *gaps[: most - 1], 1e9]))
+    return [[write([x for x in row if a < x.x <= b]) for a, b in columns] for row in rows]

@@ -1,0 +1,208 @@
+"""A pass from sheet to sheet, which puts one word in place of each formula's glyphs and bars."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
+from typing import NamedTuple
+
+from math_core import LatexError, LatexToMathML
+
+from pagemill.document.geometry import Box, Formula, Word
+from pagemill.layout.formulas.displays import TextLine, count_words, find_displays, mark_tables
+from pagemill.layout.formulas.grammar import parse
+from pagemill.layout.formulas.latex import write
+from pagemill.layout.formulas.nodes import Node, main_of, nodes_of
+from pagemill.layout.formulas.pieces import assemble
+from pagemill.layout.formulas.rows import Row
+from pagemill.layout.formulas.spans import Passage
+from pagemill.layout.formulas.variables import Habits
+from pagemill.layout.lines import Index, split_runs
+from pagemill.pdf.sheet import Sheet, Symbol
+
+_MOST_BARS = 600
+_SHORTEST_PROSE = 10  # ems
+_NAMELESS = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u0300-\u036f\u239b-\u23b7\u2500-\u257f\ud800-\uf8ff\ufffd⏐⊦˓˒]"
+)
+_UNCHECKED = re.compile(r" \\tag\{[^{}]*\}$")  # the parser numbers only whole environments
+
+
+class _Found(NamedTuple):
+    word: Word
+    nodes: Row
+
+
+def find_formulas(sheet: Sheet) -> Sheet:
+    walls = [rule for rule in sheet.rules if rule.height > rule.width and not rule.shade]
+    bars = _free_bars(sheet.bars, walls)
+    nodes = assemble(nodes_of(sheet.symbols), bars)
+    in_braces = {bar for node in nodes for bar in node.bars}
+    rows = parse(nodes, [bar for bar in bars if bar not in in_braces])
+    habits = Habits.of(rows)
+    used = {bar for row in rows for node in row for bar in node.bars}
+    rules: list[Box] = [rule for rule in (*sheet.bars, *walls) if rule not in used][:_MOST_BARS]
+    lines = [TextLine.of(row) for row in sorted(rows, key=lambda row: min(x.order for x in row))]
+    mark_tables(lines, rules)
+    found: list[_Found] = []
+    shown: set[Node] = set()
+    for display in find_displays(lines, habits, rules, Box(0, 0, sheet.width, sheet.height)):
+        parts = display.nodes + display.number
+        word = _word(display.lines[0].nodes, display.nodes, display.latex, Box.around(parts))
+        found.append(_Found(_amended(word, is_displayed=True), parts))
+        shown.update(parts)
+    for passage in _passages([line for line in lines if line.nodes[0] not in shown]):
+        found += _inline(passage, habits)
+    return _with_words(sheet, _checked(found, sheet.symbols, rules))
+
+
+def _free_bars(bars: Sequence[Box], walls: Sequence[Box]) -> list[Box]:
+    """Without the edges of cells and frames."""
+    shortest = sorted(bars, key=lambda bar: bar.width)[:_MOST_BARS]
+    return [bar for bar in shortest if not any(wall.gap(bar) < 0.6 for wall in walls[:_MOST_BARS])]
+
+
+def _passages(lines: list[TextLine]) -> Iterator[list[Row]]:
+    """The lines of prose that follow one another, and each of a table's cells by itself."""
+
+    def is_another(run: list[TextLine], line: TextLine) -> bool:
+        last = run[-1]
+        if last.is_tabular or line.is_tabular or last.width < _SHORTEST_PROSE * last.em:
+            return True
+        is_below = 0 < line.y - last.y < 3.5 * line.em and line.x0 < last.x0 + 3 * line.em
+        return not (is_below or (line.y < last.y and line.x0 > last.x1))
+
+    for run in split_runs(lines, is_another):
+        if run[0].is_tabular or (len(run) == 1 and not run[0].is_prose):
+            yield from ([cell] for cell in run[0].cells)
+        else:
+            yield [line.nodes for line in run]
+
+
+def _inline(rows: list[Row], habits: Habits) -> Iterator[_Found]:
+    passage = Passage(rows, habits)
+    row_of = {node: at for at, row in enumerate(rows) for node in row}
+    for span in passage.spans(with_numbers=count_words(passage.nodes) >= 4):
+        nodes = passage.nodes[span.start : span.stop]
+        if not habits.has_math and (plain := _plain_fraction(nodes)):
+            yield plain
+            continue
+        parts = [list(part) for _, part in groupby(nodes, key=row_of.__getitem__)]
+        for part in parts:
+            word = _word(part, part, write(part), Box.around(part))
+            word = _amended(word, goes_on=part is not parts[-1])
+            yield _Found(_doubted(word, passage.doubt_about(span)), part)
+
+
+def _plain_fraction(nodes: Row) -> _Found | None:
+    """Where there is no mathematics, a stacked 5/8 is only a number."""
+    fractions = [node for node in nodes if node.parts]
+    terms = [write(part) for node in fractions for part in node.parts]
+    if len(terms) != 2 or not all(map(str.isdecimal, terms)):
+        return None
+    word = _word(nodes, fractions, "", fractions[0])
+    word.text, word.math, word.formula, word.spaced = "/".join(terms), False, None, True
+    return _Found(word, fractions)
+
+
+def _word(row: Row, nodes: Row, latex: str, box: Box) -> Word:
+    """On the baseline of `row`."""
+    main, hull = main_of(row), Box.around(nodes)
+    symbols = [symbol for node in nodes for symbol in node.symbols]
+    text = _NAMELESS.sub("", "".join(symbol.text for symbol in symbols)) or "\ufffd"
+    order = min(symbol.index for symbol in symbols)
+    word = Word.on_baseline(text, hull.x0, hull.x1, main.base, main.size, order, spaced=False)
+    doubt = next((node.doubt for node in nodes if node.doubt), "")
+    word.font, word.math = symbols[0].style.font, True
+    word.formula = Formula(latex, Box(*box.rect), doubt=doubt)
+    return word
+
+
+def _amended(word: Word, **changes: bool) -> Word:
+    assert word.formula
+    word.formula = word.formula._replace(**changes)  # type: ignore[arg-type]
+    return word
+
+
+def _doubted(word: Word, doubt: str) -> Word:
+    if word.formula and not word.formula.doubt:
+        word.formula = word.formula._replace(doubt=doubt)
+    return word
+
+
+def _checked(found: list[_Found], symbols: list[Symbol], rules: list[Box]) -> list[_Found]:
+    """Every glyph and bar within a formula is used, each has a name, and the whole parses."""
+    used = {symbol for _, nodes in found for node in nodes for symbol in node.symbols}
+    rest = Index([*(symbol for symbol in symbols if symbol not in used), *rules])
+    for word, nodes in found:
+        if not word.formula:
+            continue
+        latex = word.formula.latex
+        near = rest.through(word.formula.box.y0, word.formula.box.y1)
+        near = [x for x in near if word.x0 < x.x < word.x1 and x.width < word.width + 1]
+        if any(node.holds(stray) for stray in near for node in nodes) or any(
+            abs(x.y - word.y) < word.size / 2 for x in near
+        ):
+            _doubted(word, "a glyph or a bar in it was not used")
+        if _NAMELESS.search(latex):
+            _doubted(word, "a glyph in it has no name")
+            word.formula = word.formula._replace(latex=_NAMELESS.sub("?", latex))
+        elif not _parses(latex):
+            _doubted(word, "its LaTeX does not parse")
+    return found
+
+
+def _parses(latex: str) -> bool:
+    try:
+        _converter().convert_with_local_state(_UNCHECKED.sub("", latex), displaystyle=True)
+    except LatexError:
+        return False
+    return True
+
+
+@cache
+def _converter() -> LatexToMathML:
+    return LatexToMathML(allow_unreliable_rendering=True, fancy_error=False)
+
+
+def _with_words(sheet: Sheet, found: list[_Found]) -> Sheet:
+    """Each formula's word stands where the first of its glyphs stood."""
+    spelled = sorted((word for word in sheet.words if word.starts), key=lambda word: word.order)
+    orders = [word.order for word in spelled]
+    taken: dict[Word, list[Symbol]] = defaultdict(list)
+    opened: dict[Word, list[Word]] = defaultdict(list)
+    bars = {bar for _, nodes in found for node in nodes for bar in node.bars}
+    for formula, nodes in found if spelled else ():
+        for symbol in (symbol for node in nodes for symbol in node.symbols):
+            taken[spelled[max(bisect_right(orders, symbol.index) - 1, 0)]].append(symbol)
+        opened[spelled[max(bisect_right(orders, formula.order) - 1, 0)]].append(formula)
+    words: list[Word] = []
+    for word in sheet.words:
+        if word in taken:
+            words += sorted([*_rest_of(word, taken[word]), *opened[word]], key=lambda x: x.order)
+        elif word.starts or not any(
+            abs(bar.x0 - word.x0) + abs(bar.y - word.base) < word.size / 2 for bar in bars
+        ):
+            words.append(word)
+    rules = [rule for rule in sheet.rules if rule not in bars]
+    return replace(sheet, words=words, rules=rules, symbols=[], bars=[])
+
+
+def _rest_of(word: Word, taken: list[Symbol]) -> Iterator[Word]:
+    """Its runs of characters that are not among these glyphs."""
+    edges = [*word.starts, word.x1]
+    lefts = [x for symbol in taken for x in (symbol.start, min(symbol.x0, symbol.start))]
+
+    def is_taken(at: int) -> bool:
+        return any(abs(edges[at] - left) < 0.05 for left in lefts)
+
+    for is_gone, run in groupby(range(min(len(word.text), len(word.starts))), is_taken):
+        if not is_gone:
+            start, stop = (places := list(run))[0], places[-1] + 1
+            part = replace(word, text=word.text[start:stop], starts=word.starts[start:stop])
+            part.x0, part.x1 = edges[start], max(edges[stop], edges[start])
+            part.order, part.spaced = word.order + start, word.spaced and not start
+            yield part

@@ -1,0 +1,161 @@
+"""Sets nodes in rows, from left to right, and gives each its subscript and superscript."""
+
+from dataclasses import dataclass, field
+
+from pagemill.layout.formulas.nodes import SMALLER, Node, main_of
+from pagemill.layout.formulas.vocabulary import DELIMITERS, LARGE, RELATIONS
+
+Row = list[Node]
+
+# In ems.
+_SAME_BASELINE, _SAME_AXIS = 0.07, 0.14
+_CLOSE = 0.6  # a wider gap may be a gutter, unless the file draws straight across it
+_SCRIPT_GAP = 0.42
+_DETACHED = 0.2  # a script that is so far from its host belongs to what follows
+_REACH = 4
+_DRAWN_NEAR = 80  # glyphs
+_DEEPEST = 8
+
+
+@dataclass(slots=True, eq=False)
+class _OpenRow:
+    nodes: Row
+    main: Node  # the last that is set on the baseline, or else the first
+    edge: float
+    scripts: dict[Node, list[Node]] = field(default_factory=dict)
+
+    def cost(self, node: Node, widest_gap: float, *, is_script: bool) -> tuple[float, bool] | None:
+        """How badly the node fits, if it fits at all, and whether as a script."""
+        em = self.main.size
+        gap = (node.x0 - self.edge) / max(em, node.size)
+        if self._is_level(node, gap):
+            if gap < min(_CLOSE, widest_gap):
+                return abs(node.axis - self.main.axis) / em, False
+            is_drawn_on = abs(node.order - self.nodes[-1].order) < _DRAWN_NEAR
+            return (3 + gap / 100, False) if gap < widest_gap and is_drawn_on else None
+        if gap < _SCRIPT_GAP and self._takes(node, gap, is_script=is_script):
+            later = min(abs(node.order - self.nodes[-1].order) / _DRAWN_NEAR, 1)
+            return 1 + later + abs(node.axis - self.main.axis) / em / 2, True
+        return None
+
+    def _is_level(self, node: Node, gap: float) -> bool:
+        main = self.main
+        small, em = sorted((main.size, node.size))
+        if node.text in RELATIONS and small > 0.9 * em:  # some are made of raised parts
+            return abs(node.axis - main.axis) < 0.3 * em
+        if node.floats or main.floats:
+            return abs(node.axis - main.axis) < _SAME_AXIS * (small if node.floats else em) + 0.2
+        step = abs(node.base - main.base)
+        if small > 0.8 * em:
+            is_centred = not node.text.isalnum() and abs(node.y - main.axis) < _SAME_AXIS * em
+            return step < _SAME_BASELINE * em or (is_centred and node.is_math and step < 0.2 * em)
+        # The superscript of a subscript may come back to the baseline.
+        is_nested = self.nodes[-1] in self.scripts and gap < _DETACHED and node.size < main.size
+        return step < 0.03 * em and small > 0.45 * em and not is_nested
+
+    def _takes(self, node: Node, gap: float, *, is_script: bool) -> bool:
+        host, main = self.nodes[-1], self.main
+        em, step = main.size, abs(node.axis - main.axis) / main.size
+        if node.x0 < host.x0 + 0.1 * host.width and host.text not in LARGE:
+            return False
+        if node.size > SMALLER * em:
+            if node.floats or (node.text in DELIMITERS and node.is_math):
+                return step < 0.8 and gap > -0.5 and node.height < 1.3 * em
+            # The smallest size has scripts of its own size.
+            return is_script and node.size < 1.05 * em and step < 0.55 and -0.1 < gap < _DETACHED
+        top, bottom = min(host.y0, main.axis - 0.5 * em), max(host.y1, main.axis + 0.45 * em)
+        if top - 0.25 * em < node.axis < bottom + 0.2 * em:
+            return True
+        others = self.scripts.get(host, [])[-3:]
+        return any(x.y_overlap(node) > -0.1 * em and x.x1 < node.x for x in others) and gap < 0.15
+
+
+def find_rows(nodes: list[Node], widest_gap: float = 1e6, depth: int = 0) -> list[Row]:
+    """From the top down. A row ends at a gap of so many ems."""
+    rows: list[_OpenRow] = []
+    bands: dict[int, list[_OpenRow]] = {}
+    step = _REACH * max(sorted(node.size for node in nodes)[len(nodes) // 2], 1) if nodes else 1
+    for node in sorted(nodes, key=lambda node: node.x0):
+        band, best, least = int(node.axis / step), None, (1e9, False)
+        for row in bands.get(band, ())[-60:]:
+            host = row.nodes[-1]
+            is_near = host.y0 - 2 * node.size < node.axis < host.y1 + 2 * node.size
+            if is_near and (cost := row.cost(node, widest_gap, is_script=depth > 0)):
+                best, least = (row, cost) if cost < least else (best, least)
+        if best is None:
+            rows.append(_OpenRow([node], node, node.x1))
+            for each in (band - 1, band, band + 1):
+                bands.setdefault(each, []).append(rows[-1])
+        elif least[1]:
+            best.scripts.setdefault(best.nodes[-1], []).append(node)
+            best.edge = max(best.edge, node.x1)
+        else:
+            best.nodes.append(node)
+            best.edge = max(best.edge, node.x1)
+            is_firmer = best.main.floats and node.size > best.main.size
+            is_firm = not (node.floats or node.is_operator or node.text in DELIMITERS)
+            best.main = node if is_firm or is_firmer else best.main
+    found = [_with_scripts(row, depth) for row in rows]
+    return sorted(_with_prescripts(found), key=lambda row: main_of(row).axis)
+
+
+def _with_scripts(row: _OpenRow, depth: int) -> Row:
+    nodes: Row = []
+    for host in row.nodes:
+        nodes.append(host)
+        if (cluster := row.scripts.get(host)) is None:
+            continue
+        if depth > _DEEPEST:
+            host.absorb(cluster).doubt = "its scripts are nested too deeply"
+            continue
+        edge, axis = host.x1, host.axis
+        scripts = find_rows(cluster, 0.7, depth + 1) if cluster[1:] else [cluster]
+        for script in sorted(scripts, key=lambda script: script[0].x0):
+            side = "sup" if main_of(script).axis < axis else "sub"
+            if _needs_own_host(nodes[-1], script[0], side, edge):
+                nodes.append(_empty_host(script, host))
+                edge = script[0].x0
+            setattr(nodes[-1], side, script)
+            nodes[-1].absorb(script)
+    return nodes
+
+
+def _needs_own_host(host: Node, first: Node, side: str, edge: float) -> bool:
+    """As the second index of a tensor does, and the mass number before an element."""
+    if getattr(host, side):
+        return True
+    if host.floats:
+        return False
+    other = host.sub or host.sup
+    is_staggered = bool(host.sup) and first.x0 > other[-1].x1 - 0.05 * host.size
+    return is_staggered or first.x0 - edge > _DETACHED * host.size * (1.3 if other else 1)
+
+
+def _empty_host(script: Row, like: Node) -> Node:
+    first = script[0]
+    return Node(*first.rect, "", like.size, like.axis, first.order, [], latex="{}")
+
+
+def _with_prescripts(rows: list[Row]) -> list[Row]:
+    """Scripts that open a row are met before it."""
+    short = [row for row in rows if len(row) < 6][:200]
+    taken: set[int] = set()
+    for row in rows if short else ():
+        first = row[0]
+        for script in short:
+            last, em = script[-1], first.size
+            if last.size > SMALLER * em or not -0.1 * em < first.x0 - last.x1 < _DETACHED * em:
+                continue
+            if (
+                id(script) in taken
+                or first.floats
+                or not 0.1 < abs(last.axis - first.axis) / em < 0.6
+            ):
+                continue
+            side = "sup" if last.axis < first.axis else "sub"
+            if row[0] is first or getattr(row[0], side):
+                row.insert(0, _empty_host(script, first))
+            setattr(row[0], side, script)
+            row[0].absorb(script)
+            taken.add(id(script))
+    return [row for row in rows if id(row) not in taken]

@@ -1,0 +1,270 @@
+"""Finds where a formula begins and ends in running text.
+
+Many families set a formula's letters, digits and brackets in the text's own fonts. So a passage is
+cut into runs that spacing and syntax bind together, and a run is a formula if any of it surely is.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from statistics import median
+
+from pagemill.layout.formulas.latex import gap_before
+from pagemill.layout.formulas.nodes import Node
+from pagemill.layout.formulas.rows import Row
+from pagemill.layout.formulas.variables import Habits, is_small_word
+from pagemill.layout.formulas.vocabulary import (
+    BINARY,
+    CLOSING,
+    COMMANDS,
+    DOTS,
+    FUNCTIONS,
+    LARGE,
+    OPENING,
+    RELATIONS,
+    UPRIGHTS,
+)
+
+# Gaps, in ems.
+_TOUCHING, _THIN = 0.08, 0.2
+_USUAL_SPACE, _WIDEST_SPACE = 0.26, 0.55
+_TIGHT, _WIDEST_TIGHT = 0.8, 0.25  # as a share of the line's spaces, and at most
+_WIDEST_OPERATOR_GAP, _WIDEST_QUAD = 1.3, 2.6
+_LINE_BREAK = 1e3
+
+_PUNCTUATION = frozenset(",;:.")
+_SIGNS = frozenset(["/", "!", "′′", "′′′"])
+_MARKS = frozenset("†‡§¶□■✓-$")
+_SUFFIX = re.compile(r"th|st|nd|rd|s")
+_LONGEST_BRACKET = 60  # nodes
+
+
+class Passage:
+    """Nodes that are read one after another: a line, a table's cell, or several lines of prose."""
+
+    def __init__(self, rows: Sequence[Row], habits: Habits) -> None:
+        self.nodes, self._habits = [node for row in rows for node in row], habits
+        self._gaps: list[float] = []  # before each node
+        self._spaces: list[float] = []  # between the words of each node's line
+        space = _USUAL_SPACE
+        for row in rows:
+            gaps = [gap_before(row, at) for at in range(1, len(row))]
+            spaces = [g for g, pair in zip(gaps, pairwise(row), strict=True) if _are_words(*pair)]
+            self._gaps += [_LINE_BREAK, *gaps]
+            space = max(median(spaces), _THIN * _TIGHT) if spaces else max(space, _USUAL_SPACE)
+            self._spaces += [space] * len(row)
+        self._gaps += [_LINE_BREAK] * 2
+
+    def spans(self, *, with_numbers: bool) -> Iterator[range]:
+        """`with_numbers`, arithmetic is a formula even if it has no variable."""
+        start = 0
+        while start < len(self.nodes):
+            stop = self._end_of_run(start)
+            if self._is_formula(range(start, stop), with_numbers):
+                while (further := self._further(range(start, stop))) is not None:
+                    stop = self._end_of_run(further)
+                if self._is_formula(span := self._trimmed(start, stop), with_numbers):
+                    yield span
+            start = stop
+
+    def doubt_about(self, span: range) -> str:
+        nodes = self.nodes[span.start : span.stop]
+        if _depth(nodes) and not any(node.text in ("|", "]", "[") for node in nodes):
+            return "its brackets do not pair"
+        is_cut = (
+            nodes[-1].text in BINARY and len(nodes) > 1 and self._gaps[span.stop - 1] > _TOUCHING
+        )
+        return "it may go on in the text after it" if is_cut else ""
+
+    def _is_formula(self, span: range, with_numbers: bool) -> bool:
+        nodes = self.nodes[span.start : span.stop]
+        if not nodes or (len(nodes) == 1 and _is_bare_word(nodes[0])):
+            return False
+        around = self.nodes[max(span.start - 1, 0) : span.stop + 1]
+        return self._habits.is_formula(nodes, around, with_numbers=with_numbers)
+
+    def _end_of_run(self, start: int) -> int:
+        stop = start + 1
+        while stop < len(self.nodes) and self._binds(stop):
+            stop += 1
+        return stop
+
+    def _binds(self, at: int) -> bool:
+        """Whether the node belongs with the one before it, if either is mathematics."""
+        left, right, gap = self.nodes[at - 1], self.nodes[at], self._gaps[at]
+        if _are_words(left, right) or _is_prose_sign(left) or _is_prose_sign(right):
+            return False
+        if gap == _LINE_BREAK:  # TeX breaks a formula only after an operator
+            is_open = left.is_operator or (left.is_math and left.text == ",")
+            is_inside = self._gaps[at - 1] < _LINE_BREAK and self._binds(at - 1)
+            return is_open and is_inside and not is_small_word(right)
+        if left.text + right.text in (":=", "=:") and gap < _TOUCHING:
+            return True
+        if at > 1 and self.nodes[at - 2].text + left.text == "=:":
+            return gap < _WIDEST_SPACE
+        if left.text == "," and not left.is_math and at > 1 and self._is_word(at - 2):
+            return False
+        if self._takes(at - 1, at) or self._takes(at, at - 1):
+            return True
+        if any(is_small_word(self.nodes[x]) and self._is_word(x) for x in (at - 1, at)):
+            return gap < _TOUCHING / 2
+        space, has_word = self._spaces[at], self._is_word(at - 1) or self._is_word(at)
+        if gap < min(_TIGHT * space, _WIDEST_TIGHT) or has_word:
+            return gap < min(_TIGHT * space, _WIDEST_TIGHT) - _TOUCHING * self._overhangs(at - 1)
+        if left.text in _PUNCTUATION:
+            return left.text != "." and gap < (_WIDEST_QUAD if left.is_math else min(_THIN, space))
+        if left.text in DOTS and right.text == ",":
+            return gap < _THIN
+        if right.text in OPENING and not (right.is_math or left.text in FUNCTIONS):
+            return gap < space - 0.03 and self._ends_term(at - 1)
+        return gap < _WIDEST_SPACE and self._ends_term(at - 1) and self._opens_term(at)
+
+    def _overhangs(self, at: int) -> bool:
+        return self._is_word(at) and self.nodes[at].text.endswith("f")
+
+    def _takes(self, sign: int, operand: int) -> bool:
+        """Whether the one is an operator, and the other its operand."""
+        node, before, after = self.nodes[sign], self._gaps[sign], self._gaps[sign + 1]
+        gap = before if operand < sign else after
+        is_spaced = node.text in (":", "\\", "mod", *UPRIGHTS) and _TOUCHING < before < _LINE_BREAK
+        if not (node.is_operator or is_spaced) or node.text == "•" or gap > _WIDEST_OPERATOR_GAP:
+            return False
+        other = self.nodes[operand]
+        if operand < sign and other.text in _PUNCTUATION:
+            return gap < _TOUCHING
+        if self._is_word(operand):  # TeX spaces an operator's two sides alike
+            slack = 0.02 if self._is_word(sign - 1) else 0.08
+            return -0.02 < before - after < slack and after < _WIDEST_SPACE
+        if node.text == "mod" or after == _LINE_BREAK:
+            return True
+        opens = after < _TOUCHING and not (other.is_operator or self.nodes[sign + 1].text in "=:")
+        if operand < sign and opens and before > _THIN + 0.06:
+            return False  # a sign, or an opening bar
+        if node.text in UPRIGHTS and abs(before - after) > _THIN:
+            return False
+        return gap < _WIDEST_SPACE or abs(before - after) < _THIN or node.text == ":"
+
+    def _is_word(self, at: int) -> bool:
+        """Whether it is a word that nothing but its place could make a part of a formula."""
+        if at >= len(self.nodes):
+            return False
+        node = self.nodes[at]
+        if not node.is_text or node.is_math or node.text in FUNCTIONS or node.sub:
+            return False
+        if self._gaps[at + 1] < _TOUCHING and self.nodes[at + 1].text in OPENING:
+            return False
+        is_short = len(node.text) <= (3 if node.style.font in self._habits.italics else 1)
+        return is_small_word(node) or not (is_short or node.text == "mod")
+
+    def _is_variable(self, at: int) -> bool:
+        neighbours = self.nodes[max(at - 1, 0) : at] + self.nodes[at + 1 : at + 2]
+        return self._habits.is_variable(self.nodes[at], neighbours)
+
+    def _ends_term(self, at: int) -> bool:
+        node = self.nodes[at]
+        if node.text in CLOSING or node.text.isdecimal():
+            return (
+                node.is_math
+                or self._gaps[at + 1] < _USUAL_SPACE + 0.05 * bool(node.sup)
+                or (node.text in CLOSING and self._gaps[at + 1] < 0.3)
+            )
+        return node.text in FUNCTIONS or node.text in DOTS or self._is_variable(at)
+
+    def _opens_term(self, at: int) -> bool:
+        node, left = self.nodes[at], self.nodes[at - 1]
+        if node.text in FUNCTIONS:
+            return self._gaps[at + 1] < 0.3 and not self._is_word(at + 1)
+        if left.text in FUNCTIONS or left.text in LARGE:
+            return True
+        if left.text.isdecimal() and not left.sup:  # a figure's number, and then its caption
+            return self._gaps[at] < self._spaces[at] - 0.03
+        return self._is_variable(at) or node.text in (*DOTS, *OPENING, "∀", "∃")
+
+    def _further(self, span: range) -> int | None:
+        """The next node that the formula takes in, past words or a wide gap."""
+        opened: list[int] = []
+        for at in span:
+            if self.nodes[at].text in OPENING:
+                opened.append(at)
+            elif self.nodes[at].text in CLOSING:
+                opened = opened[:-1]
+        if opened and (opened[-1] > span.start or self.nodes[span.start].is_math):
+            rest = self.nodes[span.stop : span.stop + _LONGEST_BRACKET]
+            depths = accumulate(_depth([node]) for node in rest)
+            return next((span.stop + at for at, depth in enumerate(depths) if depth < 0), None)
+        at = span.stop  # a condition follows a quad, and perhaps a word
+        if at == len(self.nodes) or self.nodes[at - 1].text == ".":
+            return None
+        if not self._spaces[at] + 0.6 < self._gaps[at] < _WIDEST_QUAD:
+            return None
+        at += is_small_word(self.nodes[at])
+        if at == len(self.nodes) or self._gaps[at] == _LINE_BREAK:
+            return None
+        run = self.nodes[at : self._end_of_run(at)]
+        is_equation = any(node.text in RELATIONS for node in run)
+        return at if is_equation and self._is_formula(range(at, at + len(run)), False) else None
+
+    def _trimmed(self, start: int, stop: int) -> range:
+        """Without the sentence's punctuation and brackets, and a word's ending."""
+        while start < stop:
+            nodes = self.nodes[start:stop]
+            first, last = nodes[0], nodes[-1]
+            is_suffix = len(nodes) == 2 and last.alphabet == "mathrm" and not (last.sub or last.sup)
+            if last.text in _PUNCTUATION or (is_suffix and _SUFFIX.fullmatch(last.text)):
+                stop -= 1
+            elif first.text in _PUNCTUATION or first.text == "•" or _is_stray_opening(nodes):
+                start += 1
+            elif last.text in (")", "]") and not last.is_math and _depth(nodes) < 0:
+                stop -= 1
+            elif _is_aside(nodes):
+                start, stop = start + 1, stop - 1
+            else:
+                break
+        return range(start, stop)
+
+
+def _depth(nodes: Sequence[Node]) -> int:
+    return sum((node.text in OPENING) - (node.text in CLOSING) for node in nodes)
+
+
+def _depths(nodes: Sequence[Node]) -> list[int]:
+    return list(accumulate(_depth([node]) for node in nodes))
+
+
+def _is_stray_opening(nodes: Row) -> bool:
+    return nodes[0].text in ("(", "[") and not nodes[0].is_math and min(_depths(nodes)) > 0
+
+
+def _is_aside(nodes: Row) -> bool:
+    """Whether the brackets around it are the sentence's: they hold a letter or an equation."""
+    first, last = nodes[0], nodes[-1]
+    if first.text + last.text != "()" or first.is_math or last.sub or last.sup:
+        return False
+    depths = _depths(nodes)
+    outer = [node for node, depth in zip(nodes[1:], depths[1:], strict=True) if depth == 1]
+    if min(depths[:-1]) < 1:
+        return False
+    return not any(node.text in (",", ";") for node in outer)
+
+
+def _is_bare_word(node: Node) -> bool:
+    return node.is_text and len(node.text) > 1 and not (node.sub or node.sup or node.latex)
+
+
+def _are_words(left: Node, right: Node) -> bool:
+    if not (left.is_text and right.is_text and left.text[1:] and right.text[1:]):
+        return False
+    if left.is_math or right.is_math or left.sub or right.x0 - left.x1 < _TOUCHING * left.size:
+        return False
+    return not (left.text in FUNCTIONS or (right.text in FUNCTIONS and left.alphabet == "mathit"))
+
+
+def _is_prose_sign(node: Node) -> bool:
+    text = node.text
+    if node.latex or node.is_math or text in _MARKS:
+        return text in _MARKS
+    if node.is_text:
+        is_code = node.alphabet == "mathtt" and len(text) > 1
+        return is_code or unicodedata.normalize("NFD", text) > "\u0400"
+    return not (text.isalnum() or text in _PUNCTUATION or text in _SIGNS or text in COMMANDS)
