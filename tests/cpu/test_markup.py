@@ -65,6 +65,7 @@ _marks = st.builds(
     st.sampled_from(["", "", "del"]),
     st.sampled_from(["", "b", "i", "b i"]),
     st.sampled_from(["", "", "", "sup", "sub"]),
+    formula=st.none(),
 )
 _runs = st.lists(st.tuples(_texts, st.one_of(st.just(Marks()), _marks)), min_size=1, max_size=6)
 
