@@ -15,6 +15,7 @@ from pagemill.document.wording import opens_figure_caption
 from pagemill.layout.reading import to_reading
 from pagemill.layout.redactions import with_redactions, without_bars
 from pagemill.ocr.lines import advice, legibility, read_lines, usable_packs
+from pagemill.ocr.perspective import Floats, Perspective, find_perspective
 from pagemill.ocr.recognizer import Grey, Strip, cut_out, detect
 from pagemill.ocr.words import ReadLine, in_reading_order, place_words, placed_words
 from pagemill.pdf.opencv import cv2
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _LEGIBLE = 0.85
+_BENT = "the page is curved or creased, so words may be in the wrong rows"
 
 _DETECT_PIXELS = 900_000
 _MAX_DETECT_PIXELS = 5_000_000
@@ -45,6 +47,7 @@ class Scan(NamedTuple):
     sheet: Sheet
     sure_share: float  # of its text, that was read with confidence
     unread: list[Box]  # the lines that have writing which was not read, on the sheet
+    is_bent: bool = False  # its lines could not be made level
 
 
 def read_scan(image: "Image", *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:
@@ -56,6 +59,8 @@ def read_scan(image: "Image", *, keep_margins: bool, languages: Sequence[str] = 
     if own:
         unread = [Doubt("ocr", own, scan.sheet.displayed(box)) for box in scan.unread]
         reading.doubts[:0] = unread or [Doubt("ocr", own)]
+    if scan.is_bent:
+        reading.doubts.append(Doubt("order", _BENT))
     return reading
 
 
@@ -76,13 +81,28 @@ def _read_sheet(image: "Image", packs: Sequence[str]) -> Scan:
     if not strips:
         return Scan(Sheet(image.width, image.height, [], scanned=True), 1, [])
     rotation, skew = _orientation(page, strips, packs)
+    photo = page
     page, strips = _straighten(page, strips, rotation + skew)
+    view = find_perspective(page, strips)
+    if view.matrix is not None:
+        matrix = view.matrix @ _turning(photo, rotation + skew)[0]
+        flags, border = cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
+        flat = cv2.warpPerspective(photo, matrix, view.size, flags=flags, borderMode=border)
+        if found := _find_strips(flat):
+            page, strips = _straighten(flat, found, 0)
+        else:
+            view = Perspective(is_bent=True)
     height = median(strip.height for strip in strips)
     cleared = without_bars(page, height / 2)
     unit = 12 / height  # the layout's tolerances are in points
     scan = to_scan(cleared, read_lines(cleared, strips, packs), unit)
     scan.sheet.rotation, scan.sheet.skew = rotation, math.sin(math.radians(skew))
-    return scan._replace(sheet=with_redactions(with_pictures(scan.sheet, cleared), page))
+    if view.matrix is not None:
+        upright, (across, down) = _turning(photo, rotation)
+        back = np.diag([1 / across, 1 / down, 1]) @ upright @ np.linalg.inv(matrix)
+        scan.sheet.perspective = (back @ np.diag([1 / unit, 1 / unit, 1])).tolist()
+    sheet = with_redactions(with_pictures(scan.sheet, cleared), page)
+    return scan._replace(sheet=sheet, is_bent=view.is_bent)
 
 
 def read_region(image: Grey, zoom: float, packs: Sequence[str]) -> tuple[Grey, list[ReadLine]]:
@@ -132,11 +152,18 @@ def _orientation(page: Grey, strips: list[Strip], packs: Sequence[str]) -> tuple
     return rotation, median(angles) - 90 * sideways
 
 
-def _straighten(page: Grey, strips: list[Strip], angle: float) -> tuple[Grey, list[Strip]]:
+def _turning(page: Grey, angle: float) -> tuple[Floats, tuple[int, int]]:
+    """The matrix of a counter-clockwise turn, and the size of the page after it."""
     height, width = page.shape
     size = (height, width) if round(angle / 90) % 2 else (width, height)
     matrix = cv2.getRotationMatrix2D((width / 2, height / 2), angle, 1)
     matrix[:, 2] += (size[0] - width) / 2, (size[1] - height) / 2
+    return np.vstack([matrix, [0, 0, 1]]), size
+
+
+def _straighten(page: Grey, strips: list[Strip], angle: float) -> tuple[Grey, list[Strip]]:
+    turning, size = _turning(page, angle)
+    matrix = turning[:2]
     if angle:
         paper = (float(np.median(page[::8, ::8])),)
         page = cv2.warpAffine(page, matrix, size, flags=cv2.INTER_CUBIC, borderValue=paper)

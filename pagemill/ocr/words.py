@@ -85,7 +85,7 @@ class ReadLine:
             return False
         return any(
             all(abs(middle - at) > _OFF_LETTER * (advance + 0.5) for at, advance in read)
-            for middle in _accented_letters(_ink(self.image))
+            for middle in _accented_letters(ink_of(self.image))
             if middle > read[0][0]  # an icon may open the line
         )
 
@@ -139,10 +139,10 @@ def _advance(char: str) -> float:
 
 def _middle_ink(image: Grey) -> Grey:
     """Without the bands that the neighbouring lines may reach into."""
-    return _ink(image)[len(image) // 4 : len(image) - len(image) // 5]
+    return ink_of(image)[len(image) // 4 : len(image) - len(image) // 5]
 
 
-def _ink(image: Grey) -> Grey:
+def ink_of(image: Grey) -> Grey:
     flags = cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU
     ink: Grey = cv2.threshold(np.ascontiguousarray(image), 0, 1, flags)[1]
     return 1 - ink if ink.mean() > 0.5 else ink

@@ -86,6 +86,8 @@ class Sheet:
     rotation: int = 0
     quarters: int = 0  # its clockwise quarter turns from the page before `/Rotate`
     skew: float = 0  # the sine of the further counter-clockwise turn that made its lines level
+    # For a photograph that was straightened: the 3 x 3 matrix back to shares of the upright photo.
+    perspective: list[list[float]] | None = None
     scanned: bool = False  # sizes are estimates, and the order of drawing means nothing
 
     def displayed(self, box: Edges, quarters: int = 0) -> BoundingBox:
@@ -96,6 +98,9 @@ class Sheet:
         corners = [(x, y) for x in (x0, x1) for y in (y0, y1)]
         xs = [(x - self.skew * (y - height / 2)) / width for x, y in corners]
         ys = [(y + self.skew * (x - width / 2)) / height for x, y in corners]
+        if self.perspective:
+            mapped = [[a * x + b * y + c for a, b, c in self.perspective] for x, y in corners]
+            xs, ys = ([point[axis] / max(point[2], 1e-6) for point in mapped] for axis in (0, 1))
         return BoundingBox(min(xs), min(ys), max(xs), max(ys)).turned_back(self.rotation)
 
     def without_shapes(self, signs: list[Box]) -> "Sheet":
