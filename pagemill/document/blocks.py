@@ -58,6 +58,24 @@ class Typography(Struct, frozen=True, array_like=True, gc=False):
     ends_short: bool = False  # its last line leaves room that the others fill
 
 
+class CellExtent(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Where a cell's text lies, in shares of the upright page's width from where lines begin."""
+
+    x0: float
+    x1: float
+    bold: bool = False
+    lines: int = 1
+    last_width: float = 0  # of the last of several lines
+
+
+class Fragment(Struct, frozen=True, array_like=True, gc=False):
+    """A stretch of a line between wide gaps, which may turn out to be a table's cell."""
+
+    html: str
+    box: BoundingBox
+    extent: CellExtent
+
+
 class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     kind: BlockKind
     text: str  # Markdown without a heading's or an item's marker; tables are HTML, formulas LaTeX
@@ -72,6 +90,8 @@ class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     as_body: "Block | None" = None
     labels: tuple[str, ...] = ()  # the words inside a figure, which are no part of the text
     style: Typography | None = None
+    extents: tuple[CellExtent, ...] = ()  # of a table's cells that have text, if the layout made it
+    fragments: tuple[Fragment, ...] = ()  # of text with wide gaps, near the page's top or foot
     # Indices into its page's doubts. Only assembly sets them, so a checkpoint has none.
     doubts: tuple[int, ...] = ()
 

@@ -1,13 +1,14 @@
 """Joins the paragraphs, lists and tables that page breaks have cut.
 
 Every word stays on its own page, so that the spans still tile the text. What stands between two
-pieces, such as a footnote or a figure, moves before the first piece or after the second.
+pieces, such as a footnote or a sidebar, moves before the first piece or after the second. Only the
+rest of a table's cut row changes its page, since its cells interleave with the row's start.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import islice, takewhile
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,30 +17,30 @@ from pagemill.document.blocks import Block, Typography
 from pagemill.document.inline import begins_inside_markup, strip_markup
 from pagemill.document.page import Page
 from pagemill.document.parts import Join
-from pagemill.document.table_joins import join_tables
+from pagemill.document.sidebars import sidebar_length
+from pagemill.document.table_joins import OpenTable, TableSeam, find_table_seam
+from pagemill.document.table_rows import JoinText
 from pagemill.document.wording import (
     COMPOUND_ENDS,
     COMPOUND_HEADS,
     CONJUNCTIONS,
-    CONTINUED,
     LEADER,
     LEADS_ON,
     PAGE_NUMBER,
     TABLE_NAME,
     UNSPACED,
     ends_sentence,
-    letters_of,
 )
 
 _NOTE = re.compile(r"\\\(\s?(\{\s?\})?\^|\\\* ?\w|\[(Note|Stamp): ")
 _NUMBER = re.compile(r"\d+")
-_LONGEST_NOTICE = 200  # characters
 _SMALLER = 0.93  # a note's size, as a share of the text's
 _MOST_PASSED = 12  # blocks between a page's edge and a piece of a paragraph
 _SAME_INDENT = 0.005  # of the page's width
 
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _DIVIDED = re.compile(r"([^\W_]+(?:-[^\W_]+)*)[-‐\xad](\**)$")
+_OPEN_END = re.compile(r"(,| [a-z]+)$")
 _DASH_AT_END = re.compile(r"\S[—–/]$")
 _ENUMERATOR = re.compile(r"\(?([a-z]|[ivx]+|\d{1,2})[.)] |\[\w{1,8}\] ")
 _LEAST_PROSE = 30  # characters
@@ -71,24 +72,43 @@ def _vocabulary(pages: Sequence[Page]) -> set[str]:
 def join_pages(pages: Sequence[Page]) -> tuple[list[Page], dict[int, Join]]:
     """The pages with their blocks in the text's order, and each join by its later page's index."""
     vocabulary = cache(partial(_vocabulary, pages))  # few documents need it
+    join_text = partial(_join_text, vocabulary=vocabulary)
     pages = list(pages)
     joins: dict[int, Join] = {}
-    first_piece: Block | None = None  # of what the earlier page opens with, if that was joined
+    tables: dict[int, OpenTable] = {}  # by the index of the page that has the latest piece
     for at in range(1, len(pages)):
         earlier, later = pages[at - 1 : at + 1]
-        before, after = earlier.reading.blocks, later.reading.blocks
-        seam = None
-        if later.number == earlier.number + 1 and "failed" not in (earlier.status, later.status):
-            seam = _table_seam(before, after, first_piece) or _text_seam(before, after, vocabulary)
-        closed = seam and _closed(before, seam, is_pinned=at - 1 in joins)
-        if not seam or not closed:
-            first_piece = None
+        if later.number != earlier.number + 1 or "failed" in (earlier.status, later.status):
             continue
-        first_piece = first_piece if first_piece and not seam.head else before[seam.head]
+        before, after = earlier.reading.blocks, later.reading.blocks
+        if found := _table_seam(before, after, tables.get(at - 1), join_text):
+            before, after = found.before, found.after
+            seam: _Seam | None = _Seam(found.head, found.tail, Join("\n"), notices=found.notices)
+        else:
+            seam = _text_seam(before, after, join_text)
+        if not seam or not (closed := _closed(before, seam, is_pinned=at - 1 in joins)):
+            continue
         pages[at - 1] = _with_blocks(earlier, closed, seam.notices)
         pages[at] = _with_blocks(later, _opened(after, seam), seam.notices)
         joins[at] = seam.join
+        if found:
+            tables[at] = found.table
+            if len(found.table.pieces) > 2:
+                del tables[at - 1]
+    for last, table in tables.items():  # only now, as a later piece may change the earlier ones
+        for count, (piece, join) in enumerate(table.written()):
+            at = last + 1 - len(table.pieces) + count
+            pages[at] = _with_piece(pages[at], piece, is_opening=not count)
+            joins |= {at: join} if count else {}
     return pages, joins
+
+
+def _with_piece(page: Page, piece: Block, *, is_opening: bool) -> Page:
+    """In place of the page's last table, or else of its first block."""
+    blocks = list(page.reading.blocks)
+    at = max(at for at, block in enumerate(blocks) if block.kind == "table") if is_opening else 0
+    blocks[at] = replace(piece, gap=blocks[at].gap)
+    return _with_blocks(page, blocks, ())
 
 
 def _closed(blocks: list[Block], seam: _Seam, *, is_pinned: bool) -> list[Block] | None:
@@ -99,6 +119,8 @@ def _closed(blocks: list[Block], seam: _Seam, *, is_pinned: bool) -> list[Block]
     start = seam.head
     while start and _belongs_with(blocks[start - 1], blocks[start]):
         start -= 1
+    if start and blocks[start - 1].kind == "heading" and any(x.kind == "heading" for x in asides):
+        start -= 1  # a sidebar's title does not come between a heading and its text
     if is_pinned and not start:
         if not seam.join.is_one_part:
             return None
@@ -146,32 +168,69 @@ def _is_aside(block: Block) -> bool:
     return block.kind == "paragraph" and bool(is_number or _NOTE.match(block.text))
 
 
-def _from_top(blocks: list[Block]) -> Iterator[int]:
+def _flow(blocks: list[Block]) -> list[int]:
     """The indices of those in the flow of the text."""
-    return (at for at, block in enumerate(blocks) if not _is_aside(block))
+    return [at for at, block in enumerate(blocks) if not _is_aside(block)]
 
 
-def _from_foot(blocks: list[Block]) -> Iterator[int]:
-    return (at for at in reversed(range(len(blocks))) if not _is_aside(blocks[at]))
+def _before_sidebar(blocks: list[Block], flow: list[int]) -> list[int]:
+    return flow[: len(flow) - sidebar_length([blocks[at] for at in flow[::-1]], from_foot=True)]
 
 
-def _text_seam(
-    before: list[Block], after: list[Block], vocabulary: Callable[[], set[str]]
-) -> _Seam | None:
-    head, tail = next(_from_foot(before), None), next(_from_top(after), None)
-    if head is None or tail is None:
+def _after_sidebar(blocks: list[Block], flow: list[int]) -> list[int]:
+    return flow[sidebar_length([blocks[at] for at in flow], from_foot=False) :]
+
+
+def _table_seam(
+    before: list[Block], after: list[Block], pending: OpenTable | None, join_text: JoinText
+) -> TableSeam | None:
+    """What stands beside the later piece may be the title of another table, so it is not passed."""
+    if all(block.kind != "table" for block in (*before, *after)):
         return None
-    is_list = before[head].kind == after[tail].kind == "list_item"
-    if is_list and (seam := _list_seam(before, after, head, tail)):
-        return seam
-    if not _goes_on(before[head], after[tail]):
-        # Only a sentence that is plainly cut reaches past tables and small print.
-        heads, tails = (islice(x, _MOST_PASSED) for x in (_from_foot(before), _from_top(after)))
-        tail = next((at for at in tails if not _is_inset(after[at], None)), tail)
-        head = next((at for at in heads if not _is_inset(before[at], after[tail])), head)
-        if not _is_cut_in_sentence(before[head], after[tail]):
-            return None
-    return _Seam(head, tail, _join_text(before[head].text, after[tail].text, vocabulary))
+    ends, starts = _flow(before), _flow(after)
+    seam = find_table_seam((before, after), (ends, starts), pending, join_text)
+    if not seam and (main := _before_sidebar(before, ends)) != ends:
+        return find_table_seam((before, after), (main, starts), pending, join_text)
+    return seam
+
+
+def _text_seam(before: list[Block], after: list[Block], join_text: JoinText) -> _Seam | None:
+    ends, starts = _flow(before), _flow(after)
+    if not (ends and starts):
+        return None
+
+    def seam(head: int, tail: int) -> _Seam:
+        return _Seam(head, tail, join_text(before[head].text, after[tail].text))
+
+    head, tail = ends[-1], starts[0]
+    main_head, main_tail = _before_sidebar(before, ends)[-1], _after_sidebar(after, starts)[0]
+    for one, other in dict.fromkeys(product((main_head, head), (main_tail, tail))):
+        if (one, other) != (head, tail) and _goes_on_past_sidebar(before[one], after[other]):
+            return seam(one, other)
+    if main_head != head:  # a sidebar goes on only in another
+        under = (at for at in starts[:_MOST_PASSED] if _is_in_column_of(before[head], after[at]))
+        if _is_cut_in_sentence(before[head], after[other := next(under, tail)]):
+            return seam(head, other)
+    elif before[head].kind == after[tail].kind == "list_item":
+        if items := _list_seam(before, after, head, tail):
+            return items
+    elif _goes_on(before[head], after[tail]):
+        return seam(head, tail)
+    # Only a sentence that is plainly cut reaches past tables and small print.
+    tail = next((at for at in starts[:_MOST_PASSED] if not _is_inset(after[at], None)), tail)
+    heads = ends[::-1][:_MOST_PASSED]
+    head = next((at for at in heads if not _is_inset(before[at], after[tail])), head)
+    return seam(head, tail) if _is_cut_in_sentence(before[head], after[tail]) else None
+
+
+def _is_in_column_of(head: Block, tail: Block) -> bool:
+    return bool(tail.boxes) and head.boxes[-1].x_overlap(tail.boxes[0]) > 0
+
+
+def _goes_on_past_sidebar(head: Block, tail: Block) -> bool:
+    """Only in the middle of a sentence, though its next word may be a name."""
+    stops_short = bool(_OPEN_END.search(strip_markup(head.text[-200:])))
+    return _is_cut_in_sentence(head, tail) or (stops_short and _goes_on(head, tail))
 
 
 def _is_inset(block: Block, text: Block | None) -> bool:
@@ -215,41 +274,6 @@ def _lines_up(a: Block, b: Block) -> bool:
 def _counts_on(marker: str, following: str) -> bool:
     last, number = _NUMBER.findall(marker), _NUMBER.findall(following)
     return int(number[-1]) == int(last[-1]) + 1 if last and number else last == number
-
-
-def _table_seam(before: list[Block], after: list[Block], first_piece: Block | None) -> _Seam | None:
-    head = next((at for at in _from_foot(before) if not _says_continued(before[at])), None)
-    if head is None or before[head].kind != "table":
-        return None
-    tail = next((at for at, block in enumerate(after) if block.kind == "table"), None)
-    if tail is None:
-        return None
-    between = [block for block in (*before[head + 1 :], *after[:tail]) if not _is_aside(block)]
-    title = before[head - 1] if head else None
-    notices = tuple(x for x in between if _says_continued(x) or _repeats(x, title))
-    if len(notices) < len(between) or any(_names_other_table(x, title) for x in notices):
-        return None
-    opening = first_piece if first_piece and not head else before[head]
-    joined = join_tables(opening, before[head], after[tail], says_continued=bool(notices))
-    return _Seam(head, tail, joined[0], (joined[1],), notices) if joined else None
-
-
-def _says_continued(block: Block) -> bool:
-    is_line = block.kind in ("caption", "paragraph", "heading")
-    is_brief = len(block.text) < _LONGEST_NOTICE
-    return is_line and is_brief and bool(CONTINUED.search(strip_markup(block.text)))
-
-
-def _repeats(block: Block, title: Block | None) -> bool:
-    """Whether it is the table's numbered caption once more."""
-    if not title or block.kind != "caption":
-        return False
-    return letters_of(block.text) == letters_of(title.text)
-
-
-def _names_other_table(notice: Block, title: Block | None) -> bool:
-    names = [TABLE_NAME.match(strip_markup(block.text)) for block in (notice, title) if block]
-    return len({name["number"] for name in names if name}) > 1
 
 
 def _is_cut_in_sentence(head: Block, tail: Block) -> bool:

@@ -64,7 +64,7 @@ def join_between(before: str, after: str, cut: int, skip: int) -> Join:
 
 
 def _is_within_table(before: str, after: str) -> bool:
-    return before.rstrip().endswith("</tr>") and after.startswith("<tr")
+    return before.rstrip().endswith("</tr>") and after.startswith(("<tr", "</table>"))
 
 
 def _sources(passage: Block, known: Sequence[Block], letters: dict[int, str]) -> list[int]:

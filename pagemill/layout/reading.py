@@ -12,6 +12,7 @@ from pagemill.document.geometry import Box
 from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
+from pagemill.layout.extents import cell_extents, fragments
 from pagemill.layout.korean import korean_joints
 from pagemill.layout.line_breaks import unsure_breaks
 from pagemill.layout.lines import Line, joined_text, split_runs
@@ -141,7 +142,8 @@ def _block(block: PageBlock, layout: Layout, sheet: Sheet) -> Block:
         table = markdown.write_table(
             block, layout.known, rtl=layout.rtl, emphasis=not sheet.scanned
         )
-        return Block.of_table(table, (sheet.displayed(block, block.quarters),))
+        written = Block.of_table(table, (sheet.displayed(block, block.quarters),))
+        return replace(written, extents=cell_extents(block, sheet, rtl=layout.rtl))
     columns = split_runs(block.lines, _opens_column)
     boxes = tuple(sheet.displayed(Box.around(part), block.quarters) for part in columns)
     if block.kind == "formula" and (formula := block.lines[0].words[0].formula):
@@ -156,6 +158,7 @@ def _block(block: PageBlock, layout: Layout, sheet: Sheet) -> Block:
         and not _EDGE < y < 1 - _EDGE
     )
     style = _typography(block, scanned=sheet.scanned, rtl=layout.rtl)
+    written = replace(written, fragments=fragments(block.lines, sheet, rtl=layout.rtl))
     return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None, style=style)
 
 

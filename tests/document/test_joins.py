@@ -218,3 +218,25 @@ def test_a_note_under_a_paragraph_that_fills_its_page_goes_between_sentences(emp
     last = f"{emphasis and 'So ' + emphasis}{CUT} {REST}"
     assert [part.text for part in document.parts] == [f"{CUT} {REST}", note.text, last]
     assert note.text in document.page_texts[1]
+
+
+def placed(text, x0, x1, kind="paragraph", **style):
+    return replace(typeset(text, **style), kind=kind, boxes=(BoundingBox(x0, 0.1, x1, 0.9),))
+
+
+def test_a_sidebar_goes_on_in_a_sidebar_and_not_in_the_text():
+    first = [placed(WHOLE, 0.1, 0.6), placed(CUT, 0.7, 0.9)]
+    assert assemble(first, [placed(WHOLE, 0.1, 0.6)]).text == f"{WHOLE}\n\n{CUT}\n\n{WHOLE}"
+    document = assemble(first, [placed(WHOLE, 0.1, 0.6), placed(REST, 0.7, 0.9)])
+    assert document.text == f"{WHOLE}\n\n{CUT} {REST}\n\n{WHOLE}"
+
+
+def test_a_column_as_wide_as_the_last_is_no_sidebar():
+    first = [placed(CUT, 0.1, 0.48), placed(WHOLE, 0.52, 0.9)]
+    assert len(assemble(first, [placed(REST, 0.1, 0.48)]).parts) == 3
+
+
+def test_a_titled_box_across_the_page_stays_out_of_the_sentence():
+    box = [placed("Tides", 0.1, 0.2, bold=True, lines=1), placed(WHOLE, 0.1, 0.9, size=9)]
+    document = assemble([placed(CUT, 0.1, 0.9)], [*box, placed(REST, 0.1, 0.9)])
+    assert document.text == f"{CUT} {REST}\n\nTides\n\n{WHOLE}"
