@@ -1,4 +1,4 @@
-"""Joins the paragraphs, lists and tables that page breaks have cut.
+"""Joins the paragraphs, lists, listings and tables that page breaks have cut.
 
 Every word stays on its own page, so that the spans still tile the text. What stands between two
 pieces, such as a footnote or a sidebar, moves before the first piece or after the second. Only the
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document.blocks import Block, Typography
+from pagemill.document.code_joins import CODE_JOIN, rest_of_listing
 from pagemill.document.inline import begins_inside_markup, strip_markup
 from pagemill.document.page import Page
 from pagemill.document.parts import Join
@@ -203,6 +204,8 @@ def _text_seam(before: list[Block], after: list[Block], join_text: JoinText) -> 
         return _Seam(head, tail, join_text(before[head].text, after[tail].text))
 
     head, tail = ends[-1], starts[0]
+    if code := rest_of_listing(before[head], after[tail]):
+        return _Seam(head, tail, CODE_JOIN, (code,))
     main_head, main_tail = _before_sidebar(before, ends)[-1], _after_sidebar(after, starts)[0]
     for one, other in dict.fromkeys(product((main_head, head), (main_tail, tail))):
         if (one, other) != (head, tail) and _goes_on_past_sidebar(before[one], after[other]):

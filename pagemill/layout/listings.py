@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from statistics import median
 
@@ -56,7 +57,7 @@ def _as_listed(row: list[Line]) -> Line:
 def _join_preformatted(lines: list[Line], rules: list[Rule]) -> list[Line]:
     """Rows in fixed pitch that are drawn one after another, and spaced out with spaces."""
     joined: dict[Line, Line | None] = {}
-    index = Index(lines)
+    index, level = Index(lines), Index(rule for rule in rules if rule.width > rule.height)
     for run in split_runs(sorted(lines, key=lambda line: line.order), _opens_run):
         rows = rows_of(run)
         if len(rows) < 2 or _is_prose(run) or not _is_on_grid(rows):
@@ -64,15 +65,20 @@ def _join_preformatted(lines: list[Line], rules: list[Rule]) -> list[Line]:
         box = Box.around(run)
         may_be_cell = len(rows) < _TALL and len(index.through(box.y0, box.y1)) > len(run)
         if not (may_be_cell or _may_be_table(rows, rules)):
-            left = min(line.x0 for line in run)
-            steps = [b[0].base - a[0].base for a, b in pairwise(rows)]
-            leading = max(min(steps), 1)
-            for row, step in zip(rows, [0, *steps], strict=True):
+            for row, goes_on in zip(rows, [False, *_go_on(rows, level)], strict=True):
                 line = _as_listed(row)
-                line.goes_on = step > 0 and abs(math.remainder(step / leading, 1)) < 0.15
-                line.x0 = left  # an indent is part of the row, and no gutter
+                line.x0, line.goes_on = box.x0, goes_on  # an indent is no gutter
                 joined |= {**dict.fromkeys(row), row[0]: line}
     return [kept for line in lines if (kept := joined.get(line, line))]
+
+
+def _go_on(rows: list[list[Line]], level: Index[Rule]) -> Iterator[bool]:
+    """For each row but the first, whether only blank rows, and no frame's edge, come before it."""
+    pairs = [(above[0], below[0]) for above, below in pairwise(rows)]
+    leading = max(min(below.base - above.base for above, below in pairs), 1)
+    for above, below in pairs:
+        is_framed = any(rule.x_overlap(below) > 0 for rule in level.between(above.y, below.y))
+        yield not is_framed or abs(math.remainder((below.base - above.base) / leading, 1)) < 0.15
 
 
 def _is_fixed(line: Line, *, opens_row: bool) -> bool:

@@ -204,6 +204,8 @@ def _goes_on(band: list[Line], inner: list[list[Box]], edge: _Edge) -> bool:
     em = edge.em
     lines = lines_among(inner[0])
     gap = -Box.around(band).y_overlap(Box.around(inner[0]))
+    if gap < em and any(line.goes_on for line in (band if edge.foot else lines[:1])):
+        return True  # a listing's rows
     if len(band) == 1 and PAGE_NUMBER.fullmatch(band[0].text):
         return edge.foot and gap < 2.5 * em and bool(lines) and _is_label(rows_of(lines)[-1])
     if not edge.foot and _is_title(band, lines, gap, em):
@@ -248,7 +250,7 @@ def _margin_without_gap(band: list[Box], edge: _Edge) -> list[Line]:
         lines = lines_among(row)
         if len(lines) < len(row) or edge.reach(row[0]) > 0.13:
             break
-        if any(_FOOTNOTE.match(line.text) for line in lines):
+        if any(line.goes_on or _FOOTNOTE.match(line.text) for line in lines):
             break
         outside += lines
         text = joined_text(lines)

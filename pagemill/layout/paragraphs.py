@@ -200,7 +200,7 @@ def _head_of(tail: TextBlock, before: list[PageBlock]) -> TextBlock | None:
     is_end = first.text[0].islower() and _CLOSED.search(tail.lines[-1].text)
     if tail.kind != "text" or not (first.prose or is_end):
         return None
-    if len(before) > 1 and _is_displayed_code(*before[-2:], first):
+    if len(before) > 1 and _is_displayed_code(before[-2], before[-1], first):
         return None
     for head in before[-40:-1]:
         if isinstance(head, TextBlock) and _flows_round(head, first):

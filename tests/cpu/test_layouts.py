@@ -7,13 +7,13 @@ import pytest
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 
-from pagemill.document import Document
-from pagemill.document import Page as StoredPage
 from pagemill.document.geometry import Word
 from pagemill.layout.korean import joint_of
 from pagemill.layout.reading import to_reading
 from pagemill.pdf.sheet import Sheet
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, sheet_of, unaudited
+from tests.document.making import assemble
+from tests.document.making import page as stored
 
 JAPANESE, KOREAN = "HeiseiMin-W3", "HYSMyeongJo-Medium"
 for name in JAPANESE, KOREAN:
@@ -24,9 +24,8 @@ def width(text, font="Times-Roman", size=10):
     return pdfmetrics.stringWidth(text, font, size)
 
 
-def assembled(page):
-    stored = StoredPage(number=1, recipe="", status="ok", reading=page.read())
-    return Document.assemble("page.pdf", [stored]).text.split("\n\n")
+def assembled(*pages):
+    return assemble(*(stored(at, x.read().blocks, engine="text") for at, x in enumerate(pages, 1)))
 
 
 LISTINGS = {
@@ -44,6 +43,27 @@ def test_a_listing_is_one_fence_with_its_indents_and_blank_lines(code, leading):
         page.text(90, 210 + leading * row, line, "Courier", 9)
     text = page.paragraph(72, 380, ORCHARD).read().text
     assert text == f"{HARBOUR}\n\n```\n{code}\n```\n\n{ORCHARD}"
+
+
+@pytest.mark.parametrize(("top", "count"), [(690, 1), (400, 2)], ids=["cut", "ended"])
+def test_a_listing_goes_on_from_the_foot_of_a_page_with_its_indent(top, count):
+    rows = ["def stale(files):", "    for f in files:", "        f.check()", "    return files"]
+    pages = Page().paragraph(72, 150, HARBOUR), Page().paragraph(72, 200, ORCHARD)
+    for at, row in enumerate(rows):
+        pages[at // 2].text(90, (top, 140)[at // 2] + 11 * (at % 2), row, "Courier", 9)
+    listings = [part.text for part in assembled(*pages).parts if part.kind == "code"]
+    assert len(listings) == count
+    assert (listings[0] == "\n".join(["```", *rows, "```"])) == (count == 1)
+
+
+@pytest.mark.parametrize("leading", [13, 17])
+def test_a_listing_at_the_foot_keeps_its_last_rows_and_not_the_page_number(leading):
+    rows = ['"tags": [', "  1,", "  2", "]"]
+    page = Page().paragraph(72, 150, HARBOUR).text(300, 775, "7", "Courier", 9)
+    for at, row in enumerate(rows):
+        page.text(90, 735 - leading * (3 - at), row, "Courier", 9)
+    reading = page.read()
+    assert (reading.blocks[-1].text, reading.margins) == ("\n".join(["```", *rows, "```"]), ["7"])
 
 
 def test_a_listing_stays_inside_its_sentence():
@@ -304,7 +324,7 @@ def test_lines_that_each_begin_with_a_label_stay_apart():
 
 
 def headings_of(page):
-    return [block.lstrip("# ") for block in assembled(page) if block.startswith("#")]
+    return [part.text for part in assembled(page).parts if part.kind == "heading"]
 
 
 @pytest.mark.parametrize("form", ["{}. {}", "{}. {}.", "Section {}. {}.", "Article {} {}"])
