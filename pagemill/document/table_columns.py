@@ -166,7 +166,9 @@ def nearest(columns: Sequence[Column], span: Span) -> int:
 def with_missing(known: Sequence[Column], others: Sequence[Column]) -> list[Column]:
     """The known columns, and those of the others that lie over none of them."""
     columns = list(known)
-    for other in (other for other in others if not overlapped(known, other)):
+    for other in others:
+        if overlapped(columns, other):
+            continue
         at = bisect(columns, other)
         # Numbers that are flush right may not reach their heading, if that is flush left.
         for beside in range(max(at - 1, 0), min(at + 1, len(columns))):

@@ -18,6 +18,7 @@ from pagemill.document.table_rows import (
     read_as_rows,
     row_text,
     with_rest,
+    with_rest_apart,
 )
 from pagemill.document.wording import CONTINUED, TABLE_NAME, TOTAL, letters_of
 
@@ -68,7 +69,13 @@ class OpenTable(NamedTuple):
         if not fitted and _width(first) != _width(tail):
             return None
         repeated = _repeated_rows(table.pieces[0], tail)
-        if not says_continued and not _was_cut(head, tail, is_lined_up=bool(fitted), anew=repeated):
+        if fitted and (apart := with_rest_apart(table.pieces[0], tail, repeated, table.columns)):
+            count = _repeated_rows(table.pieces[0], apart)
+            if count < apart.table.height and table._completed(apart, count, join_text):
+                tail, repeated = apart, count
+        if not says_continued and not _was_cut(
+            head, tail, is_lined_up=bool(fitted), repeated=repeated
+        ):
             return None
         skipped = repeated
         while skipped < tail.table.height and (whole := table._completed(tail, skipped, join_text)):
@@ -236,13 +243,15 @@ def _opening_in_text(
     for start in range(max(len(blocks) - _MOST_TEXT_BLOCKS, 0), len(blocks)) if columns else ():
         if not (piece := read_as_rows(blocks[start:], columns, join_text)):
             continue
-        row = row_text(piece, 0, len(columns))
+        row = row_text(piece, 0, piece.table.width)
         if sum(bool(cell.text) for cell in row) < max(len(row) - 1, 2):
             continue
         if _is_bold(row) or all(cell.content != "value" for cell in row):
             marked = ((replace(cell, is_th=not cell.row), extent) for cell, extent in piece.placed)
             piece = Piece.of(marked, len(row), piece.block) or piece
-        return start, OpenTable((piece,), (0,), columns)
+        return start, OpenTable((piece,), (0,), columns) if len(row) == len(
+            columns
+        ) else OpenTable.of(piece)
     return None
 
 
@@ -376,13 +385,17 @@ def _repeated_rows(first: Piece, tail: Piece) -> int:
     return count if has_letters else 0
 
 
-def _was_cut(head: Piece, tail: Piece, *, is_lined_up: bool, anew: int) -> bool:
+def _was_cut(head: Piece, tail: Piece, *, is_lined_up: bool, repeated: int) -> bool:
     """A total ends a table, unless it is carried forward, or rows with no header go on from it."""
     last = head.table.rows[-1].cells
     label = strip_markup(last[0].html) if last else ""
-    if TOTAL.match(label) and not _CARRIED.search(label) and (anew or not is_lined_up):
+    if TOTAL.match(label) and not _CARRIED.search(label) and (repeated or not is_lined_up):
         return False
     a, b = head.block.box, tail.block.box
     if not (a and b):
         return True
-    return a.y1 > _PAGE_FOOT and (is_lined_up or abs(a.width - b.width) <= _WIDTH_SLACK * a.width)
+    lines = [1] * tail.table.height  # a row that may not be cut leaves as much room as it needs
+    for cell, extent in tail.placed:
+        lines[cell.row] = max(lines[cell.row], extent.lines // cell.rows)
+    foot = a.y1 + b.height * (lines[min(repeated, len(lines) - 1)] - 1) / sum(lines)
+    return foot > _PAGE_FOOT and (is_lined_up or abs(a.width - b.width) <= _WIDTH_SLACK * a.width)

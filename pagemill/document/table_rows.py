@@ -12,7 +12,14 @@ from pagemill.document.geometry import BoundingBox, Box
 from pagemill.document.inline import plain_text, strip_markup
 from pagemill.document.parts import Join
 from pagemill.document.table import Cell
-from pagemill.document.table_columns import Column, Piece, PlacedCell, nearest, overlapped
+from pagemill.document.table_columns import (
+    Column,
+    Piece,
+    PlacedCell,
+    nearest,
+    overlapped,
+    with_missing,
+)
 from pagemill.document.wording import TOTAL, ends_sentence, letters_of
 
 Content = Literal["empty", "year", "value", "words"]
@@ -114,6 +121,33 @@ def _is_cut_sentence(head: str, tail: str, usual: Sequence[str]) -> bool:
     return opens_low or sum(map(ends_sentence, usual)) > _AS_A_RULE * len(usual)
 
 
+def with_rest_apart(first: Piece, tail: Piece, at: int, columns: Sequence[Column]) -> Piece | None:
+    """The tail, if its row `at` may be the rest of a row that its page alone did not show as one.
+
+    Such a rest is read as one cell across the table, or as further lines of the repeated header.
+    """
+    own = [(cell, extent) for cell, extent in tail.placed if cell.row == at]
+    above = [(cell, extent) for cell, extent in tail.placed if cell.row < at]
+    below = [(cell, extent) for cell, extent in tail.placed if cell.row > at]
+    if len(own) == 1 and own[0][0].columns > 1:
+        [(cell, extent)] = own
+        rest = replace(cell, column=nearest(columns, extent), columns=1), extent
+        return Piece.of([*above, rest, *below], len(columns), tail.block)
+    titles = {cell.column: cell.html for cell, _ in first.placed if cell.row == at}
+    if at >= first.table.header_rows or titles.keys() != {cell.column for cell, _ in own}:
+        return None
+    header, rests = [], []
+    for cell, extent in own:
+        title = titles[cell.column]
+        if cell.rows > 1 or not f"{cell.html} ".startswith(f"{title} "):
+            return None
+        header.append((replace(cell, html=title), extent))
+        if text := cell.html[len(title) + 1 :]:
+            rests.append((replace(cell, html=text, row=at + 1), extent))
+    below = [(replace(cell, row=cell.row + 1), extent) for cell, extent in below]
+    return Piece.of(above + header + rests + below, len(columns), tail.block) if rests else None
+
+
 def with_rest(head: Piece, tail: Piece, at: int, join_text: JoinText) -> Piece | None:
     """The head, with the tail's row `at` added to its last. None if their cells do not pair up."""
     ends = {cell.column: cell for cell in head.table.grid[-1]}
@@ -154,6 +188,8 @@ def read_as_rows(
         return None
     if any(len(overlapped(columns, x.extent)) > 1 for x in fragments):
         return None
+    values = (x.extent for x in fragments if CellText(x.html).content == "value")
+    columns = with_missing(columns, [Column(x.x0, x.x1) for x in values])
     rows: list[dict[int, Fragment]] = []
     for line in _lines(fragments, columns):
         box = Box.around([x.box for x in line.values()])

@@ -4,6 +4,7 @@ import random
 import textwrap
 
 import pytest
+from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Typography
 from pagemill.document.blocks import CellExtent, Fragment
@@ -165,3 +166,23 @@ def test_other_text_after_a_table_stays_text(text):
 )
 def test_two_tables_stay_two(marked, earlier, later, edges):
     assert tables(piece(earlier, marked), piece(later, marked, edges)) == [earlier, later]
+
+
+def test_the_rest_of_a_row_is_taken_out_of_the_header_or_of_a_cell_across_the_table():
+    cut = piece([*START[:2], ["Fire", PLAN[:33], "Clerk"]], 1)
+    in_header = piece([["Risk", f"Plan {PLAN[34:]}", "Owner"], START[1]], 1)
+    across = piece([RISKS, ["", PLAN[34:], ""], START[1]], 1)
+    spanning = across.text.replace("<td></td><td>", '<td colspan="3">').replace("<td></td>", "")
+    for later in in_header, replace(across, text=spanning):
+        assert tables(cut, later) == [[*START, START[1]]]
+
+
+def test_a_lone_row_brings_a_column_of_its_own():
+    rows = [entry(1), entry(2), entry(3, True)]
+    assert tables(piece(rows[:2], 0), line(rows[2], 0.1)) == [rows]
+
+
+def test_a_table_goes_on_from_high_on_a_page_if_its_next_row_had_no_room():
+    high = replace(piece(START, 1), boxes=(BoundingBox(0.1, 0.1, 0.95, 0.55),))
+    assert len(tables(high, piece([RISKS, ["Gale", PLAN * 3, "Chair"]], 1))) == 1
+    assert len(tables(high, piece([RISKS, ["Gale", "None", "Chair"]], 1))) == 2
