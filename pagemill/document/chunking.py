@@ -7,6 +7,7 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from pagemill.document.inline import formula_spans
 from pagemill.document.parts import Part, Place
 from pagemill.document.table import Table
 
@@ -24,6 +25,7 @@ _NO_ABBREVIATION = "".join(rf"(?<!\b{word})" for word in (r"[^\W\d]", *_ABBREVIA
 _SENTENCE_END = re.compile(
     rf"(?:{_NO_ABBREVIATION}\.|[!?…؟۔।]){_CLOSERS}\s+(?![\sa-z])|[。！？]{_CLOSERS}\s*|\n\s*\n"
 )
+_LONGEST_FORMULA = 2000  # characters, of one in a sentence
 _LINE_END, _SPACE = re.compile(r"\n+"), re.compile(r"\s+")
 
 
@@ -140,15 +142,17 @@ def _split_text(part: Part, room: int, size: int) -> Iterator[_Piece]:
 
 
 def _cut(text: str, start: int, room: int, boundaries: Sequence[re.Pattern[str]]) -> int:
-    """The last boundary that fits, of the first kind that has one."""
+    """The last boundary that fits, of the first kind that has one. None lies inside a formula."""
     limit = start + room
     if limit >= len(text):
         return len(text)
+    formulas = formula_spans(text[start : limit + _LONGEST_FORMULA])
     for boundary in boundaries:
         found = boundary.finditer(text, start, limit + _LOOK_AHEAD)
+        found = (each for each in found if not any(each.start() - start in x for x in formulas))
         if ends := [each.end() for each in found if each.start() + len(each[0].rstrip()) <= limit]:
             return ends[-1]
-    return limit
+    return next((start + x.stop for x in formulas if room in x), limit)
 
 
 def _split_table(part: Part, table: Table, room: int, size: int) -> Iterator[_Piece]:

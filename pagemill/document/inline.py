@@ -123,6 +123,10 @@ def without_formulas(markdown: str) -> str:
     return _ANY_FORMULA.sub(" ", markdown) if "\\" in markdown else markdown
 
 
+def formula_spans(markdown: str) -> list[range]:
+    return [range(*found.span()) for found in _FORMULA.finditer(markdown)]
+
+
 def without_emphasis(markdown: str) -> str:
     return _EMPHASIS.sub("", markdown)
 

@@ -80,7 +80,8 @@ def lay_out(sheet: Sheet) -> Layout:
     tables, lines = find_tables(lines, rules, sheet)
     lines = attach_marks(lines)
     lines, displays = partition(lines, lambda line: line.is_display)
-    lines, above, below, presumed = split_margins(lines, [*tables, *charts, *displays], sheet, em)
+    content = [*tables, *charts, *(Box(*line.rect) for line in displays)]
+    lines, above, below, presumed = split_margins(lines, content, sheet, em)
     lines += displays
     lines, notes = split_footnotes(lines, rules, sheet)
     if tables or notes:  # their smaller type may outweigh the body's

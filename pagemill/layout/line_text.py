@@ -120,6 +120,8 @@ def _least_space(left: Word, right: Word, tracking: float) -> float:
         are_words = min(len(left.text), len(right.text)) > 1
         is_seam = are_words and (left.text[-1] + right.text[0]).isalpha()
         return 0.2 if is_seam and right.spaced else 0.45
+    if left.formula or right.formula:
+        return 0.3 if left.formula and right.text[0] in ",.;:)]’”-?!" else 0.15
     if (left.math or left.italic) and right.text[0] in ",.;:)]":
         return 0.24  # TeX leaves room after a slanted letter
     # PDFium sees spaces in drawn underscores, and in the slight stretch between letters.
@@ -287,9 +289,9 @@ def _to_logical(pieces: list[Piece]) -> list[Piece]:
     units = [
         piece._replace(text=text)
         for piece in pieces
-        for text in ([piece.text] if RIGHT_TO_LEFT.search(piece.text) else piece.text)
+        for text in ([piece.text] if _is_one_unit(piece) else piece.text)
     ]
-    kinds = "".join(_bidi_class(unit.text) for unit in units)
+    kinds = "".join("L" if x.word and x.word.formula else _bidi_class(x.text) for x in units)
     is_arabic = any(_ARABIC.match(unit.text) for unit in units)
     levels = _bidi_levels(kinds, _ARABIC_NUMBER_RUN if is_arabic else _NUMBER_RUN)
     placed = list(zip(units, levels, strict=True))
@@ -297,6 +299,10 @@ def _to_logical(pieces: list[Piece]) -> list[Piece]:
         runs = groupby(placed, key=lambda pair: pair[1] >= level)
         placed = [pair for turn, run in runs for pair in list(run)[:: -1 if turn else 1]]
     return _face_brackets([unit for unit, _ in placed])
+
+
+def _is_one_unit(piece: Piece) -> bool:
+    return bool(RIGHT_TO_LEFT.search(piece.text) or (piece.word and piece.word.formula))
 
 
 def _bidi_class(text: str) -> str:

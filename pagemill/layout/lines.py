@@ -71,6 +71,12 @@ class Line(Box):
         return cls(x0, main.y0, x1, main.y1, words, pieces, text, size, main.base, order, *styles)
 
     @property
+    def excess(self) -> tuple[float, float]:
+        """How far its formulas reach above and below it, and so push the next lines away."""
+        whole = Box.around([self, *(word.formula.box for word in self.words if word.formula)])
+        return self.y0 - whole.y0, whole.y1 - self.y1
+
+    @property
     def is_display(self) -> bool:
         """Whether it is a displayed formula, and nothing else."""
         formula = self.words[0].formula

@@ -236,8 +236,6 @@ def _may_be_punctuation(char: str) -> bool:
 
 def write(block: TextBlock, known: Set[str], *, emphasis: bool) -> Block:
     """Without `emphasis`, bold and italic are not marked."""
-    if block.kind == "formula" and (formula := block.lines[0].words[0].formula):
-        return Block("formula", f"\\[{formula.latex}\\]")
     if block.kind == "code" and not _needs_markup(block):
         return Block("code", _code(block.lines))
     marked = _join_lines(block.lines, known, emphasis=emphasis and block.kind != "heading")

@@ -99,6 +99,9 @@ def _breaks(
         return True
     if last.is_display or line.is_display:
         return True
+    if (formula := last.words[-1].formula) and formula.goes_on:
+        return False
+    step -= (last.excess[1] + line.excess[0]) / size
     if last.listed or (lines[start].mono and last.mono and line.mono and not typed):
         return step > WIDEST_STEP and not line.goes_on
     closed = bool(_CLOSED.search(last.text))

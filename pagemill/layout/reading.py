@@ -13,6 +13,7 @@ from pagemill.layout import markdown
 from pagemill.layout.analysis import Layout, lay_out
 from pagemill.layout.escaping import escape
 from pagemill.layout.extents import cell_extents, fragments
+from pagemill.layout.formulas.unread import UNREAD, as_display, has_unread_formula
 from pagemill.layout.korean import korean_joints
 from pagemill.layout.line_breaks import unsure_breaks
 from pagemill.layout.lines import Line, joined_text, split_runs
@@ -100,15 +101,7 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         for line, joint in korean_joints(lines, layout.known).items()
         if not joint.is_sure
     ]
-    doubts += [
-        Doubt(
-            "formula", f"a formula may be wrong: {x.doubt}", sheet.displayed(x.box, block.quarters)
-        )
-        for block in layout.blocks
-        for line in block.lines
-        for word in line.words
-        if (x := word.formula) and x.doubt
-    ]
+    doubts += formula_doubts(layout, sheet)
     return Reading(
         blocks=blocks,
         margin_blocks=above + below,
@@ -117,6 +110,20 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         is_table=2 * in_tables > sum(len(word.text) for word in sheet.words),
         doubts=doubts,
     )
+
+
+def formula_doubts(layout: Layout, sheet: Sheet) -> list[Doubt]:
+    doubts = []
+    for block in (block for block in layout.blocks if getattr(block, "kind", "") != "code"):
+        for line in block.lines:
+            formulas = (word.formula for word in line.words if word.formula and word.formula.doubt)
+            found = [(f"a formula may be wrong: {each.doubt}", each.box) for each in formulas]
+            if has_unread_formula(line, scanned=sheet.scanned):
+                found.append((UNREAD, line))
+            doubts += [
+                Doubt("formula", why, sheet.displayed(x, block.quarters)) for why, x in found
+            ]
+    return doubts
 
 
 def _passages(block: PageBlock) -> list[list[Line]]:
@@ -147,16 +154,13 @@ def _block(block: PageBlock, layout: Layout, sheet: Sheet) -> Block:
     columns = split_runs(block.lines, _opens_column)
     boxes = tuple(sheet.displayed(Box.around(part), block.quarters) for part in columns)
     if block.kind == "formula" and (formula := block.lines[0].words[0].formula):
-        boxes = (sheet.displayed(formula.box),)
+        return Block("formula", f"\\[{formula.latex}\\]", (sheet.displayed(formula.box),))
     written = markdown.write(block, layout.known, emphasis=not sheet.scanned)
+    if block.kind == "text" and (latex := as_display(block.lines, scanned=sheet.scanned)):
+        return Block("formula", latex, boxes)
     y = Box.around(block.lines).y / sheet.height
     short = len(block.lines) <= 3 and "\n\n" not in written.text
-    may_run = (
-        short
-        and block.level != 1
-        and block.kind not in ("item", "formula")
-        and not _EDGE < y < 1 - _EDGE
-    )
+    may_run = short and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE
     style = _typography(block, scanned=sheet.scanned, rtl=layout.rtl)
     written = replace(written, fragments=fragments(block.lines, sheet, rtl=layout.rtl))
     return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None, style=style)

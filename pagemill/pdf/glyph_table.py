@@ -27,8 +27,8 @@ SPACES = [9, 32, 160]
 _LINE_ENDS = [10, 13]
 _BATCH = 512  # glyphs
 MATH_FONT = re.compile(
-    r"math|cmmi|cmb?sy|cmex|ms[ab]m|mt2?(mi|sy|ex)|[tp]xb?(mi|sy|ex)|mt-?extra|Kp--M|katex|mnsymbol"
-    r"|fdsymbol|\b(eu(r[mb]|f[mb]|s[mb]|ex)|rsfs|bbm|bbold|dsrom|stmary|lasy|esint)\d|\br[tp]x(r|b)$",
+    r"math|cmmi|cmb?sy|cmex|ms[ab]m|mt2?(mi|sy|ex)|[tp]xb?(mi|sy|ex)|mt[- ]?extra|Kp--M|katex"
+    r"|(mn|fd)symbol|\b(eu(r[mb]|f[mb]|s[mb]|ex)|rsfs|bbm|bbold|dsrom|stmary|lasy|esint)\d|\br[tp]x(r|b)$",
     re.I,
 )
 

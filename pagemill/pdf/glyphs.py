@@ -210,7 +210,11 @@ class GlyphReader:
         if address not in self._math_fonts:
             self._math_fonts[address] = MathFont(address)
         is_mapped = bool(code) and not self.table.is_unmapped(row)
-        return self._math_fonts[address].character(code, is_mapped=is_mapped)
+        font = self._math_fonts[address]
+        sign = font.character(code, is_mapped=is_mapped)
+        if sign and is_mapped and self.table.is_actual_text(row):
+            return ""
+        return sign or ("" if is_mapped or code not in font.names else UNKNOWN)
 
     def _pair(self, index: int, offset: int) -> str:
         """Two characters near the one at `index`."""

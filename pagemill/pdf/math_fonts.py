@@ -35,12 +35,26 @@ _AMS_B = (
     "≨≩≰≱≮≯⊀⊁≨≩≰≱⪇⪈⋠⋡⋨⋩⋦⋧≰≱⪵⪶⪹⪺⪉⪊≁≇╱╲⊊⊋⊈⊉⫋⫌⫋⫌⊊⊋⊈⊉∦∤∤∦⊬⊮⊭⊯⋭⋬⋪⋫↚↛⇍⇏⇎↮⋇∅"
     "∄ABCDEFGHIJKLMNOPQRSTUVWXYZˆˆ˜˜ Ⅎ⅁    ℧ð≂ℶℷℸ⋖⋗⋉⋊∣∥∖∼≈≊⪸⪷↶↷ϝϰkℏℏ϶"
 )
+# Adobe's Symbol, from code 32 on. Word maps it to private code points, 0xF000 above its own.
+_SYMBOL = (
+    " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεϕγηιφκλμνοπθρστυϖωξ"
+    "ψζ{|}∼"
+    f"{' ' * 34}ϒ′≤⁄∞ƒ♣♢♡♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑⎛⎜⎝⎡⎢⎣⎧⎨⎩⎪"
+    " ⟩∫⌠⎮⌡⎞⎟⎠⎤⎥⎦⎫⎬⎭"
+)
+_MT_EXTRA = dict(zip("$%&KLMOaghlmor", "ˆ˜˙…⋯⋮⋱↦⋅ℏℓ∓∘\u20d7", strict=True))  # MathType's
+_SYMBOL_FONT = re.compile(r"^(open|standard)?symb?(ol|l)", re.I)
+# Running text takes its Greek, its ≤ and its bullets from that font too, but never these.
+_OF_FORMULAS = frozenset("=+∀∃∂∇∈∉⊂⊆⊃⊇∩∪⊗⊕∑∏∫√⎛⎜⎝⎞⎟⎠⎡⎢⎣⎤⎥⎦⎧⎨⎩⎪⎫⎬⎭⌠⎮⌡")
 _ENCODINGS = [
     (re.compile(fonts, re.I), characters)
     for fonts, characters in (
         (r"cmmi|lmmathitalic|^r?[tp]xb?mi\d*$|^eur[mb]|-MathItalic|Kp--M-\w*Italic", _LETTERS),
-        (r"cmb?sy|lmmathsymbols|^[tp]xb?sys?$|Kp--M-Sy-|MathDesign.*-Symbol-", _SIGNS),
-        (r"cmex|mathextension|^[tp]xb?ex[sx]?$|Kp--M-Ex-|Math.*-Extension", _LARGE),
+        (
+            r"cmb?sy|lmmathsymbols|^[tp]xb?sys?$|^mt2?sy[nt]?$|Kp--M-Sy-|MathDesign.*-Symbol-",
+            _SIGNS,
+        ),
+        (r"cmex|mathextension|^[tp]xb?ex[sx]?$|^mtex$|Kp--M-Ex-|Math.*-Extension", _LARGE),
         (r"msam|^[tp]xb?sya$|Kp--M-Sya", _AMS_A),
         (r"msbm|^[tp]xb?syb$|Kp--M-Syb", _AMS_B),
     )
@@ -61,12 +75,15 @@ square □ squaresolid ■ squaresmallsolid ⬝ satisfies ⊨ forces ⊩ interca
 subsetnoteql ⊊ notsubseteql ⊈ notexistential ∄ multicloseleft ⋉ multicloseright ⋊ latticetop ⊤
 harpoonleftright ⇌ harpoonrightleft ⇋ harpoonleftup ↼ harpoonleftdown ↽ harpoonrightup ⇀
 harpoonrightdown ⇁ vartriangleleft ⊲ vartriangleright ⊳ squiggleright ⇝ dblarrowheadright ↠
+dotacc ˙ ddotacc ¨ vec \u20d7 transpose ⊺ nexists ∄ nPerp ∦ union ⋃ intersection ⋂ unionsq ⨆
+unionmulti ⨄ logicaland ⋀ logicalor ⋁ circledot ⨀ circleplus ⨁ circlemultiply ⨂ parenlefttp ⎛
+parenleftex ⎜ parenleftbt ⎝ parenrighttp ⎞ parenrightex ⎟ parenrightbt ⎠ triangle △ star ⋆
 """
 _WORDS = _NAMED.split()
 _NAMES = dict(zip(_WORDS[::2], _WORDS[1::2], strict=True))
 _NAMES |= {"negationslash": STROKE, "mapsto": STUB, "mapstochar": STUB, "arrowhookleft": HOOK}
-_SIZE = re.compile(r"(?i:b+ig+)\d*$|(?:text|display|disp|low|wide[rst]*\d*)$")
-_LETTER = re.compile(r"([A-Za-z])(?:cal|bbb)|bb([A-Za-z])")
+_SIZE = re.compile(r"(?i:b+ig+)\d*$|(?:text|display|disp|low|wide[rst]*|A|\d)\d*$")
+_LETTER = re.compile(r"([A-Za-z])(?:cal|bbb|\d)|bb([A-Za-z])")
 _ENTRY = re.compile(rb"dup (\d{1,3}) ?/([\w.]+) put")
 _LONGEST_PROGRAM = 1 << 20  # bytes
 
@@ -117,7 +134,20 @@ def encoding_of(font: str) -> str:
     return next((characters for fonts, characters in _ENCODINGS if fonts.search(font)), "")
 
 
+def in_symbol_font(char: str, font: str) -> tuple[str, bool]:
+    """What the character stands for, and whether an equation editor must have set it."""
+    if font.replace(" ", "").replace("-", "") == "MTExtra":
+        return _MT_EXTRA.get(chr(ord(char[0]) % 0xF000), char), True
+    if not _SYMBOL_FONT.match(font):
+        return char, False
+    if len(char) == 1 and 0 <= ord(char) - 0xF020 < len(_SYMBOL):
+        char = _SYMBOL[ord(char) - 0xF020].strip() or char
+    char = _ALIASES.get(char, char)
+    return char, char in _OF_FORMULAS or (font == "OpenSymbol" and char in "−<>≤≥≠≈→⋅×()[]{}|")
+
+
 def _named(name: str) -> str:
+    name = name.partition(".")[0]
     if letter := _LETTER.fullmatch(name):
         return letter[1] or letter[2]
     return _NAMES.get(name) or _NAMES.get(_SIZE.sub("", name), "")

@@ -72,6 +72,7 @@ class Objects:
     paths: list[tuple[Any, Space]] = field(default_factory=list)
     text_objects: list[tuple[Any, pdfium.PdfMatrix]] = field(default_factory=list)
     texts_under: list[int] = field(default_factory=list)  # how many are drawn before each image
+    texts_before: list[int] = field(default_factory=list)  # and before each path
 
 
 @dataclass(slots=True)
@@ -102,6 +103,7 @@ def find_objects(page: pdfium.PdfPage) -> Objects:
                 found.text_objects.append((child, matrix))
             elif kind == raw.FPDF_PAGEOBJ_PATH:
                 found.paths.append((child, matrix))
+                found.texts_before.append(len(found.text_objects))
             elif kind == raw.FPDF_PAGEOBJ_IMAGE:
                 if shown := matrix.shown(child, bounds_of(child, matrix)):
                     found.images.append(shown)
@@ -197,6 +199,13 @@ def _points(get: Callable[[int], Any], count: int) -> Iterator[tuple[Any, Point]
     for segment in map(get, range(count)):
         raw.FPDFPathSegment_GetPoint(segment, x, y)
         yield segment, (x.value, y.value)
+
+
+def points_of(path: Any, outer: pdfium.PdfMatrix, most: int) -> list[Point]:
+    """Its corners and control points on the page, or none if it has more than `most`."""
+    count, matrix = raw.FPDFPath_CountSegments(path), _matrix(path).multiply(outer)
+    points = _points(partial(raw.FPDFPath_GetPathSegment, path), count if count <= most else 0)
+    return [matrix.on_point(*point) for _, point in points]
 
 
 def _outlines(path: Any, segments: int, outer: pdfium.PdfMatrix) -> list[list[Point]] | None:

@@ -45,7 +45,7 @@ class Symbol(Box):
     base: float
     start: float  # the x at which it is set
     end: float  # and that at which the next would be, or at which its ink ends
-    index: int  # as `Word.order` counts
+    index: int  # as `Word.order` counts; negative if it is drawn as a path
 
 
 @dataclass(slots=True)

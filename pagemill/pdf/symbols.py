@@ -3,58 +3,91 @@
 import ctypes
 import re
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from pagemill.document.geometry import Box, Word, turn
+from pagemill.pdf.drawn_math import find_drawn_signs
+from pagemill.pdf.glyph_table import GlyphTable
 from pagemill.pdf.glyphs import GlyphReader
-from pagemill.pdf.objects import Objects
+from pagemill.pdf.math_fonts import in_symbol_font
+from pagemill.pdf.objects import Objects, bounds_of
 from pagemill.pdf.sheet import Rule, Symbol
 
 # Unicode's mathematical letters come as surrogates, and are what tells a font that has no name.
 _MATHEMATICAL = re.compile("[\ud835\U0001d400-\U0001d7ff∑∏∫∂∇√∈∀∃]")
 _MOST_GLYPHS = 30_000
 _MOST_BARS = 600
+_MOST_PIECES = 200
 _LONGEST_PLAIN_BAR = 120  # points
 _REACH = 24  # points above and below a bar
+_ASSEMBLED = frozenset("()[]{}|‖∥⌊⌋⌈⌉√∫→←⏞⏟‾¯_\u0305\u0332")
 _STRETCHED = frozenset("()[]{}|‖∥⟨⟩⌊⌋⌈⌉√")
 
 
-def may_have_formulas(reader: GlyphReader, words: list[Word], rules: list[Rule]) -> bool:
+def may_have_formulas(reader: GlyphReader, words: list[Word], rules: Iterable[Box]) -> bool:
     if len(reader.table) > _MOST_GLYPHS:
         return False
     if any(word.math for word in words) or _MATHEMATICAL.search(reader.characters):
         return True
-    bars = [r for r in rules if r.height < r.width < _LONGEST_PLAIN_BAR and not r.shade]
+    signs = {(word.text[0], word.font) for word in words if "ym" in word.font}
+    if any(in_symbol_font(*sign)[1] for sign in signs):
+        return True
+    bars = [r for r in rules if r.height < r.width < _LONGEST_PLAIN_BAR]
     if not bars:
         return False
+    places = {word: at for at, word in enumerate(words)}
     words = sorted(words, key=lambda word: word.base)
     bases = [word.base for word in words]
-    return any(
-        _divides(
-            bar, words[bisect_left(bases, bar.y - _REACH) : bisect_left(bases, bar.y + _REACH)]
-        )
-        for bar in bars[:_MOST_BARS]
-    )
+    for bar in bars[:_MOST_BARS]:
+        near = words[bisect_left(bases, bar.y - _REACH) : bisect_left(bases, bar.y + _REACH)]
+        if _divides(bar, near, places):
+            return True
+    return False
 
 
-def _divides(bar: Rule, near: list[Word]) -> bool:
+def _divides(bar: Box, near: list[Word], places: dict[Word, int]) -> bool:
     """Whether words stand over and under it, and the wider of the two is as long as it is."""
     spanned = [word for word in near if word.x1 > bar.x0 + 1 and word.x0 < bar.x1 - 1]
     over = [word for word in spanned if 0 < (bar.y - word.base) / word.size < 0.8]
     under = [word for word in spanned if 0.4 < (word.base - bar.y) / word.size < 1.3]
     if not (over and under):
         return False
+    drawn = [places[word] for word in over + under]
+    if max(drawn) - min(drawn) > len(drawn) + 1:  # a table is drawn row by row
+        return False
     parts, em = (Box.around(over), Box.around(under)), over[0].size
     is_centred = all(abs(part.x - bar.x) < 0.25 * em for part in parts)
     return is_centred and abs(bar.width - max(part.width for part in parts)) < 0.7 * em
 
 
-def read_symbols(
+class Typeset(NamedTuple):
+    symbols: list[Symbol]  # in the order of drawing
+    bars: list[Rule]  # that are parts of drawn signs
+    objects: Objects  # the page's, without those signs
+
+
+def read_typeset(
+    reader: GlyphReader,
+    corrections: Mapping[int, str],
+    quarters: int,
+    objects: Objects,
+    place: Callable[[Box], Box],
+) -> Typeset:
+    """What is upright on the page turned so many quarters. `place` is from PDF coordinates."""
+    ranked, bars = _glyphs(reader, corrections, quarters, objects), list[Rule]()
+    if any("KaTeX" in font for font in {symbol.style.font for _, symbol in ranked}):
+        drawn, bars, objects = find_drawn_signs(objects, ranked, place)
+        ranked = sorted(drawn + ranked, key=lambda each: each[0])
+    return Typeset([symbol for _, symbol in ranked], bars, objects)
+
+
+def _glyphs(
     reader: GlyphReader, corrections: Mapping[int, str], quarters: int, objects: Objects
-) -> list[Symbol]:
-    """The glyphs that are upright on the page turned so many quarters, in the order of drawing."""
+) -> list[tuple[int, Symbol]]:
+    """In the order of drawing, each with its text object's place in that."""
     table, size = reader.table, (reader.table.bounds.width, reader.table.bounds.height)
     glyphs = reader.read(corrections, in_runs=False, with_unknown=True)
     rows = np.searchsorted(table.indices, [glyph.index for glyph in glyphs])
@@ -63,11 +96,14 @@ def read_symbols(
     ranks = [drawn.get(owner, len(drawn)) for owner in table.owners[rows].tolist()]
     found = zip(ranks, glyphs, rows.tolist(), table.boxes[rows].tolist(), strict=True)
     origins = table.origins.tolist()
-    symbols: list[Symbol] = []
-    for _, glyph, row, ink in sorted(found, key=lambda each: each[0]):
+    symbols, owners = [], set(table.owners.tolist())
+    for rank, glyph, row, ink in sorted(found, key=lambda each: each[0]):
         style, (x, base), loose = glyph.style, origins[row], glyph.rect
         if style.direction != quarters or style.size < 1:
             continue
+        if glyph.text in _ASSEMBLED and rank < len(drawn) and table.is_actual_text(row):
+            ink = _whole(objects, rank, owners, table).rect
+            loose = min(loose[0], ink[0]), ink[1], max(loose[2], ink[2]), ink[3]
         if quarters:
             ink, loose = turn(ink, quarters, *size), turn(loose, quarters, *size)
             x, base, _, _ = turn((x, base, x, base), quarters, *size)
@@ -76,7 +112,18 @@ def read_symbols(
             pose = table.pose(row)
             em = min(em, abs(pose.a) + abs(pose.b))
         x0, y0, x1, y1 = ink
-        symbols.append(
-            Symbol(x0, y0, x1, y1, glyph.text, style, em, base, x, loose[2], glyph.index)
-        )
+        symbol = Symbol(x0, y0, x1, y1, glyph.text, style, em, base, x, loose[2], glyph.index)
+        symbols.append((rank, symbol))
     return symbols
+
+
+def _whole(objects: Objects, rank: int, owners: set[int], table: GlyphTable) -> Box:
+    """Chromium gives one character for all the pieces of a sign, and PDFium the first's box."""
+    pieces: list[Box] = []
+    for handle, matrix in objects.text_objects[rank : rank + _MOST_PIECES]:
+        box = bounds_of(handle, matrix)
+        if pieces and (ctypes.addressof(handle.contents) in owners or box.gap(pieces[-1]) > 0.5):
+            break
+        pieces.append(box)
+    whole = Box.around(pieces)
+    return Box(*table.place(whole.x0, whole.y1), *table.place(whole.x1, whole.y0))

@@ -24,7 +24,7 @@ from pagemill.pdf.objects import Objects, Strokes, find_objects, find_strokes
 from pagemill.pdf.pixels import Pixels
 from pagemill.pdf.sheet import Annotation, RoundedFrame, Rule, Sheet
 from pagemill.pdf.structure import find_tagged_tables
-from pagemill.pdf.symbols import may_have_formulas, read_symbols
+from pagemill.pdf.symbols import Typeset, may_have_formulas, read_typeset
 from pagemill.pdf.words import close_false_spaces, raise_low_quotes, read_words
 
 _SAMPLES = 32
@@ -196,6 +196,11 @@ class TextLayer:
         shown = self.page.get_rotation()
         main = max(amounts, key=amounts.__getitem__, default=shown // 90)
         strokes, place = self._strokes, partial(self.box, quarters=main)
+        typeset = Typeset([], [], self._objects)
+        may_have = partial(may_have_formulas, reader, found.get(main, []))
+        if not (self.is_scan or vertical) and may_have(map(place, strokes.rules)):
+            typeset = read_typeset(reader, corrections, main, self._objects, place)
+            strokes = strokes if typeset.objects is self._objects else find_strokes(typeset.objects)
         rules = [Rule(*place(box).rect) for box in strokes.rules]
         rules += [Rule(*place(box).rect, shade=True) for box in strokes.white_rules]
         for x0, y0, x1, y1 in (place(box).rect for box in strokes.shades):
@@ -218,9 +223,9 @@ class TextLayer:
             quarters=main,
             scanned=self.is_scan,
         )
-        if not (self.is_scan or vertical) and may_have_formulas(reader, sheet.words, rules):
-            sheet.symbols = read_symbols(reader, corrections, main, self._objects)
-            sheet.bars = [rule for rule in rules if rule.height < rule.width and not rule.shade]
+        if typeset.symbols:
+            level = [rule for rule in rules if rule.height < rule.width and not rule.shade]
+            sheet.symbols, sheet.bars = typeset.symbols, level + typeset.bars
         placed = [Annotation(*place(x).rect, x.kind, x.text) for x in annotations]
         sheet = with_annotations(decorate(sheet, placed), placed)
         small = [*map(place, strokes.small)]

@@ -8,7 +8,10 @@ import re
 import unicodedata
 from string import ascii_lowercase
 
-from pagemill.pdf.glyph_table import SLANTED
+import numpy as np
+
+from pagemill.pdf.glyph_table import SLANTED, font_name
+from pagemill.pdf.math_fonts import encoding_of
 from pagemill.pdf.scripts import has_broken_clusters
 from pagemill.pdf.textlayer import TextLayer
 
@@ -66,11 +69,25 @@ def distrust(layer: TextLayer) -> str:
     if not text.strip():
         filled = layer.fields and layer.image_share < 0.25 and layer.outline_count < 100
         return "" if filled else "no text layer"
-    if reason := garbled(text) or _incomplete(layer, text):
+    wrong = garbled(text)
+    unmapped = "" if wrong or layer.is_scan else _unmapped(layer, text)
+    if (wrong or unmapped) and (prose := _beside_formulas(layer)):
+        wrong, unmapped = garbled(prose), ""
+    if reason := wrong or _incomplete(layer, text):
         return reason
-    if layer.is_scan:
-        return "bad earlier OCR" if is_bad_ocr(text) else ""
-    return _unmapped(layer, text)
+    return "bad earlier OCR" if layer.is_scan and is_bad_ocr(text) else unmapped
+
+
+def _beside_formulas(layer: TextLayer) -> str:
+    """The text without TeX's mathematical fonts, if it has any. The layout knows their codes."""
+    glyphs = layer.glyph_table
+    names = {font: font_name(font).rpartition("+")[2] for font in set(glyphs.fonts.tolist())}
+    known = np.isin(glyphs.fonts, [font for font, name in names.items() if encoding_of(name)])
+    rows = np.flatnonzero(~known)[:_LIMIT]
+    if not known.any() or 2 * sum(map(glyphs.is_unmapped, rows[::20])) > len(rows[::20]):
+        return ""
+    words = np.split(rows, np.flatnonzero(np.diff(glyphs.word_numbers[rows])) + 1)
+    return " ".join(map(glyphs.text, words))
 
 
 def garbled(text: str) -> str:

@@ -8,10 +8,10 @@ from functools import cache
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
-from math_core import LatexError, LatexToMathML
 
 from pagemill.document import Block
 from pagemill.document.inline import FOOTNOTE_MARK, add_syntax
+from pagemill.document.mathml import to_mathml
 from pagemill.report import prose
 
 _MATHML_TAGS = """math mrow mi mn mo mtext mspace msub msup msubsup mfrac msqrt mroot mover munder
@@ -21,7 +21,6 @@ _MATHML_ATTRIBUTES = """display displaystyle scriptlevel mathvariant stretchy sy
 _TAGS = {tag: set(_MATHML_ATTRIBUTES.split()) for tag in _MATHML_TAGS.split()} | {"u": {"title"}}
 # The Content-Security-Policy allows no style attribute.
 _ALIGNED_CELL = re.compile(r'<mtd style="[^"]*text-align: (left|right)[^"]*"')
-_EQUATION_NUMBER = re.compile(r"\\tag\*?\{([^{}]*)\}")
 _ONE_LINE_KINDS = ("heading", "list_item")
 
 
@@ -44,10 +43,8 @@ def to_html(block: Block) -> Markup:
 
 def _formula(source: str) -> str:
     """As MathML, which browsers lay out themselves. LaTeX that does not parse is shown as it is."""
-    latex = _EQUATION_NUMBER.sub(r"\\qquad\\text{(\1)}", source[2:-2])
-    try:
-        mathml = _converter().convert_with_local_state(latex, displaystyle=source[1] == "[")
-    except LatexError:
+    mathml = to_mathml(source[2:-2], is_displayed=source[1] == "[")
+    if mathml is None:
         return f"<code>{html.escape(source)}</code>"
     return _ALIGNED_CELL.sub(r'<mtd class="\1"', mathml)
 
@@ -87,8 +84,3 @@ def _parser() -> MarkdownIt:
     parser.add_render_rule("link_close", lambda *_: "</u>")
     parser.add_render_rule("image", _image)
     return parser
-
-
-@cache
-def _converter() -> LatexToMathML:
-    return LatexToMathML(allow_unreliable_rendering=True, fancy_error=False)

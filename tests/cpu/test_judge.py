@@ -79,11 +79,14 @@ def test_prose_and_a_simple_table_are_spared_the_model():
     assert (distrust(layer), why_model(layer)) == ("", "")
 
 
-def test_formulas_images_and_hard_tables_need_the_model():
+def test_doubted_formulas_images_and_hard_tables_need_the_model():
     def page():
         return Page().paragraph(72, 140, HARBOUR)
 
-    assert why_model(page().text(72, 300, "∑ ∫ ∂ ∇ ∈", "Symbol").layer()) == "formulas"
+    formula = page().text(72, 300, "∑ ∂α = ∇β", "Symbol")
+    assert why_model(formula.layer()) == ""
+    formula = page().text(72, 300, "∑ ∂α = ∇β", "Symbol").rule(124, 297.3, 140, 297.3)
+    assert why_model(formula.layer()) == "formulas"
     assert "images" in why_model(page().picture(0, 300, 612, 400).layer())
     rows = [
         ("Port", "A", "B", "C"),

@@ -3,18 +3,20 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from pagemill.document.geometry import Box
+from pagemill.document.wording import opens_caption
 from pagemill.layout.formulas.latex import gap_before, grid, write
-from pagemill.layout.formulas.nodes import main_of
+from pagemill.layout.formulas.nodes import Node, main_of
 from pagemill.layout.formulas.rows import Row
 from pagemill.layout.formulas.spans import Passage
 from pagemill.layout.formulas.variables import Habits
-from pagemill.layout.formulas.vocabulary import RELATIONS
+from pagemill.layout.formulas.vocabulary import CLOSING, FUNCTIONS, OPENING, RELATIONS
 from pagemill.layout.lines import split_runs
 
-_NUMBER = re.compile(r"\(((?:[A-Z]{1,3}[.-]?)?\d{1,4}(?:[.-]\d{1,3}){0,3}[a-z]?′*|[∗†⋆]{1,3})\)")
+_NUMBER = re.compile(r"\(((?:[A-Z]{1,3}[.-]?)?\d{1,4}(?:[.-]\d{1,3}){0,3}[a-z]?[′’]*|[∗†⋆]{1,3})\)")
+_BULLETS = "•", "–", "∗"
 _CELL_GAP = 0.85  # ems
 _INDENT = 1.8
 _LINE_GAP = 1.3  # of white between the lines of one display
@@ -36,6 +38,7 @@ class TextLine(Box):
     def of(cls, row: Row) -> "TextLine":
         gaps = [gap_before(row, at) for at in range(len(row) + 1)]
         cuts = [at for at in range(1, len(row)) if _parts_cells(row, gaps, at)]
+        cuts += [at for at in _crowded_number(row, gaps) if at not in cuts]
         cells = [row[start:stop] for start, stop in pairwise([0, *cuts, len(row)])]
         number: Row = []
         if len(cells) > 1 and _number_of(cells[-1]):
@@ -80,7 +83,7 @@ class Display:
 
 
 def count_words(nodes: Row) -> int:
-    return sum(node.is_text and len(node.text) > 1 and not node.is_math for node in nodes)
+    return sum(x.is_text and len(x.text) > 1 and x.text not in FUNCTIONS for x in nodes)
 
 
 def _parts_cells(row: Row, gaps: list[float], at: int) -> bool:
@@ -90,11 +93,18 @@ def _parts_cells(row: Row, gaps: list[float], at: int) -> bool:
     return gaps[at] > _CELL_GAP and not is_stretched
 
 
+def _crowded_number(row: Row, gaps: list[float]) -> list[int]:
+    """Where the number begins, if an equation that fills its line leaves it little room."""
+    starts = (at for at in range(max(len(row) - 8, 1), len(row)) if gaps[at] > _CELL_GAP / 2)
+    numbers = [at for at in starts if _number_of(row[at:])]
+    return numbers if numbers and _has_relation(row) and count_words(row) < 2 else []
+
+
 def _number_of(cell: Row) -> str:
     if len(cell) > 12:
         return ""
     found = _NUMBER.fullmatch("".join(x.text + "".join(y.text for y in x.sup) for x in cell))
-    return found[1].replace("∗", "*").replace("′", "'") if found else ""
+    return found[1].replace("∗", "*").replace("′", "'").replace("’", "'") if found else ""
 
 
 def mark_tables(lines: Sequence[TextLine], rules: Sequence[Box]) -> None:
@@ -132,7 +142,7 @@ def find_displays(
         if a in shown and shares[b] > 0.9 and _are_stacked(a, b, rules):
             shown.add(b)
     displays: list[Display] = []
-    for before, line in pairwise([None, *lines]):
+    for before, line in zip([None, *lines], lines, strict=False):
         last = displays[-1] if displays and displays[-1].lines[-1] is before else None
         if line not in shown:
             if last and not last.number and _number_of(line.nodes) and _is_beside(line, last):
@@ -151,26 +161,27 @@ def _is_beside(number: TextLine, display: Display) -> bool:
 
 
 def _share_of_math(line: TextLine, habits: Habits) -> float:
-    """Of its glyphs. What stands after a wide gap, as a condition does, counts for half."""
-    if line.is_tabular or not any(
-        x.is_math or x.sub or x.sup or x.parts or x.text == "=" for x in line.nodes
-    ):
+    """Of its glyphs. Words after a formula and a wide gap, as a condition has, count half."""
+    first = line.nodes[0]
+    if line.is_tabular or first.text in _BULLETS or first.alphabet == "mathtt":
         return 0
-    if line.nodes[0].text in ("•", "–", "∗") or line.nodes[0].alphabet == "mathtt":
+    if not any(x.is_math or x.sub or x.sup or x.latex or x.text == "=" for x in line.nodes):
+        return 0
+    if opens_caption(" ".join(node.text for node in line.nodes[:2]) + ": "):
         return 0
     found = 0.0
-    for at, cell in enumerate(line.cells):
+    for cell in line.cells:
         spans = Passage([cell], habits).spans(with_numbers=True)
-        inside = sum(len(cell[place].symbols) for span in spans for place in span)
-        signs = sum(len(x.symbols) for x in cell if not x.is_text or not x.text[1:])
+        inside = {cell[at] for span in spans for at in span}
+        words = sum(len(x.symbols) for x in cell if x not in inside and _is_lettering(x))
         whole = sum(len(node.symbols) for node in cell)
-        if inside or at:
-            found += (
-                max(min(max(inside, signs) + (inside > 0), whole), whole / 2 if at and found else 0)
-                if inside or found
-                else 0
-            )
+        if inside or found:
+            found += max(whole - words, whole / 2 if found else 0)
     return found / sum(len(node.symbols) for node in line.nodes)
+
+
+def _is_lettering(node: Node) -> bool:
+    return node.is_text and not node.is_math and (len(node.text) > 1 or node.alphabet != "mathit")
 
 
 def _is_displayed(lines: list[TextLine], at: int, share: float, page: Box) -> bool:
@@ -213,11 +224,9 @@ def _is_plain_word(nodes: Row) -> bool:
 def _runs_on(before: TextLine, line: TextLine, column: Box) -> bool:
     """Whether the line is the rest of a paragraph, which a display would be set in from."""
     is_full = before.x1 > column.x1 - 1.5 * line.em
-    return (
-        is_full
-        and -3 * line.em < line.x0 - before.x0 < 0.5 * line.em
-        and line.width < 0.98 * column.width + (before.nodes[-1].is_operator * 1e6)
-    )
+    is_flush = -3 * line.em < line.x0 - before.x0 < 0.5 * line.em
+    fills_column = line.width > 0.98 * column.width and not before.nodes[-1].is_operator
+    return is_full and is_flush and not fills_column
 
 
 def _are_stacked(first: TextLine, second: TextLine, rules: Sequence[Box]) -> bool:
@@ -242,7 +251,9 @@ def _shared_column(lines: list[TextLine]) -> float | None:
     slack = 0.15 * lines[0].em
 
     def places(line: TextLine) -> list[float]:
-        return [node.x0 for node in line.nodes if node.text in RELATIONS or node.text == ":"]
+        depths = accumulate((x.text in OPENING) - (x.text in CLOSING) for x in line.nodes)
+        outer = (node for node, depth in zip(line.nodes, depths, strict=True) if depth <= 0)
+        return [node.x0 for node in outer if node.text in RELATIONS or node.text == ":"]
 
     def passes(line: TextLine, x: float) -> bool:
         is_rest = line.nodes[0].is_operator and line.x0 > x - slack

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from pagemill.document.geometry import Box
 from pagemill.layout.formulas.latex import grid, write
-from pagemill.layout.formulas.nodes import Node, compound, main_of
+from pagemill.layout.formulas.nodes import SMALLER, Node, compound, main_of
 from pagemill.layout.formulas.pool import UNPARSED, Pool
 from pagemill.layout.formulas.rows import Row
 from pagemill.layout.formulas.vocabulary import (
@@ -17,17 +17,27 @@ from pagemill.layout.formulas.vocabulary import (
 
 # In ems.
 _COLUMN_GAP, _NARROW_COLUMN_GAP = 0.65, 0.27
-_BINOMIAL_STEP = 1.29, 1.45  # between its baselines; a column vector's rows are closer
+_BINOMIAL_STEP, _LEADING = 1.363, 1.2  # between baselines, as TeX's own fonts set them
 
 _MATRICES = {"()": "pmatrix", "[]": "bmatrix", "{}": "Bmatrix", "||": "vmatrix", "‖‖": "Vmatrix"}
 
 
 def fences(pool: Pool) -> None:
-    tall = [node for node in pool.nodes if node.floats and node.text in DELIMITERS][:500]
+    tall = [x for at, x in enumerate(pool.nodes) if x.text in DELIMITERS and _is_tall(pool, at)][
+        :500
+    ]
     pairs = sorted(_pairs(tall), key=lambda pair: pair[0].x0 - pair[1].x1)
     for left, right in pairs:
         if left not in pool.claimed and right not in pool.claimed:
             _fence(pool, left, right)
+
+
+def _is_tall(pool: Pool, at: int) -> bool:
+    """A delimiter of the text's size is tall around what has the size of a script."""
+    node = pool.nodes[at]
+    inner = at + (node.text in OPENING) - (node.text in CLOSING)
+    is_around_small = 0 <= inner < len(pool.nodes) and pool.nodes[inner].size < SMALLER * node.size
+    return node.floats or is_around_small
 
 
 def lone_braces(pool: Pool) -> None:
@@ -58,19 +68,28 @@ def _fence(pool: Pool, left: Node, right: Node) -> None:
     part = sorted(inside - pool.claimed, key=lambda node: node.order)
     if not part or last - first > len(part) + 8:  # the two are in different columns
         return
+    if not left.floats:
+        is_small = all(node.size < SMALLER * left.size or node.floats for node in part)
+        is_math = any(node.is_math or node.alphabet == "mathit" for node in part)
+        if not (is_small and is_math and right.text in CLOSING):
+            return
     rows = pool.rows(part)
     nodes = [node for row in rows for node in row]
     cells, pair = _cells(rows), left.text + right.text
     opening, closing = f"\\left{DELIMITERS[left.text]}", f"\\right{DELIMITERS[right.text]}"
     if len(rows) == 1 and (len(cells[0]) == 1 or not _is_row_vector(rows[0], pair)):
+        if not left.floats:
+            opening, closing = DELIMITERS[left.text], DELIMITERS[right.text]
         latex = f"{opening}{' ' * opening[-1].isalpha()}{write(nodes)}{closing}"
-    elif pair == "()" and _is_binomial(rows, cells):
+    elif pair == "()" and _is_binomial(rows, cells, is_tex=left.style.math):
         latex = f"\\binom{{{cells[0][0]}}}{{{cells[1][0]}}}"
     elif pair in _MATRICES:
         latex = grid(_MATRICES[pair], cells)
     else:
         latex = f"{opening} {grid('matrix', cells)} {closing}"
     node = compound(latex, [left, *nodes, right], main_of(nodes))
+    node.size = max(node.size, left.size) if node.floats or not left.floats else node.size
+    node.floats |= node.size != main_of(nodes).size
     if len(rows) > 1:
         node.axis, node.floats, node.doubt = left.y, True, node.doubt or _doubt_about(rows)
     pool.add(node, [left, right, *part])
@@ -83,12 +102,18 @@ def _is_row_vector(row: Row, pair: str) -> bool:
     return pair in _MATRICES and not has_words
 
 
-def _is_binomial(rows: list[Row], cells: list[list[str]]) -> bool:
+def _is_binomial(rows: list[Row], cells: list[list[str]], *, is_tex: bool) -> bool:
+    """Many producers set it just as they do a vector, which only its entries then tell."""
     if len(rows) != 2 or len(cells[0]) != 1:
         return False
     top, bottom = map(main_of, rows)
     step = (bottom.axis - top.axis) / top.size
-    return _BINOMIAL_STEP[0] < step < _BINOMIAL_STEP[1] or step < 1.15
+    if step < _LEADING - 0.05 or abs(step - _BINOMIAL_STEP) < 0.02:
+        return True
+    first, second = (row[0].text for row in rows)
+    are_components = first == second or (first + second).isdecimal() or first + second in "xy uv ab"
+    is_array = is_tex and abs(step - _LEADING) < 0.012
+    return not (is_array or are_components or "−" in (first, second))
 
 
 def _doubt_about(rows: list[Row]) -> str:

@@ -5,30 +5,28 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-from math_core import LatexError, LatexToMathML
-
 from pagemill.document.geometry import Box, Formula, Word
+from pagemill.document.mathml import to_mathml
 from pagemill.layout.formulas.displays import TextLine, count_words, find_displays, mark_tables
 from pagemill.layout.formulas.grammar import parse
-from pagemill.layout.formulas.latex import write
-from pagemill.layout.formulas.nodes import Node, main_of, nodes_of
+from pagemill.layout.formulas.latex import plain, write
+from pagemill.layout.formulas.nodes import AXIS, Node, main_of, nodes_of
 from pagemill.layout.formulas.pieces import assemble
 from pagemill.layout.formulas.rows import Row
 from pagemill.layout.formulas.spans import Passage
 from pagemill.layout.formulas.variables import Habits
 from pagemill.layout.lines import Index, split_runs
+from pagemill.pdf.glyphs import UNKNOWN
 from pagemill.pdf.sheet import Sheet, Symbol
 
 _MOST_BARS = 600
-_SHORTEST_PROSE = 10  # ems
+_SHORTEST_PROSE, _FARTHEST_STRAY, _LONGEST_STRAY = 10, 0.6, 30  # ems
 _NAMELESS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u0300-\u036f\u239b-\u23b7\u2500-\u257f\ud800-\uf8ff\ufffd⏐⊦˓˒]"
 )
-_UNCHECKED = re.compile(r" \\tag\{[^{}]*\}$")  # the parser numbers only whole environments
 
 
 class _Found(NamedTuple):
@@ -37,7 +35,7 @@ class _Found(NamedTuple):
 
 
 def find_formulas(sheet: Sheet) -> Sheet:
-    walls = [rule for rule in sheet.rules if rule.height > rule.width and not rule.shade]
+    walls: list[Box] = [rule for rule in sheet.rules if rule.height > rule.width and not rule.shade]
     bars = _free_bars(sheet.bars, walls)
     nodes = assemble(nodes_of(sheet.symbols), bars)
     in_braces = {bar for node in nodes for bar in node.bars}
@@ -51,8 +49,8 @@ def find_formulas(sheet: Sheet) -> Sheet:
     shown: set[Node] = set()
     for display in find_displays(lines, habits, rules, Box(0, 0, sheet.width, sheet.height)):
         parts = display.nodes + display.number
-        word = _word(display.lines[0].nodes, display.nodes, display.latex, Box.around(parts))
-        found.append(_Found(_amended(word, is_displayed=True), parts))
+        formula = Formula(display.latex, Box.around(parts), is_displayed=True)
+        found.append(_Found(_word(display.lines[0].nodes, display.nodes, formula), parts))
         shown.update(parts)
     for passage in _passages([line for line in lines if line.nodes[0] not in shown]):
         found += _inline(passage, habits)
@@ -87,50 +85,37 @@ def _inline(rows: list[Row], habits: Habits) -> Iterator[_Found]:
     row_of = {node: at for at, row in enumerate(rows) for node in row}
     for span in passage.spans(with_numbers=count_words(passage.nodes) >= 4):
         nodes = passage.nodes[span.start : span.stop]
-        if not habits.has_math and (plain := _plain_fraction(nodes)):
-            yield plain
+        if not habits.has_math and _is_plain_fraction(fractions := [x for x in nodes if x.parts]):
+            yield _Found(_word(nodes, fractions, None), fractions)
             continue
         parts = [list(part) for _, part in groupby(nodes, key=row_of.__getitem__)]
         for part in parts:
-            word = _word(part, part, write(part), Box.around(part))
-            word = _amended(word, goes_on=part is not parts[-1])
-            yield _Found(_doubted(word, passage.doubt_about(span)), part)
+            goes_on, doubt = part is not parts[-1], passage.doubt_about(span)
+            formula = Formula(write(part), Box.around(part), goes_on=goes_on, doubt=doubt)
+            yield _Found(_word(part, part, formula), part)
 
 
-def _plain_fraction(nodes: Row) -> _Found | None:
+def _is_plain_fraction(fractions: Row) -> bool:
     """Where there is no mathematics, a stacked 5/8 is only a number."""
-    fractions = [node for node in nodes if node.parts]
-    terms = [write(part) for node in fractions for part in node.parts]
-    if len(terms) != 2 or not all(map(str.isdecimal, terms)):
-        return None
-    word = _word(nodes, fractions, "", fractions[0])
-    word.text, word.math, word.formula, word.spaced = "/".join(terms), False, None, True
-    return _Found(word, fractions)
+    return len(fractions) == 1 and all(plain(part).isdecimal() for part in fractions[0].parts)
 
 
-def _word(row: Row, nodes: Row, latex: str, box: Box) -> Word:
-    """On the baseline of `row`."""
+def _word(row: Row, nodes: Row, formula: Formula | None) -> Word:
+    """For the nodes, on the baseline of `row`."""
     main, hull = main_of(row), Box.around(nodes)
     symbols = [symbol for node in nodes for symbol in node.symbols]
-    text = _NAMELESS.sub("", "".join(symbol.text for symbol in symbols)) or "\ufffd"
-    order = min(symbol.index for symbol in symbols)
-    word = Word.on_baseline(text, hull.x0, hull.x1, main.base, main.size, order, spaced=False)
-    doubt = next((node.doubt for node in nodes if node.doubt), "")
-    word.font, word.math = symbols[0].style.font, True
-    word.formula = Formula(latex, Box(*box.rect), doubt=doubt)
+    text = _NAMELESS.sub("", plain(nodes)) or UNKNOWN
+    order = min((symbol.index for symbol in symbols if symbol.index >= 0), default=0)
+    word = Word.on_baseline(text, hull.x0, hull.x1, main.base, main.size, order, not formula)
+    word.font, word.math, word.formula = symbols[0].style.font, bool(formula), formula
+    _doubt(word, next((node.doubt for node in nodes if node.doubt), ""))
     return word
 
 
-def _amended(word: Word, **changes: bool) -> Word:
-    assert word.formula
-    word.formula = word.formula._replace(**changes)  # type: ignore[arg-type]
-    return word
-
-
-def _doubted(word: Word, doubt: str) -> Word:
+def _doubt(word: Word, reason: str) -> None:
+    """The first reason stays."""
     if word.formula and not word.formula.doubt:
-        word.formula = word.formula._replace(doubt=doubt)
-    return word
+        word.formula = word.formula._replace(doubt=reason)
 
 
 def _checked(found: list[_Found], symbols: list[Symbol], rules: list[Box]) -> list[_Found]:
@@ -138,34 +123,35 @@ def _checked(found: list[_Found], symbols: list[Symbol], rules: list[Box]) -> li
     used = {symbol for _, nodes in found for node in nodes for symbol in node.symbols}
     rest = Index([*(symbol for symbol in symbols if symbol not in used), *rules])
     for word, nodes in found:
-        if not word.formula:
+        if not (formula := word.formula):
             continue
-        latex = word.formula.latex
-        near = rest.through(word.formula.box.y0, word.formula.box.y1)
-        near = [x for x in near if word.x0 < x.x < word.x1 and x.width < word.width + 1]
-        if any(node.holds(stray) for stray in near for node in nodes) or any(
-            abs(x.y - word.y) < word.size / 2 for x in near
-        ):
-            _doubted(word, "a glyph or a bar in it was not used")
-        if _NAMELESS.search(latex):
-            _doubted(word, "a glyph in it has no name")
-            word.formula = word.formula._replace(latex=_NAMELESS.sub("?", latex))
-        elif not _parses(latex):
-            _doubted(word, "its LaTeX does not parse")
+        reach = _FARTHEST_STRAY * word.size
+        near = rest.through(formula.box.y0 - reach, formula.box.y1 + reach)
+        if any(_is_stray(box, word, nodes) for box in near if box.x_overlap(word) > -word.size):
+            _doubt(word, "a glyph or a bar in it was not used")
+        if _NAMELESS.search(formula.latex):
+            word.formula = formula._replace(latex=_NAMELESS.sub("?", formula.latex))
+            _doubt(word, "a glyph in it has no name")
+        elif to_mathml(formula.latex, is_displayed=True) is None:
+            _doubt(word, "its LaTeX does not parse")
     return found
 
 
-def _parses(latex: str) -> bool:
-    try:
-        _converter().convert_with_local_state(_UNCHECKED.sub("", latex), displaystyle=True)
-    except LatexError:
+def _is_stray(box: Box, word: Word, nodes: Row) -> bool:
+    """Whether a glyph or a bar that no formula has lies in this one, or belongs right beside it."""
+    is_bar = not isinstance(box, Symbol) and box.height < box.width < _LONGEST_STRAY * word.size
+    if is_bar and abs(word.base - AXIS * word.size - box.y) < 0.15 * word.size:
+        return True  # a fraction's
+    if box.width > word.width + word.size or box.x_overlap(word) <= 0:
         return False
-    return True
-
-
-@cache
-def _converter() -> LatexToMathML:
-    return LatexToMathML(allow_unreliable_rendering=True, fancy_error=False)
+    is_level = abs(box.y - word.y) < word.size / 2 and word.x0 < box.x < word.x1
+    if is_level or any(node.holds(box) for node in nodes):
+        return True
+    if isinstance(box, Symbol):
+        indices = [symbol.index for node in nodes for symbol in node.symbols]
+        return box.style.math and min(indices) - 4 < box.index < max(indices) + 4
+    is_displayed = word.formula is not None and word.formula.is_displayed
+    return is_displayed and is_bar and abs(box.x - word.x) < word.size / 2  # it is one of two parts
 
 
 def _with_words(sheet: Sheet, found: list[_Found]) -> Sheet:
@@ -176,7 +162,7 @@ def _with_words(sheet: Sheet, found: list[_Found]) -> Sheet:
     opened: dict[Word, list[Word]] = defaultdict(list)
     bars = {bar for _, nodes in found for node in nodes for bar in node.bars}
     for formula, nodes in found if spelled else ():
-        for symbol in (symbol for node in nodes for symbol in node.symbols):
+        for symbol in (x for node in nodes for x in node.symbols if x.index >= 0):
             taken[spelled[max(bisect_right(orders, symbol.index) - 1, 0)]].append(symbol)
         opened[spelled[max(bisect_right(orders, formula.order) - 1, 0)]].append(formula)
     words: list[Word] = []

@@ -17,6 +17,7 @@ from pagemill.layout.formulas.vocabulary import (
     QUANTITIES,
     RELATIONS,
     SMALL_WORDS,
+    UPRIGHTS,
 )
 
 # Gaps, in ems.
@@ -27,7 +28,9 @@ _TEXT_COMMANDS = {"mathit": "textit", "mathbf": "textbf", "mathtt": "texttt", "b
 _IN_TEXT = str.maketrans({char: f"\\{char}" for char in "#$%&_{}"})
 _RUNNING = frozenset("-–—’'“”\"?")  # signs of running text
 _GREEK_CAPITALS = str.maketrans("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo")
-_PHRASES = re.compile(r"\\(text(?:it|bf|tt)?|math(?:frak|rm|sf))\{([^{}]*)\}\\\1\{")
+_RAISED, _LOWERED = (str.maketrans("0123456789+−", x) for x in ("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "₀₁₂₃₄₅₆₇₈₉₊₋"))
+_ABBREVIATION, _UPRIGHT = re.compile(r"(\\mathrm\{\w\}\.){2,}"), re.compile(r"\\mathrm\{|\}")
+_PHRASES = re.compile(r"\\(text(?:it|bf|tt)?|math(?:frak|rm|sf|cal|tt))\{([^{}]*)\}\\\1\{")
 
 
 def write(row: Sequence[Node], *, is_script: bool = False) -> str:
@@ -40,7 +43,18 @@ def write(row: Sequence[Node], *, is_script: bool = False) -> str:
         latex += (" " if is_fused else space) + own
     while (joined := _PHRASES.sub(r"\\\1{\2", latex)) != latex:
         latex = joined
-    return latex
+    return _ABBREVIATION.sub(lambda found: f"\\text{{{_UPRIGHT.sub('', found[0])}}}", latex)
+
+
+def plain(row: Sequence[Node]) -> str:
+    """Its glyphs, for where there is no markup. A power or a fraction never reads as one number."""
+    text = ""
+    for node in row:
+        scripted = {symbol for script in node.sub + node.sup for symbol in script.symbols}
+        own = "".join(symbol.text for symbol in node.symbols if symbol not in scripted)
+        text += "/".join(map(plain, node.parts)) or node.text or own
+        text += plain(node.sub).translate(_LOWERED) + plain(node.sup).translate(_RAISED)
+    return text
 
 
 def grid(environment: str, rows: Sequence[Sequence[str]]) -> str:
@@ -83,7 +97,7 @@ def _spelled(row: Sequence[Node], at: int) -> str:
     if node.floats and text not in LARGE and not node.is_operator:
         size = next(name for least, name in _SIZES if node.height > least * node.size)
         return size + COMMANDS.get(text, text)
-    if text in ("|", "‖") and min(before, after) > _SPACE and not _meets_operator(row, at):
+    if _is_divider(row, at):
         return "\\mid" if text == "|" else "\\parallel"
     if text == "\\" and min(before, after) > _THIN:
         return "\\setminus"
@@ -98,8 +112,11 @@ def _greek(node: Node) -> str:
     return "boldsymbol" if node.alphabet in ("boldsymbol", "mathbf") else ""
 
 
-def _meets_operator(row: Sequence[Node], at: int) -> bool:
-    return any(node.is_operator or node.text == "," for node in row[at - 1 : at + 2])
+def _is_divider(row: Sequence[Node], at: int) -> bool:
+    """Whether it is an upright bar that is spaced as a relation, for its own sake."""
+    if row[at].text not in UPRIGHTS or min(gap_before(row, at), gap_before(row, at + 1)) < _SPACE:
+        return False
+    return not any(node.is_operator or node.text == "," for node in row[at - 1 : at + 2])
 
 
 def _letters(text: str) -> str:
@@ -122,7 +139,7 @@ def _word(row: Sequence[Node], at: int) -> str:
     if text in FUNCTIONS and node.alphabet in ("mathrm", "mathsf"):
         return f"\\{text}"
     if text == "mod" and node.alphabet == "mathrm":
-        return "\\bmod" if at and row[at - 1].text != "(" else "\\operatorname{mod}"
+        return "\\bmod"
     if _is_phrase(row, at):
         before, after = (" " * _has_space(row, place) for place in (at, at + 1))
         before *= not (at and _is_phrase(row, at - 1))
@@ -135,7 +152,7 @@ def _word(row: Sequence[Node], at: int) -> str:
 
 
 def _has_argument(row: Sequence[Node], at: int) -> bool:
-    if at + 1 == len(row) or row[at + 1].is_operator or row[at + 1].is_text:
+    if at + 1 == len(row) or row[at + 1].is_operator or row[at + 1].alphabet == "mathrm":
         return False
     return row[at + 1].text in OPENING or gap_before(row, at + 1) > _THIN or bool(row[at + 1].latex)
 
@@ -152,8 +169,12 @@ def _is_phrase(row: Sequence[Node], at: int) -> bool:
     node = row[at]
     if not node.is_text or node.text in FUNCTIONS or node.sub or node.sup or node.latex:
         return False
-    if not node.text.isascii() and len(node.text) > 1:
+    if not node.text.isascii() and sum(map(str.isalpha, node.text)) > 1:
         return True
+    if node.text in ("otherwise", "else"):
+        return True
+    if not any(x.is_text and x.text[1:] for x in row[max(at - 1, 0) : at + 2]):
+        return False
     is_spaced = _has_space(row, at) or _has_space(row, at + 1)
     if node.alphabet != "mathrm":
         return is_spaced and (len(node.text) > 3 or node.text in SMALL_WORDS - {"a", "y"})
@@ -166,7 +187,7 @@ def _space(row: Sequence[Node], at: int, *, is_script: bool) -> str:
         return " \\qquad " if gap > _DOUBLE_QUAD else " \\quad "
     if _is_phrase(row, at - 1) or _is_phrase(row, at):
         return " " if left.is_operator or right.is_operator else ""
-    if is_script:
+    if is_script or right.text in (",", ".", ";"):
         return ""
     if left.text == ":" and right.text == "=":
         return ""
@@ -179,18 +200,21 @@ def _space(row: Sequence[Node], at: int, *, is_script: bool) -> str:
         return "" if is_close and left.text not in LARGE else " "
     if left.alphabet == right.alphabet == "mathrm" and gap > _THIN:
         return "\\,"
+    if right.text[:1] == "d" and gap > _THIN and not (left.is_operator or left.parts):
+        return "\\,"
     if left.latex or right.latex or left.is_operator or (left.is_text and len(left.text) > 1):
         return " " * (gap > _THIN)
-    is_differential = right.text[:1] == "d" and gap > _THIN
+    if left.text in CLOSING or left.text in UPRIGHTS or right.text in UPRIGHTS:
+        gap -= 0.1  # their ink is narrower than they are
     are_digits = left.text.isdecimal() and right.text.isalnum() and gap > _THIN
-    return "\\ " if gap > 0.3 else "\\," if is_differential or are_digits else ""
+    return "\\," if are_digits else "\\ " * (gap > 0.3)
 
 
 def _is_infix(row: Sequence[Node], at: int) -> bool:
     text = row[at].text
-    if text in RELATIONS:
+    if text in RELATIONS or _is_divider(row, at):
         return True
-    if text in ("|", "‖", ":", "\\", "mod"):
+    if text in (":", "\\", "mod"):
         return gap_before(row, at) > _SPACE or (text == ":" and gap_before(row, at + 1) > _SPACE)
     if text not in BINARY or not at:
         return False

@@ -1,23 +1,26 @@
 """The rule for what is centred over or under an operator."""
 
-from itertools import takewhile
+from itertools import groupby, pairwise
 
 from pagemill.document.geometry import Box
 from pagemill.layout.formulas.latex import write
-from pagemill.layout.formulas.nodes import SMALLER, Node
-from pagemill.layout.formulas.pool import ABOVE, BELOW, Pool
+from pagemill.layout.formulas.nodes import SMALLER, Node, compound
+from pagemill.layout.formulas.pool import ABOVE, BELOW, UNPARSED, Pool
+from pagemill.layout.formulas.rows import Row
 from pagemill.layout.formulas.vocabulary import (
     FUNCTIONS,
     INTEGRALS,
     LARGE,
 )
 
+_LONGEST = 80  # nodes
 _ARROWS = {"→": "\\xrightarrow", "⟶": "\\xrightarrow", "←": "\\xleftarrow", "⟵": "\\xleftarrow"}
 
 
 def limits(pool: Pool) -> None:
     for host in pool.nodes:
         is_brace = host.latex.startswith(("\\underbrace", "\\overbrace"))
+        is_brace |= host.latex.endswith("{\\lim}")
         is_operator = host.text in LARGE or host.text in FUNCTIONS or is_brace
         is_name = host.text.startswith(("arg", "lim", "min", "max"))
         is_sign = (host.is_math and not host.latex) or host.text == "="
@@ -47,20 +50,26 @@ def _limits_of(pool: Pool, host: Node, box: Box) -> dict[int, list[Node]]:
         return BELOW if -0.1 * em < node.y0 - box.y1 < 3 * em else 0
 
     for way in (1, -1):
-        run = pool.drawn_from(host, way, lambda node: bool(side_of(node)))
+        run = pool.drawn_from(host, way, lambda node: bool(side_of(node)), 2 * _LONGEST)
         while run and (side := side_of(run[0])) not in found:
-            alike = list(takewhile(lambda node, side=side: side_of(node) == side, run[:80]))
+            alike = list(next(groupby(run[:_LONGEST], side_of))[1])
             hulls = (Box.around(alike[:count]) for count in range(len(alike), 0, -1))
             fits = (abs(x.x - box.x) < slack and -x.y_overlap(box) < 0.65 * em for x in hulls)
             count = len(alike) - next((at for at, fit in enumerate(fits) if fit), len(alike))
             if not count or min(node.size for node in run[:count]) > largest:
                 break
             found[side], run = run[:count][::way], run[count:]
+    for side in {ABOVE, BELOW} - found.keys() if host.text in LARGE else ():  # as MathType draws
+        edge = host.y0 if side == ABOVE else host.y1
+        band = Box(host.x0, edge, host.x1, edge).grown(0.3 * em, 0.8 * pool.em)
+        part = [node for node in pool.within(band) if side_of(node) == side and not node.floats]
+        if part and abs(Box.around(part).x - host.x) < 0.17 * em:
+            found[side] = part
     return found
 
 
 def _set_limits(pool: Pool, host: Node, found: dict[int, list[Node]], *, as_scripts: bool) -> None:
-    over, under = (pool.row(found[x]) if x in found else [] for x in (ABOVE, BELOW))
+    over, under = (_stacked(pool.rows(found[x])) if x in found else [] for x in (ABOVE, BELOW))
     above, below = write(over, is_script=True), write(under, is_script=True)
     if as_scripts:
         if host.is_text and host.text not in FUNCTIONS:
@@ -75,3 +84,14 @@ def _set_limits(pool: Pool, host: Node, found: dict[int, list[Node]], *, as_scri
     host.is_math = True
     host.absorb(over + under)
     pool.claimed.update(node for part in found.values() for node in part)
+
+
+def _stacked(rows: list[Row]) -> Row:
+    if len(rows) == 1:
+        return rows[0]
+    boxes, nodes = [Box.around(row) for row in rows], [node for row in rows for node in row]
+    lines = " \\\\ ".join(write(row, is_script=True) for row in rows)
+    stack = compound(f"\\substack{{{lines}}}", nodes, nodes[0])
+    if any(a.y_overlap(b) > 0.1 * stack.size for a, b in pairwise(boxes)):
+        stack.doubt = UNPARSED
+    return [stack]

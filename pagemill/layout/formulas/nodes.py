@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -17,11 +18,13 @@ from pagemill.layout.formulas.vocabulary import (
     SYNONYMS,
 )
 from pagemill.pdf.fonts import Style
+from pagemill.pdf.math_fonts import in_symbol_font
 from pagemill.pdf.sheet import Symbol
 
 AXIS = 0.25  # ems above the baseline: the height of a minus sign, and of a fraction's bar
 SMALLER = 0.87  # a script's size, as a share of its host's
 ITALIC = ""  # the alphabet of plain variables
+EMPTY = "{}"  # the host of a script that has none
 TEXT_ALPHABETS = frozenset(["mathrm", "mathit", "mathbf", "mathsf", "mathtt", "boldtext"])
 
 _TALL = 1.07  # ems, for a delimiter
@@ -48,6 +51,8 @@ _BY_NAME = [
     ("BOLD", "mathbf"),
     ("ITALIC", ITALIC),
 ]
+_TEX_ROMAN = re.compile(r"(cmr|cmbx|lmroman)\d", re.I)
+_GREEK_TEXT = re.compile("[ά-ίοό-ώἀ-ῼ]")  # no formula has these
 _SANS = re.compile(r"cmss|sans|^sf-|sanl|helv|arial|biolinum", re.I)
 _STIX_CALLIGRAPHIC = 0xE22D  # its A, among the private code points
 
@@ -103,7 +108,8 @@ class Node(Box):
 
 def compound(latex: str, parts: Sequence[Node], like: Node, bars: Sequence[Box] = ()) -> Node:
     """A new node around the parts, on the level of `like`."""
-    node = Node(*Box.around([*parts, *bars]).rect, "", like.size, like.axis, parts[0].order, [])
+    ends = [bar.grown(-bar.height / 2, 0) for bar in bars]  # a stroke's bounds overstate it
+    node = Node(*Box.around([*parts, *ends]).rect, "", like.size, like.axis, parts[0].order, [])
     node.latex, node.is_math, node.floats, node.bars = latex, True, like.floats, list(bars)
     return node.absorb(parts)
 
@@ -115,14 +121,18 @@ def main_of(row: Sequence[Node]) -> Node:
 
 def nodes_of(symbols: Sequence[Symbol]) -> list[Node]:
     nodes: list[Node] = []
+    borrowed = _borrowed_fonts(symbols)
+    greek = {x.style.font for x in symbols if not x.style.math and _GREEK_TEXT.match(x.text)}
     for order, symbol in enumerate(symbols):
         size = symbol.size
         text, alphabet, is_math = _identity(symbol.text, symbol.style)
+        if symbol.style.font in greek and text in QUANTITIES and not is_math:
+            alphabet = _text_alphabet(symbol.style)
         axis = symbol.base - AXIS * size
         node = Node(
             symbol.start, symbol.y0, symbol.end, symbol.y1, text, size, axis, order, [symbol]
         )
-        node.alphabet, node.is_math = alphabet, is_math
+        node.alphabet, node.is_math = alphabet, is_math or symbol.style.font in borrowed
         if not (text.isascii() and text.isalpha()):
             _refine(node, symbol)
         # Word maps each mathematical letter to two of it. A variation selector says nothing.
@@ -133,6 +143,16 @@ def nodes_of(symbols: Sequence[Symbol]) -> list[Node]:
         else:
             nodes.append(node)
     return nodes
+
+
+def _borrowed_fonts(symbols: Sequence[Symbol]) -> set[str]:
+    """TeX's own roman, where the text is set in another. Only the formulas then have it."""
+    fonts = Counter(symbol.style.font for symbol in symbols if symbol.text.isalpha())
+    if 4 * sum(count for font, count in fonts.items() if _TEX_ROMAN.match(font)) > fonts.total():
+        return set()
+    styles = {symbol.style for symbol in symbols}
+    has_math = any(style.math for style in styles)
+    return {style.font for style in styles if has_math and _TEX_ROMAN.match(style.font)}
 
 
 def _refine(node: Node, symbol: Symbol) -> None:
@@ -157,8 +177,9 @@ def _identity(text: str, style: Style) -> tuple[str, str, bool]:
     """A glyph's plain character, its alphabet, and whether only mathematics has such a glyph."""
     if "\udc00" <= text <= "\udfff":  # PDFium drops the first half of a letter that is drawn twice
         text = chr(ord(text[0]) - 0xDC00 + 0x1D400)
+    text, is_sign = in_symbol_font(text, style.font)
     text = SYNONYMS.get(text, text)
-    is_math = style.math or (style.font == "OpenSymbol" and text != "•")
+    is_math = style.math or is_sign or (style.font == "OpenSymbol" and text != "•")
     if len(text) > 1:
         return text, _text_alphabet(style), is_math
     if text == "𝑕":

@@ -6,23 +6,22 @@ from collections.abc import Callable
 from pagemill.document.geometry import Box
 from pagemill.layout.formulas.latex import write
 from pagemill.layout.formulas.nodes import Node
-from pagemill.layout.formulas.vocabulary import ACCENTS, RELATIONS
-from pagemill.pdf.math_fonts import HOOK, STROKE, STUB
+from pagemill.layout.formulas.vocabulary import ACCENTS, DELIMITERS, RELATIONS, TYPED_ACCENTS
+from pagemill.pdf.math_fonts import HOOK, STROKE, STUB, in_symbol_font
 
 WIDE = 0.75  # ems; an accent that is wider spans several glyphs
 
-_STACKED = frozenset("⎛⎜⎝⎞⎟⎠⎡⎢⎣⎤⎥⎦⎧⎨⎩⎪⎫⎬⎭⎷⏐⌜√|‖⌠⎮⌡")
+_STACKED = frozenset("⎛⎜⎝⎞⎟⎠⎡⎢⎣⎤⎥⎦⎧⎨⎩⎪⎫⎬⎭⎷⏐⌜√⌠⎮⌡").union(DELIMITERS)
 # A tall sign is the first of these whose pieces it has.
-_PIECES = "⎛( ⎝( ⎞) ⎠) ⎡⎣[ ⎤⎦] ⎡⌈ ⎤⌉ ⎣⌊ ⎦⌋ ⎨{ ⎬} ⎧{ ⎫} ⎷√ √√ ⌠∫ ‖‖ ∥‖"
+_PIECES = "⎛( ⎝( ⎞) ⎠) ⎡⎣[ ⎤⎦] ⎡⌈ ⎤⌉ ⎣⌊ ⎦⌋ ⎨{ ⎬} ⎧{ ⎫} ⎷√ √√ ⌠∫ ‖‖ ∥‖ {{ }} (( )) [[ ]]"
 _WHOLES = [(each[:-1], each[-1]) for each in _PIECES.split()]
-# Signs that are drawn over one another, in the order of drawing.
-_OVERLAID = {
-    pair[:2]: pair[2]
-    for pair in f"""{STUB}→↦ {STUB}−⊦ {HOOK}→↪ ←˒↩ −→⟶ ←−⟵ ⟵−⟵ ←→⟷ ⟵→⟷ =⇒⟹ ⇐=⟸ ⇐⇒⟺ ⟸⇒⟺ ∼=≅ =∼≅
-    ℏhℏ |=⊨ ▹◃⋈ ⇀↽⇌ ↽⇀⇌ ↼⇁⇋ .=≐ −−− −⇀⇀ ↽−↽ /∈∉ ∈/∉ /=≠ =/≠ ⏟⏟⏟ ⏞⏞⏞ ===""".split()
-}
+# Signs that are drawn over one another, in the order of drawing, and then what they make.
+_OVERLAYS = f"""{STUB}→↦ {STUB}−⊦ {HOOK}→↪ ←˒↩ −→⟶ ←−⟵ ⟵−⟵ ←→⟷ ⟵→⟷ =⇒⟹ ⇐=⟸ ⇐⇒⟺ ⟸⇒⟺ ∼=≅ =∼≅ ℏhℏ
+|=⊨ ▹◃⋈ ⇀↽⇌ ↽⇀⇌ ↼⇁⇋ .=≐ −−− −⇀⇀ ↽−↽ /∈∉ ∈/∉ /=≠ =/≠ ⏟⏟⏟ ⏞⏞⏞ === \u0304\u0304\u0304"""
+_OVERLAID = {each[:2]: each[2] for each in _OVERLAYS.split()}
 _BRACE_TIPS = {"╰╮╭╯": "⏟", "╭╯╰╮": "⏞"}
-_NEIGHBOURS = (1, -1, 2, -2, 3, -3)  # in the order of drawing
+# Glyphs that are drawn between a mark and what it marks: by TeX, and by KaTeX or MathType.
+_NEAREST, _FARTHEST = 3, 60
 
 
 def assemble(nodes: list[Node], bars: list[Box]) -> list[Node]:
@@ -40,15 +39,18 @@ def _merged(nodes: list[Node], merge: Callable[[Node, Node], bool]) -> list[Node
 
 
 def _stack(upper: Node, piece: Node) -> bool:
-    if piece.text not in _STACKED or upper.symbols[-1].text not in _STACKED | {"∣", "∥"}:
+    if piece.text not in _STACKED or upper.text not in _STACKED:
         return False
     is_plumb = abs(upper.x0 - piece.x0) < 0.15 * piece.size
+    is_plumb |= (
+        upper.x0 < piece.x0 < piece.x1 < upper.x1 or piece.x0 < upper.x0 < upper.x1 < piece.x1
+    )
     if not (is_plumb and upper.y_overlap(piece) > -0.1 * piece.size and piece.size > 0):
         return False
     if not (piece.is_math or not piece.style.font):
         return False
     upper.absorb([piece])
-    pieces = {symbol.text for symbol in upper.symbols} | {piece.text}
+    pieces = {in_symbol_font(symbol.text, symbol.style.font)[0] for symbol in upper.symbols}
     upper.text = next((whole for parts, whole in _WHOLES if pieces.issuperset(parts)), "|")
     upper.floats, upper.is_math, upper.axis = True, True, upper.y
     return True
@@ -58,7 +60,7 @@ def _overlay(first: Node, second: Node) -> bool:
     whole = _OVERLAID.get(first.text + second.text)
     if not whole or not (first.is_math or second.is_math or whole == "≅"):
         return False
-    least = -0.05 if first.text == STUB or whole in "⏟⏞" else 0.08
+    least = -0.05 if first.text == STUB or whole in "⏟⏞\u0304" else 0.08
     if first.x_overlap(second) < least * first.size or abs(first.y - second.y) > 0.6 * first.size:
         return False
     if first.text == STUB and first.width > 0.8 * first.size and whole == "↦":
@@ -105,16 +107,14 @@ def _dots(nodes: list[Node]) -> list[Node]:
     return [node for node in nodes if node.text]
 
 
-def _near(nodes: list[Node], at: int) -> list[Node]:
-    return [nodes[at + step] for step in _NEIGHBOURS if 0 <= at + step < len(nodes)]
-
-
 def _negated(nodes: list[Node]) -> list[Node]:
     for at, stroke in enumerate(nodes):
         if stroke.text != STROKE:
             continue
-        crossed = [x for x in _near(nodes, at) if x.text and x.y_overlap(stroke) > 0]
-        if sign := min(crossed, key=lambda node: abs(node.x - stroke.x), default=None):
+        near = nodes[max(at - _FARTHEST, 0) : at + _FARTHEST]
+        crossed = [x for x in near if x.text not in ("", STROKE) and x.gap(stroke) < 0.1 * x.size]
+        crossed.sort(key=lambda node: (node.text not in RELATIONS, abs(node.x - stroke.x)))
+        for sign in crossed[:1]:
             whole = unicodedata.normalize("NFC", sign.text.replace("|", "∣") + STROKE)
             if whole in RELATIONS:
                 sign.text = whole
@@ -133,11 +133,13 @@ def _accented(nodes: list[Node]) -> list[Node]:
     used: set[Node] = set()
     for at in sorted(accents, key=lambda at: -nodes[at].y):
         accent = nodes[at]
-        under = [x for x in _near(nodes, at) if x not in used and _bears(x, accent)]
+        reach = _FARTHEST if accent.is_math else _NEAREST
+        near = nodes[max(at - reach, 0) : at + reach + 1]
+        under = [x for x in near if x is not accent and x not in used and _bears(x, accent)]
         if not under:
             continue
-        letter = min(under, key=lambda node: abs(node.x - accent.x))
-        mark = {"^": "\u0302", "~": "\u0303"}.get(accent.text, accent.text)
+        letter = min(under, key=lambda node: (node.text in DELIMITERS, abs(node.x - accent.x)))
+        mark = TYPED_ACCENTS.get(accent.text, accent.text)
         accent.x0, accent.x1 = letter.x0, letter.x1
         used.add(accent)
         if letter.text == "h" and mark == "\u0304" and accent.y > letter.y0:
@@ -152,7 +154,7 @@ def _accented(nodes: list[Node]) -> list[Node]:
 
 
 def _is_narrow_accent(node: Node) -> bool:
-    return (node.text in ACCENTS or node.text in ("^", "~")) and node.width < WIDE * node.size
+    return (node.text in ACCENTS or node.text in TYPED_ACCENTS) and node.width < WIDE * node.size
 
 
 def _bears(letter: Node, accent: Node) -> bool:

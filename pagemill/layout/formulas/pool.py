@@ -1,12 +1,12 @@
 """What the rules of the grammar share: which nodes are still free, and what stands where."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from pagemill.document.geometry import Box
-from pagemill.layout.formulas.latex import write
-from pagemill.layout.formulas.nodes import Node, compound, main_of
+from pagemill.layout.formulas.nodes import Node
 from pagemill.layout.formulas.rows import Row
+from pagemill.layout.formulas.vocabulary import LARGE
 from pagemill.layout.lines import Index
 
 ABOVE, BELOW = -1, 1
@@ -52,13 +52,22 @@ class Pool:
         self._places = self._places or {node: at for at, node in enumerate(self.nodes)}
         return self._places[node]
 
-    def drawn_from(self, node: Node, way: int, test: Callable[[Node], bool]) -> list[Node]:
+    def are_adjacent(self, first: list[Node], second: list[Node]) -> bool:
+        """Whether one part is drawn right after the other."""
+        (_, end), (start, _) = sorted(
+            (self.place(x[0]), self.place(x[-1])) for x in (first, second)
+        )
+        return start - end <= 1
+
+    def drawn_from(
+        self, node: Node, way: int, test: Callable[[Node], bool], most: int | None = None
+    ) -> list[Node]:
         """The free nodes that are drawn after it, or before it, for as long as they pass."""
         places = range(self.place(node) + way, len(self.nodes) if way > 0 else -1, way)
-        following = (self.nodes[at] for at in places)
+        following = (self.nodes[at] for at in places[:most])
         return list(takewhile(lambda x: x not in self.claimed and test(x), following))
 
-    def beside(self, span: Box, side: int, reach: float) -> list[Node]:
+    def beside(self, span: Box, side: int, reach: float, *, in_order: bool = True) -> list[Node]:
         """What is drawn in one go over or under a bar, and no farther than `reach` ems from it."""
 
         def distance(box: Box) -> float:
@@ -71,18 +80,20 @@ class Pool:
             return is_spanned and distance(node) > -0.1 * node.size and node is not span
 
         top, bottom = sorted((span.y, span.y + side * 4 * self.em))
-        near = filter(fits, self.within(Box(span.x0, top, span.x1, bottom)))
+        near = list(filter(fits, self.within(Box(span.x0, top, span.x1, bottom))))
         seed = min(near, key=distance, default=None)
         if not seed or distance(seed) > reach * max(seed.size, 0.7 * self.em) + span.height / 2:
             return []
         run = [*self.drawn_from(seed, -1, fits)[::-1], seed, *self.drawn_from(seed, 1, fits)]
+        run = run if in_order else near
         inner = [bar for bar in self._bars_in(Box.around(run)) if bar is not span]
-        edge, em = distance(seed), max(node.size for node in run)
-        is_built = inner or any(node.floats for node in run)
+        edge, em, is_built = distance(seed), max(node.size for node in run), False
         for box in sorted([*run, *inner], key=distance):
-            if distance(box) > edge + _WHITE_BAND[bool(is_built)] * em:
+            is_built |= not isinstance(box, Node) or box.text in LARGE or bool(box.parts)
+            if distance(box) > edge + _WHITE_BAND[is_built] * em:
                 break
             edge = max(edge, distance(box) + box.height)
+            is_built |= isinstance(box, Node) and box.floats
         return [node for node in run if distance(node) <= edge]
 
     def rows(self, part: list[Node], own: Box | None = None) -> list[Row]:
@@ -94,23 +105,12 @@ class Pool:
         return self._parse(part, bars)
 
     def row(self, part: list[Node], own: Box | None = None) -> Row:
-        return _one_row(self.rows(part, own))
+        """For a part that should be one row."""
+        rows = self.rows(part, own)
+        nodes = sorted((node for row in rows for node in row), key=lambda node: node.x0)
+        nodes[0].doubt = UNPARSED if rows[1:] else nodes[0].doubt
+        return nodes if rows[1:] else rows[0]
 
     def _bars_in(self, box: Box) -> list[Box]:
         free = (bar for bar in self.bars if box.y0 <= bar.y <= box.y1 and bar not in self.claimed)
         return [bar for bar in free if box.x0 - self.em < bar.x0 and bar.x1 < box.x1 + self.em]
-
-
-def _one_row(rows: list[Row]) -> Row:
-    """For a part that should be one row. Centred rows are a stack, and any others are in doubt."""
-    if len(rows) == 1:
-        return rows[0]
-    boxes, nodes = [Box.around(row) for row in rows], [node for row in rows for node in row]
-    em = main_of(rows[0]).size
-    if all(abs(a.x - b.x) < em / 2 and a.y_overlap(b) < 0.1 * em for a, b in pairwise(boxes)):
-        lines = " \\\\ ".join(write(row, is_script=True) for row in rows)
-        stack = compound(f"\\substack{{{lines}}}", nodes, nodes[0])
-        stack.floats, stack.axis = True, stack.y
-        return [stack]
-    nodes[0].doubt = UNPARSED
-    return sorted(nodes, key=lambda node: node.x0)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from pagemill.layout.formulas.nodes import SMALLER, Node, main_of
-from pagemill.layout.formulas.vocabulary import DELIMITERS, LARGE, RELATIONS
+from pagemill.layout.formulas.nodes import EMPTY, SMALLER, Node, main_of
+from pagemill.layout.formulas.vocabulary import CLOSING, DELIMITERS, LARGE, RELATIONS
 
 Row = list[Node]
 
@@ -14,6 +14,7 @@ _SCRIPT_GAP = 0.42
 _DETACHED = 0.2  # a script that is so far from its host belongs to what follows
 _REACH = 4
 _DRAWN_NEAR = 80  # glyphs
+_SMALLEST = 6.1  # points
 _DEEPEST = 8
 
 
@@ -33,7 +34,10 @@ class _OpenRow:
                 return abs(node.axis - self.main.axis) / em, False
             is_drawn_on = abs(node.order - self.nodes[-1].order) < _DRAWN_NEAR
             return (3 + gap / 100, False) if gap < widest_gap and is_drawn_on else None
-        if gap < _SCRIPT_GAP and self._takes(node, gap, is_script=is_script):
+        is_padded = self.nodes[-1].floats or self.nodes[-1].latex.startswith("\\left")
+        if gap < (_CLOSE if is_padded else _SCRIPT_GAP) and self._takes(
+            node, gap, is_script=is_script
+        ):
             later = min(abs(node.order - self.nodes[-1].order) / _DRAWN_NEAR, 1)
             return 1 + later + abs(node.axis - self.main.axis) / em / 2, True
         return None
@@ -58,16 +62,24 @@ class _OpenRow:
         em, step = main.size, abs(node.axis - main.axis) / main.size
         if node.x0 < host.x0 + 0.1 * host.width and host.text not in LARGE:
             return False
-        if node.size > SMALLER * em:
+        is_limit = host.text in LARGE and node.size < 0.95 * em
+        if node.size > SMALLER * em and not is_limit:
             if node.floats or (node.text in DELIMITERS and node.is_math):
                 return step < 0.8 and gap > -0.5 and node.height < 1.3 * em
             # The smallest size has scripts of its own size.
-            return is_script and node.size < 1.05 * em and step < 0.55 and -0.1 < gap < _DETACHED
+            is_after = node.x0 > host.x and gap < _DETACHED
+            is_smallest = is_script or (em < _SMALLEST and host.is_math)
+            return is_smallest and node.size < 1.05 * em and is_after and self._is_close(node, step)
         top, bottom = min(host.y0, main.axis - 0.5 * em), max(host.y1, main.axis + 0.45 * em)
         if top - 0.25 * em < node.axis < bottom + 0.2 * em:
             return True
-        others = self.scripts.get(host, [])[-3:]
-        return any(x.y_overlap(node) > -0.1 * em and x.x1 < node.x for x in others) and gap < 0.15
+        return gap < 0.15 and self._is_close(node, step)
+
+    def _is_close(self, node: Node, step: float) -> bool:
+        """To the host's level, or else to one of its scripts, whose own it may be."""
+        others = self.scripts.get(self.nodes[-1], [])[-3:]
+        reach = -0.1 * self.main.size
+        return step < 0.65 or any(x.y_overlap(node) > reach and x.x1 < node.x for x in others)
 
 
 def find_rows(nodes: list[Node], widest_gap: float = 1e6, depth: int = 0) -> list[Row]:
@@ -113,7 +125,9 @@ def _with_scripts(row: _OpenRow, depth: int) -> Row:
         for script in sorted(scripts, key=lambda script: script[0].x0):
             side = "sup" if main_of(script).axis < axis else "sub"
             if _needs_own_host(nodes[-1], script[0], side, edge):
+                is_piled = any(x.x_overlap(script[0]) > 0 for x in getattr(nodes[-1], side))
                 nodes.append(_empty_host(script, host))
+                nodes[-1].doubt = "its scripts stand over one another" * is_piled
                 edge = script[0].x0
             setattr(nodes[-1], side, script)
             nodes[-1].absorb(script)
@@ -124,7 +138,7 @@ def _needs_own_host(host: Node, first: Node, side: str, edge: float) -> bool:
     """As the second index of a tensor does, and the mass number before an element."""
     if getattr(host, side):
         return True
-    if host.floats:
+    if host.floats or host.text in CLOSING or host.latex.startswith("\\left"):
         return False
     other = host.sub or host.sup
     is_staggered = bool(host.sup) and first.x0 > other[-1].x1 - 0.05 * host.size
@@ -133,7 +147,7 @@ def _needs_own_host(host: Node, first: Node, side: str, edge: float) -> bool:
 
 def _empty_host(script: Row, like: Node) -> Node:
     first = script[0]
-    return Node(*first.rect, "", like.size, like.axis, first.order, [], latex="{}")
+    return Node(*first.rect, "", like.size, like.axis, first.order, [], latex=EMPTY)
 
 
 def _with_prescripts(rows: list[Row]) -> list[Row]:

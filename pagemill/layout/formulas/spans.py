@@ -30,7 +30,8 @@ from pagemill.layout.formulas.vocabulary import (
 _TOUCHING, _THIN = 0.08, 0.2
 _USUAL_SPACE, _WIDEST_SPACE = 0.26, 0.55
 _TIGHT, _WIDEST_TIGHT = 0.8, 0.25  # as a share of the line's spaces, and at most
-_WIDEST_OPERATOR_GAP, _WIDEST_QUAD = 1.3, 2.6
+_WIDEST_OPERATOR_GAP = 1.3
+_NARROWEST_QUAD, _WIDEST_QUAD = 0.9, 2.6
 _LINE_BREAK = 1e3
 
 _PUNCTUATION = frozenset(",;:.")
@@ -72,9 +73,8 @@ class Passage:
         nodes = self.nodes[span.start : span.stop]
         if _depth(nodes) and not any(node.text in ("|", "]", "[") for node in nodes):
             return "its brackets do not pair"
-        is_cut = (
-            nodes[-1].text in BINARY and len(nodes) > 1 and self._gaps[span.stop - 1] > _TOUCHING
-        )
+        is_spaced = len(nodes) > 1 and self._gaps[span.stop - 1] > _TOUCHING
+        is_cut = is_spaced and nodes[-1].text in (*BINARY, *LARGE, "∈")
         return "it may go on in the text after it" if is_cut else ""
 
     def _is_formula(self, span: range, with_numbers: bool) -> bool:
@@ -109,6 +109,8 @@ class Passage:
             return True
         if any(is_small_word(self.nodes[x]) and self._is_word(x) for x in (at - 1, at)):
             return gap < _TOUCHING / 2
+        if self._is_word(at) and len(right.text) > 3 and self._gaps[at + 1] > gap - 0.03:
+            return gap < _TOUCHING  # it is no operator's name, which would be as close to the next
         space, has_word = self._spaces[at], self._is_word(at - 1) or self._is_word(at)
         if gap < min(_TIGHT * space, _WIDEST_TIGHT) or has_word:
             return gap < min(_TIGHT * space, _WIDEST_TIGHT) - _TOUCHING * self._overhangs(at - 1)
@@ -128,6 +130,9 @@ class Passage:
         node, before, after = self.nodes[sign], self._gaps[sign], self._gaps[sign + 1]
         gap = before if operand < sign else after
         is_spaced = node.text in (":", "\\", "mod", *UPRIGHTS) and _TOUCHING < before < _LINE_BREAK
+        is_spaced &= not (
+            node.text == ":" and self.nodes[sign - 1].text.isdecimal() and before < _THIN
+        )
         if not (node.is_operator or is_spaced) or node.text == "•" or gap > _WIDEST_OPERATOR_GAP:
             return False
         other = self.nodes[operand]
@@ -143,7 +148,8 @@ class Passage:
             return False  # a sign, or an opening bar
         if node.text in UPRIGHTS and abs(before - after) > _THIN:
             return False
-        return gap < _WIDEST_SPACE or abs(before - after) < _THIN or node.text == ":"
+        widest = _WIDEST_SPACE + _THIN * bool(other.latex)  # a root has room for its index
+        return gap < widest or abs(before - after) < _THIN or node.text == ":"
 
     def _is_word(self, at: int) -> bool:
         """Whether it is a word that nothing but its place could make a part of a formula."""
@@ -158,16 +164,15 @@ class Passage:
         return is_small_word(node) or not (is_short or node.text == "mod")
 
     def _is_variable(self, at: int) -> bool:
-        neighbours = self.nodes[max(at - 1, 0) : at] + self.nodes[at + 1 : at + 2]
-        return self._habits.is_variable(self.nodes[at], neighbours)
+        return self._habits.is_variable(self.nodes[at], self.nodes[max(at - 1, 0) : at + 2])
 
     def _ends_term(self, at: int) -> bool:
         node = self.nodes[at]
-        if node.text in CLOSING or node.text.isdecimal():
+        if node.text in CLOSING:
+            return node.is_math or self._is_variable(at - 1) or self._gaps[at + 1] < _USUAL_SPACE
+        if node.text.isdecimal():  # a figure's number may stand before its caption
             return (
-                node.is_math
-                or self._gaps[at + 1] < _USUAL_SPACE + 0.05 * bool(node.sup)
-                or (node.text in CLOSING and self._gaps[at + 1] < 0.3)
+                node.is_math or self._gaps[at + 1] < self._spaces[at] + 0.1 * bool(node.sup) - 0.03
             )
         return node.text in FUNCTIONS or node.text in DOTS or self._is_variable(at)
 
@@ -175,11 +180,11 @@ class Passage:
         node, left = self.nodes[at], self.nodes[at - 1]
         if node.text in FUNCTIONS:
             return self._gaps[at + 1] < 0.3 and not self._is_word(at + 1)
-        if left.text in FUNCTIONS or left.text in LARGE:
+        if left.text in FUNCTIONS or left.text in LARGE or node.text in (*DOTS, *OPENING, "∀", "∃"):
             return True
-        if left.text.isdecimal() and not left.sup:  # a figure's number, and then its caption
-            return self._gaps[at] < self._spaces[at] - 0.03
-        return self._is_variable(at) or node.text in (*DOTS, *OPENING, "∀", "∃")
+        is_differential = node.alphabet == "mathit" and node.text[0] == "d" and not node.text[2:]
+        is_differential |= node.text == "d" and self._gaps[at + 1] < _TOUCHING
+        return is_differential or self._is_variable(at)
 
     def _further(self, span: range) -> int | None:
         """The next node that the formula takes in, past words or a wide gap."""
@@ -188,6 +193,8 @@ class Passage:
             if self.nodes[at].text in OPENING:
                 opened.append(at)
             elif self.nodes[at].text in CLOSING:
+                if not opened and self.nodes[at].text == "]":  # the interval ]0, 1[
+                    return None
                 opened = opened[:-1]
         if opened and (opened[-1] > span.start or self.nodes[span.start].is_math):
             rest = self.nodes[span.stop : span.stop + _LONGEST_BRACKET]
@@ -196,7 +203,7 @@ class Passage:
         at = span.stop  # a condition follows a quad, and perhaps a word
         if at == len(self.nodes) or self.nodes[at - 1].text == ".":
             return None
-        if not self._spaces[at] + 0.6 < self._gaps[at] < _WIDEST_QUAD:
+        if not max(_NARROWEST_QUAD, self._spaces[at] + 0.3) < self._gaps[at] < _WIDEST_QUAD:
             return None
         at += is_small_word(self.nodes[at])
         if at == len(self.nodes) or self._gaps[at] == _LINE_BREAK:
@@ -204,6 +211,10 @@ class Passage:
         run = self.nodes[at : self._end_of_run(at)]
         is_equation = any(node.text in RELATIONS for node in run)
         return at if is_equation and self._is_formula(range(at, at + len(run)), False) else None
+
+    def _is_prefix(self, stop: int) -> bool:
+        """As in (n + 1)-th."""
+        return self._gaps[stop] < _TOUCHING and self.nodes[stop].text == "-"
 
     def _trimmed(self, start: int, stop: int) -> range:
         """Without the sentence's punctuation and brackets, and a word's ending."""
@@ -217,7 +228,7 @@ class Passage:
                 start += 1
             elif last.text in (")", "]") and not last.is_math and _depth(nodes) < 0:
                 stop -= 1
-            elif _is_aside(nodes):
+            elif _is_aside(nodes) and not self._is_prefix(stop):
                 start, stop = start + 1, stop - 1
             else:
                 break
@@ -255,7 +266,7 @@ def _is_bare_word(node: Node) -> bool:
 def _are_words(left: Node, right: Node) -> bool:
     if not (left.is_text and right.is_text and left.text[1:] and right.text[1:]):
         return False
-    if left.is_math or right.is_math or left.sub or right.x0 - left.x1 < _TOUCHING * left.size:
+    if left.sub or right.x0 - left.x1 < _TOUCHING * left.size:
         return False
     return not (left.text in FUNCTIONS or (right.text in FUNCTIONS and left.alphabet == "mathit"))
 
@@ -264,7 +275,8 @@ def _is_prose_sign(node: Node) -> bool:
     text = node.text
     if node.latex or node.is_math or text in _MARKS:
         return text in _MARKS
+    if node.style.mono:
+        return True
     if node.is_text:
-        is_code = node.alphabet == "mathtt" and len(text) > 1
-        return is_code or unicodedata.normalize("NFD", text) > "\u0400"
+        return unicodedata.normalize("NFD", text) > "\u0400"
     return not (text.isalnum() or text in _PUNCTUATION or text in _SIGNS or text in COMMANDS)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pagemill.layout.formulas.latex import gap_before
-from pagemill.layout.formulas.nodes import ITALIC, Node
+from pagemill.layout.formulas.nodes import EMPTY, ITALIC, Node
 from pagemill.layout.formulas.rows import Row
 from pagemill.layout.formulas.vocabulary import (
     CLOSING,
@@ -17,6 +17,7 @@ from pagemill.layout.formulas.vocabulary import (
     QUANTITIES,
     SMALL_WORDS,
 )
+from pagemill.pdf.math_fonts import encoding_of
 
 _LONGEST_PRODUCT = 3  # letters, such as the dx and the xyz of a text's italics
 _THIN = 0.08, 0.2  # ems: the space after a comma in a formula
@@ -31,11 +32,12 @@ class Habits(NamedTuple):
     italics: frozenset[str]  # the text fonts that its variables are set in
     bold: frozenset[str]  # the bold letters that are variables
     has_math: bool  # it has glyphs that only formulas have
+    has_variables: bool  # Latin ones. Then its lone Greek letters are variables too
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Habits":
         italics: Counter[str] = Counter()
-        bold, own, has_math = set(), 0, False
+        bold, own, has_math = set[str](), 0, False
         for row in rows:
             for at, node in enumerate(row):
                 has_math |= node.is_math
@@ -45,19 +47,22 @@ class Habits(NamedTuple):
                     italics[node.style.font] += node.alphabet == "mathit"
                     bold.update(node.text * (node.alphabet in _BOLD))
         fonts = frozenset(font for font, count in italics.items() if count > own)
-        return cls(fonts, frozenset(bold), has_math)
+        return cls(fonts, frozenset(bold), has_math, has_math and bool(own or fonts))
 
     def is_variable(self, node: Node, neighbours: Sequence[Node] = ()) -> bool:
-        """Or anything else that is a formula by itself."""
+        """Or anything else that is a formula by itself. A script has no `neighbours`."""
         if node.latex:
-            return bool(node.symbols) and node.latex != "{}" and (node.is_math or self.has_math)
+            is_alone = list(neighbours) == [node] and not node.parts
+            return node.is_math or (self.has_math and node.latex != EMPTY and not is_alone)
+        if node.text in QUANTITIES:
+            return self._is_quantity(node, neighbours)
         if node.is_math:
-            is_letter = node.text.isalpha() and node.alphabet != "mathrm"
-            return is_letter or node.text in QUANTITIES or node.text in LARGE
+            is_letter = node.text.isalpha() and not (node.is_text and node.text[1:])
+            return node.text in LARGE or (is_letter and node.alphabet != "mathrm")
         if not node.is_text or len(node.text) > _LONGEST_PRODUCT or is_small_word(node):
             return False
         has_script = bool(node.sub) or any(x.is_math or x.is_text for x in node.sup)
-        own = [x for x in neighbours if x.symbols and x.style.font == node.style.font]
+        own = [x for x in neighbours if x is not node and x.symbols and _share_font(x, node)]
         if node.alphabet in _BOLD:
             return node.text in self.bold and (has_script or not own)
         if node.style.font not in self.italics:
@@ -66,22 +71,29 @@ class Habits(NamedTuple):
             return True
         # An italic passage has words of one letter, and its e.g. has italic full stops.
         is_word = node.text in "aAI" and any(x.is_text and x.text[1:] for x in own)
-        return len(node.text) == 1 and not (is_word or any(x.text in ".’-" for x in own))
+        return len(node.text) == 1 and not (is_word or any(x.text in (".", "’") for x in own))
+
+    def _is_quantity(self, node: Node, neighbours: Sequence[Node]) -> bool:
+        """β-oxidation and 5 Ω have such letters too."""
+        if node.is_math:
+            is_in_name = any(x.text == "-" for x in neighbours)
+            return self.has_variables or not is_in_name or bool(encoding_of(node.style.font))
+        before = neighbours[0].text if neighbours else ""
+        is_ohm = node.text == "Ω" and (before.isdecimal() or before in ("k", "M"))
+        return self.has_variables and not (node.is_text or is_ohm)
 
     def is_formula(self, nodes: Row, around: Row, *, with_numbers: bool) -> bool:
         """`around` is the nodes with their neighbours. `with_numbers`, arithmetic counts too."""
-        if _UNIT.fullmatch("".join(_as_in_unit(node) for node in nodes)):
+        if _UNIT.fullmatch("".join(map(_as_in_unit, nodes))):
             return False
         if not with_numbers and _AMOUNT.fullmatch("".join(x.text or "?" for x in nodes)):
             return False
-        start = around.index(nodes[0])
-        for at, node in enumerate(nodes, start):
-            neighbours = around[max(at - 1, 0) : at] + around[at + 1 : at + 2]
-            is_noted = node.is_text and len(node.text) > _LONGEST_PRODUCT  # by a footnote's mark
-            scripts = (
-                node.sub if is_noted or (node.text in ".," and node.text) else node.sub + node.sup
+        for at, node in enumerate(nodes, around.index(nodes[0])):
+            may_be_noted = node.text in (".", ",") or (
+                node.is_text and node.text[_LONGEST_PRODUCT:]
             )
-            if self.is_variable(node, neighbours or [node]) or self._has_variable(scripts):
+            scripts = node.sub if may_be_noted else node.sub + node.sup
+            if self.is_variable(node, around[max(at - 1, 0) : at + 2]) or self._has_any(scripts):
                 return True
         if not self.has_math:
             return len(around) > 1 and any(node.parts for node in nodes)
@@ -89,10 +101,20 @@ class Habits(NamedTuple):
         if is_related and any(map(_is_operand, nodes)):
             return True
         has_digits = any(node.text.isdecimal() for node in nodes)
-        return with_numbers and has_digits and (is_related or _is_arithmetic(nodes))
+        words = (a for a, b in pairwise([*nodes, nodes[-1]]) if a.is_text and b.text not in OPENING)
+        has_words = any(word.text[1:].islower() and word.text not in FUNCTIONS for word in words)
+        return (
+            with_numbers
+            and has_digits
+            and (_is_arithmetic(nodes) or (is_related and not has_words))
+        )
 
-    def _has_variable(self, script: Row) -> bool:
-        return any(self.is_variable(x) or self._has_variable(x.sub + x.sup) for x in script)
+    def _has_any(self, script: Row) -> bool:
+        return any(self.is_variable(x) or self._has_any(x.sub + x.sup) for x in script)
+
+
+def _share_font(first: Node, second: Node) -> bool:
+    return first.style.font == second.style.font
 
 
 def is_small_word(node: Node) -> bool:

@@ -36,7 +36,7 @@ RELATIONS = {char: char for char in "=<>"} | _pairs("""
 BINARY = {"+": "+", "−": "-"} | _pairs("""
 ± pm ∓ mp × times ÷ div · cdot ∗ ast ⋆ star ∘ circ • bullet ⊕ oplus ⊖ ominus ⊗ otimes ⊘ oslash
 ⊙ odot ∪ cup ∩ cap ⊎ uplus ⊔ sqcup ⊓ sqcap ∧ wedge ∨ vee ∖ setminus ⋄ diamond ≀ wr ⨿ amalg
-⋉ ltimes ⋊ rtimes ⊞ boxplus ⊠ boxtimes ◃ triangleleft ▹ triangleright ◯ bigcirc ⬝ centerdot
+⋉ ltimes ⋊ rtimes ⊞ boxplus ⊠ boxtimes ◃ triangleleft ▹ triangleright ◯ bigcirc
 ⊛ circledast ⊻ veebar ∔ dotplus
 """)
 INTEGRALS = _pairs("∫ int ∬ iint ∭ iiint ∮ oint ∯ oiint")
@@ -65,12 +65,13 @@ WIDE_ACCENTS = _pairs("""
 \u0302 widehat \u0303 widetilde \u0304 overline \u20d7 overrightarrow \u030c widecheck ⏞ overbrace
 ⏟ underbrace
 """)
+TYPED_ACCENTS = {"^": "\u0302", "~": "\u0303"}
 
 # Characters that fonts and producers use for one and the same sign.
 SYNONYMS = dict(
     zip(
-        "⋅∙◦∆µΩϴ∣∥∶⧵⁄∕*⟂⊧⃒ʹˆ˜¯ˉ‾\u0305˙¨ˇ˘´`˚\ue020",
-        "·•∘ΔμΩΘ|‖:∖//∗⊥⊨\u0338′\u0302\u0303\u0304\u0304\u0304\u0304\u0307\u0308\u030c\u0306"
+        "⬝⋅∙◦∆µΩϴ∣∥∶⧵⁄∕*⟂⊧⃒ʹˆ˜¯ˉ‾\u0305\u0332˙¨ˇ˘´`˚\ue020",
+        "··•∘ΔμΩΘ|‖:∖//∗⊥⊨\u0338′\u0302\u0303\u0304\u0304\u0304\u0304\u0304\u0307\u0308\u030c\u0306"
         "\u0301\u0300\u030a\u0338",
         strict=True,
     )

@@ -28,6 +28,12 @@ from pagemill.verify.audit.spot import Rereader
 
 # Control codes and private characters. The layout knows those of the Symbol font, from U+F000.
 _NO_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uefff\uf100-\uf8e4\ufffd]")
+# Publishers' own mathematical fonts are often mapped wrongly. These never are.
+_TEX_FAMILY = re.compile(
+    r"(^|\+)(cm|lm|ms[ab]m|eu|r?[tp]x|newtx|kp|mathdesign|libertinus|stix|xits|latinmodern|pazo"
+    r"|fourier|rsfs|bb|dsrom|stmary|newcm|katex|cambria|(dejavumath)?texgyre)",
+    re.I,
+)
 _TEX_LIGATURES = "\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f"  # which the layout knows too
 # A font is sound if this share and number of its glyphs look right. Its letters get more leeway.
 _SOUND_SHARE, _SOUND_COUNT = 0.75, 6
@@ -98,9 +104,13 @@ def _stated_signs(glyphs: GlyphTable) -> Mask:
     """
     stated = np.zeros(len(glyphs), np.bool_)
     for address in np.unique(glyphs.fonts).tolist():
-        if MATH_FONT.search(font_name(address)):
+        name = font_name(address)
+        if MATH_FONT.search(name) and _TEX_FAMILY.search(name):
             font, own = MathFont(address), glyphs.fonts == address
-            stated |= own if font.names or font.has_large_signs else own & ~_unmapped(glyphs, own)
+            raw = _unmapped(glyphs, own) | (own & (glyphs.codes == 0))
+            codes = set(glyphs.codes[raw].tolist()) if font.names or font.has_large_signs else ()
+            named = [code for code in codes if font.character(code, is_mapped=False)]
+            stated |= (own & ~raw) | (raw & np.isin(glyphs.codes, named))
     return stated
 
 

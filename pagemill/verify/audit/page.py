@@ -1,6 +1,5 @@
 """Reads a page from its text layer, and checks that text with the other modules of this folder."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,7 +10,7 @@ from pagemill.document import BoundingBox, Doubt, Reading
 from pagemill.document.geometry import Box, turn
 from pagemill.layout.analysis import lay_out, with_formulas
 from pagemill.layout.escaping import escape
-from pagemill.layout.reading import to_reading
+from pagemill.layout.reading import formula_doubts, to_reading
 from pagemill.layout.tables.table import TableRegion, doubt_about
 from pagemill.ocr.scan import with_captioned_pictures
 from pagemill.pdf.glyph_table import Rows, font_name
@@ -26,10 +25,6 @@ from pagemill.verify.audit.writing import Backdrop, Passage, merge, without_fals
 from pagemill.verify.doubts import settled
 
 _WRONG_FONT = "a font gives wrong characters"
-
-# What only typeset mathematics has, and what prose also has now and then.
-_OPERATORS = re.compile("[∑∏∫∮∂∇√∈∉⊂⊆∪∩∀∃⊗⊕∞⌊⌈⟨‖⎛-⎳\uf8e5-\uf8fe\U0001d400-\U0001d7ff]")
-_RELATIONS = re.compile("[=≤≥≈≠∝≡]")
 
 
 def read_layer(
@@ -155,19 +150,17 @@ def needs_model(audit: PageAudit) -> str:
         return "a scan"
     if layer.image_share > 0.3 and len(layer.text) < 2500 * layer.image_share:
         return "much of the content is in images"
-    if len(_OPERATORS.findall(layer.text)) >= 4:
-        return "formulas"
     if layer.path_count > 5000:
         return "a complex drawing"
     sheet = audit.sheet
-    mathematical = sum(len(word.text) for word in sheet.words if word.math)
-    if mathematical >= 40 or (mathematical >= 12 and len(_RELATIONS.findall(layer.text)) >= 2):
-        return "formulas"
     if len(sheet.drawings) > 150 and len(layer.text) < 1500:
         return "a complex drawing"
     if doubts := audit.font_doubts:
         return doubts[0].reason
-    tables = (block for block in lay_out(sheet).blocks if isinstance(block, TableRegion))
+    layout = lay_out(sheet)
+    if formula_doubts(layout, sheet):
+        return "formulas"
+    tables = (block for block in layout.blocks if isinstance(block, TableRegion))
     if any(map(doubt_about, tables)):
         return "a hard table"
     return "writing that the text layer lacks" if audit.has_unexplained_writing else ""

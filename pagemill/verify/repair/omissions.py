@@ -81,6 +81,7 @@ def _mend_block(round_: RepairRound, index: int, printed: range) -> None:
     if _is_elsewhere_in_answer(round_, printed) or not _is_worth_restoring(round_, block, printed):
         return
     if page.is_literal(printed) and round_.tie_breaker.shows(printed):
+        block = round_.reference.with_latex(block)
         round_.edit(_place_block(round_, printed, block), len(printed), printed)
     elif len(printed) >= PASSAGE:
         round_.doubt(printed=printed)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import replace as copy
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -10,9 +11,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox
-from pagemill.document.geometry import Box
+from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import opens_figure_caption
-from pagemill.layout.analysis import lay_out
+from pagemill.layout.analysis import lay_out, with_formulas
 from pagemill.layout.escaping import escape
 from pagemill.layout.figures.finder import may_have_figure
 from pagemill.layout.reading import FigureBlock, figure_blocks, to_reading
@@ -36,6 +37,7 @@ _LEAST_INK = 20  # pixels to a letter, in the smallest print
 _LINE_END = "\r\n"
 _DIVIDED = re.compile(r"\b([^\W\d_]+)(?:\ufffe|[-\xad]\r\n)\s*([^\W\d_]+)")
 _QUERY = re.compile(r"(?:://|\bwww\.)[^\s?]+\?(?:[^\s=]+ = (?=\w))+(?:\S* & [^\s=]+ = (?=\w))*")
+_RELATION = re.compile("[=<>≤≥≈≠]")
 _RULE = r"(?:\\?[.·…_*=~–—-]){3,}"
 _RULE_AT_EDGE = re.compile(rf"\A{_RULE}\s+|(?<=\s){_RULE}\Z")
 
@@ -131,10 +133,27 @@ class LayerReference:
     @cached_property
     def page(self) -> Tokenized:
         """The text that repairs are copied from: the CPU engine's body, and then its margins."""
-        reading = to_reading(self._sheet, "text", keep_margins=False)
+        # A model may spell a formula in many ways, which only its plain glyphs can be held against.
+        words = [_as_glyphs(x) if x.formula else x for x in self._typeset.words]
+        reading = to_reading(copy(self._typeset, words=words), "text", keep_margins=False)
         margins = (replace(block, text=escape(block.text)) for block in reading.margin_blocks)
         body = (_spelt_out(block) for block in reading.blocks if block.text or block.labels)
         return Tokenized([*map(_tidied, body), *margins])
+
+    def with_latex(self, block: Block) -> Block:
+        """One of `page`'s blocks, as the CPU engine writes its formulas."""
+        twins = (x for x in self._typeset_blocks if x.boxes == block.boxes and x.kind == block.kind)
+        return next(map(_tidied, twins), block)
+
+    @cached_property
+    def _typeset_blocks(self) -> list[Block]:
+        if not any(word.formula for word in self._typeset.words):
+            return []
+        return to_reading(self._typeset, "text", keep_margins=False).blocks
+
+    @cached_property
+    def _typeset(self) -> Sheet:
+        return with_formulas(self._sheet)
 
     @property
     def redacted(self) -> list[Block]:
@@ -209,6 +228,10 @@ class LayerReference:
     @cached_property
     def _sheet(self) -> Sheet:
         return levelled(self._audit.sheet) if self.is_scan else self._audit.sheet
+
+
+def _as_glyphs(formula: Word) -> Word:
+    return copy(formula, formula=None, text=_RELATION.sub(r" \g<0> ", formula.text).strip())
 
 
 def _spelt_out(block: Block) -> Block:

@@ -1,0 +1,23 @@
+"""LaTeX as MathML: what the viewer shows, and the proof that a formula parses."""
+
+import re
+from functools import cache
+
+from math_core import LatexError, LatexToMathML
+
+_EQUATION_NUMBER = re.compile(r"\\tag\*?\{([^{}]*)\}")
+_MACROS = {"substack": r"\begin{subarray}{c}#1\end{subarray}"}
+
+
+def to_mathml(latex: str, *, is_displayed: bool) -> str | None:
+    """None if it does not parse."""
+    latex = _EQUATION_NUMBER.sub(r"\\qquad\\text{(\1)}", latex)
+    try:
+        return _converter().convert_with_local_state(latex, displaystyle=is_displayed)
+    except LatexError:
+        return None
+
+
+@cache
+def _converter() -> LatexToMathML:
+    return LatexToMathML(macros=_MACROS, allow_unreliable_rendering=True, fancy_error=False)
