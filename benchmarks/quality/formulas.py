@@ -22,7 +22,7 @@ import pypdfium2 as pdfium
 
 from benchmarks.quality.formula_sources import Inventor, Source, structure
 from pagemill.document import Reading
-from pagemill.document.inline import parse_inline
+from pagemill.document.inline import parse_inline, without_formulas
 from pagemill.document.mathml import to_mathml
 from pagemill.pdf.textlayer import TextLayer
 from tests.support.layers import read_text
@@ -39,6 +39,7 @@ class Case(NamedTuple):
 
 class Result(NamedTuple):
     wrong: list[tuple[str, bool]]  # each formula that was missed, and whether its page is in doubt
+    strays: list[str]  # words that are neither in a formula nor in the sentences
     readings: list[Reading]
     seconds: float
 
@@ -165,12 +166,17 @@ PRODUCERS: dict[str, tuple[str, Callable[[Sequence[Case], Path], None]]] = {
 
 def formulas_in(reading: Reading) -> list[str]:
     found = []
-    for block in reading.blocks:
+    # A page's first line may pass for a margin, until the other pages show that it is none.
+    for block in [*reading.blocks, *(x.as_body for x in reading.margin_blocks if x.as_body)]:
         if block.kind == "formula":
             found.append(block.text[2:-2])
         else:
             found += [span.text for span in parse_inline(block.text) if "formula" in span.styles]
     return found
+
+
+def _prose_of(reading: Reading) -> str:
+    return " ".join(without_formulas(block.text) for block in reading.blocks)
 
 
 def round_trip(producer: str, cases: Sequence[Case], folder: Path) -> Result | None:
@@ -193,7 +199,9 @@ def round_trip(producer: str, cases: Sequence[Case], folder: Path) -> Result | N
         found[wanted := structure(case.source.latex)] -= 1
         if found[wanted] < 0:
             wrong.append((case.source.latex, any(ends[at : at + 1])))
-    return Result(wrong, readings, seconds)
+    words = (word for reading in readings for word in _prose_of(reading).split())
+    strays = [word for word in words if word not in f"{BEFORE} {AFTER}".split()]
+    return Result(wrong, strays, readings, seconds)
 
 
 def main() -> None:
@@ -213,7 +221,8 @@ def main() -> None:
         silent = sum(not is_doubted for _, is_doubted in result.wrong)
         print(
             f"{producer}: {len(cases) - len(result.wrong)} of {len(cases)} right, {silent} wrong "
-            f"on a page without a doubt, {result.seconds / len(result.readings):.2f} CPU s a page"
+            f"on a page without a doubt, {len(result.strays)} stray words, "
+            f"{result.seconds / len(result.readings):.2f} CPU s a page"
         )
         for latex, _ in result.wrong if arguments.show else ():
             print("   ", latex)

@@ -6,11 +6,13 @@ from functools import cache
 from math_core import LatexError, LatexToMathML
 
 _EQUATION_NUMBER = re.compile(r"\\tag\*?\{([^{}]*)\}")
+_LEADING_NUMBER = re.compile(rf"\A({_EQUATION_NUMBER.pattern})(?P<rest>.*)", re.DOTALL)
 _MACROS = {"substack": r"\begin{subarray}{c}#1\end{subarray}"}
 
 
 def to_mathml(latex: str, *, is_displayed: bool) -> str | None:
     """None if it does not parse."""
+    latex = _LEADING_NUMBER.sub(r"\g<rest> \1", latex)
     latex = _EQUATION_NUMBER.sub(r"\\qquad\\text{(\1)}", latex)
     try:
         return _converter().convert_with_local_state(latex, displaystyle=is_displayed)

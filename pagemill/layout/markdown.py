@@ -32,7 +32,7 @@ _DELIMITERS = {"del": "~~", "b": "**", "i": "*", "b i": "***"}
 _CLOSING_HASHES = re.compile(r"(?<= )(?=#+$)")
 _SIGNED_NUMBER = re.compile(r"[−–] ?[$€£¥]?\.?\d")
 # Only a displayed formula may have a tag.
-_NUMBER, _IN_LINE = re.compile(r" \\tag\{(.*)\}$"), r" \\quad \\text{(\1)}"
+_NUMBER, _IN_LINE = re.compile(r"^\\tag\{(.*?)\} (.*)"), r"\2 \\quad \\text{(\1)}"
 _WIDEST_GAP = 120  # spaces
 _MOST_BLANK_ROWS = 5
 _STATES = frozenset("☐☑☒□❏❑❒✓✔✗✘")

@@ -90,6 +90,7 @@ _LONGEST_PROGRAM = 1 << 20  # bytes
 # Adobe's private code points for the pieces of tall signs, and signs that have two characters.
 _ALIASES = dict(zip(map(chr, range(0xF8EB, 0xF8FF)), "⎛⎜⎝⎡⎢⎣⎧⎨⎩⎪⎮⎞⎟⎠⎤⎥⎦⎫⎬⎭", strict=True))
 _ALIASES |= {"\uf8e6": "⏐", "\u2329": "⟨", "\u232a": "⟩", "〈": "⟨", "〉": "⟩", "ħ": "ℏ"}
+_ALIASES |= {"ǫ": "ϵ", "\u033a": "ϱ", "\u031f": "ϖ"}  # as Ghostscript maps them
 
 
 class MathFont:

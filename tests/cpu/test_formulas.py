@@ -44,12 +44,13 @@ INLINE = [
 ]
 DISPLAYED = [
     r"x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a}",
-    r"\lim_{n\to\infty} \sum_{k=1}^n \binom{n}{k} = \int_0^1 \sqrt[3]{t}\,dt \tag{2.1}",
+    r"\tag{2.1} \lim_{n\to\infty} \sum_{k=1}^n \binom{n}{k} = \int_0^1 \sqrt[3]{t}\,dt",
     r"|x| = \begin{cases} x & \text{if }x \geq 0 \\ -x & \text{otherwise} \end{cases}",
     r"A = \begin{bmatrix} 1 & 0 & a \\ 0 & 1 & b \\ c & d & 1 \\ 0 & 0 & 0 \end{bmatrix}",
     r"\begin{aligned} (a + b)^2 &= (a + b)(a + b) \\ &= a^2 + 2ab + b^2 \end{aligned}",
     r"y = \underbrace{a + \cdots + a}_n + \sum_{\substack{i<j \\ j\neq k}} c_{ij}",
     r"A \xrightarrow{f} B \Longrightarrow \widehat{xy} \overset{\mathrm{def}}{=} 0",
+    r"\frac{df}{dt}\bigg|_0 = \frac{dg}{dt}\bigg|_1",
     r"z = \left(\frac{\frac{1}{a} + 1}{\frac{1}{b}}\right)^2",
 ]
 PROSE = (
@@ -215,6 +216,7 @@ def test_random_formulas_come_back(producer, least, tmp_path):
     if result is None:
         pytest.skip(f"{producer} is not installed")
     assert 40 - len(result.wrong) >= least, result.wrong
+    assert len(result.strays) <= len(result.wrong)
 
 
 def test_the_viewer_can_typeset_every_command():

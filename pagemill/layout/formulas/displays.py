@@ -9,7 +9,7 @@ from pagemill.document.geometry import Box
 from pagemill.document.wording import opens_caption
 from pagemill.layout.formulas.latex import gap_before, grid, write
 from pagemill.layout.formulas.nodes import Node, main_of
-from pagemill.layout.formulas.rows import Row
+from pagemill.layout.formulas.rows import Row, count_words
 from pagemill.layout.formulas.spans import Passage
 from pagemill.layout.formulas.variables import Habits
 from pagemill.layout.formulas.vocabulary import CLOSING, FUNCTIONS, OPENING, RELATIONS
@@ -69,21 +69,18 @@ class Display:
 
     @property
     def latex(self) -> str:
-        tag = f" \\tag{{{_number_of(self.number)}}}" if self.number else ""
+        """Its number comes first, since pandoc cannot read a tag that follows a letter."""
+        tag = f"\\tag{{{_number_of(self.number)}}} " if self.number else ""
         if len(self.lines) == 1:
-            return write(self.nodes) + tag
+            return tag + write(self.nodes)
         column = _shared_column(self.lines)
         if column is None:
-            return grid("gathered", [[write(line.nodes)] for line in self.lines]) + tag
+            return tag + grid("gathered", [[write(line.nodes)] for line in self.lines])
         rows = []
         for line in self.lines:
             cut = sum(node.x < column for node in line.nodes)
             rows.append([f"{write(line.nodes[:cut])} &{write(line.nodes[cut:])}".strip()])
-        return grid("aligned", rows) + tag
-
-
-def count_words(nodes: Row) -> int:
-    return sum(x.is_text and len(x.text) > 1 and x.text not in FUNCTIONS for x in nodes)
+        return tag + grid("aligned", rows)
 
 
 def _parts_cells(row: Row, gaps: list[float], at: int) -> bool:
@@ -118,12 +115,18 @@ def mark_tables(lines: Sequence[TextLine], rules: Sequence[Box]) -> None:
         hull, em = Box.around(run), run[0].em
         near = [rule for rule in rules if rule.gap(hull) < 0.8 * em]
         is_ruled = any(r.width > 0.8 * hull.width or em < r.height > r.width for r in near)
-        are_equations = 2 * sum(
-            _has_relation(line.cells[0]) or line.nodes[0].is_operator or bool(line.number)
-            for line in run
-        ) > len(run)
+        are_equations = 2 * sum(map(_is_equation, run)) > len(run) or _is_program(run)
         for line in run:
             line.is_tabular = is_ruled or (len(run) > 1 and not are_equations)
+
+
+def _is_equation(line: TextLine) -> bool:
+    return _has_relation(line.cells[0]) or line.nodes[0].is_operator or bool(line.number)
+
+
+def _is_program(lines: list[TextLine]) -> bool:
+    """Whether they say what to minimise, and then subject to what."""
+    return lines[0].nodes[0].text.startswith(("min", "max")) and _has_relation(lines[-1].nodes)
 
 
 def _has_relation(nodes: Row) -> bool:
@@ -135,11 +138,10 @@ def find_displays(
 ) -> list[Display]:
     """`lines` come in the order of drawing."""
     shares = {line: _share_of_math(line, habits) for line in lines}
-    shown = {
-        x for at, x in enumerate(lines) if shares[x] and _is_displayed(lines, at, shares[x], page)
-    }
+    shown = {x for at, x in enumerate(lines) if shares[x] and _is_shown(lines, at, shares[x], page)}
     for a, b in [*pairwise(lines), *pairwise(reversed(lines))]:
-        if a in shown and shares[b] > 0.9 and _are_stacked(a, b, rules):
+        least = 0.5 if b.cells[1:] and not b.is_prose else 0.9
+        if a in shown and shares[b] > least and _are_stacked(a, b, rules):
             shown.add(b)
     displays: list[Display] = []
     for before, line in zip([None, *lines], lines, strict=False):
@@ -169,64 +171,56 @@ def _share_of_math(line: TextLine, habits: Habits) -> float:
         return 0
     if opens_caption(" ".join(node.text for node in line.nodes[:2]) + ": "):
         return 0
-    found = 0.0
+    found, has_formula = 0.0, False
     for cell in line.cells:
         spans = Passage([cell], habits).spans(with_numbers=True)
         inside = {cell[at] for span in spans for at in span}
         words = sum(len(x.symbols) for x in cell if x not in inside and _is_lettering(x))
         whole = sum(len(node.symbols) for node in cell)
-        if inside or found:
-            found += max(whole - words, whole / 2 if found else 0)
-    return found / sum(len(node.symbols) for node in line.nodes)
+        found += max(whole - words, whole / 2 * has_formula)
+        has_formula |= bool(inside)
+    return has_formula * found / sum(len(node.symbols) for node in line.nodes)
 
 
 def _is_lettering(node: Node) -> bool:
-    return node.is_text and not node.is_math and (len(node.text) > 1 or node.alphabet != "mathit")
+    is_letter = len(node.text) == 1 and node.alphabet == "mathit"
+    return node.is_text and not (node.is_math or is_letter or node.text in FUNCTIONS)
 
 
-def _is_displayed(lines: list[TextLine], at: int, share: float, page: Box) -> bool:
+def _is_shown(lines: list[TextLine], at: int, share: float, page: Box) -> bool:
+    """Whether the line is set apart from the prose around it, by its place or by its number."""
     line, em = lines[at], lines[at].em
-    near = lines[max(at - _NEAR_LINES, 0) : at + _NEAR_LINES]
-    prose = [
-        x
-        for x in near
-        if x.is_prose and x is not line and x.x_overlap(line) > 0 and not x.is_tabular
-    ]
-    prose = sorted(prose, key=lambda x: abs(x.y - line.y))[:6]
-    column = Box.around(prose) if prose else page
-    indent, opens_with_word = (line.x0 - column.x0) / em, _is_plain_word(line.nodes)
+    near = [x for x in lines[max(at - _NEAR_LINES, 0) : at + _NEAR_LINES] if x.x_overlap(line) > 0]
+    prose = [x for x in near if x.is_prose and x is not line and not x.is_tabular]
+    column = Box.around(sorted(prose, key=lambda x: abs(x.y - line.y))[:6] or [page])
+    indent, opens_with_word = (line.x0 - column.x0) / em, _opens_with_word(line.nodes)
     if line.number:
-        return share > 0.3 and (indent > 0.5 or share > 0.6)
-    before = lines[at - 1] if at and 0 < line.y - lines[at - 1].y < 6 * em else None
-    if before and before.is_prose and _runs_on(before, line, column):
+        return share > (0.3 if indent > 0.5 else 0.6)
+    steps = [b.axis - a.axis for a, b in pairwise(near) if a.is_prose and b.is_prose]
+    leading = min((step for step in steps if step > em), default=1.2 * em)
+    pairs = pairwise(lines[max(at - 1, 0) : at + 2])
+    if any(_runs_on(*pair, column, leading) for pair in pairs):
         return False
-    is_centred = indent > 0.7 and (
-        abs(line.x - column.x) < 0.6 * em or abs(line.x - page.x) < 0.3 * em
-    )
+    is_centred = abs(line.x - column.x) < 0.6 * em or abs(line.x - page.x) < 0.3 * em
     if is_centred and indent > _INDENT:
         return share > (0.55 if opens_with_word else 0.25)
-    if is_centred or indent > _INDENT:
+    if indent > (0.7 if is_centred else _INDENT):
         return share > (0.9 if opens_with_word else 0.7) and len(line.nodes) > 2
     return share > 0.95 and _has_relation(line.nodes) and not opens_with_word
 
 
-def _is_plain_word(nodes: Row) -> bool:
-    first = nodes[0]
-    return (
-        first.is_text
-        and len(nodes) > 1
-        and gap_before(nodes, 1) > 0.2
-        and not nodes[1].is_operator
-        and len(first.text) > 1
-    )
+def _opens_with_word(nodes: Row) -> bool:
+    is_word = nodes[0].is_text and len(nodes[0].text) > 1
+    return is_word and gap_before(nodes, 1) > 0.2 and not nodes[1].is_operator
 
 
-def _runs_on(before: TextLine, line: TextLine, column: Box) -> bool:
-    """Whether the line is the rest of a paragraph, which a display would be set in from."""
-    is_full = before.x1 > column.x1 - 1.5 * line.em
-    is_flush = -3 * line.em < line.x0 - before.x0 < 0.5 * line.em
-    fills_column = line.width > 0.98 * column.width and not before.nodes[-1].is_operator
-    return is_full and is_flush and not fills_column
+def _runs_on(line: TextLine, following: TextLine, column: Box, leading: float) -> bool:
+    """Whether the two are lines of one paragraph: the first is full, and the next begins below."""
+    em = line.em
+    is_full = line.x1 > column.x1 - 1.5 * em and line.x0 < column.x0 + 3 * em
+    is_flush = -3 * em < following.x0 - line.x0 < 0.5 * em
+    white = following.y0 - line.y1
+    return is_full and is_flush and -em < white < leading - 0.45 * em and not line.number
 
 
 def _are_stacked(first: TextLine, second: TextLine, rules: Sequence[Box]) -> bool:
@@ -253,16 +247,16 @@ def _shared_column(lines: list[TextLine]) -> float | None:
     def places(line: TextLine) -> list[float]:
         depths = accumulate((x.text in OPENING) - (x.text in CLOSING) for x in line.nodes)
         outer = (node for node, depth in zip(line.nodes, depths, strict=True) if depth <= 0)
-        return [node.x0 for node in outer if node.text in RELATIONS or node.text == ":"]
+        starts = [cell[0].x0 for cell in line.cells[1:]]
+        return [x.x0 for x in outer if x.text in RELATIONS or x.text == ":"] + starts
 
     def passes(line: TextLine, x: float) -> bool:
         is_rest = line.nodes[0].is_operator and line.x0 > x - slack
         return is_rest or any(abs(place - x) < slack for place in places(line))
 
     for x in [*places(lines[0]), *places(lines[1])]:
-        if all(passes(line, x) for line in lines[1:]) and (
-            passes(lines[0], x) or lines[0].x1 < x + slack
-        ):
+        is_head = passes(lines[0], x) or lines[0].x1 < x + slack
+        if is_head and all(passes(line, x) for line in lines[1:]):
             return x - slack
     is_flush = all(abs(line.x0 - lines[0].x0) < slack for line in lines)
     is_stepped = all(line.nodes[0].is_operator for line in lines[1:])

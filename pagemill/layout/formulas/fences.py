@@ -26,7 +26,8 @@ def fences(pool: Pool) -> None:
     tall = [x for at, x in enumerate(pool.nodes) if x.text in DELIMITERS and _is_tall(pool, at)][
         :500
     ]
-    pairs = sorted(_pairs(tall), key=lambda pair: pair[0].x0 - pair[1].x1)
+    ends = {a for a, b in pairwise(pool.nodes) if a.floats and _is_subscript(b, a)}
+    pairs = sorted(_pairs(tall, ends), key=lambda pair: pair[0].x0 - pair[1].x1)
     for left, right in pairs:
         if left not in pool.claimed and right not in pool.claimed:
             _fence(pool, left, right)
@@ -35,9 +36,10 @@ def fences(pool: Pool) -> None:
 def _is_tall(pool: Pool, at: int) -> bool:
     """A delimiter of the text's size is tall around what has the size of a script."""
     node = pool.nodes[at]
-    inner = at + (node.text in OPENING) - (node.text in CLOSING)
-    is_around_small = 0 <= inner < len(pool.nodes) and pool.nodes[inner].size < SMALLER * node.size
-    return node.floats or is_around_small
+    inner = pool.nodes[
+        max(at - (node.text not in OPENING), 0) : at + 1 + (node.text not in CLOSING)
+    ]
+    return node.floats or any(other.size < SMALLER * node.size for other in inner)
 
 
 def lone_braces(pool: Pool) -> None:
@@ -46,7 +48,12 @@ def lone_braces(pool: Pool) -> None:
             _cases(pool, brace)
 
 
-def _pairs(tall: list[Node]) -> Iterator[tuple[Node, Node]]:
+def _is_subscript(node: Node, host: Node) -> bool:
+    return node.size < SMALLER * host.size and node.axis > host.y + 0.3 * host.height
+
+
+def _pairs(tall: list[Node], ends: set[Node]) -> Iterator[tuple[Node, Node]]:
+    """The `ends` open nothing, as the bar after a derivative does not."""
     unclosed: list[Node] = []
     for node in sorted(tall, key=lambda node: node.x0):
         slack = 0.2 * node.size
@@ -56,7 +63,7 @@ def _pairs(tall: list[Node]) -> Iterator[tuple[Node, Node]]:
         if alike and (node.text in CLOSING or alike[-1].text == node.text in UPRIGHTS):
             unclosed.remove(alike[-1])
             yield alike[-1], node
-        elif node.text not in CLOSING:
+        elif node.text not in CLOSING and node not in ends:
             unclosed.append(node)
 
 
@@ -71,7 +78,8 @@ def _fence(pool: Pool, left: Node, right: Node) -> None:
     if not left.floats:
         is_small = all(node.size < SMALLER * left.size or node.floats for node in part)
         is_math = any(node.is_math or node.alphabet == "mathit" for node in part)
-        if not (is_small and is_math and right.text in CLOSING):
+        is_level = right.text in CLOSING or abs(part[0].axis - left.y) < 0.1 * left.size
+        if not (is_small and is_math and is_level):
             return
     rows = pool.rows(part)
     nodes = [node for row in rows for node in row]
@@ -136,7 +144,7 @@ def _cases(pool: Pool, brace: Node) -> None:
     part = part[::way]
     rows = pool.rows(part)
     nodes, cells = [node for row in rows for node in row], _cells(rows, most=2)
-    latex = grid("cases" if way > 0 else "rcases", cells)
+    latex = grid("cases", cells) if way > 0 else f"\\left.{grid('matrix', cells)}\\right\\}}"
     if len(rows) == 1:
         latex = (
             f"\\left\\{{{write(nodes)}\\right." if way > 0 else f"\\left.{write(nodes)}\\right\\}}"

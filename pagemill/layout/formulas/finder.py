@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from pagemill.document.geometry import Box, Formula, Word
 from pagemill.document.mathml import to_mathml
-from pagemill.layout.formulas.displays import TextLine, count_words, find_displays, mark_tables
+from pagemill.layout.formulas.displays import TextLine, find_displays, mark_tables
 from pagemill.layout.formulas.grammar import parse
 from pagemill.layout.formulas.latex import plain, write
 from pagemill.layout.formulas.nodes import AXIS, Node, main_of, nodes_of
 from pagemill.layout.formulas.pieces import assemble
-from pagemill.layout.formulas.rows import Row
+from pagemill.layout.formulas.rows import Row, count_words, with_insets
 from pagemill.layout.formulas.spans import Passage
 from pagemill.layout.formulas.variables import Habits
 from pagemill.layout.lines import Index, split_runs
@@ -39,7 +39,7 @@ def find_formulas(sheet: Sheet) -> Sheet:
     bars = _free_bars(sheet.bars, walls)
     nodes = assemble(nodes_of(sheet.symbols), bars)
     in_braces = {bar for node in nodes for bar in node.bars}
-    rows = parse(nodes, [bar for bar in bars if bar not in in_braces])
+    rows = with_insets(parse(nodes, [bar for bar in bars if bar not in in_braces]))
     habits = Habits.of(rows)
     used = {bar for row in rows for node in row for bar in node.bars}
     rules: list[Box] = [rule for rule in (*sheet.bars, *walls) if rule not in used][:_MOST_BARS]
@@ -180,10 +180,14 @@ def _with_words(sheet: Sheet, found: list[_Found]) -> Sheet:
 def _rest_of(word: Word, taken: list[Symbol]) -> Iterator[Word]:
     """Its runs of characters that are not among these glyphs."""
     edges = [*word.starts, word.x1]
-    lefts = [x for symbol in taken for x in (symbol.start, min(symbol.x0, symbol.start))]
+    lefts = sorted(x for symbol in taken for x in (symbol.start, min(symbol.x0, symbol.start)))
+    # PDFium only guesses where a sign of several pieces begins.
+    is_whole = len(word.text) == 1 and any(symbol.index == word.order for symbol in taken)
 
     def is_taken(at: int) -> bool:
-        return any(abs(edges[at] - left) < 0.05 for left in lefts)
+        return is_whole or bisect_right(lefts, edges[at] - 0.05) < bisect_right(
+            lefts, edges[at] + 0.05
+        )
 
     for is_gone, run in groupby(range(min(len(word.text), len(word.starts))), is_taken):
         if not is_gone:

@@ -30,6 +30,7 @@ _RUNNING = frozenset("-–—’'“”\"?")  # signs of running text
 _GREEK_CAPITALS = str.maketrans("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo")
 _RAISED, _LOWERED = (str.maketrans("0123456789+−", x) for x in ("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "₀₁₂₃₄₅₆₇₈₉₊₋"))
 _ABBREVIATION, _UPRIGHT = re.compile(r"(\\mathrm\{\w\}\.){2,}"), re.compile(r"\\mathrm\{|\}")
+_SPACED_ARROWS = {"⟹": "\\implies", "⟸": "\\impliedby"}
 _PHRASES = re.compile(r"\\(text(?:it|bf|tt)?|math(?:frak|rm|sf|cal|tt))\{([^{}]*)\}\\\1\{")
 
 
@@ -99,6 +100,8 @@ def _spelled(row: Sequence[Node], at: int) -> str:
         return size + COMMANDS.get(text, text)
     if _is_divider(row, at):
         return "\\mid" if text == "|" else "\\parallel"
+    if text in _SPACED_ARROWS and min(before, after) > 2 * _SPACE:
+        return _SPACED_ARROWS[text]
     if text == "\\" and min(before, after) > _THIN:
         return "\\setminus"
     if not text.strip("′"):
@@ -174,6 +177,8 @@ def _is_phrase(row: Sequence[Node], at: int) -> bool:
     if node.text in ("otherwise", "else"):
         return True
     if not any(x.is_text and x.text[1:] for x in row[max(at - 1, 0) : at + 2]):
+        return False
+    if at + 1 < len(row) and row[at + 1].latex.startswith("\\left") and not _has_space(row, at):
         return False
     is_spaced = _has_space(row, at) or _has_space(row, at + 1)
     if node.alphabet != "mathrm":

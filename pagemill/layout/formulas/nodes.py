@@ -53,6 +53,7 @@ _BY_NAME = [
 ]
 _TEX_ROMAN = re.compile(r"(cmr|cmbx|lmroman)\d", re.I)
 _GREEK_TEXT = re.compile("[ά-ίοό-ώἀ-ῼ]")  # no formula has these
+_LIBERTINE = re.compile(r"Lin(?:Libertine|Biolinum)[TO]?([BZ]?)(I?)\d*$")
 _SANS = re.compile(r"cmss|sans|^sf-|sanl|helv|arial|biolinum", re.I)
 _STIX_CALLIGRAPHIC = 0xE22D  # its A, among the private code points
 
@@ -210,6 +211,8 @@ def _math_alphabet(style: Style) -> str:
 def _text_alphabet(style: Style) -> str:
     if style.mono:
         return "mathtt"
-    if style.bold:
-        return "boldtext" if style.italic else "mathbf"
-    return "mathit" if style.italic else "mathsf" if _SANS.search(style.font) else "mathrm"
+    face = _LIBERTINE.match(style.font)
+    is_italic = style.italic or bool(face and face[2])
+    if style.bold or (face and face[1]):
+        return "boldtext" if is_italic else "mathbf"
+    return "mathit" if is_italic else "mathsf" if _SANS.search(style.font) else "mathrm"

@@ -16,7 +16,7 @@ _STACKED = frozenset("⎛⎜⎝⎞⎟⎠⎡⎢⎣⎤⎥⎦⎧⎨⎩⎪⎫⎬⎭�
 _PIECES = "⎛( ⎝( ⎞) ⎠) ⎡⎣[ ⎤⎦] ⎡⌈ ⎤⌉ ⎣⌊ ⎦⌋ ⎨{ ⎬} ⎧{ ⎫} ⎷√ √√ ⌠∫ ‖‖ ∥‖ {{ }} (( )) [[ ]]"
 _WHOLES = [(each[:-1], each[-1]) for each in _PIECES.split()]
 # Signs that are drawn over one another, in the order of drawing, and then what they make.
-_OVERLAYS = f"""{STUB}→↦ {STUB}−⊦ {HOOK}→↪ ←˒↩ −→⟶ ←−⟵ ⟵−⟵ ←→⟷ ⟵→⟷ =⇒⟹ ⇐=⟸ ⇐⇒⟺ ⟸⇒⟺ ∼=≅ =∼≅ ℏhℏ
+_OVERLAYS = f"""{STUB}→↦ ↦→↦ {STUB}−⊦ {HOOK}→↪ ←˒↩ −→⟶ ←−⟵ ⟵−⟵ ←→⟷ ⟵→⟷ =⇒⟹ ⇐=⟸ ⇐⇒⟺ ⟸⇒⟺ ∼=≅ =∼≅ ℏhℏ
 |=⊨ ▹◃⋈ ⇀↽⇌ ↽⇀⇌ ↼⇁⇋ .=≐ −−− −⇀⇀ ↽−↽ /∈∉ ∈/∉ /=≠ =/≠ ⏟⏟⏟ ⏞⏞⏞ === \u0304\u0304\u0304"""
 _OVERLAID = {each[:2]: each[2] for each in _OVERLAYS.split()}
 _BRACE_TIPS = {"╰╮╭╯": "⏟", "╭╯╰╮": "⏞"}
@@ -60,7 +60,7 @@ def _overlay(first: Node, second: Node) -> bool:
     whole = _OVERLAID.get(first.text + second.text)
     if not whole or not (first.is_math or second.is_math or whole == "≅"):
         return False
-    least = -0.05 if first.text == STUB or whole in "⏟⏞\u0304" else 0.08
+    least = -0.05 if first.text in (STUB, "↦") or whole in "⏟⏞\u0304" else 0.08
     if first.x_overlap(second) < least * first.size or abs(first.y - second.y) > 0.6 * first.size:
         return False
     if first.text == STUB and first.width > 0.8 * first.size and whole == "↦":

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from pagemill.document.geometry import Box
 from pagemill.layout.formulas.nodes import EMPTY, SMALLER, Node, main_of
-from pagemill.layout.formulas.vocabulary import CLOSING, DELIMITERS, LARGE, RELATIONS
+from pagemill.layout.formulas.vocabulary import CLOSING, DELIMITERS, FUNCTIONS, LARGE, RELATIONS
+from pagemill.layout.lines import Index
 
 Row = list[Node]
 
@@ -78,6 +80,9 @@ class _OpenRow:
     def _is_close(self, node: Node, step: float) -> bool:
         """To the host's level, or else to one of its scripts, whose own it may be."""
         others = self.scripts.get(self.nodes[-1], [])[-3:]
+        before = (self.nodes[-1], *others)
+        if step < 0.95 and any(node.order == x.order + len(x.symbols) for x in before):
+            return True  # it is drawn next
         reach = -0.1 * self.main.size
         return step < 0.65 or any(x.y_overlap(node) > reach and x.x1 < node.x for x in others)
 
@@ -173,3 +178,28 @@ def _with_prescripts(rows: list[Row]) -> list[Row]:
             row[0].absorb(script)
             taken.add(id(script))
     return [row for row in rows if id(row) not in taken]
+
+
+def with_insets(rows: list[Row]) -> list[Row]:
+    """An office program may centre a formula on its line, whatever their baselines."""
+    worded = [row for row in rows if count_words(row) > 1]
+    lines = Index((main_of(row) for row in worded), lambda node: node.axis)
+    row_of, kept = {main_of(row): row for row in worded}, []
+    for row in rows:
+        box, main = Box.around(row), main_of(row)
+        is_formula = len(row) > 2 and main not in row_of and any(x.is_math for x in row)
+        for host in lines.through(box.y0, box.y1) if is_formula else ():
+            gap = -max(node.x_overlap(box) for node in row_of[host])
+            if 0 < gap < _CLOSE * host.size and main.size > SMALLER * host.size:
+                shift = host.axis - main.axis
+                for node in row:
+                    node.axis += shift
+                row_of[host][:] = sorted([*row_of[host], *row], key=lambda node: node.x0)
+                break
+        else:
+            kept.append(row)
+    return kept
+
+
+def count_words(nodes: Row) -> int:
+    return sum(x.is_text and len(x.text) > 1 and x.text not in FUNCTIONS for x in nodes)

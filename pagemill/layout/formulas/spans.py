@@ -27,7 +27,7 @@ from pagemill.layout.formulas.vocabulary import (
 )
 
 # Gaps, in ems.
-_TOUCHING, _THIN = 0.08, 0.2
+_EXACT, _TOUCHING, _THIN = 0.025, 0.08, 0.2
 _USUAL_SPACE, _WIDEST_SPACE = 0.26, 0.55
 _TIGHT, _WIDEST_TIGHT = 0.8, 0.25  # as a share of the line's spaces, and at most
 _WIDEST_OPERATOR_GAP = 1.3
@@ -38,6 +38,7 @@ _PUNCTUATION = frozenset(",;:.")
 _SIGNS = frozenset(["/", "!", "′′", "′′′"])
 _MARKS = frozenset("†‡§¶□■✓-$")
 _SUFFIX = re.compile(r"th|st|nd|rd|s")
+_LONGEST_NAME = 4  # letters, of an operator such as rank
 _LONGEST_BRACKET = 60  # nodes
 
 
@@ -51,7 +52,7 @@ class Passage:
         space = _USUAL_SPACE
         for row in rows:
             gaps = [gap_before(row, at) for at in range(1, len(row))]
-            spaces = [g for g, pair in zip(gaps, pairwise(row), strict=True) if _are_words(*pair)]
+            spaces = [g for g, pair in zip(gaps, pairwise(row), strict=True) if _is_space(*pair)]
             self._gaps += [_LINE_BREAK, *gaps]
             space = max(median(spaces), _THIN * _TIGHT) if spaces else max(space, _USUAL_SPACE)
             self._spaces += [space] * len(row)
@@ -98,58 +99,79 @@ class Passage:
         if gap == _LINE_BREAK:  # TeX breaks a formula only after an operator
             is_open = left.is_operator or (left.is_math and left.text == ",")
             is_inside = self._gaps[at - 1] < _LINE_BREAK and self._binds(at - 1)
-            return is_open and is_inside and not is_small_word(right)
-        if left.text + right.text in (":=", "=:") and gap < _TOUCHING:
-            return True
-        if at > 1 and self.nodes[at - 2].text + left.text == "=:":
-            return gap < _WIDEST_SPACE
-        if left.text == "," and not left.is_math and at > 1 and self._is_word(at - 2):
-            return False
+            return is_open and is_inside and not self._is_small_word(at)
+        if left.text in (",", ";"):
+            return self._goes_on_with_list(at)
         if self._takes(at - 1, at) or self._takes(at, at - 1):
             return True
-        if any(is_small_word(self.nodes[x]) and self._is_word(x) for x in (at - 1, at)):
-            return gap < _TOUCHING / 2
-        if self._is_word(at) and len(right.text) > 3 and self._gaps[at + 1] > gap - 0.03:
-            return gap < _TOUCHING  # it is no operator's name, which would be as close to the next
-        space, has_word = self._spaces[at], self._is_word(at - 1) or self._is_word(at)
-        if gap < min(_TIGHT * space, _WIDEST_TIGHT) or has_word:
-            return gap < min(_TIGHT * space, _WIDEST_TIGHT) - _TOUCHING * self._overhangs(at - 1)
-        if left.text in _PUNCTUATION:
-            return left.text != "." and gap < (_WIDEST_QUAD if left.is_math else min(_THIN, space))
-        if left.text in DOTS and right.text == ",":
-            return gap < _THIN
+        if self._is_word(at - 1) or self._is_word(at):
+            return self._binds_word(at)
+        space = self._spaces[at]
+        if gap < self._tight(at) or (left.text in DOTS and gap < _THIN):
+            return True
         if right.text in OPENING and not (right.is_math or left.text in FUNCTIONS):
-            return gap < space - 0.03 and self._ends_term(at - 1)
+            return gap < space - _EXACT and self._ends_term(at - 1)
         return gap < _WIDEST_SPACE and self._ends_term(at - 1) and self._opens_term(at)
 
-    def _overhangs(self, at: int) -> bool:
-        return self._is_word(at) and self.nodes[at].text.endswith("f")
+    def _goes_on_with_list(self, at: int) -> bool:
+        """A formula's comma has a font of its own, or else a thinner space than the text's."""
+        comma, gap = self.nodes[at - 1], self._gaps[at]
+        if comma.is_math:
+            return gap < _WIDEST_QUAD and (gap < _THIN or not self._is_word(at))
+        is_the_texts = comma.text == "," and self._habits.has_commas and gap > _TOUCHING
+        if is_the_texts or (at > 1 and self._is_word(at - 2)):
+            return False
+        return gap < max(min(_THIN, self._spaces[at]), self._tight(at))
+
+    def _tight(self, at: int) -> float:
+        """A narrower gap is no space of running text."""
+        return min(_TIGHT * self._spaces[at], _WIDEST_TIGHT)
+
+    def _binds_word(self, at: int) -> bool:
+        """A word may touch a formula, or be an operator's name, which has a thin space."""
+        left, right, gap = self.nodes[at - 1], self.nodes[at], self._gaps[at]
+        if is_small_word(left) and right.text.isalnum():  # an italic f leans over its space
+            return False
+        if gap < _TOUCHING / 2:
+            return True
+        words = [self.nodes[x] for x in (at - 1, at) if self._is_word(x)]
+        is_applied = right.text in OPENING or right.latex.startswith("\\left")
+        if any(is_small_word(x) or (x.text[_LONGEST_NAME:] and not is_applied) for x in words):
+            return False
+        return gap < min(self._tight(at), _THIN)
 
     def _takes(self, sign: int, operand: int) -> bool:
         """Whether the one is an operator, and the other its operand."""
-        node, before, after = self.nodes[sign], self._gaps[sign], self._gaps[sign + 1]
+        other, node = self.nodes[operand], self.nodes[sign]
+        before, after = self._gaps[sign], self._gaps[sign + 1]
         gap = before if operand < sign else after
-        is_spaced = node.text in (":", "\\", "mod", *UPRIGHTS) and _TOUCHING < before < _LINE_BREAK
-        is_spaced &= not (
-            node.text == ":" and self.nodes[sign - 1].text.isdecimal() and before < _THIN
-        )
-        if not (node.is_operator or is_spaced) or node.text == "•" or gap > _WIDEST_OPERATOR_GAP:
+        if gap > _WIDEST_OPERATOR_GAP or not self._is_operator(sign):
             return False
-        other = self.nodes[operand]
         if operand < sign and other.text in _PUNCTUATION:
             return gap < _TOUCHING
         if self._is_word(operand):  # TeX spaces an operator's two sides alike
-            slack = 0.02 if self._is_word(sign - 1) else 0.08
-            return -0.02 < before - after < slack and after < _WIDEST_SPACE
-        if node.text == "mod" or after == _LINE_BREAK:
+            slack = _EXACT if self._is_word(sign - 1) else _TOUCHING
+            is_even = -_EXACT < before - after < slack and after < _WIDEST_SPACE
+            return is_even and not self._is_small_word(operand)
+        if node.text in ("mod", ":") or after == _LINE_BREAK:
             return True
-        opens = after < _TOUCHING and not (other.is_operator or self.nodes[sign + 1].text in "=:")
-        if operand < sign and opens and before > _THIN + 0.06:
+        is_compound = other.is_operator or self.nodes[sign + 1].text in ("=", ":")
+        if operand < sign and after < _TOUCHING and before > _USUAL_SPACE and not is_compound:
             return False  # a sign, or an opening bar
-        if node.text in UPRIGHTS and abs(before - after) > _THIN:
+        if abs(before - after) < _THIN:
+            return True
+        # A root has room for its index.
+        return node.text not in UPRIGHTS and gap < _WIDEST_SPACE + _THIN * bool(other.latex)
+
+    def _is_operator(self, at: int) -> bool:
+        """A colon or a bar is one if it has a space before it, as the text's own has not."""
+        text, before = self.nodes[at].text, self._gaps[at]
+        if text not in (":", "\\", "mod", *UPRIGHTS):
+            return self.nodes[at].is_operator and text != "•"
+        if before == _LINE_BREAK:
             return False
-        widest = _WIDEST_SPACE + _THIN * bool(other.latex)  # a root has room for its index
-        return gap < widest or abs(before - after) < _THIN or node.text == ":"
+        left = self.nodes[at - 1].text
+        return left + text == "=:" or before > (_THIN if left.isdecimal() else _TOUCHING)
 
     def _is_word(self, at: int) -> bool:
         """Whether it is a word that nothing but its place could make a part of a formula."""
@@ -158,10 +180,16 @@ class Passage:
         node = self.nodes[at]
         if not node.is_text or node.is_math or node.text in FUNCTIONS or node.sub:
             return False
-        if self._gaps[at + 1] < _TOUCHING and self.nodes[at + 1].text in OPENING:
+        is_applied = self._gaps[at + 1] < _TOUCHING and self.nodes[at + 1].text in OPENING
+        if is_applied or (self._gaps[at] < _TOUCHING and self.nodes[at - 1].is_math):
             return False
         is_short = len(node.text) <= (3 if node.style.font in self._habits.italics else 1)
         return is_small_word(node) or not (is_short or node.text == "mod")
+
+    def _is_small_word(self, at: int) -> bool:
+        """In the variables' italics it may be a product instead, as in v = at."""
+        node = self.nodes[at]
+        return is_small_word(node) and node.style.font not in self._habits.italics
 
     def _is_variable(self, at: int) -> bool:
         return self._habits.is_variable(self.nodes[at], self.nodes[max(at - 1, 0) : at + 2])
@@ -171,9 +199,8 @@ class Passage:
         if node.text in CLOSING:
             return node.is_math or self._is_variable(at - 1) or self._gaps[at + 1] < _USUAL_SPACE
         if node.text.isdecimal():  # a figure's number may stand before its caption
-            return (
-                node.is_math or self._gaps[at + 1] < self._spaces[at] + 0.1 * bool(node.sup) - 0.03
-            )
+            space = self._spaces[at] + _TOUCHING * bool(node.sup)
+            return node.is_math or self._gaps[at + 1] < space - _EXACT
         return node.text in FUNCTIONS or node.text in DOTS or self._is_variable(at)
 
     def _opens_term(self, at: int) -> bool:
@@ -261,6 +288,12 @@ def _is_aside(nodes: Row) -> bool:
 
 def _is_bare_word(node: Node) -> bool:
     return node.is_text and len(node.text) > 1 and not (node.sub or node.sup or node.latex)
+
+
+def _is_space(left: Node, right: Node) -> bool:
+    """Whether there is surely a space of running text between the two."""
+    is_after_word = is_small_word(left) and left.alphabet == "mathrm" and left.text[-1] != "f"
+    return _are_words(left, right) or (is_after_word and right.text.isalnum())
 
 
 def _are_words(left: Node, right: Node) -> bool:

@@ -23,6 +23,7 @@ _LONGEST_PRODUCT = 3  # letters, such as the dx and the xyz of a text's italics
 _THIN = 0.08, 0.2  # ems: the space after a comma in a formula
 _UNIT = re.compile(r"[(\d.,]*μ[a-zA-Z]{1,3}(/[a-zA-Z]{1,3})?[).,;]*")
 _AMOUNT = re.compile(r"[∼≈<>≤≥−+]?[\d.,]+[kKMB]")
+_PANELS = "abcdefghABCDEFGH"  # of a figure
 _BOLD = "mathbf", "boldtext"
 
 
@@ -32,6 +33,7 @@ class Habits(NamedTuple):
     italics: frozenset[str]  # the text fonts that its variables are set in
     bold: frozenset[str]  # the bold letters that are variables
     has_math: bool  # it has glyphs that only formulas have
+    has_commas: bool  # of a mathematical font
     has_variables: bool  # Latin ones. Then its lone Greek letters are variables too
 
     @classmethod
@@ -47,7 +49,8 @@ class Habits(NamedTuple):
                     italics[node.style.font] += node.alphabet == "mathit"
                     bold.update(node.text * (node.alphabet in _BOLD))
         fonts = frozenset(font for font, count in italics.items() if count > own)
-        return cls(fonts, frozenset(bold), has_math, has_math and bool(own or fonts))
+        has_commas = any(node.is_math and node.text == "," for row in rows for node in row)
+        return cls(fonts, frozenset(bold), has_math, has_commas, has_math and bool(own or fonts))
 
     def is_variable(self, node: Node, neighbours: Sequence[Node] = ()) -> bool:
         """Or anything else that is a formula by itself. A script has no `neighbours`."""
@@ -64,17 +67,20 @@ class Habits(NamedTuple):
         has_script = bool(node.sub) or any(x.is_math or x.is_text for x in node.sup)
         own = [x for x in neighbours if x is not node and x.symbols and _share_font(x, node)]
         if node.alphabet in _BOLD:
-            return node.text in self.bold and (has_script or not own)
+            is_like = self.has_variables and len(node.text) == 1 and node.text not in _PANELS
+            return (node.text in self.bold or (is_like and bool(self.bold))) and (
+                has_script or not own
+            )
         if node.style.font not in self.italics:
             return False
         if has_script or not neighbours:
             return True
-        # An italic passage has words of one letter, and its e.g. has italic full stops.
-        is_word = node.text in "aAI" and any(x.is_text and x.text[1:] for x in own)
-        return len(node.text) == 1 and not (is_word or any(x.text in (".", "’") for x in own))
+        return len(node.text) == 1 and not _is_italic_word(node, own)
 
     def _is_quantity(self, node: Node, neighbours: Sequence[Node]) -> bool:
-        """β-oxidation and 5 Ω have such letters too."""
+        """β-oxidation, 5 Ω and the lowered ε of LaTeX's logo are none."""
+        if node.text == "ε" and list(neighbours) == [node] and not self.has_variables:
+            return False
         if node.is_math:
             is_in_name = any(x.text == "-" for x in neighbours)
             return self.has_variables or not is_in_name or bool(encoding_of(node.style.font))
@@ -111,6 +117,16 @@ class Habits(NamedTuple):
 
     def _has_any(self, script: Row) -> bool:
         return any(self.is_variable(x) or self._has_any(x.sub + x.sup) for x in script)
+
+
+def _is_italic_word(letter: Node, alike: Sequence[Node]) -> bool:
+    """As the a of a theorem is, and the letters of e.g. and J. Phys. `alike` are in its font."""
+    before = next((node.text for node in alike if node.order < letter.order), "")
+    after = next((node.text for node in alike if node.order > letter.order), "")
+    follows_word = len(before) > 1 and before.islower()
+    if letter.text == "a" or (letter.text in "AI" and not follows_word):
+        return len(after) > 1 or (letter.text == "a" and follows_word and not after)
+    return before in (".", "’") or (after == "." and not follows_word)
 
 
 def _share_font(first: Node, second: Node) -> bool:
@@ -158,6 +174,8 @@ def _is_arithmetic(nodes: Row) -> bool:
     if any(_has_signs(node.sup) for node in nodes if node.text.isdecimal()):
         return True
     if any(name.text in FUNCTIONS and not value.is_text for name, value in pairwise(nodes)):
+        return True
+    if any(name.is_math and name.is_text and x.text in OPENING for name, x in pairwise(nodes)):
         return True
     commas = (at + 1 for at, node in enumerate(nodes[:-1]) if node.text == ",")
     is_listed = any(_THIN[0] < gap_before(nodes, at) < _THIN[1] for at in commas)
