@@ -26,7 +26,7 @@ def fences(pool: Pool) -> None:
     tall = [x for at, x in enumerate(pool.nodes) if x.text in DELIMITERS and _is_tall(pool, at)][
         :500
     ]
-    ends = {a for a, b in pairwise(pool.nodes) if a.floats and _is_subscript(b, a)}
+    ends = {a for a, b in pairwise(pool.nodes) if a.text in UPRIGHTS and _is_subscript(b, a)}
     pairs = sorted(_pairs(tall, ends), key=lambda pair: pair[0].x0 - pair[1].x1)
     for left, right in pairs:
         if left not in pool.claimed and right not in pool.claimed:

@@ -81,8 +81,9 @@ class _OpenRow:
         """To the host's level, or else to one of its scripts, whose own it may be."""
         others = self.scripts.get(self.nodes[-1], [])[-3:]
         before = (self.nodes[-1], *others)
-        if step < 0.95 and any(node.order == x.order + len(x.symbols) for x in before):
-            return True  # it is drawn next
+        is_next = any(node.order == x.order + len(x.symbols) for x in before)
+        if is_next and step < 0.95 and node.size < max(SMALLER * self.main.size, _SMALLEST):
+            return True
         reach = -0.1 * self.main.size
         return step < 0.65 or any(x.y_overlap(node) > reach and x.x1 < node.x for x in others)
 
