@@ -120,8 +120,10 @@ def _least_space(left: Word, right: Word, tracking: float) -> float:
         are_words = min(len(left.text), len(right.text)) > 1
         is_seam = are_words and (left.text[-1] + right.text[0]).isalpha()
         return 0.2 if is_seam and right.spaced else 0.45
-    if left.formula or right.formula:
-        return 0.3 if left.formula and right.text[0] in ",.;:)]’”-?!" else 0.15
+    if left.formula:
+        return 0.3 if right.text[0] in ",.;:)]’”-?!" else 0.15
+    if right.formula:
+        return 0.08 if left.text[-1].isalpha() else 0.15
     if (left.math or left.italic) and right.text[0] in ",.;:)]":
         return 0.24  # TeX leaves room after a slanted letter
     # PDFium sees spaces in drawn underscores, and in the slight stretch between letters.

@@ -98,24 +98,20 @@ class MathFont:
 
     def __init__(self, address: int) -> None:
         self._address = address
-        self._encoding = encoding_of(font_name(address).rpartition("+")[2])
-
-    @property
-    def has_encoding(self) -> bool:
-        return bool(self._encoding)
+        self.encoding = encoding_of(font_name(address).rpartition("+")[2])
 
     @property
     def has_large_signs(self) -> bool:
-        return self._encoding is _LARGE
+        return self.encoding is _LARGE
 
     def character(self, code: int, *, is_mapped: bool) -> str:
         """What a glyph stands for, or "" if the font adds nothing to what PDFium says."""
         char = chr(min(code, 0x10FFFF))
         # Some producers map each code to the ASCII character that has it.
-        is_false = char.isascii() and char.isalnum() and self._encoding in (_SIGNS, _LARGE)
+        is_false = char.isascii() and char.isalnum() and self.encoding in (_SIGNS, _LARGE)
         if is_mapped and not is_false:
             return _ALIASES.get(char, "")
-        return self._encoding[code : code + 1].strip() or _named(self.names.get(code, ""))
+        return self.encoding[code : code + 1].strip() or _named(self.names.get(code, ""))
 
     @cached_property
     def names(self) -> dict[int, str]:

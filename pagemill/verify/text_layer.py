@@ -55,6 +55,7 @@ _HOLE = re.compile(f"(?:[{_UNKNOWN}]|\r(?!\n))(?:(?<=[^\\W\\d_]{{2}}.)|(?=[^\\W\
 _INNER_HOLE = re.compile(f"(?<=[^\\W\\d_])(?:[{_UNKNOWN}]|\r(?!\n))+(?=[^\\W\\d_])")
 _LATIN_1 = re.compile("[\xa1-\xb6\xb8-\xff]")
 _TWICE_ENCODED = re.compile("[ÃÐÑ][\x80-\xbf]|â€")
+_DINGBAT = re.compile("[\u2700-\u27bf]")  # TeX's bitmap fonts name their glyphs as Zapf's does
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
 _CASELESS = re.compile("[\u0590-\u1cff\u3000-\ud7ff]")
 _SOUP = re.compile(r"""[!"#$%&'()*+,/:;<=>?@\[\\\]^`{|}~]""")
@@ -112,6 +113,8 @@ def _fault(text: str) -> str:
         return ""
     if not text.isascii():
         if len(_LATIN_1.findall(text)) > 0.55 * size and len(set(text)) > 15:
+            return "wrong character encoding"
+        if len(dingbats := _DINGBAT.findall(text)) > 0.4 * size and len(set(dingbats)) > 10:
             return "wrong character encoding"
         if len(_TWICE_ENCODED.findall(text)) > 0.02 * size or _has_odd_ideographs(text):
             return "wrong character encoding"

@@ -5,6 +5,7 @@ import random
 import shutil
 from dataclasses import replace
 
+import pikepdf
 import pypdfium2 as pdfium
 import pytest
 
@@ -15,6 +16,7 @@ from pagemill.document.mathml import to_mathml
 from pagemill.layout.analysis import with_formulas
 from pagemill.layout.formulas.vocabulary import ACCENTS, COMMANDS, FUNCTIONS, WIDE_ACCENTS
 from pagemill.layout.reading import to_reading
+from pagemill.pdf.math_fonts import MathFont
 from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.audit import glyph_shapes
@@ -63,6 +65,7 @@ $\alpha=1$ & $0.5 \pm 0.1$ & $-3.2$ \\
 $\beta_2<1$ & $<0.001$ & $45\%$ \\
 $\frac{1}{n}$ & $\times$ & $12$ \\ \hline
 \end{tabular}"""
+WRONG_MAP = b"begincmap 2 beginbfchar <32> <00C3> <6B> <2663> endbfchar endcmap"  # of ∈ and ‖
 LONG = " + ".join(f"x_{number}" for number in range(1, 10))
 PAGES = {
     "inline": "".join(f"The tide at the harbour is ${x}$ on most days.\n\n" for x in INLINE),
@@ -165,6 +168,18 @@ def test_texs_fonts_are_trusted_without_ocr(layer, monkeypatch):
     monkeypatch.setattr(glyph_shapes, "recognize", lambda line: pytest.fail("OCR was used"))
     for name in ("tall", "displayed", "inline"):
         assert (distrust(layer(name)), reading(layer(name)).reason) == ("", "")
+
+
+@needs_tex
+def test_a_wrong_map_of_texs_fonts_is_put_right_by_the_glyphs_codes(typeset, monkeypatch):
+    monkeypatch.setattr(MathFont, "names", {})  # as when Ghostscript has rewritten the fonts
+    with pikepdf.open(io.BytesIO(typeset)) as pdf:
+        for font in pdf.pages[0].Resources.Font.values():
+            if "CMSY10" in str(font.BaseFont):
+                font.ToUnicode = pdf.make_stream(WRONG_MAP)
+        pdf.save(file := io.BytesIO())
+    found = reading(TextLayer(pdfium.PdfDocument(file.getvalue())[0]))
+    assert all(rf"\({latex}\)" in found.text for latex in INLINE)
 
 
 @needs_tex

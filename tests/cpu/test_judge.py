@@ -44,6 +44,7 @@ def test_shifted_letters(shift):
         (TEXT.replace("c", "\r"), "letters missing from the text layer"),
         (re.sub(r"\w", lambda letter: chr(0xE000 + ord(letter[0])), TEXT), "no Unicode map"),
         (RUSSIAN.encode("cp1251").decode("latin-1"), "wrong character encoding"),
+        (re.sub(r"\w", lambda c: chr(0x26E0 + ord(c[0])), TEXT), "wrong character encoding"),
         ("".join(map(chr, range(0x3400, 0x4400, 37))), "wrong character encoding"),
     ],
 )

@@ -12,7 +12,7 @@ from pagemill.layout.formulas.nodes import Node, main_of
 from pagemill.layout.formulas.rows import Row, count_words
 from pagemill.layout.formulas.spans import Passage
 from pagemill.layout.formulas.variables import Habits
-from pagemill.layout.formulas.vocabulary import CLOSING, FUNCTIONS, OPENING, RELATIONS
+from pagemill.layout.formulas.vocabulary import CLOSING, COMMANDS, FUNCTIONS, OPENING, RELATIONS
 from pagemill.layout.lines import split_runs
 
 _NUMBER = re.compile(r"\(((?:[A-Z]{1,3}[.-]?)?\d{1,4}(?:[.-]\d{1,3}){0,3}[a-z]?[′’]*|[∗†⋆]{1,3})\)")
@@ -121,7 +121,9 @@ def mark_tables(lines: Sequence[TextLine], rules: Sequence[Box]) -> None:
 
 
 def _is_equation(line: TextLine) -> bool:
-    return _has_relation(line.cells[0]) or line.nodes[0].is_operator or bool(line.number)
+    first, second = line.cells[:2]
+    is_parted = len(second) == 1 and _has_relation(second)  # as eqnarray does
+    return is_parted or _has_relation(first) or first[0].is_operator or bool(line.number)
 
 
 def _is_program(lines: list[TextLine]) -> bool:
@@ -183,6 +185,8 @@ def _share_of_math(line: TextLine, habits: Habits) -> float:
 
 
 def _is_lettering(node: Node) -> bool:
+    if node.text[:1] > "\u00ff" and not node.is_text:
+        return not (node.is_math or node.text in COMMANDS)
     is_letter = len(node.text) == 1 and node.alphabet == "mathit"
     return node.is_text and not (node.is_math or is_letter or node.text in FUNCTIONS)
 
@@ -235,7 +239,7 @@ def _goes_on(display: Display, line: TextLine) -> bool:
     """Each equation that has a number of its own is a formula of its own."""
     last = display.lines[-1]
     is_rest = line.nodes[0].is_operator or last.nodes[-1].is_operator
-    if display.number and (line.number or not is_rest):
+    if display.number and line.number:
         return False
     return is_rest or _shared_column([last, line]) is not None
 

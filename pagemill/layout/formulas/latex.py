@@ -31,6 +31,7 @@ _GREEK_CAPITALS = str.maketrans("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo"
 _RAISED, _LOWERED = (str.maketrans("0123456789+−", x) for x in ("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "₀₁₂₃₄₅₆₇₈₉₊₋"))
 _ABBREVIATION, _UPRIGHT = re.compile(r"(\\mathrm\{\w\}\.){2,}"), re.compile(r"\\mathrm\{|\}")
 _SPACED_ARROWS = {"⟹": "\\implies", "⟸": "\\impliedby"}
+_ALIGNED = frozenset("=<>≤≥≈≡∼")
 _PHRASES = re.compile(r"\\(text(?:it|bf|tt)?|math(?:frak|rm|sf|cal|tt))\{([^{}]*)\}\\\1\{")
 
 
@@ -188,6 +189,8 @@ def _is_phrase(row: Sequence[Node], at: int) -> bool:
 
 def _space(row: Sequence[Node], at: int, *, is_script: bool) -> str:
     left, right, gap = row[at - 1], row[at], gap_before(row, at)
+    if left.text in _ALIGNED or right.text in _ALIGNED:
+        gap = min(gap, _QUAD)  # eqnarray sets wide spaces around them
     if gap > _QUAD + 0.3 * (left.is_operator or right.is_operator):
         return " \\qquad " if gap > _DOUBLE_QUAD else " \\quad "
     if _is_phrase(row, at - 1) or _is_phrase(row, at):

@@ -58,6 +58,8 @@ def _stack(upper: Node, piece: Node) -> bool:
 
 def _overlay(first: Node, second: Node) -> bool:
     whole = _OVERLAID.get(first.text + second.text)
+    if first.text in ("⏟", "⏞") and second.is_math and second.height < 0.2 * second.size:
+        whole = first.text  # its extenders may have no name
     if not whole or not (first.is_math or second.is_math or whole == "≅"):
         return False
     least = -0.05 if first.text in (STUB, "↦") or whole in "⏟⏞\u0304" else 0.08

@@ -12,7 +12,7 @@ Row = list[Node]
 # In ems.
 _SAME_BASELINE, _SAME_AXIS = 0.07, 0.14
 _CLOSE = 0.6  # a wider gap may be a gutter, unless the file draws straight across it
-_SCRIPT_GAP = 0.42
+_SCRIPT_GAP, _FARTHEST_SCRIPT = 0.42, 0.65  # across, and up or down
 _DETACHED = 0.2  # a script that is so far from its host belongs to what follows
 _REACH = 4
 _DRAWN_NEAR = 80  # glyphs
@@ -68,10 +68,12 @@ class _OpenRow:
         if node.size > SMALLER * em and not is_limit:
             if node.floats or (node.text in DELIMITERS and node.is_math):
                 return step < 0.8 and gap > -0.5 and node.height < 1.3 * em
-            # The smallest size has scripts of its own size.
-            is_after = node.x0 > host.x and gap < _DETACHED
-            is_smallest = is_script or (em < _SMALLEST and host.is_math)
-            return is_smallest and node.size < 1.05 * em and is_after and self._is_close(node, step)
+            is_after = node.x0 > host.x and gap < _DETACHED and node.size < 1.05 * em
+            is_boxed = gap < 0.12 and step < 0.45 and node.is_text
+            # A script has its host's size if that is the smallest, or if \mbox has set it.
+            may_be_alike = is_script or (host.is_math and (em < _SMALLEST or is_boxed))
+            is_close = step < _FARTHEST_SCRIPT or (em < _SMALLEST and self._is_close(node, step))
+            return may_be_alike and is_after and is_close
         top, bottom = min(host.y0, main.axis - 0.5 * em), max(host.y1, main.axis + 0.45 * em)
         if top - 0.25 * em < node.axis < bottom + 0.2 * em:
             return True
@@ -82,10 +84,10 @@ class _OpenRow:
         others = self.scripts.get(self.nodes[-1], [])[-3:]
         before = (self.nodes[-1], *others)
         is_next = any(node.order == x.order + len(x.symbols) for x in before)
-        if is_next and step < 0.95 and node.size < max(SMALLER * self.main.size, _SMALLEST):
+        if step < _FARTHEST_SCRIPT or (is_next and step < 0.95):
             return True
         reach = -0.1 * self.main.size
-        return step < 0.65 or any(x.y_overlap(node) > reach and x.x1 < node.x for x in others)
+        return any(x.y_overlap(node) > reach and x.x1 < node.x for x in others)
 
 
 def find_rows(nodes: list[Node], widest_gap: float = 1e6, depth: int = 0) -> list[Row]:

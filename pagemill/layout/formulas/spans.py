@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from statistics import median
 
 from pagemill.layout.formulas.latex import gap_before
-from pagemill.layout.formulas.nodes import Node
+from pagemill.layout.formulas.nodes import EMPTY, Node
 from pagemill.layout.formulas.rows import Row
 from pagemill.layout.formulas.variables import Habits, is_small_word
 from pagemill.layout.formulas.vocabulary import (
@@ -249,9 +249,10 @@ class Passage:
             nodes = self.nodes[start:stop]
             first, last = nodes[0], nodes[-1]
             is_suffix = len(nodes) == 2 and last.alphabet == "mathrm" and not (last.sub or last.sup)
+            is_noted = self._gaps[start] == _LINE_BREAK and _opens_with_mark(nodes)
             if last.text in _PUNCTUATION or (is_suffix and _SUFFIX.fullmatch(last.text)):
                 stop -= 1
-            elif first.text in _PUNCTUATION or first.text == "•" or _is_stray_opening(nodes):
+            elif first.text in (*_PUNCTUATION, "•") or is_noted or _is_stray_opening(nodes):
                 start += 1
             elif last.text in (")", "]") and not last.is_math and _depth(nodes) < 0:
                 stop -= 1
@@ -272,6 +273,12 @@ def _depths(nodes: Sequence[Node]) -> list[int]:
 
 def _is_stray_opening(nodes: Row) -> bool:
     return nodes[0].text in ("(", "[") and not nodes[0].is_math and min(_depths(nodes)) > 0
+
+
+def _opens_with_mark(nodes: Row) -> bool:
+    """A footnote's number, and no element's mass."""
+    is_number = all(node.text.isdecimal() for node in nodes[0].sup) and not nodes[0].sub
+    return nodes[0].latex == EMPTY and is_number and all(x.alphabet != "mathrm" for x in nodes[1:2])
 
 
 def _is_aside(nodes: Row) -> bool:

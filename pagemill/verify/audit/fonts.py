@@ -14,7 +14,7 @@ import numpy as np
 import pypdfium2 as pdfium
 
 from pagemill.ocr.recognizer import Letter
-from pagemill.pdf.glyph_table import MATH_FONT, GlyphTable, Mask, font_name
+from pagemill.pdf.glyph_table import GlyphTable, Mask
 from pagemill.pdf.math_fonts import MathFont
 from pagemill.pdf.separations import Separations
 from pagemill.verify.audit.glyph_shapes import (
@@ -24,16 +24,11 @@ from pagemill.verify.audit.glyph_shapes import (
     has_reference,
     look_alikes,
 )
+from pagemill.verify.audit.math_signs import find_math_signs
 from pagemill.verify.audit.spot import Rereader
 
 # Control codes and private characters. The layout knows those of the Symbol font, from U+F000.
 _NO_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uefff\uf100-\uf8e4\ufffd]")
-# Publishers' own mathematical fonts are often mapped wrongly. These never are.
-_TEX_FAMILY = re.compile(
-    r"(^|\+)(cm|lm|ms[ab]m|eu|r?[tp]x|newtx|kp|mathdesign|libertinus|stix|xits|latinmodern|pazo"
-    r"|fourier|rsfs|bb|dsrom|stmary|newcm|katex|cambria|(dejavumath)?texgyre)",
-    re.I,
-)
 _TEX_LIGATURES = "\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f"  # which the layout knows too
 # A font is sound if this share and number of its glyphs look right. Its letters get more leeway.
 _SOUND_SHARE, _SOUND_COUNT = 0.75, 6
@@ -61,13 +56,14 @@ def check_fonts(
     glyphs: GlyphTable, page: Separations, pdf: pdfium.PdfDocument, visible: Mask
 ) -> FontFindings:
     single = visible & glyphs.is_drawn & ~glyphs.continues & ~np.roll(glyphs.continues, -1)
-    single &= ~_stated_signs(glyphs)
+    signs = find_math_signs(glyphs, pdf)
+    single &= ~signs.stated
     checked = np.isin(glyphs.codes, [*filter(_can_be_checked, set(glyphs.codes.tolist()))])
     fonts: dict[int, list[GlyphKind]] = defaultdict(list)
     for kind in find_kinds(glyphs, page, pdf, single & checked):
         fonts[kind.font].append(kind)
     numbered = _unmapped(glyphs, single & ~checked)  # their codes are no characters
-    findings = FontFindings({}, [])
+    findings = FontFindings({row: x for row, x in signs.corrections.items() if visible[row]}, [])
     rereader = Rereader(glyphs, page, visible)
     for font, found in fonts.items():
         kinds = _without_tex_signs(found, glyphs)
@@ -97,29 +93,12 @@ def _can_be_checked(code: int) -> bool:
     return code <= 0xFFFF and (chr(code) in KNOWN or bool(_NO_CHARACTER.match(chr(code))))
 
 
-def _stated_signs(glyphs: GlyphTable) -> Mask:
-    """The glyphs of mathematical fonts that a map or a name vouches for.
-
-    No standard font has their like, and OCR would make plain letters of them.
-    """
-    stated = np.zeros(len(glyphs), np.bool_)
-    for address in np.unique(glyphs.fonts).tolist():
-        name = font_name(address)
-        if MATH_FONT.search(name) and _TEX_FAMILY.search(name):
-            font, own = MathFont(address), glyphs.fonts == address
-            raw = _unmapped(glyphs, own) | (own & (glyphs.codes == 0))
-            codes = set(glyphs.codes[raw].tolist()) if font.names or font.has_large_signs else ()
-            named = [code for code in codes if font.character(code, is_mapped=False)]
-            stated |= (own & ~raw) | (raw & np.isin(glyphs.codes, named))
-    return stated
-
-
 def _without_tex_signs(kinds: list[GlyphKind], glyphs: GlyphTable) -> list[GlyphKind]:
     """The layout knows a font's signs by their codes, unless a subset has numbered them anew."""
     font = MathFont(kinds[0].font)
     raw = (kind for kind in kinds if glyphs.is_unmapped(int(kind.rows[0])))
     named = ((kind, font.character(ord(kind.char), is_mapped=False)) for kind in raw)
-    signs = {kind: sign for kind, sign in named if sign and font.has_encoding}
+    signs = {kind: sign for kind, sign in named if sign and font.encoding}
     verdicts = [
         _looks_like(kind, sign, _PASSABLE)
         for kind, sign in signs.items()
