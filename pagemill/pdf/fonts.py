@@ -41,7 +41,9 @@ _BOLD = re.compile(
     r"bold|black|heavy|(?<!aca)demi|-medi$|-mediital|cmbx|cmb\d|sfbx|[-.]b[di]?\b|kp-.*medium", re.I
 )
 _ITALIC = re.compile(r"ital|obli|slant|(cm|sf)(bx)?(ti|sl)|sfbi|[-.](b|bold)?it?\b", re.I)
-_MONO = re.compile(r"mono(?!type)|courier|consol|menlo|cmtt|sftt|txtt|typewr|nimbusmon", re.I)
+_MONO = re.compile(
+    r"mono(?!type)|courier|consol|menlo|cm(sl|i)?tt|sftt|sf[si]t\d|txtt|typewr|nimbusmon", re.I
+)
 _FORCE_BOLD = 1 << 18  # among a font descriptor's flags
 _LEAST_SLANT = 0.15  # the shear that makes italics of an upright font
 _PALE = 0.45  # of black's contrast with white paper

@@ -3,7 +3,8 @@
 import ctypes
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from pagemill.document.geometry import Box, Word, turn
 from pagemill.pdf.drawn_math import find_drawn_signs
 from pagemill.pdf.glyph_table import GlyphTable
 from pagemill.pdf.glyphs import GlyphReader
-from pagemill.pdf.math_fonts import in_symbol_font
+from pagemill.pdf.math_fonts import encoding_of, in_symbol_font
 from pagemill.pdf.objects import Objects, bounds_of
 from pagemill.pdf.sheet import Rule, Symbol
 
@@ -21,6 +22,7 @@ _MATHEMATICAL = re.compile("[\ud835\U0001d400-\U0001d7ff∑∏∫∂∇√∈∀
 _MOST_GLYPHS = 30_000
 _MOST_BARS = 600
 _MOST_PIECES = 200
+_TALLEST = 2.7  # ems: only the largest of TeX's brackets are taller
 _LONGEST_PLAIN_BAR = 120  # points
 _REACH = 24  # points above and below a bar
 _ASSEMBLED = frozenset("()[]{}|‖∥⌊⌋⌈⌉√∫→←⏞⏟‾¯_\u0305\u0332")
@@ -114,7 +116,23 @@ def _glyphs(
         x0, y0, x1, y1 = ink
         symbol = Symbol(x0, y0, x1, y1, glyph.text, style, em, base, x, loose[2], glyph.index)
         symbols.append((rank, symbol))
+        is_last = row + 1 == len(table) or table.owners[row + 1] != table.owners[row]
+        if style.math and symbol.height > _TALLEST * em and is_last and not quarters:
+            for handle, matrix in objects.text_objects[rank : rank + 1]:
+                edge, _ = table.place(bounds_of(handle, matrix).x1, 0)
+                symbols += [(rank, lost) for lost in _lost_bracket(symbol, edge)]
     return symbols
+
+
+def _lost_bracket(before: Symbol, edge: float) -> Iterator[Symbol]:
+    """TeX's tallest ( has the code of a space, and PDFium drops it after a gap in a text object.
+
+    The object then reaches as far as `edge`, past the glyph that seems to be its last.
+    """
+    em = before.size
+    if encoding_of(before.style.font)[32:33] == "(" and edge > before.x1 + 0.7 * em:
+        x0, start = edge - 0.5 * em, edge - 0.75 * em
+        yield replace(before, text="(", x0=x0, x1=edge, start=start, end=edge, index=-1)
 
 
 def _whole(objects: Objects, rank: int, owners: set[int], table: GlyphTable) -> Box:

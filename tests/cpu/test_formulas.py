@@ -54,10 +54,12 @@ DISPLAYED = [
     r"A \xrightarrow{f} B \Longrightarrow \widehat{xy} \overset{\mathrm{def}}{=} 0",
     r"\frac{df}{dt}\bigg|_0 = \frac{dg}{dt}\bigg|_1",
     r"z = \left(\frac{\frac{1}{a} + 1}{\frac{1}{b}}\right)^2",
+    r"s = \left(\sum_{i=1}^n a_i\right) \left(\sum_{j=1}^m b_j\right)",
 ]
 PROSE = (
     r"The \emph{in situ} survey\footnote{Of May.} cost \$5 or \$6, e.g., for 3~m$^2$ of H$_2$O at "
     r"5~$\mu$m, and was $2.5\times$ faster; write to $\langle$\emph{name}$\rangle$."
+    r" Then type \texttt{\slshape limit = f(x, width)}."
 )
 TABLE = r"""\begin{tabular}{lrr}\hline
 Rate & Error & Rank \\ \hline
@@ -131,7 +133,7 @@ def test_a_formula_at_the_head_of_a_page_is_no_margin(layer):
 def test_italics_marks_prices_and_units_stay_text(layer):
     assert reading(layer("prose")).blocks[0].text == (
         "The *in situ* survey¹ cost $5 or $6, e.g., for 3 m² of H₂O at 5 μm, and was 2.5× faster; "
-        r"write to ⟨*name*⟩. Its share is \(p\)."
+        r"write to ⟨*name*⟩. Then type *limit = f(x, width)*. Its share is \(p\)."
     ).replace("μ", "µ")
 
 

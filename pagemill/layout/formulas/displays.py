@@ -79,7 +79,9 @@ class Display:
         rows = []
         for line in self.lines:
             cut = sum(node.x < column for node in line.nodes)
-            rows.append([f"{write(line.nodes[:cut])} &{write(line.nodes[cut:])}".strip()])
+            is_note = gap_before(line.nodes, cut) > _CELL_GAP and not line.nodes[cut].is_operator
+            mark = "&" + "\\quad " * (is_note and not line.nodes[cut - 1].is_operator)
+            rows.append([f"{write(line.nodes[:cut])} {mark}{write(line.nodes[cut:])}".strip()])
         return tag + grid("aligned", rows)
 
 
@@ -169,8 +171,10 @@ def _share_of_math(line: TextLine, habits: Habits) -> float:
     first = line.nodes[0]
     if line.is_tabular or first.text in _BULLETS or first.alphabet == "mathtt":
         return 0
-    if not any(x.is_math or x.sub or x.sup or x.latex or x.text == "=" for x in line.nodes):
-        return 0
+    if not any(x.is_math or x.sub or x.sup or x.latex for x in line.nodes):
+        has_italics = any(node.alphabet in ("mathit", "mathbf") for node in line.nodes)
+        if not (has_italics and any(node.text == "=" for node in line.nodes)):
+            return 0
     if opens_caption(" ".join(node.text for node in line.nodes[:2]) + ": "):
         return 0
     found, has_formula = 0.0, False

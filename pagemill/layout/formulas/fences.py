@@ -58,6 +58,7 @@ def _pairs(tall: list[Node], ends: set[Node]) -> Iterator[tuple[Node, Node]]:
     for node in sorted(tall, key=lambda node: node.x0):
         slack = 0.2 * node.size
         alike = [x for x in unclosed if abs(x.y0 - node.y0) + abs(x.y1 - node.y1) < 2 * slack]
+        alike = [x for x in alike if x.floats == node.floats or abs(x.y0 - node.y0) < slack / 4]
         if node.text in CLOSING:
             alike = [x for x in alike if x.text in OPENING] or alike
         if alike and (node.text in CLOSING or alike[-1].text == node.text in UPRIGHTS):

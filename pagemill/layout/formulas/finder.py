@@ -17,6 +17,7 @@ from pagemill.layout.formulas.nodes import AXIS, Node, main_of, nodes_of
 from pagemill.layout.formulas.pieces import assemble
 from pagemill.layout.formulas.rows import Row, count_words, with_insets
 from pagemill.layout.formulas.spans import Passage
+from pagemill.layout.formulas.typewriters import with_typewriters
 from pagemill.layout.formulas.variables import Habits
 from pagemill.layout.lines import Index, split_runs
 from pagemill.pdf.glyphs import UNKNOWN
@@ -37,7 +38,8 @@ class _Found(NamedTuple):
 def find_formulas(sheet: Sheet) -> Sheet:
     walls: list[Box] = [rule for rule in sheet.rules if rule.height > rule.width and not rule.shade]
     bars = _free_bars(sheet.bars, walls)
-    nodes = assemble(nodes_of(sheet.symbols), bars)
+    symbols = with_typewriters(sheet)
+    nodes = assemble(nodes_of(symbols), bars)
     in_braces = {bar for node in nodes for bar in node.bars}
     rows = with_insets(parse(nodes, [bar for bar in bars if bar not in in_braces]))
     habits = Habits.of(rows)
@@ -54,7 +56,7 @@ def find_formulas(sheet: Sheet) -> Sheet:
         shown.update(parts)
     for passage in _passages([line for line in lines if line.nodes[0] not in shown]):
         found += _inline(passage, habits)
-    return _with_words(sheet, _checked(found, sheet.symbols, rules))
+    return _with_words(sheet, _checked(found, symbols, rules))
 
 
 def _free_bars(bars: Sequence[Box], walls: Sequence[Box]) -> list[Box]:
@@ -151,7 +153,8 @@ def _is_stray(box: Box, word: Word, nodes: Row) -> bool:
         indices = [symbol.index for node in nodes for symbol in node.symbols]
         return box.style.math and min(indices) - 4 < box.index < max(indices) + 4
     is_displayed = word.formula is not None and word.formula.is_displayed
-    return is_displayed and is_bar and abs(box.x - word.x) < word.size / 2  # it is one of two parts
+    is_spanned = box.width > word.width - word.size and abs(box.x - word.x) < word.size / 2
+    return is_displayed and is_bar and is_spanned  # it is one of a fraction's two parts
 
 
 def _with_words(sheet: Sheet, found: list[_Found]) -> Sheet:

@@ -177,6 +177,10 @@ def _is_phrase(row: Sequence[Node], at: int) -> bool:
         return True
     if node.text in ("otherwise", "else"):
         return True
+    is_hyphenated = any(x.text == "-" for x in row[max(at - 1, 0) : at + 2])
+    is_alone = node.text in SMALL_WORDS and gap_before(row, at + 1) > _QUAD
+    if node.alphabet == "mathrm" and node.text[1:] and (is_hyphenated or is_alone):
+        return True
     if not any(x.is_text and x.text[1:] for x in row[max(at - 1, 0) : at + 2]):
         return False
     if at + 1 < len(row) and row[at + 1].latex.startswith("\\left") and not _has_space(row, at):
@@ -189,13 +193,15 @@ def _is_phrase(row: Sequence[Node], at: int) -> bool:
 
 def _space(row: Sequence[Node], at: int, *, is_script: bool) -> str:
     left, right, gap = row[at - 1], row[at], gap_before(row, at)
+    if right.text in (",", ".", ";") and left.text not in RELATIONS:
+        return ""
     if left.text in _ALIGNED or right.text in _ALIGNED:
         gap = min(gap, _QUAD)  # eqnarray sets wide spaces around them
     if gap > _QUAD + 0.3 * (left.is_operator or right.is_operator):
         return " \\qquad " if gap > _DOUBLE_QUAD else " \\quad "
     if _is_phrase(row, at - 1) or _is_phrase(row, at):
         return " " if left.is_operator or right.is_operator else ""
-    if is_script or right.text in (",", ".", ";"):
+    if is_script or (left.text in OPENING and right.is_operator):
         return ""
     if left.text == ":" and right.text == "=":
         return ""

@@ -67,15 +67,20 @@ class Habits(NamedTuple):
         has_script = bool(node.sub) or any(x.is_math or x.is_text for x in node.sup)
         own = [x for x in neighbours if x is not node and x.symbols and _share_font(x, node)]
         if node.alphabet in _BOLD:
-            is_like = self.has_variables and len(node.text) == 1 and node.text not in _PANELS
-            return (node.text in self.bold or (is_like and bool(self.bold))) and (
-                has_script or not own
-            )
+            return self._is_vector(node) and (has_script or not own)
         if node.style.font not in self.italics:
             return False
         if has_script or not neighbours:
             return True
         return len(node.text) == 1 and not _is_italic_word(node, own)
+
+    def _is_vector(self, bold: Node) -> bool:
+        """A figure's panels have bold letters too."""
+        if bold.text in self.bold:
+            return True
+        if len(bold.text) > 1:
+            return self.has_variables and [node.text for node in bold.sup] == ["T"]
+        return self.has_variables and len(self.bold) > 2 * (bold.text in _PANELS)
 
     def _is_quantity(self, node: Node, neighbours: Sequence[Node]) -> bool:
         """β-oxidation, 5 Ω and the lowered ε of LaTeX's logo are none."""
