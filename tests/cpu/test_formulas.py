@@ -43,6 +43,7 @@ INLINE = [
     r"T^a{}_b",
     r"1.5 \times 10^{-3}",
     r"x_1, \ldots, x_n",
+    r"a \lll b \precsim c",
 ]
 DISPLAYED = [
     r"x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a}",

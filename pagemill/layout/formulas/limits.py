@@ -59,7 +59,9 @@ def _limits_of(pool: Pool, host: Node, box: Box) -> dict[int, list[Node]]:
             if not count or min(node.size for node in run[:count]) > largest:
                 break
             found[side], run = run[:count][::way], run[count:]
-    for side in {ABOVE, BELOW} - found.keys() if host.text in LARGE else ():  # as MathType draws
+    # MathType draws its limits long before their signs. TeX, whose signs hang, never does.
+    may_be_apart = host.text in LARGE and host.symbols[0].base > host.y
+    for side in {ABOVE, BELOW} - found.keys() if may_be_apart else ():
         edge = host.y0 if side == ABOVE else host.y1
         band = Box(host.x0, edge, host.x1, edge).grown(0.3 * em, 0.8 * pool.em)
         part = [node for node in pool.within(band) if side_of(node) == side and not node.floats]

@@ -28,7 +28,7 @@ EMPTY = "{}"  # the host of a script that has none
 TEXT_ALPHABETS = frozenset(["mathrm", "mathit", "mathbf", "mathsf", "mathtt", "boldtext"])
 
 _TALL = 1.07  # ems, for a delimiter
-_ASCENDER = 0.58  # ems
+_ASCENDER, _TRIPLE = 0.58, 1.25  # ems
 _BY_FONT = [
     (re.compile(fonts, re.I), alphabet)
     for fonts, alphabet in (
@@ -169,6 +169,8 @@ def _refine(node: Node, symbol: Symbol) -> None:
         node.x0, node.x1 = symbol.x0, symbol.x1
     elif text == "∅" and _math_alphabet(symbol.style) == "mathbb":
         node.text = "⌀"
+    elif text in ("≪", "≫") and node.width > _TRIPLE * node.size:  # the AMS's have these names
+        node.text = "⋘" if text == "≪" else "⋙"
     elif text in ("φ", "ϕ"):  # fonts disagree on which is which
         node.text = "ϕ" if symbol.base - symbol.y0 > _ASCENDER * node.size else "φ"
 

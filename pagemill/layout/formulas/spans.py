@@ -30,6 +30,7 @@ from pagemill.layout.formulas.vocabulary import (
 _EXACT, _TOUCHING, _THIN = 0.025, 0.08, 0.2
 _USUAL_SPACE, _WIDEST_SPACE = 0.26, 0.55
 _TIGHT, _WIDEST_TIGHT = 0.8, 0.25  # as a share of the line's spaces, and at most
+_PADDING = 0.12  # on each side of a fraction
 _WIDEST_OPERATOR_GAP = 1.3
 _NARROWEST_QUAD, _WIDEST_QUAD = 0.9, 2.6
 _LINE_BREAK = 1e3
@@ -97,7 +98,8 @@ class Passage:
         if _are_words(left, right) or _is_prose_sign(left) or _is_prose_sign(right):
             return False
         if gap == _LINE_BREAK:  # TeX breaks a formula only after an operator
-            is_open = left.is_operator or (left.is_math and left.text == ",")
+            is_listed = left.is_math and left.text == "," and not self._is_word(at)
+            is_open = left.is_operator or is_listed
             is_inside = self._gaps[at - 1] < _LINE_BREAK and self._binds(at - 1)
             return is_open and is_inside and not self._is_small_word(at)
         if left.text in (",", ";"):
@@ -110,8 +112,9 @@ class Passage:
         if gap < self._tight(at) or (left.text in DOTS and gap < _THIN):
             return True
         if right.text in OPENING and not (right.is_math or left.text in FUNCTIONS):
-            return gap < space - _EXACT and self._ends_term(at - 1)
-        return gap < _WIDEST_SPACE and self._ends_term(at - 1) and self._opens_term(at)
+            return gap - _PADDING * bool(left.parts) < space - _EXACT and self._ends_term(at - 1)
+        widest = _NARROWEST_QUAD if right.text in ("∀", "∃") else _WIDEST_SPACE
+        return gap < widest and self._ends_term(at - 1) and self._opens_term(at)
 
     def _goes_on_with_list(self, at: int) -> bool:
         """A formula's comma has a font of its own, or else a thinner space than the text's."""

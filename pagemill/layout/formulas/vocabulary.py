@@ -19,6 +19,10 @@ QUANTITIES = GREEK | _pairs("""
 """)
 RELATIONS = {char: char for char in "=<>"} | _pairs("""
 ≤ leq ≥ geq ≠ neq ≈ approx ≡ equiv ∼ sim ≃ simeq ≅ cong ∝ propto ≪ ll ≫ gg ≺ prec ≻ succ ⪯ preceq
+⋘ lll ⋙ ggg ≾ precsim ≿ succsim ⪅ lessapprox ⪆ gtrapprox ⊀ nprec ⊁ nsucc ⪇ lneq ⪈ gneq ≊ approxeq
+⫅ subseteqq ⫆ supseteqq ⫋ subsetneqq ⫌ supsetneqq ⋑ Supset ⋖ lessdot ⋗ gtrdot ≂ eqsim ∽ backsim
+≒ fallingdotseq ≗ circeq ⋔ pitchfork ⊮ nVdash ⋚ lesseqgtr ⋛ gtreqless ↚ nleftarrow ⇍ nLeftarrow
+⇎ nLeftrightarrow ↮ nleftrightarrow ↞ twoheadleftarrow ⇇ leftleftarrows ⇢ dashrightarrow
 ⪰ succeq ≍ asymp ≐ doteq ≜ triangleq ≔ coloneqq ≕ eqqcolon ⩽ leqslant ⩾ geqslant ≲ lesssim
 ≳ gtrsim ≦ leqq ≧ geqq ≼ preccurlyeq ≽ succcurlyeq ≰ nleq ≱ ngeq ≮ nless ≯ ngtr ≁ nsim ≇ ncong
 ∈ in ∉ notin ∋ ni ⊂ subset ⊃ supset ⊆ subseteq ⊇ supseteq ⊊ subsetneq ⊋ supsetneq ⊈ nsubseteq
@@ -37,7 +41,7 @@ BINARY = {"+": "+", "−": "-"} | _pairs("""
 ± pm ∓ mp × times ÷ div · cdot ∗ ast ⋆ star ∘ circ • bullet ⊕ oplus ⊖ ominus ⊗ otimes ⊘ oslash
 ⊙ odot ∪ cup ∩ cap ⊎ uplus ⊔ sqcup ⊓ sqcap ∧ wedge ∨ vee ∖ setminus ⋄ diamond ≀ wr ⨿ amalg
 ⋉ ltimes ⋊ rtimes ⊞ boxplus ⊠ boxtimes ◃ triangleleft ▹ triangleright ◯ bigcirc
-⊛ circledast ⊻ veebar ∔ dotplus
+⊛ circledast ⊻ veebar ∔ dotplus ⊟ boxminus ⊡ boxdot ⊚ circledcirc ⊼ barwedge ⋓ Cup ⋒ Cap
 """)
 INTEGRALS = _pairs("∫ int ∬ iint ∭ iiint ∮ oint ∯ oiint")
 LARGE = INTEGRALS | _pairs("""
