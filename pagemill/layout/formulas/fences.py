@@ -12,6 +12,7 @@ from pagemill.layout.formulas.vocabulary import (
     CLOSING,
     DELIMITERS,
     OPENING,
+    QUANTITIES,
     UPRIGHTS,
 )
 
@@ -78,7 +79,7 @@ def _fence(pool: Pool, left: Node, right: Node) -> None:
         return
     if not left.floats:
         is_small = all(node.size < SMALLER * left.size or node.floats for node in part)
-        is_math = any(node.is_math or node.alphabet == "mathit" for node in part)
+        is_math = any(x.is_math or x.alphabet == "mathit" or x.text in QUANTITIES for x in part)
         is_level = right.text in CLOSING or abs(part[0].axis - left.y) < 0.1 * left.size
         if not (is_small and is_math and is_level):
             return
@@ -128,7 +129,8 @@ def _is_binomial(rows: list[Row], cells: list[list[str]], *, is_tex: bool) -> bo
 def _doubt_about(rows: list[Row]) -> str:
     mains = [main_of(row) for row in rows]
     is_crowded = any(b.axis - a.axis < 0.7 * max(a.size, b.size) for a, b in pairwise(mains))
-    return UNPARSED if is_crowded else ""
+    sizes = [main.size for main in mains if not main.floats] or [1]
+    return UNPARSED if is_crowded or min(sizes) < SMALLER * max(sizes) else ""
 
 
 def _cases(pool: Pool, brace: Node) -> None:

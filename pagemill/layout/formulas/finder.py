@@ -28,6 +28,8 @@ _SHORTEST_PROSE, _FARTHEST_STRAY, _LONGEST_STRAY = 10, 0.6, 30  # ems
 _NAMELESS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u0300-\u036f\u239b-\u23b7\u2500-\u257f\ud800-\uf8ff\ufffd⏐⊦˓˒]"
 )
+# Nobody puts a script on these, nor a compound in the script of nothing.
+_UNLIKELY = re.compile(r"[(\[]_|\\end\{cases\}[_^]|\{\}[_^]\{\\(binom|frac|left|sqrt)")
 
 
 class _Found(NamedTuple):
@@ -134,6 +136,8 @@ def _checked(found: list[_Found], symbols: list[Symbol], rules: list[Box]) -> li
         if _NAMELESS.search(formula.latex):
             word.formula = formula._replace(latex=_NAMELESS.sub("?", formula.latex))
             _doubt(word, "a glyph in it has no name")
+        elif _UNLIKELY.search(formula.latex):
+            _doubt(word, "a script in it may belong elsewhere")
         elif to_mathml(formula.latex, is_displayed=True) is None:
             _doubt(word, "its LaTeX does not parse")
     return found
