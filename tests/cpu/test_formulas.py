@@ -14,6 +14,7 @@ from benchmarks.quality.formulas import KATEX, by_tex, invent, round_trip
 from pagemill.document.geometry import Word
 from pagemill.document.mathml import to_mathml
 from pagemill.layout.analysis import with_formulas
+from pagemill.layout.formulas import finder
 from pagemill.layout.formulas.vocabulary import ACCENTS, COMMANDS, FUNCTIONS, WIDE_ACCENTS
 from pagemill.layout.reading import to_reading
 from pagemill.pdf.math_fonts import MathFont
@@ -44,6 +45,10 @@ INLINE = [
     r"1.5 \times 10^{-3}",
     r"x_1, \ldots, x_n",
     r"a \lll b \precsim c",
+    r"\mathbf{\hat{r}} = \frac{x}{2}",
+    r"\forall a > 0\ \exists b > 0",
+    r"x, y, \ldots \quad u, v, \ldots",
+    r"0.63\angle 60^{\circ}",
 ]
 DISPLAYED = [
     r"x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a}",
@@ -69,6 +74,15 @@ $\beta_2<1$ & $<0.001$ & $45\%$ \\
 $\frac{1}{n}$ & $\times$ & $12$ \\ \hline
 \end{tabular}"""
 WRONG_MAP = b"begincmap 2 beginbfchar <32> <00C3> <6B> <2663> endbfchar endcmap"  # of ∈ and ‖
+UNSURE = {
+    r"$\text{loss factor }= \frac{a}{b}$": "it may begin in the text before it",
+    r"$y = \text{ distance to the sea}$": "it may go on in the text after it",
+    r"$D = aE \quad \text{(in vacuum)}$": "it may go on in the text after it",
+    r"$s[n - 1]\!$ more": "its last word may be the sentence's",
+    r"$a + b) \cdot (c + d$": "its brackets do not pair",
+    r"$\begin{pmatrix} p \\[4pt] q \end{pmatrix}$": "its binomial may be a vector",
+    r"$A \subseteq X$ and $C \subseteq Y$, or $x$ ($y = 1$), or $\geq n$, or $\binom{p}{q}$": "",
+}
 LONG = " + ".join(f"x_{number}" for number in range(1, 10))
 PAGES = {
     "inline": "".join(f"The tide at the harbour is ${x}$ on most days.\n\n" for x in INLINE),
@@ -79,6 +93,8 @@ PAGES = {
     "table": f"{HARBOUR}\n\n\\begin{{center}}{TABLE}\\end{{center}}\n\n{HARBOUR}",
     "broken": f"The harbour master wrote down the tide, and its sum is ${LONG} = y$ in all.",
     "stray": rf"{HARBOUR} \[a = b \rule[.5ex]{{1.5em}}{{.4pt}} c + d\] {HARBOUR}",
+    "unsure": "".join(f"The tide at the harbour is {x} on most days.\n\n" for x in UNSURE),
+    "prescript": r"The tide at the harbour is \ ${}_1F_1(a)$ on most days.",
     "tall": "Thus"
     + r"\[\left|\frac{\left|\tilde{D}u\right|}{\left\|\frac{a}{b}\right\|}\right|\]" * 6,
 }
@@ -167,6 +183,17 @@ def test_a_bar_that_is_left_over_is_a_doubt_and_needs_a_model(layer):
 
 
 @needs_tex
+def test_a_formula_whose_ends_or_kind_are_unsure_is_a_doubt(layer):
+    reasons = [doubt.reason.partition(": ")[2] for doubt in reading(layer("unsure")).doubts]
+    assert reasons == [reason for reason in UNSURE.values() if reason]
+
+
+@needs_tex
+def test_a_script_after_a_wide_space_belongs_to_what_follows(layer):
+    assert r"is \({}_1 F_1(a)\) on" in reading(layer("prescript")).text
+
+
+@needs_tex
 def test_texs_fonts_are_trusted_without_ocr(layer, monkeypatch):
     monkeypatch.setattr(glyph_shapes, "recognize", lambda line: pytest.fail("OCR was used"))
     for name in ("tall", "displayed", "inline"):
@@ -250,6 +277,15 @@ def test_an_equation_editor_draws_its_formula_font_by_font():
     for x, y, letter in ((281, 308, "b"), (274, 293, "a"), (251, 300, "y")):
         page.text(x, y, letter, "Times-Italic")
     assert page.rule(273, 297.3, 294, 297.3).blocks()[-1] == r"\[y = \frac{a + 1}{2b}\]"
+
+
+def test_an_underlined_heading_does_not_have_its_page_parsed(monkeypatch):
+    page = Page().text(300, 60, "PART I").rule(300, 62, 334, 62).text(303, 72, "Item 1")
+    parsed = []
+    monkeypatch.setattr(finder, "has_signs", lambda symbols: parsed.append(symbols))
+    monkeypatch.setattr(finder, "assemble", lambda *_: pytest.fail("the page was parsed"))
+    assert "PART I" in " ".join(page.paragraph(72, 140, HARBOUR).blocks())
+    assert parsed
 
 
 def scan_of(*lines):

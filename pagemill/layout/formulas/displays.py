@@ -31,6 +31,7 @@ class TextLine(Box):
     cells: list[Row]  # its parts between wide gaps
     number: Row
     em: float
+    axis: float
     is_prose: bool
     is_tabular: bool = False
 
@@ -47,15 +48,12 @@ class TextLine(Box):
             number = cells.pop(0)
         nodes = [node for cell in cells for node in cell]
         is_prose = max(map(count_words, cells)) >= 4
-        return cls(*Box.around(nodes).rect, nodes, cells, number, main_of(nodes).size, is_prose)
+        main = main_of(nodes)
+        return cls(*Box.around(nodes).rect, nodes, cells, number, main.size, main.axis, is_prose)
 
     @property
     def gaps(self) -> list[Box]:
         return [Box(a[-1].x1, self.y0, b[0].x0, self.y1) for a, b in pairwise(self.cells)]
-
-    @property
-    def axis(self) -> float:
-        return main_of(self.nodes).axis
 
 
 @dataclass(slots=True)

@@ -87,11 +87,13 @@ def _fence(pool: Pool, left: Node, right: Node) -> None:
     nodes = [node for row in rows for node in row]
     cells, pair = _cells(rows), left.text + right.text
     opening, closing = f"\\left{DELIMITERS[left.text]}", f"\\right{DELIMITERS[right.text]}"
+    is_stacked = pair == "()" and len(rows) == 2 and len(cells[0]) == 1
+    is_binomial, doubt = _is_binomial(rows, is_tex=left.style.math) if is_stacked else (False, "")
     if len(rows) == 1 and (len(cells[0]) == 1 or not _is_row_vector(rows[0], pair)):
         if not left.floats:
             opening, closing = DELIMITERS[left.text], DELIMITERS[right.text]
         latex = f"{opening}{' ' * opening[-1].isalpha()}{write(nodes)}{closing}"
-    elif pair == "()" and _is_binomial(rows, cells, is_tex=left.style.math):
+    elif is_binomial:
         latex = f"\\binom{{{cells[0][0]}}}{{{cells[1][0]}}}"
     elif pair in _MATRICES:
         latex = grid(_MATRICES[pair], cells)
@@ -101,7 +103,8 @@ def _fence(pool: Pool, left: Node, right: Node) -> None:
     node.size = max(node.size, left.size) if node.floats or not left.floats else node.size
     node.floats |= node.size != main_of(nodes).size
     if len(rows) > 1:
-        node.axis, node.floats, node.doubt = left.y, True, node.doubt or _doubt_about(rows)
+        node.axis, node.floats = left.y, True
+        node.doubt = node.doubt or _doubt_about(rows) or doubt
     pool.add(node, [left, right, *part])
 
 
@@ -112,18 +115,19 @@ def _is_row_vector(row: Row, pair: str) -> bool:
     return pair in _MATRICES and not has_words
 
 
-def _is_binomial(rows: list[Row], cells: list[list[str]], *, is_tex: bool) -> bool:
-    """Many producers set it just as they do a vector, which only its entries then tell."""
-    if len(rows) != 2 or len(cells[0]) != 1:
-        return False
+def _is_binomial(rows: list[Row], *, is_tex: bool) -> tuple[bool, str]:
+    """And the doubt. Many producers set it as they do a vector, and its entries may not tell."""
     top, bottom = map(main_of, rows)
     step = (bottom.axis - top.axis) / top.size
     if step < _LEADING - 0.05 or abs(step - _BINOMIAL_STEP) < 0.02:
-        return True
+        return True, ""
     first, second = (row[0].text for row in rows)
     are_components = first == second or (first + second).isdecimal() or first + second in "xy uv ab"
     is_array = is_tex and abs(step - _LEADING) < 0.012
-    return not (is_array or are_components or "−" in (first, second))
+    if is_array or are_components or "−" in (first, second):
+        return False, ""
+    is_count = any(node.text in ("n", "N", "m") for node in rows[0])
+    return True, "" if is_count else "its binomial may be a vector"
 
 
 def _doubt_about(rows: list[Row]) -> str:

@@ -13,7 +13,7 @@ from pagemill.document.mathml import to_mathml
 from pagemill.layout.formulas.displays import TextLine, find_displays, mark_tables
 from pagemill.layout.formulas.grammar import parse
 from pagemill.layout.formulas.latex import plain, write
-from pagemill.layout.formulas.nodes import AXIS, Node, main_of, nodes_of
+from pagemill.layout.formulas.nodes import AXIS, Node, has_signs, main_of, nodes_of
 from pagemill.layout.formulas.pieces import assemble
 from pagemill.layout.formulas.rows import Row, count_words, with_insets
 from pagemill.layout.formulas.spans import Passage
@@ -24,6 +24,7 @@ from pagemill.pdf.glyphs import UNKNOWN
 from pagemill.pdf.sheet import Sheet, Symbol
 
 _MOST_BARS = 600
+_LONGEST_PLAIN_BAR, _NEAR_BAR = 120, 24  # points
 _SHORTEST_PROSE, _FARTHEST_STRAY, _LONGEST_STRAY = 10, 0.6, 30  # ems
 _NAMELESS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u0300-\u036f\u239b-\u23b7\u2500-\u257f\ud800-\uf8ff\ufffd⏐⊦˓˒]"
@@ -40,6 +41,8 @@ class _Found(NamedTuple):
 def find_formulas(sheet: Sheet) -> Sheet:
     walls: list[Box] = [rule for rule in sheet.rules if rule.height > rule.width and not rule.shade]
     bars = _free_bars(sheet.bars, walls)
+    if not (has_signs(sheet.symbols) or _has_fraction(sheet.symbols, bars)):
+        return _with_words(sheet, [])
     symbols = with_typewriters(sheet)
     nodes = assemble(nodes_of(symbols), bars)
     in_braces = {bar for node in nodes for bar in node.bars}
@@ -67,6 +70,15 @@ def _free_bars(bars: Sequence[Box], walls: Sequence[Box]) -> list[Box]:
     return [bar for bar in shortest if not any(wall.gap(bar) < 0.6 for wall in walls[:_MOST_BARS])]
 
 
+def _has_fraction(symbols: list[Symbol], bars: list[Box]) -> bool:
+    """Parses only what is near the bars. An underlined word over another, alone, is none."""
+    index = Index(symbols)
+    reaches = (bar.grown(_NEAR_BAR, _NEAR_BAR) for bar in bars if bar.width < _LONGEST_PLAIN_BAR)
+    near = {x for box in reaches for x in index.through(box.y0, box.y1) if box.x0 < x.x < box.x1}
+    rows = parse(nodes_of([x for x in symbols if x in near]), bars) if near else []
+    return any(node.parts and (node.is_math or row[1:]) for row in rows for node in row)
+
+
 def _passages(lines: list[TextLine]) -> Iterator[list[Row]]:
     """The lines of prose that follow one another, and each of a table's cells by itself."""
 
@@ -87,14 +99,16 @@ def _passages(lines: list[TextLine]) -> Iterator[list[Row]]:
 def _inline(rows: list[Row], habits: Habits) -> Iterator[_Found]:
     passage = Passage(rows, habits)
     row_of = {node: at for at, row in enumerate(rows) for node in row}
-    for span in passage.spans(with_numbers=count_words(passage.nodes) >= 4):
+    spans = list(passage.spans(with_numbers=count_words(passage.nodes) >= 4))
+    taken = {at for span in spans for at in span}
+    for span in spans:
         nodes = passage.nodes[span.start : span.stop]
         if not habits.has_math and _is_plain_fraction(fractions := [x for x in nodes if x.parts]):
             yield _Found(_word(nodes, fractions, None), fractions)
             continue
         parts = [list(part) for _, part in groupby(nodes, key=row_of.__getitem__)]
         for part in parts:
-            goes_on, doubt = part is not parts[-1], passage.doubt_about(span)
+            goes_on, doubt = part is not parts[-1], passage.doubt_about(span, taken)
             formula = Formula(write(part), Box.around(part), goes_on=goes_on, doubt=doubt)
             yield _Found(_word(part, part, formula), part)
 

@@ -27,6 +27,7 @@ ITALIC = ""  # the alphabet of plain variables
 EMPTY = "{}"  # the host of a script that has none
 TEXT_ALPHABETS = frozenset(["mathrm", "mathit", "mathbf", "mathsf", "mathtt", "boldtext"])
 
+_MARKS, _SIGNS = frozenset("•†‡§¶{}⟨⟩"), frozenset("∂∇√∈∀∃").union(LARGE)
 _TALL = 1.07  # ems, for a delimiter
 _ASCENDER, _TRIPLE = 0.58, 1.25  # ems
 _BY_FONT = [
@@ -117,7 +118,15 @@ def compound(latex: str, parts: Sequence[Node], like: Node, bars: Sequence[Box] 
 
 def main_of(row: Sequence[Node]) -> Node:
     """The node that shows the row's size and level best."""
-    return max(row, key=lambda node: (not node.floats, round(node.size, 1)))
+    firm = [node for node in row if not node.floats] or row
+    least = max(node.size for node in firm) - 0.05
+    return next(node for node in firm if node.size >= least)
+
+
+def has_signs(symbols: Sequence[Symbol]) -> bool:
+    """Whether any is mathematics. TeX takes bullets, daggers and braces from such a font too."""
+    kinds = {(x.text, x.style) for x in symbols if x.text not in _MARKS}
+    return any(text in _SIGNS or _identity(text, style)[2] for text, style in kinds)
 
 
 def nodes_of(symbols: Sequence[Symbol]) -> list[Node]:

@@ -159,27 +159,26 @@ def _empty_host(script: Row, like: Node) -> Node:
 
 
 def _with_prescripts(rows: list[Row]) -> list[Row]:
-    """Scripts that open a row are met before it."""
+    """Scripts that open a row, or follow a wide gap, are met before their host."""
     short = [row for row in rows if len(row) < 6][:200]
+    ends = Index((row[-1] for row in short), lambda node: node.axis)
+    free = {row[-1]: row for row in short}
     taken: set[int] = set()
     for row in rows if short else ():
-        first = row[0]
-        for script in short:
-            last, em = script[-1], first.size
-            if last.size > SMALLER * em or not -0.1 * em < first.x0 - last.x1 < _DETACHED * em:
+        for at in range(len(row) - 1, -1, -1):
+            host, em = row[at], row[at].size
+            if host.floats or (at and (host.x0 - row[at - 1].x1) / em < _CLOSE):
                 continue
-            if (
-                id(script) in taken
-                or first.floats
-                or not 0.1 < abs(last.axis - first.axis) / em < 0.6
-            ):
-                continue
-            side = "sup" if last.axis < first.axis else "sub"
-            if row[0] is first or getattr(row[0], side):
-                row.insert(0, _empty_host(script, first))
-            setattr(row[0], side, script)
-            row[0].absorb(script)
-            taken.add(id(script))
+            for last in ends.through(host.axis - 0.6 * em, host.axis + 0.6 * em):
+                is_script = last.size <= SMALLER * em and abs(last.axis - host.axis) > 0.1 * em
+                if not (is_script and -0.1 < (host.x0 - last.x1) / em < _DETACHED and last in free):
+                    continue
+                script, side = free.pop(last), "sup" if last.axis < host.axis else "sub"
+                if row[at] is host or getattr(row[at], side):
+                    row.insert(at, _empty_host(script, host))
+                setattr(row[at], side, script)
+                row[at].absorb(script)
+                taken.add(id(script))
     return [row for row in rows if id(row) not in taken]
 
 

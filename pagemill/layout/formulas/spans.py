@@ -6,7 +6,7 @@ cut into runs that spacing and syntax bind together, and a run is a formula if a
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate, pairwise
 from statistics import median
 
@@ -15,7 +15,6 @@ from pagemill.layout.formulas.nodes import EMPTY, Node
 from pagemill.layout.formulas.rows import Row
 from pagemill.layout.formulas.variables import Habits, is_small_word
 from pagemill.layout.formulas.vocabulary import (
-    BINARY,
     CLOSING,
     COMMANDS,
     DOTS,
@@ -39,7 +38,7 @@ _PUNCTUATION = frozenset(",;:.")
 _SIGNS = frozenset(["/", "!", "′′", "′′′"])
 _MARKS = frozenset("†‡§¶□■✓-$")
 _SUFFIX = re.compile(r"th|st|nd|rd|s")
-_LONGEST_NAME = 4  # letters, of an operator such as rank
+_LONGEST_NAME, _LONGEST_UNIT = 4, 3  # letters, as in rank and in TeV
 _LONGEST_BRACKET = 60  # nodes
 
 
@@ -71,13 +70,36 @@ class Passage:
                     yield span
             start = stop
 
-    def doubt_about(self, span: range) -> str:
+    def doubt_about(self, span: range, taken: Container[int]) -> str:
+        """A formula's ends are sure if it is complete and running text stands beside it.
+
+        `taken` are the places of all the passage's formulas.
+        """
         nodes = self.nodes[span.start : span.stop]
-        if _depth(nodes) and not any(node.text in ("|", "]", "[") for node in nodes):
+        is_paired = not _depth(nodes) and min(_depths(nodes)) >= 0
+        if not (is_paired or any(node.text in ("|", "]", "[") for node in nodes)):
             return "its brackets do not pair"
-        is_spaced = len(nodes) > 1 and self._gaps[span.stop - 1] > _TOUCHING
-        is_cut = is_spaced and nodes[-1].text in (*BINARY, *LARGE, "∈")
-        return "it may go on in the text after it" if is_cut else ""
+        if len(nodes) == 1:
+            return ""
+        last, gap = nodes[-1], self._gaps[span[-1]]
+        is_operand = nodes[-2].is_operator and gap < _LINE_BREAK
+        is_word = _is_bare_word(last) and not (last.is_math or last.text in FUNCTIONS)
+        if is_word and last.alphabet == "mathrm" and last.text[_LONGEST_UNIT:] and not is_operand:
+            return "its last word may be the sentence's"
+        is_headless = nodes[0].text == "=" and self._is_word(span.start - 1)
+        if self._gaps[span.start] < _WIDEST_QUAD and (is_headless or span.start - 1 in taken):
+            return "it may begin in the text before it"
+        is_cut = (last.is_operator or last.text in LARGE) and gap > _TOUCHING
+        after = span.stop + self._is_prefix(span.stop)  # past a hyphen
+        is_followed = after in taken and self._gaps[after] < _WIDEST_QUAD
+        is_annotated = self._is_quad(span.stop) and any(x.text in RELATIONS for x in nodes)
+        return "it may go on in the text after it" if is_cut or is_followed or is_annotated else ""
+
+    def _is_quad(self, at: int) -> bool:
+        """Whether the gap before the node is one that only a formula has."""
+        if at == len(self.nodes):
+            return False
+        return max(_NARROWEST_QUAD, self._spaces[at] + 0.3) < self._gaps[at] < _WIDEST_QUAD
 
     def _is_formula(self, span: range, with_numbers: bool) -> bool:
         nodes = self.nodes[span.start : span.stop]
@@ -113,8 +135,10 @@ class Passage:
             return True
         if right.text in OPENING and not (right.is_math or left.text in FUNCTIONS):
             return gap - _PADDING * bool(left.parts) < space - _EXACT and self._ends_term(at - 1)
-        widest = _NARROWEST_QUAD if right.text in ("∀", "∃") else _WIDEST_SPACE
-        return gap < widest and self._ends_term(at - 1) and self._opens_term(at)
+        if right.text in ("∀", "∃"):
+            return gap < _NARROWEST_QUAD and left.text not in _PUNCTUATION
+        is_after_term = right.text == "⋯" or self._ends_term(at - 1)
+        return gap < _WIDEST_SPACE and is_after_term and self._opens_term(at)
 
     def _goes_on_with_list(self, at: int) -> bool:
         """A formula's comma has a font of its own, or else a thinner space than the text's."""
@@ -186,7 +210,8 @@ class Passage:
         is_applied = self._gaps[at + 1] < _TOUCHING and self.nodes[at + 1].text in OPENING
         if is_applied or (self._gaps[at] < _TOUCHING and self.nodes[at - 1].is_math):
             return False
-        is_short = len(node.text) <= (3 if node.style.font in self._habits.italics else 1)
+        letters = sum(map(str.isalpha, node.text))  # an accent is none
+        is_short = letters <= (3 if node.style.font in self._habits.italics else 1)
         return is_small_word(node) or not (is_short or node.text == "mod")
 
     def _is_small_word(self, at: int) -> bool:
@@ -210,7 +235,7 @@ class Passage:
         node, left = self.nodes[at], self.nodes[at - 1]
         if node.text in FUNCTIONS:
             return self._gaps[at + 1] < 0.3 and not self._is_word(at + 1)
-        if left.text in FUNCTIONS or left.text in LARGE or node.text in (*DOTS, *OPENING, "∀", "∃"):
+        if left.text in FUNCTIONS or left.text in LARGE or node.text in (*DOTS, *OPENING):
             return True
         is_differential = node.alphabet == "mathit" and node.text[0] == "d" and not node.text[2:]
         is_differential |= node.text == "d" and self._gaps[at + 1] < _TOUCHING
@@ -226,21 +251,25 @@ class Passage:
                 if not opened and self.nodes[at].text == "]":  # the interval ]0, 1[
                     return None
                 opened = opened[:-1]
-        if opened and (opened[-1] > span.start or self.nodes[span.start].is_math):
+        is_inner = opened and (opened[-1] > span.start or self.nodes[span.start].is_math)
+        is_listed = self.nodes[span[-1]].text in _PUNCTUATION
+        if is_inner or (opened and not is_listed and self._opens_formula(span.stop)):
             rest = self.nodes[span.stop : span.stop + _LONGEST_BRACKET]
             depths = accumulate(_depth([node]) for node in rest)
             return next((span.stop + at for at, depth in enumerate(depths) if depth < 0), None)
         at = span.stop  # a condition follows a quad, and perhaps a word
-        if at == len(self.nodes) or self.nodes[at - 1].text == ".":
-            return None
-        if not max(_NARROWEST_QUAD, self._spaces[at] + 0.3) < self._gaps[at] < _WIDEST_QUAD:
+        if not self._is_quad(at) or self.nodes[at - 1].text == ".":
             return None
         at += is_small_word(self.nodes[at])
-        if at == len(self.nodes) or self._gaps[at] == _LINE_BREAK:
+        if not self._opens_formula(at):
             return None
         run = self.nodes[at : self._end_of_run(at)]
-        is_equation = any(node.text in RELATIONS for node in run)
-        return at if is_equation and self._is_formula(range(at, at + len(run)), False) else None
+        return at if any(x.text in RELATIONS or x.text in DOTS for x in run) else None
+
+    def _opens_formula(self, at: int) -> bool:
+        """On the line of the node before it."""
+        is_near = self._gaps[at] < _WIDEST_QUAD
+        return is_near and self._is_formula(range(at, self._end_of_run(at)), False)
 
     def _is_prefix(self, stop: int) -> bool:
         """As in (n + 1)-th."""

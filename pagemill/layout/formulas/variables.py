@@ -24,6 +24,7 @@ _THIN = 0.08, 0.2  # ems: the space after a comma in a formula
 _UNIT = re.compile(r"[(\d.,]*μ[a-zA-Z]{1,3}(/[a-zA-Z]{1,3})?[).,;]*")
 _AMOUNT = re.compile(r"[∼≈<>≤≥−+]?[\d.,]+[kKMB]")
 _PANELS = "abcdefghABCDEFGH"  # of a figure
+_NEVER_PROSE = frozenset("∈∉⊂⊃⊆⊇∪∩∀∃∠")
 _BOLD = "mathbf", "boldtext"
 
 
@@ -108,6 +109,8 @@ class Habits(NamedTuple):
                 return True
         if not self.has_math:
             return len(around) > 1 and any(node.parts for node in nodes)
+        if len(nodes) > 1 and any(x.is_math and x.text in _NEVER_PROSE for x in nodes):
+            return True
         is_related = any(x.is_operator and (x.is_math or x.text == "=") for x in nodes[1:-1])
         if is_related and any(map(_is_operand, nodes)):
             return True
