@@ -88,6 +88,15 @@ def test_a_table_is_mended_by_rows_and_cells(page, rows):
     assert (reading.text, reading.reason) == (RIGHT, "")
 
 
+def test_a_tables_omitted_units_go_before_it():
+    drawn = Page().paragraph(72, 140, HARBOUR)
+    drawn.rows((76, 180, 280, 380), 220, [ROWS[0], ("(In thousands)", "", "", ""), *ROWS[1:]])
+    for y in (208, 224, 306):
+        drawn.rule(72, y, 440, y)
+    reading = mended(f"{HARBOUR}\n\n{table(ROWS)}", PerfectOcr(drawn.layer()))
+    assert (reading.text, reading.reason) == (f"{HARBOUR}\n\n(In thousands)\n\n{table(ROWS)}", "")
+
+
 def test_columns_in_another_order_are_flagged_and_left_with_their_headings(page):
     answer = with_rows([(a, c, b, d) for a, b, c, d in ROWS])
     reading = mended(answer, page)

@@ -136,6 +136,7 @@ def _mend_part(round_: RepairRound, printed: range) -> None:
         edit = _place_words(round_, printed)
         if is_passage and not edit:
             edit = _place_sentences(round_, printed)
+        edit = edit or _place_table_note(round_, printed)
     if edit and _is_shown(round_, printed):
         round_.edit(edit, len(printed), printed)
     elif is_passage or _lacks_number(round_, printed):
@@ -213,6 +214,24 @@ def _place_sentences(round_: RepairRound, printed: range) -> Edit | None:
     closing = visible(page.trail(printed[-1])).partition(" ")[0]
     text = escape(opening + page.text(printed) + closing)
     return _place_block(round_, printed, Block("paragraph", text))
+
+
+def _place_table_note(round_: RepairRound, printed: range) -> Edit | None:
+    """A row over a table's body that has one cell, such as its units, goes before the table."""
+    answer, page = round_.answer, round_.page
+    segment = page.segment_of(printed[0])
+    before, after = _neighbours(round_, printed)
+    if segment.row is None or page.rows[segment.row].tokens != printed or after is None:
+        return None
+    table = answer.segment_of(after).block
+    if before is not None and answer.segment_of(before).block == table:
+        is_over_body = _is_header_of(answer, before, after)
+    else:
+        is_over_body = answer.in_cell(after)
+    if not is_over_body:
+        return None
+    text = visible(page.masked[segment.block][segment.start : segment.end]).strip()
+    return Insertion(table, Block("paragraph", escape(text)), Repair("", page.text(printed)))
 
 
 def _place_words(round_: RepairRound, printed: range) -> Splice | None:
