@@ -32,7 +32,9 @@ _STRETCHED = frozenset("()[]{}|‖∥⟨⟩⌊⌋⌈⌉√")
 def may_have_formulas(reader: GlyphReader, words: list[Word], rules: Iterable[Box]) -> bool:
     if len(reader.table) > _MOST_GLYPHS:
         return False
-    if any(word.math for word in words) or _MATHEMATICAL.search(reader.characters):
+    # Texinfo takes the dots of its leaders from a mathematical font.
+    has_signs = any(word.math and word.text.strip(".") for word in words)
+    if has_signs or _MATHEMATICAL.search(reader.characters):
         return True
     signs = {(word.text[0], word.font) for word in words if "ym" in word.font}
     if any(in_symbol_font(*sign)[1] for sign in signs):
