@@ -9,6 +9,7 @@ ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
 MANUAL = sorted(ROOT.glob("docs/*.md"))
 SOURCE_FOLDERS = ("pagemill", "flows", "tasks", "deployments", "scripts", "benchmarks", ".ci")
+SOURCE_FOLDERS += ("training",)
 each_page = pytest.mark.parametrize(
     "page", [README, ROOT / "CHANGELOG.md", *MANUAL], ids=lambda page: page.name
 )

@@ -8,9 +8,9 @@ from pagemill.settings import EngineSettings
 
 ADOPTED = "adopted"  # the key of pages that another tool converted
 # Raise this when the CPU engine reads pages better. Older pages stay until `retry --outdated`.
-CPU_VERSION = 3
+CPU_VERSION = 4
 # The same for the checks of a model's answer, which `retry --outdated` repeats with no request.
-REPAIR_VERSION = 1
+REPAIR_VERSION = 2
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # Raise this with any change to the text that `assemble` makes of the same pages. The next run then
 # keeps each finished document's text as it was, until `retry --outdated` assembles it anew.
-ASSEMBLY_VERSION = 3
+ASSEMBLY_VERSION = 4
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,14 @@ from typing import NamedTuple
 from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION, MARKER
 from pagemill.layout.lines import Line, lines_among, rows_of
-from pagemill.layout.tables.table import TableRegion, is_number
+from pagemill.layout.tables.table import Gap, TableRegion, is_number
 from pagemill.pdf.sheet import Rule
 
 Item = Line | TableRegion
 
 _CANDIDATES = 24
 _MAX_DEPTH = 40
+_LEAST_VOTES, _SURE_ODDS = 4, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class PageGeometry:
     drawings: list[Box]
     rtl: bool  # columns run from right to left
     scanned: bool
+    gaps: list[Gap]
 
 
 class _Cut(NamedTuple):
@@ -184,6 +186,8 @@ def _is_gutter(cut: _Cut, page: PageGeometry) -> bool:
     inner = [row[-1] for row in left_rows], [row[0] for row in right_rows]
     if sum(bool(MARKER.fullmatch(line.text)) for line in inner[0]) > 0.6 * len(inner[0]):
         return False
+    if (verdict := _learned_verdict(cut, page)) is not None:
+        return verdict
     fewest, most = sorted((len(left_rows), len(right_rows)))
     if all(CAPTION.match(side[0].text) for side in inner):
         return True
@@ -221,6 +225,20 @@ def _is_gutter(cut: _Cut, page: PageGeometry) -> bool:
     return all(2 * sum(_is_worded(line) for line in side) > len(side) for side in inner) and all(
         sum(map(len, rows)) < 1.5 * len(rows) or fewest > 12 for rows in (left_rows, right_rows)
     )
+
+
+def _learned_verdict(cut: _Cut, page: PageGeometry) -> bool | None:
+    """Whether it is a gutter, if the table network read the page and is sure.
+
+    It takes some lists of references for columns, so the order of drawing must agree with a yes.
+    """
+    box = Box.around(cut.items)
+    votes = [gap.odds for gap in page.gaps if gap.x0 < cut.x < gap.x1 and box.contains(gap)]
+    if page.scanned or len(votes) < _LEAST_VOTES or abs(sum(votes)) < _SURE_ODDS * len(votes):
+        return None
+    if sum(votes) < 0:
+        return False
+    return True if len(_drawing_runs([*cut.left, *cut.right], cut.x)) == 2 else None
 
 
 def _is_drawn_downwards(runs: list[list[Item]], em: float) -> bool:

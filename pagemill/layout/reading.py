@@ -22,6 +22,8 @@ from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.sheet import Sheet
 
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
+_UNSURE_TABLE = "a table's rows, columns or extent may be wrong"
+_MISSED_TABLE = "rows of numbers that were read as text may be a table"
 _UNSURE_ADDRESS = "a web address at the end of a line may go on in the next"
 _UNSURE_SPACE = "the file does not say whether a line of Korean begins inside a word"
 
@@ -86,7 +88,7 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
     if keep_margins:
         kept = [Block("margin", escape(margin.text), margin.boxes) for margin in above + below]
         blocks = kept[: len(above)] + blocks + kept[len(above) :]
-    tables = (block for block in layout.blocks if isinstance(block, TableRegion))
+    tables = [block for block in layout.blocks if isinstance(block, TableRegion)]
     in_tables = sum(len(line.text) for table in tables for line in table.lines)
     doubts = [
         Doubt("address", _UNSURE_ADDRESS, sheet.displayed(line, block.quarters))
@@ -102,6 +104,12 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         if not joint.is_sure
     ]
     doubts += formula_doubts(layout, sheet)
+    doubts += [
+        Doubt("table", _UNSURE_TABLE, sheet.displayed(table, table.quarters))
+        for table in tables
+        if not table.is_sure
+    ]
+    doubts += [Doubt("table", _MISSED_TABLE, sheet.displayed(box)) for box in layout.near_misses]
     return Reading(
         blocks=blocks,
         margin_blocks=above + below,

@@ -51,7 +51,7 @@ class Scan(NamedTuple):
 
 
 def read_scan(image: "Image", *, keep_margins: bool, languages: Sequence[str] = ()) -> Reading:
-    scan = _read_sheet(image, usable_packs(languages))
+    scan = read_sheet(image, usable_packs(languages))
     words = placed_words(scan.sheet)
     reading = to_reading(scan.sheet, "ocr", keep_margins=keep_margins)
     reading.words = in_reading_order(words, reading.blocks)
@@ -72,7 +72,7 @@ def doubt_about(scan: Scan, languages: Sequence[str]) -> str:
     return f"OCR could not read all of {lines}{remedy}" if scan.unread else ""
 
 
-def _read_sheet(image: "Image", packs: Sequence[str]) -> Scan:
+def read_sheet(image: "Image", packs: Sequence[str]) -> Scan:
     """`packs` are Tesseract's, for the scripts that the built-in models lack."""
     shrink = math.ceil(math.sqrt(image.width * image.height / _MAX_PIXELS))
     shrink = max(shrink, math.ceil(max(image.size) / 30_000))

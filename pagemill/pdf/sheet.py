@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from pagemill.document.geometry import BoundingBox, Box, Edges, Word, turn
+from pagemill.document.geometry import BoundingBox, Box, Edges, Word
 from pagemill.pdf.fonts import Style
 
 AnnotationKind = Literal["field", "typed", "stamp", "note", "link", "strike"]
@@ -90,11 +90,15 @@ class Sheet:
     perspective: list[list[float]] | None = None
     scanned: bool = False  # sizes are estimates, and the order of drawing means nothing
 
+    def upright(self, box: Edges, quarters: int) -> Box:
+        """From the frame of text that runs another way, to the sheet's."""
+        size = (self.height, self.width) if quarters % 2 else (self.width, self.height)
+        return box.turned(-quarters, *size)
+
     def displayed(self, box: Edges, quarters: int = 0) -> BoundingBox:
         """Undoes the turn of text that runs another way, then the sheet's own skew and rotation."""
         width, height = self.width, self.height
-        size = (height, width) if quarters % 2 else (width, height)
-        x0, y0, x1, y1 = turn(box.rect, -quarters, *size)
+        x0, y0, x1, y1 = self.upright(box, quarters).rect
         corners = [(x, y) for x in (x0, x1) for y in (y0, y1)]
         xs = [(x - self.skew * (y - height / 2)) / width for x, y in corners]
         ys = [(y + self.skew * (x - width / 2)) / height for x, y in corners]

@@ -241,7 +241,10 @@ TABLE = [("Harbour", "Boats", "Dues"), ("Good", "12", "4,310"), ("Fair", "87", "
     ],
 )
 def test_what_ocr_read_in_an_image_is_labels_only_if_it_is_few_scattered_words(rows, caption, kind):
-    page = prose().rows((110, 200, 290), 215, rows, 12).text(100, 335, caption)
+    page = prose().text(100, 335, caption)
+    for at, row in enumerate(rows):
+        shift = (0, 31, 9, 44)[at] if rows is LEGEND else 0
+        page.rows((110 + shift, 200 - shift / 2, 290 + shift / 3), 215 + 12 * at, [row])
     sheet = sheet_of(page.box(102, 203, 236, 12 * len(rows) + 6).layer())
     sheet.unsure_images = [Box(100, 200, 340, 320)]
     blocks = to_reading(sheet, "text", keep_margins=False).blocks

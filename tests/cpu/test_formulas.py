@@ -21,11 +21,10 @@ from pagemill.pdf.math_fonts import MathFont
 from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import TextLayer
 from pagemill.verify.audit import glyph_shapes
-from pagemill.verify.audit.page import PageAudit, needs_model
 from pagemill.verify.text_layer import distrust
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, sheet_of
 from tests.repair.checking import PerfectOcr, mended
-from tests.support.layers import read_text
+from tests.support.layers import is_spared, read_text
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
@@ -94,6 +93,8 @@ PAGES = {
     "broken": f"The harbour master wrote down the tide, and its sum is ${LONG} = y$ in all.",
     "stray": rf"{HARBOUR} \[a = b \rule[.5ex]{{1.5em}}{{.4pt}} c + d\] {HARBOUR}",
     "unsure": "".join(f"The tide at the harbour is {x} on most days.\n\n" for x in UNSURE),
+    "index": r"\noindent\textbf{K}\par\small"
+    + r"\noindent\texttt{KSH\_ARRAYS}\leaders\hbox{$.\,$}\hfill 116\par" * 3,
     "prescript": r"The tide at the harbour is \ ${}_1F_1(a)$ on most days.",
     "tall": "Thus"
     + r"\[\left|\frac{\left|\tilde{D}u\right|}{\left\|\frac{a}{b}\right\|}\right|\]" * 6,
@@ -118,6 +119,13 @@ def layer(typeset):
 
 def reading(layer):
     return read_text(layer, keep_margins=False)
+
+
+@needs_tex
+def test_leaders_in_a_mathematical_font_make_no_formula(layer):
+    text = reading(layer("index")).text
+    assert "ARRAYS" in text
+    assert "\\(" not in text
 
 
 @needs_tex
@@ -178,8 +186,8 @@ def test_a_bar_that_is_left_over_is_a_doubt_and_needs_a_model(layer):
     found = reading(layer("stray"))
     [doubt] = found.doubts
     assert (doubt.kind, found.blocks[doubt.block].kind) == ("formula", "formula")
-    assert needs_model(PageAudit(layer("stray"))) == "formulas"
-    assert needs_model(PageAudit(layer("displayed"))) == ""
+    assert not is_spared(layer("stray"))
+    assert is_spared(layer("displayed"))
 
 
 @needs_tex

@@ -5,6 +5,7 @@ import pytest
 from pagemill.verify.audit.page import PageAudit, needs_model
 from pagemill.verify.text_layer import distrust, garbled
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
+from tests.support.layers import is_spared
 
 TEXT = f"{HARBOUR} {ORCHARD} {RAILWAY}"
 RUSSIAN = "Зимой гавань дважды углубляли, а грунт вывозили за отмель на открытых баржах. " * 3
@@ -80,19 +81,12 @@ def test_prose_and_a_simple_table_are_spared_the_model():
     assert (distrust(layer), why_model(layer)) == ("", "")
 
 
-def test_doubted_formulas_images_and_hard_tables_need_the_model():
+def test_doubted_formulas_and_images_need_the_model():
     def page():
         return Page().paragraph(72, 140, HARBOUR)
 
     formula = page().text(72, 300, "∑ ∂α = ∇β", "Symbol")
-    assert why_model(formula.layer()) == ""
+    assert is_spared(formula.layer())
     formula = page().text(72, 300, "∑ ∂α = ∇β", "Symbol").rule(124, 297.3, 140, 297.3)
-    assert why_model(formula.layer()) == "formulas"
+    assert not is_spared(formula.layer())
     assert "images" in why_model(page().picture(0, 300, 612, 400).layer())
-    rows = [
-        ("Port", "A", "B", "C"),
-        ("Ayr", "1", "", ""),
-        ("Wick", "", "2", ""),
-        ("Oban", "", "", "3"),
-    ]
-    assert why_model(page().rows((72, 180, 280, 380), 300, rows).layer()) == "a hard table"

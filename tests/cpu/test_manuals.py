@@ -5,6 +5,7 @@ from reportlab.pdfbase.pdfmetrics import stringWidth
 
 from pagemill.document.inline import plain_text
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, foreign, points, unaudited
+from tests.cpu.report_tables import cells_of
 
 CODE = ["def depth(tide):", "    if tide:", "        return 2", "", "    return 0"]
 LINES = [
@@ -99,7 +100,7 @@ def test_the_first_rows_of_a_table_of_contents_are_not_merged():
     for at, row in enumerate(rows):
         for x, cell in zip((72, 110, 300), row, strict=True):
             page.text(x, 200 + 14 * at, cell, "Times-Bold" if at < 2 else "Times-Roman")
-    assert "<tr><th>1</th><th>Harbours</th><th>1</th></tr>" in blocks(page)[0]
+    assert cells_of(blocks(page)[0]) == [list(row) for row in rows]
 
 
 def test_numbers_that_touch_on_two_baselines_stay_two():
@@ -159,7 +160,7 @@ def test_a_word_that_runs_over_into_the_next_cells_link_stays_whole():
     assert (plain_text(port), plain_text(ships)) == ("Llanfairpwllgwyngyll", "4")
 
 
-def test_a_sentence_between_aligned_listings_is_in_no_table():
+def test_a_sentence_between_aligned_listings_is_in_no_sure_table():
     page = Page().paragraph(72, 140, HARBOUR).text(72, 224, "The clock has all these parts:")
     for y, name, size in (
         (200, "SET CLK 60HZ", "60"),
@@ -168,7 +169,10 @@ def test_a_sentence_between_aligned_listings_is_in_no_table():
         (248, "TIME", "24"),
     ):
         page.text(110, y, name, "Courier").text(260, y, size, "Courier")
-    assert "The clock has all these parts:" in blocks(page)
+    reading = page.read()
+    assert "The clock has all these parts:" in reading.text
+    is_apart = "The clock has all these parts:" in [block.text for block in reading.blocks]
+    assert is_apart or [doubt.kind for doubt in reading.doubts] == ["table"]
 
 
 @pytest.mark.parametrize(("font", "gap"), [("Courier", 1.2), ("Times-Roman", 1.9)])

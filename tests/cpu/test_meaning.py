@@ -109,7 +109,9 @@ def test_emphasis_spans_lines_and_leaves_headings_and_markers_alone():
 def test_a_cell_is_marked_up_in_html():
     page = Page()
     for row, cell in enumerate([[("Fee", BOLD)], [("30", STRUCK), " ", ("<45", BOLD)], ["7"]]):
-        set_line(page.text(76, 312 + 18 * row, "Berth"), *cell, x=176, y=312 + 18 * row)
+        label = ("Berth", "North quay", "South quay")[row]
+        page.text(76, 312 + 18 * row, label, "Times-Roman" if row else BOLD["font"])
+        set_line(page, *cell, x=176, y=312 + 18 * row)
     page.canvas.grid([72, 172, 272], [page.height - 300 - 18 * row for row in range(4)])
     text = page.read().text
     assert "<th>Fee</th>" in text

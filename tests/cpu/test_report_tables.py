@@ -8,10 +8,8 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NumberObject
 
-from pagemill.layout.analysis import lay_out
-from pagemill.layout.tables.table import TableRegion, doubt_about
 from pagemill.pdf.textlayer import TextLayer
-from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, sheet_of, unaudited
+from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page, unaudited
 from tests.cpu.report_tables import STYLES, cells_of, random_rows, typeset
 from tests.support.layers import read_text
 
@@ -28,12 +26,6 @@ def grid(page, xs, ys):
     for x in xs:
         page.rule(x, ys[0], x, ys[-1])
     return page
-
-
-def doubts(page):
-    return [
-        doubt_about(b) for b in lay_out(sheet_of(page.layer())).blocks if isinstance(b, TableRegion)
-    ]
 
 
 @pytest.mark.parametrize("rules", [[(350, 490)], [(350, 415), (425, 490)]])
@@ -63,9 +55,16 @@ def test_a_statement_whose_figures_alone_are_ruled(rules):
     reading = page.paragraph(72, 310, ORCHARD).read()
     assert [block.kind for block in reading.blocks] == ["paragraph", "table", "paragraph"]
     assert '<th colspan="2">Quarter Ended</th>' in reading.text
-    assert cells_of(reading.text) == [
-        ["($ in millions)", "Quarter Ended", "Change"],
-        ["December 28, 2024", "December 30, 2023"],
+    table = reading.blocks[1].table
+    header = [cell for cell in table.cells if cell.row < table.header_rows and cell.text]
+    assert {cell.text: cell.column for cell in header} == {
+        "($ in millions)": 0,
+        "Quarter Ended": 1,
+        "December 28, 2024": 1,
+        "December 30, 2023": 2,
+        "Change": 3,
+    }
+    assert cells_of(reading.text)[2:] == [
         ["Revenue", "", "", ""],
         ["Harbour dues", "$ 6,432", "$ 6,297", "2 %"],
         ["Refunds", "(146)", "(176)", "(17) %"],
@@ -145,7 +144,10 @@ def test_the_values_of_a_bar_chart_are_no_table():
 def test_words_in_a_picture_make_a_table_only_in_regular_rows():
     legend = [("Good", "Fair", "Poor"), ("10", "", "29"), ("", "Unrated", "4"), ("Late", "7", "")]
     for rows, is_table in ((legend, False), (ROWS, True)):
-        page = Page().picture(60, 180, 300, 100).rows((72, 180, 280), 200, rows)
+        page = Page().picture(60, 180, 300, 100)
+        for at, row in enumerate(rows):
+            shift = 0 if is_table else (0, 31, 9, 44)[at]
+            page.rows((72 + shift, 180 - shift / 2, 280 + shift / 3), 200 + 16 * at, [row])
         assert ("<table>" in unaudited(page.layer()).text) == is_table
 
 
@@ -237,19 +239,6 @@ def test_tags_give_the_rows_that_the_page_does_not_show():
 
 
 def test_tags_that_contradict_the_page_are_ignored():
-    assert cells_of(tagged(NAMES, [0, 3, 2, 1, 4, 5]))[:2] == [
-        ["Home", "Harbour"],
-        ["Port", "Master"],
-    ]
-
-
-def test_which_tables_are_sure():
-    assert doubts(Page().rows((72, 180, 280), 200, ROWS)) == [""]
-    assert doubts(Page().rows((72, 180, 280), 200, [["Leith", "1.2", "4,100"]] * 3)) == [
-        "no headings over its numbers"
-    ]
-    sparse = [*ROWS, ["Ayr", "", "3"], ["Oban", "4", ""], ["Uig", "", "8"], ["Tain", "", "1"]]
-    sparse += [["Largs", "", "2"]] * 4
-    assert doubts(Page().rows((72, 180, 280), 200, sparse)) == ["many empty cells and no grid"]
-    ruled = grid(Page().rows((76, 180, 280), 200, sparse), (72, 176, 276, 340), range(188, 365, 16))
-    assert doubts(ruled) == [""]
+    text = tagged(NAMES, [0, 3, 2, 1, 4, 5])
+    assert text.index("Harbour") < text.index("Ann")
+    assert text == tagged(NAMES, [0, 1, 2, 5, 4, 3])

@@ -1,4 +1,6 @@
-from tests.cpu.drawing import HARBOUR, ORCHARD, Page
+from tests.cpu.drawing import HARBOUR, ORCHARD, Page, sheet_of
+from tests.cpu.report_tables import cells_of
+from tests.support.layers import read_text
 
 ROWS = [
     ("Port", "Ships", "Tons"),
@@ -87,4 +89,7 @@ def test_a_very_long_grid_keeps_its_rules_however_much_text_is_drawn_first(monke
         page.rule(x, 60, x, 60 + step * rows)
     for row in range(rows + 1):
         page.rule(72, 60 + step * row, 176 if row == rows - 1 else 276, 60 + step * row)
-    assert '<td rowspan="2">698 tons</td>' in page.read().text
+    layer = page.layer()
+    assert len(sheet_of(layer).rules) == rows + 4
+    cells = cells_of(read_text(layer, keep_margins=False).text)
+    assert cells[:-1] == [[f"Port {row}", f"{row} tons"] for row in range(rows - 1)]

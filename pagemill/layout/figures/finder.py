@@ -24,14 +24,11 @@ from pagemill.layout.figures.labels import (
     FigureContext,
     Stack,
     find_labels,
-    is_box_diagram,
     is_legend,
-    is_scale,
-    pictures_of,
     stack_lines,
 )
-from pagemill.layout.lines import Line, partition, rows_of
-from pagemill.layout.tables.table import TableRegion, is_picture_labels
+from pagemill.layout.lines import Line, rows_of
+from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.objects import SMALL
 from pagemill.pdf.sheet import Rule, Sheet
 from pagemill.pdf.textlayer import TextLayer
@@ -83,12 +80,7 @@ def split_figures(
     has_caption = sheet.rules and any(opens_figure_caption(line.text) for line in lines)
     if not (charts or sheet.images or sheet.drawings or sheet.unsure_images or has_caption):
         return lines, tables, []
-    images = pictures_of(sheet)
-    tables, scattered = partition(
-        tables, lambda t: is_box_diagram(t, lines) or (not t.ruled and is_picture_labels(t, images))
-    )
-    lines = lines + [line for table in scattered for line in table.lines]
-    legends = [table for table in tables if is_legend(table, sheet) or is_scale(table, charts)]
+    legends = [table for table in tables if table.may_be_labels or is_legend(table, sheet)]
     stacks = stack_lines(lines, em)
     stacks += [Stack(*table.rect, table.lines, "word") for table in legends]
     texts = stacks + [Stack(*x.rect, x.lines, "body") for x in tables if x not in legends]

@@ -1,6 +1,5 @@
 """Sorts the text in and around figures, before there are paragraphs, into labels and the rest."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +9,7 @@ from pagemill.document.geometry import Box
 from pagemill.document.wording import CAPTION, UNSPACED, opens_caption, opens_figure_caption
 from pagemill.layout.figures.artwork import Artwork
 from pagemill.layout.lines import Line, rows_of
-from pagemill.layout.tables.aligned import split_tables
-from pagemill.layout.tables.table import TableRegion, is_number, is_picture_labels
+from pagemill.layout.tables.table import TableRegion, is_number
 from pagemill.pdf.sheet import Sheet
 
 _NOTE = re.compile(r"(data )?(sources?|notes?|quelle|fuente|credit) ?[:.]", re.I)
@@ -25,7 +23,6 @@ _LINE_GAP, _CAPTION_GAP = 0.75, 0.55  # in the size of the type
 _LABEL_REACH, _SCALE_REACH, _LEGEND_REACH = 1.5, 2.5, 4  # ems
 _LARGEST_FRAME = 3  # times the area of its figure
 _MOST_EXPLAINED = 40  # words in phrases: a figure that says more is read, as a slide is
-_LEAST_FILLED = 0.3  # of a table's places
 _SPARSE = 0.15  # of an image that OCR read: with more words, it is a picture of text
 
 # A figure's caption; what stays in the text wherever it stands; a phrase, which is a label only of
@@ -144,7 +141,9 @@ def is_legend(table: TableRegion, sheet: Sheet) -> bool:
     samples = [
         shape
         for shape in (*sheet.fills, *sheet.drawings, *sheet.images, *sheet.rules)
-        if shape.height < 1.3 * em and 0.3 * em < shape.width < 5 * em and table.holds(shape, em)
+        if shape.height < 1.3 * em
+        and 0.3 * em < shape.width < 5 * em
+        and table.holds(shape, 4 * em)
     ]
     keyed = sum(
         any(abs(x.y - entry.y) < 0.4 * em and -1 < entry.x0 - x.x1 < 1.5 * em for x in samples)
@@ -153,40 +152,8 @@ def is_legend(table: TableRegion, sheet: Sheet) -> bool:
     return 3 * keyed >= 2 * len(entries)
 
 
-def is_box_diagram(table: TableRegion, lines: list[Line]) -> bool:
-    """Boxes and the lines between them make a grid in which many cells span, unlike a table's."""
-    filled = [cell for cell in table.cells if cell.lines]
-    spanning = sum(cell.rows * cell.columns > 1 for cell in filled)
-    is_bare = len(filled) < _LEAST_FILLED * math.prod(table.shape)
-    if 2 * spanning <= len(filled) and not (is_bare and 3 * spanning > len(filled)):
-        return False
-    if 4 * sum(is_number(cell.text()) for cell in filled) > len(filled):
-        return False
-    near = (line for line in lines if line.gap(table) < _LEGEND_REACH * line.size)
-    return any(opens_figure_caption(line.text) for line in near)
-
-
-def is_scale(table: TableRegion, charts: Sequence[Box]) -> bool:
-    """A row or two of a chart's labels, between its grid's lines."""
-    return table.shape[0] <= 2 and any(x.gap(table) < table.lines[0].size for x in charts)
-
-
-def pictures_of(sheet: Sheet) -> list[Box]:
-    """The images whose words are more likely a legend or a scale than a table."""
-    if sheet.scanned:
-        return []
-    return sheet.images + [image for image in sheet.unsure_images if _is_sparse(image, sheet.words)]
-
-
 def _is_sparse(image: Box, texts: Sequence[Box]) -> bool:
     return sum(text.area for text in texts if image.holds(text)) < _SPARSE * image.area
-
-
-def _has_table(image: Box, lines: list[Line]) -> bool:
-    parts = split_tables([line for line in lines if not line.apart], [], [])
-    return any(
-        isinstance(part, TableRegion) and not is_picture_labels(part, [image]) for part in parts
-    )
 
 
 def _is_page_text(inside: list[Stack], figure: FigureContext) -> bool:
@@ -197,7 +164,7 @@ def _is_page_text(inside: list[Stack], figure: FigureContext) -> bool:
     if 2 * art.unsure_area > art.area and not figure.scanned:
         has_passage = any(map(art.holds, figure.rivals))
         lines = [line for stack in inside for line in stack.lines]
-        return has_passage or not _is_sparse(art, lines) or _has_table(art, lines)
+        return has_passage or not _is_sparse(art, lines)
     if art.is_chart:
         return False
     panels = [x for x in figure.rivals if _is_panel(x, art, figure.em)]

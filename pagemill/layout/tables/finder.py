@@ -1,74 +1,72 @@
-"""Finds the tables that the page marks out, by the surest sign first: a grid, tags, then rules.
+"""Finds a page's tables: from its tags if it has any, and else with the trained network."""
 
-Tables that only white space marks out are found later, within each column of the page.
-"""
+from itertools import pairwise
+from typing import NamedTuple
 
 from pagemill.document.geometry import Box
-from pagemill.layout.lines import Line, partition
-from pagemill.layout.tables.aligned import is_drawn_over, table_of
-from pagemill.layout.tables.bands import find_bands, find_stacks, find_statements, grow
-from pagemill.layout.tables.grids import find_meshes, grid_table, tagged_table
-from pagemill.layout.tables.table import TableRegion
+from pagemill.document.wording import LEADER, MARKER
+from pagemill.layout.lines import Line, rows_of
+from pagemill.layout.tables.table import Gap, TableRegion, is_number
+from pagemill.layout.tables.tags import tagged_table
 from pagemill.pdf.sheet import Rule, Sheet
 
+_LONGEST_CELL = 12  # lines that are drawn between one cell's line and its neighbour's
+_TALLEST_ROW = 0.75  # of the page: a running head and foot are farther apart
 
-def find_tables(
-    lines: list[Line], rules: list[Rule], sheet: Sheet
-) -> tuple[list[TableRegion], list[Line]]:
-    """The tables, and the lines that are in none."""
-    tables: list[TableRegion] = []
 
-    def is_free(box: Box) -> bool:
-        return not is_drawn_over(box, sheet.drawings) and not any(map(box.holds, tables))
+class Findings(NamedTuple):
+    tables: list[TableRegion]
+    lines: list[Line]  # those that are in none
+    near_misses: list[Box]  # text that may be a table after all
+    gaps: list[Gap]
 
-    def claim(table: TableRegion) -> None:
-        """Takes the table's lines, unless another table has some of them."""
-        nonlocal lines
-        words = {word for line in table.lines for word in line.words}
-        left, taken = partition(lines, lambda line: not words.isdisjoint(line.words))
-        if words == {word for line in taken for word in line.words}:
+
+def find_tables(lines: list[Line], rules: list[Rule], sheet: Sheet) -> Findings:
+    tables = []
+    for tags in sheet.tagged_tables:
+        if table := tagged_table(tags, lines):
             tables.append(table)
-            lines = left
+            lines = _outside(lines, [table])
+    if not _may_have_cells(lines, rules, sheet):
+        return Findings(tables, lines, [], [])
+    from pagemill.layout.tables.reader import TableReader  # a page of prose never loads it
 
-    drawn = [rule for rule in rules if not rule.shade]
-    statements = find_statements(lines, rules, sheet.drawings)
-    tagged = [table for tags in sheet.tagged_tables if (table := tagged_table(tags, lines))]
-    frames = [band for stack in find_stacks(drawn) for band in find_bands(stack, lines)]
-    postponed = []
-    for mesh in find_meshes(rules):
-        table = grid_table(mesh, lines, rules) if is_free(Box.around(mesh)) else None
-        if not table or _is_part_of(table, [*tagged, *statements]):
-            continue
-        if _is_highlight(mesh, frames):
-            postponed.append(table)
-        elif table.ruled or not any(map(table.holds, tagged)):
-            claim(table)
-    for table in tagged:
-        claim(table)
-    for stack in find_stacks(rules):
-        for band in find_bands(stack, lines):
-            box = grow(band, lines)
-            inside = [line for line in lines if box.holds(line)]
-            may_be_table = inside and is_free(box) and not _is_part_of(box, statements)
-            if may_be_table and (table := table_of(inside, rules, frame=box)):
-                claim(table)
-    for table in [*statements, *postponed]:
-        claim(table)
-    return tables, lines
+    reader = TableReader(lines, rules, sheet)
+    rest = _outside(lines, reader.tables)
+    return Findings([*tables, *reader.tables], rest, reader.near_misses(), reader.gaps())
 
 
-def _is_highlight(mesh: list[Rule], frames: list[Box]) -> bool:
-    """Whether it is only some shaded cells of a table that level rules mark out."""
-    box = Box.around(mesh)
-    is_shading = all(rule.shade for rule in mesh if rule.height)
-    return is_shading and any(f.holds(box) and box.height < 0.6 * f.height for f in frames)
+def _may_have_cells(lines: list[Line], rules: list[Rule], sheet: Sheet) -> bool:
+    """Whether lines stand side by side across a rule, or in two rows of no list or prose.
+
+    This only spares pages of plain text the network's time, so it errs towards yes.
+    """
+    ranks = {line: at for at, line in enumerate(sorted(lines, key=lambda line: line.order))}
+    walls = [rule for rule in rules if rule.height]
+
+    def is_walled(a: Line, b: Line) -> bool:
+        return any(a.x < wall.x0 < b.x and wall.y0 < a.y < wall.y1 for wall in walls)
+
+    def is_row_of_cells(row: list[Line]) -> bool:
+        if len(row) > 2:
+            return True
+        a, b = row
+        if MARKER.fullmatch(a.text) or LEADER.search(a.text[-12:]):
+            return False
+        is_drawn_across = abs(ranks[b] - ranks[a]) <= _LONGEST_CELL
+        return is_drawn_across or is_number(b.text) or not (a.prose or b.prose)
+
+    rows = [row for row in rows_of(lines) if len(row) > 1]
+    if any(is_walled(row[0], row[-1]) for row in rows):
+        return True
+    levels = [row[0].y for row in rows if is_row_of_cells(row)]
+    return any(b - a < _TALLEST_ROW * sheet.height for a, b in pairwise(levels))
 
 
-def _is_part_of(box: Box, tables: list[TableRegion]) -> bool:
-    """Whether the box lies in one of the tables, and leaves out that table's labels."""
-    labels = (
-        [line for cell in table.cells if not cell.column for line in cell.lines]
-        for table in tables
-        if table.holds(box)
-    )
-    return any(2 * sum(line.x1 < box.x0 for line in lines) > len(lines) for lines in labels)
+def _outside(lines: list[Line], tables: list[TableRegion]) -> list[Line]:
+    taken = {word for table in tables for line in table.lines for word in line.words}
+    return [
+        line if len(left) == len(line.words) else Line.of(left)
+        for line in lines
+        if (left := [word for word in line.words if word not in taken])
+    ]

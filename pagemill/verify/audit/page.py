@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from pagemill.document import BoundingBox, Doubt, Reading
 from pagemill.document.geometry import Box, turn
-from pagemill.layout.analysis import lay_out, with_formulas
+from pagemill.layout.analysis import with_formulas
 from pagemill.layout.escaping import escape
-from pagemill.layout.reading import formula_doubts, to_reading
-from pagemill.layout.tables.table import TableRegion, doubt_about
+from pagemill.layout.reading import to_reading
 from pagemill.ocr.scan import with_captioned_pictures
 from pagemill.pdf.glyph_table import Rows, font_name
 from pagemill.pdf.sheet import Sheet
@@ -157,10 +156,4 @@ def needs_model(audit: PageAudit) -> str:
         return "a complex drawing"
     if doubts := audit.font_doubts:
         return doubts[0].reason
-    layout = lay_out(sheet)
-    if formula_doubts(layout, sheet):
-        return "formulas"
-    tables = (block for block in layout.blocks if isinstance(block, TableRegion))
-    if any(map(doubt_about, tables)):
-        return "a hard table"
     return "writing that the text layer lacks" if audit.has_unexplained_writing else ""

@@ -1,0 +1,1 @@
+"""Rebuilds the table network from pages that it generates: see docs/table-model.md."""
