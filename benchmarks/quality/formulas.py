@@ -8,6 +8,7 @@ are not installed is left out.
 
 import argparse
 import html
+import os
 import shutil
 import subprocess
 import tempfile
@@ -73,7 +74,8 @@ def by_chromium(
     style = "<style>p { break-inside: avoid }</style>"
     body = "".join(f"<p>{BEFORE} {typeset(case)} {AFTER}</p>" for case in cases)
     (folder / "page.html").write_text(f"<!doctype html><meta charset=utf-8>{style}{head}{body}")
-    flags = "--headless --no-sandbox --disable-background-networking --no-pdf-header-footer"
+    flags = "--headless --disable-background-networking --no-pdf-header-footer"
+    flags += " --no-sandbox" * (os.geteuid() == 0)
     own = f"--user-data-dir={folder / 'profile'}", "--print-to-pdf=page.pdf"
     _run(folder, "chromium", *flags.split(), *own, "page.html")
 
