@@ -96,7 +96,7 @@ def _lesson(graph: Graph, truths: Indices, chance: np.random.Generator) -> Batch
     phrase_answers = np.where(table >= 0, [table >= 0, is_header, *spans], NOT_ASKED)
     phrase_answers[0] = table >= 0
 
-    own, neighbours = np.arange(graph.count).repeat(NEIGHBOURS), graph.neighbours.ravel()
+    own, neighbours = graph.edges
     asked = (own != neighbours) & (chance.random(len(own)) < _ASKED_EDGES)
     far_a, far_b = _distant_pairs(graph, table, spans[0] | spans[1], chance)
     a, b = np.concatenate([own[asked], far_a]), np.concatenate([neighbours[asked], far_b])

@@ -95,7 +95,7 @@ def lay_out(sheet: Sheet) -> Layout:
     if tables or notes:  # their smaller type may outweigh the body's
         em = max(em, running_size(lines))
     lines, tables, figures = split_figures(lines, tables, charts, sheet, em)
-    page = PageGeometry(em, rules, sheet.drawings, rtl, sheet.scanned, gaps)
+    page = PageGeometry(em, rules, rtl, sheet.scanned, gaps)
     typed = sheet.scanned or is_typewritten(lines)
     lines, beside = (lines, []) if sheet.scanned else split_side_notes(lines, tables, em)
     blocks: list[PageBlock] = []

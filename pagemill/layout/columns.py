@@ -29,7 +29,6 @@ _LEAST_VOTES, _SURE_ODDS = 4, 4
 class PageGeometry:
     em: float
     rules: list[Rule]
-    drawings: list[Box]
     rtl: bool  # columns run from right to left
     scanned: bool
     gaps: list[Gap]

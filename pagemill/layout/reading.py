@@ -90,20 +90,19 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
         blocks = kept[: len(above)] + blocks + kept[len(above) :]
     tables = [block for block in layout.blocks if isinstance(block, TableRegion)]
     in_tables = sum(len(line.text) for table in tables for line in table.lines)
+    passages = [(block, lines) for block in layout.blocks for lines in _passages(block)]
     doubts = [
         Doubt("address", _UNSURE_ADDRESS, sheet.displayed(line, block.quarters))
-        for block in layout.blocks
-        for lines in _passages(block)
+        for block, lines in passages
         for line in unsure_breaks(lines)
     ]
     doubts += [
         Doubt("spacing", _UNSURE_SPACE, sheet.displayed(line, block.quarters))
-        for block in layout.blocks
-        for lines in _passages(block)
+        for block, lines in passages
         for line, joint in korean_joints(lines, layout.known).items()
         if not joint.is_sure
     ]
-    doubts += formula_doubts(layout, sheet)
+    doubts += _formula_doubts(layout, sheet)
     doubts += [
         Doubt("table", _UNSURE_TABLE, sheet.displayed(table, table.quarters))
         for table in tables
@@ -120,7 +119,7 @@ def to_reading(sheet: Sheet, engine: str, *, keep_margins: bool) -> Reading:
     )
 
 
-def formula_doubts(layout: Layout, sheet: Sheet) -> list[Doubt]:
+def _formula_doubts(layout: Layout, sheet: Sheet) -> list[Doubt]:
     doubts = []
     for block in (block for block in layout.blocks if getattr(block, "kind", "") != "code"):
         for line in block.lines:

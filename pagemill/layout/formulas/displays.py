@@ -3,16 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from pagemill.document.geometry import Box
 from pagemill.document.wording import opens_caption
 from pagemill.layout.formulas.latex import gap_before, grid, write
 from pagemill.layout.formulas.nodes import Node, main_of
 from pagemill.layout.formulas.rows import Row, count_words
-from pagemill.layout.formulas.spans import Passage
+from pagemill.layout.formulas.spans import Passage, bracket_depths
 from pagemill.layout.formulas.variables import Habits
-from pagemill.layout.formulas.vocabulary import CLOSING, COMMANDS, FUNCTIONS, OPENING, RELATIONS
+from pagemill.layout.formulas.vocabulary import COMMANDS, FUNCTIONS, RELATIONS
 from pagemill.layout.lines import split_runs
 
 _NUMBER = re.compile(r"\(((?:[A-Z]{1,3}[.-]?)?\d{1,4}(?:[.-]\d{1,3}){0,3}[a-z]?[′’]*|[∗†⋆]{1,3})\)")
@@ -251,7 +251,7 @@ def _shared_column(lines: list[TextLine]) -> float | None:
     slack = 0.15 * lines[0].em
 
     def places(line: TextLine) -> list[float]:
-        depths = accumulate((x.text in OPENING) - (x.text in CLOSING) for x in line.nodes)
+        depths = bracket_depths(line.nodes)
         outer = (node for node, depth in zip(line.nodes, depths, strict=True) if depth <= 0)
         starts = [cell[0].x0 for cell in line.cells[1:]]
         return [x.x0 for x in outer if x.text in RELATIONS or x.text == ":"] + starts

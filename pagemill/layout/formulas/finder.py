@@ -107,8 +107,9 @@ def _inline(rows: list[Row], habits: Habits) -> Iterator[_Found]:
             yield _Found(_word(nodes, fractions, None), fractions)
             continue
         parts = [list(part) for _, part in groupby(nodes, key=row_of.__getitem__)]
+        doubt = passage.doubt_about(span, taken)
         for part in parts:
-            goes_on, doubt = part is not parts[-1], passage.doubt_about(span, taken)
+            goes_on = part is not parts[-1]
             formula = Formula(write(part), Box.around(part), goes_on=goes_on, doubt=doubt)
             yield _Found(_word(part, part, formula), part)
 

@@ -76,7 +76,7 @@ class Passage:
         `taken` are the places of all the passage's formulas.
         """
         nodes = self.nodes[span.start : span.stop]
-        is_paired = not _depth(nodes) and min(_depths(nodes)) >= 0
+        is_paired = not _depth(nodes) and min(bracket_depths(nodes)) >= 0
         if not (is_paired or any(node.text in ("|", "]", "[") for node in nodes)):
             return "its brackets do not pair"
         if len(nodes) == 1:
@@ -255,7 +255,7 @@ class Passage:
         is_listed = self.nodes[span[-1]].text in _PUNCTUATION
         if is_inner or (opened and not is_listed and self._opens_formula(span.stop)):
             rest = self.nodes[span.stop : span.stop + _LONGEST_BRACKET]
-            depths = accumulate(_depth([node]) for node in rest)
+            depths = bracket_depths(rest)
             return next((span.stop + at for at, depth in enumerate(depths) if depth < 0), None)
         at = span.stop  # a condition follows a quad, and perhaps a word
         if not self._is_quad(at) or self.nodes[at - 1].text == ".":
@@ -299,12 +299,13 @@ def _depth(nodes: Sequence[Node]) -> int:
     return sum((node.text in OPENING) - (node.text in CLOSING) for node in nodes)
 
 
-def _depths(nodes: Sequence[Node]) -> list[int]:
+def bracket_depths(nodes: Sequence[Node]) -> list[int]:
+    """How many brackets are open after each node."""
     return list(accumulate(_depth([node]) for node in nodes))
 
 
 def _is_stray_opening(nodes: Row) -> bool:
-    return nodes[0].text in ("(", "[") and not nodes[0].is_math and min(_depths(nodes)) > 0
+    return nodes[0].text in ("(", "[") and not nodes[0].is_math and min(bracket_depths(nodes)) > 0
 
 
 def _opens_with_mark(nodes: Row) -> bool:
@@ -318,7 +319,7 @@ def _is_aside(nodes: Row) -> bool:
     first, last = nodes[0], nodes[-1]
     if first.text + last.text != "()" or first.is_math or last.sub or last.sup:
         return False
-    depths = _depths(nodes)
+    depths = bracket_depths(nodes)
     outer = [node for node, depth in zip(nodes[1:], depths[1:], strict=True) if depth == 1]
     if min(depths[:-1]) < 1:
         return False

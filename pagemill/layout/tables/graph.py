@@ -109,10 +109,14 @@ class Graph:
                 )
         return np.concatenate([np.array(rows, np.float32).T, self.phrases.looks], axis=1)
 
+    @property
+    def edges(self) -> tuple[Indices, Indices]:
+        """Each phrase, paired with each of its neighbours."""
+        return np.arange(self.count).repeat(NEIGHBOURS), self.neighbours.ravel()
+
     @cached_property
     def edge_features(self) -> Floats:
-        own = np.arange(self.count).repeat(NEIGHBOURS)
-        return self.pair_features(own, self.neighbours.ravel())
+        return self.pair_features(*self.edges)
 
     def pair_features(self, a: Indices, b: Indices) -> Floats:
         """How each phrase of `b` lies to that of `a`, and what rules come between."""

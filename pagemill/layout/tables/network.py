@@ -18,7 +18,7 @@ ROUNDS = 8
 IN_TABLE, IN_HEADER, SPANS_COLUMNS, SPANS_ROWS = range(4)  # of a phrase
 SAME_TABLE, SAME_CELL, SHARE_COLUMN, SHARE_ROW, SAME_FLOW = range(5)  # of a pair
 
-Tensor = Any  # numpy's here, and torch's in training, which overrides the last three methods
+Tensor = Any  # numpy's here, and torch's in training, which overrides the static methods
 
 
 class Network:

@@ -22,7 +22,7 @@ class Odds:
 
     def __init__(self, graph: Graph, network: Network) -> None:
         self.graph, self._network = graph, network
-        a, b = np.arange(graph.count).repeat(NEIGHBOURS), graph.neighbours.ravel()
+        a, b = graph.edges
         self._states = network.states(graph.phrase_features, graph.edge_features, b)
         self.phrases: Floats = network.about_phrases(self._states)
         near = np.flatnonzero((a != b) & (np.arange(len(a)) % NEIGHBOURS < PLACED_NEIGHBOURS))
