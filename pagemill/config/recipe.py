@@ -10,7 +10,7 @@ ADOPTED = "adopted"  # the key of pages that another tool converted
 # Raise this when the CPU engine reads pages better. Older pages stay until `retry --outdated`.
 CPU_VERSION = 4
 # The same for the checks of a model's answer, which `retry --outdated` repeats with no request.
-REPAIR_VERSION = 2
+REPAIR_VERSION = 3
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True):

@@ -15,13 +15,15 @@ from pagemill.document.wording import letters_of
 
 PageStatus = Literal["ok", "blank", "suspect", "fallback", "failed"]
 _MOST_REASONS = 3
+WHOLE_PAGE = BoundingBox(0, 0, 1, 1)  # the box of a doubt that is about no one place
 
 
-class Repair(Struct, frozen=True, gc=False):
+class Repair(Struct, frozen=True, omit_defaults=True, gc=False):
     """A change to a model's answer. Text that was put back has no `before`; removed, no `after`."""
 
     before: str
     after: str
+    kind: Literal["", "table", "formula"] = ""  # empty for words and numbers
 
 
 class Doubt(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -90,7 +92,7 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def doubt_boxes(self) -> list[BoundingBox]:
-        return [doubt.box for doubt in self.doubts if doubt.box]
+        return [doubt.box for doubt in self.doubts if doubt.box and doubt.box != WHOLE_PAGE]
 
     @property
     def merit(self) -> tuple[bool, float]:

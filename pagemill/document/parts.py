@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pagemill.document.blocks import Block, BlockKind
 from pagemill.document.geometry import BoundingBox
 from pagemill.document.inline import parse_inline, plain_text, to_text
-from pagemill.document.page import Doubt, Page
+from pagemill.document.page import WHOLE_PAGE, Doubt, Page
 from pagemill.document.table import Table, read_table
 from pagemill.document.wording import TABLE_NAME
 
@@ -139,7 +139,7 @@ def _part(block: Block, page: Page, start: int | None = None, end: int | None = 
 def _doubts_about(block: Block, page: Page) -> Iterator[Doubt]:
     """By their boxes, or where either has none, by the block that the doubt names."""
     for at, doubt in enumerate(page.doubts):
-        if doubt.box and block.boxes:
+        if doubt.box and doubt.box != WHOLE_PAGE and block.boxes:
             if any(box.shared_area(doubt.box) or box.holds(doubt.box) for box in block.boxes):
                 yield doubt
         elif at in block.doubts:

@@ -193,11 +193,6 @@ def innermost_rows(
             yield range(offset + row.start, offset + row.end), cells
 
 
-def may_span_rows(source: str) -> bool:
-    """If so, adding or removing a row could shift the cells below it."""
-    return "rowspan" in source
-
-
 def _outer_tags(source: str) -> Iterator[tuple[str, re.Match[str] | None]]:
     """Each tag with the text before it, and last the rest. A table inside a cell is text."""
     done, depth, in_cell = 0, 0, False

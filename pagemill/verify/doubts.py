@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Doubt, Reading
+from pagemill.document.page import WHOLE_PAGE
 
 MOST_DOUBTS = 50  # on a page
 _ALIKE = 0.6  # a block and what an edit has made of it
@@ -22,14 +23,27 @@ def quoted(passage: str, most: int = 60) -> str:
 
 
 def settled(reading: Reading) -> Reading:
-    """A page's last step: its doubts are bounded, and get the blocks that their boxes lie in."""
+    """A page's last step: its doubts are bounded, and each gets a box, and the block there."""
 
     def placed(doubt: Doubt) -> Doubt:
-        if doubt.box is None or doubt.block is not None:
+        if doubt.box is None:
+            return replace(doubt, box=_place_of(doubt.block, reading))
+        if doubt.block is not None:
             return doubt
         return replace(doubt, block=block_at(doubt.box, reading.blocks))
 
     return replace(reading, doubts=_bounded([placed(x) for x in dict.fromkeys(reading.doubts)]))
+
+
+def _place_of(block: int | None, reading: Reading) -> BoundingBox:
+    """A block that is not on the page would stand between its neighbours."""
+    if block is None:
+        return WHOLE_PAGE
+    if box := reading.blocks[block].box:
+        return box
+    before = [each.boxes[-1] for each in reading.blocks[:block] if each.boxes][-1:]
+    after = [each.boxes[0] for each in reading.blocks[block:] if each.boxes][:1]
+    return BoundingBox.around(before + after) if before or after else WHOLE_PAGE
 
 
 def block_at(place: BoundingBox, blocks: Sequence[Block]) -> int | None:

@@ -3,12 +3,14 @@
 import pytest
 
 from pagemill.document import Block, BoundingBox, Doubt, Reading, parse_blocks
+from pagemill.document.page import WHOLE_PAGE
 from pagemill.verify.answer import ImageReference, check_answer
 from pagemill.verify.audit.visible import VisibleLayer
 from pagemill.verify.doubts import MOST_DOUBTS, settled, with_blocks
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY
 from tests.repair.checking import INVOICE, RIGHT, ROWS, coast, table
 
+CELLS = "\n".join(" | ".join(row) for row in ROWS)
 SWAPPED = table([(a, c, b, d) for a, b, c, d in ROWS])
 
 
@@ -22,8 +24,8 @@ def checked(answer, page=None, *, repair=False):
     [
         ("1,284.50", "1,234.50", "mismatch", 2, "1,284.50", 242),
         (f"\n\n{ORCHARD}", "", "omission", None, ORCHARD[:-1], 415),
-        (ORCHARD, f"{ORCHARD}\n\n{RAILWAY}", "addition", 5, "", None),
-        (table(ROWS), SWAPPED, "table", 3, "", None),
+        (ORCHARD, f"{ORCHARD}\n\n{RAILWAY}", "addition", 5, "", 415),
+        (table(ROWS), SWAPPED, "table", 3, CELLS, 330),
     ],
     ids=["mismatch", "omission", "addition", "table"],
 )
@@ -31,7 +33,7 @@ def test_each_doubt_has_its_kind_and_place(right, wrong, kind, block, seen, y):
     reading = checked(RIGHT.replace(right, wrong))
     doubt = reading.doubts[0]
     assert (doubt.kind, doubt.block, doubt.seen, reading.doubt) == (kind, block, seen, "")
-    assert doubt.box.y0 < y / 792 < doubt.box.y1 if y else doubt.box is None
+    assert doubt.box.y0 < y / 792 < doubt.box.y1
 
 
 def test_a_doubt_stays_with_its_block_when_a_figure_is_put_before_it():
@@ -56,7 +58,10 @@ def test_a_page_without_a_layer_is_doubted_for_its_length_and_for_each_redaction
     box = BoundingBox(0.1, 0.2, 0.5, 0.3)
     page = ImageReference((5000, 9000), [Block("paragraph", "Paid to [Redacted] in full", (box,))])
     doubts = checked("Paid to in full", page).doubts
-    assert [(doubt.kind, doubt.box) for doubt in doubts] == [("length", None), ("redaction", box)]
+    assert [(doubt.kind, doubt.box) for doubt in doubts] == [
+        ("length", WHOLE_PAGE),
+        ("redaction", box),
+    ]
 
 
 @pytest.mark.parametrize(("reasons", "count"), [(2, 2), (MOST_DOUBTS, MOST_DOUBTS), (500, 50)])

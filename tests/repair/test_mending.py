@@ -11,16 +11,12 @@ from pagemill.errors import Junk
 from pagemill.verify.repair.mend import mend
 from pagemill.verify.repair.reference import LayerReference
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
-from tests.repair.checking import BLOCKS, INVOICE, RIGHT, ROWS, PerfectOcr, coast, mended, table
+from tests.repair.checking import BLOCKS, INVOICE, RIGHT, PerfectOcr, coast, mended
 
 
 @pytest.fixture(scope="module")
 def page():
     return PerfectOcr(coast().layer())
-
-
-def with_rows(rows):
-    return RIGHT.replace(table(ROWS), table(rows))
 
 
 @pytest.mark.parametrize(
@@ -70,38 +66,6 @@ def test_an_added_paragraph_is_taken_out(page, index, extra):
     reading = mended("\n\n".join([*BLOCKS[:index], extra, *BLOCKS[index:]]), page)
     assert sorted(reading.text.split("\n\n")) == sorted(BLOCKS)
     assert [repair.after for repair in reading.repairs] == [""]
-
-
-@pytest.mark.parametrize(
-    "rows",
-    [
-        ROWS[:2] + ROWS[3:],
-        ROWS[:-2],
-        [*ROWS, ("Total", "492", "17,865", "2.5")],
-        [*ROWS[:3], ("Southsea", "9,118", "240", "0.75"), ROWS[4]],
-        [ROWS[0], ROWS[1][:1] + ROWS[2][1:], *ROWS[3:]],
-    ],
-    ids=["row omitted", "rows cut", "row invented", "cells swapped", "two rows made one"],
-)
-def test_a_table_is_mended_by_rows_and_cells(page, rows):
-    reading = mended(with_rows(rows), page)
-    assert (reading.text, reading.reason) == (RIGHT, "")
-
-
-def test_a_tables_omitted_units_go_before_it():
-    drawn = Page().paragraph(72, 140, HARBOUR)
-    drawn.rows((76, 180, 280, 380), 220, [ROWS[0], ("(In thousands)", "", "", ""), *ROWS[1:]])
-    for y in (208, 224, 306):
-        drawn.rule(72, y, 440, y)
-    reading = mended(f"{HARBOUR}\n\n{table(ROWS)}", PerfectOcr(drawn.layer()))
-    assert (reading.text, reading.reason) == (f"{HARBOUR}\n\n(In thousands)\n\n{table(ROWS)}", "")
-
-
-def test_columns_in_another_order_are_flagged_and_left_with_their_headings(page):
-    answer = with_rows([(a, c, b, d) for a, b, c, d in ROWS])
-    reading = mended(answer, page)
-    assert reading.text == answer
-    assert "columns in another order" in reading.reason
 
 
 def test_the_answers_order_markup_kinds_and_boxes_stay(page):

@@ -94,11 +94,11 @@ def test_any_markup_anywhere_is_survived(pages, junk, at, cut):
     assert 0 <= reading.agreement <= 1
 
 
-def test_an_answer_that_agrees_costs_neither_layout_nor_ocr():
+def test_prose_that_agrees_costs_neither_layout_nor_ocr():
     class PlainTextOnly(LayerReference):
         page = words = unread = ocr = None
 
-    reading = mended(RIGHT, PlainTextOnly(coast().text(300, 760, "17").layer()))
+    reading = mended(PROSE, PlainTextOnly(prose().text(300, 760, "17").layer()))
     assert (reading.agreement, reading.margins) == (1, ["17"])
 
 
@@ -160,7 +160,7 @@ def test_hidden_text_is_not_put_into_an_answer():
     assert (reading.text, reading.margins, reading.reason) == (PROSE, [], "")
 
 
-def test_a_formula_is_never_changed_but_its_wrong_number_is_flagged():
+def test_a_wrong_number_is_flagged_in_a_formula_that_the_layer_has_as_text():
     reference = PerfectOcr(prose().text(200, 330, "d = 2.75 t + 140").layer())
     right, wrong = (f"{PROSE}\n\n\\[ d = {n}\\,t + 140 \\]" for n in ("2.75", "2.15"))
     assert mended(right, reference).reason == ""

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cpu.drawing import HARBOUR, ORCHARD, RAILWAY, Page
-from tests.repair.checking import RIGHT, ROWS, PerfectOcr, coast, mended, table
+from tests.repair.checking import ROWS, PerfectOcr, mended, table
 
 PROSE = f"{HARBOUR}\n\n{ORCHARD}"
 HEAD = "The keeper of the light at the northern pier accepts no further responsi-"
@@ -52,12 +52,6 @@ def test_passages_mended_in_many_places_stay_in_doubt(together):
     reading = mended("\n\n".join([PROSE, *kept]), PerfectOcr(page.layer()))
     assert reading.text.split() == " ".join([PROSE, *lines]).split()
     assert reading.reason == ("" if together else "the answer needed passages mended in 8 places")
-
-
-def test_a_row_that_repeats_anothers_figures_is_flagged():
-    slipped = [ROWS[0], ("Notes", *ROWS[1][1:]), ("Northwick", *ROWS[2][1:]), *ROWS[3:]]
-    reading = mended(RIGHT.replace(table(ROWS), table(slipped)), PerfectOcr(coast().layer()))
-    assert "repeats a row's figures" in reading.reason
 
 
 def test_rows_that_the_page_repeats_too_are_not_flagged():

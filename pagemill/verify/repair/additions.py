@@ -1,15 +1,15 @@
-"""Takes out what the answer has and the page cannot have: words, passages and rows."""
+"""Takes out what the answer has and the page cannot have: words and passages."""
 
 import re
+from collections import Counter
 
 from pagemill.document import Repair
-from pagemill.document.table import may_span_rows
+from pagemill.verify.repair.alignment import free_pieces
 from pagemill.verify.repair.edits import Splice, doubt_about, escaped
 from pagemill.verify.repair.round import RepairRound
 from pagemill.verify.repair.tiebreak import Winner
 from pagemill.verify.repair.tokens import (
     PASSAGE,
-    Row,
     fold,
     is_long_number,
     is_plain,
@@ -21,33 +21,33 @@ _FLOOD = 100  # tokens that are no prose, such as the ticks of an axis that go o
 _CLOSING = re.compile(r"[^\s\x00-\x02*_`~]*")
 _NO_LENGTH = r"(?![\d.]* ?(?:pt|em|ex|[cm]m|in|\\\w+width))"
 _LONG_NUMBER = re.compile(rf"(?:\d+\.\d+|\d{{3,}}){_NO_LENGTH}")
+_INVENTED = 4  # a formula's letters and digits that the page lacks
 _MOST_UNCOUNTED = 3  # letters in a picture, for each one that is counted
 
 
 def mend_additions(round_: RepairRound) -> None:
-    answer = round_.answer
-    added = {at for piece in round_.additions for at in piece}
-    removed: set[int | None] = set()
-    for number, row in enumerate(answer.rows):
-        if row.tokens and added.issuperset(row.tokens) and _remove_row(round_, row):
-            removed.add(number)
-    for piece in round_.additions:
-        if answer.segment_of(piece[0]).row not in removed:
-            _mend_addition(round_, piece)
+    for piece in round_.open_in_answer():
+        _mend_addition(round_, piece)
 
 
 def check_formulas(round_: RepairRound) -> None:
-    """A formula is never changed, but a number in one that the page lacks casts doubt."""
-    answer = round_.answer
-    if round_.reference.is_scan or not answer.opaque_spelling.strip():
+    """Those that the layer has as plain text, or lacks, must at least have the page's symbols."""
+    answer, reference = round_.answer, round_.reference
+    formulas = [at for piece in round_.open_in_answer() for at in piece if at in answer.latex]
+    if reference.is_scan or not formulas:
         return
-    digits = re.sub(r"\D", "", round_.reference.drawn.spelling + round_.page.spelling)
-    for at in (at for at, key in enumerate(answer.keys) if not key):
-        source = answer.source(at)
-        for number in _LONG_NUMBER.findall(source) if source.startswith(("\\(", "\\[")) else ():
-            if number.replace(".", "") not in digits and not round_.reference.unread.letters:
-                block = answer.segment_of(at).block
-                round_.add_doubt(doubt_about(Repair(number, ""), block), 1)
+    digits = re.sub(r"\D", "", reference.drawn.spelling + round_.page.spelling)
+    unmatched = free_pieces(round_.page, round_.alignment.unmatched_on_page)
+    spare = Counter(fold("".join(map(round_.page.glyphs, unmatched))))
+    for at in formulas:
+        symbols = Counter(fold(answer.glyphs(range(at, at + 1))))
+        numbers = _LONG_NUMBER.findall(answer.latex[at])
+        strange = [number for number in numbers if number.replace(".", "") not in digits]
+        lacking = (symbols - spare).total()
+        if lacking >= max(_INVENTED, symbols.total() / 2) and not reference.graphics:
+            strange = [answer.source(at)]
+        for text in strange if strange and not reference.unread.letters else ():
+            round_.add_doubt(doubt_about(Repair(text, ""), answer.segment_of(at).block), 1)
 
 
 def _mend_addition(round_: RepairRound, said: range) -> None:
@@ -135,19 +135,3 @@ def _removal(round_: RepairRound, said: range) -> Splice | None:
         return Splice(segment.block, start, end + len(rest) - len(rest.lstrip()), "", repair)
     opening = re.search(r"\s+[^\s\x00-\x02*_`~]*$", lead)
     return Splice(segment.block, start - len(opening[0] if opening else ""), end, "", repair)
-
-
-def _remove_row(round_: RepairRound, row: Row) -> bool:
-    answer, said = round_.answer, row.tokens
-    if not answer.has_keys(said) or not answer.is_literal(said):
-        return False
-    source = answer.blocks[row.block].markdown
-    is_data = any(answer.tokens[at].is_number for at in said)
-    is_new = any(not round_.is_on_page(at) for at in said)
-    if not (is_data and is_new) or may_span_rows(source):
-        return False
-    if round_.is_printed_elsewhere(said) or round_.may_show_more(said):
-        return False
-    end = row.end + source.startswith("\n", row.end)
-    round_.edit(Splice(row.block, row.start, end, "", Repair(answer.text(said), "")), len(said))
-    return True

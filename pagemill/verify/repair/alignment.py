@@ -107,8 +107,8 @@ class Alignment:
         self.matches.sort(key=lambda match: match.said.start)
 
     def _common_runs(self, least: int) -> Iterator[tuple[int, int, int]]:
-        said = _unmatched(self.answer.keys, self.unmatched_in_answer)
-        printed = _unmatched(self.page.keys, self.unmatched_on_page)
+        said = _unmatched(self.answer.symbols, self.unmatched_in_answer)
+        printed = _unmatched(self.page.symbols, self.unmatched_on_page)
         places: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for j, gram in _grams(printed, least):
             places[gram].append(j)
@@ -168,7 +168,8 @@ class Alignment:
             near = slice(size) if gap.left else slice(-size, None)
             said, printed = said[near], printed[near]
         opcodes = Levenshtein.opcodes(
-            [self.answer.keys[at] or "?" for at in said], [self.page.keys[at] for at in printed]
+            [self.answer.symbols[at] or "?" for at in said],
+            [self.page.symbols[at] for at in printed],
         )
         common = [
             Match(said[code.src_start : code.src_end], printed[code.dest_start : code.dest_end])
@@ -190,7 +191,7 @@ class Alignment:
 
     def _is_rare(self, match: Match) -> bool:
         """Whether it is too long to be "of the"."""
-        return sum(len(self.answer.keys[at]) for at in match.said) > _ANCHOR
+        return sum(len(self.answer.symbols[at]) for at in match.said) > _ANCHOR
 
     def _slide_gaps(self) -> None:
         """Of two rows or paragraphs that end alike, a whole one is missing, not a half of each."""
@@ -253,7 +254,7 @@ def _same_spelling(said: Iterator[str], printed: Iterator[str]) -> tuple[int, in
 
 
 def _best_shift(text: Tokenized, gap: range, most_back: int, most_on: int) -> int:
-    keys, back, on = text.keys, 0, 0
+    keys, back, on = text.symbols, 0, 0
     while back < most_back and keys[gap.start - back - 1] == keys[gap.stop - back - 1]:
         back += 1
     while on < most_on and keys[gap.start + on] == keys[gap.stop + on]:

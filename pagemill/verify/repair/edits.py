@@ -12,6 +12,8 @@ from pagemill.document import Block, Doubt, Repair
 from pagemill.layout.escaping import escape
 from pagemill.verify.doubts import quoted
 
+TABLE_DIFFERS = "a table's rows or columns differ from the page's"
+
 _PASSAGE_WORDS = 6
 # These could pair with the answer's own marks, which `escape` cannot see in a fragment.
 _LONE_MARK = re.compile(r"(?<!\\)(?:\*|(?<!\w)_|_(?!\w))")
@@ -34,13 +36,25 @@ class Insertion(NamedTuple):
     repair: Repair
 
 
-Edit = Splice | Insertion
+class Replacement(NamedTuple):
+    """Of whole blocks, by the page's."""
+
+    blocks: range
+    new: list[Block]
+    repair: Repair
+
+
+Edit = Splice | Insertion | Replacement
 
 
 def doubt_about(repair: Repair, block: int | None) -> Doubt:
     """For a repair that is needed and not made."""
     before, after = quoted(repair.before), quoted(repair.after)
-    if not before:
+    if repair.kind == "table":
+        kind, reason = "table", TABLE_DIFFERS if before else "the answer omits a table"
+    elif repair.kind == "formula" and before:
+        kind, reason = "formula", f'a formula differs from the page\'s: "{before}" for "{after}"'
+    elif not before:
         kind, reason = "omission", f'the answer omits text that the page has: "{after}"'
     elif not after:
         kind, reason = "addition", f'the answer has text that the page lacks: "{before}"'
@@ -54,12 +68,20 @@ def passage_places(edits: Sequence[Edit]) -> int:
     """In how many places these edits change a passage. Blocks put back together count once."""
     return len(
         {
-            edit.before if isinstance(edit, Insertion) else (edit.block, edit.start)
+            (edit.block, edit.start) if isinstance(edit, Splice) else block_of(edit)
             for edit in edits
+            if not edit.repair.kind
             if max(len(edit.repair.before.split()), len(edit.repair.after.split()))
             >= _PASSAGE_WORDS
         }
     )
+
+
+def block_of(edit: Edit) -> int:
+    """The first that it changes, or the one that it comes before."""
+    if isinstance(edit, Replacement):
+        return edit.blocks[0]
+    return edit.block if isinstance(edit, Splice) else edit.before
 
 
 def escaped(text: str, block: Block) -> str:
@@ -76,17 +98,18 @@ def apply(blocks: Sequence[Block], edits: Sequence[Edit]) -> tuple[list[Block], 
     """The edited blocks, and the repairs in their order. Of two that overlap, the first is made."""
     by_block: dict[int, list[Edit]] = defaultdict(list)
     for edit in edits:
-        by_block[edit.block if isinstance(edit, Splice) else edit.before].append(edit)
+        by_block[block_of(edit)].append(edit)
     result: list[Block] = []
     repairs: list[Repair] = []
     interrupted = False
+    replaced = {at for edit in edits if isinstance(edit, Replacement) for at in edit.blocks}
     for index in range(len(blocks) + 1):
-        for insertion in by_block[index]:
-            if isinstance(insertion, Insertion):
-                result.append(_following(result, insertion.block))
-                repairs.append(insertion.repair)
-                interrupted = True
-        if index < len(blocks):
+        for edit in (edit for edit in by_block[index] if not isinstance(edit, Splice)):
+            for new in edit.new if isinstance(edit, Replacement) else [edit.block]:
+                result.append(_following(result, new))
+            repairs.append(edit.repair)
+            interrupted = True
+        if index < len(blocks) and index not in replaced:
             splices = [edit for edit in by_block[index] if isinstance(edit, Splice)]
             block, made = _spliced(blocks[index], splices)
             repairs += made

@@ -6,23 +6,25 @@ from msgspec.structs import replace
 
 from pagemill.document import Block, BoundingBox, Doubt, Reading, Repair
 from pagemill.errors import Junk
-from pagemill.verify.doubts import quoted
 from pagemill.verify.repair.additions import check_formulas, mend_additions
 from pagemill.verify.repair.alignment import free_pieces, wrong_signs
 from pagemill.verify.repair.edits import apply, passage_places
+from pagemill.verify.repair.formulas import mend_formulas
 from pagemill.verify.repair.omissions import mend_omissions
 from pagemill.verify.repair.reference import LayerReference
 from pagemill.verify.repair.round import Finding, RepairRound
 from pagemill.verify.repair.substitutions import mend_substitution
-from pagemill.verify.repair.tables import check_repeated_rows, mend_cells
+from pagemill.verify.repair.tables import mend_tables
 from pagemill.verify.repair.tiebreak import TieBreaker
 from pagemill.verify.repair.tokens import Tokenized, fold
+from pagemill.verify.tally import Tally
 
-_MOST_ROUNDS = 5  # an edit can bring two texts into line, and so uncover another
+_MOST_ROUNDS = 8  # an edit can bring two texts into line, and so uncover another
 _MOST_REWRITTEN = 2  # a model that made up more has probably spoilt the structure too
 _MOST_PLACES = 7  # where passages were mended. With more, some are likely to have gone astray
 _LEAST_SHARE = 0.15  # of the page's prose, for an answer to be worth mending
 
+_LEAST_ROWS = 3
 _EDGE = 0.09  # of the page's height
 _APART = 0.022  # of the page's height: more than from one line to the next
 
@@ -37,7 +39,7 @@ def mend(reading: Reading, reference: LayerReference, *, repair: bool = True) ->
         return replace(_with_margins(reading, margins), agreement=1.0)
     page, tie_breaker = reference.page, TieBreaker(reference)
     blocks, repairs, rewritten, places = reading.blocks, list[Repair](), 0, 0
-    unplaced: list[range] = []
+    carried: list[Finding] = []
     for done in range(_MOST_ROUNDS + 1):
         round_ = RepairRound(blocks, reference, tie_breaker)
         if not done:
@@ -48,9 +50,9 @@ def mend(reading: Reading, reference: LayerReference, *, repair: bool = True) ->
         blocks, made = apply(blocks, round_.edits)
         repairs += made
         rewritten += round_.rewritten
-        unplaced += round_.unplaced
+        carried += round_.carried
         places += passage_places(round_.edits)
-    found = [*round_.doubts, *round_.unmended, *(_unplaced(page, each) for each in unplaced)]
+    found = [*round_.doubts, *round_.unmended, *carried]
     doubts = [_with_box(finding, round_) for finding in found]
     if rewritten > _MOST_REWRITTEN:
         reason = f"the answer had words of its own in place of {rewritten} of the page's phrases"
@@ -67,16 +69,26 @@ def mend(reading: Reading, reference: LayerReference, *, repair: bool = True) ->
     )
 
 
+def tally(blocks: Sequence[Block], reference: LayerReference) -> Tally:
+    """All that `mend` would repair or doubt in these blocks, in figures."""
+    page = reference.page
+    round_ = RepairRound(blocks, reference, TieBreaker(reference))
+    _examine(round_, thorough=True)
+    body = [x for at, x in enumerate(page.tokens) if x.key and page.block_of(at).kind != "margin"]
+    numbers = sum(token.is_number for token in body)
+    return round_.tally + Tally(numbers=numbers, words=len(body) - numbers)
+
+
 def _examine(round_: RepairRound, *, thorough: bool) -> None:
-    mend_cells(round_)
-    if round_.edits and not thorough:  # values in the wrong cells mislead the alignment
-        return
-    for difference in round_.substitutions:
+    for check in (mend_tables, mend_formulas):
+        check(round_)
+        if round_.edits and not thorough:  # what these replace would mislead the later checks
+            return
+    for difference in round_.take_substitutions():
         mend_substitution(round_, difference)
     mend_omissions(round_)
     mend_additions(round_)
     check_formulas(round_)
-    check_repeated_rows(round_)
 
 
 def _check_related(round_: RepairRound) -> None:
@@ -103,16 +115,10 @@ def _with_margins(reading: Reading, dropped: Sequence[Block]) -> Reading:
     return reading.rearranged(reading.blocks, new)
 
 
-def _unplaced(page: Tokenized, printed: range) -> Finding:
-    text = page.text(printed)
-    reason = f'restored text may be out of its place: "{quoted(text)}"'
-    return Finding(Doubt("order", reason, seen=text), printed)
-
-
 def _with_box(finding: Finding, round_: RepairRound) -> Doubt:
     """That of the page's words or, if they cannot be found, of their block."""
     doubt, printed = finding
-    if not printed:
+    if doubt.box or not printed:
         return doubt
     boxes = [word.box for word in round_.tie_breaker.locate(printed)]
     box = BoundingBox.around(boxes) if boxes else round_.page.block_of(printed[0]).box
@@ -125,6 +131,8 @@ def _fast_path(blocks: Sequence[Block], reference: LayerReference) -> list[Block
     This settles the usual case without a layout or OCR.
     """
     page = reference.drawn
+    if reference.may_have_formulas or _may_have_table(page) or any("<tr" in x.text for x in blocks):
+        return None
     alignment = reference.align([block for block in blocks if block.kind != "figure"])
     if any(alignment.unmatched_in_answer) or any(wrong_signs(alignment)):
         return None
@@ -136,6 +144,12 @@ def _fast_path(blocks: Sequence[Block], reference: LayerReference) -> list[Block
         return None
     margins = [margin for at in dropped if (margin := reference.as_margin(at))]
     return margins if len(margins) == len(dropped) else None
+
+
+def _may_have_table(drawn: Tokenized) -> bool:
+    """Whether several lines end in two numbers."""
+    ends = (line.tokens[-2:] for line in drawn.segments if len(line.tokens) > 1)
+    return sum(all(drawn.tokens[at].is_number for at in end) for end in ends) >= _LEAST_ROWS
 
 
 def _are_margins(lines: list[int], reference: LayerReference) -> bool:

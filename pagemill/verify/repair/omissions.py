@@ -6,20 +6,22 @@ Headers, footers and stamps, which models rightly drop, go to the margins instea
 import re
 from bisect import bisect_left
 from collections.abc import Mapping
+from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pagemill.document import Block, Repair
+from pagemill.document import Block, Doubt, Repair
 from pagemill.document.geometry import Box
 from pagemill.document.inline import plain_text
 from pagemill.document.table import read_table
 from pagemill.document.wording import is_notice
 from pagemill.layout.escaping import escape
+from pagemill.verify.doubts import quoted
 from pagemill.verify.repair.edits import Edit, Insertion, Splice, escaped
+from pagemill.verify.repair.formulas import is_said
 from pagemill.verify.repair.round import RepairRound
-from pagemill.verify.repair.tables import restore_rows
 from pagemill.verify.repair.tiebreak import Winner
 from pagemill.verify.repair.tokens import (
     PASSAGE,
@@ -31,6 +33,7 @@ from pagemill.verify.repair.tokens import (
     visible,
 )
 
+_LEAST_FORMULA = 3  # glyphs. Fewer on their own are a label, or have strayed from a formula
 _LONGEST_LABEL = 40  # tokens, in a figure that the answer has described
 _LABEL_REACH = 0.03  # of the page, from a figure to its labels
 
@@ -50,13 +53,12 @@ _ALWAYS_CONTENT = "table", "caption", "footnote"
 
 def mend_omissions(round_: RepairRound) -> None:
     page = round_.page
-    pieces = round_.omissions
+    pieces = round_.open_on_page()
     missing = {at for piece in pieces for at in piece}
-    spans: dict[int, range] = {}
-    for segment in page.segments:
-        first = spans.get(segment.block, segment.tokens).start
-        spans[segment.block] = range(first, segment.tokens.stop)
-    whole = {at for at, span in spans.items() if span and missing.issuperset(span)}
+    spans = page.block_tokens
+    # A short formula may have been paired by chance, so a block's words decide if it has any.
+    words = {at: [x for x in span if page.keys[x]] or span for at, span in spans.items()}
+    whole = {at for at in spans if missing.issuperset(words[at])}
     touched = {page.segment_of(piece[0]).block for piece in pieces}
     margins = {at for at in touched if page.blocks[at].kind == "margin"}
     margins |= _in_margins(round_, {at: spans[at] for at in whole})
@@ -64,25 +66,42 @@ def mend_omissions(round_: RepairRound) -> None:
         block = page.blocks[index]
         text = block.text if block.kind == "code" else plain_text(block.text)
         round_.margins.append(Block("margin", text, block.boxes))
-    restored = restore_rows(round_, missing, whole)
-    for piece in pieces:
-        segment = page.segment_of(piece[0])
-        index = segment.block
-        if index in margins or page.blocks[index].labels or segment.row in restored:
+    for index, own in groupby(pieces, lambda piece: page.segment_of(piece[0]).block):
+        if index in margins or page.blocks[index].labels:
             continue
-        if index not in whole:
-            _mend_part(round_, piece)
-        elif piece.start == spans[index].start:
+        if index in whole:
             _mend_block(round_, index, spans[index])
+        else:
+            for piece in own:
+                _mend_part(round_, piece)
 
 
 def _mend_block(round_: RepairRound, index: int, printed: range) -> None:
     page, block = round_.page, round_.page.blocks[index]
-    if _is_elsewhere_in_answer(round_, printed) or not _is_worth_restoring(round_, block, printed):
+    formulas = [at for at in printed if at in round_.reference.formulas]
+    if is_formula := bool(formulas) and not page.has_substance(printed):
+        symbols = page.glyphs(printed)
+        if (
+            len(symbols) < _LEAST_FORMULA
+            or _is_in_figure(round_, block)
+            or is_said(round_, symbols)
+        ):
+            return
+    elif _is_elsewhere_in_answer(round_, printed) or not _is_worth_restoring(
+        round_, block, printed
+    ):
         return
-    if page.is_literal(printed) and round_.tie_breaker.shows(printed):
-        block = round_.reference.with_latex(block)
-        round_.edit(_place_block(round_, printed, block), len(printed), printed)
+    round_.tally.wrong_formulas += len(formulas)
+    round_.tally.wrong_tables += block.kind == "table"
+    round_.tally.tables += block.kind == "table"
+    if is_formula or (page.is_literal(printed) and round_.tie_breaker.shows(printed)):
+        edit = _place_block(round_, printed, block)
+        if is_formula:
+            edit = edit._replace(repair=Repair("", block.text, "formula"))
+        elif block.kind == "table":
+            edit = edit._replace(repair=replace(edit.repair, kind="table"))
+        round_.edit(edit, len(printed), printed)
+        round_.carry(round_.reference.doubts_about(printed))
     elif len(printed) >= PASSAGE:
         round_.doubt(printed=printed)
 
@@ -136,7 +155,6 @@ def _mend_part(round_: RepairRound, printed: range) -> None:
         edit = _place_words(round_, printed)
         if is_passage and not edit:
             edit = _place_sentences(round_, printed)
-        edit = edit or _place_table_note(round_, printed)
     if edit and _is_shown(round_, printed):
         round_.edit(edit, len(printed), printed)
     elif is_passage or _lacks_number(round_, printed):
@@ -182,7 +200,8 @@ def _place_block(round_: RepairRound, printed: range, block: Block) -> Edit:
     block = replace(block, marker=block.marker.lstrip(), edge_y=None)
     before, after = _neighbours(round_, printed)
     if before is not None and after is not None and after < before:
-        round_.unplaced.append(printed)
+        reason = f'restored text may be out of its place: "{quoted(repair.after or block.text)}"'
+        round_.carry([Doubt("order", reason, seen=repair.after)], printed)
     if before is None:
         return Insertion(0 if after is None else answer.segment_of(after).block, block, repair)
     segment, host = answer.segment_of(before), answer.block_of(before)
@@ -214,24 +233,6 @@ def _place_sentences(round_: RepairRound, printed: range) -> Edit | None:
     closing = visible(page.trail(printed[-1])).partition(" ")[0]
     text = escape(opening + page.text(printed) + closing)
     return _place_block(round_, printed, Block("paragraph", text))
-
-
-def _place_table_note(round_: RepairRound, printed: range) -> Edit | None:
-    """A row over a table's body that has one cell, such as its units, goes before the table."""
-    answer, page = round_.answer, round_.page
-    segment = page.segment_of(printed[0])
-    before, after = _neighbours(round_, printed)
-    if segment.row is None or page.rows[segment.row].tokens != printed or after is None:
-        return None
-    table = answer.segment_of(after).block
-    if before is not None and answer.segment_of(before).block == table:
-        is_over_body = _is_header_of(answer, before, after)
-    else:
-        is_over_body = answer.in_cell(after)
-    if not is_over_body:
-        return None
-    text = visible(page.masked[segment.block][segment.start : segment.end]).strip()
-    return Insertion(table, Block("paragraph", escape(text)), Repair("", page.text(printed)))
 
 
 def _place_words(round_: RepairRound, printed: range) -> Splice | None:

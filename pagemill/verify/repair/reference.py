@@ -3,22 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from dataclasses import replace as copy
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pagemill.document import Block, BoundingBox
-from pagemill.document.geometry import Box, Word
+from pagemill.document import Block, BoundingBox, Doubt, Reading
+from pagemill.document.geometry import Box
 from pagemill.document.wording import opens_figure_caption
 from pagemill.layout.analysis import lay_out, with_formulas
 from pagemill.layout.escaping import escape
 from pagemill.layout.figures.finder import may_have_figure
 from pagemill.layout.reading import FigureBlock, figure_blocks, to_reading
 from pagemill.ocr.scan import with_captioned_pictures
-from pagemill.pdf.fonts import FONT_NAME
+from pagemill.pdf.fonts import FONT_NAME, MATH_FONT
 from pagemill.pdf.glyph_table import font_name
 from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import Spot, TextLayer
@@ -37,7 +36,6 @@ _LEAST_INK = 20  # pixels to a letter, in the smallest print
 _LINE_END = "\r\n"
 _DIVIDED = re.compile(r"\b([^\W\d_]+)(?:\ufffe|[-\xad]\r\n)\s*([^\W\d_]+)")
 _QUERY = re.compile(r"(?:://|\bwww\.)[^\s?]+\?(?:[^\s=]+ = (?=\w))+(?:\S* & [^\s=]+ = (?=\w))*")
-_RELATION = re.compile("[=<>≤≥≈≠]")
 _RULE = r"(?:\\?[.·…_*=~–—-]){3,}"
 _RULE_AT_EDGE = re.compile(rf"\A{_RULE}\s+|(?<=\s){_RULE}\Z")
 
@@ -49,6 +47,11 @@ class LayerWord(Box):
     text: str
     box: BoundingBox  # on the page as it is displayed
     trusted: bool  # it is no earlier OCR's, and its font is not in doubt
+
+
+class LayerFormula(NamedTuple):
+    box: BoundingBox
+    doubt: str  # empty if the parser is sure of it
 
 
 class UnreadWriting(NamedTuple):
@@ -133,23 +136,51 @@ class LayerReference:
     @cached_property
     def page(self) -> Tokenized:
         """The text that repairs are copied from: the CPU engine's body, and then its margins."""
-        # A model may spell a formula in many ways, which only its plain glyphs can be held against.
-        words = [_as_glyphs(x) if x.formula else x for x in self._typeset.words]
-        reading = to_reading(copy(self._typeset, words=words), "text", keep_margins=False)
+        reading = self._reading
         margins = (replace(block, text=escape(block.text)) for block in reading.margin_blocks)
         body = (_spelt_out(block) for block in reading.blocks if block.text or block.labels)
         return Tokenized([*map(_tidied, body), *margins])
 
-    def with_latex(self, block: Block) -> Block:
-        """One of `page`'s blocks, as the CPU engine writes its formulas."""
-        twins = (x for x in self._typeset_blocks if x.boxes == block.boxes and x.kind == block.kind)
-        return next(map(_tidied, twins), block)
+    @cached_property
+    def formulas(self) -> dict[int, LayerFormula]:
+        """By their tokens in `page`. Not those that OCR or a bitmap font spells."""
+        sheet, page, found = self._typeset, self.page, {}
+        parsed = [(x.formula, sheet.displayed(x.formula.box)) for x in sheet.words if x.formula]
+        for at, latex in page.latex.items():
+            boxes = page.block_of(at).boxes
+            near = [(x, box) for x, box in parsed if any(own.gap(box) < 0 for own in boxes)]
+            # One that runs on to the next line was parsed in pieces.
+            pieces = [(x, box) for x, box in near if x.latex == latex][:1]
+            if pieces := pieces or [(x, box) for x, box in near if x.latex in latex]:
+                box = BoundingBox.around([box for _, box in pieces])
+                fonts = (x.reason for x in self._audit.font_doubts if x.box and x.box.gap(box) < 0)
+                doubts = (f"a formula may be wrong: {x.doubt}" for x, _ in pieces if x.doubt)
+                found[at] = LayerFormula(box, next(doubts, "") or next(fonts, ""))
+        return found
+
+    def doubts_about(self, printed: range) -> list[Doubt]:
+        """What the CPU engine would not be sure of, in the tables and formulas of these tokens."""
+        page = self.page
+        formulas = (self.formulas[at] for at in printed if at in self.formulas)
+        doubts = [Doubt("formula", each.doubt, each.box) for each in formulas if each.doubt]
+        blocks = (page.blocks[at] for at in page.blocks_of(printed))
+        tables = [box for block in blocks if block.kind == "table" for box in block.boxes]
+        return doubts + [
+            replace(doubt, block=None)
+            for doubt in (*self._reading.doubts, *(self._audit.font_doubts if tables else ()))
+            if doubt.kind in ("table", "font") and doubt.box
+            if any(box.holds(doubt.box) for box in tables)
+        ]
 
     @cached_property
-    def _typeset_blocks(self) -> list[Block]:
-        if not any(word.formula for word in self._typeset.words):
-            return []
-        return to_reading(self._typeset, "text", keep_margins=False).blocks
+    def may_have_formulas(self) -> bool:
+        """By its fonts alone."""
+        fonts = set(self.layer.glyph_table.fonts.tolist())
+        return any(MATH_FONT.search(font_name(font)) for font in fonts)
+
+    @cached_property
+    def _reading(self) -> Reading:
+        return to_reading(self._typeset, "text", keep_margins=False)
 
     @cached_property
     def _typeset(self) -> Sheet:
@@ -228,10 +259,6 @@ class LayerReference:
     @cached_property
     def _sheet(self) -> Sheet:
         return levelled(self._audit.sheet) if self.is_scan else self._audit.sheet
-
-
-def _as_glyphs(formula: Word) -> Word:
-    return copy(formula, formula=None, text=_RELATION.sub(r" \g<0> ", formula.text).strip())
 
 
 def _spelt_out(block: Block) -> Block:

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from rapidfuzz import fuzz, process
 
-from pagemill.document import Block, Doubt, Repair
+from pagemill.document import Block, BoundingBox, Doubt, Repair
 from pagemill.verify.repair.alignment import (
     Alignment,
     Difference,
@@ -18,10 +19,11 @@ from pagemill.verify.repair.alignment import (
     free_pieces,
     wrong_signs,
 )
-from pagemill.verify.repair.edits import Edit, Splice, doubt_about
+from pagemill.verify.repair.edits import Edit, Insertion, block_of, doubt_about
 from pagemill.verify.repair.reference import LayerReference
 from pagemill.verify.repair.tiebreak import TieBreaker
 from pagemill.verify.repair.tokens import Tokenized, fold
+from pagemill.verify.tally import Tally
 
 _NO_TOKENS = range(0)
 _SIMILAR = 55  # percent, for two phrases in the same place to be readings of one
@@ -45,10 +47,9 @@ class Finding(NamedTuple):
 
 
 class RepairRound:
-    """Every unmatched token is in exactly one of `substitutions`, `additions` and `omissions`.
+    """Each unmatched token is open until one of the checks, in their order, settles it.
 
-    Each range in those lies within one segment. `said` is always a range of the answer's tokens,
-    and `printed` one of the page's.
+    `said` is always a range of the answer's tokens, and `printed` one of the page's.
     """
 
     def __init__(
@@ -59,29 +60,52 @@ class RepairRound:
         self.alignment = Alignment(self.answer, self.page)
         self._unmatched_in_answer = list(self.alignment.unmatched_in_answer)
         self._unmatched_on_page = list(self.alignment.unmatched_on_page)
-        self.substitutions = list(wrong_signs(self.alignment))
-        for gap in self.alignment.gaps():
-            for difference in self._in_place(gap):
-                self._take(difference)
-        self._pair_segments()
-        self.additions = free_pieces(self.answer, self._unmatched_in_answer)
-        self.omissions = free_pieces(self.page, self._unmatched_on_page)
+        self._settled: set[int] = set()  # the answer's tokens
 
         self.edits: list[Edit] = []
         self.doubts: list[Finding] = []
         self.unmended: list[Finding] = []  # the doubts, if no edit is made
         self.margins: list[Block] = []  # that the answer lacks
-        self.frozen: set[int] = set()  # blocks in which no edit is safe
         self.rewritten = 0  # phrases that the answer has in words of its own
-        self.unplaced: list[range] = []  # restored, with no sure place
+        self.carried: list[Finding] = []  # the doubts that come with the edits
+        self.tally = Tally()
         self.disputed = 0  # tokens, on both sides, that an edit or a doubt is about
 
-    def edit(self, edit: Edit, tokens: int, printed: range = _NO_TOKENS) -> None:
-        block = edit.block if isinstance(edit, Splice) else None
-        if block not in self.frozen:
-            self.edits.append(edit)
-            self.unmended.append(Finding(doubt_about(edit.repair, block), printed))
+    def settle(self, said: range, printed: range) -> None:
+        """These tokens have been compared, and no later check is to look at them."""
+        self._settled.update(said)
+        self._unmatched_in_answer[said.start : said.stop] = [False] * len(said)
+        self._unmatched_on_page[printed.start : printed.stop] = [False] * len(printed)
+
+    def is_open(self, printed: int) -> bool:
+        return self._unmatched_on_page[printed]
+
+    def open_in_answer(self) -> list[range]:
+        """What is neither matched nor settled. Each range lies within one segment."""
+        return free_pieces(self.answer, self._unmatched_in_answer)
+
+    def open_on_page(self) -> list[range]:
+        return free_pieces(self.page, self._unmatched_on_page)
+
+    def take_substitutions(self) -> list[Difference]:
+        """Settles and gives the open tokens that stand in each other's place."""
+        found = [x for x in wrong_signs(self.alignment) if x.said[0] not in self._settled]
+        in_place = (each for gap in self.alignment.gaps() for each in self._in_place(gap))
+        found += filter(self._take, in_place)
+        return found + list(filter(self._take, self._whole_segment_pairs()))
+
+    def edit(
+        self, edit: Edit, tokens: int, printed: range = _NO_TOKENS, box: BoundingBox | None = None
+    ) -> None:
+        doubt = doubt_about(edit.repair, None if isinstance(edit, Insertion) else block_of(edit))
+        self.edits.append(edit)
+        self.tally.count(edit.repair)
+        self.unmended.append(Finding(replace(doubt, box=box), printed))
         self.disputed += tokens
+
+    def carry(self, doubts: Iterable[Doubt], printed: range = _NO_TOKENS) -> None:
+        """For doubts about what an edit brings in, which the next round could not see."""
+        self.carried += (Finding(doubt, printed) for doubt in doubts)
 
     def add_doubt(self, doubt: Doubt, tokens: int, printed: range = _NO_TOKENS) -> None:
         self.doubts.append(Finding(doubt, printed))
@@ -92,6 +116,7 @@ class RepairRound:
         repair = Repair(self.answer.text(said), self.page.text(printed))
         block = self.answer.segment_of(said[0]).block if said else None
         tokens = sum(bool(self.answer.keys[at]) for at in said) + len(printed)
+        self.tally.count(repair)
         self.add_doubt(doubt_about(repair, block), tokens, printed)
 
     @cached_property
@@ -199,7 +224,7 @@ class RepairRound:
         run_on = self.answer.continues(edges[0]) and self.page.continues(edges[1])
         return run_on or self.similarity(said, printed) >= _SIMILAR
 
-    def _pair_segments(self) -> None:
+    def _whole_segment_pairs(self) -> Iterator[Difference]:
         """Pairs whole headings, cells and paragraphs that are both misread and out of order."""
         said_wholes = _whole_segments(self.answer, self._unmatched_in_answer)
         printed_wholes = _whole_segments(self.page, self._unmatched_on_page)
@@ -209,13 +234,12 @@ class RepairRound:
                     spelling, printed_wholes, scorer=fuzz.ratio, score_cutoff=_SIMILAR_ANYWHERE
                 )
             ):
-                self._take(Difference(said, best[2]))
+                yield Difference(said, best[2])
                 del printed_wholes[best[2]]
 
-    def _take(self, difference: Difference) -> None:
+    def _take(self, difference: Difference) -> bool:
         said, printed, _, _ = difference
-        if claim(self._unmatched_in_answer, said, self._unmatched_on_page, printed):
-            self.substitutions.append(difference)
+        return claim(self._unmatched_in_answer, said, self._unmatched_on_page, printed)
 
 
 def _whole_segments(text: Tokenized, free: list[bool]) -> dict[range, str]:

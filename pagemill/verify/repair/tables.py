@@ -1,199 +1,200 @@
-"""Compares tables row by row, for what a run of tokens cannot show: a value in the wrong cell.
+"""Holds the answer's tables against the layer's, cell by cell. A table is mended whole, or stays.
 
-The answer's rows, columns and spans stay. A row is only compared with one of the layer that has
-the same label and as many values, so a table that layout got wrong changes nothing.
+A misread word in a table that otherwise agrees is left to `substitutions`. Where the two contradict
+each other, the layer's table replaces the model's if the layout is sure of it, and else the page is
+in doubt.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 
-from pagemill.document import Doubt, Repair, table
-from pagemill.verify.doubts import quoted
-from pagemill.verify.repair.edits import Splice, escaped
+from rapidfuzz import fuzz
+
+from pagemill.document import Block, BoundingBox, Doubt, Repair
+from pagemill.document.inline import plain_text
+from pagemill.document.table import read_table
+from pagemill.verify.repair.edits import TABLE_DIFFERS, Replacement
+from pagemill.verify.repair.grids import Entry, Verdict, judge
+from pagemill.verify.repair.notation import glyphs, outline
+from pagemill.verify.repair.pairing import Pair, Unit, pair_up
 from pagemill.verify.repair.round import RepairRound
-from pagemill.verify.repair.tiebreak import Winner
-from pagemill.verify.repair.tokens import Row, Segment, Tokenized, is_long_number, is_plain, visible
+from pagemill.verify.repair.tokens import Segment, Tokenized, fold
 
-_COLUMN_ORDER = "the answer has a table's columns in another order than the page"
-_REPEATED_ROW = "the answer repeats a row's figures more often than the page"
-_TELLING_NUMBERS = 2  # in a row. A single one may be a cell that spans rows
+_AS_TEXT = "the answer has as text what may be a table"
 
-
-class Record(NamedTuple):
-    """A row's label, and its other cells that hold anything."""
-
-    row: Row
-    label: str
-    cells: list[Segment]
-    values: list[str]
+_WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+")
+_MARKS = dict.fromkeys("✓✔☑√●■•·", "✓") | dict.fromkeys("✗✘✕✖×☒", "x")
+_MOSTLY = 0.5
+_SAME_PLACE = 0.3  # likeness
+_MOST_LOST = 0.1  # of an unsure table's words, past which even that is better than the answer's
+_STRAY_WORDS = 2
+_SAME_TITLE = 80  # percent
 
 
-def mend_cells(round_: RepairRound) -> None:
-    said, printed = _records(round_.answer), _records(round_.page)
-    spelt = {(record.label, *record.values) for record in said}
-    spare = [r for r in printed if (r.label, *r.values) not in spelt]
-    known = {(record.label, *record.values) for record in printed}
-    for block, rows in groupby(said, key=lambda record: record.row.block):
-        records = list(rows)
-        pairs = list(_pairs(records, printed))
-        if _is_reordered(pairs):
-            round_.add_doubt(Doubt("table", _COLUMN_ORDER, block=block), 0)
-            round_.frozen.add(block)
-            continue
-        for own, other in pairs:
-            # A label that spans rows may stand beside any of them.
-            settled = _is_intact(round_, own.row) or ("", *own.values) in known
-            if other in spare and not settled:
-                _mend_row(round_, own, other)
-
-
-def check_repeated_rows(round_: RepairRound) -> None:
-    """Rows that share numbers which the page has less often cannot all be right.
-
-    It happens when labels have slipped by a row. Which row should go, or be emptied, is not clear.
-    """
-    if round_.reference.is_scan:
-        return
-    rows: dict[tuple[str, ...], list[Row]] = {}
-    for record in _records(round_.answer):
-        if sum(map(is_long_number, record.values)) >= _TELLING_NUMBERS:
-            rows.setdefault(tuple(record.values), []).append(record.row)
-    printed = round_.page.spelling, round_.reference.drawn.spelling
-    for values, copies in rows.items():
-        most = min(max(text.count(value) for text in printed) for value in values)
-        if 0 < most < len(copies):
-            reason = f'{_REPEATED_ROW}: "{quoted(round_.answer.text(copies[0].tokens))}"'
-            round_.add_doubt(Doubt("table", reason, block=copies[0].block), len(values))
-
-
-def restore_rows(round_: RepairRound, missing: set[int], whole: set[int]) -> set[int | None]:
-    """Puts back the rows of which the answer has nothing, and gives their numbers."""
+def mend_tables(round_: RepairRound) -> None:
     answer, page = round_.answer, round_.page
-    restored: set[int | None] = set()
-    for number, row in enumerate(page.rows):
-        printed = row.tokens
-        if row.block in whole or not printed or not missing.issuperset(printed):
-            continue
-        if round_.is_said_elsewhere(printed) or not page.is_literal(printed):
-            continue
-        host, follows = _host_row(round_, number)
-        if not host or table.may_span_rows(answer.blocks[host.block].text):
-            continue
-        filled = sum(bool(cell.tokens) for cell in row.cells)
-        if len(host.cells) == len(row.cells) and filled > 1 and round_.tie_breaker.shows(printed):
-            cells = (escaped(_text(page, cell), answer.blocks[host.block]) for cell in row.cells)
-            source = table.Row([table.Cell(cell) for cell in cells]).to_html()
-            at, source = (host.end, f"\n{source}") if follows else (host.start, f"{source}\n")
-            repair = Repair("", page.text(printed))
-            round_.edit(Splice(host.block, at, at, source, repair), len(printed), printed)
-            restored.add(number)
-    return restored
+    if round_.reference.is_scan or not any(block.kind == "table" for block in page.blocks):
+        return
+    prose = [x for x in _matched(round_) if not (answer.in_cell(x[0]) or page.in_cell(x[1]))]
+    said = list(_units(answer, {at for at, _ in prose}, "said"))
+    printed = list(_units(page, {at for _, at in prose}, "printed"))
+    seeds = [unit for unit in printed if page.block_of(unit.tokens[0]).kind == "table"]
+    nearness = partial(_nearness, round_)
+
+    def accept(pair: Pair) -> bool:
+        if not any(map(answer.in_cell, pair.said)):
+            return pair.shared >= _MOSTLY * max(pair.own.total(), pair.other.total())
+        return pair.shared >= _MOSTLY * pair.own.total() or bool(nearness(pair))
+
+    for pair in pair_up(said, printed, seeds, nearness=nearness, accept=accept):
+        _compare(round_, pair)
 
 
-def _host_row(round_: RepairRound, number: int) -> tuple[Row | None, bool]:
-    """The answer's row that matches the nearest of the page's above this one, or else below."""
-    answer, rows, matches = round_.answer, round_.page.rows, round_.match_of_printed
-    for others, follows in ((rows[:number][::-1], True), (rows[number + 1 :], False)):
-        for row in (other for other in others if other.block == rows[number].block):
-            for at in (at for at in row.tokens if at in matches):
-                host = answer.segment_of(matches[at].said_for(at)).row
-                return None if host is None else answer.rows[host], follows
-    return None, False
+def _matched(round_: RepairRound) -> Iterator[tuple[int, int]]:
+    return (pair for match in round_.alignment.matches for pair in zip(*match, strict=False))
 
 
-def _records(text: Tokenized) -> list[Record]:
-    records = []
-    for row in text.rows:
-        cells = [cell for cell in row.cells if cell.tokens]
-        if cells and text.has_keys(row.tokens) and text.is_literal(row.tokens):
-            values = [text.spelling_of(cell.tokens) for cell in cells]
-            labelled = cells[0] is row.cells[0] and any(map(str.isalpha, values[0]))
-            label = values[0] if labelled else ""
-            records.append(Record(row, label, cells[labelled:], values[labelled:]))
-    return records
+def _units(text: Tokenized, in_prose: set[int], side: str) -> Iterator[Unit]:
+    """Each block. Its words that are prose on both sides count, but match nothing."""
+    for index, tokens in text.block_tokens.items():
+        if text.blocks[index].kind not in ("figure", "margin"):
+            words = (side if at in in_prose else w for at in tokens for w in _words(text, at))
+            yield Unit(tokens, Counter(words))
 
 
-def _is_intact(round_: RepairRound, row: Row) -> bool:
-    """Whether the page has the answer's row token for token, and nothing between."""
-    first, last = (round_.match_of_said.get(row.tokens[end]) for end in (0, -1))
-    return bool(first and first is last and first.said.stop > row.tokens.stop)
+def _words(text: Tokenized, token: int) -> list[str]:
+    if token in text.latex:
+        return _WORD.findall(_folded(glyphs(outline(text.latex[token]))))
+    return _WORD.findall(text.keys[token])
 
 
-def _pairs(said: list[Record], printed: list[Record]) -> Iterator[tuple[Record, Record]]:
-    """Rows with the same label, in one of the answer's tables and in the page's most like it."""
-    words = {word for record in said for word in (record.label, *record.values)}
-    tables = [list(rows) for _, rows in groupby(printed, key=lambda record: record.row.block)]
-    closest = max(
-        tables,
-        key=lambda rows: len(words & {word for r in rows for word in (r.label, *r.values)}),
-        default=[],
+def _folded(text: str) -> str:
+    return " ".join(map(fold, re.findall(r"[\w.,]+", text))).replace(",", "")
+
+
+def _nearness(round_: RepairRound, pair: Pair) -> float:
+    own, other = round_.answer.block_of(pair.said[0]), round_.page.block_of(pair.printed[0])
+    if own.kind != "table" or not (own.box and other.box):
+        return 0
+    shared = own.box.shared_area(other.box)
+    return _SAME_PLACE * (shared > _MOSTLY * max(own.box.area, other.box.area))
+
+
+def _compare(round_: RepairRound, pair: Pair) -> None:
+    answer, page = round_.answer, round_.page
+    own, other = answer.blocks_of(pair.said), page.blocks_of(pair.printed)
+    said = _entries(_rows(answer, own), _outside_cells(page, pair.printed))
+    printed = _entries(_rows(page, other), _outside_cells(answer, pair.said))
+    blocks = [page.blocks[at] for at in other]
+    tables = sum(block.kind == "table" for block in blocks)
+    round_.tally.tables += tables
+    if not said and all(x.table.width <= 2 for x in blocks if x.table):  # it reads as well as text
+        return
+    if (verdict := judge(said, printed)) is Verdict.AGREES:
+        return
+    round_.tally.wrong_tables += tables
+    box = BoundingBox.around([box for block in blocks for box in block.boxes])
+    doubts = round_.reference.doubts_about(pair.printed)
+    lost = max((pair.other - pair.own).total(), (pair.own - pair.other).total())
+    is_far_off = bool(said) and lost > _MOST_LOST * pair.other.total()
+    is_better = verdict is Verdict.CONTRADICTS and (is_far_off or not doubts)
+    size = len(pair.said) + len(pair.printed)
+    if is_better and _can_replace(round_, pair, box):
+        before = _as_text([answer.blocks[at] for at in own])
+        round_.edit(
+            Replacement(own, blocks, Repair(before, _as_text(blocks), "table")), size, box=box
+        )
+        round_.settle(pair.said, pair.printed)
+        round_.carry(doubts)
+    else:
+        round_.add_doubt(
+            Doubt("table", TABLE_DIFFERS if said else _AS_TEXT, box, own[0]), size // 4
+        )
+
+
+def _can_replace(round_: RepairRound, pair: Pair, box: BoundingBox) -> bool:
+    """Whether the page shows the layer's table, and nothing would be lost or come twice."""
+    pictures = (
+        x for x in round_.reference.graphics if box.holds(x) and x.area < _MOSTLY * box.area
     )
-    counts = Counter(record.label for record in (*said, *closest))
-    by_label = {record.label: record for record in closest}
-    for record in said:
-        if record.label and counts[record.label] == 2 and record.label in by_label:
-            yield record, by_label[record.label]
+    if _is_extent_disputed(round_, pair) or (pair.own - pair.other and any(pictures)):
+        return False
+    return round_.page.is_literal(pair.printed) and round_.tie_breaker.shows(pair.printed)
 
 
-def _is_reordered(pairs: list[tuple[Record, Record]]) -> bool:
-    """Whether most rows have the page's values, moved about in one and the same way."""
-    moves: Counter[tuple[int, int]] = Counter()
-    for own, other in pairs:
-        if len(own.values) == len(other.values) == len(set(other.values)):
-            places = {value: at for at, value in enumerate(other.values)}
-            moves.update((at, places[v]) for at, v in enumerate(own.values) if v in places)
-    usual = {
-        column: place
-        for (column, place), count in moves.items()
-        if count >= 2 and 2 * count > len(pairs) and column != place
-    }
-    return bool(usual.keys() & usual.values())
+def _is_extent_disputed(round_: RepairRound, pair: Pair) -> bool:
+    """Whether one side's table has cells that the other has elsewhere.
 
-
-def _mend_row(round_: RepairRound, own: Record, other: Record) -> None:
+    The layout may have ended a table too soon, or taken two for one.
+    """
     answer, page = round_.answer, round_.page
-
-    def differ(said: Segment, printed: Segment) -> bool:
-        return answer.spelling_of(said.tokens) != page.spelling_of(printed.tokens)
-
-    if len(own.cells) == len(other.cells):
-        pairs = list(zip(own.cells, other.cells, strict=True))
-    elif len(own.row.cells) == len(other.row.cells):
-        pairs = list(zip(own.row.cells, other.row.cells, strict=True))
-        if any(said.tokens and differ(said, printed) for said, printed in pairs):
-            return
-    else:
-        return
-    for said, printed in pairs:
-        differs = printed.tokens and differ(said, printed)
-        if differs and _is_value(answer, said) and _is_value(page, printed):
-            _mend_cell(round_, said, printed)
+    in_tables = Counter(w for at in pair.printed if page.in_cell(at) for w in _words(page, at))
+    beyond, lacking = pair.own - in_tables, pair.other - pair.own
+    cut_off = doubled = 0
+    for said, printed in _matched(round_):
+        if (row := answer.segment_of(said).row) is None:
+            continue
+        is_inside = printed in pair.printed and page.in_cell(printed)
+        if said in pair.said and not is_inside:
+            is_body = sum(bool(cell.tokens) for cell in answer.rows[row].cells) > 1
+            cut_off += is_body and not beyond.keys().isdisjoint(_words(answer, said))
+        elif is_inside and said not in pair.said:
+            doubled += not lacking.keys().isdisjoint(_words(page, printed))
+    return cut_off >= _STRAY_WORDS or doubled > _MOSTLY * lacking.total()
 
 
-def _mend_cell(round_: RepairRound, said: Segment, printed: Segment) -> None:
-    answer, page = round_.answer, round_.page
-    if said.tokens:
-        if answer.tokens[said.tokens[0]].negative > page.tokens[printed.tokens[0]].negative:
-            return  # the comparison of words is more careful with a minus
-        place, after = answer.extent(said.tokens), page.text(printed.tokens)
-    elif _text(answer, said) or round_.is_said_elsewhere(printed.tokens):
-        return
-    else:
-        place, after = (said.start, said.end), _text(page, printed)
-    before = answer.text(said.tokens)
-    if round_.tie_breaker.choose(printed.tokens, before, left=False, right=False) is Winner.LAYER:
-        source = escaped(after, answer.blocks[said.block])
-        splice = Splice(said.block, *place, source, Repair(before, after))
-        round_.edit(splice, 2, printed.tokens)
+def _rows(text: Tokenized, blocks: range) -> Iterator[list[list[Entry]]]:
+    """Those of each table."""
+    for index in blocks:
+        segments = {s.start: s for row in text.rows if row.block == index for s in row.cells}
+        rows: list[list[Entry]] = []
+        for row in read_table(text.blocks[index].markdown).rows if segments else ():
+            rows.append([])
+            for cell in (cell for cell in row.cells if cell.start in segments):
+                if words := _cell_words(text, segments[cell.start]):
+                    down = range(cell.row, cell.row + cell.rows)
+                    across = range(cell.column, cell.column + cell.columns)
+                    rows[-1].append(Entry("".join(words), index, (down, across)))
+        yield rows
 
 
-def _is_value(text: Tokenized, cell: Segment) -> bool:
-    """Whether the cell holds one number and no word, or nothing."""
-    numbers = all(text.tokens[at].is_number for at in cell.tokens)
-    return len(cell.tokens) <= 1 and numbers and is_plain(text.core(cell.tokens))
+def _entries(tables: Iterable[list[list[Entry]]], others: str) -> list[Entry]:
+    """Less a table's title or note that the other side has outside its cells, in `others`."""
+    entries = []
+    for rows in tables:
+        body = [
+            at for at, row in enumerate(rows) if row and (row[1:] or not _is_in(row[0], others))
+        ]
+        entries += chain(*rows[body[0] : body[-1] + 1]) if body else ()
+    return entries
 
 
-def _text(text: Tokenized, cell: Segment) -> str:
-    return visible(text.masked[cell.block][cell.start : cell.end]).strip()
+def _is_in(entry: Entry, text: str) -> bool:
+    return len(text) > _MOSTLY * len(entry.spelling) and (
+        fuzz.partial_ratio(entry.spelling, text) >= _SAME_TITLE
+    )
+
+
+def _outside_cells(text: Tokenized, tokens: range) -> str:
+    return "".join(word for at in tokens if not text.in_cell(at) for word in _words(text, at))
+
+
+def _cell_words(text: Tokenized, cell: Segment) -> list[str]:
+    """A tick or a cross counts as one. A dash or a currency's sign does not."""
+    if words := [word for at in cell.tokens for word in _words(text, at)]:
+        return words
+    signs = text.outline(cell.tokens) or text.masked[cell.block][cell.start : cell.end]
+    return [_MARKS[sign] for sign in signs if sign in _MARKS]
+
+
+def _as_text(blocks: Sequence[Block]) -> str:
+    """A line for each row, with bars between its cells."""
+    return "\n".join(
+        "\n".join(" | ".join(cell.text for cell in row.cells) for row in table.rows)
+        if (table := block.table)
+        else plain_text(block.text)
+        for block in blocks
+    )

@@ -7,6 +7,7 @@ and thousands separators. Punctuation and markup make no tokens.
 import html
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,15 @@ from itertools import groupby
 
 from pagemill.document import Block
 from pagemill.document.table import innermost_rows
+from pagemill.verify.repair.notation import (
+    LOWERED,
+    RAISED,
+    comparable,
+    glyphs,
+    latex_of,
+    outline,
+    text_outline,
+)
 
 # Masked text is as long as its source, with these in place of what a reader does not see.
 ESCAPE, MARKUP, OPAQUE = "\x00", "\x01", "\x02"
@@ -58,6 +68,10 @@ _FENCE = re.compile(r"^[ \t]*(?:```|~~~).*", re.MULTILINE)
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _ANY_MARKUP = re.compile(r"[\x00-\x02*`~\[\]]|(?<!\w)_|_(?!\w)")
 
+_SCRIPT_TAG = re.compile(r"<(/?)su([bp])>")
+_EQUATION_NUMBER = re.compile(r"\\tag\*?\{[^{}]*\}")
+_ANY_TAG = re.compile(r"<(/?)(?!br)[a-z]+\b[^<>]*>")
+
 _PROSE_WORDS = 4
 _MATH = re.compile("[=^_{}\u2200-\u2211\u2213-\u22ff\u27c0-\u27ef\U0001d400-\U0001d7ff]")
 _GREEK = re.compile("[\u0370-\u03ff]")
@@ -70,7 +84,7 @@ _ADDRESS = re.compile(r"://|www\.|@\w|\b10\.\d{4,}/")
 
 @dataclass(slots=True)
 class Token:
-    key: str  # empty for a formula or a figure, which is never compared and never changed
+    key: str  # empty for a formula or a figure
     segment: int
     start: int  # in its block's Markdown
     end: int
@@ -113,6 +127,39 @@ class Tokenized:
         for index, block in enumerate(blocks):
             self._add_block(index, block.markdown)
         self.keys = [token.key for token in self.tokens]
+
+    @cached_property
+    def latex(self) -> dict[int, str]:
+        """Of each token that is a formula."""
+        found = {}
+        for at in (at for at, key in enumerate(self.keys) if not key):
+            if latex := latex_of(self.source(at)):
+                found[at] = html.unescape(latex) if self.in_cell(at) else latex
+        return found
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        """`keys`, with one for each formula too, which every right spelling of it shares."""
+        symbols = list(self.keys)
+        for at, latex in self.latex.items():
+            symbols[at] = OPAQUE + comparable(outline(latex))
+        return symbols
+
+    @cached_property
+    def block_tokens(self) -> dict[int, range]:
+        """Of each block that has any."""
+        spans: dict[int, range] = {}
+        for segment in (segment for segment in self.segments if segment.tokens):
+            first = spans.get(segment.block, segment.tokens).start
+            spans[segment.block] = range(first, segment.tokens.stop)
+        return spans
+
+    def blocks_of(self, span: range) -> range:
+        return range(self.segment_of(span[0]).block, self.segment_of(span[-1]).block + 1)
+
+    def is_whole(self, piece: range) -> bool:
+        """Whether it is all of its block."""
+        return piece == self.block_tokens[self.segment_of(piece[0]).block]
 
     def segment_of(self, token: int) -> Segment:
         return self.segments[self.tokens[token].segment]
@@ -158,6 +205,54 @@ class Tokenized:
     def text(self, span: range) -> str:
         """As a reader sees it."""
         return " ".join(visible(self.core(piece)) for piece in self.pieces(span))
+
+    def stretch(self, piece: range) -> range:
+        """Its extent with the signs and spaces around it, as far as the next word or line."""
+        block, (start, end) = self.block_of(piece[0]), self.extent(piece)
+        start -= len(self.lead(piece[0]).rpartition("\n")[2])
+        end += len(self.trail(piece[-1]).partition("\n")[0])
+        return range(min(max(start, len(block.markdown) - len(block.text)), end), end)
+
+    def outline(self, span: range, *, edges: bool = True) -> str:
+        """Of formulas and text alike. With `edges`, the signs around it count."""
+        return "".join(
+            outline(part) if is_latex else text_outline(_with_scripts(part, masked))
+            for piece in self.pieces(span)
+            for is_latex, part, masked in self._parts(piece, edges=edges or piece != span)
+        )
+
+    def glyphs(self, span: range) -> str:
+        return glyphs(comparable(self.outline(span, edges=False)))
+
+    def inline(self, span: range, *, as_html: bool = False) -> str:
+        """The source of its stretches on one line, with every formula inline."""
+        written = []
+        for piece in self.pieces(span):
+            parts = list(self._parts(piece, edges=True))
+            text = [(part, masked) for is_latex, part, masked in parts if not is_latex]
+            keeps_markup = balanced(*map("".join, zip(*text, strict=True)))
+            for is_latex, part, masked in parts:
+                if is_latex:
+                    latex = _EQUATION_NUMBER.sub("", part).strip()
+                    written.append(rf"\({html.escape(latex, quote=False) if as_html else latex}\)")
+                else:
+                    chars = zip(part, masked, strict=True)
+                    written += (char for char, mask in chars if keeps_markup or mask != MARKUP)
+            written.append(" ")
+        return "".join(written[:-1])
+
+    def _parts(self, piece: range, *, edges: bool) -> Iterator[tuple[bool, str, str]]:
+        """Whether each is LaTeX, its source, and that of any other masked."""
+        index = self.segment_of(piece[0]).block
+        source, masked = self.blocks[index].markdown, self.masked[index]
+        stretch = self.stretch(piece) if edges else range(*self.extent(piece))
+        done = stretch.start
+        for at in (at for at in piece if at in self.latex):
+            token = self.tokens[at]
+            yield False, source[done : token.start], masked[done : token.start]
+            yield True, self.latex[at], ""
+            done = token.end
+        yield False, source[done : stretch.stop], masked[done : stretch.stop]
 
     def has_substance(self, span: range) -> bool:
         return any(is_word(self.keys[at]) or self.tokens[at].is_number for at in span)
@@ -236,6 +331,28 @@ class Tokenized:
 
 def visible(masked: str) -> str:
     return masked.replace(ESCAPE, "").replace(MARKUP, "").replace(OPAQUE, "")
+
+
+def balanced(source: str, masked: str) -> bool:
+    """Whether all the markup in a stretch opens and closes within it."""
+    marks = "".join(char for char, mask in zip(source, masked, strict=True) if mask == MARKUP)
+    closes = [bool(slash) for slash in _ANY_TAG.findall(marks)]
+    rest = Counter(_ANY_TAG.sub("", marks))
+    is_even = all(rest[mark] % (4 if "**" in source else 2) == 0 for mark in "*~`")
+    return (
+        is_even
+        and rest["["] == rest["]"]
+        and 2 * sum(closes) == len(closes)
+        and not any(closes[:1])
+    )
+
+
+def _with_scripts(source: str, masked: str) -> str:
+    """Visible text, with an outline's brackets for its <sup> and <sub>."""
+    chars = list(masked)
+    for tag in _SCRIPT_TAG.finditer(source):
+        chars[tag.start()] = (RAISED if tag[2] == "p" else LOWERED)[bool(tag[1])]
+    return visible("".join(chars))
 
 
 def fold(text: str) -> str:

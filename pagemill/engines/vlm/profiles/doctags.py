@@ -33,6 +33,7 @@ _CAPTION = re.compile(r"<caption>(.*?)(?:</caption>|\Z)", re.DOTALL)
 _LANGUAGE = re.compile(r"\s*<_([^<>]{1,30})_>")
 _PICTURE_CLASS = re.compile(r"\A\s*(?:<[a-z_]{1,40}>)+")
 _CELL = re.compile(rf"<({_CELLS})>")
+_SCRIPTS = re.compile(r"\$([_^])\{[^{}$]{1,80}\}\$(?:\$\1\{[^{}$]{1,80}\}\$)*")
 _NUMBERED = re.compile(r"\d{1,9}[.)] ")
 _LOCATION = re.compile(r"\s*" + r"<loc_(\d{1,4})>" * 4)
 _GRID = 500  # locations count so many steps along each side of the image
@@ -76,7 +77,17 @@ def _plain(body: str) -> str:
 def _located(kind: BlockKind, body: str) -> Block:
     found = _LOCATION.match(body)
     boxes = (BoundingBox.clipped(*(int(n) / _GRID for n in found.groups())),) if found else ()
-    return Block(kind, _plain(body), boxes)
+    return Block(kind, _plain(body) if kind == "margin" else _with_scripts(_plain(body)), boxes)
+
+
+def _with_scripts(text: str) -> str:
+    """Outside a formula, DocTags have $^{2}$ for each raised character, and $_{2}$ if lowered."""
+
+    def tagged(run: re.Match[str]) -> str:
+        name = "sup" if run[1] == "^" else "sub"
+        return f"<{name}>{''.join(re.findall(r'{(.*?)}', run[0]))}</{name}>"
+
+    return _SCRIPTS.sub(tagged, text)
 
 
 def _list_item(body: str, lists: list[int | None], gap: str) -> Block:
@@ -139,7 +150,7 @@ def _table(body: str) -> Table:
                 cell = above[column]
                 cell.rows += not places or cell is not places[-1]
             else:
-                cell = Cell(html.escape(text, quote=False), is_th=kind in ("ched", "rhed"))
+                cell = Cell(_with_scripts(html.escape(text, quote=False)), kind in ("ched", "rhed"))
                 row.append(cell)
             places.append(cell)
         if places:
