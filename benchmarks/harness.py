@@ -42,7 +42,12 @@ class Meter:
     def cpu_seconds(self) -> float:
         return sum(self._cpu.values())
 
-    def run(self, command: Sequence[object], until: Callable[[], bool] = lambda: False) -> float:
+    def run(
+        self,
+        command: Sequence[object],
+        until: Callable[[], bool] = lambda: False,
+        fine: Sequence[int] = (0,),
+    ) -> float:
         """The seconds that the command took. It gets a `kill -9` as soon as `until()`."""
         began, log = time.monotonic(), self.home.path / "commands.log"
         with log.open("a") as output:
@@ -55,7 +60,7 @@ class Meter:
         while not until():
             self._sample()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                if process.wait(0.5):
+                if process.wait(0.5) not in fine:
                     raise RuntimeError(f"exit {process.returncode}:\n{log.read_text()[-2000:]}")
                 break
         process.kill()

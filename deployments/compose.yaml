@@ -87,12 +87,12 @@ services:
     image: vllm/vllm-openai:v0.35.0
     restart: unless-stopped
     ipc: host
-    # A copy of the model on each GPU, unless GPUS gives a number.
+    # The launcher's flags, and a copy of the model on each GPU, unless GPUS gives a number.
     entrypoint:
       - sh
       - -c
       - >-
-        exec vllm serve "$$@"
+        model=$$1; shift; exec vllm serve "$$model" $$(python3 -m pagemill_flags) "$$@"
         --data-parallel-size="$${GPUS:-$$(nvidia-smi --query-gpu=index --format=csv,noheader | wc -l)}"
       - sh
     command:
@@ -102,8 +102,6 @@ services:
       # By itself, vLLM asks for its key only under /v1 and a few other prefixes.
       - --middleware=pagemill_guard.RequireKey
       - --max-model-len=${MAX_MODEL_LEN:-16384}
-      - --stream-interval=16
-      - --mm-processor-cache-gb=0
       - '--limit-mm-per-prompt={"image":1,"video":0}'
     environment:
       VLLM_API_KEY: *key

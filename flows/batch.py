@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 async def map_over_pdfs(run: Coordinator, plan: Plan, journal: Journal) -> None:
     """Each batch starts as the one before opens its last document, so the GPU never drains."""
     run.progress.expect(len(plan.entries))
-    if plan.recipe.model and run.settings.task_per == "page" and (notice := cloud_notice()):
+    if plan.recipe.model and run.settings.task_per != "document" and (notice := cloud_notice()):
         log.warning(notice)
     if run.settings.work_pool:
         from pagemill.orchestration.work_pool import map_on_work_pool
@@ -79,7 +79,7 @@ async def batch(
     try:
         with quotes_withheld():
             async with opening as (context, slots, work), task_group() as documents:
-                runner = page_runner(slots, context.run.settings)
+                runner = page_runner(slots, context.run.settings, context.reader.traffic)
                 async for pdf in admit(context, work):
                     documents.create_task(convert_pdf(pdf, runner))
                 context.ready_for_next_batch.set()

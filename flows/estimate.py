@@ -2,6 +2,7 @@
 
 from prefect import flow
 
+from pagemill.config.recipe import Recipe
 from pagemill.engines.choice import choose_recipe
 from pagemill.errors import original
 from pagemill.orchestration.journal import journal
@@ -12,7 +13,7 @@ from pagemill.pipeline.estimating.trial import Trial
 from pagemill.tasks.infer_page import page_runner
 
 
-async def read_with_model(trial: Trial) -> None:
+async def read_with_model(trial: Trial, chosen: Recipe | None = None) -> None:
     """The trial holds open files and secrets, so it is no parameter of the flow."""
 
     @flow(name="estimate", persist_result=False)
@@ -22,9 +23,11 @@ async def read_with_model(trial: Trial) -> None:
         async with journal() as notes:
             with quotes_withheld(), notes.in_flow_run():
                 keys = trial.credentials.api_key, trial.credentials.second_key(trial.settings)
-                recipe = await choose_recipe(trial.settings, *keys)
+                recipe = chosen or await choose_recipe(trial.settings, *keys)
                 async with gpu_slots(trial.settings, notes) as slots:
-                    await trial.read(recipe, slots, page_runner(slots, trial.settings))
+                    await trial.read(
+                        recipe, slots, page_runner(slots, trial.settings, trial.traffic)
+                    )
 
     try:
         await estimate()

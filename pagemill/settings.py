@@ -135,8 +135,10 @@ class SlotSettings(SettingsGroup):
         "leased", description="Lease the limit's slots in blocks, or tag each page's task."
     )
 
-    task_per: Literal["page", "document"] = Field(
-        "page", description="What a Prefect task covers. document costs Prefect far less."
+    task_per: Literal["auto", "page", "document"] = Field(
+        "auto",
+        description="What a Prefect task covers. document costs Prefect far less. auto is a page, "
+        "until those tasks hold the run back.",
     )
 
 

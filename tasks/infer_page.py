@@ -1,5 +1,7 @@
 """One Prefect task for each page that goes to a model: under the gpu limit, and with retries."""
 
+import logging
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +12,15 @@ from pagemill.engines.attempts import AttemptRunner, Attempts
 from pagemill.errors import PageError
 from pagemill.orchestration.quotes import quotes_withheld
 from pagemill.orchestration.slots.manager import SlotManager
+from pagemill.serving.metrics import Traffic
 from pagemill.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_GOING_OVER = (
+    "A Prefect task for each page is holding the run back, so from here on each document has one. "
+    "--task-per page keeps them."
+)
 
 
 def _deserves_retry(task: Any, task_run: Any, state: State[Any]) -> bool:
@@ -31,8 +41,10 @@ async def infer_page(attempts: Attempts, task_started: Callable[[], None]) -> No
             raise PageError(problem, final=attempts.is_over)
 
 
-def page_runner(slots: SlotManager | None, settings: Settings) -> AttemptRunner:
-    """What makes a page's attempts: `infer_page`, or under `--task-per document` no task.
+def page_runner(
+    slots: SlotManager | None, settings: Settings, traffic: Callable[[], Traffic | None]
+) -> AttemptRunner:
+    """What makes a page's attempts: `infer_page`, or with a task per document no task.
 
     With `--slots per-task` the task carries the limit's tag. By default it does not, and each of
     its requests takes one of the slots that the run has leased from the same limit.
@@ -41,7 +53,16 @@ def page_runner(slots: SlotManager | None, settings: Settings) -> AttemptRunner:
         return Attempts.make
     tagged = infer_page.with_options(tags=slots.tags, retries=settings.max_page_retries - 1)
 
+    pace = slots.task_pace
+
     async def run(attempts: Attempts) -> None:
+        if settings.task_per == "auto" and not (slots.per_task or pace.is_limiting):
+            pace.page_starts(time.monotonic(), traffic(), slots_are_short=slots.waiting > 0)
+            if pace.is_limiting:
+                log.info(_GOING_OVER)
+        if pace.is_limiting:
+            await attempts.make()
+            return
         async with slots.admit() as task_started:
             await tagged(attempts, task_started)
 

@@ -1,17 +1,19 @@
 """From a command line, olmOCR's included, to a command with its settings and its secrets."""
 
-import argparse
 import difflib
 import itertools
 import os
 import re
 import shlex
+from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from pagemill.cli.parser import Parser, build_parser
+from pagemill.cli.parser import Parser, build_parser, candidate_parser
 from pagemill.config.credentials import Credentials
 from pagemill.config.loading import load_settings, suggestion
+from pagemill.config.types import engine_choices
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 
@@ -21,7 +23,7 @@ _FLAG = re.compile(r"--?[A-Za-z][\w.-]*(?==|$)")
 @dataclass(frozen=True)
 class Invocation:
     command: str
-    options: argparse.Namespace
+    options: Namespace
     settings: Settings
     credentials: Credentials
 
@@ -34,7 +36,9 @@ def parse(arguments: Sequence[str]) -> Invocation:
     name, rest = (arguments[0], arguments[1:]) if named else ("convert", arguments)
     command = commands[name]
     words = _with_hyphens(rest, command)
-    options, unknown = _parse_known(words, command, needs_workspace=name != "doctor")
+    options, unknown = _parse_known(
+        words, command, needs_workspace=name not in ("doctor", "compare")
+    )
     if name == "convert":
         if not named and options.pdfs is None and not _may_be_path(options.workspace):
             hint = suggestion(options.workspace, commands)
@@ -42,10 +46,7 @@ def parse(arguments: Sequence[str]) -> Invocation:
                 raise UsageError(f"There is no command or workspace {options.workspace}.{hint}")
         if options.pdfs == []:
             raise UsageError("--pdfs names nothing. Leave it out to continue the workspace.")
-    given = {key: value for key, value in vars(options).items() if key in Settings.model_fields}
-    if "vllm_args" in given:
-        given["vllm_args"] = [word for words in given["vllm_args"] for word in _split(words)]
-    config = getattr(options, "config", None)
+    given, config = _settings_among(options), getattr(options, "config", None)
     settings = load_settings(given, config)
     if unknown:
         _check_meant_for_vllm(unknown, command, settings)
@@ -54,12 +55,44 @@ def parse(arguments: Sequence[str]) -> Invocation:
     return Invocation(name, options, settings, Credentials.of(*secrets))
 
 
+def parse_candidate(given: str, call: Invocation) -> Invocation:
+    """`call`, with what one `--with` changes. Its first word may be an engine, server or model."""
+    words, parser = _split(given, "--with"), candidate_parser()
+    if not words:
+        raise UsageError("--with names nothing. Give an engine, a server's URL or a model.")
+    if not words[0].startswith("-"):
+        is_server = re.match(r"https?://|[^/]+:\d+(?:/|$)", words[0])
+        flag = (
+            "--engine" if words[0] in engine_choices() else "--server" if is_server else "--model"
+        )
+        words = [flag, *words, *(["--engine=vlm"] if flag == "--model" else [])]
+    prices = {key: value for key, value in vars(call.options).items() if key.startswith("price_")}
+    options, unknown = parser.parse_known_args(_with_hyphens(words, parser), Namespace(**prices))
+    if any(word.startswith(("--api-key", "--api_key")) for word in unknown):
+        raise UsageError("A key does not go into --with. Set PAGEMILL_API_KEY_1, _2 and so on.")
+    if unknown:
+        raise UsageError(
+            f"--with takes no {unknown[0]}. It takes the flags for engines and servers."
+        )
+    settings = load_settings(call.settings.saved() | _settings_among(options), options.config)
+    return Invocation(call.command, options, settings, call.credentials)
+
+
+def _settings_among(options: Namespace) -> dict[str, Any]:
+    given = {key: value for key, value in vars(options).items() if key in Settings.model_fields}
+    if "vllm_args" in given:
+        given["vllm_args"] = [
+            x for words in given["vllm_args"] for x in _split(words, "--vllm-args")
+        ]
+    return given
+
+
 def _with_hyphens(arguments: Sequence[str], command: Parser) -> list[str]:
     """Turns the underscores in Pagemill's own flags into hyphens."""
     result: list[str] = []
     known = set(_flags(command))
     for argument in arguments:
-        if result and result[-1] == "--vllm-args":  # its value looks like a flag
+        if result and result[-1] in ("--vllm-args", "--with"):  # its value looks like a flag
             result[-1] += f"={argument}"
             continue
         flag = found[0] if (found := _FLAG.match(argument)) else ""
@@ -75,7 +108,7 @@ def _with_hyphens(arguments: Sequence[str], command: Parser) -> list[str]:
 
 def _parse_known(
     words: list[str], command: Parser, needs_workspace: bool
-) -> tuple[argparse.Namespace, list[str]]:
+) -> tuple[Namespace, list[str]]:
     """Keeps the value of one of vLLM's flags from being taken for the workspace.
 
     Only vLLM knows which of its flags take a value. So a word after one is the workspace, unless
@@ -133,8 +166,8 @@ def _may_be_path(word: str) -> bool:
     return "/" in word or os.path.exists(word)
 
 
-def _split(words: str) -> list[str]:
+def _split(words: str, flag: str) -> list[str]:
     try:
         return shlex.split(words)
     except ValueError as error:
-        raise UsageError(f"--vllm-args: {str(error).lower()}.") from None
+        raise UsageError(f"{flag}: {str(error).lower()}.") from None

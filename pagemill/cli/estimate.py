@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Callable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from pagemill.cli.arguments import Invocation
@@ -19,33 +19,42 @@ from pagemill.pipeline.estimating.forecast import Forecast, Prices, forecast
 from pagemill.pipeline.estimating.sampling import Estimate
 from pagemill.pipeline.estimating.trial import Trial
 from pagemill.pipeline.run import Progress
+from pagemill.serving.launcher import gpus
 from pagemill.sources import check_inputs
 
 
 def run(call: Invocation) -> ExitCode:
-    options = call.options
-    if not options.pdfs:
-        raise UsageError("Name the inputs with --pdfs.")
-    if call.settings.pages:
-        raise UsageError("An estimate is for whole files. Leave out --pages.")
-    check_inputs(options.pdfs)
+    check_sampling(call)
     with Display(Progress(), None), scratch_folder() as scratch:
         found = asyncio.run(_estimate(call, scratch))
     if not found.pages.value and not found.filtered_documents.value:
         why = printable(found.problem) or "--pdfs names no document"
         raise UsageError(f"There is no page to estimate from ({why}).")
-    prices = Prices(options.price_per_hour, options.price_input, options.price_output)
-    print(json.dumps(as_json(found, prices), indent=2) if options.json else describe(found, prices))
+    prices, is_json = prices_of(call), call.options.json
+    print(json.dumps(as_json(found, prices), indent=2) if is_json else describe(found, prices))
     return ExitCode.OK
 
 
-async def _estimate(call: Invocation, scratch: Path) -> Forecast:
+def check_sampling(call: Invocation) -> None:
+    if not call.options.pdfs:
+        raise UsageError("Name the inputs with --pdfs.")
+    if call.settings.pages:
+        raise UsageError("The sample is drawn from whole files. Leave out --pages.")
+    check_inputs(call.options.pdfs)
+
+
+def prices_of(call: Invocation) -> Prices:
+    return Prices(call.options.price_per_hour, call.options.price_input, call.options.price_output)
+
+
+@asynccontextmanager
+async def surveyed(call: Invocation, scratch: Path, *, needs_prefect: bool) -> AsyncIterator[Trial]:
+    """A trial whose sample is drawn, and not read yet."""
     settings, options = call.settings, call.options
     credentials = call.credentials | Credentials.from_environment()
-    with_model = wants_model(settings)
     async with AsyncExitStack() as stack:
         trial = await stack.enter_async_context(Trial(settings, credentials, scratch))
-        if with_model or settings.password_block:
+        if needs_prefect or settings.password_block:
             connection = connect()
             stack.enter_context(connection.in_use())
             from pagemill.orchestration.start import load_credentials
@@ -53,21 +62,34 @@ async def _estimate(call: Invocation, scratch: Path) -> Forecast:
             await asyncio.to_thread(connection.wait)
             trial.credentials = await load_credentials(settings, call.credentials)
         await trial.survey(options.pdfs, options.sample, options.sample_files)
+        yield trial
+
+
+async def _estimate(call: Invocation, scratch: Path) -> Forecast:
+    settings = call.settings
+    has_server = bool(settings.server or settings.vllm_command) or gpus.has_gpu()
+    with_model = wants_model(settings) and has_server
+    async with surveyed(call, scratch, needs_prefect=with_model) as trial:
         if with_model and trial.pages:
             from pagemill.flows.estimate import read_with_model
 
             await read_with_model(trial)
-        elif not with_model and settings.engine != "auto":
+        elif not wants_model(settings) and settings.engine != "auto":
             await trial.read(Recipe.for_cpu(settings))
         return forecast(trial)
+
+
+def rough(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.0f}"
+
+
+def money(cost: float) -> str:
+    return f"{cost:,.{2 if cost >= 0.1 else 4}f}"
 
 
 def describe(found: Forecast, prices: Prices) -> str:
     def count(value: float) -> str:
         return f"{value:,.0f}"
-
-    def rough(value: float) -> str:
-        return count(float(f"{value:.3g}"))
 
     def share(value: float) -> str:
         return f"{min(value, 1):.0%}"
@@ -83,7 +105,7 @@ def describe(found: Forecast, prices: Prices) -> str:
         ("Input tokens", _if_any(found.input_tokens), rough),
         ("Output tokens", _if_any(found.output_tokens), rough),
         ("Time", found.hours, lambda hours: duration(3600 * hours)),
-        ("Cost", found.cost(prices), lambda cost: f"{cost:,.{2 if cost >= 0.1 else 4}f}"),
+        ("Cost", found.cost(prices), money),
     ]
     lines = []
     for title, estimate, show in rows:
@@ -131,7 +153,7 @@ def _notes(found: Forecast, prices: Prices) -> list[str]:
     if found.problem:
         notes.append(f"An unreadable input: {printable(found.problem)}")
     if found.hours is None:
-        unknown = "Time and cost are" if prices.hour else "Time is"
+        unknown = "Time and its cost are" if prices.hour else "Time is"
         notes.append(
             f"{unknown} not measured, and tokens are guessed from the pages' text: there is no "
             "--server and no GPU. With --engine cpu, this machine's CPU is timed."

@@ -16,12 +16,15 @@ from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
 from pagemill.errors import UsageError
 from pagemill.viewer import VIEWER_PORT
 
-PIECES: tuple[type[pieces.SettingsGroup], ...] = (
+_READING = (
     pieces.EngineSettings,
     pieces.ServerSettings,
     pieces.SecondStageSettings,
     pieces.SlotSettings,
     pieces.LaunchSettings,
+)
+PIECES: tuple[type[pieces.SettingsGroup], ...] = (
+    *_READING,
     pieces.InputSettings,
     pieces.OutputSettings,
     pieces.ExportSettings,
@@ -145,6 +148,16 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
 
     _add_estimating(command("estimate", "Estimate pages, tokens, time and cost from a sample."))
 
+    compare = command("compare", "Compare engines or models on a sample of your pages.")
+    compare.usage = "pagemill compare [WORKSPACE] --pdfs PATH ... --with WHAT --with WHAT [flags]"
+    text = "Keeps the readings, for the viewer and for a later run."
+    compare.add_argument("workspace", metavar="WORKSPACE", nargs="?", help=text)
+    text = (
+        "An engine, a server's URL or a model, then any flags and prices for it alone, in quotes."
+    )
+    compare.add_argument("--with", dest="candidates", action="append", metavar="WHAT", help=text)
+    _add_estimating(compare)
+
     serve = command("serve", "Set up the deployments in Prefect, and run a worker for them.")
     serve.add_argument("--inbox", metavar="PATH", help="Convert what is new here, on a schedule.")
     serve.add_argument("--workspace", metavar="PATH", help="Where the inbox's results go.")
@@ -232,15 +245,27 @@ def _add_estimating(parser: Parser) -> None:
     _add(parser, "sample", type=_sample_size, metavar="SIZE", help=text)
     text = "Most files to open, for their page counts. Default: 1000."
     _add(parser, "sample_files", type=_file_count, default=1000, metavar="N", help=text)
+    _add_prices(parser)
+    parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
+    _add_secrets(parser)
+    _add_settings(parser, PIECES)
+
+
+def _add_prices(parser: Parser) -> None:
     for name, text in (
         ("price_per_hour", "Price of the model servers for an hour."),
         ("price_input", "Price of a million input tokens."),
         ("price_output", "Price of a million output tokens."),
     ):
         _add(parser, name, type=_price, default=0.0, metavar="PRICE", help=text)
-    parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
-    _add_secrets(parser)
-    _add_settings(parser, PIECES)
+
+
+def candidate_parser() -> Parser:
+    """For what follows `compare --with`."""
+    parser = Parser(prog="pagemill compare", allow_abbrev=False, add_help=False)
+    _add_prices(parser)
+    _add_settings(parser, _READING)
+    return parser
 
 
 def _add_olmocr_flags(parser: Parser) -> None:

@@ -11,11 +11,14 @@ _PROBLEMS_SHOWN = 10
 def closing_lines(summary: Summary, workspace: str, settings: Settings, budget: str) -> list[str]:
     where = printable(workspace.rstrip("/"))
     lines = [f"{summary.describe()}.", summary.describe_changes(), *summary.describe_stages()]
+    if summary.repairs:
+        repairs, pages = plural(summary.repairs, "repair"), plural(summary.repaired_pages, "page")
+        lines.append(f"The model's answers needed {repairs}, on {pages}.")
     if summary.spared_pages:
-        pages = sum(summary.pages.values()) - summary.pages["blank"] - summary.pages["pending"]
+        read = sum(summary.pages.values()) - summary.pages["blank"] - summary.pages["pending"]
         lines.append(
             f"Hybrid routing spared the model {summary.spared_pages:,} of "
-            f"{plural(pages, 'page')} ({summary.spared_pages / pages:.0%})."
+            f"{plural(read, 'page')} ({summary.spared_pages / read:.0%})."
         )
     lines += [
         f"  Markdown  {where}/markdown/",

@@ -36,7 +36,6 @@ async def choose_recipe(
             raise UsageError("A second model needs a first. Give --server, or run on a GPU.")
         return Recipe.for_cpu(settings)
     from pagemill.engines.vlm.profiles import find_profile
-    from pagemill.engines.vlm.profiles.profile import NoPrompt
 
     model = settings.model or DEFAULT_MODEL
     profile = find_profile(model, settings.profile, settings.prompt)
@@ -53,13 +52,6 @@ async def choose_recipe(
         profile = find_profile(
             f"{model} {served.get(model, '')}", settings.profile, settings.prompt
         )
-    try:
-        profile.prompt_text()
-    except NoPrompt as missing:
-        if settings.profile:
-            raise
-        log.warning("%s Using the generic profile meanwhile.", missing)
-        profile = find_profile(model, "generic")
     second = None
     if settings.has_second_stage:
         second = await choose_recipe(settings.for_second_stage(), second_key, wait=wait)

@@ -94,7 +94,9 @@ class SourcePage:
 
             frame = self._file.frame(self.number)
             self._size = frame.size
-            side = size.longest_side if size else min(max(frame.size), MOST_OCR_SIDE)
+            side = size.longest_side if size else MOST_OCR_SIDE
+            if not size or size.dpi:  # the side is then only a cap
+                side = min(side, max(frame.size))
             return resample(frame, side)
         width, height = self._pdf_page.get_size()
         if not min(width, height) > 0:

@@ -52,3 +52,9 @@ class ReadLayer(Struct):
             keep_margins=self.keep_margins,
             only_plain=self.only_plain_pages,
         )
+
+
+class IsScan(Struct):
+    def run(self, page: SourcePage) -> bool:
+        """Whether its text, if it has any, is an earlier OCR's."""
+        return page.sound_layer is None or page.sound_layer.is_scan

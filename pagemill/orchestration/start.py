@@ -90,14 +90,14 @@ async def hold_workspace(
 async def load_credentials(settings: Settings, given: Credentials) -> Credentials:
     """The caller's secrets come first, then Secret blocks, then the environment."""
     blocks = Credentials.of(
-        await _load_secret(settings.api_key_block),
-        await _load_secret(settings.password_block),
-        second=await _load_secret(settings.second_api_key_block),
+        await load_secret(settings.api_key_block),
+        await load_secret(settings.password_block),
+        second=await load_secret(settings.second_api_key_block),
     )
     return given | blocks | Credentials.from_environment()
 
 
-async def _load_secret(block: str | None) -> str | None:
+async def load_secret(block: str | None) -> str | None:
     if not block:
         return None
     try:

@@ -40,7 +40,6 @@ from pagemill.workspace.summary import Summary, summarise
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_HIGH_RATE = 20  # pages a second, of the 35 or so whose tasks one Prefect server can record
 _STOP_SECONDS = 5
 _REPORTED = "state/report.sha1"  # of what report.html was made from
 
@@ -209,18 +208,10 @@ class Coordinator(Run):
             await asyncio.sleep(0.25 if self.store.local else 1)
 
     async def _keep_watch(self) -> None:
-        may_advise = self.settings.task_per == "page"
         while True:
             await asyncio.sleep(1)
             self._lock.check()
             self.progress.tick()
-            if may_advise and self.progress.traffic() and self.progress.rate > _HIGH_RATE:
-                may_advise = False
-                log.info(
-                    "At %.0f pages a second, a Prefect task for each page may be what holds the "
-                    "run back. --task-per document costs far less.",
-                    self.progress.rate,
-                )
 
     def _load(self) -> None:
         version.claim(self.store)

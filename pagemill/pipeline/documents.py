@@ -30,6 +30,7 @@ from pagemill.workspace.batches import Manifest
 from pagemill.workspace.checkpoints import Checkpoints
 from pagemill.workspace.ledger import Entry, Result, totals, verdict
 from pagemill.workspace.paths import keep_edits
+from pagemill.workspace.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -120,20 +121,7 @@ class AdmittedDocument:
 
     def _started(self, sha256: str, inspection: Inspection) -> Result:
         entry, old = self._entry, self._entry.result
-        started = Result(
-            content=sha256,
-            recipes=entry.recipes,
-            pages=inspection.pages,
-            date=datetime.now(UTC).date().isoformat(),
-            title=inspection.title,
-            author=inspection.author,
-            created=inspection.created,
-            keep_margins=self.context.run.settings.keep_margins,
-            assembly=ASSEMBLY_VERSION,
-        )
-        if (wanted := len(select(entry.selection, inspection.pages))) < inspection.pages:
-            excerpt = {"selection": entry.selection, "file_pages": inspection.pages}
-            started = replace(started, pages=wanted, **excerpt)
+        started = begun(entry, sha256, inspection, self.context.run.settings.keep_margins)
         # An adopted document's checkpoints are not under its file's hash.
         if old and entry.recipes == (ADOPTED,) and old.pages == inspection.pages:
             started = replace(started, content=old.content)
@@ -245,7 +233,8 @@ class OpenDocument:
             if "outdated" in self._redo:
                 raise DocumentError("some of its checkpoints are lost")
             return self._entry
-        entry = await self._run.store.in_thread(self._write)
+        store, parts = self._run.store, (self._started, self._inspection, self._checkpoints)
+        entry = await store.in_thread(write_document, store, self._entry, *parts)
         self._run.ledger.record(entry)
         self._run.progress.documents_done += 1
         return entry
@@ -298,17 +287,38 @@ class OpenDocument:
             return {number for number, size in zip(last, sizes, strict=True) if size > bar}
         return set()
 
-    def _write(self) -> Entry:
-        self._checkpoints.set_bookmarks(self._inspection.bookmarks)
-        document = self._checkpoints.document(self._entry.name, self._started)
-        self._checkpoints.compact()
-        keep_edits(self._run.store, self._entry, document.text)
-        write_markdown(self._run.store, self._entry, document)
-        status, reason = verdict(document, self._inspection.damage, self._started.selection)
-        result = totals(document, self._started)
-        return replace(
-            self._entry, status=status, reason=reason, lasting=True, started=None, result=result
-        )
+
+def begun(entry: Entry, sha256: str, inspection: Inspection, keep_margins: bool) -> Result:
+    """A conversion of the pages that the entry wants, with no totals yet."""
+    wanted = len(select(entry.selection, inspection.pages))
+    is_excerpt = wanted < inspection.pages
+    return Result(
+        content=sha256,
+        recipes=entry.recipes,
+        pages=wanted,
+        date=datetime.now(UTC).date().isoformat(),
+        title=inspection.title,
+        author=inspection.author,
+        created=inspection.created,
+        keep_margins=keep_margins,
+        assembly=ASSEMBLY_VERSION,
+        selection=entry.selection if is_excerpt else "",
+        file_pages=inspection.pages if is_excerpt else 0,
+    )
+
+
+def write_document(
+    store: Store, entry: Entry, started: Result, inspection: Inspection, checkpoints: Checkpoints
+) -> Entry:
+    """Writes the Markdown of a conversion whose pages are all read, and gives its new entry."""
+    checkpoints.set_bookmarks(inspection.bookmarks)
+    document = checkpoints.document(entry.name, started)
+    checkpoints.compact()
+    keep_edits(store, entry, document.text)
+    write_markdown(store, entry, document)
+    status, reason = verdict(document, inspection.damage, started.selection)
+    result = totals(document, started)
+    return replace(entry, status=status, reason=reason, lasting=True, started=None, result=result)
 
 
 def _is_outdated(page: Page) -> bool:

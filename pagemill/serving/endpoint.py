@@ -184,6 +184,7 @@ class Endpoint:
                 self.flights.close(flight)
             now = clock.now()
             self.flights.answered(flight, now)
+            self.window.answered()
             self.client.pacing.answered(answer.output_tokens, now - (flight.first_token_at or now))
             answer.seconds = now - flight.sent_at
             return answer

@@ -16,12 +16,12 @@ class Load:
 
     running: int
     waiting: int
-    cache_full: bool = False
+    cache: float = 0  # the share of the KV cache that is in use, on the fullest copy
     copies: int = 1  # of the model, each with a batch of its own
 
     @property
     def is_crowded(self) -> bool:
-        return self.waiting > 0 or self.cache_full
+        return self.waiting > 0 or self.cache >= _CACHE_FULL
 
 
 def parse_load(page: bytes) -> Load | None:
@@ -36,8 +36,7 @@ def parse_load(page: bytes) -> Load | None:
             cache.append(float(value))
     if not running or not waiting:
         return None
-    cache_full = min(cache, default=0) >= _CACHE_FULL
-    return Load(round(sum(running)), round(sum(waiting)), cache_full, copies=len(running))
+    return Load(round(sum(running)), round(sum(waiting)), max(cache, default=0), len(running))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,9 @@ it up, and can overshoot by no more. Once requests wait, the margin is just enou
 at once. Every run that shares a server keeps the same few requests in its queue, and so in time
 gets the same share of it.
 
+vLLM takes a request as soon as its prompt fits into the KV cache, and preempts it when the answers
+have grown. So where the cache is what fills, the window stops short of that, and there is no queue.
+
 "Known to be running" never rests on an unchanged gauge, which may be old, nor on the absence of a
 queue, since requests in prefill show in neither gauge.
 """
@@ -18,6 +21,10 @@ from pagemill.serving.metrics import Load
 
 START = 8
 STALE_SECONDS = 3.0  # no gauge is thought to lag by more
+_READINGS = 4
+_FULLEST = 0.99  # of the KV cache
+_SPREAD = 0.5  # less this over the root of the requests, since few vary more than many
+_WHILE_YOUNG = 0.65  # of that, at first: requests that began together will all grow together
 _SHORTEST_PROBE, _LONGEST_PROBE = 2.0, 30.0
 
 
@@ -39,12 +46,12 @@ class Window:
         self._load_at = self._crowded_at = self.grew_at = float("-inf")
         self._ceiling = _Ceiling()
         self._delay = _Delay()
+        self._cache = _Cache()
 
     @property
     def size(self) -> int:
-        return max(
-            1, int(min(self._wanted + 0.5, self._ceiling.level, self.limit, self._crash_limit))
-        )
+        limits = self._ceiling.level, self._cache.level, self.limit, self._crash_limit
+        return max(1, int(min(self._wanted + 0.5, *limits)))
 
     def observe(self, now: float, load: Load | None, flights: Flights) -> None:
         """Take in a reading of the gauges, or None from a server that has none."""
@@ -56,6 +63,8 @@ class Window:
         if load is None:
             self._widen(now, flights.started)
             return
+        if fresh:
+            self._cache.observe(load, flights)
         if load.is_crowded:
             self._crowded_at = now
         if not load.waiting:
@@ -84,13 +93,16 @@ class Window:
                 self._wanted += 1
         self._widen(now, flights.started)
 
+    def answered(self) -> None:
+        self._cache.answers += 1
+
     def rejected(self, now: float, others: int) -> None:
         """The server turned a request away while `others` of ours were in flight."""
         self._ceiling.lower(now, max(1, others, self.size // 2))
 
     def restart(self) -> None:
         """The server is back after an outage, and may not be what it was."""
-        self._wanted = START
+        self._wanted, self._cache = START, _Cache()
 
     def stay_below(self, level: int) -> None:
         """So many requests crashed the server."""
@@ -118,6 +130,30 @@ def _small_margin(running: float) -> float:
 
 def _large_margin(running: float) -> float:
     return max(6, 0.22 * running)
+
+
+class _Cache:
+    """The most requests of this run that the KV cache holds once their answers have grown."""
+
+    def __init__(self) -> None:
+        self.level = float("inf")
+        self.answers = 0
+        self._sizes: deque[float] = deque(maxlen=_READINGS)  # of a request, as shares of the cache
+        self._grows = False  # it may as well be set aside for each request, once and for all
+
+    def observe(self, load: Load, flights: Flights) -> None:
+        if not (load.running and load.cache):
+            self.level = float("inf")
+            return
+        self._sizes.append(round(load.cache / load.running, 7))
+        self._grows |= len(set(self._sizes)) == _READINGS
+        if self._grows:
+            share = min(1, flights.sent / (load.running + load.waiting))
+            mine = max(share * load.running, 1)
+            most = max(_FULLEST - _SPREAD / (load.running / load.copies) ** 0.5, _WHILE_YOUNG)
+            most *= _WHILE_YOUNG + (1 - _WHILE_YOUNG) * min(1, self.answers / mine)
+            # The run with the smaller share may take a little more, so shares even out.
+            self.level = mine * most / load.cache + 1.5 - share
 
 
 class _Ceiling:

@@ -20,6 +20,16 @@ class Tally:
     omitted: int = 0  # words and numbers
     wrong_tables: int = 0  # in their rows and columns, or omitted
     wrong_formulas: int = 0
+    unsure: int = 0  # tables and formulas that differ where the layer may be the wrong one
+
+    @property
+    def tokens(self) -> int:
+        return self.numbers + self.words
+
+    @property
+    def mistakes(self) -> int:
+        in_text = self.wrong_numbers + self.wrong_words + self.omitted
+        return in_text + self.wrong_tables + self.wrong_formulas
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Indel
 
 from pagemill.config.recipe import ADOPTED
-from pagemill.document import Page, parse_blocks
+from pagemill.document import Block, Page, parse_blocks
 from pagemill.document.inline import plain_text
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han, in which each character is a word
@@ -41,6 +41,8 @@ class Comparison:
     other: str
     note: str  # how the other reading came about
     runs: list[Run]
+    blocks: list[Block]  # of the other reading
+    repairs: int = 0  # that it needed, if that is known
 
     @property
     def count(self) -> int:
@@ -52,11 +54,14 @@ def comparisons(page: Page, under_other_recipes: list[Page]) -> Iterator[Compari
     reader, text = _reader(page), page.reading.text
     for other in page.others:
         note = f"set aside because {other.doubt}" if other.doubt else "set aside"
-        yield Comparison(reader, other.model, note, compare(text, other.text))
+        yield Comparison(
+            reader, other.model, note, compare(text, other.text), parse_blocks(other.text)
+        )
     for earlier in under_other_recipes:
         if earlier.reading.text:
             note = "from a run with other settings"
-            yield Comparison(reader, _reader(earlier), note, compare(text, earlier.reading.text))
+            runs, own = compare(text, earlier.reading.text), earlier.reading
+            yield Comparison(reader, _reader(earlier), note, runs, own.blocks, len(own.repairs))
 
 
 def compare(kept: str, other: str) -> list[Run]:

@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -38,14 +38,24 @@ class BlockView:
         return direction_of(self.html)
 
 
+class DoubtView(NamedTuple):
+    reason: str
+    block: BlockView | None
+    box: BoundingBox | None  # on the upright picture
+
+
 @dataclass(frozen=True)
 class PageView:
     page: Page
     body: list[BlockView]
     margins: list[BlockView]
-    doubt_boxes: list[BoundingBox]
+    doubts: list[DoubtView]
     repairs: list[tuple[Repair, BlockView | None]]
     comparisons: list[Comparison]
+
+    @property
+    def other_readings(self) -> list[tuple[Comparison, list[Markup]]]:
+        return [(each, [*map(to_html, each.blocks)]) for each in self.comparisons]
 
     @property
     def direction(self) -> str:
@@ -82,11 +92,19 @@ def view_of(page: Page, comparisons: list[Comparison]) -> PageView:
         for at, (block, html) in enumerate(zip(blocks, text.blocks(), strict=True))
     ]
     places = [None if at is None else views[at] for at in repaired]
+    doubts = [
+        DoubtView(
+            doubt.reason,
+            None if at is None else views[at],
+            upright([doubt.box])[0] if doubt.box in doubt_boxes else None,
+        )
+        for doubt, at in zip_longest(page.doubts, doubted)
+    ]
     return PageView(
         page,
         body=views[: len(reading.blocks)],
         margins=views[len(reading.blocks) :],
-        doubt_boxes=upright(doubt_boxes),
+        doubts=doubts,
         repairs=list(zip(reading.repairs, places, strict=True)),
         comparisons=comparisons,
     )

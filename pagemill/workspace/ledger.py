@@ -45,6 +45,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     failed: int = 0
     spared: int = 0  # pages that hybrid routing kept from the model
     repaired: int = 0  # pages on which the model's answer was mended
+    repairs: int = 0  # on those. Formats 1 and 2 did not count them
     input_tokens: int = 0
     output_tokens: int = 0
     second_stage: tuple[int, int, int] = (0, 0, 0)  # a second model's pages, and tokens in and out
@@ -280,6 +281,7 @@ def page_totals(pages: Sequence[Page], text: str, started: Result) -> Result:
         failed=count["failed"],
         spared=sum(page.recipe in started.recipes[1:] for page in pages),
         repaired=sum(bool(page.reading.repairs) for page in pages),
+        repairs=sum(len(page.reading.repairs) for page in pages),
         input_tokens=sum(page.input_tokens for page in pages),
         output_tokens=sum(page.output_tokens for page in pages),
         second_stage=(len(second), sum(x[0] for x in second), sum(x[1] for x in second)),
@@ -295,7 +297,8 @@ def text_digest(text: str) -> str:
 
 def has_drifted(pages: Sequence[Page], text: str, result: Result) -> bool:
     """Whether the checkpoints have changed since the result was recorded."""
-    return result != replace(page_totals(pages, text, result), repair_version=result.repair_version)
+    now = page_totals(pages, text, result)
+    return result != replace(now, repair_version=result.repair_version, repairs=result.repairs)
 
 
 def verdict(

@@ -45,6 +45,8 @@ class Summary:
     gone: int = 0  # failed or partial inputs whose files have been deleted since
     run: int = 0  # the workspace's last run that reached its end
     changes: dict[str, int] = field(default_factory=dict)  # what it added, changed and removed
+    repaired_pages: int = 0  # on which a model's answer was mended
+    repairs: int = 0
 
     @property
     def troubled(self) -> int:
@@ -114,6 +116,8 @@ def summarise(store: Store, ledger: Ledger, named: Container[str] | None = None)
         gone=sum(entry.gone and not is_named(entry) for entry in entries),
         run=status.run,
         changes=status.counts,
+        repaired_pages=sum(result.repaired for result in results),
+        repairs=sum(max(result.repairs, result.repaired) for result in results),
     )
 
 

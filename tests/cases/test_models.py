@@ -1,16 +1,26 @@
 """A second model, pages turned upright, a model that sees no image, and a task per document."""
 
+import io
+import itertools
+from unittest.mock import patch
+
 import pypdfium2
 import pytest
+from PIL import Image, ImageDraw
 
+import pagemill
 from pagemill.document import Page
 from pagemill.engines.protocol import PageContext
 from pagemill.engines.vlm.jobs import CheckAnswer
 from pagemill.errors import PageProcessError, SetupError
+from pagemill.orchestration.task_pace import TaskPace
+from pagemill.serving.metrics import Traffic
 from pagemill.settings import Settings
 from pagemill.workspace import segments
+from tests.support import simulator
 from tests.support.command import documents, pages
 from tests.support.corpus import answer_text, read_stamp
+from tests.support.prefect_server import eventually
 from tests.support.reading import rows
 from tests.support.runs import convert, markdown
 from tests.support.simulator import Reply, Simulator
@@ -133,3 +143,56 @@ async def test_a_check_that_breaks_its_process_costs_no_answer(workspace, pdf, s
 def test_a_second_models_key_does_not_follow_a_retry_to_another_server():
     before = Settings(server="a:1", second_model="big", second_api_key_block="key")
     assert before.for_retry(Settings(server="b:1")).second_api_key_block is None
+
+
+async def test_a_model_whose_prompt_is_missing_stops_the_run_and_is_not_made_generic(
+    workspace, pdf
+):
+    with Simulator(model="rednote-hilab/dots.mocr") as server:
+        with pytest.raises(SetupError, match="Give it with --prompt"):
+            await convert(workspace, pdf(pages=1), server=server.url)
+        assert not server.bodies
+
+
+@pytest.mark.parametrize(("dpi", "side"), [(300, 400), (None, 1000)])
+def test_a_profile_with_dpi_enlarges_no_image(tmp_path, dpi, side):
+    image = Image.new("L", (300, 400), "white")
+    ImageDraw.Draw(image).text((20, 20), "Harbour dues", font_size=30)
+    image.save(tmp_path / "small.png")
+    (tmp_path / "own.toml").write_text("longest_side = 1000\n" + f"dpi = {dpi}" * bool(dpi))
+    sizes = []
+    with Simulator(model="own", script=lambda *_: "Harbour dues") as server:
+        usual = simulator.read_stamp
+        with patch.object(simulator, "read_stamp", lambda png: sizes.append(png) or usual(png)):
+            pagemill.read(tmp_path / "small.png", server=server.url, profile=tmp_path / "own.toml")
+    assert max(Image.open(io.BytesIO(sizes[0])).size) == side
+
+
+@pytest.mark.parametrize(("task_per", "tasks"), [("auto", 2), ("page", 6)])
+async def test_a_run_that_its_tasks_hold_back_does_without_them(
+    workspace, pdf, server, pagemill_home, monkeypatch, task_per, tasks
+):
+    def page_starts(pace, *_, **__):
+        pace.is_limiting = next(count) > 2
+
+    count = itertools.count(1)
+    monkeypatch.setattr(TaskPace, "page_starts", page_starts)
+    await convert(
+        workspace, pdf(pages=6, name=f"{task_per}.pdf"), server=server.url, task_per=task_per
+    )
+    assert list(pages(workspace).status) == ["ok"] * 6
+    named = {"task_runs": {"name": {"like_": f"{task_per}.pdf page"}}}
+    eventually(lambda: pagemill_home.api("POST", "/task_runs/count", named) == tasks)
+
+
+@pytest.mark.parametrize(
+    ("rate", "in_flight", "slots_are_short", "is_limiting"),
+    [(30, 60, False, True), (30, 100, False, False), (30, 60, True, False), (5, 60, False, False)],
+)
+def test_tasks_are_blamed_only_at_a_high_rate_with_room_at_the_server(
+    rate, in_flight, slots_are_short, is_limiting
+):
+    pace, traffic = TaskPace(), Traffic(window=100, in_flight=in_flight)
+    for page in range(10 * rate):
+        pace.page_starts(page / rate, traffic, slots_are_short=slots_are_short)
+    assert pace.is_limiting == is_limiting

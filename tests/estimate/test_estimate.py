@@ -41,7 +41,10 @@ def test_without_a_server_it_says_what_it_could_not_measure(pdfs, capsys):
     assert (found["blank_share"]["estimate"], found["hybrid_share"]["estimate"]) == (0.2, 1)
     assert (found["tokens"], found["hours"], found["cost"]) == ("guessed", None, None)
     assert 40 * 1000 < found["input_tokens"]["estimate"] < 40 * 2500
-    assert "Time and cost are not measured" in found["notes"][-1]
+    assert "Time and its cost are not measured" in found["notes"][-1]
+    assert run([*line, "--json", "--engine", "vlm", "--price-input", "2"]) == 0
+    cost = json.loads(capsys.readouterr().out)["cost"]["estimate"]
+    assert cost == pytest.approx(2e-6 * found["input_tokens"]["estimate"])
 
     assert run([*line, "--engine", "cpu"]) == 0
     rows = [row.split()[0] for row in capsys.readouterr().out.splitlines() if row]

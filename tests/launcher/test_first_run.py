@@ -1,10 +1,13 @@
 """What would fail on a GPU machine is found before any download, and every idle GPU is used."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -12,16 +15,20 @@ import yaml
 
 from pagemill.cli.doctor import local_vllm
 from pagemill.config.ocr_languages import PACKS
+from pagemill.engines.vlm.profiles import find_profile
 from pagemill.errors import SetupError
 from pagemill.serving.launcher import flags, plan, probe, program, weights
 from pagemill.serving.launcher.flags import expected_copies, place
 from pagemill.serving.launcher.gpus import has_gpu, visible_gpus
+from pagemill.serving.launcher.middleware.pagemill_flags import page_flags
+from pagemill.serving.launcher.program import GUARD_FOLDER
 from pagemill.settings import Settings
-from tests.support.fake_gpus import A100, H100, RTX_3060, RTX_4090, V100
+from tests.support.fake_gpus import A100, H100, RTX_3060, RTX_4090, V100, Card, write_nvidia_smi
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="vLLM is for Linux")
 
 BUSY_H100 = replace(H100, used_mib=60_000)
+SPARK = Card("NVIDIA GB10", "[N/A]", "12.1")
 OLD_DRIVER = "raise RuntimeError('The NVIDIA driver on your system is too old')"
 
 
@@ -222,13 +229,16 @@ async def test_weights_come_first_where_vllm_would_time_out(machine, site, fake,
 def test_compose_starts_a_copy_on_each_gpu(tmp_path, given, copies):
     compose = Path(__file__).parents[2] / "deployments/compose.yaml"
     service = yaml.safe_load(compose.read_text())["services"]["vllm"]
-    for name, body in {"vllm": 'echo "$@"', "nvidia-smi": "seq 0 2"}.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
-        (tmp_path / name).chmod(0o755)
+    write_nvidia_smi(tmp_path, [RTX_4090] * 3)
+    (tmp_path / "vllm").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "vllm").chmod(0o755)
+    (tmp_path / "python3").symlink_to(sys.executable)
     command = [word.replace("$$", "$") for word in service["entrypoint"]]
-    environment = {"PATH": f"{tmp_path}:{os.defpath}", "GPUS": given}
+    environment = {"PATH": f"{tmp_path}:{os.defpath}", "GPUS": given, "PYTHONPATH": GUARD_FOLDER}
     line = subprocess.check_output([*command, "model", '--x={"a": 1}'], env=environment, text=True)
-    assert line == f'serve model --x={{"a": 1}} --data-parallel-size={copies}\n'
+    shared = " ".join(f"{flag}={x}" for flag, x in page_flags(RTX_4090.name, 24).items())
+    assert "--max-num-batched-tokens=8192" in shared
+    assert line == f'serve model {shared} --x={{"a": 1}} --data-parallel-size={copies}\n'
     for name, value in flags.added_environment({}, {}).items():
         if name in (flags.READY_TIMEOUT, "VLLM_USE_FLASHINFER_SAMPLER"):
             assert service["environment"][name] == value
@@ -243,3 +253,55 @@ def test_the_image_installs_tesseract_for_every_language(tmp_path):
     script = script.replace("apt-get", "echo").replace("/packs", "packs")
     asked = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True).split()
     assert {"tesseract-ocr", *(f"tesseract-ocr-{pack}" for pack in PACKS.values())} <= set(asked)
+
+
+@pytest.mark.parametrize(
+    ("model", "side", "pixels"),
+    [("olmocr", None, 1320**2), ("olmocr", 2000, 2032**2), ("granite-docling", None, None)],
+)
+def test_vllm_sets_memory_aside_only_for_the_images_that_it_will_get(model, side, pixels):
+    wanted = flags.wanted(find_profile(model), Settings(target_longest_image_dim=side))
+    given = flags.value(wanted, "--mm-processor-kwargs")
+    assert json.loads(given or "{}").get("max_pixels") == pixels
+
+
+@pytest.mark.parametrize(
+    ("card", "given", "share"),
+    [(SPARK, None, "0.5"), (SPARK, 0.8, "0.8"), (replace(A100, mig="Enabled"), None, None)],
+)
+def test_vllm_gets_a_share_of_a_memory_that_is_the_machines(machine, card, given, share):
+    machine(card)
+    wanted = flags.wanted(None, Settings(gpu_memory_utilization=given))
+    line = flags.arguments(wanted, name="m", port=1, known=(), gpu_limit=1, gpu=visible_gpus()[0])
+    assert dict(pairwise(line)).get("--gpu-memory-utilization") == share
+
+
+ON_RAY = {"pipeline_parallel_size": 2, "vllm_args": ["--distributed-executor-backend", "ray"]}
+RAY = "def init(address):\n    {}\ndef cluster_resources():\n    return {{'GPU': {}}}"
+
+
+@pytest.mark.parametrize(
+    ("ray", "problem"),
+    [
+        (RAY.format("raise ConnectionError", 0), "is in no Ray cluster.*ray start --head"),
+        (RAY.format("pass", 1.0), "its Ray cluster has 1"),
+        (RAY.format("pass", 2.0), None),
+    ],
+    ids=["no cluster", "too small", "large enough"],
+)
+async def test_several_machines_need_a_ray_cluster_first(
+    machine, site, fake, managed, ray, problem
+):
+    machine(H100)
+    site(ray="2.61.0", files={"ray.py": ray})
+    vllm = fake()
+    with pytest.raises(SetupError, match=problem) if problem else nullcontext():
+        async with managed(vllm, **ON_RAY):
+            pass
+    assert len(vllm.starts) == (not problem)
+
+
+async def test_a_model_on_s3_cannot_reach_several_machines(machine, managed, no_downloads):
+    machine(H100)
+    with pytest.raises(SetupError, match="this machine only"):
+        await managed(None, "s3://bucket/olmocr", **ON_RAY).__aenter__()

@@ -17,7 +17,7 @@ vllm:num_requests_waiting{engine="0"} 1.0
 vllm:num_requests_waiting_by_reason{engine="0",reason="capacity"} 50.0
 vllm:gpu_cache_usage_perc{engine="0"} 9.9e-01
 """
-    assert parse_load(page) == Load(running=7, waiting=1, cache_full=True, copies=2)
+    assert parse_load(page) == Load(running=7, waiting=1, cache=0.99, copies=2)
     assert parse_load(b"<html>Welcome</html>") is None
 
 

@@ -37,7 +37,7 @@ OPTIONS_SINCE = {
     (0, 11): "host port served-model-name uvicorn-log-level limit-mm-per-prompt "
     "mm-processor-cache-gb max-model-len gpu-memory-utilization tensor-parallel-size "
     "data-parallel-size pipeline-parallel-size max-num-seqs distributed-executor-backend dtype "
-    "max-num-batched-tokens",
+    "max-num-batched-tokens mm-processor-kwargs",
     (0, 32): "stream-interval max-num-queued-reqs",
 }
 

@@ -201,9 +201,12 @@ class Simulator:
                 return web.json_response({"version": self.version})
             case "/metrics" if self.metrics:
                 await asyncio.sleep(self.metrics_seconds)
-                gauges = self._gauges if self.gauge_lag else (self.running, self.waiting)
-                return wire.metrics(self.model, *gauges, self.slots, self.copies)
+                return self._metrics()
         return web.json_response({"detail": "Not Found"}, status=404)
+
+    def _metrics(self):
+        gauges = self._gauges if self.gauge_lag else (self.running, self.waiting)
+        return wire.metrics(self.model, *gauges, self.slots, self.copies)
 
     async def _azure(self, request):
         if "api-version" not in request.query or request.headers.get("api-key") != self.api_key:

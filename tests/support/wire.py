@@ -36,20 +36,27 @@ def models(model, max_model_len):
 
 
 def metrics(model, running, waiting, slots, copies=1):
+    usage = 0.8 * min(1, running / max(1, slots))
+    ranks = [((running + at) // copies, (waiting + at) // copies, usage, 0) for at in range(copies)]
+    return metrics_of_ranks(model, ranks)
+
+
+def metrics_of_ranks(model, ranks):
+    """Each rank is its running and waiting requests, its cache's usage, and its preemptions."""
     series = [
-        ("num_requests_running", "gauge", "", running),
-        ("num_requests_waiting", "gauge", "", waiting),
-        ("num_requests_waiting_by_reason", "gauge", ',reason="capacity"', waiting),
-        ("kv_cache_usage_perc", "gauge", "", 0.8 * min(1, running / max(1, slots))),
-        ("num_preemptions_total", "counter", "", 0),
+        ("num_requests_running", "gauge", "", 0),
+        ("num_requests_waiting", "gauge", "", 1),
+        ("num_requests_waiting_by_reason", "gauge", ',reason="capacity"', 1),
+        ("kv_cache_usage_perc", "gauge", "", 2),
+        ("num_preemptions_total", "counter", "", 3),
     ]
     text = "".join(
         f"# HELP vllm:{name} Simulated.\n# TYPE vllm:{name} {kind}\n"
         * (rank == 0)
         + f'vllm:{name}{{engine="{rank}",model_name={json.dumps(model)}{labels}}} '
-        f"{value if 'perc' in name else float((value + rank) // copies)}\n"
-        for name, kind, labels, value in series
-        for rank in range(copies)
+        f"{float(values[at])}\n"
+        for name, kind, labels, at in series
+        for rank, values in enumerate(ranks)
     )
     return web.Response(text=text)
 

@@ -256,3 +256,17 @@ def test_names_and_text_stay_text_even_without_the_policy(browser, tab, visit, v
         address.removeprefix(visitor.origin).removeprefix(visitor.root) for address in requested
     }
     assert {path for path in asked if not path.startswith("/static/")} <= expected
+
+
+def test_each_doubt_is_listed_and_leads_to_its_box_and_readings_stand_side_by_side(
+    tab, visit, path_of
+):
+    visit(path_of(0, 4))
+    doubts = tab.locator(".remark.suspect a")
+    assert doubts.count() == 2
+    doubts.filter(has_text="A doubt").click()
+    assert share_of_picture(tab, "rect.doubt.lit") == [0.2, 0.21, 0.3, 0.25]
+    tab.keyboard.press("c")
+    kept, other = (each.bounding_box() for each in tab.locator("#readings article").all())
+    assert kept["y"] == other["y"] and kept["x"] + kept["width"] <= other["x"]
+    assert "486 tonnes" in tab.locator("#readings article").last.inner_text()

@@ -15,6 +15,7 @@ from pagemill.engines.ocr import ReadScan
 from pagemill.engines.vlm.answers import read_answer
 from pagemill.engines.vlm.profiles import Profile, find_profile
 from pagemill.errors import Junk, PageError, PagemillError
+from pagemill.verify.tally import Tally
 
 if TYPE_CHECKING:
     from pagemill.engines.source_page import SourcePage
@@ -63,7 +64,7 @@ class MendAgain(Struct):
             image = old.answer_format and old.answer_format.image
             size = ImageSize(max(image)) if image else SMALL_IMAGE
             _, text_length = Prefetch(size, upright=False).run(page)
-        reading = self._unmended(has_layer=bool(page.sound_layer))
+        reading = _unmended(old, has_layer=bool(page.sound_layer))
         try:
             if not reading.rotation:
                 reading = _checked(reading, page, text_length, self.repair)
@@ -71,20 +72,35 @@ class MendAgain(Struct):
             reading = reading.doubted("answer", str(junk))
         return replace(reading, rotation=old.rotation)
 
-    def _unmended(self, *, has_layer: bool) -> Reading:
-        old = self.old
-        if form := old.answer_format:
-            generic = msgspec.to_builtins(find_profile("", "generic"))
-            fields = generic | {"format": form.name, "layout": form.layout}
-            profile = msgspec.convert(fields, Profile)
-            return read_answer(old.raw_answer, profile, form.image).turned_back(old.rotation)
-        # Workspace formats 1 and 2 noted no format, and kept only the answers that they changed.
-        if old.raw_answer:
-            return replace(_parsed_like(old).turned_back(old.rotation), answer_format=None)
-        unchanged = replace(old, raw_answer=old.text, rotation=0)
-        if not has_layer:  # so nothing was added from one
-            return unchanged
-        return replace(unchanged, blocks=parse_blocks(old.text), margin_blocks=[], doubts=[])
+
+class TallyAnswer(Struct):
+    """Counts what a reading had wrong before it was mended. Its page has a sound layer."""
+
+    reading: Reading
+
+    def run(self, page: SourcePage) -> Tally:
+        from pagemill.verify.repair.mend import tally
+        from pagemill.verify.repair.reference import LayerReference
+
+        reading = (
+            _unmended(self.reading, has_layer=True) if self.reading.raw_answer else self.reading
+        )
+        return tally(reading.blocks, LayerReference(page.visible.layer, page.visible))
+
+
+def _unmended(old: Reading, *, has_layer: bool) -> Reading:
+    if form := old.answer_format:
+        generic = msgspec.to_builtins(find_profile("", "generic"))
+        fields = generic | {"format": form.name, "layout": form.layout}
+        profile = msgspec.convert(fields, Profile)
+        return read_answer(old.raw_answer, profile, form.image).turned_back(old.rotation)
+    # Workspace formats 1 and 2 noted no format, and kept only the answers that they changed.
+    if old.raw_answer:
+        return replace(_parsed_like(old).turned_back(old.rotation), answer_format=None)
+    unchanged = replace(old, raw_answer=old.text, rotation=0)
+    if not has_layer:  # so nothing was added from one
+        return unchanged
+    return replace(unchanged, blocks=parse_blocks(old.text), margin_blocks=[], doubts=[])
 
 
 def _parsed_like(old: Reading) -> Reading:

@@ -19,6 +19,7 @@ from pagemill.orchestration import cloud
 from pagemill.orchestration.journal import Journal
 from pagemill.orchestration.slots.limit import CANARY_SECONDS, CLAIM_SECONDS, Limit
 from pagemill.orchestration.slots.shares import Claim, FairShare, LimitState, RecentPeak
+from pagemill.orchestration.task_pace import TaskPace
 from pagemill.serving.fleet import Slots
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class SlotManager(Slots, ABC):
 
     def __init__(self, limit: Limit, state: LimitState, journal: Journal) -> None:
         self.tags: list[str] = [limit.tag] if self.per_task else []
+        self.task_pace = TaskPace()
         self._limit, self._state, self._journal = limit, state, journal
         self._semaphore = PrioritySemaphore(0)
         self._fair_share = FairShare(f"{limit.variable_prefix}-{uuid.uuid4().hex[:12]}")

@@ -93,7 +93,9 @@ class Forecast:
         return self.throughput is not None and not self.throughput.saturated and partial
 
     def cost(self, prices: Prices) -> Estimate | None:
-        if prices == Prices() or (prices.hour and self.hours is None):
+        """Without a time, that of the tokens alone."""
+        by_token = prices.million_input_tokens or prices.million_output_tokens
+        if not (by_token or (prices.hour and self.hours)):
             return None
         return (
             (self.hours or Estimate(0)) * Estimate(prices.hour)
@@ -102,7 +104,8 @@ class Forecast:
         )
 
 
-def forecast(trial: Trial) -> Forecast:
+def forecast(trial: Trial, earlier: Throughput | None = None) -> Forecast:
+    """`earlier` stands in if most of the pages were not sent now, but read before."""
     files = trial.files
     pages = total(trial.strata, trial.page_counts)
 
@@ -124,13 +127,17 @@ def forecast(trial: Trial) -> Forecast:
         seconds = (
             pages * per_page(_cpu_seconds) * Estimate(1 / trial.processes, 0.1 / trial.processes)
         )
-        if sent := [page.requests for page in trial.pages if page.requests]:
-            throughput = measure_throughput(sent, trial.queued_at)
-            requests = pages * per_page(lambda page: bool(page.requests))
+        sent = [page.requests for page in trial.pages if page.requests]
+        asked = sum(map(_was_asked, trial.pages))
+        throughput = earlier if asked and 2 * len(sent) <= asked else None
+        if throughput := throughput or (
+            measure_throughput(sent, trial.queued_at) if sent else None
+        ):
+            requests = pages * per_page(_was_asked)
             overhead = Estimate(throughput.overhead_seconds)
             on_server = requests * throughput.seconds_per_page + overhead
             seconds = max(seconds, on_server, key=lambda estimate: estimate.value)
-        hours = seconds * Estimate(1 / 3600)
+        hours = seconds * Estimate(1 / 3600) if throughput or not asked else None
     else:
         inputs, outputs = (per_page(guess) * _GUESS for guess in _guesses(trial))
     return Forecast(
@@ -152,9 +159,13 @@ def forecast(trial: Trial) -> Forecast:
     )
 
 
+def _was_asked(page: SampledPage) -> bool:
+    return bool(page.read and page.read.attempts)
+
+
 def _cpu_seconds(page: SampledPage) -> float:
     """A page for the model is rendered while others are in flight, which costs no extra time."""
-    return page.read.seconds if page.read and not page.requests else 0
+    return page.read.seconds if page.read and not _was_asked(page) else 0
 
 
 def _guesses(trial: Trial) -> tuple[Callable[[SampledPage], float], Callable[[SampledPage], float]]:

@@ -1,4 +1,4 @@
-"""Opens a sample of the files, and reads a sample of their pages. Nothing is kept."""
+"""Opens a sample of the files, and reads a sample of their pages."""
 
 import asyncio
 import logging
@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -22,16 +23,19 @@ from pagemill.engines.attempts import AttemptRunner, Attempts
 from pagemill.engines.jobs import SMALL_IMAGE, WORKER
 from pagemill.engines.protocol import PageContext
 from pagemill.engines.reader import Reader, open_file
-from pagemill.engines.text import ReadLayer
+from pagemill.engines.text import IsScan, ReadLayer
+from pagemill.engines.vlm.jobs import TallyAnswer
 from pagemill.errors import DocumentError, PageError
 from pagemill.pdf.handle import Inspection
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.pipeline.documents import Filtered, PortfolioFound, refuse_portfolio, screen
 from pagemill.pipeline.estimating import sampling
 from pagemill.serving.fleet import Slots
+from pagemill.serving.metrics import Traffic
 from pagemill.settings import Settings
 from pagemill.sources.portfolios import documents_of
 from pagemill.sources.skipped import SkipCounter
+from pagemill.verify.tally import Tally
 from pagemill.workspace.store import Store
 
 log = logging.getLogger(__name__)
@@ -42,13 +46,18 @@ _AT_ONCE = 16
 _LISTED_AT_ONCE = 200  # an interrupt waits for the thread that lists them
 
 
-@dataclass
+@dataclass(eq=False)
 class File:
+    source: sources.Source
+    content: str = ""  # its SHA-256
     inspection: Inspection | None = None
-    name: str = ""
     problem: str = ""
     filtered: bool = False
     documents: "list[File]" = field(default_factory=list)  # if it is a portfolio
+
+    @property
+    def name(self) -> str:
+        return self.source.name.rpartition("/")[2]
 
     @property
     def leaves(self) -> "list[File]":
@@ -76,6 +85,7 @@ class SampledPage:
     blank: bool = False
     plain: bool = False  # hybrid routing would spare it
     characters: int | None = None  # in its text layer, if that is sound
+    has_own_layer: bool = False  # a sound one, which no OCR made
     read: Page | None = None
     requests: list[Span] = field(default_factory=list)
 
@@ -95,6 +105,18 @@ class Trial:
         self.pages: list[SampledPage] = []
         self.recipe: Recipe | None = None  # once the pages have been read
         self.queued_at: list[float] = []
+        self.on_read: Callable[[SampledPage], None] = lambda _: None
+        self._reader: Reader | None = None
+
+    def under(self, settings: Settings, credentials: Credentials) -> "Trial":
+        """The same sample, to be read another way while this trial is open."""
+        other = copy(self)
+        other.settings, other.credentials, other.queued_at = settings, credentials, []
+        other.pages = [copy(page) for page in self.pages]
+        return other
+
+    def traffic(self) -> Traffic | None:
+        return self._reader.traffic() if self._reader else None
 
     async def __aenter__(self) -> "Trial":
         self._stack.callback(self._fetcher.close)
@@ -137,38 +159,58 @@ class Trial:
     async def read(
         self, recipe: Recipe, slots: Slots | None = None, runner: AttemptRunner = Attempts.make
     ) -> None:
-        """Takes the pages the way that a conversion would, and as fast."""
+        """Takes the unread pages the way that a conversion would, and as fast."""
         log.info("Reading them with %s.", recipe.describe())
-        reader = Reader(self.settings, recipe, self.credentials, self._pool, slots)
+        reader = self._reader = Reader(self.settings, recipe, self.credentials, self._pool, slots)
 
         async def read(page: SampledPage, context: PageContext) -> None:
             page.requests = context.cost.requests
             with suppress(DocumentError):  # its file has changed since it was opened
                 page.read = await reader.read_page(context, runner)
+                self.on_read(page)
 
-        watching = in_background(self._watch_queue(reader))
+        watching = in_background(self._watch_queue())
         async with reader.running(), watching, task_group() as group:
-            for page in self.pages:
+            for page in [page for page in self.pages if not page.read]:
                 context = self._context(page, await reader.pages_ahead.acquire())
                 group.create_task(read(page, context))
         self.recipe = recipe
 
-    def _context(self, page: SampledPage, permit: Permit) -> PageContext:
-        file = page.file
-        assert file.inspection
-        return PageContext(self._pool, file.inspection, page.number, permit, name=file.name)
+    async def tally(self, pages: Sequence[SampledPage]) -> list[Tally]:
+        """How wrong each was read, before mending. One that cannot be checked is left out."""
+        tallies = []
 
-    async def _watch_queue(self, reader: Reader) -> None:
+        async def count(page: SampledPage) -> None:
+            assert page.read
+            with suppress(DocumentError, PageError):
+                tallies.append(await self._context(page).run(TallyAnswer(page.read.reading)))
+
+        await _each(pages, count)
+        return tallies
+
+    def _context(self, page: SampledPage, permit: Permit | None = None) -> PageContext:
+        file, permit = page.file, permit or Permit(PrioritySemaphore(1))
+        assert file.inspection
+        return PageContext(
+            self._pool,
+            file.inspection,
+            page.number,
+            permit,
+            name=file.name,
+            keep_margins=self.settings.keep_margins,
+        )
+
+    async def _watch_queue(self) -> None:
         while True:
             await asyncio.sleep(0.25)
-            if (traffic := reader.traffic()) and traffic.waiting:
+            if (traffic := self.traffic()) and traffic.waiting:
                 self.queued_at.append(time.monotonic())
 
     async def _open(self, index: int) -> None:
         self.files[index] = await self._opened(self.sources[index])
 
     async def _opened(self, source: sources.Source) -> File:
-        file = File(name=source.name.rpartition("/")[2])
+        file = File(source)
         spare = self._scratch / f"repaired-{uuid.uuid4().hex}.pdf"
         try:
             fetched = await asyncio.to_thread(self._fetcher.fetch, source)
@@ -178,7 +220,7 @@ class Trial:
             refuse_portfolio(source, inspection)
             if self.settings.apply_filter:
                 await screen(self._pool, inspection)
-            file.inspection = inspection
+            file.source, file.content, file.inspection = fetched.source, fetched.sha256, inspection
         except PortfolioFound as found:
             file.documents = [await self._opened(s) for s in documents_of(source, found.contents)]
         except Filtered:
@@ -188,13 +230,14 @@ class Trial:
         return file
 
     async def _inspect_page(self, page: SampledPage) -> None:
-        context = self._context(page, Permit(PrioritySemaphore(1)))
+        context = self._context(page)
         with suppress(DocumentError, PageError):
             reading = await context.run(ReadLayer(only_plain_pages=True, keep_margins=False))
             page.plain = reading is not None and not reading.reason
             page.blank = not page.plain and not await context.prefetch(SMALL_IMAGE)
             if not context.layer_problem:
                 page.characters = len(reading.text) if reading else context.text_length.in_layer
+                page.has_own_layer = not await context.run(IsScan())
 
 
 async def _each(items: Iterable[T], do: Callable[[T], Awaitable[None]]) -> None:

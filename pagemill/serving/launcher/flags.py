@@ -12,6 +12,7 @@ from pagemill.common.home import NO_TELEMETRY
 from pagemill.common.loopback import HOST
 from pagemill.errors import UsageError
 from pagemill.serving.launcher.gpus import Gpu, for_copies, selecting, visible_gpus
+from pagemill.serving.launcher.middleware.pagemill_flags import is_large, page_flags
 from pagemill.settings import Settings
 
 if TYPE_CHECKING:
@@ -21,12 +22,10 @@ if TYPE_CHECKING:
 RAY_LIMIT = "RAY_CGRAPH_max_inflight_executions"
 RAY_DEFAULT_LIMIT = 10
 EXECUTOR = "--distributed-executor-backend"
-STREAM_INTERVAL = 16  # tokens in a chunk; one each would cost both sides a core at full load
 COPIES = "--data-parallel-size"
 READY_TIMEOUT = "VLLM_ENGINE_READY_TIMEOUT_S"
-PAGE_BATCH_TOKENS = 8192  # a large page is prefilled in one step; vLLM's default may be 2,048
-_PAGE_BATCH_MIN_GB = 20  # on a smaller card, the KV cache needs the memory more
-_LARGE_GPU_GB = 70
+_SHARE_OF_RAM = 0.5  # for a GPU whose memory is the machine's
+_PIXEL_SLACK = 32  # a processor rounds each side to its patches before it compares
 
 # Pagemill could not reach the server, or others could, if these were changed.
 _RESERVED_FLAGS = (
@@ -87,6 +86,9 @@ def wanted(profile: "Profile | None", settings: Settings) -> Flags:
     flags: Flags = {}
     if profile:
         flags |= _from_values({"--max-model-len": profile.max_model_len})
+        if profile.takes_max_pixels:  # else vLLM withholds memory for far larger images
+            side = (settings.target_longest_image_dim or profile.longest_side) + _PIXEL_SLACK
+            flags |= _from_values({"--mm-processor-kwargs": f'{{"max_pixels":{side * side}}}'})
         flags |= _from_arguments(profile.server_args)
     flags |= _from_values(own) | _from_arguments(settings.vllm_args)
     if taken := [flag for flag in _RESERVED_FLAGS if flag in flags]:
@@ -107,9 +109,13 @@ def arguments(
     gpu: Gpu | None = None,
 ) -> list[str]:
     """What follows `vllm serve MODEL`. `known` holds the flags that this vLLM has."""
-    batch = _number(flags, "--max-num-seqs", default=1024 if _is_large(gpu) else 256)
+    card = (gpu.name, gpu.memory_gb or 0) if gpu else ("", 0)
+    batch = _number(flags, "--max-num-seqs", default=1024 if is_large(*card) else 256)
+    for_pages = page_flags(*card, batch)
+    if "--enable-chunked-prefill" in flags:
+        for_pages.pop("--max-num-batched-tokens", None)
     newer = {
-        "--stream-interval": STREAM_INTERVAL,
+        "--stream-interval": for_pages.pop("--stream-interval"),
         # It counts running requests too, so this allows a queue as long as the batch.
         "--max-num-queued-reqs": max(copies(flags) * max(2 * batch, 32), gpu_limit or 0),
     }
@@ -118,12 +124,10 @@ def arguments(
         "--port": port,
         "--served-model-name": name,
         "--uvicorn-log-level": "warning",
-        "--limit-mm-per-prompt": '{"image": 1}',
-        # No image comes twice, so this cache would only grow.
-        "--mm-processor-cache-gb": 0,
+        # vLLM would take all that is free, and leave the page processes nothing.
+        "--gpu-memory-utilization": _SHARE_OF_RAM if gpu and gpu.shares_ram else None,
+        **for_pages,
     }
-    if _gains_from_larger_steps(gpu) and "--enable-chunked-prefill" not in flags:
-        defaults["--max-num-batched-tokens"] = max(PAGE_BATCH_TOKENS, batch)
     defaults |= {flag: number for flag, number in newer.items() if flag in known}
     return [token for tokens in (_from_values(defaults) | flags).values() for token in tokens]
 
@@ -180,6 +184,10 @@ def uses_ray(flags: Flags) -> bool:
     )
 
 
+def spans_machines(flags: Flags, local_gpus: int) -> bool:
+    return "--nnodes" in flags or (uses_ray(flags) and gpus_needed(flags) > max(local_gpus, 1))
+
+
 def is_faulty_ray(version: str | None) -> bool:
     """These releases miscount the executions in flight, so that any limit is reached in time."""
     return (version or "").split(".")[:2] in (["2", "41"], ["2", "42"])
@@ -196,15 +204,6 @@ def after_ray_failure(
 
 def _may_span_machines(flags: Flags) -> bool:
     return uses_ray(flags) or any(flag in flags for flag in _MULTI_NODE)
-
-
-def _is_large(gpu: Gpu | None) -> bool:
-    """vLLM's own test for the cards on which it runs 1,024 requests and 8,192 tokens a step."""
-    return gpu is not None and (gpu.memory_gb or 0) >= _LARGE_GPU_GB and "A100" not in gpu.name
-
-
-def _gains_from_larger_steps(gpu: Gpu | None) -> bool:
-    return gpu is not None and (gpu.memory_gb or 0) >= _PAGE_BATCH_MIN_GB and not _is_large(gpu)
 
 
 def _unless_one(size: int) -> int | None:

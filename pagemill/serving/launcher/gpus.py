@@ -21,6 +21,7 @@ class Gpu:
     memory_gb: float | None  # None for a MIG slice, or where it is the machine's own memory
     used_gb: float
     capability: float | None  # drivers before 510 do not tell
+    shares_ram: bool = False  # unified memory, as in a DGX Spark or a Jetson
 
     @property
     def is_supported(self) -> bool:
@@ -117,6 +118,7 @@ def _parse(line: str) -> Gpu | None:
             memory_gb=int(total) / 1024 if total.isdigit() and mig != "Enabled" else None,
             used_gb=int(used) / 1024 if used.isdigit() else 0,
             capability=float(capability) if capability[:1].isdigit() else None,
+            shares_ram=not total.isdigit() and mig != "Enabled",
         )
     except ValueError:
         return None

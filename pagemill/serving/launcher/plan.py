@@ -13,6 +13,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
+from pagemill import storage
 from pagemill.common.home import home
 from pagemill.common.loopback import free_port
 from pagemill.errors import SetupError
@@ -28,6 +29,10 @@ FAULTY_RAY = (
     "Ray {0} miscounts the batches in flight, and in time fails with RayCgraphCapacityExceeded. "
     "Upgrade it to 2.43 or later in vLLM's environment."
 )
+# With "auto", Ray joins a cluster that is running, and starts none.
+_COUNT_CLUSTER_GPUS = (
+    "import ray; ray.init(address='auto'); print('GPUs:', ray.cluster_resources().get('GPU', 0))"
+)
 _OTHER_WAYS = (
     "use --server with a model served elsewhere, --vllm-command with a build of your own, or "
     "--engine cpu"
@@ -39,6 +44,11 @@ async def plan(model: str, wanted: flags.Flags, digest: str, settings: Settings)
     weights.check_name(model)
     visible = await asyncio.to_thread(visible_gpus)
     placement = flags.place(visible, wanted)
+    if (spans_machines := flags.spans_machines(wanted, len(visible))) and storage.is_url(model):
+        raise SetupError(
+            f"{model} would be copied to this machine only, and vLLM is to run on several. Give "
+            "--model a hub id, or a folder that has the same path on all of them."
+        )
     if not (command := program.find(settings.vllm_command)):
         _stop_on(before_install(placement.gpus))
         command = await program.build_for(visible).install(ray=flags.uses_ray(wanted))
@@ -46,6 +56,8 @@ async def plan(model: str, wanted: flags.Flags, digest: str, settings: Settings)
     if driver_seems_too_old(vllm, visible):
         vllm = await program.inspect(command, devices=True)
     _stop_on(before_start(vllm, visible, wanted))
+    if spans_machines and flags.uses_ray(wanted) and vllm.uses_cuda and vllm.python:
+        await _require_cluster(vllm.python, flags.gpus_needed(wanted), len(visible))
     version, ray = vllm.versions.get("vllm"), vllm.versions.get("ray")
     if flags.is_faulty_ray(ray):
         log.info(FAULTY_RAY.format(ray))
@@ -85,6 +97,19 @@ async def plan(model: str, wanted: flags.Flags, digest: str, settings: Settings)
         ray_is_faulty=flags.is_faulty_ray(ray),
         memory_utilization=flags.memory_utilization(wanted, vllm.flags),
     )
+
+
+async def _require_cluster(python: str, needed: int, local: int) -> None:
+    """Else vLLM starts a Ray of its own, and waits half an hour for machines to join it."""
+    printed = await program.output([python, "-c", _COUNT_CLUSTER_GPUS], cwd="/")
+    found = re.search(r"^GPUs: (\d+)", printed, re.MULTILINE)
+    if not found or int(found[1]) < needed:
+        has = f"its Ray cluster has {found[1]}" if found else "is in no Ray cluster"
+        raise SetupError(
+            f"The parallel sizes need {needed} GPUs. This machine has {local}, and {has}. Run "
+            "`ray start --head` here and `ray start --address HOST:6379` on the others, from "
+            f"{os.path.dirname(python)}, or lower the sizes."
+        )
 
 
 def _stop_on(problems: Iterable[str]) -> None:

@@ -111,7 +111,7 @@ class ManagedServer:
             raise SetupError(
                 f"Another run is serving {state.model} on these GPUs. Wait for it to finish, "
                 "choose other GPUs with CUDA_VISIBLE_DEVICES, or, if both models fit, give this "
-                "run a --port and a --gpu-memory-utilization of its own."
+                "run a --port of its own, and both runs a --gpu-memory-utilization."
             )
         self._share = folder.lock("shares", shared=True)
         if state and (in_use or (alive and state.digest == digest)):

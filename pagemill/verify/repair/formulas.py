@@ -21,6 +21,7 @@ from pagemill.verify.repair.pairing import Pair, Unit, pair_up
 from pagemill.verify.repair.reference import LayerFormula
 from pagemill.verify.repair.round import RepairRound
 from pagemill.verify.repair.tokens import Tokenized, balanced, is_word, visible
+from pagemill.verify.tally import Tally
 
 _BESIDE = 0.25  # likeness, for each matching word that a pair stands against
 _ALIKE = 0.6
@@ -111,9 +112,8 @@ def _compare(round_: RepairRound, said: range, printed: range) -> None:
             return
     elif is_latex and _is_cut_amiss(round_, said, printed):
         return
-    else:
-        round_.tally.wrong_formulas += len(formulas)
-    is_sure = not any(formula.doubt for formula in formulas)
+    is_sure, wrong = not any(formula.doubt for formula in formulas), len(formulas) * (not is_right)
+    round_.tally += Tally(wrong_formulas=wrong) if is_sure else Tally(formulas=-wrong, unsure=wrong)
     if is_sure and (edit := _edit(round_, said, printed)):
         round_.edit(edit, len(said) + len(printed), box=_around(formulas))
     elif not is_right:

@@ -17,8 +17,8 @@ from pagemill.layout.escaping import escape
 from pagemill.layout.figures.finder import may_have_figure
 from pagemill.layout.reading import FigureBlock, figure_blocks, to_reading
 from pagemill.ocr.scan import with_captioned_pictures
-from pagemill.pdf.fonts import FONT_NAME, MATH_FONT
-from pagemill.pdf.glyph_table import font_name
+from pagemill.pdf.fonts import FONT_NAME
+from pagemill.pdf.glyph_table import MATH_FONT, font_name
 from pagemill.pdf.sheet import Sheet
 from pagemill.pdf.textlayer import Spot, TextLayer
 from pagemill.pdf.words import levelled

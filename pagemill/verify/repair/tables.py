@@ -22,6 +22,7 @@ from pagemill.verify.repair.notation import glyphs, outline
 from pagemill.verify.repair.pairing import Pair, Unit, pair_up
 from pagemill.verify.repair.round import RepairRound
 from pagemill.verify.repair.tokens import Segment, Tokenized, fold
+from pagemill.verify.tally import Tally
 
 _AS_TEXT = "the answer has as text what may be a table"
 
@@ -95,7 +96,6 @@ def _compare(round_: RepairRound, pair: Pair) -> None:
         return
     if (verdict := judge(said, printed)) is Verdict.AGREES:
         return
-    round_.tally.wrong_tables += tables
     box = BoundingBox.around([box for block in blocks for box in block.boxes])
     doubts = round_.reference.doubts_about(pair.printed)
     lost = max((pair.other - pair.own).total(), (pair.own - pair.other).total())
@@ -109,7 +109,9 @@ def _compare(round_: RepairRound, pair: Pair) -> None:
         )
         round_.settle(pair.said, pair.printed)
         round_.carry(doubts)
+        round_.tally.wrong_tables += tables
     else:
+        round_.tally += Tally(tables=-tables, unsure=tables)
         round_.add_doubt(
             Doubt("table", TABLE_DIFFERS if said else _AS_TEXT, box, own[0]), size // 4
         )
@@ -163,7 +165,7 @@ def _rows(text: Tokenized, blocks: range) -> Iterator[list[list[Entry]]]:
 
 def _entries(tables: Iterable[list[list[Entry]]], others: str) -> list[Entry]:
     """Less a table's title or note that the other side has outside its cells, in `others`."""
-    entries = []
+    entries: list[Entry] = []
     for rows in tables:
         body = [
             at for at, row in enumerate(rows) if row and (row[1:] or not _is_in(row[0], others))

@@ -52,7 +52,7 @@ function step(by) {
   if (next) choose(next.dataset.block);
 }
 
-/** The choice of text, source or differences goes with every link to another page. */
+/** The choice of a tab goes with every link to another page. */
 function keepView(view) {
   const withView = (address) => {
     const url = new URL(address);
@@ -71,11 +71,14 @@ main.addEventListener("click", (event) => {
   if (blockAt(event)) choose(blockAt(event).dataset.block, event.target);
   // With the focus on a tab, the arrow keys would choose another and turn no page.
   if (event.detail && event.target.matches("[type=radio]")) event.target.blur();
-  const repair = event.target.closest("a[href][data-repair]");
-  if (!repair) return;
+  const remark = event.target.closest("a[href]:is([data-repair], [data-doubt])");
+  if (!remark) return;
   event.preventDefault();
-  choose(repair.hash.slice(1));
-  reveal([`[data-repair="${repair.dataset.repair}"]`]); // its block may be longer than the screen
+  choose(remark.hash.slice(1));
+  const [[kind, number]] = Object.entries(remark.dataset);
+  const own = `[data-${kind}="${number}"]`;
+  main.querySelector(`rect${own}`)?.classList.add("lit");
+  reveal([own]); // its block may be longer than the screen
 });
 main.addEventListener("change", (event) => {
   keepView(event.target.value);

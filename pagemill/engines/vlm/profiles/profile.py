@@ -23,10 +23,6 @@ RESERVED_FIELDS = frozenset(
 )
 
 
-class NoPrompt(SetupError):
-    """The profile needs its makers' prompt, and does not have it."""
-
-
 class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The fields are the keys of a profile's TOML file."""
 
@@ -46,6 +42,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     temperatures: Annotated[tuple[Temperature, ...], Meta(min_length=1)]  # one an attempt
     request_fields: dict[str, object] = msgspec.field(name="request", default_factory=dict)
     server_args: tuple[str, ...] = ()
+    takes_max_pixels: bool = False  # its image processor does, as Qwen-VL's
 
     def __post_init__(self) -> None:
         if reserved := sorted(RESERVED_FIELDS & self.request_fields.keys()):
@@ -65,7 +62,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         if self.repository_prompt:
             return self.prompt_prefix + read_prompt(self.repository, self.repository_prompt)
         if self.format == "layout-json":
-            raise NoPrompt(
+            raise SetupError(
                 f"The profile {self.name} needs the prompt that its model was trained on. Give it "
                 "with --prompt, or in a profile's prompt_file; docs/models.md says where it is."
             )
@@ -139,7 +136,7 @@ def _download(repository: str, name: str) -> bytes:
         return httpx.get(url, headers=headers, follow_redirects=True).raise_for_status().content
     except httpx.HTTPError as error:
         failed = isinstance(error, httpx.HTTPStatusError) and f"HTTP {error.response.status_code}"
-        raise NoPrompt(
+        raise SetupError(
             f"The prompt {name} of {repository} cannot be downloaded "
             f"({failed or type(error).__name__}). Give its text with --prompt."
         ) from None
