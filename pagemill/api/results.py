@@ -82,12 +82,12 @@ class Workspace:
         import pandas as pd
 
         rows = [
-            (name, page.number, repair.before, repair.after)
+            (name, page.number, repair.before, repair.after, repair.kind or "text")
             for name, document in self._assembled(only_repaired=True).items()
             for page in document.pages
             for repair in page.reading.repairs
         ]
-        return pd.DataFrame(rows, columns=["source", "page", "before", "after"])
+        return pd.DataFrame(rows, columns=["source", "page", "before", "after", "kind"])
 
     def changes(self, *, since: int | None = None) -> "pd.DataFrame":
         """A row per document that the last run added, changed or removed.

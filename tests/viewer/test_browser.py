@@ -262,6 +262,7 @@ def test_each_doubt_is_listed_and_leads_to_its_box_and_readings_stand_side_by_si
     tab, visit, path_of
 ):
     visit(path_of(0, 4))
+    tab.wait_for_load_state("networkidle")
     doubts = tab.locator(".remark.suspect a")
     assert doubts.count() == 2
     doubts.filter(has_text="A doubt").click()
