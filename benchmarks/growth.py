@@ -15,7 +15,7 @@ from functools import partial
 
 from benchmarks.harness import print_table
 from pagemill.document import Block, BoundingBox, Document
-from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, split_into_chunks
+from pagemill.document.chunking import ChunkSize, split_into_chunks
 from pagemill.document.page import PlacedWord
 from pagemill.exporters.word_places import PageFrame, Passage, place_passages
 from tests.cpu.drawing import Page, layer_of
@@ -69,7 +69,7 @@ def chunking(rows: int, rows_a_page: int) -> Job:
 
     def job() -> None:
         document = Document.assemble("a.pdf", pages)
-        chunks = list(split_into_chunks(document, DEFAULT_CHUNK_SIZE))
+        chunks = list(split_into_chunks(document, ChunkSize.of(None)))
         assert len(document.parts) == 1
         assert sum(chunk.text.count("<td>") for chunk in chunks) == rows * COLUMNS
 

@@ -10,7 +10,7 @@ x-image: &image
 
 x-client: &client
   <<: *image
-  environment:
+  environment: &environment
     PREFECT_API_URL: http://prefect:4200/api
     PREFECT_UI_URL: ${PREFECT_UI_URL:-http://localhost:4200}
     PREFECT_API_AUTH_STRING: &login ${PREFECT_API_AUTH_STRING:?set it to user:password}
@@ -135,6 +135,21 @@ services:
     deploy:
       replicas: ${WORKERS:-2}
 
+  # docker compose --profile api up
+  api:
+    <<: *client
+    profiles: [api]
+    restart: unless-stopped
+    command: [pagemill, api, --listen=0.0.0.0:4290]
+    stop_grace_period: 30s
+    environment:
+      <<: *environment
+      PAGEMILL_SERVICE_KEY:
+    ports:
+      - ${BIND_ADDRESS:-127.0.0.1}:4290:4290
+    volumes:
+      - jobs:/home/pagemill/.pagemill
+
   # docker compose run --rm pagemill s3://bucket/workspace --pdfs s3://bucket/pdfs/
   pagemill:
     <<: *client
@@ -146,3 +161,4 @@ volumes:
   postgres:
   prefect:
   models:
+  jobs:

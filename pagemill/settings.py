@@ -18,7 +18,7 @@ from pagemill.config.types import (
     VllmArguments,
     engine_choices,
 )
-from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, LEAST_CHUNK_SIZE
+from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, DEFAULT_CHUNK_TOKENS, LEAST_CHUNK_SIZE
 
 __all__ = ["Settings"]
 
@@ -207,8 +207,14 @@ class ExportSettings(SettingsGroup):
     chunk_size: int | None = Field(
         None,
         ge=LEAST_CHUNK_SIZE,
-        description="Most characters in a chunk. Default: the workspace's last, or "
-        f"{DEFAULT_CHUNK_SIZE}.",
+        description="Most characters or tokens in a chunk. Default: the workspace's last, or "
+        f"{DEFAULT_CHUNK_SIZE} characters, or {DEFAULT_CHUNK_TOKENS} tokens.",
+    )
+    chunk_tokenizer: str | None = Field(
+        None,
+        min_length=1,
+        description="Count a chunk's size in this embedding model's tokens: its Hub id, or the "
+        "path of its tokenizer.json. `characters` undoes that. The workspace keeps it.",
     )
     invalidate_digital_signatures: bool = Field(
         False,

@@ -9,9 +9,9 @@ import os
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from copy import copy
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pagemill.config.credentials import Credentials
 from pagemill.engines.choice import choose_recipe
@@ -21,7 +21,11 @@ from pagemill.errors import SetupError
 from pagemill.pdf.pool import Pool, usable_cores
 from pagemill.settings import Settings
 
+if TYPE_CHECKING:
+    from pagemill.serving.fleet import Slots
+
 T = TypeVar("T")
+SlotsOpener = Callable[[Settings], AbstractAsyncContextManager["Slots"]]
 IDLE_SECONDS = 60.0
 _CLOSE_SECONDS = 10
 _PATIENCE_SECONDS = 0.5  # a few pages are read sooner than a second page process starts
@@ -138,11 +142,15 @@ def stop() -> None:
 
 
 async def with_reader(
-    settings: Settings, secrets: Credentials, work: Callable[[Reader], Awaitable[T]]
+    settings: Settings,
+    secrets: Credentials,
+    work: Callable[[Reader], Awaitable[T]],
+    open_slots: SlotsOpener | None = None,
 ) -> T:
     keys = Credentials(secrets.api_key, second_api_key=secrets.second_key(settings))
     shared = _background().shared(
-        (settings.model_dump_json(), keys), lambda: _open_reader(settings, keys)
+        (settings.model_dump_json(), keys, open_slots),
+        lambda: _open_reader(settings, keys, open_slots),
     )
     async with shared.used() as reader:
         try:
@@ -154,12 +162,17 @@ async def with_reader(
 
 
 @asynccontextmanager
-async def _open_reader(settings: Settings, keys: Credentials) -> AsyncIterator[Reader]:
+async def _open_reader(
+    settings: Settings, keys: Credentials, open_slots: SlotsOpener | None
+) -> AsyncIterator[Reader]:
     recipe = await choose_recipe(settings, keys.api_key, keys.second_api_key)
     size = settings.processes or usable_cores()
     key = size, settings.max_page_seconds, settings.max_page_memory_mb
     shared = _background().shared(key, lambda: Pool(WORKER, size, settings, _PATIENCE_SECONDS))
-    async with shared.used() as pool:
-        reader = Reader(settings, recipe, keys, pool)
+    async with (
+        shared.used() as pool,
+        open_slots(settings) if open_slots else nullcontext() as slots,
+    ):
+        reader = Reader(settings, recipe, keys, pool, slots)
         async with reader.running():
             yield reader

@@ -3,17 +3,18 @@
 import asyncio
 import io
 import os
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from pagemill.api import background
-from pagemill.common.concurrency import in_daemon_thread, task_group
+from pagemill.api.background import SlotsOpener
+from pagemill.common.concurrency import Permit, PrioritySemaphore, in_daemon_thread, task_group
 from pagemill.common.messages import printable
 from pagemill.common.scratch import scratch_folder
 from pagemill.config.credentials import Credentials
@@ -29,6 +30,7 @@ from pagemill.sources import Fetched, Fetcher, Source
 from pagemill.sources.source import escape
 from pagemill.storage import is_url
 
+T = TypeVar("T")
 Location = str | os.PathLike[str]
 Readable = Location | bytes | bytearray | memoryview | BinaryIO
 Pages = str | int | Iterable[int] | None
@@ -85,31 +87,82 @@ def _reading(
     given: Mapping[str, object],
 ) -> Coroutine[object, object, Document]:
     settings = load_settings(given if pages is None else {**given, "pages": pages}, config)
-    if "chunk_size" in given:
-        raise UsageError("Give the size to the document's `chunks(size)` instead of `chunk_size`.")
+    if given.keys() & {"chunk_size", "chunk_tokenizer"}:
+        raise UsageError("Give the size and the tokenizer to the document's `chunks(size)`.")
     if of_a_run := sorted(given.keys() - READ_SETTINGS):
         raise UsageError(f"`{of_a_run[0]}` is a setting of a run. Use `pagemill.convert` for it.")
     return read_document(source, settings, Credentials.given(api_key, password))
 
 
-async def read_document(source: Readable, settings: Settings, secrets: Credentials) -> Document:
-    """It must run on the background loop, where the readers live."""
-    name, secrets = _name_of(source), secrets | Credentials.from_environment()
-    try:
-        with scratch_folder() as folder, closing(Fetcher(settings, folder)) as fetcher:
-            fetched = await in_daemon_thread(lambda: _fetch(source, fetcher, folder, settings))
-            pages = await background.with_reader(
-                _for_one_document(settings),
-                secrets,
-                lambda reader: _read_file(reader, fetched, folder, settings, secrets),
-            )
-    except DocumentError as error:
-        raise DocumentError(f"{printable(name)}: {error}.") from None
+async def read_document(
+    source: Readable,
+    settings: Settings,
+    secrets: Credentials,
+    name: str = "",
+    open_slots: SlotsOpener | None = None,
+) -> Document:
+    """It must run on the background loop, where the readers live. So must the next two."""
+    name, work = name or _name_of(source), partial(_read_pages, settings)
+    pages = await _with_file(work, source, settings, secrets, name, open_slots)
     keep_margins = settings.keep_margins
     return await in_daemon_thread(lambda: Document.assemble(name, pages, keep_margins=keep_margins))
 
 
-def _for_one_document(settings: Settings) -> Settings:
+async def count_pages(
+    source: Readable,
+    settings: Settings,
+    secrets: Credentials,
+    name: str,
+    open_slots: SlotsOpener | None,
+) -> int:
+    async def count(_: Reader, file: Inspection) -> int:
+        return file.pages
+
+    return await _with_file(count, source, settings, secrets, name, open_slots)
+
+
+async def render_page(
+    source: Readable, number: int, side: int, settings: Settings, secrets: Credentials
+) -> bytes:
+    """A PNG, with so many pixels on its longer side."""
+
+    async def render(reader: Reader, file: Inspection) -> bytes:
+        _selected(str(number), file)
+        return await PageContext(reader.pool, file, number, Permit(PrioritySemaphore(1))).render(
+            side
+        )
+
+    return await _with_file(render, source, settings, secrets, _name_of(source), None)
+
+
+async def _with_file(
+    work: Callable[[Reader, Inspection], Awaitable[T]],
+    source: Readable,
+    settings: Settings,
+    secrets: Credentials,
+    name: str,
+    open_slots: SlotsOpener | None,
+) -> T:
+    async def opened(reader: Reader) -> T:
+        spare = folder / "repaired.pdf"
+        file = await open_file(reader.pool, fetched.path, fetched.stamp, spare, settings, secrets)
+        if file.contents:
+            raise DocumentError(
+                "the PDF is a portfolio of documents, which `pagemill convert` reads"
+            )
+        return await work(reader, file)
+
+    secrets |= Credentials.from_environment()
+    try:
+        with scratch_folder() as folder, closing(Fetcher(settings, folder)) as fetcher:
+            fetched = await in_daemon_thread(lambda: _fetch(source, fetcher, folder, settings))
+            shared = for_one_document(settings)
+            return await background.with_reader(shared, secrets, opened, open_slots)
+    except DocumentError as error:
+        raise DocumentError(f"{printable(name)}: {error}.") from None
+
+
+def for_one_document(settings: Settings) -> Settings:
     """vLLM takes minutes to start, so it is started only on request."""
     changes: dict[str, object] = {"pages": None}
     if settings.engine == "auto" and not (settings.server or settings.vllm_command):
@@ -174,15 +227,14 @@ def _chunk_of(file: BinaryIO) -> bytes:
         raise DocumentError(f"cannot be read: {error}") from None
 
 
-async def _read_file(
-    reader: Reader, fetched: Fetched, folder: Path, settings: Settings, secrets: Credentials
-) -> list[Page]:
-    spare = folder / "repaired.pdf"
-    file = await open_file(reader.pool, fetched.path, fetched.stamp, spare, settings, secrets)
-    if file.contents:
-        raise DocumentError("the PDF is a portfolio of documents, which `pagemill convert` reads")
-    if not (numbers := select(settings.pages or "", file.pages)):
+def _selected(pages: str | None, file: Inspection) -> list[int]:
+    if not (numbers := select(pages or "", file.pages)):
         raise DocumentError(f"it ends at page {file.pages:,}, before those asked for")
+    return numbers
+
+
+async def _read_pages(settings: Settings, reader: Reader, file: Inspection) -> list[Page]:
+    numbers = _selected(settings.pages, file)
     tasks = []
     async with task_group() as group:
         for number in numbers:

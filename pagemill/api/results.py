@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,13 +11,12 @@ from msgspec.structs import astuple
 
 from pagemill.config.loading import load_settings
 from pagemill.document import Document
-from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
+from pagemill.document.chunking import ChunkSize
 from pagemill.document.frames import (
     CHUNKS,
     Columns,
     Record,
     arrow_table,
-    checked_chunk_size,
     chunk_records,
 )
 from pagemill.errors import UsageError
@@ -51,6 +50,11 @@ class Workspace:
 
     def __repr__(self) -> str:
         return f"<Workspace {self.url}>"
+
+    def __iter__(self) -> Iterator[Document]:
+        """Each input that has text, one at a time."""
+        store = self._store
+        return (_assemble(store, entry) for entry in self._ledger().in_order() if entry.result)
 
     def summary(self) -> Summary:
         """Documents and pages by status, tokens, and the first inputs that need attention."""
@@ -117,11 +121,19 @@ class Workspace:
         records = partial(block_records, has_figures=has_figures)
         return self._made(source, BLOCKS, records)
 
-    def chunks(self, source: Location | None = None, *, size: int | None = None) -> "pd.DataFrame":
-        """A row per chunk, as in chunks.parquet. `size` is the workspace's unless it is given."""
-        size = checked_chunk_size(size) or chosen_exports(self._store).chunk_size
-        most = size or DEFAULT_CHUNK_SIZE
+    def chunks(
+        self,
+        source: Location | None = None,
+        *,
+        size: int | None = None,
+        tokenizer: str | None = None,
+    ) -> "pd.DataFrame":
+        """A row per chunk, as in chunks.parquet. What is not given is the workspace's."""
+        most = self.chunk_size(size, tokenizer)
         return self._made(source, CHUNKS, lambda document, _: chunk_records(document, most))
+
+    def chunk_size(self, size: int | None, tokenizer: str | None) -> ChunkSize:
+        return ChunkSize.of(*chosen_exports(self._store).chunking(size, tokenizer))
 
     def tables(self, source: Location, *, numeric: bool = False) -> list["pd.DataFrame"]:
         """One input's tables, as `Document.tables` gives them."""

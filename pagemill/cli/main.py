@@ -17,6 +17,7 @@ Command = Callable[[Invocation], ExitCode]
 
 _SHARED_MODULES = {
     "retry": ("convert", "run"),
+    **{name: ("service", name) for name in ("api", "mcp")},
     **{name: ("server", name) for name in ("ui", "env", "stop", "serve", "worker")},
 }
 

@@ -6,13 +6,14 @@ import types
 from argparse import ArgumentTypeError
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pagemill import __version__
 from pagemill import settings as pieces
 from pagemill.config.loading import flag_of
 from pagemill.config.types import engine_choices
-from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
+from pagemill.document.chunking import DEFAULT_CHUNK_SIZE, DEFAULT_CHUNK_TOKENS
 from pagemill.errors import UsageError
 from pagemill.viewer import VIEWER_PORT
 
@@ -31,6 +32,8 @@ PIECES: tuple[type[pieces.SettingsGroup], ...] = (
     pieces.RunSettings,
     pieces.Limits,
 )
+_CHUNKING = "chunk_size", "chunk_tokenizer"
+_SERVED = {*pieces.READ_SETTINGS} - {"pages", "pdf_profile", "pdf_endpoint_url"}
 _SHORT = {
     "tensor_parallel_size": ["-tp"],
     "data_parallel_size": ["-dp"],
@@ -41,6 +44,7 @@ _METAVARS = {
     "second_server": "URL",
     "vllm_args": "ARGS",
     "pages": "RANGES",
+    "chunk_tokenizer": "NAME",
     "ocr_languages": "CODES",
 }
 # Where `read` differs from a run.
@@ -51,7 +55,11 @@ _READ_HELP = {
         f"{pieces.Settings.model_fields['max_server_ready_timeout'].default} to start vLLM."
     ),
     "pages": "Only these pages, such as 1-5,9.",
-    "chunk_size": f"Most characters in a chunk. Default: {DEFAULT_CHUNK_SIZE}.",
+    "chunk_size": (
+        f"Most characters or tokens in a chunk. Default: {DEFAULT_CHUNK_SIZE} characters, or "
+        f"{DEFAULT_CHUNK_TOKENS} tokens."
+    ),
+    "chunk_tokenizer": "Count a chunk in this model's tokens: a Hub id, or a tokenizer.json.",
 }
 _EPILOG = """\
 examples:
@@ -102,7 +110,15 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     formats, text = ("markdown", "json", "chunks"), "chunks are JSON Lines. Default: markdown."
     read.add_argument("--format", choices=formats, default="markdown", help=text)
     _add_secrets(read)
-    _add_settings(read, PIECES, only={*pieces.READ_SETTINGS, "chunk_size"}, helps=_READ_HELP)
+    _add_settings(read, PIECES, only={*pieces.READ_SETTINGS, *_CHUNKING}, helps=_READ_HELP)
+
+    _add_service(command("api", "Serve uploads over HTTP, with an OpenAPI page."))
+
+    mcp = command("mcp", "Serve the documents in some folders to an agent, over MCP.")
+    mcp.usage = "pagemill mcp FOLDER ... [flags]"
+    mcp.add_argument("folders", metavar="FOLDER", nargs="+", help="Nothing else can be read.")
+    _add_secrets(mcp)
+    _add_settings(mcp, PIECES, only=_SERVED, helps=_READ_HELP)
 
     status = command("status", "Show how far a workspace has come.", workspace=True)
     status.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
@@ -135,7 +151,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     export.add_argument("--remove", action="store_true", help=text)
     _add_password(export)
     limits = {"max_file_mb", "max_image_megapixels", "max_page_seconds", "max_page_memory_mb"}
-    own = {"chunk_size", "invalidate_digital_signatures", "ocr_languages", "processes"}
+    own = {*_CHUNKING, "invalidate_digital_signatures", "ocr_languages", "processes"}
     _add_settings(export, PIECES, only=own | limits | reach)
 
     prune = command("prune", "Remove inputs that are gone from every output.", workspace=True)
@@ -239,6 +255,22 @@ def _add_running(parser: Parser) -> None:
     _add_settings(parser, PIECES)
 
 
+def _add_service(parser: Parser) -> None:
+    text = "Default: 127.0.0.1:4290. Any other host than loopback needs PAGEMILL_SERVICE_KEY."
+    _add(parser, "listen", type=_address, default="127.0.0.1:4290", metavar="HOST:PORT", help=text)
+    _add(parser, "jobs", metavar="FOLDER", help="Where jobs are kept. Default: in PAGEMILL_HOME.")
+    for name, kind, default, text in (
+        ("job_hours", float, 24, "How long a job's result is kept."),
+        ("max_upload_mb", int, 256, "Size of an upload."),
+        ("max_uploads", int, 64, "Uploads in progress at once. More get 429."),
+    ):
+        text = f"{text} Default: {default}."
+        _add(parser, name, type=partial(_positive, kind), default=default, metavar="N", help=text)
+    _add_secrets(parser)
+    only = {*_SERVED, *_CHUNKING, "gpu_limit", "gpu_tag"}
+    _add_settings(parser, PIECES, only=only, helps=_READ_HELP)
+
+
 def _add_estimating(parser: Parser) -> None:
     _add_inputs(parser)
     text = "Pages to read: a share, such as 10%%, or a number. Default: 10%%, from 200 to 1,000."
@@ -319,6 +351,18 @@ def _port(text: str) -> int:
         if 0 <= int(text) <= 65535:
             return int(text)
     raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    return host.strip("[]") or "127.0.0.1", _port(port)
+
+
+def _positive(kind: type[float], text: str) -> float:
+    with suppress(ValueError):
+        if 0 < kind(text) < 10**6:
+            return kind(text)
+    raise ArgumentTypeError(f"{text!r} is not a number above 0 and below a million")
 
 
 def _price(text: str) -> float:

@@ -8,9 +8,8 @@ from pagemill.api import background
 from pagemill.api.reading import read_document
 from pagemill.cli.arguments import Invocation
 from pagemill.common.messages import printable
-from pagemill.document import Document
-from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
-from pagemill.document.frames import boxes_of, chunk_records
+from pagemill.document.chunking import ChunkSize
+from pagemill.document.frames import as_json, chunk_records
 from pagemill.errors import ExitCode, SetupError, UsageError
 
 _INCOMPLETE = ("fallback", "failed", "damage")  # the doubts that make a run's document `partial`
@@ -23,14 +22,14 @@ def run(call: Invocation) -> ExitCode:
             raise UsageError("Standard input is no file. Pipe one in, or name it.")
         # Unbuffered: a thread that waits in a buffered read would abort an interrupted exit.
         source = io.FileIO(sys.stdin.fileno(), closefd=False)
+    size = ChunkSize.of(call.settings.chunk_size, call.settings.chunk_tokenizer)
     document = background.wait(read_document(source, call.settings, call.credentials))
     match call.options.format:
         case "markdown":
             output = document.text
         case "json":
-            output = _line(_as_json(document))
+            output = _line(as_json(document))
         case _:
-            size = call.settings.chunk_size or DEFAULT_CHUNK_SIZE
             output = "".join(map(_line, chunk_records(document, size)))
     if sys.stdout.isatty() and not output.endswith("\n"):
         output += "\n"
@@ -55,43 +54,3 @@ def _write(output: str) -> None:
 
 def _line(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) + "\n"
-
-
-def _as_json(document: Document) -> dict[str, object]:
-    pages = [
-        {
-            "page": page.number,
-            "label": page.label,
-            "status": page.status,
-            "engine": page.reading.engine,
-            "reason": page.reason,
-            "start": start,
-            "end": end,
-        }
-        for page, (start, end) in zip(document.pages, document.spans, strict=True)
-    ]
-    doubts = [
-        {"page": number, "kind": doubt.kind, "reason": doubt.reason, "box": doubt.box}
-        for number, doubt in document.doubts
-    ]
-    blocks = [
-        {
-            "kind": part.kind,
-            "level": part.level,
-            "text": part.text,
-            "section": part.section,
-            "pages": part.pages,
-            "boxes": boxes_of(part.places),
-            "start": part.start,
-            "end": part.end,
-            "doubt": part.doubt,
-        }
-        for part in document.parts
-    ]
-    return {
-        "source": document.name,
-        "text": document.text,
-        "pages": pages,
-        "doubts": doubts,
-        "blocks": blocks,
-    }

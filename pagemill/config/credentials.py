@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 API_KEY_VARIABLE = "PAGEMILL_API_KEY"
 SECOND_API_KEY_VARIABLE = "PAGEMILL_SECOND_API_KEY"
 PASSWORD_VARIABLE = "PAGEMILL_PASSWORD"
-SECRET_VARIABLES = (API_KEY_VARIABLE, SECOND_API_KEY_VARIABLE, PASSWORD_VARIABLE)
+SERVICE_KEY_VARIABLE = "PAGEMILL_SERVICE_KEY"  # which the clients of `pagemill api` must send
+_CREDENTIALS = API_KEY_VARIABLE, SECOND_API_KEY_VARIABLE, PASSWORD_VARIABLE
+SECRET_VARIABLES = (*_CREDENTIALS, SERVICE_KEY_VARIABLE)  # and any name that begins with one
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Credentials:
 
     @classmethod
     def from_environment(cls) -> "Credentials":
-        api_key, second, password = map(os.environ.get, SECRET_VARIABLES)
+        api_key, second, password = map(os.environ.get, _CREDENTIALS)
         return cls.of(api_key, password, second=second)
 
     def __or__(self, other: "Credentials") -> "Credentials":

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
+from pagemill.document.chunking import ChunkSize
 from pagemill.document.frames import (
     CHUNKS,
     arrow_table,
-    checked_chunk_size,
     chunk_records,
     table_frame,
 )
@@ -103,9 +102,9 @@ class Document:
         """Each reason to distrust its text, with the number of its page."""
         return [(page.number, doubt) for page in self.pages for doubt in page.doubts]
 
-    def chunks(self, size: int | None = None) -> "pd.DataFrame":
-        """A row per passage of at most `size` characters, as in chunks.parquet."""
-        records = chunk_records(self, checked_chunk_size(size) or DEFAULT_CHUNK_SIZE)
+    def chunks(self, size: int | None = None, *, tokenizer: str | None = None) -> "pd.DataFrame":
+        """A row per passage of at most `size` characters or tokens, as in chunks.parquet."""
+        records = chunk_records(self, ChunkSize.of(size, tokenizer))
         frame: pd.DataFrame = arrow_table(CHUNKS, records).to_pandas()
         return frame
 

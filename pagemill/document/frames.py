@@ -1,4 +1,4 @@
-"""A document's chunks and tables as DataFrames.
+"""A document's chunks and tables as DataFrames, and all of it as JSON.
 
 pandas and pyarrow are slow to import, so that is left until they are needed.
 """
@@ -8,11 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pagemill.document.chunking import LEAST_CHUNK_SIZE, split_into_chunks
+from pagemill.document.chunking import ChunkSize, split_into_chunks
 from pagemill.document.geometry import BoundingBox
 from pagemill.document.parts import Part, Place
 from pagemill.document.table import Table
-from pagemill.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,13 +55,7 @@ def arrow_table(columns: Columns, records: Iterable[Record] = ()) -> Any:
     return pa.Table.from_pylist(list(records), arrow_schema(columns))
 
 
-def checked_chunk_size(size: int | None) -> int | None:
-    if size is not None and size < LEAST_CHUNK_SIZE:
-        raise UsageError(f"`size` counts characters, and must be {LEAST_CHUNK_SIZE} or more.")
-    return size
-
-
-def chunk_records(document: "Document", size: int) -> Iterator[Record]:
+def chunk_records(document: "Document", size: ChunkSize) -> Iterator[Record]:
     seen = Counter[str]()
     for chunk in split_into_chunks(document, size):
         seen[chunk.text] += 1
@@ -106,3 +99,43 @@ def table_frame(table: Table, part: Part, *, numeric: bool) -> "pd.DataFrame":
         "doubt": part.doubt,
     }
     return frame
+
+
+def as_json(document: "Document") -> dict[str, object]:
+    pages = [
+        {
+            "page": page.number,
+            "label": page.label,
+            "status": page.status,
+            "engine": page.reading.engine,
+            "reason": page.reason,
+            "start": start,
+            "end": end,
+        }
+        for page, (start, end) in zip(document.pages, document.spans, strict=True)
+    ]
+    doubts = [
+        {"page": number, "kind": doubt.kind, "reason": doubt.reason, "box": doubt.box}
+        for number, doubt in document.doubts
+    ]
+    blocks = [
+        {
+            "kind": part.kind,
+            "level": part.level,
+            "text": part.text,
+            "section": part.section,
+            "pages": part.pages,
+            "boxes": boxes_of(part.places),
+            "start": part.start,
+            "end": part.end,
+            "doubt": part.doubt,
+        }
+        for part in document.parts
+    ]
+    return {
+        "source": document.name,
+        "text": document.text,
+        "pages": pages,
+        "doubts": doubts,
+        "blocks": blocks,
+    }

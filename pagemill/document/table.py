@@ -18,6 +18,8 @@ from pagemill.document.inline import parse_html, to_text
 # Not html.parser, which gives no offsets.
 _TAG = re.compile(r"<(/?)(table|thead|tbody|tfoot|tr|td|th)\b([^<>]*)>", re.I)
 _HEADER_TAG = re.compile(r"(</?t)h\b")
+_LOOKS = re.compile(r"</?(?:b|i|strong|em|caption)>")
+_PIPE_SIGN = re.compile(r"(?P<kept>\\\(.*?\\\)|<[^<>]*>)|[|*`~\[]|\\(?!\w)|(?<!\w)_")
 _MOST_COLUMN_SPAN = 1000  # as in browsers
 _DEEPEST_NESTING = 4  # a model that loops may open a table in each new cell
 
@@ -130,6 +132,33 @@ class Table:
         opening, rest = self.source[: first.start], self.source[first.start :]
         rest = _HEADER_TAG.sub(r"\1d", rest).replace("</thead>", "").replace("<tbody>", "")
         return opening.replace("<thead>", "<tbody>") + rest
+
+
+def to_pipes(table: Table) -> str:
+    """As Markdown, which takes far fewer tokens.
+
+    A column's headings become one, and a cell that spans rows is repeated in each. Empty rows and
+    columns go.
+    """
+    head = table.header_rows if 0 < table.header_rows < table.height else 1
+    texts = [[""] * table.width for _ in table.rows]
+    for at, cells in enumerate(table.grid):
+        for cell in cells:
+            across = cell.columns if at < head else 1
+            texts[at][cell.column : cell.column + across] = [_pipe_cell(cell.html)] * across
+    used = [at for at in range(table.width) if any(row[at] for row in texts[head:])]
+    titles = [" ".join(filter(None, dict.fromkeys(x))) for x in zip(*texts[:head], strict=True)]
+    named = {titles[at] for at in used}
+    used = [at for at, title in enumerate(titles) if at in used or (title and title not in named)]
+    rows = [titles, ["-"] * table.width, *filter(any, texts[head:])]
+    lines = "\n".join(f"|{'|'.join(row[at] for at in used)}|" for row in rows)
+    return "\n\n".join(filter(None, [_pipe_cell(table.before), lines, _pipe_cell(table.after)]))
+
+
+def _pipe_cell(source: str) -> str:
+    """Its HTML stays, less what only affects its looks, and with Markdown's signs escaped."""
+    source = " ".join(_LOOKS.sub("", source).split())
+    return _PIPE_SIGN.sub(lambda x: x[0].replace("|", "\\|") if x["kept"] else f"\\{x[0]}", source)
 
 
 def _cell_html(cell: Cell) -> str:

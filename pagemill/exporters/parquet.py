@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import IO, Any, ClassVar
 
 from pagemill.document import BoundingBox, Document
-from pagemill.document.chunking import DEFAULT_CHUNK_SIZE
+from pagemill.document.chunking import ChunkSize
 from pagemill.document.frames import (
     CHUNKS,
     Columns,
@@ -186,19 +186,17 @@ class BlocksExporter(_ParquetExporter):
 class ChunksExporter(_ParquetExporter):
     """Passages for a search index, each with its section and its boxes."""
 
-    version = "2"
+    version = "3"
     folder, columns = "chunks.parquet", CHUNKS
 
     @property
     def stamp(self) -> str:
-        return f"{self.version}+{self._size}"
+        settings = self.shard.settings
+        return f"{self.version}+{settings.chunk_size}+{settings.chunk_tokenizer}"
 
     def records(self, document: Document, entry: Entry) -> Iterator[Record]:
-        return chunk_records(document, self._size)
-
-    @property
-    def _size(self) -> int:
-        return self.shard.settings.chunk_size or DEFAULT_CHUNK_SIZE
+        settings = self.shard.settings
+        return chunk_records(document, ChunkSize.of(settings.chunk_size, settings.chunk_tokenizer))
 
 
 def block_records(document: Document, entry: Entry, *, has_figures: bool) -> Iterator[Record]:

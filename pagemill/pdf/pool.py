@@ -126,7 +126,7 @@ class _Child:
         if self._streams:
             return
         await self.end()
-        environment = {k: v for k, v in os.environ.items() if k not in SECRET_VARIABLES}
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(SECRET_VARIABLES)}
         ours, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as output:
             self._streams = await asyncio.open_connection(sock=ours, limit=1 << 22)

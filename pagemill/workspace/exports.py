@@ -11,6 +11,7 @@ from typing import IO, cast
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from pagemill.common.tokenizer import CHARACTERS, length_in
 from pagemill.config import registry
 from pagemill.errors import DocumentError, UsageError
 from pagemill.settings import STANDARD_EXPORTS, Settings
@@ -31,6 +32,13 @@ class ChosenExports(Struct, frozen=True, omit_defaults=True):
     folders: dict[str, str] = {}  # by kind; empty for an exporter that names none
     chunk_size: int | None = None
     invalidate_digital_signatures: bool = False
+    chunk_tokenizer: str | None = None
+
+    def chunking(self, size: int | None, tokenizer: str | None) -> tuple[int | None, str | None]:
+        """These, or else its own. Its size does not go with another tokenizer."""
+        tokenizer = tokenizer or self.chunk_tokenizer
+        is_same = (tokenizer or CHARACTERS) == (self.chunk_tokenizer or CHARACTERS)
+        return self.chunk_size if size is None and is_same else size, tokenizer
 
 
 def chosen_exports(store: Store) -> ChosenExports:
@@ -59,7 +67,9 @@ def remember_exports(store: Store, settings: Settings) -> ChosenExports:
     before = chosen_exports(store)
     folders = before.folders | _named_folders(settings)
     invalidates = settings.invalidate_digital_signatures or before.invalidate_digital_signatures
-    chosen = ChosenExports(folders, settings.chunk_size or before.chunk_size, invalidates)
+    size, tokenizer = before.chunking(settings.chunk_size, settings.chunk_tokenizer)
+    length_in(settings.chunk_tokenizer)  # a wrong name is not to be kept
+    chosen = ChosenExports(folders, size, invalidates, tokenizer)
     if chosen != before:
         refuse_foreign_folders(store, settings)
         store.write_json(_CHOSEN, chosen)
@@ -81,7 +91,9 @@ def forget_export(store: Store, kind: str) -> None:
     chosen = chosen_exports(store)
     folders = {other: folder for other, folder in chosen.folders.items() if other != kind}
     invalidates = chosen.invalidate_digital_signatures and kind != "pdf"
-    store.write_json(_CHOSEN, ChosenExports(folders, chosen.chunk_size, invalidates))
+    store.write_json(
+        _CHOSEN, ChosenExports(folders, chosen.chunk_size, invalidates, chosen.chunk_tokenizer)
+    )
 
 
 class Owned(Struct, frozen=True, omit_defaults=True, gc=False):

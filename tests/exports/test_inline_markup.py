@@ -2,18 +2,21 @@
 
 import json
 import os
+import re
 import subprocess
 from typing import NamedTuple
 
 import pandas as pd
 import pypdfium2 as pdfium
 import pytest
+from markdown_it import MarkdownIt
 from PIL import Image
 
 import pagemill
 from pagemill.cli import main
 from pagemill.config import registry
 from pagemill.document import Block
+from pagemill.document.inline import parse_html, to_text
 from tests.support.stored import pages_of, store
 
 URL = "https://example.org/a"
@@ -80,8 +83,11 @@ def test_the_exports_of_markdown_keep_it_as_it_is(out):
     written = [block.text for markup in KINDS for block in blocks_of(markup)]
     assert list(pd.read_parquet(out / "blocks.parquet").text) == written
     record = json.loads(next(out.glob("results/*.jsonl")).read_text())
-    for text in record["text"], "\n".join(pd.read_parquet(out / "chunks.parquet").text):
-        assert [block for block in written if block not in text] == []
+    assert [block for block in written if block not in record["text"]] == []
+    chunks = "\n".join(pd.read_parquet(out / "chunks.parquet").text)
+    assert [x for x in written if x not in chunks and not x.startswith("<table")] == []
+    cells = re.findall("<th>(.*?)</th>", MarkdownIt().enable("table").render(chunks))
+    assert [to_text(parse_html(x)).split() for x in cells] == [x.plain.split() for x in KINDS]
 
 
 def test_sections_and_tables_keep_the_meaning_in_plain_text(out):

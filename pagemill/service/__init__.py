@@ -1,0 +1,1 @@
+"""Pagemill as a server: over HTTP, and over MCP."""

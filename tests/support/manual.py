@@ -1,0 +1,9 @@
+"""The manual's examples, for the tests that run them."""
+
+import re
+from pathlib import Path
+
+
+def examples(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
