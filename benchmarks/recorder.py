@@ -14,6 +14,7 @@ from aiohttp import web
 
 _EVENT_STREAM = {"Content-Type": "text/event-stream"}
 # Stands for the rest of an answer that the client cut short as a loop.
+_LEAST_LOOP = 1000  # tokens
 _CUT = b'\n\ndata: {"choices": [{"delta": {}, "finish_reason": "repetition"}]}\n\n'
 
 
@@ -25,7 +26,8 @@ class _Recorder:
         body = await request.json()
         question = json.dumps([body["messages"], body.get("temperature")])
         path = self._folder / f"{hashlib.sha256(question.encode()).hexdigest()[:32]}.sse"
-        if path.exists():
+        is_probe = body.get("max_tokens") == 1
+        if path.exists() and not is_probe:
             return web.Response(body=path.read_bytes(), headers=_EVENT_STREAM)
         async with self._session.post(self._root + request.path, json=body) as answer:
             if answer.status != 200:
@@ -37,8 +39,11 @@ class _Recorder:
                     await response.write(line)
                     events += line
             except ConnectionResetError:
+                if events.count(b"data:") < _LEAST_LOOP:  # the run was stopped
+                    return response
                 events += _CUT
-            path.write_bytes(events)
+            if not is_probe:
+                path.write_bytes(events)
             return response
 
 

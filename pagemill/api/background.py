@@ -100,6 +100,11 @@ class _Background:
             self._shared[key] = _Shared(opening())
         return self._shared[key]
 
+    async def close_shared(self) -> None:
+        for each in list(self._shared.values()):
+            each.close()
+            await asyncio.wait([each.keeper])
+
     async def stop(self) -> None:
         if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
             for task in tasks:
@@ -131,6 +136,12 @@ def wait(work: Coroutine[object, object, T]) -> T:
         return future.result()
     finally:
         future.cancel()
+
+
+def close() -> None:
+    """Closes the readers in good order, as one that holds slots of the gpu limit must be."""
+    with suppress(TimeoutError):
+        start(_background().close_shared()).result(_CLOSE_SECONDS)
 
 
 @atexit.register

@@ -3,9 +3,10 @@
 import asyncio
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from pagemill.api import background
 from pagemill.cli.arguments import Invocation
 from pagemill.cli.display import Display
 from pagemill.common.home import home_path
@@ -27,7 +28,7 @@ def api(call: Invocation) -> ExitCode:
         max_upload_mb=given.max_upload_mb,
         max_uploads=given.max_uploads,
     )
-    with Display(Progress(), None):
+    with Display(Progress(), None), closing(background):
         asyncio.run(
             serve(options, call.settings, call.credentials | Credentials.from_environment())
         )

@@ -4,6 +4,7 @@ A block keeps its table as HTML, so that a model's stays exactly as the model wr
 and cells that are read from there know their offsets in it, for whoever must cut or amend it.
 """
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from pagemill.document.inline import parse_html, to_text
 _TAG = re.compile(r"<(/?)(table|thead|tbody|tfoot|tr|td|th)\b([^<>]*)>", re.I)
 _HEADER_TAG = re.compile(r"(</?t)h\b")
 _LOOKS = re.compile(r"</?(?:b|i|strong|em|caption)>")
-_PIPE_SIGN = re.compile(r"(?P<kept>\\\(.*?\\\)|<[^<>]*>)|[|*`~\[]|\\(?!\w)|(?<!\w)_")
+_PIPE_SIGN = re.compile(r"(?P<formula>\\\(.*?\\\))|(?P<tag><[^<>]*>)|[|*`~\[]|\\(?!\w)|(?<!\w)_")
 _MOST_COLUMN_SPAN = 1000  # as in browsers
 _DEEPEST_NESTING = 4  # a model that loops may open a table in each new cell
 
@@ -157,8 +158,13 @@ def to_pipes(table: Table) -> str:
 
 def _pipe_cell(source: str) -> str:
     """Its HTML stays, less what only affects its looks, and with Markdown's signs escaped."""
-    source = " ".join(_LOOKS.sub("", source).split())
-    return _PIPE_SIGN.sub(lambda x: x[0].replace("|", "\\|") if x["kept"] else f"\\{x[0]}", source)
+
+    def escaped(found: re.Match[str]) -> str:
+        if found["formula"]:
+            return html.unescape(found[0]).replace("|", "\\|")
+        return found[0].replace("|", "%7C") if found["tag"] else f"\\{found[0]}"
+
+    return _PIPE_SIGN.sub(escaped, " ".join(_LOOKS.sub("", source).split()))
 
 
 def _cell_html(cell: Cell) -> str:

@@ -2,14 +2,20 @@ import json
 import random
 import re
 
+import pandas as pd
 import pytest
 from msgspec.structs import replace
 
+import pagemill
+from pagemill.common.tokenizer import length_in
 from pagemill.document import Block, BoundingBox, Document, parse_blocks
 from pagemill.document.chunking import ChunkSize, split_into_chunks
 from pagemill.document.frames import chunk_records
 from pagemill.errors import UsageError
 from pagemill.workspace.exports import ChosenExports
+from tests.support import command
+from tests.support.corpus import write_pdf
+from tests.support.manual import examples
 from tests.support.stored import pages_of
 
 BOX = BoundingBox(0.1, 0.2, 0.9, 0.4)
@@ -119,7 +125,8 @@ def test_a_heading_is_no_chunk_of_its_own_unless_it_would_be_lost(text, expected
     assert [(chunk.section, chunk.text) for chunk in chunks(text, size=60)] == expected
 
 
-def test_a_tokenizer_counts_all_tokens_whatever_its_own_limit(tmp_path):
+@pytest.fixture
+def tokenizer(tmp_path):
     vocabulary = {"[UNK]": 0, "tide": 1, ".": 2}
     own = {
         "version": "1.0",
@@ -133,8 +140,12 @@ def test_a_tokenizer_counts_all_tokens_whatever_its_own_limit(tmp_path):
         "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
     }
     (tmp_path / "tokenizer.json").write_text(json.dumps(own))
+    return str(tmp_path)
+
+
+def test_a_tokenizer_counts_all_tokens_whatever_its_own_limit(tmp_path, tokenizer):
     document = Document("a.pdf", pages_of("Extraordinarily high tide. " * 30))
-    found = document.chunks(60, tokenizer=str(tmp_path)).text
+    found = document.chunks(60, tokenizer=tokenizer).text
     assert [text.count("tide") for text in found] == [15, 15]
     with pytest.raises(UsageError, match="cannot be loaded"):
         document.chunks(tokenizer=str(tmp_path / "a/b/c"))
@@ -187,3 +198,17 @@ def test_chunks_cover_the_body_in_order_and_keep_to_their_size(seed):
         assert length(chunk.text) <= size
         assert numbered(document.text[chunk.start : chunk.end]) == numbered(chunk.text)
         assert {place.page for place in chunk.places} == set(chunk.pages) != set()
+
+
+@pytest.mark.slow
+def test_the_manuals_export_counts_tokens_and_the_workspace_keeps_the_tokenizer(
+    tmp_path, pagemill_home, tokenizer
+):
+    pdf = write_pdf(tmp_path / "a.pdf", 1, 2)
+    command.pagemill(pagemill_home, tmp_path / "out", "--pdfs", pdf, "--engine", "cpu")
+    [line] = [x.split()[1:] for x in examples("exports.md", "sh") if "--chunk-tokenizer" in x]
+    line[line.index("--chunk-tokenizer") + 1] = tokenizer  # so that no model is downloaded
+    command.pagemill(pagemill_home, *line, cwd=tmp_path)
+    texts = list(pd.read_parquet(tmp_path / "out/chunks.parquet").text)
+    assert max(map(length_in(tokenizer), texts)) <= 256 and max(map(len, texts)) > 256
+    assert list(pagemill.open_workspace(tmp_path / "out").chunks().text) == texts

@@ -9,14 +9,13 @@ from typing import NamedTuple
 import pandas as pd
 import pypdfium2 as pdfium
 import pytest
-from markdown_it import MarkdownIt
 from PIL import Image
 
 import pagemill
 from pagemill.cli import main
 from pagemill.config import registry
 from pagemill.document import Block
-from pagemill.document.inline import parse_html, to_text
+from pagemill.document.inline import parse_inline, to_text
 from tests.support.stored import pages_of, store
 
 URL = "https://example.org/a"
@@ -86,8 +85,8 @@ def test_the_exports_of_markdown_keep_it_as_it_is(out):
     assert [block for block in written if block not in record["text"]] == []
     chunks = "\n".join(pd.read_parquet(out / "chunks.parquet").text)
     assert [x for x in written if x not in chunks and not x.startswith("<table")] == []
-    cells = re.findall("<th>(.*?)</th>", MarkdownIt().enable("table").render(chunks))
-    assert [to_text(parse_html(x)).split() for x in cells] == [x.plain.split() for x in KINDS]
+    cells = re.findall(r"^\|(.*)\|\n\|-\|", chunks, re.MULTILINE)
+    assert [to_text(parse_inline(x)).split() for x in cells] == [x.plain.split() for x in KINDS]
 
 
 def test_sections_and_tables_keep_the_meaning_in_plain_text(out):

@@ -136,7 +136,7 @@ def test_the_openapi_file_is_true_and_the_key_guards_all_but_its_page(pagemill_h
 
 
 def test_overload_is_refused_and_a_client_that_leaves_stops_its_work(
-    pagemill_home, paper, tmp_path
+    pagemill_home, paper, tmp_path, capfd
 ):
     with (
         Simulator(script=lambda *_: Reply(hang=True)) as server,
@@ -151,6 +151,10 @@ def test_overload_is_refused_and_a_client_that_leaves_stops_its_work(
         eventually(lambda: server.aborted == 2)
         server.script = None
         assert answer_text(1, 2) in post(api, paper).json()["text"]
+    assert "Traceback" not in capfd.readouterr().err
+    named = {"flows": {"name": {"any_": ["api"]}}}
+    runs = pagemill_home.api("POST", "/flow_runs/filter", named)
+    assert "COMPLETED" in {run["state_type"] for run in runs}
 
 
 def test_uploads_and_a_run_keep_to_one_limit(pagemill_home, paper, tmp_path):
