@@ -10,9 +10,11 @@ print(*('tesseract-ocr-' + pack for pack in PACKS.values()))" > /packs
 FROM python:3.11-slim-bookworm
 # The fonts stand in for those that a PDF names and does not embed. tini reaps the processes of a
 # run that crashed. Tesseract gets its data for every language that --ocr-languages needs it for.
+# LibreOffice turns Office files into PDFs.
 COPY --from=build /packs /packs
 RUN apt-get update \
     && apt-get install -y --no-install-recommends fonts-liberation fonts-noto-cjk tini \
+        libreoffice-writer libreoffice-calc libreoffice-impress \
         tesseract-ocr $(cat /packs) \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 pagemill \

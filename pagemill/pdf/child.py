@@ -8,7 +8,8 @@ import struct
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psutil
@@ -17,6 +18,8 @@ from pagemill.errors import PageError, PagemillError, SetupError
 
 HEADER = struct.Struct("<Q")
 OUT_OF_MEMORY = 86  # exit status
+
+_helpers: set[int] = set()  # processes that work for the job in progress
 
 
 def serve(handle: Callable[[Any], object]) -> None:
@@ -47,12 +50,30 @@ def serve(handle: Callable[[Any], object]) -> None:
             busy.clear()
 
 
+@contextmanager
+def counting_memory_of(pid: int) -> Iterator[None]:
+    """What this process has started counts towards the job's limit."""
+    _helpers.add(pid)
+    try:
+        yield
+    finally:
+        _helpers.discard(pid)
+
+
+def _memory_of_helpers() -> int:
+    total = 0
+    for pid in list(_helpers):
+        with suppress(psutil.Error):
+            total += sum(each.memory_info().rss for each in psutil.Process(pid).children(True))
+    return total
+
+
 def _watch(parent: int, most_bytes: int, busy: threading.Event) -> None:
     """PDFium runs without the GIL, so this thread acts even while a page hangs inside it."""
     me = psutil.Process()
     while busy.wait():
         if os.getppid() != parent:
             os._exit(1)
-        if me.memory_info().rss > most_bytes:
+        if me.memory_info().rss + _memory_of_helpers() > most_bytes:
             os._exit(OUT_OF_MEMORY)
         time.sleep(0.1)

@@ -23,7 +23,7 @@ _CONTAINERS = {
     rb"\A(?:!<arch>\n|07070[127]|\xc7\x71|Rar!\x1a\x07|7z\xbc\xaf|MSCF)": "an archive; unpack it",
     rb"\A(?:\x1f\x8b\x08|\xfd7zXZ|\x28\xb5\x2f\xfd)": "compressed; unpack it",
     rb"\A\xd0\xcf\x11\xe0": "an Office or Outlook file; save its PDFs first",
-    rb"(?im)^content-type:\s*multipart/(?!form-data)": "a MIME message; save its PDFs first",
+    rb"(?im)^content-type:\s*multipart/(?!form-data)": "a MIME message; rename it to end in .eml",
 }
 
 _HEADER = re.compile(rb"%PDF-\d\.\d[ \t]*[\r\n%]")

@@ -31,7 +31,7 @@ class Contents(Struct, frozen=True):
 
 
 class Inspection(Struct, frozen=True):
-    handle: Handle  # of the repaired copy, if one was needed
+    handle: Handle  # of the repaired or converted copy, if one was needed
     pages: int
     title: str = ""
     damage: str = ""  # why pages may be missing

@@ -12,6 +12,8 @@ from msgspec.structs import replace
 from pagemill.errors import DocumentError
 from pagemill.pdf.containers import refuse_container
 from pagemill.pdf.handle import CHANGED, Handle, Inspection, stamp_of
+from pagemill.pdf.office.conversion import convert
+from pagemill.pdf.office.formats import is_office_file
 from pagemill.pdf.pdf_file import PdfFile, Unreadable
 
 if TYPE_CHECKING:
@@ -57,9 +59,16 @@ class OpenFiles:
         return file
 
     def inspect(self, handle: Handle, spare: Path) -> Inspection:
-        """A damaged PDF gets a second try, as a repaired copy at `spare`."""
+        """A damaged PDF gets a second try, as a repaired copy at `spare`.
+
+        An Office file becomes a PDF there.
+        """
         self._used.add(handle)
-        if b"%PDF-" in (head := _head(handle.path)) and not _IMAGE.match(head):
+        if is_office_file(handle.path, head := _head(handle.path)):
+            convert(handle.path, spare)
+            converted = self.inspect(replace(handle, path=spare, stamp=stamp_of(spare)), spare)
+            return replace(converted, created="")  # the PDF's date is today's
+        if b"%PDF-" in head and not _IMAGE.match(head):
             refuse_container(handle.path, head)
         cut = f"{_TRUNCATED}, so pages may be missing"
         try:
@@ -112,7 +121,7 @@ def _open(handle: Handle) -> "PdfFile | ImageFile":
         raise DocumentError("the file is empty")
     if b"<html" in head.lower() or b"<!doctype html" in head.lower():
         raise DocumentError("the file is an HTML page, not a PDF")
-    raise DocumentError("the file is not a PDF, PNG, JPEG, TIFF or WebP")
+    raise DocumentError("the file is not a PDF, PNG, JPEG, TIFF, WebP or Office file")
 
 
 def _has_no_end(path: Path) -> bool:

@@ -85,6 +85,8 @@ def archive_sources(
     listing = _Listing(f"{archive.stamp} {limits.max_archive_members} {limits.max_archive_gb:g}")
     if kind_of(archive.location) is Kind.WARC:  # its members are measured only up to this limit
         listing.basis += f" {limits.max_file_mb} {_WARC_READER}"
+    elif kind_of(archive.location) is Kind.MAIL:  # it is read only up to this limit
+        listing.basis += f" {limits.max_file_mb}"
     seen = Counter[str]()
     for member in _members(archive, listing, storage, limits, workspace):
         name = numbered(member.name, seen)
@@ -142,6 +144,10 @@ def _read(file: IO[bytes], kind: Kind, limits: Limits, skipped: dict[str, int]) 
         from pagemill.sources.warc import warc_members
 
         return warc_members(file, limits, skipped)
+    if kind is Kind.MAIL:
+        from pagemill.sources.mail import mail_members
+
+        return mail_members(file, limits)
     return (zip_members if kind is Kind.ZIP else tar_members)(file, limits)
 
 

@@ -18,11 +18,13 @@ from pagemill.sources.lists import Row, listed_paths
 from pagemill.sources.skipped import OnSkip, skipped_file
 from pagemill.sources.source import (
     ARCHIVES,
+    DOCUMENTS,
     MISSING,
     NO_MATCH,
     Kind,
     Source,
     escape,
+    is_lock_file,
     is_macos_metadata,
     is_missing,
     kind_of,
@@ -132,7 +134,11 @@ def _relisted(
 
 
 def _is_one_of(name: str, *kinds: Kind) -> bool:
-    return kind_of(name) in kinds and not is_macos_metadata(name)
+    return kind_of(name) in kinds and not _is_sidecar(name)
+
+
+def _is_sidecar(name: str) -> bool:
+    return is_macos_metadata(name) or is_lock_file(name)
 
 
 class _Discovery:
@@ -199,7 +205,7 @@ class _Discovery:
             matched = True
             if entry.folder:
                 yield from self._folder(entry, avoid)
-            elif entry.error or (kind_is_named and not is_macos_metadata(entry.name)):
+            elif entry.error or (kind_is_named and not _is_sidecar(entry.name)):
                 yield from self._file(entry)
             else:
                 yield from self._found(entry)
@@ -213,7 +219,7 @@ class _Discovery:
 
     def _found(self, entry: FileInfo) -> Iterator[Source]:
         """A file that was found, not named; or a folder that could not be listed."""
-        if _is_one_of(entry.name, Kind.DOCUMENT, *ARCHIVES) or entry.name.endswith("/"):
+        if _is_one_of(entry.name, *DOCUMENTS, *ARCHIVES) or entry.name.endswith("/"):
             return self._file(entry)
         self._skipped(skipped_file(escape(entry.name), escape(entry.location)))
         return iter(())
@@ -226,7 +232,7 @@ class _Discovery:
         source = Source(
             escape(entry.location), escape(entry.name), entry.stamp, entry.size, problem
         )
-        if problem or kind in (Kind.DOCUMENT, Kind.OTHER):
+        if problem or kind in (*DOCUMENTS, Kind.OTHER):
             yield source
         elif kind is Kind.LIST:
             yield from self._list(entry, source)
@@ -234,7 +240,7 @@ class _Discovery:
             yield from self._archive(source, self._skipped)
         else:
             for member in self._archive(source):
-                if not member.archive or _is_one_of(_REPEAT.sub("", member.member), Kind.DOCUMENT):
+                if not member.archive or _is_one_of(_REPEAT.sub("", member.member), *DOCUMENTS):
                     yield member
                 else:
                     self._skipped(skipped_file(_REPEAT.sub("", member.name), member.location))

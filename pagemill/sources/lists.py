@@ -43,6 +43,9 @@ _BATCH_ROWS = 4096
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _SAMPLE_BYTES = 32 << 20  # an export may have its first accent far down
 
+# A column of these beside one of PDFs mostly says what the PDFs were made from.
+_LESSER_KINDS = (Kind.OFFICE, Kind.MAIL, Kind.OTHER)
+
 
 class ListError(Exception):
     """The file is not a list of inputs."""
@@ -223,7 +226,7 @@ def no_path_column(columns: Sequence[str] = ()) -> ListError:
 def fitness(title: str, cells: Iterable[str], exists: Callable[[str], bool]) -> Fitness:
     """No web server is asked: a column of URLs may only say where the files once came from."""
     cells = [cell for cell in cells if tidy(cell)]
-    files = [cell for cell in cells if kind_of(tidy(cell)) is not Kind.OTHER]
+    files = [cell for cell in cells if kind_of(tidy(cell)) not in _LESSER_KINDS]
     on_web = {cell for cell in cells if is_on_the_web(tidy(cell))}
     found = {cell for cell in cells if cell not in on_web and exists(cell)}
     title = tidy(title).lower()

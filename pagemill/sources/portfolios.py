@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable, Iterator
 from msgspec.structs import replace
 
 from pagemill.pdf.handle import Contents
-from pagemill.sources.source import COVER_SHEET, Kind, Source, kind_of, numbered
+from pagemill.sources.source import COVER_SHEET, DOCUMENTS, Source, kind_of, numbered
 
-NO_DOCUMENTS = "the PDF is a portfolio that holds no PDF and no image"
+NO_DOCUMENTS = "the PDF is a portfolio that holds no PDF, image or Office file"
 DEEPEST = 4  # portfolios within portfolios
 _FOLDER_ID = re.compile(r"^<\d+>")  # Acrobat puts it before the name of a file in a folder
 
@@ -21,7 +21,7 @@ def documents_of(portfolio: Source, contents: Contents) -> list[Source]:
     wanted = [
         (index, name, file.size)
         for index, (name, file) in enumerate(zip(names, contents.attachments, strict=True))
-        if kind_of(name) is Kind.DOCUMENT
+        if kind_of(name) in DOCUMENTS
     ]
     if wanted and contents.has_own_pages:
         wanted.insert(0, (COVER_SHEET, "cover sheet", portfolio.size))
@@ -37,7 +37,7 @@ def documents_of(portfolio: Source, contents: Contents) -> list[Source]:
 
 
 def other_files(contents: Contents) -> tuple[str, ...]:
-    return tuple(name for name in _names(contents) if kind_of(name) is not Kind.DOCUMENT)
+    return tuple(name for name in _names(contents) if kind_of(name) not in DOCUMENTS)
 
 
 def _names(contents: Contents) -> list[str]:

@@ -70,8 +70,8 @@ class Readers:
                 self._readers.remove(reader)
             else:
                 self._trim(OPEN_READERS - 1)
-                kind = {Kind.ZIP: _Zip, Kind.WARC: _Warc}.get(kind_of(source.archive), _Tar)
-                reader = kind(key, self._opener, self._spool)
+                kinds = {Kind.ZIP: _Zip, Kind.WARC: _Warc, Kind.MAIL: _Mail}
+                reader = kinds.get(kind_of(source.archive), _Tar)(key, self._opener, self._spool)
             self._readers.append(reader)
             reader.users += 1
             return reader
@@ -115,6 +115,19 @@ class _Zip(_Reader):
         with self._zip.open(self._infos[source.offset]) as member:
             while chunk := member.read(CHUNK):
                 yield chunk
+
+
+class _Mail(_Reader):
+    def read(self, source: Source) -> Iterator[bytes]:
+        from pagemill.sources.mail import content_of, parse, parts_of
+
+        if self._files is None:
+            with self._opener(source, False) as file:
+                self._parts = parts_of(parse(file.read()))
+            self._files = ExitStack()
+        if source.offset >= len(self._parts):
+            raise EOFError("the attachment is not where it was")
+        yield content_of(self._parts[source.offset])
 
 
 class _Tar(_Reader):

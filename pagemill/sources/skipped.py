@@ -21,7 +21,14 @@ from msgspec import Struct
 
 from pagemill import storage
 from pagemill.common.messages import plural
-from pagemill.sources.source import Source, escape, is_macos_metadata, numbered, unescape
+from pagemill.sources.source import (
+    Source,
+    escape,
+    is_lock_file,
+    is_macos_metadata,
+    numbered,
+    unescape,
+)
 from pagemill.storage.disk import native
 from pagemill.workspace.store import Store
 
@@ -53,6 +60,8 @@ OnSkip = Callable[[Skipped], None]
 def skipped_file(name: str, location: str, noun: str = "file") -> Skipped:
     if is_macos_metadata(name.rpartition("::")[2]):
         return Skipped(name, location, "macOS metadata", noun)
+    if is_lock_file(name.rpartition("::")[2]):
+        return Skipped(name, location, "Office lock", noun)
     extension = _EXTENSION.search(name.lower())
     return Skipped(name, location, extension[0] if extension else "without an extension", noun)
 

@@ -22,9 +22,11 @@ _ESCAPE = re.compile(r"\\x(5c|[89a-f][0-9a-f])")
 
 class Kind(Enum):
     DOCUMENT = auto()
+    OFFICE = auto()
     TAR = auto()
     ZIP = auto()
     WARC = auto()
+    MAIL = auto()
     LIST = auto()
     OTHER = auto()
 
@@ -32,12 +34,19 @@ class Kind(Enum):
 _TEXT_LISTS = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 _SUFFIXES = {
     Kind.DOCUMENT: (".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp"),
+    Kind.OFFICE: (
+        *(".docx", ".docm", ".doc", ".rtf", ".odt"),
+        *(".xlsx", ".xlsm", ".xls", ".ods"),
+        *(".pptx", ".pptm", ".ppt", ".odp"),
+    ),
     Kind.TAR: (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"),
     Kind.ZIP: (".zip",),
     Kind.WARC: (".warc", ".warc.gz"),
+    Kind.MAIL: (".eml",),
     Kind.LIST: (*_TEXT_LISTS, *(f"{suffix}.gz" for suffix in _TEXT_LISTS), ".parquet"),
 }
-ARCHIVES = (Kind.TAR, Kind.ZIP, Kind.WARC)
+DOCUMENTS = (Kind.DOCUMENT, Kind.OFFICE)
+ARCHIVES = (Kind.TAR, Kind.ZIP, Kind.WARC, Kind.MAIL)
 
 
 class Source(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -49,7 +58,7 @@ class Source(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     size: int = 0
     problem: str = ""  # why it cannot be read
     archive: str = ""  # the location of the archive that holds it
-    offset: int = 0  # of its data in the unpacked tarball, or of its header in the zip file
+    offset: int = 0  # of its data in a tarball, of its header in a zip file, or of a mail's part
     portfolio: "Source | None" = None  # the one that holds it; `offset` is then its place in that
     columns: str = ""  # what its list or its crawl says of it, as a JSON object of plain values
     damage: str = ""  # why pages may be missing from it, if its archive says so
@@ -135,6 +144,11 @@ def kind_of(name: str) -> Kind:
         if name.endswith(suffixes):
             return kind
     return Kind.OTHER
+
+
+def is_lock_file(name: str) -> bool:
+    """Microsoft Office keeps one beside each open file, with the same extension."""
+    return name.startswith("~$", name.rfind("/") + 1) and kind_of(name) is Kind.OFFICE
 
 
 def is_macos_metadata(name: str) -> bool:

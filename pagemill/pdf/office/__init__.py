@@ -1,0 +1,1 @@
+"""Word, Excel, PowerPoint and OpenDocument files, which LibreOffice turns into PDFs."""
