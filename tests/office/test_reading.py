@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
+import pypdf
 import pytest
 from PIL import Image, ImageDraw
 
@@ -127,13 +128,17 @@ def web():
 
 @pytest.fixture
 def outside(tmp_path, web):
-    """Gives the addresses of a file on disk and of one on the web."""
+    """Gives the addresses of a file on disk, in several spellings, and of one on the web."""
     picture = Image.new("RGB", (700, 300), "white")
     ImageDraw.Draw(picture).text((50, 100), "SECRET", "black", font_size=90)
     picture.save(tmp_path / "secret.png")
     (tmp_path / "secret.odt").write_bytes(open_document("text", paragraph("SECRET")))
     (tmp_path / "secret.csv").write_text("SECRET,SECRET\n")
-    return lambda kind: [(tmp_path / f"secret.{kind}").as_uri(), f"{web.url}/secret.{kind}"]
+    climbing = "../" * 12 + str(tmp_path).lstrip("/")
+    through_its_own = f"{Path(shutil.which('soffice')).resolve().parent.as_uri()}/{climbing}"
+    encoded = "../" + climbing.replace("..", "%2E%2E"), "../" + climbing.replace("../", "..%2F")
+    places = tmp_path.as_uri(), climbing, through_its_own, *encoded
+    return lambda kind: [f"{place}/secret.{kind}" for place in (*places, web.url)]
 
 
 def link(element, url, more=""):
@@ -184,7 +189,9 @@ def linked_docx(outside):
         '<w:p><w:r><w:pict><v:shape style="width:300pt;height:100pt"><v:imagedata r:id="r{0}"/>'
         "</v:shape></w:pict></w:r></w:p>"
     )
-    body = f"<w:p><w:r><w:t>{SENTENCE}</w:t></w:r></w:p>{drawing.format(0)}{drawing.format(1)}"
+    urls = outside("png")
+    body = f"<w:p><w:r><w:t>{SENTENCE}</w:t></w:r></w:p>"
+    body += "".join(map(drawing.format, range(len(urls))))
     document = (
         f'<w:document xmlns:w="{base}/wordprocessingml/2006/main" xmlns:r="{kinds}" '
         f'xmlns:p="{base}/drawingml/2006/wordprocessingDrawing" '
@@ -196,7 +203,7 @@ def linked_docx(outside):
         'ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.document.'
         'main+xml"/></Types>'
     )
-    pictures = (f'Type="{kinds}/image" Target="{x}" TargetMode="External"' for x in outside("png"))
+    pictures = (f'Type="{kinds}/image" Target="{x}" TargetMode="External"' for x in urls)
     parts = {
         "[Content_Types].xml": types,
         "_rels/.rels": relations(f'Type="{kinds}/officeDocument" Target="word/document.xml"'),
@@ -208,8 +215,6 @@ def linked_docx(outside):
 
 def converted(data, folder):
     """The PDF's text, and how many pictures it has of the size of the one that is linked."""
-    import pypdf
-
     (folder / "input").write_bytes(data)
     conversion.convert(folder / "input", folder / "output.pdf")
     pages = pypdf.PdfReader(folder / "output.pdf").pages

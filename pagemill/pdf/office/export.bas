@@ -10,7 +10,9 @@ Const NARROWEST_PAGE = 21000
 Const WIDEST_PAGE = 500000
 Const PAGE_HEIGHT = 29700
 
-Dim needsPassword As Boolean
+Const INNER_SCHEMES = " vnd.sun.star.pkg vnd.sun.star.zip vnd.sun.star.tdoc vnd.sun.star.expand "
+
+Dim needsPassword As Boolean, installation As String, files As Object
 
 Sub Main
     Dim outcome As String, file As Integer
@@ -25,6 +27,7 @@ End Sub
 Function Convert(url As String) As String
     Dim handler, document, kind As String, filter As String
     On Error GoTo Failed
+    Confine()
     handler = Pair("InteractionHandler", _
         CreateUnoListener("Asked_", "com.sun.star.task.XInteractionHandler"))
     kind = CreateUnoService("com.sun.star.document.TypeDetection") _
@@ -48,6 +51,38 @@ Function Convert(url As String) As String
     Exit Function
 Failed:
     Convert = Join(Split(Error$, Chr(10)), " ")
+End Function
+
+' No setting keeps Calc and Impress from loading a linked picture. But every address is read by a
+' content provider, so only those are left for packages, for this folder and for LibreOffice's own.
+Sub Confine
+    Dim broker, entry
+    broker = CreateUnoService("com.sun.star.ucb.UniversalContentBroker")
+    files = broker.queryContentProvider("file:///")
+    For Each entry In broker.queryContentProviders()
+        If InStr(INNER_SCHEMES, " " & entry.Scheme & " ") = 0 Then
+            broker.deregisterContentProvider(entry.ContentProvider, entry.Scheme)
+        End If
+    Next
+    installation = GetDefaultContext().getValueByName("/singletons/com.sun.star.util.theMacroExpander") _
+        .expandMacros("$BRAND_BASE_DIR")
+    broker.registerContentProvider( _
+        CreateUnoListener("Confined_", "com.sun.star.ucb.XContentProvider"), "file", True)
+End Sub
+
+Function Confined_queryContent(identifier) As Object
+    Dim path As String, place
+    path = Replace(ConvertFromURL(identifier.ContentIdentifier), "/program/../", "/")
+    If InStr(path & "/", "/../") > 0 Then Exit Function
+    For Each place In Array(Environ("PAGEMILL_FOLDER"), installation)
+        If InStr(1, path, ConvertFromURL(place), 0) = 1 Then
+            Confined_queryContent = files.queryContent(identifier)
+        End If
+    Next
+End Function
+
+Function Confined_compareContentIds(first, second) As Long
+    Confined_compareContentIds = files.compareContentIds(first, second)
 End Function
 
 ' LibreOffice takes what it does not recognise for plain text, and would print its bytes.
