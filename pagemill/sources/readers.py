@@ -70,8 +70,7 @@ class Readers:
                 self._readers.remove(reader)
             else:
                 self._trim(OPEN_READERS - 1)
-                kinds = {Kind.ZIP: _Zip, Kind.WARC: _Warc, Kind.MAIL: _Mail}
-                reader = kinds.get(kind_of(source.archive), _Tar)(key, self._opener, self._spool)
+                reader = _READERS.get(kind_of(source.archive), _Tar)(key, self._opener, self._spool)
             self._readers.append(reader)
             reader.users += 1
             return reader
@@ -208,6 +207,9 @@ class _Warc(_Tar):
             except RemoteError:
                 return files.enter_context(self._opener(source, False)), False
         return file, True
+
+
+_READERS: dict[Kind, type[_Reader]] = {Kind.ZIP: _Zip, Kind.WARC: _Warc, Kind.MAIL: _Mail}
 
 
 class _Tail(PositionedFile):

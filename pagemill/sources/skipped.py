@@ -49,7 +49,7 @@ class Skipped(NamedTuple):
 
     name: str
     location: str
-    kind: str = ""  # such as .docx
+    kind: str = ""  # such as .epub
     noun: str = "file"
     times: int = 1
 

@@ -61,13 +61,13 @@ def skipped(workspace):
 async def test_a_portfolio_s_documents_are_inputs(tmp_path, workspace):
     (inputs := tmp_path / "in").mkdir()
     inner = portfolio(("deep.pdf", pdf(RAILWAY)), cover=ORCHARD)
-    files = [("<0>a.pdf", pdf(HARBOUR)), ("notes.docx", b"PK"), ("bad.pdf", b""), ("in.pdf", inner)]
+    files = [("<0>a.pdf", pdf(HARBOUR)), ("notes.epub", b"PK"), ("bad.pdf", b""), ("in.pdf", inner)]
     (inputs / "case.pdf").write_bytes(portfolio(*files))
-    (inputs / "empty.pdf").write_bytes(portfolio(("notes.docx", b"PK")))
+    (inputs / "empty.pdf").write_bytes(portfolio(("notes.epub", b"PK")))
     with zipfile.ZipFile(inputs / "set.zip", "w") as archive:
         archive.writestr("p.pdf", portfolio(("../../b.pdf", pdf(ORCHARD))))
     (inputs / "bill.pdf").write_bytes(pdf(HARBOUR, [("bill.xml", b"<a/>")]))
-    (inputs / "memo.docx").touch()
+    (inputs / "memo.epub").touch()
     expected = {
         "bill.pdf": "done",
         "case.pdf::a.pdf": "done",
@@ -88,7 +88,7 @@ async def test_a_portfolio_s_documents_are_inputs(tmp_path, workspace):
         "b.md": ORCHARD,
     }
     assert (workspace / "markdown/set/p/b.md").exists()
-    others = ["memo.docx", "bill.pdf::bill.xml", "empty.pdf::notes.docx", "case.pdf::notes.docx"]
+    others = ["memo.epub", "bill.pdf::bill.xml", "empty.pdf::notes.epub", "case.pdf::notes.epub"]
     assert skipped(workspace) == others
 
     written = {path: path.stat().st_mtime_ns for path in workspace.glob("markdown/**/*.md")}

@@ -1,22 +1,28 @@
-"""Office files, written as OpenDocument by hand and saved in other formats by LibreOffice."""
+"""Office files, written as OpenDocument here, and saved in other formats by LibreOffice."""
 
 import io
 import subprocess
 import zipfile
 
 _ODF = "urn:oasis:names:tc:opendocument:xmlns"
-_SPACES = {name: f"{_ODF}:{name}:1.0" for name in ("office", "text", "table", "style", "script")}
+_SPACES = {
+    name: f"{_ODF}:{name}:1.0"
+    for name in ("office", "text", "table", "style", "script", "presentation")
+}
 _SPACES |= {
     "draw": f"{_ODF}:drawing:1.0",
     "svg": f"{_ODF}:svg-compatible:1.0",
     "of": f"{_ODF}:of:1.2",
     "xlink": "http://www.w3.org/1999/xlink",
     "dc": "http://purl.org/dc/elements/1.1/",
+    "ooo": "http://openoffice.org/2004/office",
     "dom": "http://www.w3.org/2001/xml-events",
 }
 _STYLES = """<office:automatic-styles>
 <style:style style:name="narrow" style:family="table-column">
 <style:table-column-properties style:column-width="1cm"/></style:style>
+<style:style style:name="skipped" style:family="drawing-page">
+<style:drawing-page-properties presentation:visibility="hidden"/></style:style>
 <style:style style:name="hidden" style:family="table">
 <style:table-properties table:display="false"/></style:style></office:automatic-styles>"""
 
@@ -74,8 +80,9 @@ def frame(content):
     return f'<draw:frame text:anchor-type="as-char" {place}>{content}</draw:frame>'
 
 
-def slide(text):
-    return f"<draw:page>{frame(f'<draw:text-box>{paragraph(text)}</draw:text-box>')}</draw:page>"
+def slide(text, attributes=""):
+    box = frame(f"<draw:text-box>{paragraph(text)}</draw:text-box>")
+    return f"<draw:page {attributes}>{box}</draw:page>"
 
 
 def saved_as(path, extension):

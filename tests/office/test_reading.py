@@ -60,7 +60,10 @@ BOOK = open_document(
     )
     + sheet("Hidden", [["SECRET"]], 'table:style-name="hidden"'),
 )
-SLIDES = open_document("presentation", slide(SENTENCE) + slide("It closes at dusk."))
+SLIDES = open_document(
+    "presentation",
+    slide(SENTENCE) + slide("SECRET", 'draw:style-name="skipped"') + slide("It closes at dusk."),
+)
 
 
 def in_format(data, own, wanted, folder):
@@ -97,7 +100,7 @@ def test_a_wide_sheet_is_one_table_without_what_is_hidden(extension, tmp_path):
 
 
 @pytest.mark.parametrize("extension", formats("odp", "pptx", "ppt"))
-def test_a_slide_is_a_page(extension, tmp_path):
+def test_each_slide_that_is_shown_is_a_page(extension, tmp_path):
     document = pagemill.read(in_format(SLIDES, "odp", extension, tmp_path))
     assert [page.reading.text for page in document.pages] == [SENTENCE, "It closes at dusk."]
 
@@ -109,6 +112,21 @@ def test_a_long_sheet_is_one_table_of_whole_cells():
     document = pagemill.read(open_document("spreadsheet", sheet("Long", rows)))
     assert len(document.pages) > 2
     assert cells(document) == as_text(rows)
+
+
+def test_a_hidden_column_stays_hidden():
+    visible = "<table:table-column/>"
+    first = f'{visible}<table:table-column table:visibility="collapse"/>'
+    rows = [["Vessel", "SECRET", "Tonnes"], ["Anna", "SECRET", 10], ["Berta", "SECRET", 20]]
+    document = pagemill.read(open_document("spreadsheet", sheet("A", rows, first=first)))
+    assert cells(document) == as_text(line[::2] for line in rows)
+
+
+def test_a_merged_cell_is_whole():
+    heading = "A heading that is longer than its two columns are wide"
+    merged = cell(heading).replace("-cell ", '-cell table:number-columns-spanned="2" ')
+    rows = [[merged, "<table:covered-table-cell/>", "End"], [1, 2, 3], [4, 5, 6]]
+    assert cells(pagemill.read(open_document("spreadsheet", sheet("A", rows))))[0][0] == heading
 
 
 @pytest.fixture
@@ -237,10 +255,10 @@ def test_a_document_s_macro_does_not_run(tmp_path):
         "Basic/Standard/script-lb.xml": f'<library:library {library} library:name="Standard">'
         '<library:element library:name="Own"/></library:library>',
         "Basic/Standard/Own.xml": '<script:module xmlns:script="http://openoffice.org/2000/script" '
-        'script:name="Own" script:language="StarBasic">Sub Run\n'
+        'script:name="Own" script:language="StarBasic">Sub Main\n'
         'ThisComponent.Text.String = "The macro ran."\nEnd Sub</script:module>',
     }
-    macro = "vnd.sun.star.script:Standard.Own.Run?language=Basic&amp;location=document"
+    macro = "vnd.sun.star.script:Standard.Own.Main?language=Basic&amp;location=document"
     event = 'script:language="ooo:script" script:event-name="dom:load"'
     listeners = f"<office:event-listeners>{link('script:event-listener', macro, event)}"
     scripts = f"<office:scripts>{listeners}</office:event-listeners></office:scripts>"

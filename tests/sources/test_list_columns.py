@@ -148,10 +148,10 @@ def test_columns_get_one_type_and_a_name_of_their_own():
 
 
 def test_files_that_are_passed_over_are_counted_by_kind(inputs):
-    touch("in/a.pdf", "in/a.docx", "in/b.DOCX", "in/c.txt", "in/d/README", "in/d/._a.pdf")
-    write("in/set.zip", zipped([("x.docx", b"")]))
+    touch("in/a.pdf", "in/a.epub", "in/b.EPUB", "in/c.txt", "in/d/README", "in/d/._a.pdf")
+    write("in/set.zip", zipped([("x.epub", b"")]))
     inputs.find("in")
     assert inputs.counter.sentences() == [
-        "Passed over 6 files (3 .docx, 1 .txt, 1 macOS metadata, 1 without an extension), "
-        "such as in/a.docx, in/b.DOCX, in/c.txt."
+        "Passed over 6 files (3 .epub, 1 .txt, 1 macOS metadata, 1 without an extension), "
+        "such as in/a.epub, in/b.EPUB, in/c.txt."
     ]

@@ -32,8 +32,8 @@ def rows(*inputs, **settings):
 
 
 def test_files_members_records_and_rows_are_named_and_counted():
-    touch("in/a.docx", "in/b.docx", os.fsdecode(b"in/\xe9"))
-    write("in/set.zip", zipped([("c.docx", b"")]))
+    touch("in/a.epub", "in/b.epub", os.fsdecode(b"in/\xe9"))
+    write("in/set.zip", zipped([("c.epub", b"")]))
     write("in/c.warc", crawl([response(f"http://x/{n}", b"", "text/html") for n in (1, 2)], ""))
     write("list.txt", b"# March\nin\n")
     run("list.txt", "in")
@@ -47,33 +47,33 @@ def test_files_members_records_and_rows_are_named_and_counted():
     )
     groups = read_skipped(Store("out", Settings()))
     assert [(group.noun, group.kind, group.count) for group in groups[:2]] == [
-        ("file", ".docx", 3),
+        ("file", ".epub", 3),
         ("crawl record", "text/html", 2),
     ]
     assert sorted(name for group in groups for name in group.names) == [
-        *(r"in/\xe9", "in/a.docx", "in/b.docx", "in/c.warc", "in/set.zip::c.docx"),
+        *(r"in/\xe9", "in/a.epub", "in/b.epub", "in/c.warc", "in/set.zip::c.epub"),
         "list.txt: the line '# March'",
     ]
 
 
 def test_the_rows_follow_the_folders_over_several_runs():
-    touch("one/a.docx", "one/scan", "two/b.docx")
-    assert rows("one") == ["one/a.docx", "one/scan"]
-    assert rows("two", "one/scan") == ["one/a.docx", "two/b.docx"]
+    touch("one/a.epub", "one/scan", "two/b.epub")
+    assert rows("one") == ["one/a.epub", "one/scan"]
+    assert rows("two", "one/scan") == ["one/a.epub", "two/b.epub"]
     written = TABLE.stat().st_ino
-    assert rows("two") == rows() == ["one/a.docx", "two/b.docx"]
+    assert rows("two") == rows() == ["one/a.epub", "two/b.epub"]
     assert TABLE.stat().st_ino == written
     TABLE.unlink()
-    os.unlink("two/b.docx")
-    assert rows("two/") == ["one/a.docx"]
-    os.unlink("one/a.docx")
+    os.unlink("two/b.epub")
+    assert rows("two/") == ["one/a.epub"]
+    os.unlink("one/a.epub")
     assert rows("two", prune=True) == []
 
 
 def test_a_table_of_that_name_that_is_the_user_s_stays():
-    touch("in/a.docx")
+    touch("in/a.epub")
     write(TABLE, b"mine")
     run("in")
-    os.unlink("in/a.docx")
+    os.unlink("in/a.epub")
     run("in")
     assert TABLE.read_bytes() == b"mine"

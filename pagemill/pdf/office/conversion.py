@@ -32,7 +32,7 @@ def _run_keeper(source: Path, target: Path) -> str:
     program = shutil.which("soffice") or shutil.which("libreoffice")
     if not (program := program or shutil.which("soffice", path=_ON_MACOS)):
         raise DocumentError(f"it is an Office file; {_INSTALL}", lasting=False)
-    paths = map(os.path.abspath, (program, source, target))
+    paths = os.path.abspath(program), source.absolute(), target.absolute()
     with (
         subprocess.Popen(
             [sys.executable, "-P", "-m", _KEEPER, *paths],

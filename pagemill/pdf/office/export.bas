@@ -135,6 +135,7 @@ Sub LayOut(document, sheet)
     For index = 0 To used.Columns.Count - 1
         If used.Columns.getByIndex(index).IsVisible Then Widen(used.Columns.getByIndex(index))
     Next
+    used.IsTextWrapped = True  ' for the longest cells, and for merged ones, which widen no column
     For Each area In used.queryVisibleCells()
         area.Rows.OptimalHeight = True
     Next
@@ -148,10 +149,7 @@ Sub Widen(column)
     before = column.Width
     column.OptimalWidth = True
     needed = column.Width + PADDING
-    If needed > WIDEST_COLUMN Then
-        needed = WIDEST_COLUMN
-        column.IsTextWrapped = True
-    End If
+    If needed > WIDEST_COLUMN Then needed = WIDEST_COLUMN
     column.Width = IIf(needed > before, needed, before)
 End Sub
 

@@ -9,9 +9,8 @@ _OPEN_DOCUMENT = re.compile(
     rb"(?s).{30}mimetype.{0,64}application/vnd\.oasis\.opendocument\.(text|spreadsheet|presentation)"
 )
 _MAIN_PART = re.compile(rb"word/document\d*\.xml|xl/workbook\.xml|ppt/presentation\.xml")
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # also Outlook's messages, and Windows' installers
-_MAIN_STREAMS = ("WordDocument", "Workbook", "Book", "PowerPoint Document", "EncryptedPackage")
-_OUTLOOK_STREAM = "__properties_version1.0"
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # the formats before 2007, and any that is encrypted
+_OUTLOOK_STREAM = "__properties_version1.0".encode("utf-16-le")
 
 
 def is_office_file(path: Path, head: bytes) -> bool:
@@ -19,7 +18,7 @@ def is_office_file(path: Path, head: bytes) -> bool:
     if head.startswith(b"PK\x03\x04"):
         return bool(_OPEN_DOCUMENT.match(head)) or _is_office_zip(path, head)
     if head.startswith(_COMPOUND_FILE):
-        return _is_office_compound_file(path)
+        return not _is_outlook_message(path)
     return head.startswith(b"{\\rtf")
 
 
@@ -33,10 +32,6 @@ def _is_office_zip(path: Path, head: bytes) -> bool:
     return is_open_document or any(_MAIN_PART.fullmatch(name.encode()) for name in names)
 
 
-def _is_office_compound_file(path: Path) -> bool:
+def _is_outlook_message(path: Path) -> bool:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-
-        def has(stream: str) -> bool:
-            return data.find(f"{stream}\0".encode("utf-16-le")) >= 0
-
-        return any(map(has, _MAIN_STREAMS)) and not has(_OUTLOOK_STREAM)
+        return data.find(_OUTLOOK_STREAM) >= 0

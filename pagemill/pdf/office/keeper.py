@@ -65,28 +65,27 @@ def _run(program: str, folder: Path) -> int:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+    sockets: set[str] = set()
     try:
         while office.poll() is None and not select.select([sys.stdin], [], [], 0.05)[0]:
-            pass
+            sockets = sockets or _sockets_of(office.pid)
     finally:
-        _end(office.pid)
+        sockets |= _sockets_of(office.pid)
+        with suppress(OSError):
+            os.killpg(office.pid, signal.SIGKILL)
+        for path in sockets:
+            Path(path).unlink(missing_ok=True)
     return office.wait()
 
 
-def _end(group: int) -> None:
-    """LibreOffice listens on a socket in /tmp, whatever TMPDIR says, which a kill would leave."""
-    members, sockets = [], set[str]()
-    with suppress(psutil.Error, OSError):
-        members = psutil.Process(group).children(recursive=True)
-        os.killpg(group, signal.SIGSTOP)
-    for member in members:
-        with suppress(psutil.Error):
-            sockets.update(str(each.laddr) for each in member.net_connections("unix"))
-    with suppress(OSError):
-        os.killpg(group, signal.SIGKILL)
-    for path in sockets:
-        if "/OSL_PIPE_" in path:
-            Path(path).unlink(missing_ok=True)
+def _sockets_of(pid: int) -> set[str]:
+    """LibreOffice listens in /tmp, whatever TMPDIR says. A kill or a crash leaves that file."""
+    paths: set[str] = set()
+    with suppress(psutil.Error):
+        first = psutil.Process(pid)
+        for process in (first, *first.children(recursive=True)):
+            paths.update(str(each.laddr) for each in process.net_connections("unix"))
+    return {path for path in paths if "/OSL_PIPE_" in path}
 
 
 def _deliver(pdf: Path, target: Path) -> None:
