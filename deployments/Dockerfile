@@ -3,7 +3,7 @@
 FROM python:3.11-slim-bookworm AS build
 RUN python -m venv /opt/pagemill
 COPY . /src
-RUN /opt/pagemill/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[olmocr]"
+RUN /opt/pagemill/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[olmocr,api]"
 RUN /opt/pagemill/bin/python -c "from pagemill.config.ocr_languages import PACKS; \
 print(*('tesseract-ocr-' + pack for pack in PACKS.values()))" > /packs
 
@@ -18,7 +18,7 @@ RUN apt-get update \
         tesseract-ocr $(cat /packs) \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 pagemill \
-    && install -d -o pagemill /home/pagemill/.prefect
+    && install -d -o pagemill /home/pagemill/.prefect /home/pagemill/.pagemill
 COPY --from=build /opt/pagemill /opt/pagemill
 ENV PATH=/opt/pagemill/bin:$PATH
 USER 1000

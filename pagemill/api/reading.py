@@ -47,7 +47,7 @@ def read(
     config: Location | None = None,
     **settings: object,
 ) -> Document:
-    """Read one PDF or image, as a run would. It may be called from many threads at once.
+    """Read one PDF, image or Office file, as a run would. Many threads may call it at once.
 
     Args:
         source: A path, a URL, bytes, or a file that is open in binary mode.

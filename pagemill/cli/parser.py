@@ -207,7 +207,8 @@ def _add_inputs(parser: Parser) -> None:
         nargs="*",
         action="extend",
         metavar="PATH",
-        help="PDFs, images, folders, globs, lists, archives or WARC files, on disk or S3.",
+        help="PDFs, images, Office files, folders, globs, lists, archives, e-mails or WARC files, "
+        "on disk or S3.",
     )
 
 

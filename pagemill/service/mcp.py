@@ -27,7 +27,7 @@ from pagemill.document.table import to_pipes
 from pagemill.errors import PagemillError, UsageError
 from pagemill.pdf.handle import stamp_of
 from pagemill.settings import Settings
-from pagemill.sources.source import Kind, kind_of
+from pagemill.sources.source import DOCUMENTS, is_sidecar, kind_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -139,7 +139,8 @@ class Library:
     def _walk(self) -> Iterator[Path]:
         for root, folders, files in (step for folder in self._folders for step in os.walk(folder)):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
-            paths = (Path(root, name) for name in sorted(files) if kind_of(name) is Kind.DOCUMENT)
+            names = (name for name in files if kind_of(name) in DOCUMENTS and not is_sidecar(name))
+            paths = (Path(root, name) for name in sorted(names))
             yield from (path for path in paths if self._is_inside(Path(os.path.realpath(path))))
 
     async def _document(self, name: str, pages: str | None = None) -> Document:

@@ -24,9 +24,8 @@ from pagemill.sources.source import (
     Kind,
     Source,
     escape,
-    is_lock_file,
-    is_macos_metadata,
     is_missing,
+    is_sidecar,
     kind_of,
     read_problem,
     size_problem,
@@ -134,11 +133,7 @@ def _relisted(
 
 
 def _is_one_of(name: str, *kinds: Kind) -> bool:
-    return kind_of(name) in kinds and not _is_sidecar(name)
-
-
-def _is_sidecar(name: str) -> bool:
-    return is_macos_metadata(name) or is_lock_file(name)
+    return kind_of(name) in kinds and not is_sidecar(name)
 
 
 class _Discovery:
@@ -205,7 +200,7 @@ class _Discovery:
             matched = True
             if entry.folder:
                 yield from self._folder(entry, avoid)
-            elif entry.error or (kind_is_named and not _is_sidecar(entry.name)):
+            elif entry.error or (kind_is_named and not is_sidecar(entry.name)):
                 yield from self._file(entry)
             else:
                 yield from self._found(entry)

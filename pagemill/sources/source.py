@@ -146,6 +146,11 @@ def kind_of(name: str) -> Kind:
     return Kind.OTHER
 
 
+def is_sidecar(name: str) -> bool:
+    """It has a document's extension, and is none."""
+    return is_macos_metadata(name) or is_lock_file(name)
+
+
 def is_lock_file(name: str) -> bool:
     """Microsoft Office keeps one beside each open file, with the same extension."""
     return name.startswith("~$", name.rfind("/") + 1) and kind_of(name) is Kind.OFFICE

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from pagemill.sources import Source
+from pagemill.sources.source import Kind, Source, kind_of
 from pagemill.workspace.ledger import Entry, text_digest
 from pagemill.workspace.store import Store
 
@@ -50,7 +50,9 @@ class MarkdownPaths:
                 folder = self._free(folder, "~" + _digest("/".join(folders[index:])), "", part)
                 break
             folder = inner
-        path = self._free(folder, posixpath.splitext(file)[0], ".md", source.location)
+        # An Office file often lies beside its own PDF, which keeps the plain name.
+        stem = file if kind_of(file) is Kind.OFFICE else posixpath.splitext(file)[0]
+        path = self._free(folder, stem, ".md", source.location)
         self._take(path)
         return path
 

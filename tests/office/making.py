@@ -1,8 +1,13 @@
 """Office files, written as OpenDocument here, and saved in other formats by LibreOffice."""
 
 import io
+import shutil
 import subprocess
 import zipfile
+
+import pytest
+
+needs_libreoffice = pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 
 _ODF = "urn:oasis:names:tc:opendocument:xmlns"
 _SPACES = {

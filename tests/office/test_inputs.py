@@ -1,6 +1,5 @@
 import hashlib
 import io
-import shutil
 from email.message import EmailMessage
 
 import pandas as pd
@@ -13,12 +12,10 @@ from pagemill.pdf.pool import Pool
 from pagemill.report.jobs import RENDERER, RenderPicture
 from pagemill.settings import Settings
 from pagemill.workspace.paths import MarkdownPaths
-from tests.office.making import open_document, paragraph, slide
+from tests.office.making import needs_libreoffice, open_document, paragraph, slide
 from tests.sources.conftest import inputs  # noqa: F401
 from tests.sources.making import touch, write, zipped
 from tests.support import runs
-
-needs_libreoffice = pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 
 
 def mail(*attachments):
@@ -69,6 +66,13 @@ def test_a_mail_s_attachments_are_inputs_and_the_rest_is_listed(inputs):  # noqa
     assert inputs.contents(inputs.find("in/m.eml::scan.png#2")) == [b"four"]
 
 
+def test_a_pdf_keeps_its_name_beside_the_office_files_that_it_was_made_from(inputs):  # noqa: F811
+    for name in ("a.docx", "a.pdf", "a.xlsx"):
+        write(f"in/{name}", name.encode())
+    paths = map(MarkdownPaths().assign, inputs.find("in"))
+    assert list(paths) == [f"markdown/in/{name}.md" for name in ("a.docx", "a", "a.xlsx")]
+
+
 def test_a_bad_mail_has_a_reason(inputs):  # noqa: F811
     whole = bytes(mail(("a.pdf", "application/pdf", bytes(1 << 20))))
     write("cut.eml", whole[:-500])
@@ -103,11 +107,14 @@ async def test_the_manual_s_run_converts_each_file_once(tmp_path):
     workspace, folders = tmp_path / "out", (tmp_path / "shared", tmp_path / "mail")
     await runs.convert(workspace, *folders, export="pdf")
     texts = {name: text.strip() for name, text in runs.markdown(workspace).items()}
-    assert texts == {"notice.md": "The harbour opens at seven.", "reply.md": "It closes at dusk."}
+    assert texts == {
+        "notice.odt.md": "The harbour opens at seven.",
+        "reply.odt.md": "It closes at dusk.",
+    }
     assert set(pd.read_parquet(workspace / "documents.parquet").status) == {"done"}
     original = hashlib.sha256((tmp_path / "shared/notice.odt").read_bytes()).hexdigest()
     assert list(workspace.glob(f"state/pages/*/{original}"))
-    copy = (workspace / "pdf/m/reply.pdf").read_bytes()
+    copy = (workspace / "pdf/m/reply.odt.pdf").read_bytes()
     assert "/StructTreeRoot" in pypdf.PdfReader(io.BytesIO(copy)).root_object
 
     def written():

@@ -14,6 +14,7 @@ from pypdf import PdfWriter
 import pagemill
 from pagemill.cli.main import run
 from pagemill.errors import ExitCode
+from tests.office.making import needs_libreoffice, open_document, paragraph
 from tests.support import command
 from tests.support.corpus import answer_text, write_pdf
 from tests.support.manual import examples
@@ -84,6 +85,15 @@ def test_a_bad_file_gets_its_cause_and_a_path_is_never_followed(api, paper, wher
         answer = api.post(where, files={"file": ("list.txt", body)})
         assert (answer.status_code, answer.json()["detail"][:10]) == (422, "list.txt: ")
         assert cause in answer.json()["detail"]
+
+
+@needs_libreoffice
+def test_an_office_file_is_read_at_once_or_as_a_job(api, tmp_path):
+    (path := tmp_path / "a.odt").write_bytes(open_document("text", paragraph("It opens at seven.")))
+    assert post(api, path).json()["text"].strip() == "It opens at seven."
+    job = post(api, path, "/jobs").headers["Location"]
+    eventually(lambda: api.get(job).json()["expires"], 120)
+    assert api.get(f"{job}/result").json()["text"].strip() == "It opens at seven."
 
 
 def test_a_password_opens_an_upload(api, paper, tmp_path):
