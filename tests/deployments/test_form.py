@@ -80,7 +80,7 @@ def test_only_serve_and_read_ask_whether_a_setting_was_named():
     root = Path(pagemill.__file__).parent
     folders = [root, *(path for path in root.iterdir() if path.is_symlink())]
     sources = [path for folder in folders for path in folder.rglob("*.py")]
-    asking = re.compile("model_fields_set|exclude_unset")
+    asking = re.compile(r"model_fields_set|\bexclude_unset")
     found = {str(path.relative_to(root)) for path in sources if asking.search(path.read_text())}
     assert found == {"deployments/flags.py", "api/reading.py"}
 

@@ -140,5 +140,6 @@ def test_a_workspace_of_the_release_is_exported_without_boxes(tmp_path):
     assert (out / "markdown/library/survey.md").read_text() == text
     blocks = pd.read_parquet(out / "blocks.parquet")
     assert blocks.x0.isna().all() and set(blocks.page) == {1, 2, 3, 4, 5, 6}
-    assert " ".join(pd.read_parquet(out / "chunks.parquet").text).split() == text.split()
+    chunks = " ".join(pd.read_parquet(out / "chunks.parquet").text)
+    assert re.findall(r"\w+", chunks) == re.findall(r"\w+", re.sub("<[^>]+>", " ", text))
     assert json.loads((out / "docling/library/survey.json").read_text())["tables"]

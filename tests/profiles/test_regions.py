@@ -89,13 +89,13 @@ def test_anything_else_costs_an_attempt(answer):
         find_profile("", "ovisocr3").parse(answer)
 
 
-async def test_without_its_prompt_a_model_gets_the_generic_profile_unless_one_is_named():
+async def test_without_its_prompt_a_model_is_refused_unless_the_generic_profile_is_named():
     settings = {"engine": "vlm", "model": "rednote-hilab/dots.mocr"}
-    assert (await choose_recipe(Settings(**settings), None)).profile == "generic"
+    assert (await choose_recipe(Settings(**settings, profile="generic"), None)).profile == "generic"
     assert (await choose_recipe(Settings(**settings, prompt="Go"), None)).profile == "dots-mocr"
     assert find_profile("dots.mocr", prompt="Go").prompt_text().endswith("<|endofimg|>Go")
     with pytest.raises(SetupError, match="--prompt"):
-        await choose_recipe(Settings(**settings, profile="dots-mocr"), None)
+        await choose_recipe(Settings(**settings), None)
 
 
 def test_a_prompt_comes_from_the_models_folder_or_once_from_the_hub(tmp_path, monkeypatch):
