@@ -33,8 +33,8 @@ class _Recorder:
             if answer.status != 200:
                 return web.Response(status=answer.status, body=await answer.read())
             response, events = web.StreamResponse(headers=_EVENT_STREAM), b""
-            await response.prepare(request)
             try:
+                await response.prepare(request)
                 async for line in answer.content:
                     await response.write(line)
                     events += line

@@ -88,7 +88,10 @@ def _reading(
 ) -> Coroutine[object, object, Document]:
     settings = load_settings(given if pages is None else {**given, "pages": pages}, config)
     if given.keys() & {"chunk_size", "chunk_tokenizer"}:
-        raise UsageError("Give the size and the tokenizer to the document's `chunks(size)`.")
+        raise UsageError(
+            "Give the size and the tokenizer to the document's `chunks(size)`, or to a loader as "
+            "`size` and `tokenizer`."
+        )
     if of_a_run := sorted(given.keys() - READ_SETTINGS):
         raise UsageError(f"`{of_a_run[0]}` is a setting of a run. Use `pagemill.convert` for it.")
     return read_document(source, settings, Credentials.given(api_key, password))

@@ -76,6 +76,18 @@ class Fragment(Struct, frozen=True, array_like=True, gc=False):
     extent: CellExtent
 
 
+class TablePart(Struct, frozen=True, array_like=True, gc=False):
+    """Which of a tagged table's rows and columns a page has, if it does not have all the rows."""
+
+    first: int
+    last: int
+    of: int  # rows in all
+    columns: tuple[int, ...] = ()
+
+    def follows(self, other: "TablePart | None") -> bool:
+        return other is not None and other.of == self.of and other.last <= self.first
+
+
 class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     kind: BlockKind
     text: str  # Markdown without a heading's or an item's marker; tables are HTML, formulas LaTeX
@@ -91,6 +103,7 @@ class Block(Struct, frozen=True, omit_defaults=True, gc=False):
     labels: tuple[str, ...] = ()  # the words inside a figure, which are no part of the text
     style: Typography | None = None
     extents: tuple[CellExtent, ...] = ()  # of a table's cells that have text, if the layout made it
+    table_part: TablePart | None = None
     fragments: tuple[Fragment, ...] = ()  # of text with wide gaps, near the page's top or foot
     # Indices into its page's doubts. Only assembly sets them, so a checkpoint has none.
     doubts: tuple[int, ...] = ()

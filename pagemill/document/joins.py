@@ -189,6 +189,8 @@ def _table_seam(
     if all(block.kind != "table" for block in (*before, *after)):
         return None
     ends, starts = _flow(before), _flow(after)
+    if starts and (part := after[starts[0]].table_part):  # what comes between is an aside
+        ends = [at for at in ends if part.follows(before[at].table_part)] or ends
     seam = find_table_seam((before, after), (ends, starts), pending, join_text)
     if not seam and (main := _before_sidebar(before, ends)) != ends:
         return find_table_seam((before, after), (main, starts), pending, join_text)

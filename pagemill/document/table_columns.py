@@ -142,7 +142,25 @@ class Piece:
                 places = [home[cell.column]]
             span = max(places) - min(places) + 1
             dealt.append((replace(cell, column=min(places), columns=span), extent))
-        return Piece.of(dealt, len(columns), self.block)
+        return Piece.of(dealt, len(columns), replace(self.block, table_part=None))
+
+    def spread_over(self, columns: tuple[int, ...]) -> "Piece | None":
+        """With these columns of its tagged table, among which are its own."""
+        part = self.block.table_part
+        if not part or part.columns == columns:
+            return self
+        at = [columns.index(column) for column in part.columns]
+        spread = [
+            (
+                replace(
+                    c, column=at[c.column], columns=at[c.column + c.columns - 1] - at[c.column] + 1
+                ),
+                x,
+            )
+            for c, x in self.placed
+        ]
+        like = replace(self.block, table_part=replace(part, columns=columns))
+        return Piece.of(spread, len(columns), like)
 
     def followed_by(self, lower: "Piece", skipped: int) -> "Piece | None":
         """With the rows of another piece on its page, but for the first few."""
@@ -150,7 +168,9 @@ class Piece:
         added = [(replace(c, row=c.row + down), x) for c, x in lower.placed if c.row >= skipped]
         boxes = self.block.boxes + lower.block.boxes
         doubts = self.block.doubts + lower.block.doubts
-        like = replace(self.block, boxes=(BoundingBox.around(boxes),), doubts=doubts)
+        like = replace(
+            self.block, boxes=(BoundingBox.around(boxes),), doubts=doubts, table_part=None
+        )
         return Piece.of(self.placed + added, self.table.width, like)
 
 

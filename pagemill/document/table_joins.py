@@ -62,6 +62,8 @@ class OpenTable(NamedTuple):
         first, head = self.pieces[0], self.pieces[-1]
         if not (_can_be_opened(head) and _can_be_opened(tail)):
             return None
+        if tagged := self._as_tagged(tail, join_text):
+            return tagged
         if _title(tail) not in ("", _title(first)):
             return None
         fitted = self._fitted(tail)
@@ -83,13 +85,7 @@ class OpenTable(NamedTuple):
         is_said = says_continued and not _has_own_header(tail)
         if not (skipped or is_said or table._goes_on_in(tail, is_lined_up=bool(fitted))):
             return None
-        rows = tail.table.rows[skipped:]
-        if rows and (not repeated or skipped > repeated):
-            tail = Piece(replace(tail.block, text=tail.table.source_as_data(rows[0])))
-        elif rows and tail.table.head_ends_after(rows[0]):
-            return None
-        columns = widened(table.columns, tail) if fitted else OpenTable.of(tail).columns
-        return OpenTable((*table.pieces, tail), (*table.skipped, skipped), columns)
+        return table._with_piece(tail, skipped, repeated, is_lined_up=bool(fitted))
 
     def with_rows(self, lower: Piece, join_text: JoinText) -> "OpenTable | None":
         """With a piece that stands under the latest, on the same page."""
@@ -101,6 +97,31 @@ class OpenTable(NamedTuple):
         if not (piece := upper.followed_by(lower, table.skipped[-1])):
             return None
         return OpenTable((*earlier, piece), table.skipped[:-1], table.columns)
+
+    def _as_tagged(self, tail: Piece, join_text: JoinText) -> "OpenTable | None":
+        """Tags say whether the table goes on, in which columns, and whether a row is cut."""
+        upper, lower = self.pieces[-1].block.table_part, tail.block.table_part
+        if not (upper and lower and lower.follows(upper)):
+            return None
+        columns = (*sorted({*upper.columns, *lower.columns}),)
+        pieces = [x for piece in (*self.pieces, tail) if (x := piece.spread_over(columns))]
+        if len(pieces) <= len(self.pieces) or _width(pieces[0]) != len(columns):
+            return None
+        table, tail = self._replace(pieces=tuple(pieces[:-1])), pieces[-1]
+        repeated = _repeated_rows(pieces[0], tail)
+        whole = table._with_rest(tail, repeated, join_text) if upper.last == lower.first else None
+        return (whole or table)._with_piece(tail, repeated + bool(whole), repeated)
+
+    def _with_piece(
+        self, tail: Piece, skipped: int, repeated: int, *, is_lined_up: bool = False
+    ) -> "OpenTable | None":
+        rows = tail.table.rows[skipped:]
+        if rows and (not repeated or skipped > repeated):
+            tail = Piece(replace(tail.block, text=tail.table.source_as_data(rows[0])))
+        elif rows and tail.table.head_ends_after(rows[0]):
+            return None
+        columns = widened(self.columns, tail) if is_lined_up else OpenTable.of(tail).columns
+        return OpenTable((*self.pieces, tail), (*self.skipped, skipped), columns)
 
     def _fitted(self, tail: Piece) -> "tuple[OpenTable, Piece] | None":
         """Both with the same columns, if theirs line up. The one with more has them right."""
@@ -129,6 +150,9 @@ class OpenTable(NamedTuple):
             others += following[-len(following) // 2 :]  # the first few may be the rest as well
         if not is_rest_of(last, row, others, self.columns if len(self.columns) == len(row) else []):
             return None
+        return self._with_rest(tail, at, join_text)
+
+    def _with_rest(self, tail: Piece, at: int, join_text: JoinText) -> "OpenTable | None":
         pieces = list(self.pieces)
         latest = next(
             n for n in reversed(range(len(pieces))) if pieces[n].table.rows[self.skipped[n] :]

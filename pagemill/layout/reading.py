@@ -21,6 +21,7 @@ from pagemill.layout.paragraphs import PageBlock, TextBlock, find_blocks
 from pagemill.layout.tables.table import TableRegion
 from pagemill.pdf.sheet import Sheet
 
+_SLIDE_TITLE = 24  # points: no running header is as large
 _EDGE = 0.16  # of the page's height: where a running header or footer may stand
 _UNSURE_TABLE = "a table's rows, columns or extent may be wrong"
 _MISSED_TABLE = "rows of numbers that were read as text may be a table"
@@ -157,7 +158,8 @@ def _block(block: PageBlock, layout: Layout, sheet: Sheet) -> Block:
             block, layout.known, rtl=layout.rtl, emphasis=not sheet.scanned
         )
         written = Block.of_table(table, (sheet.displayed(block, block.quarters),))
-        return replace(written, extents=cell_extents(block, sheet, rtl=layout.rtl))
+        extents = cell_extents(block, sheet, rtl=layout.rtl)
+        return replace(written, extents=extents, table_part=None if layout.rtl else block.part)
     columns = split_runs(block.lines, _opens_column)
     boxes = tuple(sheet.displayed(Box.around(part), block.quarters) for part in columns)
     if block.kind == "formula" and (formula := block.lines[0].words[0].formula):
@@ -167,7 +169,8 @@ def _block(block: PageBlock, layout: Layout, sheet: Sheet) -> Block:
         return Block("formula", latex, boxes)
     y = Box.around(block.lines).y / sheet.height
     short = len(block.lines) <= 3 and "\n\n" not in written.text
-    may_run = short and block.level != 1 and block.kind != "item" and not _EDGE < y < 1 - _EDGE
+    is_title = block.level == 1 or (block.lines[0].size >= _SLIDE_TITLE and not sheet.scanned)
+    may_run = short and not is_title and block.kind != "item" and not _EDGE < y < 1 - _EDGE
     style = _typography(block, scanned=sheet.scanned, rtl=layout.rtl)
     written = replace(written, fragments=fragments(block.lines, sheet, rtl=layout.rtl))
     return replace(written, boxes=boxes, edge_y=round(y, 3) if may_run else None, style=style)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from pagemill.document.blocks import TablePart
 from pagemill.document.geometry import BoundingBox, Box, Edges, Word
 from pagemill.pdf.fonts import Style
 
@@ -56,9 +57,13 @@ class TaggedCell:
     rows: int = 1
     columns: int = 1
     is_header: bool = False
+    is_one_paragraph: bool = False
 
 
-TaggedTable = list[list[TaggedCell]]  # row by row
+@dataclass(slots=True)
+class TaggedTable:
+    rows: list[list[TaggedCell]]  # those on the page
+    part: TablePart | None
 
 
 @dataclass(slots=True)

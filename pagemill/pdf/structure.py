@@ -11,6 +11,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from pagemill.document.blocks import TablePart
 from pagemill.document.geometry import Box
 from pagemill.document.page import OutlineEntry
 from pagemill.pdf.objects import read_string
@@ -81,8 +82,9 @@ def find_tagged_tables(page: pdfium.PdfPage, place: Callable[[Box], Box]) -> lis
         texts = _marked_text(page) if tables else {}
         boxes = {mark: [place(Box(*x.get_bounds())) for x in own] for mark, own in texts.items()}
         return [
-            [[_cell(cell, boxes) for cell in _children(row)] for row in _rows(table)]
+            TaggedTable([[_cell(x, boxes) for x in _children(row)] for row in rows], _part(table))
             for table in tables
+            if (rows := list(_rows(table)))
         ]
 
 
@@ -99,12 +101,22 @@ def _rows(table: Any) -> Iterator[Any]:
         yield from (row for row in members if row and _role(row) == "TR")
 
 
+def _part(table: Any) -> TablePart | None:
+    """By the rows of its body, since each page may repeat the head."""
+    children = _children(table)
+    rows = next((_children(x) for x in children if x and _role(x) == "TBody"), children)
+    here = [at for at, row in enumerate(rows) if row]
+    is_part = here and (here[0] or here[-1] < len(rows) - 1)
+    return TablePart(here[0], here[-1], len(rows)) if is_part else None
+
+
 def _cell(element: Any, boxes: dict[int, list[Box]]) -> TaggedCell:
     if not element:
         return TaggedCell([])
     text = [box for mark in _marks(element) for box in boxes.get(mark, ())]
     spans = _span(element, b"RowSpan"), _span(element, b"ColSpan")
-    return TaggedCell(text, *spans, is_header=_role(element) == "TH")
+    roles = [child and _role(child) for child in _children(element)]
+    return TaggedCell(text, *spans, _role(element) == "TH", is_one_paragraph=roles == ["P"])
 
 
 def _span(element: Any, name: bytes) -> int:

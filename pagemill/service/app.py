@@ -94,6 +94,15 @@ async def _job(service: Own, id: str) -> Job:
     raise HTTPException(404, _PROBLEMS[404])
 
 
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """A misspelt `pages` would otherwise read them all."""
+    route = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    known = [each["name"] for each in route.get("parameters", ()) if each["in"] == "query"]
+    if unknown := request.query_params.keys() - known:
+        takes = ", ".join(known) or "none"
+        raise UsageError(f"{min(unknown)}: there is no such parameter. This request takes {takes}.")
+
+
 def _problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Problem, "description": _PROBLEMS[status]} for status in statuses}
 
@@ -101,7 +110,9 @@ def _problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 Shaped = Annotated[Shape, Depends()]
 Found = Annotated[Job, Depends(_job)]
 _UPLOADING: dict[str, Any] = {"openapi_extra": BODY, "responses": _problems(400, 413, 429, 503)}
-routes = APIRouter(responses=_problems(401, 422))
+routes = APIRouter(
+    dependencies=[Depends(_refuse_unknown_parameters)], responses=_problems(401, 422)
+)
 
 
 @routes.post("/read", response_model_exclude_unset=True, **_UPLOADING)
@@ -185,7 +196,7 @@ async def _explain(_: Request, error: Exception) -> Response:
         first = error.errors()[0]
         error = UsageError(f"{first['loc'][-1]}: {first['msg']}.")
     if isinstance(error, DocumentError | UsageError):
-        return JSONResponse({"detail": str(error)}, 422)
+        return JSONResponse({"detail": str(error).replace("--password", "X-Password")}, 422)
     return JSONResponse({"detail": str(error)}, 503, RETRY_AFTER)
 
 

@@ -17,6 +17,7 @@ _SPACES = {
 _SPACES |= {
     "draw": f"{_ODF}:drawing:1.0",
     "svg": f"{_ODF}:svg-compatible:1.0",
+    "fo": f"{_ODF}:xsl-fo-compatible:1.0",
     "of": f"{_ODF}:of:1.2",
     "xlink": "http://www.w3.org/1999/xlink",
     "dc": "http://purl.org/dc/elements/1.1/",
@@ -28,6 +29,8 @@ _STYLES = """<office:automatic-styles>
 <style:table-column-properties style:column-width="1cm"/></style:style>
 <style:style style:name="skipped" style:family="drawing-page">
 <style:drawing-page-properties presentation:visibility="hidden"/></style:style>
+<style:style style:name="large" style:family="paragraph">
+<style:text-properties fo:font-size="24pt"/></style:style>
 <style:style style:name="hidden" style:family="table">
 <style:table-properties table:display="false"/></style:style></office:automatic-styles>"""
 

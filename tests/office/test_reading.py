@@ -1,6 +1,7 @@
 import asyncio
 import io
 import os
+import random
 import shutil
 import tempfile
 import threading
@@ -112,6 +113,50 @@ def test_a_long_sheet_is_one_table_of_whole_cells():
     document = pagemill.read(open_document("spreadsheet", sheet("Long", rows)))
     assert len(document.pages) > 2
     assert cells(document) == as_text(rows)
+
+
+def random_sheet(seed):
+    """With blank rows, cells longer than a page, and columns that most pages leave empty."""
+    draw = random.Random(seed)
+    words = SENTENCE.lower().strip(".").split()
+    kinds = [
+        lambda: draw.randrange(10 ** draw.randrange(1, 9)),
+        lambda: draw.choice([*words, "Total", "Page 2"]),
+        lambda: " ".join(draw.choices(words, k=draw.choice([3, 9] * 20 + [200, 1500]))),
+    ]
+    columns = [(draw.choice(kinds), draw.choice([0.02, 0.5, 0.9, 1])) for _ in range(3 + seed % 5)]
+    rows = [[f"Column {n}" for n in range(len(columns))]]
+    return rows + [
+        [x() if draw.random() < share else "" for x, share in columns] for _ in range(90)
+    ]
+
+
+@pytest.mark.parametrize("seed", [0, 1, 4, 7])
+def test_any_sheet_comes_back_cell_for_cell(seed):
+    rows = random_sheet(seed)
+    document = pagemill.read(open_document("spreadsheet", sheet("A", rows)))
+    assert cells(document) == [line for line in as_text(rows) if any(line)]
+
+
+def test_sheets_have_their_names_and_formulas_their_values():
+    sums = [["a", "b", "sum"], [2, 3, '<table:table-cell table:formula="of:=[.A2]+[.B2]"/>']]
+    sheets = sheet("R &amp; D", sums) + sheet("Empty", []) + sheet("May", [["x", "y"], [1, 2]])
+    parts = pagemill.read(open_document("spreadsheet", sheets)).parts
+    assert [x.title if x.kind == "heading" else x.table.cells[-1].text for x in parts] == [
+        *("R & D", "5", "May", "2")
+    ]
+
+
+def test_slides_keep_a_title_that_they_share():
+    def titled(text):
+        title = frame(f"<draw:text-box>{paragraph('Results')}</draw:text-box>")
+        title = title.replace('"3cm"', '"0.5cm"').replace(
+            "<text:p>", '<text:p text:style-name="large">'
+        )
+        return slide(text).replace("<draw:frame", f"{title}<draw:frame", 1)
+
+    slides = "".join(titled(f"{SENTENCE} {word}") for word in ("Rain.", "Wind.", "Fog.", "Snow."))
+    assert pagemill.read(open_document("presentation", slides)).text.count("Results") == 4
 
 
 def test_a_hidden_column_stays_hidden():

@@ -98,10 +98,17 @@ def test_an_office_file_is_read_at_once_or_as_a_job(api, tmp_path):
 
 def test_a_password_opens_an_upload(api, paper, tmp_path):
     writer = PdfWriter(clone_from=paper)
-    writer.encrypt("sésame", algorithm="AES-256")
+    writer.encrypt(password := "sésame%20", algorithm="AES-256")
     writer.write(locked := tmp_path / "locked.pdf")
-    assert "password" in post(api, locked).json()["detail"]
-    assert post(api, locked, headers={"X-Password": quote("sésame")}).status_code == 200
+    assert "give X-Password" in post(api, locked).json()["detail"]
+    for spelling in (quote(password), password.encode()):
+        assert post(api, locked, headers={"X-Password": spelling}).status_code == 200
+
+
+def test_a_parameter_that_would_have_no_effect_is_refused(api, paper):
+    assert "takes pages, format" in post(api, paper, params={"page": 2}).json()["detail"]
+    assert post(api, paper, "/jobs", params={"pages": 2}).status_code == 422
+    assert post(api, paper, data={"pages": "2"}).status_code == 422
 
 
 def test_a_large_upload_is_refused_before_it_is_sent_or_as_it_passes_the_limit(api):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 
+from pagemill.document.blocks import TablePart
 from pagemill.document.geometry import Box
 from pagemill.layout.line_breaks import unwrap
 from pagemill.layout.lines import Line, rows_of
@@ -49,6 +50,7 @@ class TableRegion(Box):
     header_rows: int = 0
     risk: float = 0  # the share of its neighbouring phrases that may be wrongly related
     quarters: int = 0  # it is in the frame of `Sheet.turned[quarters]`
+    part: TablePart | None = None
 
     @classmethod
     def of(cls, box: Box, cells: list[CellRegion]) -> "TableRegion":

@@ -4,21 +4,24 @@ import re
 from collections import Counter
 from itertools import count, groupby, pairwise, takewhile
 
+from msgspec.structs import replace
+
 from pagemill.document.geometry import Box, Word
 from pagemill.document.wording import CAPTION
 from pagemill.layout.lines import Line
 from pagemill.layout.tables.table import CellRegion, TableRegion, is_number
-from pagemill.pdf.sheet import TaggedTable
+from pagemill.pdf.sheet import TaggedCell, TaggedTable
 
 _NOTE = re.compile(r"(notes?|sources?|quelle|fuente)\b ?[:.]|[*†‡¹⁽]", re.I)
 _SIGNS = frozenset([*"$€£¥₹%)", ")%"])
 _MOST_PLACES = 20_000
-_MOST_PROSE_LINES = 12  # in one cell; more, and the table only lays out the page
+_MOST_PROSE_LINES = 12  # in a cell of paragraphs; more, and the table only lays out the page
 
 
-def tagged_table(declared: TaggedTable, lines: list[Line]) -> TableRegion | None:
+def tagged_table(tags: TaggedTable, lines: list[Line]) -> TableRegion | None:
     """The table as a tagged PDF declares it, if the page bears that out."""
-    boxes = _placed(declared)
+    placed = _placed(declared := tags.rows)
+    boxes = {cell: own.boxes for cell, own in placed.items()}
     everything = [box for own in boxes.values() for box in own]
     if not everything:
         return None
@@ -26,9 +29,13 @@ def tagged_table(declared: TaggedTable, lines: list[Line]) -> TableRegion | None
     if not _fill(boxes, [line for line in lines if extent.holds(line)]):
         return None
     filled = [cell for cell in boxes if cell.lines]
-    if len(filled) < 4 or not _is_sound(filled):
+    # A page may have very little of a longer table.
+    part = tags.part if any(cell.column for cell in placed) else None
+    if (len(filled) < 4 and not part) or not _is_sound(filled):
         return None
-    cells = _without_title_and_notes(list(boxes))
+    if any(_is_a_page(cell) for cell in filled if not placed[cell].is_one_paragraph):
+        return None
+    cells = _without_title_and_notes(list(boxes), is_whole=not part)
     if not any(cell.lines for cell in cells):
         return None
     headings = takewhile(lambda row: all(c.is_header for c in row if c.boxes), declared)
@@ -37,20 +44,21 @@ def tagged_table(declared: TaggedTable, lines: list[Line]) -> TableRegion | None
     extent = Box.around(line for cell in cells for line in cell.lines)
     table = TableRegion.of(extent, cells)
     table.header_rows = header_rows if header_rows and is_usable else _header_rows(table.cells)
-    return table if min(table.shape) > 1 else None
+    table.part = part and replace(part, columns=(*sorted({c.column for c in cells if c.lines}),))
+    return table if part or min(table.shape) > 1 else None
 
 
-def _placed(declared: TaggedTable) -> dict[CellRegion, list[Box]]:
+def _placed(declared: list[list[TaggedCell]]) -> dict[CellRegion, TaggedCell]:
     """Each cell at its place in the grid, as in HTML. Empty if the rows differ in width."""
     if sum(cell.rows * cell.columns for row in declared for cell in row) > _MOST_PLACES:
         return {}
-    cells: dict[CellRegion, list[Box]] = {}
+    cells: dict[CellRegion, TaggedCell] = {}
     taken: set[tuple[int, int]] = set()
     for row, members in enumerate(declared):
         for cell in members:
             column = next(at for at in count() if (row, at) not in taken)
             rows = min(cell.rows, len(declared) - row)
-            cells[placed := CellRegion(row, column, rows, cell.columns)] = cell.boxes
+            cells[placed := CellRegion(row, column, rows, cell.columns)] = cell
             taken.update(placed.places)
     widths = Counter(row for row, _ in taken)
     return cells if len(set(widths.values())) == 1 else {}
@@ -87,11 +95,9 @@ def _owner(word: Word | Line, owners: list[tuple[Box, CellRegion]]) -> CellRegio
 
 
 def _is_sound(cells: list[CellRegion]) -> bool:
-    """Whether rows and columns run as they are printed, and no cell is a mere sign or a page."""
-    for cell in cells:
-        is_sign = cell.text() in _SIGNS and cell.row > 0
-        if is_sign or sum(line.prose for line in cell.lines) > _MOST_PROSE_LINES:
-            return False
+    """Whether rows and columns run as they are printed, and no cell is a mere sign."""
+    if any(cell.text() in _SIGNS and cell.row > 0 for cell in cells):
+        return False
     stacked = Counter(cell.row for cell in cells if _is_stack_of_numbers(cell))
     if any(count > 1 for count in stacked.values()):  # several rows were typed into one
         return False
@@ -103,16 +109,21 @@ def _is_sound(cells: list[CellRegion]) -> bool:
     return in_rows and all(extents[a].y < extents[b].y0 for a, b in down)
 
 
+def _is_a_page(cell: CellRegion) -> bool:
+    return sum(line.prose for line in cell.lines) > _MOST_PROSE_LINES
+
+
 def _is_stack_of_numbers(cell: CellRegion) -> bool:
     """An error in brackets goes with the number above it."""
     texts = [line.text for line in cell.in_reading_order()]
     return cell.row > 0 and sum(is_number(text) and text[0] not in "([±" for text in texts) > 1
 
 
-def _without_title_and_notes(cells: list[CellRegion]) -> list[CellRegion]:
+def _without_title_and_notes(cells: list[CellRegion], *, is_whole: bool) -> list[CellRegion]:
     """Its author may have put into it the caption above the table and the notes below."""
     filled = sorted((cell for cell in cells if cell.lines), key=lambda cell: cell.row)
-    width = max(cell.column + cell.columns for cell in filled) - min(c.column for c in filled)
+    wide = filled if is_whole else cells
+    width = max(cell.column + cell.columns for cell in wide) - min(cell.column for cell in wide)
     outside: set[int] = set()
     for ordered, opening in ((filled, CAPTION), (filled[::-1], _NOTE)):
         for cell in ordered:

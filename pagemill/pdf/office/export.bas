@@ -4,7 +4,8 @@ Option Explicit
 
 ' Lengths are in hundredths of a millimetre.
 Const MARGIN = 1500
-Const PADDING = 200
+Const PIXEL = 26.46
+Const PADDING = 300
 Const WIDEST_COLUMN = 12000
 Const NARROWEST_PAGE = 21000
 Const WIDEST_PAGE = 500000
@@ -40,7 +41,14 @@ Function Convert(url As String) As String
     ElseIf IsNull(document) Or IsEmpty(document) Then
         Convert = "damaged"
     Else
-        filter = Prepare(document)
+        If document.supportsService("com.sun.star.sheet.SpreadsheetDocument") Then
+            document = AsText(document, url & ".html", handler)
+        End If
+        filter = "impress_pdf_Export"
+        If document.supportsService("com.sun.star.text.TextDocument") Then
+            document.RedlineDisplayType = com.sun.star.document.RedlineDisplayType.NONE
+            filter = "writer_pdf_Export"
+        End If
         document.storeToURL(url & ".pdf", Array(Pair("FilterName", filter), Pair("FilterData", _
             Array(Pair("UseTaggedPDF", True), Pair("IsSkipEmptyPages", True), _
             Pair("ExportNotes", False), Pair("ExportHiddenSlides", False), _
@@ -108,70 +116,131 @@ Sub Asked_handle(request)
     Next
 End Sub
 
-' Gives the name of the document's PDF filter.
-Function Prepare(document) As String
-    Dim sheet
-    If document.supportsService("com.sun.star.sheet.SpreadsheetDocument") Then
-        document.enableAutomaticCalculation(False)
-        For Each sheet In document.Sheets
-            sheet.setPrintAreas(Array())  ' while any sheet has one, only such areas are printed
-            If sheet.IsVisible Then LayOut(document, sheet)
-        Next
-        Prepare = "calc_pdf_Export"
-    ElseIf document.supportsService("com.sun.star.text.TextDocument") Then
-        document.RedlineDisplayType = com.sun.star.document.RedlineDisplayType.NONE
-        Prepare = "writer_pdf_Export"
-    Else
-        Prepare = "impress_pdf_Export"
-    End If
+' Calc's own PDF has no tags for cells, and cuts off what does not fit one. Writer's has a table for
+' each sheet, on pages as wide as that is.
+Function AsText(book, url As String, handler)
+    Dim sheet, pieces, index As Long, text, widest As Long
+    For Each sheet In book.Sheets
+        If sheet.IsVisible Then Widen(sheet)
+    Next
+    book.storeToURL(url, Array(Pair("FilterName", "HTML (StarCalc)")))
+    book.close(True)
+    pieces = Split(ReadText(url), "<table ")
+    Dim parts(UBound(pieces)) As String, widths(UBound(pieces)) As Long
+    For index = 1 To UBound(pieces)
+        widths(index) = PageWidth(pieces(index))
+        If widths(index) > widest Then widest = widths(index)
+        parts(index) = Heading(pieces(index - 1)) & "<table border=1 cellspacing=0 cellpadding=3>" _
+            & WithPicturesLast(Cells(After(pieces(index), ">")))
+    Next
+    parts(0) = "<html><head><meta charset=utf-8><style>@page { size: " & widest \ 100 & "mm 297mm }" _
+        & "td p, td { font-size: 10pt }</style></head><body>"
+    WriteText(url, Join(parts, ""))
+    text = StarDesktop.loadComponentFromURL(url, "_blank", 0, _
+        Array(handler, Pair("Hidden", True), Pair("FilterName", "HTML (StarWriter)")))
+    LayOut(text, widths)
+    AsText = text
 End Function
 
-' On pages as wide as the sheet is, with every cell whole.
-Sub LayOut(document, sheet)
-    Dim used, area, index As Long
+Sub Widen(sheet)
+    Dim used, column
     used = sheet.createCursor()
-    used.gotoEndOfUsedArea(False)
-    used.gotoStartOfUsedArea(True)
-    For index = 0 To used.Columns.Count - 1
-        If used.Columns.getByIndex(index).IsVisible Then Widen(used.Columns.getByIndex(index))
+    used.gotoEndOfUsedArea(True)
+    used.IsTextWrapped = False
+    For Each column In used.Columns
+        If column.IsVisible Then
+            column.OptimalWidth = True
+            column.Width = IIf(column.Width > WIDEST_COLUMN, WIDEST_COLUMN, column.Width + PADDING)
+        End If
     Next
-    used.IsTextWrapped = True  ' for the longest cells, and for merged ones, which widen no column
-    For Each area In used.queryVisibleCells()
-        area.Rows.OptimalHeight = True
-    Next
-    sheet.setPrintTitleColumns(False)
-    sheet.removeAllManualPageBreaks()
-    sheet.PageStyle = NewPageStyle(document, sheet.Name, used.Position.X + used.Size.Width)
 End Sub
 
-Sub Widen(column)
-    Dim before As Long, needed As Long
-    before = column.Width
-    column.OptimalWidth = True
-    needed = column.Width + PADDING
-    If needed > WIDEST_COLUMN Then needed = WIDEST_COLUMN
-    column.Width = IIf(needed > before, needed, before)
+Function PageWidth(table As String) As Long
+    Dim group, columns As Long, total As Double
+    For Each group In Split(Split(table, "<tr", 2)(0), "<colgroup")
+        columns = Val(After(group, "span="""))
+        total = total + IIf(columns, columns, 1) * Val(After(group, "width=""")) * PIXEL
+    Next
+    total = total + 2 * MARGIN
+    PageWidth = IIf(total < NARROWEST_PAGE, NARROWEST_PAGE, IIf(total > WIDEST_PAGE, WIDEST_PAGE, total))
+End Function
+
+' The sheet's name, which only a book of several sheets has.
+Function Heading(before As String) As String
+    If InStr(before, "<em>") Then Heading = "<h1>" & Split(After(before, "<em>"), "</em>")(0) & "</h1>"
+End Function
+
+' Without comments, and without the values from which Writer would format a cell again.
+Function Cells(table As String) As String
+    Dim pieces, index As Long
+    pieces = Split(Split(Split(table, "<!-- *")(0), "</body>")(0), "<a class=""comment-indicator"">")
+    For index = 1 To UBound(pieces)
+        pieces(index) = After(pieces(index), "</comment>")
+    Next
+    Cells = Join(Split(Join(Split(Join(pieces, ""), " sdval="""), " x="""), " sdnum="""), " y=""")
+End Function
+
+' Pictures and charts come after the table, and do not stretch its cells.
+Function WithPicturesLast(table As String) As String
+    Dim pieces, index As Long, pictures As String
+    pieces = Split(table, "<img ")
+    For index = 1 To UBound(pieces)
+        pictures = pictures & "<p><img " & Split(pieces(index), ">", 2)(0) & "></p>"
+        pieces(index) = After(pieces(index), ">")
+    Next
+    WithPicturesLast = Join(pieces, "") & pictures
+End Function
+
+Sub LayOut(text, widths)
+    Dim element, index As Long, row As Long, isOpening As Boolean
+    text.lockControllers()
+    For Each element In text.Text
+        If element.supportsService("com.sun.star.text.TextTable") Then
+            If index = 0 Then index = 1 : element.PageDescName = NewPageStyle(text, widths(1))
+            For row = 0 To element.Rows.Count - 1
+                element.Rows.getByIndex(row).IsSplitAllowed = False
+            Next
+        ElseIf element.OutlineLevel Then
+            index = index + 1
+            element.PageDescName = NewPageStyle(text, widths(index))
+        End If
+    Next
+    text.unlockControllers()
 End Sub
 
-Function NewPageStyle(document, sheetName As String, contentWidth As Long) As String
-    Dim style, pageWidth As Long
-    pageWidth = contentWidth + 2 * MARGIN
-    If pageWidth < NARROWEST_PAGE Then pageWidth = NARROWEST_PAGE
-    If pageWidth > WIDEST_PAGE Then pageWidth = WIDEST_PAGE
-    style = document.createInstance("com.sun.star.style.PageStyle")
-    document.StyleFamilies.getByName("PageStyles").insertByName("Pagemill " & sheetName, style)
-    style.IsLandscape = pageWidth > PAGE_HEIGHT
-    style.Width = pageWidth
+Function NewPageStyle(text, wide As Long) As String
+    Dim style, styles
+    style = text.createInstance("com.sun.star.style.PageStyle")
+    styles = text.StyleFamilies.getByName("PageStyles")
+    styles.insertByName("Sheet " & styles.Count, style)
+    style.IsLandscape = wide > PAGE_HEIGHT
+    style.Width = wide
     style.Height = PAGE_HEIGHT
     style.LeftMargin = MARGIN
     style.RightMargin = MARGIN
-    style.HeaderIsOn = False
-    style.FooterIsOn = False
-    style.PrintGrid = True
-    style.ScaleToPagesX = 1
-    style.ScaleToPagesY = 0
     NewPageStyle = style.Name
 End Function
+
+Function After(text, mark As String) As String
+    If InStr(text, mark) Then After = Split(text, mark, 2)(1)
+End Function
+
+Function ReadText(url As String) As String
+    Dim stream
+    stream = CreateUnoService("com.sun.star.io.TextInputStream")
+    stream.setInputStream(CreateUnoService("com.sun.star.ucb.SimpleFileAccess").openFileRead(url))
+    ReadText = stream.readString(Array(), False)
+    stream.closeInput()
+End Function
+
+Sub WriteText(url As String, content As String)
+    Dim stream
+    Kill url
+    stream = CreateUnoService("com.sun.star.io.TextOutputStream")
+    stream.setOutputStream(CreateUnoService("com.sun.star.ucb.SimpleFileAccess").openFileWrite(url))
+    stream.writeString(content)
+    stream.closeOutput()
+End Sub
 
 Function Pair(key As String, content)
     Dim made As New com.sun.star.beans.PropertyValue
