@@ -138,6 +138,16 @@ def test_any_sheet_comes_back_cell_for_cell(seed):
     assert cells(document) == [line for line in as_text(rows) if any(line)]
 
 
+@pytest.mark.slow
+def test_a_sheet_too_large_for_one_table_goes_on_in_another():
+    rows = [[f"Column {n}" for n in range(40)], *([line] * 40 for line in range(1700))]
+    parts = pagemill.read(
+        open_document("spreadsheet", sheet("A", rows)), max_page_seconds=600
+    ).parts
+    one, two = ([[each.text for each in line] for line in part.table.grid] for part in parts)
+    assert one[0] == two[0] and one + two[1:] == as_text(rows)
+
+
 def test_sheets_have_their_names_and_formulas_their_values():
     sums = [["a", "b", "sum"], [2, 3, '<table:table-cell table:formula="of:=[.A2]+[.B2]"/>']]
     sheets = sheet("R &amp; D", sums) + sheet("Empty", []) + sheet("May", [["x", "y"], [1, 2]])

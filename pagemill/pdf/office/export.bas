@@ -10,6 +10,7 @@ Const WIDEST_COLUMN = 12000
 Const NARROWEST_PAGE = 21000
 Const WIDEST_PAGE = 500000
 Const PAGE_HEIGHT = 29700
+Const MOST_CELLS = 50000  ' Writer reads no more than 64,000 of an HTML table
 
 Const INNER_SCHEMES = " vnd.sun.star.pkg vnd.sun.star.zip vnd.sun.star.tdoc vnd.sun.star.expand "
 
@@ -17,6 +18,7 @@ Dim needsPassword As Boolean, installation As String, files As Object
 
 Sub Main
     Dim outcome As String, file As Integer
+    EnableReschedule(False)  ' a timer that fires inside the listeners below can deadlock LibreOffice
     outcome = Convert(Environ("PAGEMILL_FOLDER") & "/document")
     file = FreeFile
     Open Environ("PAGEMILL_FOLDER") & "/outcome" For Output As #file
@@ -130,8 +132,8 @@ Function AsText(book, url As String, handler)
     For index = 1 To UBound(pieces)
         widths(index) = PageWidth(pieces(index))
         If widths(index) > widest Then widest = widths(index)
-        parts(index) = Heading(pieces(index - 1)) & "<table border=1 cellspacing=0 cellpadding=3>" _
-            & WithPicturesLast(Cells(After(pieces(index), ">")))
+        parts(index) = Heading(pieces(index - 1)) _
+            & InTables(WithPicturesLast(Cells(After(pieces(index), ">"))))
     Next
     parts(0) = "<html><head><meta charset=utf-8><style>@page { size: " & widest \ 100 & "mm 297mm }" _
         & "td p, td { font-size: 10pt }</style></head><body>"
@@ -189,6 +191,24 @@ Function WithPicturesLast(table As String) As String
         pieces(index) = After(pieces(index), ">")
     Next
     WithPicturesLast = Join(pieces, "") & pictures
+End Function
+
+' Each has the sheet's first row. None begins where a cell from above spans the row.
+Function InTables(table As String) As String
+    Dim rows, index As Long, own As Long, most As Long, total As Long
+    rows = Split(table, "<tr>")
+    rows(0) = "<table border=1 cellspacing=0 cellpadding=3>" & rows(0)
+    For index = 1 To UBound(rows)
+        own = UBound(Split(rows(index), "<td"))
+        If own > most Then most = own
+        total = total + most
+        If total > MOST_CELLS And own = most Then
+            rows(index - 1) = rows(index - 1) & "</table><p><br></p>" & rows(0) & "<tr>" _
+                & Join(Split(rows(1), " rowspan="), " z=")
+            total = 0
+        End If
+    Next
+    InTables = Join(rows, "<tr>")
 End Function
 
 Sub LayOut(text, widths)
