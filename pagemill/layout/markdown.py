@@ -31,6 +31,7 @@ _DELIMITERS = {"del": "~~", "b": "**", "i": "*", "b i": "***"}
 
 _CLOSING_HASHES = re.compile(r"(?<= )(?=#+$)")
 _SIGNED_NUMBER = re.compile(r"[−–] ?[$€£¥]?\.?\d")
+_BEFORE_BRACKET = re.compile(r"(?<=\d) (?=\))")  # a loss's bracket may have a column of its own
 # Only a displayed formula may have a tag.
 _NUMBER, _IN_LINE = re.compile(r"^\\tag\{(.*?)\} (.*)"), r"\2 \\quad \\text{(\1)}"
 _WIDEST_GAP = 120  # spaces
@@ -262,7 +263,8 @@ def write_table(region: TableRegion, known: Set[str], *, rtl: bool, emphasis: bo
             if cell := starts.get((row, column)):
                 lines = cell.in_reading_order()
                 text = _join_lines(lines, known, emphasis=emphasis and not is_header)
-                cells.append(Cell(to_html(text), is_header, cell.rows, cell.columns))
+                html = _BEFORE_BRACKET.sub("", to_html(text))
+                cells.append(Cell(html, is_header, cell.rows, cell.columns))
             elif (row, column) not in covered:
                 cells.append(Cell(is_th=is_header))
         rows.append(Row(cells[::-1] if rtl else cells))

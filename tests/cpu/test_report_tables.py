@@ -81,6 +81,12 @@ def test_wrapped_cells_in_each_style(style, valign):
         assert cells_of(typeset(rows, style, valign).read().text) == rows
 
 
+def test_a_closing_bracket_that_hangs_beside_its_column_is_part_of_the_number():
+    rows = [[name, ships, f"({tons} )"] for name, ships, tons in ROWS[1:]]
+    page = Page().paragraph(72, 100, HARBOUR).rows((72, 180, 260), 200, [ROWS[0], *rows], 14)
+    assert [row[2] for row in cells_of(page.read().text)] == ["Tons", "(4,100)", "(950)"]
+
+
 def test_rows_that_begin_with_small_letters_stay_apart():
     rows = [[key, f"select the {key} berth"] for key in ("next", "last", "first", "free", "deep")]
     page = Page().rows((72, 180), 200, rows[:3], 12).rows((72, 180), 246, rows[3:], 12)

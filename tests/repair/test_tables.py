@@ -58,6 +58,12 @@ def test_a_wrong_table_gives_way_to_a_sure_one_in_one_repair(page, written):
     assert (counted.tables, counted.wrong_tables) == (1, 1)
 
 
+def test_a_label_in_the_corner_may_have_a_row_of_its_own(page):
+    right = answer_with(table([(ROWS[0][0], "", "", ""), ("", *ROWS[0][1:]), *ROWS[1:]]))
+    reading = mended(right, page)
+    assert (reading.text, reading.reason) == (right, "")
+
+
 def test_a_misread_cell_is_mended_alone_and_the_markup_stays(page):
     right = answer_with(table(ROWS).replace("Westbay", "<b>Westbay</b>"))
     reading = mended(right.replace("9,118", "9,113"), page)

@@ -49,12 +49,20 @@ def judge(said: Sequence[Entry], printed: Sequence[Entry]) -> Verdict:
         return Verdict.CONTRADICTS
     if any(map(lt, _cuts(said, own), _cuts(printed, other))):
         return Verdict.CONTRADICTS
+    if 0 in same and not same[0] and (_opens_with_label(said) or _opens_with_label(printed)):
+        del same[0]
     pairs = [(said[i], printed[j]) for i, j in same.items()]
     for axis in (0, 1):
         if _is_broken(pairs, axis) or _is_broken([(b, a) for a, b in pairs], axis, may_split=True):
             return Verdict.CONTRADICTS
     is_split = len({entry.table for entry in said}) > len({entry.table for entry in printed})
     return Verdict.FINER if is_split or len(own) > _MOST_RECUT * len(said) else Verdict.AGREES
+
+
+def _opens_with_label(entries: Sequence[Entry]) -> bool:
+    """One alone in the corner, such as "(In millions)", may as well stand in the row below."""
+    corner, *others = (entry.places for entry in entries[:2])
+    return not corner[1].start and all(other[0].start > corner[0].start for other in others)
 
 
 def _same_entries(said: Sequence[Entry], printed: Sequence[Entry]) -> dict[int, int]:
