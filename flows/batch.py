@@ -79,7 +79,7 @@ async def batch(
     try:
         with quotes_withheld():
             async with opening as (context, slots, work), task_group() as documents:
-                runner = page_runner(slots, context.run.settings, context.reader.traffic)
+                runner = page_runner(slots, context.run.settings)
                 async for pdf in admit(context, work):
                     documents.create_task(convert_pdf(pdf, runner))
                 context.ready_for_next_batch.set()

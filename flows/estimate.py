@@ -25,9 +25,7 @@ async def read_with_model(trial: Trial, chosen: Recipe | None = None) -> None:
                 keys = trial.credentials.api_key, trial.credentials.second_key(trial.settings)
                 recipe = chosen or await choose_recipe(trial.settings, *keys)
                 async with gpu_slots(trial.settings, notes) as slots:
-                    await trial.read(
-                        recipe, slots, page_runner(slots, trial.settings, trial.traffic)
-                    )
+                    await trial.read(recipe, slots, page_runner(slots, trial.settings))
 
     try:
         await estimate()

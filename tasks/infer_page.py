@@ -12,7 +12,6 @@ from pagemill.engines.attempts import AttemptRunner, Attempts
 from pagemill.errors import PageError
 from pagemill.orchestration.quotes import quotes_withheld
 from pagemill.orchestration.slots.manager import SlotManager
-from pagemill.serving.metrics import Traffic
 from pagemill.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -41,9 +40,7 @@ async def infer_page(attempts: Attempts, task_started: Callable[[], None]) -> No
             raise PageError(problem, final=attempts.is_over)
 
 
-def page_runner(
-    slots: SlotManager | None, settings: Settings, traffic: Callable[[], Traffic | None]
-) -> AttemptRunner:
+def page_runner(slots: SlotManager | None, settings: Settings) -> AttemptRunner:
     """What makes a page's attempts: `infer_page`, or with a task per document no task.
 
     With `--slots per-task` the task carries the limit's tag. By default it does not, and each of
@@ -56,14 +53,14 @@ def page_runner(
     pace = slots.task_pace
 
     async def run(attempts: Attempts) -> None:
-        if settings.task_per == "auto" and not (slots.per_task or pace.is_limiting):
-            pace.page_starts(time.monotonic(), traffic(), slots_are_short=slots.waiting > 0)
-            if pace.is_limiting:
-                log.info(_GOING_OVER)
         if pace.is_limiting:
             await attempts.make()
             return
         async with slots.admit() as task_started:
             await tagged(attempts, task_started)
+        if settings.task_per == "auto" and not (slots.per_task or pace.is_limiting):
+            pace.page_ends(time.monotonic())
+            if pace.is_limiting:
+                log.info(_GOING_OVER)
 
     return run

@@ -1,25 +1,26 @@
-"""Whether a run can afford a Prefect task for each page. Pure: no I/O, no clock."""
+"""Whether a run can afford a Prefect task for each page."""
 
-from pagemill.serving.metrics import Traffic
+import psutil
 
 _COSTLY_RATE = 15  # pages a second, at which their tasks take a quarter of a core
-_HUNGRY = 0.9  # of the window, in flight
-_SECONDS = 5  # in a row
+_BUSY = 85  # percent
+_PERIOD = 2  # seconds
 
 
 class TaskPace:
-    """Tasks hold a run back if pages come fast, and yet the servers have room for more."""
+    """Tasks hold a run back if pages end fast while there is no CPU to spare."""
 
     def __init__(self) -> None:
-        self.is_limiting = False  # it stays so, since without tasks the servers have no room
-        self._since = float("-inf")
-        self._pages = self._strained = 0
+        self.is_limiting = False  # it stays so, since without tasks there is nothing to measure
+        self._process = psutil.Process()
+        self._since, self._pages = float("-inf"), 0
 
-    def page_starts(self, now: float, traffic: Traffic | None, *, slots_are_short: bool) -> None:
+    def page_ends(self, now: float) -> None:
         self._pages += 1
-        if (seconds := now - self._since) >= 1:
-            has_room = bool(traffic and traffic.in_flight < _HUNGRY * traffic.window)
-            is_strained = has_room and not slots_are_short and self._pages >= _COSTLY_RATE * seconds
-            self._strained = (self._strained + 1) * is_strained
-            self.is_limiting |= self._strained >= _SECONDS
+        if (seconds := now - self._since) >= _PERIOD:
+            self.is_limiting |= self._load() >= _BUSY and self._pages >= _COSTLY_RATE * seconds
             self._since, self._pages = now, 0
+
+    def _load(self) -> float:
+        """Since the last call: of all cores, or of the one that the run's event loop can use."""
+        return max(psutil.cpu_percent(), self._process.cpu_percent())

@@ -1,26 +1,25 @@
 """A second model, pages turned upright, a model that sees no image, and a task per document."""
 
 import io
-import itertools
 from unittest.mock import patch
 
 import pypdfium2
 import pytest
 from PIL import Image, ImageDraw
+from prefect.context import TaskRunContext
 
 import pagemill
 from pagemill.document import Page
+from pagemill.engines.attempts import Attempts
 from pagemill.engines.protocol import PageContext
 from pagemill.engines.vlm.jobs import CheckAnswer
 from pagemill.errors import PageProcessError, SetupError
 from pagemill.orchestration.task_pace import TaskPace
-from pagemill.serving.metrics import Traffic
 from pagemill.settings import Settings
 from pagemill.workspace import segments
 from tests.support import simulator
 from tests.support.command import documents, pages
 from tests.support.corpus import answer_text, read_stamp
-from tests.support.prefect_server import eventually
 from tests.support.reading import rows
 from tests.support.runs import convert, markdown
 from tests.support.simulator import Reply, Simulator
@@ -168,31 +167,34 @@ def test_a_profile_with_dpi_enlarges_no_image(tmp_path, dpi, side):
     assert max(Image.open(io.BytesIO(sizes[0])).size) == side
 
 
-@pytest.mark.parametrize(("task_per", "tasks"), [("auto", 2), ("page", 6)])
+@pytest.mark.parametrize(("task_per", "keeps_them"), [("auto", False), ("page", True)])
 async def test_a_run_that_its_tasks_hold_back_does_without_them(
-    workspace, pdf, server, pagemill_home, monkeypatch, task_per, tasks
+    workspace, pdf, server, monkeypatch, task_per, keeps_them
 ):
-    def page_starts(pace, *_, **__):
-        pace.is_limiting = next(count) > 2
+    def page_ends(pace, _):
+        pace.is_limiting = True
 
-    count = itertools.count(1)
-    monkeypatch.setattr(TaskPace, "page_starts", page_starts)
-    await convert(
-        workspace, pdf(pages=6, name=f"{task_per}.pdf"), server=server.url, task_per=task_per
-    )
-    assert list(pages(workspace).status) == ["ok"] * 6
-    named = {"task_runs": {"name": {"like_": f"{task_per}.pdf page"}}}
-    eventually(lambda: pagemill_home.api("POST", "/task_runs/count", named) == tasks)
+    async def make(attempts, real=Attempts.make):
+        has_task.append(TaskRunContext.get().task.name == "infer_page")
+        return await real(attempts)
+
+    has_task = []
+    monkeypatch.setattr(TaskPace, "page_ends", page_ends)
+    monkeypatch.setattr(Attempts, "make", make)
+    flags = {"server": server.url, "task_per": task_per, "max_concurrent_requests": 1}
+    await convert(workspace, pdf(pages=24), **flags)
+    assert list(pages(workspace).status) == ["ok"] * 24
+    assert (has_task[0], has_task[-1]) == (True, keeps_them)
 
 
 @pytest.mark.parametrize(
-    ("rate", "in_flight", "slots_are_short", "is_limiting"),
-    [(30, 60, False, True), (30, 100, False, False), (30, 60, True, False), (5, 60, False, False)],
+    ("rate", "load", "is_limiting"), [(30, 95, True), (30, 60, False), (5, 95, False)]
 )
-def test_tasks_are_blamed_only_at_a_high_rate_with_room_at_the_server(
-    rate, in_flight, slots_are_short, is_limiting
+def test_tasks_are_blamed_only_at_a_high_rate_with_no_cpu_to_spare(
+    rate, load, is_limiting, monkeypatch
 ):
-    pace, traffic = TaskPace(), Traffic(window=100, in_flight=in_flight)
+    monkeypatch.setattr(TaskPace, "_load", lambda _: load)
+    pace = TaskPace()
     for page in range(10 * rate):
-        pace.page_starts(page / rate, traffic, slots_are_short=slots_are_short)
+        pace.page_ends(page / rate)
     assert pace.is_limiting == is_limiting
