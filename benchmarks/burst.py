@@ -1,6 +1,7 @@
 """The simulated scheduler beside a real vLLM, and the window against both.
 
-    vllm serve MODEL --block-size 32 --num-gpu-blocks-override 256 --no-enable-prefix-caching
+    vllm serve MODEL --block-size 32 --num-gpu-blocks-override 256 --no-enable-prefix-caching \\
+        --max-model-len 6144
     python -m benchmarks.burst http://127.0.0.1:8000/v1 MODEL
 
 The requests are text with answers of set lengths, so a CPU will do. They go all at once, and then

@@ -2,7 +2,7 @@
 
     python -m benchmarks.load [peer] [slots]
 
-The simulator has batch slots and a queue. It does not slow down as its batch fills, as a GPU does.
+The simulator has batch slots and a queue. For one that slows down as it fills, see `gpu`.
 olmOCR is installed into an environment of its own, and needs poppler-utils.
 """
 
