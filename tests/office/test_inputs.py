@@ -101,10 +101,10 @@ async def test_the_manual_s_run_converts_each_file_once(tmp_path):
     def letter(text):
         return open_document("text", paragraph(text))
 
-    write(tmp_path / "shared/notice.odt", letter("The harbour opens at seven."))
+    write(tmp_path / "letters/notice.odt", letter("The harbour opens at seven."))
     attachment = "reply.odt", "application/octet-stream", letter("It closes at dusk.")
     write(tmp_path / "mail/m.eml", bytes(mail(attachment)))
-    workspace, folders = tmp_path / "out", (tmp_path / "shared", tmp_path / "mail")
+    workspace, folders = tmp_path / "out", (tmp_path / "letters", tmp_path / "mail")
     await runs.convert(workspace, *folders, export="pdf")
     texts = {name: text.strip() for name, text in runs.markdown(workspace).items()}
     assert texts == {
@@ -112,7 +112,7 @@ async def test_the_manual_s_run_converts_each_file_once(tmp_path):
         "reply.odt.md": "It closes at dusk.",
     }
     assert set(pd.read_parquet(workspace / "documents.parquet").status) == {"done"}
-    original = hashlib.sha256((tmp_path / "shared/notice.odt").read_bytes()).hexdigest()
+    original = hashlib.sha256((tmp_path / "letters/notice.odt").read_bytes()).hexdigest()
     assert list(workspace.glob(f"state/pages/*/{original}"))
     copy = (workspace / "pdf/m/reply.odt.pdf").read_bytes()
     assert "/StructTreeRoot" in pypdf.PdfReader(io.BytesIO(copy)).root_object
