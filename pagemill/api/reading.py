@@ -27,7 +27,7 @@ from pagemill.errors import DocumentError, SetupError, UsageError
 from pagemill.pdf.handle import Inspection
 from pagemill.settings import READ_SERVER_WAIT_SECONDS, READ_SETTINGS, Settings
 from pagemill.sources import Fetched, Fetcher, Source
-from pagemill.sources.source import escape
+from pagemill.sources.source import ARCHIVES, escape, kind_of
 from pagemill.storage import is_url
 
 T = TypeVar("T")
@@ -148,7 +148,16 @@ async def _with_file(
 ) -> T:
     async def opened(reader: Reader) -> T:
         spare = folder / "repaired.pdf"
-        file = await open_file(reader.pool, fetched.path, fetched.stamp, spare, settings, secrets)
+        try:
+            file = await open_file(
+                reader.pool, fetched.path, fetched.stamp, spare, settings, secrets
+            )
+        except DocumentError:
+            if kind_of(name) not in ARCHIVES:
+                raise
+            raise DocumentError(
+                "it is an archive or an e-mail, whose documents `pagemill convert` reads"
+            ) from None
         if file.contents:
             raise DocumentError(
                 "the PDF is a portfolio of documents, which `pagemill convert` reads"

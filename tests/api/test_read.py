@@ -19,8 +19,9 @@ import pytest
 
 import pagemill
 from pagemill.api import background
-from pagemill.errors import ServerUnavailable, SetupError
+from pagemill.errors import DocumentError, ServerUnavailable, SetupError
 from tests.cpu.drawing import HARBOUR, Page
+from tests.sources.making import zipped
 from tests.support.corpus import answer_text, page_text, write_pdf
 from tests.support.prefect_server import eventually
 from tests.support.runs import convert, markdown
@@ -242,6 +243,15 @@ def test_the_command_keeps_doubts_and_errors_off_standard_output(command, tmp_pa
     assert found["text"][first["start"] : first["end"]] == first["text"] == HARBOUR
     output, said = command("-", input=b"plain words", expect=3)
     assert (output, len(said), "not a PDF" in said[0]) == ("", 1, True)
+
+
+@pytest.mark.parametrize("name", ["post.eml", "papers.zip"])
+def test_an_archive_or_an_e_mail_is_referred_to_a_run(tmp_path, name):
+    with pytest.raises(DocumentError, match="no such file"):
+        pagemill.read(tmp_path / name)
+    (tmp_path / name).write_bytes(zipped([("a.pdf", b"%PDF-1.4")]) if "zip" in name else b"To: a")
+    with pytest.raises(DocumentError, match="whose documents `pagemill convert` reads"):
+        pagemill.read(tmp_path / name)
 
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])

@@ -244,6 +244,12 @@ def test_tags_give_the_rows_that_the_page_does_not_show():
     assert cells_of(tagged(NAMES)) == NAMES
 
 
+def test_tags_that_cut_signs_from_their_numbers_are_ignored():
+    signs = [["$", f"{n},400"] for n in range(1, 5)]
+    assert "<td>$</td>" not in tagged([["2024", "Dues"], *signs])
+    assert cells_of(tagged([["Currency", "Dues"], *signs]))[1:] == signs
+
+
 def test_tags_that_contradict_the_page_are_ignored():
     text = tagged(NAMES, [0, 3, 2, 1, 4, 5])
     assert text.index("Harbour") < text.index("Ann")

@@ -115,6 +115,13 @@ def test_a_long_sheet_is_one_table_of_whole_cells():
     assert cells(document) == as_text(rows)
 
 
+def test_a_column_of_currencies_stays_a_column():
+    rows = [["Item", "Currency", "Amount", "Note"]]
+    rows += [[f"Item {n}", "$€£"[n % 3], 37 * n, "paid" * (n % 2)] for n in range(120)]
+    document = pagemill.read(open_document("spreadsheet", sheet("Dues", rows)))
+    assert (cells(document), document.doubts) == (as_text(rows), [])
+
+
 def random_sheet(seed):
     """With blank rows, cells longer than a page, and columns that most pages leave empty."""
     draw = random.Random(seed)

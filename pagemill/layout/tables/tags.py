@@ -33,6 +33,8 @@ def tagged_table(tags: TaggedTable, lines: list[Line]) -> TableRegion | None:
     part = tags.part if any(cell.column for cell in placed) else None
     if (len(filled) < 4 and not part) or not _is_sound(filled):
         return None
+    if not (part and part.first) and _has_loose_signs(filled):
+        return None
     if any(_is_a_page(cell) for cell in filled if not placed[cell].is_one_paragraph):
         return None
     cells = _without_title_and_notes(list(boxes), is_whole=not part)
@@ -95,9 +97,7 @@ def _owner(word: Word | Line, owners: list[tuple[Box, CellRegion]]) -> CellRegio
 
 
 def _is_sound(cells: list[CellRegion]) -> bool:
-    """Whether rows and columns run as they are printed, and no cell is a mere sign."""
-    if any(cell.text() in _SIGNS and cell.row > 0 for cell in cells):
-        return False
+    """Whether rows and columns run as they are printed."""
     stacked = Counter(cell.row for cell in cells if _is_stack_of_numbers(cell))
     if any(count > 1 for count in stacked.values()):  # several rows were typed into one
         return False
@@ -107,6 +107,12 @@ def _is_sound(cells: list[CellRegion]) -> bool:
     down = [(a, b) for a, b in pairwise(by_column) if a.column == b.column]
     in_rows = all(extents[a].x1 < extents[b].x0 + 1 for a, b in across)
     return in_rows and all(extents[a].y < extents[b].y0 for a, b in down)
+
+
+def _has_loose_signs(cells: list[CellRegion]) -> bool:
+    """Cut from their numbers only to line them up. A column of units has a heading of its own."""
+    named = {x.column for x in cells if x.columns == 1 and any(map(str.isalpha, x.text()))}
+    return any(x.text() in _SIGNS and x.row > 0 and x.column not in named for x in cells)
 
 
 def _is_a_page(cell: CellRegion) -> bool:
