@@ -123,6 +123,17 @@ def test_each_of_two_like_tables_is_held_against_its_own():
     assert (reading.text, len(reading.repairs), reading.reason) == (right, 1, "")
 
 
+def test_tables_side_by_side_are_not_made_one():
+    ports = [row[0] for row in ROWS[1:]]
+    left = [("Port", "Ships"), *zip(ports, ["40", "31", "12", "7"], strict=True)]
+    right = [("Port", "Boats"), *zip(ports[::-1], ["95", "40", "31", "6"], strict=True)]
+    joined = [a + b for a, b in zip(left, right, strict=True)]
+    drawn = Page().paragraph(72, 140, HARBOUR).rows((72, 180, 280, 390), 220, joined)
+    answer = "\n\n".join([HARBOUR, table(left), table(right)])
+    reading = mended(answer, PerfectOcr(drawn.layer()))
+    assert (reading.text, [doubt.kind for doubt in reading.doubts]) == (answer, ["table"])
+
+
 RESTYLINGS = [
     lambda rows: [(a, "", b, c, d) for a, b, c, d in rows],
     lambda rows: [rows[0], ("",) * len(rows[0]), *rows[1:]],

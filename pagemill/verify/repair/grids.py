@@ -29,14 +29,14 @@ class Entry(NamedTuple):
 
 class Verdict(Enum):
     AGREES = auto()  # but perhaps for a misread word
-    FINER = (
-        auto()
-    )  # the answer cuts up what the layer has as one cell or table. Either may be right
+    FINER = auto()  # the answer cuts up the layer's cell or table. Either may be right
     CONTRADICTS = auto()
 
 
 def judge(said: Sequence[Entry], printed: Sequence[Entry]) -> Verdict:
     """Both are in the order of their rows."""
+    if len({entry.table for entry in said}) > len({entry.table for entry in printed}) > 0:
+        return Verdict.FINER  # tables side by side come in another order, so no more can be said
     same = _same_entries(said, printed)
     own, other = _left_over(said, same.keys()), _left_over(printed, same.values())
     if _letters(said, own) != _letters(printed, other):
@@ -55,8 +55,7 @@ def judge(said: Sequence[Entry], printed: Sequence[Entry]) -> Verdict:
     for axis in (0, 1):
         if _is_broken(pairs, axis) or _is_broken([(b, a) for a, b in pairs], axis, may_split=True):
             return Verdict.CONTRADICTS
-    is_split = len({entry.table for entry in said}) > len({entry.table for entry in printed})
-    return Verdict.FINER if is_split or len(own) > _MOST_RECUT * len(said) else Verdict.AGREES
+    return Verdict.FINER if len(own) > _MOST_RECUT * len(said) else Verdict.AGREES
 
 
 def _opens_with_label(entries: Sequence[Entry]) -> bool:
