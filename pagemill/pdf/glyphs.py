@@ -11,7 +11,7 @@ import numpy as np
 import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
-from pagemill.document.geometry import Box
+from pagemill.document.geometry import Box, Rect
 from pagemill.pdf.fonts import Cluster, Style, Styles, text_character
 from pagemill.pdf.glyph_table import SPACES, GlyphTable, Mask, Rows, get_ink_box, get_unicode
 from pagemill.pdf.math_fonts import MathFont
@@ -136,6 +136,9 @@ class GlyphReader:
         """The joiners that are the ActualText of a blank glyph, which PDFium passes over."""
         found = (cluster for cluster in self._marked.clusters.values() if cluster.text in JOINERS)
         return [(x.text, self.table.place(*x.origin)) for x in found]
+
+    def ink(self, glyph: Glyph) -> Rect:
+        return self.table.hull(np.searchsorted(self.table.indices, [glyph.index]))
 
     def origin(self, glyph: Glyph) -> Point:
         """From the top left of the page."""

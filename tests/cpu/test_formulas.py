@@ -72,6 +72,8 @@ $\alpha=1$ & $0.5 \pm 0.1$ & $-3.2$ \\
 $\beta_2<1$ & $<0.001$ & $45\%$ \\
 $\frac{1}{n}$ & $\times$ & $12$ \\ \hline
 \end{tabular}"""
+TICKS = [["Model", "Start", "Step 1", "Step 2"]]
+TICKS += [[f"Port {row}", *("√" if row >= at else "no" for at in range(3))] for row in range(5)]
 WRONG_MAP = b"begincmap 2 beginbfchar <32> <00C3> <6B> <2663> endbfchar endcmap"  # of ∈ and ‖
 UNSURE = {
     r"$\text{loss factor }= \frac{a}{b}$": "it may begin in the text before it",
@@ -90,6 +92,9 @@ PAGES = {
     "edge": rf"\[x = y + 1\] {HARBOUR}",
     "answer": rf"{HARBOUR}\par {ORCHARD} Its share is $\frac{{p}}{{2}}$.\par {RAILWAY}",
     "table": f"{HARBOUR}\n\n\\begin{{center}}{TABLE}\\end{{center}}\n\n{HARBOUR}",
+    "ticks": r"\begin{tabular}{lccc}\hline "
+    + r" \\ ".join(map(" & ".join, TICKS)).replace("√", r"$\surd$")
+    + r" \\ \hline\end{tabular}",
     "broken": f"The harbour master wrote down the tide, and its sum is ${LONG} = y$ in all.",
     "stray": rf"{HARBOUR} \[a = b \rule[.5ex]{{1.5em}}{{.4pt}} c + d\] {HARBOUR}",
     "unsure": "".join(f"The tide at the harbour is {x} on most days.\n\n" for x in UNSURE),
@@ -126,6 +131,12 @@ def test_leaders_in_a_mathematical_font_make_no_formula(layer):
     text = reading(layer("index")).text
     assert "ARRAYS" in text
     assert "\\(" not in text
+
+
+@needs_tex
+def test_a_root_sign_as_a_tick_stays_in_its_row(layer):
+    [block] = reading(layer("ticks")).blocks
+    assert [[cell.text for cell in row] for row in block.table.grid] == TICKS
 
 
 @needs_tex
