@@ -178,8 +178,9 @@ BODY = ["north", "1", "2"], ["south", "3", "4"], ["east", "5", "6"]
         (BODY, [[a, b + c] for a, b, c in BODY], Verdict.FINER),
         ([[a, b + c] for a, b, c in BODY], BODY, Verdict.CONTRADICTS),
         ([["west", "7", ""], *BODY], [["west", "", "7"], *BODY], Verdict.CONTRADICTS),
+        (BODY, [["north", "13", "2"], ["south", "5", "4"], ["east", "", "6"]], Verdict.FINER),
     ],
-    ids=["span", "lines as rows", "rows as lines", "layer fused", "answer fused", "wrong column"],
+    ids=["span", "as rows", "as lines", "layer fused", "answer fused", "wrong column", "slipped"],
 )
 def test_only_what_cannot_be_taste_contradicts(said, printed, verdict):
     assert judge(entries(*said), entries(*printed)) is verdict

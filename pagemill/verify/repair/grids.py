@@ -54,7 +54,8 @@ def judge(said: Sequence[Entry], printed: Sequence[Entry]) -> Verdict:
     pairs = [(said[i], printed[j]) for i, j in same.items()]
     for axis in (0, 1):
         if _is_broken(pairs, axis) or _is_broken([(b, a) for a, b in pairs], axis, may_split=True):
-            return Verdict.CONTRADICTS
+            # A layer that has fused cells has probably misplaced others.
+            return Verdict.FINER if len(own) > len(other) else Verdict.CONTRADICTS
     return Verdict.FINER if len(own) > _MOST_RECUT * len(said) else Verdict.AGREES
 
 
