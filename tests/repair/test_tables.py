@@ -134,6 +134,14 @@ def test_tables_side_by_side_are_not_made_one():
     assert (reading.text, [doubt.kind for doubt in reading.doubts]) == (answer, ["table"])
 
 
+def test_a_layer_that_fuses_the_answers_cells_does_not_overrule_it():
+    rows = [*ROWS[:3], ("South Sea", *ROWS[3][1:]), ROWS[4]]
+    drawn = Page().paragraph(72, 140, HARBOUR).rows((72, 200, 300, 400), 220, rows)
+    cut = [*ROWS[:3], ("South", "9,118", "240", "0.75"), ("Sea", "", "", ""), ROWS[4]]
+    reading = mended(answer := f"{HARBOUR}\n\n{table(cut)}", PerfectOcr(drawn.layer()))
+    assert (reading.text, [doubt.kind for doubt in reading.doubts]) == (answer, ["table"])
+
+
 RESTYLINGS = [
     lambda rows: [(a, "", b, c, d) for a, b, c, d in rows],
     lambda rows: [rows[0], ("",) * len(rows[0]), *rows[1:]],
@@ -178,9 +186,8 @@ BODY = ["north", "1", "2"], ["south", "3", "4"], ["east", "5", "6"]
         (BODY, [[a, b + c] for a, b, c in BODY], Verdict.FINER),
         ([[a, b + c] for a, b, c in BODY], BODY, Verdict.CONTRADICTS),
         ([["west", "7", ""], *BODY], [["west", "", "7"], *BODY], Verdict.CONTRADICTS),
-        (BODY, [["north", "13", "2"], ["south", "5", "4"], ["east", "", "6"]], Verdict.FINER),
     ],
-    ids=["span", "as rows", "as lines", "layer fused", "answer fused", "wrong column", "slipped"],
+    ids=["span", "lines as rows", "rows as lines", "layer fused", "answer fused", "wrong column"],
 )
 def test_only_what_cannot_be_taste_contradicts(said, printed, verdict):
     assert judge(entries(*said), entries(*printed)) is verdict

@@ -54,9 +54,22 @@ def judge(said: Sequence[Entry], printed: Sequence[Entry]) -> Verdict:
     pairs = [(said[i], printed[j]) for i, j in same.items()]
     for axis in (0, 1):
         if _is_broken(pairs, axis) or _is_broken([(b, a) for a, b in pairs], axis, may_split=True):
-            # A layer that has fused cells has probably misplaced others.
-            return Verdict.FINER if len(own) > len(other) else Verdict.CONTRADICTS
+            return Verdict.CONTRADICTS
     return Verdict.FINER if len(own) > _MOST_RECUT * len(said) else Verdict.AGREES
+
+
+def fuses(said: Sequence[Entry], printed: Sequence[Entry]) -> bool:
+    """Whether the layer has in one cell what the answer has in several.
+
+    Short rows look just like a cell's wrapped lines, so the layer cannot be sure of that.
+    """
+    own, other = (Counter(entry.spelling for entry in side) for side in (said, printed))
+    pieces = own - other
+    for whole in other - own:
+        found = [x for x in pieces for _ in range(min(pieces[x], whole.count(x)))]
+        if found[1:] and 2 * sum(map(len, found)) > len(whole):
+            return True
+    return False
 
 
 def _opens_with_label(entries: Sequence[Entry]) -> bool:

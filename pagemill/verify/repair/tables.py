@@ -17,7 +17,7 @@ from pagemill.document import Block, BoundingBox, Doubt, Repair
 from pagemill.document.inline import plain_text
 from pagemill.document.table import read_table
 from pagemill.verify.repair.edits import TABLE_DIFFERS, Replacement
-from pagemill.verify.repair.grids import Entry, Verdict, judge
+from pagemill.verify.repair.grids import Entry, Verdict, fuses, judge
 from pagemill.verify.repair.notation import glyphs, outline
 from pagemill.verify.repair.pairing import Pair, Unit, pair_up
 from pagemill.verify.repair.round import RepairRound
@@ -98,6 +98,8 @@ def _compare(round_: RepairRound, pair: Pair) -> None:
         return
     box = BoundingBox.around([box for block in blocks for box in block.boxes])
     doubts = round_.reference.doubts_about(pair.printed)
+    if not doubts and fuses(said, printed):
+        doubts = [Doubt("table", TABLE_DIFFERS, box)]
     lost = max((pair.other - pair.own).total(), (pair.own - pair.other).total())
     is_far_off = bool(said) and lost > _MOST_LOST * pair.other.total()
     is_better = verdict is Verdict.CONTRADICTS and (is_far_off or not doubts)
