@@ -6,6 +6,7 @@ SCREENSHOTS=folder keeps pictures.
 import os
 import re
 import signal
+import threading
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urljoin
@@ -99,8 +100,11 @@ def test_a_schedule_keeps_its_settings_when_its_cron_is_edited(
     locked.write(folder / "inbox/locked.pdf")
     (folder / "inbox/bad.pdf").write_text("<html></html>")
     ticks = site.next_ticks()[:2]
+    site.replies[1, 1] = Reply(until=(one_has_ended := threading.Event()).is_set)
     for tick in ticks:  # their time has come, and one finds the other at work
         site.set_state(tick, "SCHEDULED", force=True)
+    eventually(lambda: any(site.run(id)["state_name"] == "Cancelled" for id in ticks), every=0.5)
+    one_has_ended.set()
     skipped, ran = sorted((site.ended(id, count=0) for id in ticks), key=lambda r: r["state_name"])
     assert (skipped["state_name"], ran["state_name"]) == ("Cancelled", "NeedsAttention")
     assert ran["auto_scheduled"]

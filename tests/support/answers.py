@@ -1,5 +1,6 @@
 """What the simulated model says: replies that a test can script, and each model's format."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 CHARS_PER_TOKEN = 4
@@ -20,6 +21,7 @@ class Reply:
     retry_after: float | None = None
     in_stream: bool = False  # send the error as an event inside a 200, if the client streams
     hang: bool = False  # hold a slot and never send a token
+    until: Callable[[], bool] | None = None  # hold a slot until this is true
     delay: float = 0  # further seconds before the first token
     seconds: float | None = None  # time in a slot, instead of the simulator's
     die: bool = False  # kill the engine on reaching a slot

@@ -265,6 +265,8 @@ class Simulator:
                 self._crash("script")
             if reply.hang or self.dead:
                 await asyncio.Event().wait()
+            while reply.until and not reply.until():
+                await asyncio.sleep(0.05)
             room = self.max_model_len - PROMPT_TOKENS
             text, finish = generate(self._text(stamp, reply), reply, answer.body, room)
             seconds = self.seconds if reply.seconds is None else reply.seconds
