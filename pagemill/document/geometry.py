@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 Rect = tuple[float, float, float, float]  # bare edges, as PDFium and numpy give and take them
 
 ASCENT, DESCENT = 0.78, 0.2  # ems that a word's box reaches above and below its baseline
+AXIS = 0.25  # ems above the baseline: the height of a minus sign, and of a fraction's bar
 
 
 class Edges:

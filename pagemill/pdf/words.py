@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from pagemill.document.geometry import ASCENT, DESCENT, Box, Word, turn
+from pagemill.document.geometry import ASCENT, AXIS, DESCENT, Box, Word, turn
 from pagemill.pdf.fonts import Style
 from pagemill.pdf.glyph_table import SLANTED
 from pagemill.pdf.glyphs import TOUCHING, Glyph, GlyphReader
@@ -22,7 +22,6 @@ _NARROWEST_SPACE = 0.11  # ems
 _NARROW, _WIDE = "il.tI", "aenoAEN"
 
 _SQUARE_ASCENT = 0.88  # ems of an ideograph that stand above the baseline
-_AXIS = 0.25  # ems above the baseline, on which TeX centres a sign
 _USUAL_SPACE = 0.18  # ems, at the least
 _LOWERED_QUOTE = 0.4, 0.9  # ems
 
@@ -81,7 +80,7 @@ def read_words(
             base = turn((x, base) * 2, direction, width, height)[1]
         if text == "√":  # TeX's hangs below its origin, and is also used as a tick
             _, top, _, foot = turn(reader.ink(glyph), direction, width, height)
-            base = max(base, (top + foot) / 2 + _AXIS * style.size)
+            base = max(base, (top + foot) / 2 + AXIS * style.size)
         if vertical and direction == 3:
             base = (y0 + y1) / 2 + 0.3 * style.size
         word = Word(x0, y0, x1, y1, text, style.size, base, glyph.index, glyph.spaced)

@@ -8,12 +8,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from pagemill.document.geometry import Box, Formula, Word
+from pagemill.document.geometry import AXIS, Box, Formula, Word
 from pagemill.document.mathml import to_mathml
 from pagemill.layout.formulas.displays import TextLine, find_displays, mark_tables
 from pagemill.layout.formulas.grammar import parse
 from pagemill.layout.formulas.latex import plain, write
-from pagemill.layout.formulas.nodes import AXIS, Node, has_signs, main_of, nodes_of
+from pagemill.layout.formulas.nodes import Node, has_signs, main_of, nodes_of
 from pagemill.layout.formulas.pieces import assemble
 from pagemill.layout.formulas.rows import Row, count_words, with_insets
 from pagemill.layout.formulas.spans import Passage

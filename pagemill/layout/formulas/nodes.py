@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from pagemill.document.geometry import Box
+from pagemill.document.geometry import AXIS, Box
 from pagemill.layout.formulas.vocabulary import (
     ACCENTS,
     BINARY,
@@ -21,7 +21,6 @@ from pagemill.pdf.fonts import Style
 from pagemill.pdf.math_fonts import in_symbol_font
 from pagemill.pdf.sheet import Symbol
 
-AXIS = 0.25  # ems above the baseline: the height of a minus sign, and of a fraction's bar
 SMALLER = 0.87  # a script's size, as a share of its host's
 ITALIC = ""  # the alphabet of plain variables
 EMPTY = "{}"  # the host of a script that has none
