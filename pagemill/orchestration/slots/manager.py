@@ -59,6 +59,10 @@ class SlotManager(Slots, ABC):
         self._warned: set[str] = set()
         self._starved_since: float | None = None
 
+    @property
+    def waiting(self) -> int:
+        return self._semaphore.waiting
+
     def expect(self, requests: int, source: object = None) -> None:
         self._expected[source] = requests
 
